@@ -1,0 +1,78 @@
+#include "jvm/jvm.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+
+static JavaVM *java_vm;
+static jvmtiEnv *plain_env;
+static void *libjvm;
+static int feature_release;
+static bool was_attached;
+
+int jvm_init(JavaVM *vm, bool attached)
+{
+    java_vm = vm;
+    was_attached = attached;
+    plain_env = jvm_new_env();
+    if (!plain_env)
+        return -ENOTSUP;
+
+    /* JVMTI's major version follows the JDK's from 9 on; JDK 8 has 1.2. */
+    jint version = 0;
+    (*plain_env)->GetVersionNumber(plain_env, &version);
+    const int major = (version & JVMTI_VERSION_MASK_MAJOR) >> JVMTI_VERSION_SHIFT_MAJOR;
+    feature_release = major == 1 ? 8 : major;
+
+    /* A program that embeds the JVM may have loaded it with RTLD_LOCAL. */
+    Dl_info library;
+    if (dladdr((void *)(*vm)->GetEnv, &library))
+        libjvm = dlopen(library.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
+    return 0;
+}
+
+JavaVM *jvm_vm(void)
+{
+    return java_vm;
+}
+
+bool jvm_was_attached(void)
+{
+    return was_attached;
+}
+
+int jvm_version(void)
+{
+    return feature_release;
+}
+
+jvmtiEnv *jvm_new_env(void)
+{
+    jvmtiEnv *env = NULL;
+    if ((*java_vm)->GetEnv(java_vm, (void **)&env, JVMTI_VERSION_1_2) != JNI_OK)
+        return NULL;
+    return env;
+}
+
+jvmtiEnv *jvm_env(void)
+{
+    return plain_env;
+}
+
+void jvm_free(void *memory)
+{
+    if (memory)
+        (*plain_env)->Deallocate(plain_env, memory);
+}
+
+void *jvm_symbol(const char *name)
+{
+    return libjvm ? dlsym(libjvm, name) : NULL;
+}
+
+bool jvm_clear_exception(JNIEnv *jni)
+{
+    if (!(*jni)->ExceptionCheck(jni))
+        return false;
+    (*jni)->ExceptionClear(jni);
+    return true;
+}

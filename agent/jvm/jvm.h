@@ -1,0 +1,32 @@
+/* The JVM that the agent lives in. */
+#pragma once
+
+#include <jvmti.h>
+#include <stdbool.h>
+
+/* Call first. `attached` tells that the JVM was already running. Returns 0 or negative errno. */
+int jvm_init(JavaVM *vm, bool attached);
+
+JavaVM *jvm_vm(void);
+bool jvm_was_attached(void);
+
+/* The feature release, such as 8 or 25. */
+int jvm_version(void);
+
+/*
+ * A JVMTI environment of the caller's own, with separate capabilities, callbacks and thread-local
+ * storage. NULL if the JVM gives none.
+ */
+jvmtiEnv *jvm_new_env(void);
+
+/* An environment without capabilities or callbacks, for plain queries. */
+jvmtiEnv *jvm_env(void);
+
+/* Frees what JVMTI allocated. Accepts NULL. */
+void jvm_free(void *memory);
+
+/* The address of a symbol that libjvm.so exports, or NULL. */
+void *jvm_symbol(const char *name);
+
+/* Clears the pending Java exception, and tells whether there was one. */
+bool jvm_clear_exception(JNIEnv *jni);

@@ -1,0 +1,46 @@
+fs = import('fs')
+
+java_home = get_option('java_home')
+if java_home == ''
+  javac_path = run_command('readlink', '-f', find_program('javac').full_path(), check: true)
+  java_home = fs.parent(fs.parent(javac_path.stdout().strip()))
+endif
+javac = find_program(java_home / 'bin/javac')
+
+agent_inc = include_directories('.')
+jni_dep = declare_dependency(
+  compile_args: ['-isystem' + java_home / 'include', '-isystem' + java_home / 'include/linux'],
+)
+
+agent_sources = []
+agent_deps = [
+  core_dep,
+  jni_dep,
+  threads_dep,
+  dl_dep,
+  dependency('jansson', static: true),
+  dependency('zlib', static: true),
+  curl_dep.partial_dependency(compile_args: true), # Loaded with dlopen.
+]
+
+subdir('support')
+subdir('jvm')
+subdir('stacks')
+subdir('bytecode')
+subdir('profilers')
+subdir('ship')
+
+agent_lib = shared_library(
+  'jvmpulse',
+  agent_sources,
+  include_directories: agent_inc,
+  dependencies: agent_deps,
+  gnu_symbol_visibility: 'hidden',
+  link_args: [
+    '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
+    '-Wl,--exclude-libs,ALL',
+    '-Wl,-z,nodelete', # Signal handlers and threads outlive Agent_OnUnload.
+    '-Wl,-z,now', # A handler must not enter the dynamic linker.
+  ],
+  link_depends: 'exports.map',
+)

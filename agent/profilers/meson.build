@@ -1,0 +1,4 @@
+agent_sources += files()
+
+subdir('methods')
+subdir('metrics')

@@ -1,0 +1,47 @@
+/* The interface behind which every source of records stands. */
+#pragma once
+
+#include "options.h"
+
+#include <jansson.h>
+#include <jvmti.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/*
+ * The time since the last drain. Windows follow each other without gap. One ends at each multiple
+ * of `interval`, at each multiple of `method_window` while methods are timed, and at exit.
+ */
+struct window {
+    int64_t start_ms;
+    int64_t end_ms;
+    bool ends_method_window; /* Also at exit. */
+    int64_t method_window_start_ms;
+    bool final;
+};
+
+struct record_sink {
+    /* Takes over `fields`, which may be NULL when memory ran out, and adds the common ones. */
+    void (*emit)(struct record_sink *sink, const char *type, json_t *fields);
+};
+
+/*
+ * Any function may be NULL. No two run at once. A profiler that cannot work says so with
+ * status_off() and then yields nothing. `options` is valid during the call only.
+ */
+struct profiler {
+    const char *name;
+    /* In Agent_OnLoad, or at the first attach: takes capabilities and sets callbacks. */
+    void (*load)(const struct options *options);
+    /* At VMInit before `main`, so it must be quick; and again whenever the settings change. */
+    void (*start)(JNIEnv *jni, const struct options *options);
+    /* On the window thread, within a JNI local frame. */
+    void (*drain)(JNIEnv *jni, const struct window *window, struct record_sink *sink);
+    /* After every drain: adds its fields to the AgentStatus record. */
+    void (*describe)(json_t *status);
+    /* Stops collecting; one more drain follows. start() may be called again. */
+    void (*stop)(JNIEnv *jni);
+};
+
+/* All profilers, in the order in which they start and drain. Ends with NULL. */
+extern const struct profiler *const profilers[];

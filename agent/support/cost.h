@@ -1,0 +1,35 @@
+/* The agent's own CPU and memory, and how the `memory` cap is divided. */
+#pragma once
+
+#include <pthread.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* In sixteenths of the cap. */
+enum memory_share {
+    MEMORY_SAMPLES = 6,
+    MEMORY_NAMES = 3,
+    MEMORY_METHODS = 3,
+    MEMORY_QUEUES = 4,
+};
+
+static inline int64_t memory_share(int64_t cap, enum memory_share share)
+{
+    return cap / 16 * share;
+}
+
+/* Bytes taken (or, if negative, given back) by a table or queue. */
+void cost_add_memory(int64_t bytes);
+int64_t cost_memory(void);
+
+/* Time spent on an application's thread, in a handler or callback. Signal-safe. */
+void cost_add_cpu(int64_t nanos);
+/* That time plus the CPU time of the agent's threads. */
+int64_t cost_cpu(void);
+
+/*
+ * Starts a native thread whose CPU time counts as the agent's. `name` begins with "jvmpulse-" and
+ * has at most 15 characters; a thread that attaches to the JVM does so under the same name, by
+ * which the samplers know it. Returns 0 or negative errno.
+ */
+int cost_start_thread(const char *name, void (*run)(void *), void *argument, pthread_t *thread);

@@ -1,0 +1,26 @@
+/*
+ * What the agent has to say about itself, gathered for AgentStatus. Any thread may call these, but
+ * no signal handler: handlers count in atomics, which their profiler passes on when it drains.
+ */
+#pragma once
+
+#include "jvmpulse/util.h"
+
+#include <jansson.h>
+#include <stdint.h>
+
+/* Writes one line, "jvmpulse: ...", to stderr. */
+void log_line(const char *format, ...) JP_PRINTF(1, 2);
+
+/* Logs the warning once, and lists it under `warnings`. */
+void status_warn(const char *format, ...) JP_PRINTF(1, 2);
+
+/* Sets or removes `off.<feature>`, the reason why something does not work here. Logs nothing. */
+void status_off(const char *feature, const char *format, ...) JP_PRINTF(2, 3);
+void status_on(const char *feature);
+
+/* Adds to `dropped.<what>`, a count since the start. `what` is a literal; 0 does nothing. */
+void status_dropped(const char *what, uint64_t count);
+
+/* Adds `warnings`, `off` and `dropped`. */
+void status_describe(json_t *status);

@@ -1,0 +1,16 @@
+core_inc = include_directories('../include')
+
+core_lib = static_library(
+  'jvmpulse-core',
+  files('clock.c'),
+  include_directories: core_inc,
+  dependencies: [
+    jansson_dep.partial_dependency(compile_args: true),
+    zlib_dep.partial_dependency(compile_args: true),
+  ],
+  gnu_symbol_visibility: 'hidden',
+  pic: true,
+)
+
+# Users add jansson and zlib themselves: the agent links them statically, the collector does not.
+core_dep = declare_dependency(link_with: core_lib, include_directories: core_inc, dependencies: m_dep)

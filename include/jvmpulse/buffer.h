@@ -1,0 +1,30 @@
+/* A growing byte buffer, and gzip over it. */
+#pragma once
+
+#include "jvmpulse/util.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/*
+ * Starts as {0}. `data` ends in a NUL that `size` does not count. When memory runs out, `failed`
+ * is set and further appends do nothing, so one check after the last append is enough.
+ */
+struct jp_buffer {
+    char *data;
+    size_t size;
+    size_t capacity;
+    bool failed;
+};
+
+#define JP_AUTO_BUFFER __attribute__((cleanup(jp_buffer_free)))
+
+void jp_buffer_append(struct jp_buffer *buffer, const void *bytes, size_t size);
+void jp_buffer_puts(struct jp_buffer *buffer, const char *text);
+void jp_buffer_put_decimal(struct jp_buffer *buffer, uint64_t number);
+void jp_buffer_printf(struct jp_buffer *buffer, const char *format, ...) JP_PRINTF(2, 3);
+void jp_buffer_free(struct jp_buffer *buffer);
+
+/* Appends one complete gzip member. Returns 0 or -ENOMEM. */
+int jp_gzip(const void *bytes, size_t size, struct jp_buffer *out);

@@ -1,0 +1,21 @@
+/* Text as users and JVMs hand it over. */
+#pragma once
+
+#include <jansson.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/*
+ * A JSON string from any bytes: the JVM's modified UTF-8 becomes UTF-8, and NUL or an invalid
+ * byte becomes U+FFFD. NULL only when memory runs out.
+ */
+json_t *jp_json_text(const char *bytes, size_t size);
+json_t *jp_json_cstring(const char *text);
+
+/* Cuts white space from both ends, in place. */
+char *jp_trim(char *text);
+
+/* "10ms", "1.5s", "2 min", "14d", in any letter case. Return 0, -EINVAL or -ERANGE. */
+int jp_parse_duration(const char *text, int64_t *nanos);
+/* "512k", "32MB", "10GiB" (all base 1024), or plain bytes. */
+int jp_parse_size(const char *text, int64_t *bytes);

@@ -1,0 +1,10 @@
+unit_deps = [cmocka_dep, core_dep, jansson_dep, zlib_dep, threads_dep]
+
+subdir('core')
+subdir('options')
+subdir('ship')
+subdir('bytecode')
+subdir('stacks')
+if get_option('collector')
+  subdir('collector')
+endif
