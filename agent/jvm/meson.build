@@ -1,1 +1,2 @@
 agent_sources += files('jvm.c')
+agent_sources += files('identity.c')

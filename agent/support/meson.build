@@ -1,1 +1,2 @@
 agent_sources += files()
+agent_sources += files('secrets.c')
