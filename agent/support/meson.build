@@ -1,2 +1,2 @@
-agent_sources += files()
 agent_sources += files('secrets.c')
+agent_sources += files('cost.c', 'status.c')

@@ -1,0 +1,111 @@
+#include "support/cost.h"
+
+#include "jvmpulse/clock.h"
+#include "jvmpulse/util.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdio.h>
+
+/* Enough to run Java code beneath the JVM's guard zones. Only touched pages are resident. */
+#define STACK_BYTES ((size_t)512 * 1024)
+
+struct agent_thread {
+    char name[16];
+    void (*run)(void *);
+    void *argument;
+    clockid_t clock;
+    struct agent_thread *next;
+};
+
+static _Atomic int64_t memory_bytes;
+static _Atomic int64_t cpu_nanos; /* On application threads, and of our threads that have ended. */
+static pthread_mutex_t running_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct agent_thread *running;
+
+void cost_add_memory(int64_t bytes)
+{
+    atomic_fetch_add_explicit(&memory_bytes, bytes, memory_order_relaxed);
+}
+
+int64_t cost_memory(void)
+{
+    return atomic_load_explicit(&memory_bytes, memory_order_relaxed);
+}
+
+void cost_add_cpu(int64_t nanos)
+{
+    atomic_fetch_add_explicit(&cpu_nanos, nanos, memory_order_relaxed);
+}
+
+int64_t cost_cpu(void)
+{
+    pthread_mutex_lock(&running_lock);
+    int64_t total = atomic_load_explicit(&cpu_nanos, memory_order_relaxed);
+    for (const struct agent_thread *thread = running; thread; thread = thread->next) {
+        const int64_t nanos = jp_clock_nanos(thread->clock);
+        total += JP_MAX(nanos, 0);
+    }
+    pthread_mutex_unlock(&running_lock);
+    return total;
+}
+
+static void *run_counted(void *argument)
+{
+    JP_AUTO_FREE struct agent_thread *self = argument;
+    pthread_setname_np(pthread_self(), self->name);
+    pthread_getcpuclockid(pthread_self(), &self->clock);
+    pthread_mutex_lock(&running_lock);
+    self->next = running;
+    running = self;
+    pthread_mutex_unlock(&running_lock);
+
+    self->run(self->argument);
+
+    pthread_mutex_lock(&running_lock);
+    struct agent_thread **link = &running;
+    while (*link != self)
+        link = &(*link)->next;
+    *link = self->next;
+    cost_add_cpu(jp_clock_nanos(CLOCK_THREAD_CPUTIME_ID));
+    pthread_mutex_unlock(&running_lock);
+    return NULL;
+}
+
+/* The new thread leaves the application's signals to it, and gets EPIPE in place of SIGPIPE. */
+static int create_thread(struct agent_thread *start, size_t stack_bytes, pthread_t *thread)
+{
+    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGABRT, SIGSYS};
+    sigset_t blocked;
+    sigset_t previous;
+    sigfillset(&blocked);
+    for (size_t i = 0; i < JP_COUNT(faults); i++)
+        sigdelset(&blocked, faults[i]);
+
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    if (stack_bytes > 0)
+        pthread_attr_setstacksize(&attributes, stack_bytes);
+    pthread_sigmask(SIG_SETMASK, &blocked, &previous);
+    const int error = pthread_create(thread, &attributes, run_counted, start);
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    pthread_attr_destroy(&attributes);
+    return -error;
+}
+
+int cost_start_thread(const char *name, void (*run)(void *), void *argument, pthread_t *thread)
+{
+    struct agent_thread *start = malloc(sizeof(*start));
+    if (!start)
+        return -ENOMEM;
+    *start = (struct agent_thread){.run = run, .argument = argument};
+    (void)snprintf(start->name, sizeof(start->name), "%s", name);
+
+    int error = create_thread(start, STACK_BYTES, thread);
+    if (error == -EINVAL) /* The process's thread-local storage does not fit in a small stack. */
+        error = create_thread(start, 0, thread);
+    if (error)
+        free(start);
+    return error;
+}
