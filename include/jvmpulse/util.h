@@ -1,6 +1,7 @@
 /* Small macros that every part uses. */
 #pragma once
 
+#include <stdint.h>
 #include <stdlib.h>
 
 #define JP_COUNT(array) (sizeof(array) / sizeof((array)[0]))
@@ -15,3 +16,10 @@ static inline void jp_free_indirect(void *pointer)
 
 /* Frees a pointer at the end of its scope. For JSON values, use jansson's json_auto_t. */
 #define JP_AUTO_FREE __attribute__((cleanup(jp_free_indirect)))
+
+/* For sums of untrusted values: stops at the largest number that JSON readers take. */
+static inline uint64_t jp_add_capped(uint64_t a, uint64_t b)
+{
+    uint64_t sum;
+    return __builtin_add_overflow(a, b, &sum) || sum > INT64_MAX ? INT64_MAX : sum;
+}

@@ -1,0 +1,37 @@
+/* The query engine, shared by the command line and the HTTP routes. */
+#pragma once
+
+#include "query/source.h"
+
+#include <stdio.h>
+
+/* A flag without its dashes, or an HTTP query parameter. A switch may have a NULL value. */
+struct query_parameter {
+    const char *name;
+    const char *value;
+};
+
+enum query_caller {
+    QUERY_FROM_TERMINAL,
+    QUERY_FROM_HTTP, /* Formats default to JSON where there is one. */
+};
+
+struct query;
+
+/*
+ * `command` is "processes", "records", "methods" or "profile". The parameters are copied. Returns
+ * 0, -ENOENT for another command, -EINVAL for a wrong parameter, or -ENOMEM.
+ */
+int query_parse(const char *command, const struct query_parameter *parameters, size_t count,
+                enum query_caller caller, struct query **out, struct jp_error *error);
+void query_destroy(struct query *query);
+
+const char *query_content_type(const struct query *query);
+
+/* Writes the result. Returns 0 or a negative errno. Queries share no state. */
+int query_run(struct query *query, struct source *source, FILE *out, struct jp_error *error);
+
+/* After a run that found nothing, says why in one line of printable ASCII; otherwise NULL. */
+const char *query_notice(const struct query *query);
+/* The reply header that carries the notice. */
+#define QUERY_NOTICE_HEADER "Jvmpulse-Notice"

@@ -1,0 +1,75 @@
+/* What the query engine reads from. Files and each store engine implement it. */
+#pragma once
+
+#include "jvmpulse/record.h"
+
+#include <stdbool.h>
+
+struct jp_call_tree;
+
+/*
+ * Filters with different keys must all hold; of those with one key, any may. An empty value
+ * matches where the key is absent.
+ */
+struct filter {
+    const char *key;
+    const char *value;
+    bool per_sample; /* The key labels samples (thread, state, ...), not processes. */
+};
+
+struct selection {
+    const char *type; /* NULL for every type. */
+    const char *kind; /* Of Profile records; NULL for every kind. */
+    /* Holds start_millis in [from, to). INT64_MIN and INT64_MAX stand for no bound. */
+    int64_t from_millis;
+    int64_t to_millis;
+    const struct filter *filters;
+    size_t filter_count;
+};
+
+struct stack_query {
+    struct selection selection;
+    const char *by;   /* A filter key whose value becomes the root frame, or NULL. */
+    uint32_t depth;   /* The innermost frames to keep; 0 for all. */
+    bool lines;       /* Frames carry their line. */
+    bool use_samples; /* Sum observations instead of weights. */
+};
+
+/* A visitor borrows its argument. A result other than 0 ends the scan, which returns it. */
+typedef int (*record_visitor)(void *context, const struct jp_record *record);
+typedef int (*process_visitor)(void *context, json_t *summary);
+
+/*
+ * Embed this in the implementation's own struct. Operations return 0 or a negative errno, and
+ * describe their own failures in `error`.
+ */
+struct source {
+    /*
+     * Visits each process's summary (see process_summary_add()), in any order. The engine filters,
+     * sorts and adds "status", so the selection is only a hint.
+     */
+    int (*processes)(struct source *source, const struct selection *selection,
+                     process_visitor visit, void *context, struct jp_error *error);
+    /*
+     * Visits each selected record once, each process's oldest first. The engine tests every record
+     * again, so a source narrows by as much of the selection as it can do cheaply.
+     */
+    int (*records)(struct source *source, const struct selection *selection, record_visitor visit,
+                   void *context, struct jp_error *error);
+    /*
+     * Optional, for a source that filters and sums stacks itself: applies the whole query and adds
+     * the result to `tree`. Where it is NULL, the engine decodes the Profile records.
+     */
+    int (*stacks)(struct source *source, const struct stack_query *query, struct jp_call_tree *tree,
+                  struct jp_error *error);
+};
+
+/*
+ * Folds a record into the summary of its process, which starts as an empty object: processUuid,
+ * service, host, pid, appId, role, labels, firstMillis, lastMillis, and the latest info,
+ * agentStatus and cpuAndMemory. Order and repeats do not matter. Returns 0 or -ENOMEM.
+ */
+int process_summary_add(json_t *summary, const struct jp_record *record);
+
+/* Whether the process filters hold for a record's or a summary's fields. */
+bool selection_has_process(const struct selection *selection, const json_t *fields);

@@ -1,0 +1,112 @@
+#include "jvmpulse/intern.h"
+
+#include <string.h>
+
+#define FIRST_SLOT_COUNT 64
+#define MAX_ENTRIES (UINT32_C(1) << 30)
+
+struct jp_intern_slot {
+    uint32_t hash;
+    uint32_t number_plus_one;
+};
+
+static uint32_t hash_bytes(const char *bytes, size_t size)
+{
+    const uint64_t golden_ratio = UINT64_C(0x9e3779b97f4a7c15);
+    uint64_t hash = size;
+    for (size_t at = 0; at < size; at += sizeof(uint32_t)) {
+        uint32_t word = 0;
+        if (size - at >= sizeof(word))
+            memcpy(&word, bytes + at, sizeof(word));
+        else
+            memcpy(&word, bytes + at, size - at);
+        hash = (hash ^ word) * golden_ratio;
+        hash ^= hash >> 32;
+    }
+    return (uint32_t)hash;
+}
+
+static size_t entry_start(const struct jp_intern *table, uint32_t number)
+{
+    if (table->entry_size > 0 || number == 0)
+        return (size_t)number * table->entry_size;
+    return ((const size_t *)table->ends.data)[number - 1];
+}
+
+void *jp_intern_entry(const struct jp_intern *table, uint32_t number)
+{
+    return table->entries.data + entry_start(table, number);
+}
+
+size_t jp_intern_key_size(const struct jp_intern *table, uint32_t number)
+{
+    if (table->entry_size > 0)
+        return table->key_size;
+    return entry_start(table, number + 1) - entry_start(table, number) - 1;
+}
+
+/* Keeps a quarter of the slots free, so that every probe ends soon. */
+static bool reserve_slot(struct jp_intern *table)
+{
+    if (table->count < table->slot_count / 4 * 3)
+        return true;
+    const size_t count = JP_MAX(table->slot_count * 2, FIRST_SLOT_COUNT);
+    struct jp_intern_slot *slots = table->count < MAX_ENTRIES ? calloc(count, sizeof(*slots)) : NULL;
+    if (!slots)
+        return false;
+    for (size_t old = 0; old < table->slot_count; old++) {
+        if (table->slots[old].number_plus_one == 0)
+            continue;
+        size_t at = table->slots[old].hash & (count - 1);
+        while (slots[at].number_plus_one != 0)
+            at = (at + 1) & (count - 1);
+        slots[at] = table->slots[old];
+    }
+    free(table->slots);
+    table->slots = slots;
+    table->slot_count = count;
+    return true;
+}
+
+static bool append_entry(struct jp_intern *table, const void *key, size_t size)
+{
+    static const char zeros[64];
+    jp_buffer_append(&table->entries, key, size);
+    for (size_t left = table->entry_size > 0 ? table->entry_size - size : 1; left > 0;) {
+        const size_t step = JP_MIN(left, sizeof(zeros));
+        jp_buffer_append(&table->entries, zeros, step);
+        left -= step;
+    }
+    if (table->entry_size == 0)
+        jp_buffer_append(&table->ends, &table->entries.size, sizeof(size_t));
+    return !table->entries.failed && !table->ends.failed;
+}
+
+uint32_t jp_intern(struct jp_intern *table, const void *key, size_t size)
+{
+    table->failed = table->failed || !reserve_slot(table);
+    if (table->failed)
+        return 0;
+    const uint32_t hash = hash_bytes(key, size);
+    const size_t mask = table->slot_count - 1;
+    size_t at = hash & mask;
+    for (; table->slots[at].number_plus_one != 0; at = (at + 1) & mask) {
+        const uint32_t number = table->slots[at].number_plus_one - 1;
+        if (table->slots[at].hash == hash && jp_intern_key_size(table, number) == size &&
+            memcmp(jp_intern_entry(table, number), key, size) == 0)
+            return number;
+    }
+    table->failed = !append_entry(table, key, size);
+    if (table->failed)
+        return 0;
+    table->slots[at] = (struct jp_intern_slot){hash, table->count + 1};
+    return table->count++;
+}
+
+void jp_intern_free(struct jp_intern *table)
+{
+    jp_buffer_free(&table->entries);
+    jp_buffer_free(&table->ends);
+    free(table->slots);
+    *table = (struct jp_intern){.key_size = table->key_size, .entry_size = table->entry_size};
+}
