@@ -1,0 +1,80 @@
+"""Fixtures for tests on real JVMs and a real collector. See docs/development.md."""
+
+import os
+
+import pytest
+
+from support import jdks
+from support.collector import Collector
+from support.jvm import Java
+
+
+def pytest_addoption(parser):
+    parser.addoption("--all", action="store_true", help="require and test every supported JDK")
+
+
+def wanted_versions(config):
+    if os.environ.get("JP_JDKS"):
+        return [int(version) for version in os.environ["JP_JDKS"].split(",")]
+    if config.getoption("--all"):
+        return list(jdks.SUPPORTED)
+    return list(jdks.installed()) or [jdks.PREFERRED[0]]
+
+
+def pytest_report_header(config):
+    return f"JDKs: {', '.join(map(str, wanted_versions(config)))}"
+
+
+def pytest_generate_tests(metafunc):
+    if "jdk" in metafunc.fixturenames:
+        versions = wanted_versions(metafunc.config)
+        metafunc.parametrize("jdk", versions, indirect=True, scope="module", ids="jdk{}".format)
+
+
+def versions_for(item, versions):
+    for marker in item.iter_markers("min_jdk"):
+        versions = [version for version in versions if version >= marker.args[0]]
+    for marker in item.iter_markers("max_jdk"):
+        versions = [version for version in versions if version <= marker.args[0]]
+    if item.get_closest_marker("one_jdk"):
+        return [version for version in jdks.PREFERRED if version in versions][:1]
+    return versions
+
+
+def pytest_collection_modifyitems(config, items):
+    versions = wanted_versions(config)
+    kept, deselected = [], []
+    for item in items:
+        version = item.callspec.params.get("jdk") if hasattr(item, "callspec") else None
+        applies = version is None or version in versions_for(item, versions)
+        (kept if applies else deselected).append(item)
+    config.hook.pytest_deselected(items=deselected)
+    items[:] = kept
+
+
+@pytest.fixture(scope="module")
+def jdk(request):
+    """Each JDK in turn. One that is wanted and missing fails the test."""
+    return jdks.find(request.param)
+
+
+@pytest.fixture(scope="module")
+def java(jdk, tmp_path_factory):
+    """Runs workloads on each JDK in turn, and kills any that a test leaves behind."""
+    launcher = Java(jdk, tmp_path_factory.mktemp(str(jdk)))
+    yield launcher
+    launcher.close()
+
+
+@pytest.fixture(scope="module")
+def collector(tmp_path_factory):
+    """A collector that a module's tests and JDKs share. Tell runs apart by their service."""
+    with Collector(tmp_path_factory.mktemp("collector")) as running:
+        yield running
+
+
+@pytest.fixture
+def fresh_collector(tmp_path):
+    """An empty collector for one test."""
+    with Collector(tmp_path / "collector") as running:
+        yield running

@@ -1,0 +1,1 @@
+"""What the integration tests, the benchmark and the demo share: JDKs, workloads, a collector."""

@@ -1,0 +1,82 @@
+"""Compiles java-test-harness/ on demand, into the build folder."""
+
+import fcntl
+import functools
+import hashlib
+import os
+import shutil
+import subprocess
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from support import jdks
+from support.paths import BUILD, ROOT
+
+SOURCES = ROOT / "java-test-harness/src/main"
+PACKAGE = "jvmpulse.harness"
+
+Command = Sequence[str | Path]
+
+
+def _cached(name: str, sources: list[Path], command: Callable[[Path], Command]) -> Path:
+    """Runs command(folder) on the sources unless the folder already holds its result."""
+    folder = BUILD / "harness" / name
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    arguments = [*command(folder), *sources]
+    digest = hashlib.sha256(repr(arguments).encode())
+    for source in sources:
+        digest.update(source.read_bytes())
+    stamp = folder / "inputs.sha256"
+    with open(folder.parent / f"{name}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not stamp.exists() or stamp.read_text() != digest.hexdigest():
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir()
+            if sources:
+                subprocess.run(arguments, check=True)
+            stamp.write_text(digest.hexdigest())
+    return folder
+
+
+def compile_java(name: str, source_root: Path, release: int, *classpath: Path) -> Path:
+    """Returns a folder with the classes of every source file under source_root."""
+    javac = jdks.preferred(max(release, 11)).javac
+    flags = ["-J-XX:TieredStopAtLevel=1", "-g", "-encoding", "UTF-8", "-Xlint:-options"]
+    return _cached(
+        name,
+        sorted(source_root.rglob("*.java")),
+        lambda out: [
+            *(javac, *flags, "--release", str(release), "-d", out),
+            *("-cp", os.pathsep.join(map(str, [out, *classpath]))),
+        ],
+    )
+
+
+@functools.cache
+def classes() -> Path:
+    """The workloads that run on every JDK."""
+    return compile_java("java8", SOURCES / "java", 8)
+
+
+@functools.cache
+def classpath(jdk: jdks.Jdk) -> str:
+    """Every workload that this JDK can run."""
+    folders = [classes()]
+    if jdk.version >= 21:
+        folders.append(compile_java("java21", SOURCES / "java21", 21, classes()))
+    return os.pathsep.join(map(str, folders))
+
+
+@functools.cache
+def native_folder() -> Path:
+    """The folder of libharness.so, which workloads load with System.loadLibrary("harness")."""
+    include = jdks.preferred().home / "include"
+    return _cached(
+        "native",
+        sorted((SOURCES / "c").glob("*.c")),
+        lambda out: [
+            *("cc", "-shared", "-fPIC", "-O2", "-g", "-pthread", "-D_GNU_SOURCE"),
+            *("-Wall", "-Wextra", "-Werror", "-Wno-unused-parameter"),
+            *("-isystem", include, "-isystem", include / "linux", "-o", out / "libharness.so"),
+        ],
+    )
