@@ -1,0 +1,33 @@
+# shellcheck shell=bash
+# Sourced by the project's scripts. Moves to the top of the checkout and finds the installed tools.
+
+script=$(realpath "$0")
+cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit 1
+
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/jvmpulse
+PATH=$cache/venv/bin:$cache/node/bin:$PATH
+
+say() {
+    printf '%s: %s\n' "${0##*/}" "$*" >&2
+}
+
+die() {
+    say "$@"
+    exit 1
+}
+
+have() {
+    command -v "$1" >/dev/null
+}
+
+# Prints the comment at the top of the running script, and exits with the given status.
+usage() {
+    sed -n '2,/^[^#]/s/^# \{0,1\}//p' "$script" >&$(($1 == 0 ? 1 : 2))
+    exit "$1"
+}
+
+# build FOLDER [MESON_OPTION...]: configures the folder if it is new, and compiles.
+build() {
+    [[ -f $1/build.ninja ]] || meson setup "$@"
+    meson compile -C "$1"
+}
