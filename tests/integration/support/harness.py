@@ -46,7 +46,7 @@ def compile_java(name: str, source_root: Path, release: int, *classpath: Path) -
         name,
         sorted(source_root.rglob("*.java")),
         lambda out: [
-            *(javac, *flags, "--release", str(release), "-d", out),
+            *(str(javac), *flags, "--release", str(release), "-d", str(out)),
             *("-cp", os.pathsep.join(map(str, [out, *classpath]))),
         ],
     )

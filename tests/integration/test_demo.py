@@ -1,0 +1,29 @@
+"""examples/demo, run as a new user would run it."""
+
+import re
+import subprocess
+
+from support.paths import ROOT
+
+DEMO = ROOT / "examples/demo"
+
+
+def test_check_finds_each_planted_fault(tmp_path):
+    done = subprocess.run(
+        [DEMO, "--check"], cwd=tmp_path, capture_output=True, text=True, timeout=600
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert re.findall(r"^Found (\S+):", done.stdout, re.M) == [
+        "shop.Pricing.bestPrice",
+        "shop.Inventory.reserve",
+        "shop.Receipts.render",
+    ]
+    calls, requests = re.search(r"Counted (\d+) calls .* for (\d+) requests", done.stdout).groups()
+    assert int(calls) == int(requests) > 0
+
+
+def test_an_unknown_argument_is_a_wrong_call():
+    done = subprocess.run([DEMO, "--chek"], capture_output=True, text=True, timeout=60)
+    assert done.returncode == 2
+    assert "--chek" in done.stderr
+    assert "Usage: examples/demo" in done.stderr
