@@ -16,6 +16,7 @@
 
 /* Written once, by detect(). */
 static char uuid[37];
+static char host[HOST_NAME_MAX + 1];
 static char *main_class;
 static char *main_jar;
 static char *detected_service;
@@ -37,7 +38,7 @@ static void make_uuid(void)
              (unsigned long long)bits[1] & 0xffffffffffff);
 }
 
-static char *system_property(const char *name)
+char *identity_property(const char *name)
 {
     jvmtiEnv *jvmti = jvm_env();
     char *value = NULL;
@@ -71,8 +72,8 @@ static char *service_of_file(const char *path)
 
 static void detect_main(void)
 {
-    JP_AUTO_FREE char *command = system_property("sun.java.command");
-    JP_AUTO_FREE char *class_path = system_property("java.class.path");
+    JP_AUTO_FREE char *command = identity_property("sun.java.command");
+    JP_AUTO_FREE char *class_path = identity_property("java.class.path");
     if (!command || !*command)
         return;
     if (runs_jar(command, class_path)) {
@@ -94,10 +95,10 @@ static void detect(void)
 {
     make_uuid();
     detect_main();
-    char host[HOST_NAME_MAX + 1] = "";
-    gethostname(host, sizeof host - 1);
+    if (gethostname(host, sizeof host) != 0 || !*host)
+        snprintf(host, sizeof host, "unknown");
     identity_set("processUuid", uuid);
-    identity_set("host", *host ? host : "unknown");
+    identity_set("host", host);
 }
 
 void identity_init(const char *service)
@@ -112,6 +113,11 @@ void identity_init(const char *service)
 const char *identity_uuid(void)
 {
     return uuid;
+}
+
+const char *identity_host(void)
+{
+    return host;
 }
 
 const char *identity_main_class(void)

@@ -10,6 +10,11 @@ void identity_init(const char *service);
 /* Random, and the same for the life of the process. */
 const char *identity_uuid(void);
 
+const char *identity_host(void);
+
+/* A system property as the JVM was started with it, or NULL. The caller frees it. */
+char *identity_property(const char *name);
+
 /* The class or jar that the launcher was given; NULL if the JVM does not say, or it is the other.
  */
 const char *identity_main_class(void);

@@ -83,8 +83,9 @@ static bool is_flag(const char *argument)
 static const char *find_value(const char *name, const char *at)
 {
     const char *separator = at + strspn(at, "\\\"' ");
-    const bool is_host = *at == ':' && (isdigit((unsigned char)at[1]) || at[1] == '/');
-    if (*separator == '=' || (*separator == ':' && !is_host))
+    /* A bare colon also joins a host to its port, and the entries of a class path. */
+    const bool colon_assigns = *separator == ':' && (separator > at || separator[1] == ' ');
+    if (*separator == '=' || colon_assigns)
         return separator + 1 + strspn(separator + 1, " ");
     return *name == '-' && *at == ' ' ? at + strspn(at, " ") : NULL;
 }

@@ -5,6 +5,7 @@ subdir('options')
 subdir('ship')
 subdir('bytecode')
 subdir('stacks')
+subdir('metrics')
 if get_option('collector')
   subdir('collector')
 endif

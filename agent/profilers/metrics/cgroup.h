@@ -1,0 +1,36 @@
+/* The limits and usage of the control group, version 1 or 2, that the process runs in. */
+#pragma once
+
+#include <jansson.h>
+#include <stdint.h>
+
+enum cgroup_controller {
+    CGROUP_CPU,
+    CGROUP_CPUACCT,
+    CGROUP_MEMORY,
+    CGROUP_CONTROLLER_COUNT
+};
+
+struct cgroup_folder {
+    int version;       /* 0 if the controller is not mounted. */
+    char *path;        /* The process's own group. */
+    size_t mount_size; /* How much of `path` is the mount point. */
+};
+
+/* Starts as {.root = ""}. Tests name a folder that stands for "/". */
+struct cgroup {
+    const char *root;
+    char *membership; /* The /proc/self/cgroup that `folders` were found for. */
+    struct cgroup_folder folders[CGROUP_CONTROLLER_COUNT];
+    char *usage_path; /* Where `usage_ns` was read, at `usage_read_ns`. */
+    int64_t usage_ns;
+    int64_t usage_read_ns;
+};
+
+/*
+ * The `container` object, or NULL if nothing is known. Rates cover the time since the last call;
+ * `now_ns` is monotonic.
+ */
+json_t *cgroup_sample(struct cgroup *cgroup, int64_t now_ns);
+
+void cgroup_free(struct cgroup *cgroup);
