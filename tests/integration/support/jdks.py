@@ -4,6 +4,7 @@ import functools
 import os
 import re
 import shutil
+import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -35,11 +36,12 @@ def _version_of(home: Path) -> int | None:
     if not (home / "bin/javac").exists():
         return None
     if (home / "release").exists():
-        match = re.search(r'^JAVA_VERSION="(?:1\.)?(\d+)', (home / "release").read_text(), re.M)
-        if match:
-            return int(match[1])
-    # Some builds of JDK 8 have no release file. No later JDK has tools.jar.
-    return 8 if (home / "lib/tools.jar").exists() else None
+        description = (home / "release").read_text()
+    else:  # Some builds have no such file.
+        asked = subprocess.run([home / "bin/java", "-fullversion"], capture_output=True, text=True)
+        description = asked.stderr
+    match = re.search(r'(?:JAVA_VERSION=|full version )"(?:1\.)?(\d+)', description)
+    return int(match[1]) if match else None
 
 
 def _candidates() -> list[Path]:
