@@ -87,7 +87,7 @@ def print_tables(results: dict[str, list[Figures]]) -> None:
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="tests/bench/run", description=__doc__)
-    parser.add_argument("--rounds", type=int, default=9, help="default: %(default)s")
+    parser.add_argument("--rounds", type=int, default=6, help="default: %(default)s")
     parser.add_argument("--jdk", type=int, choices=[n for n in jdks.installed() if n >= 11])
     parser.add_argument("--workload", action="append", choices=WORKLOADS, help="default: all")
     parser.add_argument("--setup", action="append", choices=SETUPS, help="default: all")
