@@ -4,6 +4,8 @@ import java.io.FileDescriptor;
 import java.io.FileInputStream;
 import java.io.FileOutputStream;
 import java.io.IOException;
+import java.io.InputStream;
+import java.io.OutputStream;
 
 /** Does nothing until a line arrives. Given "fill", it holds the heap full meanwhile. */
 public final class Bystander {
@@ -13,11 +15,13 @@ public final class Bystander {
     private Bystander() {}
 
     public static void main(String[] args) throws IOException {
-        FileInputStream in = new FileInputStream(FileDescriptor.in);
-        FileOutputStream out = new FileOutputStream(FileDescriptor.out);
+        InputStream in = System.in;
+        OutputStream out = System.out;
         byte[] reply = new byte[1];
         if (args.length > 0 && args[0].equals("fill")) {
-            // Linking these calls allocates, so it has to happen while there is room.
+            // Buffered streams allocate, and so does the first use of a call.
+            in = new FileInputStream(FileDescriptor.in);
+            out = new FileOutputStream(FileDescriptor.out);
             out.write(READY, 0, 0);
             in.read(reply, 0, 0);
             fillHeap();

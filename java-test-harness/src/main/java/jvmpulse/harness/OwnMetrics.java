@@ -28,7 +28,8 @@ public final class OwnMetrics {
             KEPT.add(file.getChannel().map(FileChannel.MapMode.READ_ONLY, 0, MIB));
         }
         startThreads();
-        // Listing the beans allocates much, so it comes before the last collection.
+        // The first use of the beans allocates and loads much, so it comes before the readings.
+        printTotals();
         List<BufferPoolMXBean> buffers =
             ManagementFactory.getPlatformMXBeans(BufferPoolMXBean.class);
         System.gc();
@@ -72,7 +73,6 @@ public final class OwnMetrics {
         ThreadMXBean threads = ManagementFactory.getThreadMXBean();
         com.sun.management.OperatingSystemMXBean system =
             (com.sun.management.OperatingSystemMXBean) ManagementFactory.getOperatingSystemMXBean();
-        System.out.println("name=" + ManagementFactory.getRuntimeMXBean().getName());
         System.out.println("startMillis=" + ManagementFactory.getRuntimeMXBean().getStartTime());
         System.out.println("runtimeVersion=v" + System.getProperty("java.runtime.version"));
         System.out.println("processCpuTime=" + system.getProcessCpuTime());
