@@ -1,6 +1,6 @@
 fs = import('fs')
 
-java_home = get_option('java_home')
+java_home = get_option('jdk')
 if java_home == ''
   javac_path = run_command('readlink', '-f', find_program('javac').full_path(), check: true)
   java_home = fs.parent(fs.parent(javac_path.stdout().strip()))
