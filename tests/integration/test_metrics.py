@@ -120,7 +120,7 @@ def test_threads_match_the_bean(short_job):
     records = read_records(short_job.cwd / OUT, "ThreadInfo")
     record, measured = records[-1], short_job.measured
     assert record["peakThreadCount"] == measured["peakThreadCount"] > 40
-    # At exit the launcher's main thread leaves, and comes back as DestroyJavaVM.
+    # The agent may attach a thread late, and a joined thread may not have left the count yet.
     assert abs(record["liveThreadCount"] - measured["liveThreadCount"]) <= 2
     assert 0 <= record["totalStartedThreadCount"] - measured["totalStartedThreadCount"] <= 2
     assert sum(r["newThreadCount"] for r in records) == record["totalStartedThreadCount"]

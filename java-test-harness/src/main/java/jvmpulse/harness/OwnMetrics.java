@@ -45,6 +45,8 @@ public final class OwnMetrics {
             print("gc", gc.getName(), gc.getCollectionCount(), gc.getCollectionTime());
         }
         printTotals();
+        // If main returned, its thread would end and free the direct buffers that it caches.
+        System.exit(0);
     }
 
     private static void startThreads() throws InterruptedException {
