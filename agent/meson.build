@@ -12,7 +12,7 @@ jni_dep = declare_dependency(
   compile_args: ['-isystem' + java_home / 'include', '-isystem' + java_home / 'include/linux'],
 )
 
-agent_sources = []
+agent_sources = files('agent.c', 'options.c', 'options_table.c')
 agent_deps = [
   core_dep,
   jni_dep,

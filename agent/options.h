@@ -1,12 +1,21 @@
 /* The agent's settings, merged from the config file, the environment and the flag. */
 #pragma once
 
+#include <jansson.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-enum cpu_engine { CPU_ENGINE_AUTO, CPU_ENGINE_PERF, CPU_ENGINE_CTIMER, CPU_ENGINE_ITIMER };
-enum method_engine { METHOD_ENGINE_PROBES, METHOD_ENGINE_EVENTS };
+enum cpu_engine {
+    CPU_ENGINE_AUTO,
+    CPU_ENGINE_PERF,
+    CPU_ENGINE_CTIMER,
+    CPU_ENGINE_ITIMER
+};
+enum method_engine {
+    METHOD_ENGINE_PROBES,
+    METHOD_ENGINE_EVENTS
+};
 
 struct string_list {
     char **items;
@@ -15,6 +24,16 @@ struct string_list {
 
 /* A sampling period of 0 means off. */
 struct options {
+    /* Text that was not given is NULL. */
+    char *config;
+    char *collector;
+    char *file;
+    char *service;
+    json_t *labels; /* An object of strings, or NULL. */
+    int64_t flush_timeout_ns;
+    int64_t disk_bytes;
+    bool strict;
+
     int64_t interval_ns;
     int64_t cpu_ns;
     int64_t wall_ns;
@@ -29,3 +48,13 @@ struct options {
     enum method_engine method_engine;
     int64_t method_window_ns;
 };
+
+/*
+ * Fills `out` from the defaults, the config file, `environment` and `flag` (which may be NULL), in
+ * rising precedence. Each bad option is ignored with one status_warn(). Returns their number.
+ */
+int options_load(const char *flag, char *const *environment, struct options *out);
+void options_free(struct options *options);
+
+/* An object with every option that has a value, as a user would write it, with secrets masked. */
+json_t *options_describe(const struct options *options);

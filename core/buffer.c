@@ -85,7 +85,12 @@ void jp_buffer_free(struct jp_buffer *buffer)
 int jp_gzip(const void *bytes, size_t size, struct jp_buffer *out)
 {
     /* The fast level: the agent pays for compression with the application's CPU. */
-    enum { LEVEL = 3, GZIP_WINDOW = MAX_WBITS + 16, MEMORY_LEVEL = 7, STEP = 16384 };
+    enum {
+        LEVEL = 3,
+        GZIP_WINDOW = MAX_WBITS + 16,
+        MEMORY_LEVEL = 7,
+        STEP = 16384
+    };
     z_stream stream = {.next_in = bytes};
     if (deflateInit2(&stream, LEVEL, Z_DEFLATED, GZIP_WINDOW, MEMORY_LEVEL, Z_DEFAULT_STRATEGY))
         return -ENOMEM;

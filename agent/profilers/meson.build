@@ -1,4 +1,4 @@
-agent_sources += files()
+agent_sources += files('profilers.c')
 
 subdir('methods')
 subdir('metrics')

@@ -35,6 +35,8 @@ struct profiler {
     void (*load)(const struct options *options);
     /* At VMInit before `main`, so it must be quick; and again whenever the settings change. */
     void (*start)(JNIEnv *jni, const struct options *options);
+    /* Once, on the window thread, before the first drain: emits what should not wait for it. */
+    void (*announce)(JNIEnv *jni, struct record_sink *sink);
     /* On the window thread, within a JNI local frame. */
     void (*drain)(JNIEnv *jni, const struct window *window, struct record_sink *sink);
     /* After every drain: adds its fields to the AgentStatus record. */

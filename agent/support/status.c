@@ -3,13 +3,17 @@
 #include "jvmpulse/text.h"
 #include "support/secrets.h"
 
+#include <poll.h>
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
-enum { MAX_MESSAGE = 1024, MAX_WARNINGS = 64 };
+enum {
+    MAX_MESSAGE = 1024,
+    MAX_WARNINGS = 64
+};
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static json_t *warnings;
@@ -35,6 +39,12 @@ JP_PRINTF(1, 0) static json_t *format_message(const char *format, va_list argume
 /* A single write, so that the line is not interleaved with the application's output. */
 static void print_message(const json_t *message)
 {
+    /* A pipe that nobody reads must hold up neither windows nor exit. */
+    struct pollfd output = {.fd = STDERR_FILENO, .events = POLLOUT};
+    if (poll(&output, 1, 0) == 0) {
+        status_dropped("logLines", 1);
+        return;
+    }
     char *line;
     if (!message || asprintf(&line, "jvmpulse: %s\n", json_string_value(message)) < 0)
         return;

@@ -1,0 +1,151 @@
+#include "ship/batch.h"
+
+#include "support/cost.h"
+#include "support/status.h"
+
+#include <errno.h>
+#include <string.h>
+#define ZLIB_CONST
+#include <zlib.h>
+
+size_t batch_bytes(const struct batch *batch)
+{
+    return sizeof(*batch) + batch->size + batch->lean_size;
+}
+
+static char *copy_bytes(const char *bytes, size_t size)
+{
+    char *copy = size > 0 ? malloc(size) : NULL;
+    return copy ? memcpy(copy, bytes, size) : NULL;
+}
+
+struct batch *batch_copy(const struct batch *batch)
+{
+    struct batch *copy = malloc(sizeof(*copy));
+    if (!copy)
+        return NULL;
+    *copy = *batch;
+    copy->body = copy_bytes(batch->body, batch->size);
+    copy->lean_body = copy_bytes(batch->lean_body, batch->lean_size);
+    cost_add_memory((int64_t)batch_bytes(copy));
+    if (copy->body && (copy->lean_body || !batch->lean_body))
+        return copy;
+    batch_destroy(copy);
+    return NULL;
+}
+
+void batch_destroy(struct batch *batch)
+{
+    if (!batch)
+        return;
+    cost_add_memory(-(int64_t)batch_bytes(batch));
+    free(batch->body);
+    free(batch->lean_body);
+    free(batch);
+}
+
+void batch_drop_profiles(struct batch *batch)
+{
+    if (batch->profiles == 0)
+        return;
+    status_dropped("profiles", batch->profiles);
+    status_dropped("records", batch->profiles);
+    cost_add_memory(-(int64_t)batch->size);
+    free(batch->body);
+    batch->body = batch->lean_body;
+    batch->size = batch->lean_size;
+    batch->lean_body = NULL;
+    batch->lean_size = 0;
+    batch->records -= batch->profiles;
+    batch->profiles = 0;
+}
+
+void batch_drop(struct batch *batch)
+{
+    status_dropped("profiles", batch->profiles);
+    status_dropped("records", batch->records);
+    batch_destroy(batch);
+}
+
+int batch_inflate(const struct batch *batch, struct jp_buffer *out)
+{
+    z_stream stream = {.next_in = (const Bytef *)batch->body, .avail_in = (uInt)batch->size};
+    if (inflateInit2(&stream, MAX_WBITS + 16) != Z_OK)
+        return -ENOMEM;
+    int result = Z_OK;
+    while (result == Z_OK) {
+        Bytef block[16384];
+        stream.next_out = block;
+        stream.avail_out = sizeof(block);
+        result = inflate(&stream, Z_NO_FLUSH);
+        jp_buffer_append(out, block, sizeof(block) - stream.avail_out);
+    }
+    inflateEnd(&stream);
+    return result == Z_STREAM_END && !out->failed ? 0 : -ENOMEM;
+}
+
+static int append_json(const char *bytes, size_t size, void *line)
+{
+    jp_buffer_append(line, bytes, size);
+    return 0;
+}
+
+static bool write_line(const json_t *record, struct jp_buffer *line)
+{
+    /* More digits would show the error of binary fractions, as in 0.10000000000000001. */
+    const size_t flags = JSON_COMPACT | JSON_REAL_PRECISION(15);
+    if (!record || json_dump_callback(record, append_json, line, flags) != 0)
+        return false;
+    jp_buffer_puts(line, "\n");
+    return !line->failed;
+}
+
+void batcher_add(struct batcher *batcher, const char *type, const json_t *record)
+{
+    const bool is_profile = strcmp(type, "Profile") == 0;
+    JP_AUTO_BUFFER struct jp_buffer line = {0};
+    if (!write_line(record, &line)) {
+        status_dropped("profiles", is_profile);
+        status_dropped("records", 1);
+        return;
+    }
+    if (batcher->text.size + line.size > BATCH_MAX_TEXT)
+        batcher_flush(batcher);
+
+    jp_buffer_append(&batcher->text, line.data, line.size);
+    if (!is_profile)
+        jp_buffer_append(&batcher->lean_text, line.data, line.size);
+    batcher->counts.records++;
+    batcher->counts.profiles += is_profile;
+    batcher->counts.introduces_process |= strcmp(type, "ProcessInfo") == 0;
+}
+
+static bool compress_text(const struct jp_buffer *text, struct jp_buffer *out)
+{
+    return !text->failed && jp_gzip(text->data, text->size, out) == 0;
+}
+
+void batcher_flush(struct batcher *batcher)
+{
+    struct batch batch = batcher->counts;
+    if (batch.records == 0)
+        return;
+
+    JP_AUTO_BUFFER struct jp_buffer body = {0};
+    JP_AUTO_BUFFER struct jp_buffer lean = {0};
+    const bool mixed = batch.profiles > 0 && batch.profiles < batch.records;
+    if (compress_text(&batcher->text, &body) &&
+        (!mixed || compress_text(&batcher->lean_text, &lean))) {
+        batch.body = body.data;
+        batch.size = body.size;
+        batch.lean_body = lean.data;
+        batch.lean_size = lean.size;
+        batcher->deliver(&batch);
+    } else {
+        status_dropped("profiles", batch.profiles);
+        status_dropped("records", batch.records);
+    }
+    jp_buffer_free(&batcher->text);
+    jp_buffer_free(&batcher->lean_text);
+    batcher->counts = (struct batch){0};
+}

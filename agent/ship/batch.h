@@ -1,0 +1,46 @@
+/* Records on their way out: JSON lines in one gzip member. */
+#pragma once
+
+#include "jvmpulse/buffer.h"
+
+#include <jansson.h>
+
+/* A batch inflates to no more than this, unless it is a single larger record. */
+#define BATCH_MAX_TEXT ((size_t)4 << 20)
+
+struct batch {
+    char *body;
+    size_t size;
+    /* The same records less the profiles, for when room is short. NULL if that is all or none. */
+    char *lean_body;
+    size_t lean_size;
+    size_t records; /* Profiles included. */
+    size_t profiles;
+    bool introduces_process; /* Holds ProcessInfo, which is sent only once. */
+    struct batch *prev;
+    struct batch *next;
+};
+
+/* NULL when memory runs out. */
+struct batch *batch_copy(const struct batch *batch);
+void batch_destroy(struct batch *batch);
+size_t batch_bytes(const struct batch *batch);
+
+/* Both count what is lost. A batch may be left with no records. */
+void batch_drop_profiles(struct batch *batch);
+void batch_drop(struct batch *batch);
+
+/* Appends the JSON lines to `out`. Returns 0 or -ENOMEM. */
+int batch_inflate(const struct batch *batch, struct jp_buffer *out);
+
+/* Gathers records into batches. Starts as {.deliver = ...}. */
+struct batcher {
+    void (*deliver)(const struct batch *batch);
+    struct jp_buffer text;
+    struct jp_buffer lean_text;
+    struct batch counts;
+};
+
+/* `record` may be NULL when memory ran out; it is then counted as lost. */
+void batcher_add(struct batcher *batcher, const char *type, const json_t *record);
+void batcher_flush(struct batcher *batcher);

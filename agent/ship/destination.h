@@ -1,0 +1,37 @@
+/* A place that takes batches. Its functions run on its outbox's thread alone, and may block. */
+#pragma once
+
+#include "ship/batch.h"
+
+#include <stdatomic.h>
+#include <stdio.h>
+
+enum delivery {
+    DELIVERY_DONE,
+    DELIVERY_RETRY,
+    DELIVERY_TOO_LARGE, /* It may be taken without its profiles. */
+    DELIVERY_REFUSED,   /* For good. */
+};
+
+struct attempt {
+    /* On jp_monotonic_nanos(); INT64_MAX until the JVM exits. Do no work after it. */
+    const _Atomic int64_t *deadline;
+    char reason[384]; /* Set on failure. */
+};
+
+#define attempt_explain(attempt, ...) \
+    ((void)snprintf((attempt)->reason, sizeof((attempt)->reason), __VA_ARGS__))
+
+/* Lives as long as the process. */
+struct destination {
+    const char *kind; /* The option that names it. */
+    char *address;    /* For messages; holds no password. */
+    /* May be NULL. False if the destination cannot ever work in this process. */
+    bool (*prepare)(struct destination *destination, struct attempt *attempt);
+    enum delivery (*send)(struct destination *destination, const struct batch *batch,
+                          struct attempt *attempt);
+};
+
+/* Neither does any I/O. NULL when memory runs out. */
+struct destination *collector_destination(const char *base_url);
+struct destination *file_destination(const char *pattern, int64_t disk_bytes);

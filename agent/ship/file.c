@@ -1,0 +1,195 @@
+/*
+ * The destination that appends to a file or to stdout. A regular file that reaches half of `disk`
+ * replaces its one older part. Several JVMs may share a file: each batch is written under flock().
+ */
+#include "ship/destination.h"
+
+#include "support/status.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <string.h>
+#include <strings.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define GZIP_SUFFIX ".gz"
+
+struct file {
+    struct destination destination; /* Its address is the path. */
+    char *older_path;
+    bool compressed;
+    int64_t part_bytes;
+    int stream; /* Stdout, a pipe or a device, which stays open; else -1. */
+};
+
+static int write_all(int fd, const char *bytes, size_t size)
+{
+    while (size > 0) {
+        const ssize_t written = write(fd, bytes, size);
+        if (written >= 0) {
+            bytes += written;
+            size -= (size_t)written;
+        } else if (errno == EAGAIN) {
+            poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, -1);
+        } else if (errno != EINTR) {
+            return -errno;
+        }
+    }
+    return 0;
+}
+
+/* A JVM that was killed while writing leaves half a line, which must not swallow the next. */
+static bool ends_within_line(const char *path, off_t size)
+{
+    const int fd = size > 0 ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    if (fd < 0)
+        return false;
+    char last;
+    const bool torn = pread(fd, &last, 1, size - 1) == 1 && last != '\n';
+    close(fd);
+    return torn;
+}
+
+/* Returns -ESTALE once the file has been moved away, or another negative errno. */
+static int rotate(const struct file *file)
+{
+    struct stat older;
+    const bool had_older = stat(file->older_path, &older) == 0;
+    if (rename(file->destination.address, file->older_path) != 0)
+        return -errno;
+    if (had_older)
+        status_dropped("rotatedBytes", (uint64_t)older.st_size);
+    return -ESTALE;
+}
+
+/* Appends all or nothing to a locked regular file. -ESTALE asks to open the path again. */
+static int append(const struct file *file, int fd, const char *bytes, size_t size)
+{
+    const char *path = file->destination.address;
+    struct stat opened;
+    struct stat named;
+    if (fstat(fd, &opened) != 0)
+        return -errno;
+    if (lstat(path, &named) != 0)
+        return -ESTALE;
+
+    /* A link, such as /dev/stdout, is not ours to rename. */
+    if (!S_ISLNK(named.st_mode)) {
+        if (named.st_ino != opened.st_ino)
+            return -ESTALE;
+        if ((int64_t)size > file->part_bytes)
+            return -E2BIG;
+        if (opened.st_size + (int64_t)size > file->part_bytes)
+            return rotate(file);
+    }
+
+    const bool torn = !file->compressed && ends_within_line(path, opened.st_size);
+    int error = torn ? write_all(fd, "\n", 1) : 0;
+    if (!error)
+        error = write_all(fd, bytes, size);
+    if (error && !S_ISLNK(named.st_mode) && ftruncate(fd, opened.st_size) != 0)
+        status_warn("%s may hold a partly written record", path);
+    return error;
+}
+
+static int open_and_write(struct file *file, const char *bytes, size_t size)
+{
+    if (file->stream >= 0)
+        return write_all(file->stream, bytes, size);
+
+    const int flags = O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOCTTY;
+    const int fd = open(file->destination.address, flags, S_IRUSR | S_IWUSR);
+    if (fd < 0)
+        return -errno;
+    struct stat info;
+    if (fstat(fd, &info) == 0 && !S_ISREG(info.st_mode)) {
+        file->stream = fd;
+        return write_all(fd, bytes, size);
+    }
+
+    /* Unlocked by name, as a forked child may hold a copy of the descriptor. */
+    flock(fd, LOCK_EX);
+    const int error = append(file, fd, bytes, size);
+    flock(fd, LOCK_UN);
+    close(fd);
+    return error;
+}
+
+static int write_bytes(struct file *file, const char *bytes, size_t size)
+{
+    enum {
+        MAX_REOPENS = 4
+    };
+    int error = -ESTALE;
+    for (int i = 0; i < MAX_REOPENS && error == -ESTALE; i++)
+        error = open_and_write(file, bytes, size);
+    return error;
+}
+
+static int write_inflated(struct file *file, const struct batch *batch)
+{
+    JP_AUTO_BUFFER struct jp_buffer text = {0};
+    const int error = batch_inflate(batch, &text);
+    return error ? error : write_bytes(file, text.data, text.size);
+}
+
+static enum delivery store(struct destination *destination, const struct batch *batch,
+                           struct attempt *attempt)
+{
+    struct file *file = (struct file *)destination;
+    const int error = file->compressed ? write_bytes(file, batch->body, batch->size)
+                                       : write_inflated(file, batch);
+    if (error == 0)
+        return DELIVERY_DONE;
+    if (error == -E2BIG) {
+        attempt_explain(attempt, "one batch is over half of the option disk");
+        return DELIVERY_TOO_LARGE;
+    }
+    attempt_explain(attempt, "%s", strerror(-error));
+    return DELIVERY_RETRY;
+}
+
+static void expand(const char *pattern, struct jp_buffer *path)
+{
+    for (const char *c = pattern; *c; c++) {
+        if (c[0] == '%' && c[1] == 'p') {
+            jp_buffer_put_decimal(path, (uint64_t)getpid());
+            c++;
+        } else {
+            jp_buffer_append(path, c, 1);
+            c += c[0] == '%' && c[1] == '%';
+        }
+    }
+}
+
+struct destination *file_destination(const char *pattern, int64_t disk_bytes)
+{
+    const bool is_stdout = strcmp(pattern, "-") == 0;
+    struct jp_buffer path = {0};
+    expand(is_stdout ? "stdout" : pattern, &path);
+
+    const size_t suffix = strlen(GZIP_SUFFIX);
+    const bool compressed =
+        path.size > suffix && strcasecmp(path.data + path.size - suffix, GZIP_SUFFIX) == 0;
+    struct jp_buffer older = {0};
+    jp_buffer_append(&older, path.data, path.size - (compressed ? suffix : 0));
+    jp_buffer_puts(&older, compressed ? ".1" GZIP_SUFFIX : ".1");
+
+    struct file *file = path.failed || older.failed ? NULL : malloc(sizeof(*file));
+    if (!file) {
+        jp_buffer_free(&path);
+        jp_buffer_free(&older);
+        return NULL;
+    }
+    *file = (struct file){
+        .destination = {.kind = "file", .address = path.data, .send = store},
+        .older_path = older.data,
+        .compressed = compressed,
+        .part_bytes = disk_bytes / 2,
+        .stream = is_stdout ? STDOUT_FILENO : -1,
+    };
+    return &file->destination;
+}

@@ -1,0 +1,168 @@
+#include "ship/http.h"
+
+#include "jvmpulse/clock.h"
+
+#define CURL_DISABLE_TYPECHECK
+#include <curl/curl.h>
+#include <dlfcn.h>
+#include <poll.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
+
+enum {
+    CONNECT_TIMEOUT_S = 10,
+    REQUEST_TIMEOUT_S = 30,
+    POLL_MS = 100
+};
+
+#define CURL_FUNCTIONS(X)                                                                      \
+    X(global_init)                                                                             \
+    X(easy_init) X(easy_setopt) X(easy_getinfo) X(easy_strerror) X(slist_append) X(multi_init) \
+        X(multi_add_handle) X(multi_remove_handle) X(multi_perform) X(multi_wait)              \
+            X(multi_info_read)
+
+static struct {
+#define DECLARE(name) __typeof__(curl_##name) *(name);
+    CURL_FUNCTIONS(DECLARE)
+#undef DECLARE
+} curl;
+
+static char load_error[256];
+
+struct http_client {
+    CURLM *multi;
+    CURL *easy;
+    char error[CURL_ERROR_SIZE];
+};
+
+static void *open_library(void)
+{
+    static const char *const names[] = {"libcurl.so.4", "libcurl-gnutls.so.4"};
+    for (size_t i = 0; i < JP_COUNT(names); i++) {
+        void *library = dlopen(names[i], RTLD_LAZY | RTLD_LOCAL | RTLD_NODELETE);
+        if (library) {
+            load_error[0] = '\0';
+            return library;
+        }
+        if (i == 0)
+            (void)snprintf(load_error, sizeof(load_error), "libcurl is needed: %s", dlerror());
+    }
+    return NULL;
+}
+
+/* OpenSSL would otherwise free its state in exit(), under a thread that is still sending. */
+static void keep_openssl_at_exit(void *library)
+{
+    const uint64_t openssl_init_no_atexit = 0x00080000;
+    int (*init)(uint64_t, const void *) = dlsym(library, "OPENSSL_init_crypto");
+    if (init)
+        init(openssl_init_no_atexit, NULL);
+}
+
+static void load_curl(void)
+{
+    void *library = open_library();
+    if (!library)
+        return;
+    bool complete = true;
+#define RESOLVE(name) complete &= (curl.name = dlsym(library, "curl_" #name)) != NULL;
+    CURL_FUNCTIONS(RESOLVE)
+#undef RESOLVE
+    keep_openssl_at_exit(library);
+    if (!complete || curl.global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK)
+        (void)snprintf(load_error, sizeof(load_error), "libcurl is too old or failed to start");
+}
+
+static curl_socket_t open_socket(void *unused, curlsocktype purpose, struct curl_sockaddr *address)
+{
+    return socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
+}
+
+static size_t keep_reply(char *bytes, size_t size, size_t count, void *argument)
+{
+    struct http_reply *reply = argument;
+    const size_t used = strlen(reply->body);
+    memcpy(reply->body + used, bytes, JP_MIN(size * count, sizeof(reply->body) - 1 - used));
+    return size * count;
+}
+
+static bool configure(struct http_client *client, const char *url, const char *const *headers)
+{
+    /* Without this, libcurl waits for a go-ahead before it sends a large body. */
+    struct curl_slist *list = curl.slist_append(NULL, "Expect:");
+    for (; list && *headers; headers++)
+        list = curl.slist_append(list, *headers);
+
+    CURL *easy = client->easy;
+    curl.easy_setopt(easy, CURLOPT_HTTPHEADER, list);
+    curl.easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
+    curl.easy_setopt(easy, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_TIMEOUT_S);
+    curl.easy_setopt(easy, CURLOPT_TIMEOUT, (long)REQUEST_TIMEOUT_S);
+    curl.easy_setopt(easy, CURLOPT_ERRORBUFFER, client->error);
+    curl.easy_setopt(easy, CURLOPT_OPENSOCKETFUNCTION, open_socket);
+    curl.easy_setopt(easy, CURLOPT_WRITEFUNCTION, keep_reply);
+    return list && curl.easy_setopt(easy, CURLOPT_USERAGENT, "jvmpulse/" JP_VERSION) == CURLE_OK &&
+           curl.easy_setopt(easy, CURLOPT_URL, url) == CURLE_OK;
+}
+
+struct http_client *http_open(const char *url, const char *const *headers, struct attempt *attempt)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, load_curl);
+    if (load_error[0]) {
+        attempt_explain(attempt, "%s", load_error);
+        return NULL;
+    }
+
+    struct http_client *client = calloc(1, sizeof(*client));
+    if (client) {
+        client->multi = curl.multi_init();
+        client->easy = curl.easy_init();
+        if (client->multi && client->easy && configure(client, url, headers))
+            return client;
+    }
+    free(client);
+    attempt_explain(attempt, "libcurl ran out of memory");
+    return NULL;
+}
+
+/* Returns false at the exit deadline, after which libcurl's libraries may be shutting down. */
+static bool run_transfer(struct http_client *client, const struct attempt *attempt)
+{
+    while (jp_monotonic_nanos() < *attempt->deadline) {
+        int running = 0;
+        if (curl.multi_perform(client->multi, &running) != CURLM_OK || running == 0)
+            return true;
+        int ready = 0;
+        curl.multi_wait(client->multi, NULL, 0, POLL_MS, &ready);
+        if (ready == 0) /* With no socket yet, as during a name lookup, that did not wait. */
+            poll(NULL, 0, 2);
+    }
+    return false;
+}
+
+bool http_post(struct http_client *client, const void *body, size_t size, struct http_reply *reply,
+               struct attempt *attempt)
+{
+    *reply = (struct http_reply){0};
+    client->error[0] = '\0';
+    curl.easy_setopt(client->easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)size);
+    curl.easy_setopt(client->easy, CURLOPT_POSTFIELDS, body);
+    curl.easy_setopt(client->easy, CURLOPT_WRITEDATA, reply);
+    curl.multi_add_handle(client->multi, client->easy);
+    if (!run_transfer(client, attempt)) {
+        attempt_explain(attempt, "no reply within flush_timeout");
+        return false;
+    }
+
+    int more;
+    const CURLMsg *message = curl.multi_info_read(client->multi, &more);
+    const CURLcode result = message ? message->data.result : CURLE_FAILED_INIT;
+    curl.easy_getinfo(client->easy, CURLINFO_RESPONSE_CODE, &reply->status);
+    curl.multi_remove_handle(client->multi, client->easy);
+    if (result != CURLE_OK)
+        attempt_explain(attempt, "%s", *client->error ? client->error : curl.easy_strerror(result));
+    return result == CURLE_OK;
+}

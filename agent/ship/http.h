@@ -1,0 +1,19 @@
+/* POST through libcurl, which is loaded on first use so that the JVM starts without it. */
+#pragma once
+
+#include "ship/destination.h"
+
+/* One URL and its kept-alive connection. Used by one thread; lives as long as the process. */
+struct http_client;
+
+struct http_reply {
+    long status;
+    char body[256]; /* Its beginning. */
+};
+
+/* `headers` ends with NULL. On failure returns NULL and sets the attempt's reason. */
+struct http_client *http_open(const char *url, const char *const *headers, struct attempt *attempt);
+
+/* Follows no redirect. If no reply came, returns false and sets the attempt's reason. */
+bool http_post(struct http_client *client, const void *body, size_t size, struct http_reply *reply,
+               struct attempt *attempt);

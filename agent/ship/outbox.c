@@ -1,0 +1,237 @@
+#include "ship/outbox.h"
+
+#include "ship/queue.h"
+#include "support/cost.h"
+#include "support/status.h"
+#include "support/wait.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#define FIRST_PAUSE_NS (250 * JP_NANOS_PER_MILLI)
+#define LONGEST_PAUSE_NS (15 * JP_NANOS_PER_SECOND)
+#define EXIT_PAUSE_NS (25 * JP_NANOS_PER_MILLI)
+#define START_DELAY_NS (200 * JP_NANOS_PER_MILLI)
+
+/* Enough to ride out a blip, while a destination that is plainly down does not delay exit. */
+enum {
+    EXIT_ATTEMPTS = 3
+};
+
+struct outbox {
+    /* The sending thread's own. */
+    struct destination *destination;
+    struct destination *fallback;
+    bool failing;
+    unsigned seed;
+    int64_t pause_ns;
+
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    struct queue queue;
+    const char *address;
+    size_t records_in_flight;
+    int64_t not_before;
+    int exit_failures;
+    bool closing;
+    bool unusable;
+    bool finished;
+    _Atomic int64_t deadline;
+};
+
+static void report(struct outbox *outbox, enum delivery result, const char *reason)
+{
+    const struct destination *to = outbox->destination;
+    const bool failing = result != DELIVERY_DONE;
+    if (failing)
+        status_off(to->kind, "%s", reason);
+    if (failing == outbox->failing)
+        return;
+    outbox->failing = failing;
+    if (failing) {
+        log_line("cannot send records to %s (%s); %s", to->address, reason,
+                 result == DELIVERY_RETRY ? "keeping them and retrying" : "dropping them");
+    } else {
+        status_on(to->kind);
+        log_line("sending records to %s again", to->address);
+    }
+}
+
+/* Doubles each time. The jitter keeps a fleet from coming back all at once. */
+static int64_t next_pause(struct outbox *outbox)
+{
+    outbox->pause_ns = JP_MIN(JP_MAX(outbox->pause_ns * 2, FIRST_PAUSE_NS), LONGEST_PAUSE_NS);
+    return outbox->pause_ns / 2 + outbox->pause_ns / 2048 * (rand_r(&outbox->seed) % 1024);
+}
+
+/* Under the lock. */
+static void settle(struct outbox *outbox, struct batch *batch, enum delivery result)
+{
+    outbox->records_in_flight = 0;
+    if (result == DELIVERY_RETRY) {
+        queue_put_back(&outbox->queue, batch);
+        outbox->exit_failures += outbox->closing;
+        outbox->not_before =
+            jp_monotonic_nanos() + (outbox->closing ? EXIT_PAUSE_NS : next_pause(outbox));
+        return;
+    }
+
+    outbox->pause_ns = 0;
+    if (result == DELIVERY_DONE) {
+        batch_destroy(batch);
+    } else if (result == DELIVERY_TOO_LARGE && batch->lean_body) {
+        batch_drop_profiles(batch);
+        queue_put_back(&outbox->queue, batch);
+    } else {
+        batch_drop(batch);
+    }
+}
+
+/* Under the lock. Waits until a batch may be sent; false if there will be none. */
+static bool await_batch(struct outbox *outbox)
+{
+    for (;;) {
+        const int64_t now = jp_monotonic_nanos();
+        if (outbox->closing && (!outbox->queue.head || outbox->exit_failures >= EXIT_ATTEMPTS ||
+                                now >= outbox->deadline))
+            return false;
+        if (!outbox->queue.head)
+            pthread_cond_wait(&outbox->changed, &outbox->lock);
+        else if (now < outbox->not_before)
+            wait_until(&outbox->changed, &outbox->lock, outbox->not_before);
+        else
+            return true;
+    }
+}
+
+/* Entered and left under the lock. */
+static void send_oldest(struct outbox *outbox)
+{
+    struct batch *batch = queue_pop(&outbox->queue);
+    outbox->records_in_flight = batch->records;
+    pthread_mutex_unlock(&outbox->lock);
+
+    struct attempt attempt = {.deadline = &outbox->deadline};
+    const enum delivery result = outbox->destination->send(outbox->destination, batch, &attempt);
+    if (result == DELIVERY_DONE || jp_monotonic_nanos() < outbox->deadline)
+        report(outbox, result, attempt.reason);
+
+    pthread_mutex_lock(&outbox->lock);
+    settle(outbox, batch, result);
+}
+
+/* Returns false if neither the destination nor its fallback can work. */
+static bool prepare(struct outbox *outbox)
+{
+    struct destination *first = outbox->destination;
+    struct attempt attempt = {.deadline = &outbox->deadline};
+    if (!first->prepare || first->prepare(first, &attempt))
+        return true;
+
+    status_off(first->kind, "%s", attempt.reason);
+    status_warn("cannot send records to %s (%s); recording to %s instead", first->address,
+                attempt.reason, outbox->fallback ? outbox->fallback->address : "the file alone");
+    outbox->destination = outbox->fallback;
+    outbox->fallback = NULL;
+    return outbox->destination != NULL;
+}
+
+/* Entered and left under the lock. */
+static void send_all(struct outbox *outbox)
+{
+    if (!await_batch(outbox))
+        return;
+    pthread_mutex_unlock(&outbox->lock);
+    const bool usable = prepare(outbox);
+    pthread_mutex_lock(&outbox->lock);
+
+    if (!usable) {
+        outbox->unusable = true;
+        while (outbox->queue.head)
+            batch_destroy(queue_pop(&outbox->queue));
+        return;
+    }
+    outbox->address = outbox->destination->address;
+    while (await_batch(outbox))
+        send_oldest(outbox);
+}
+
+static void run(void *argument)
+{
+    struct outbox *outbox = argument;
+    pthread_mutex_lock(&outbox->lock);
+    send_all(outbox);
+    outbox->finished = true;
+    pthread_cond_broadcast(&outbox->changed);
+    pthread_mutex_unlock(&outbox->lock);
+}
+
+struct outbox *outbox_start(struct destination *destination, struct destination *fallback,
+                            size_t queue_bytes)
+{
+    struct outbox *outbox = destination ? calloc(1, sizeof(*outbox)) : NULL;
+    if (!outbox) {
+        status_warn("cannot set up a destination: out of memory");
+        return NULL;
+    }
+    const int64_t now = jp_monotonic_nanos();
+    outbox->destination = destination;
+    outbox->fallback = fallback;
+    outbox->address = destination->address;
+    outbox->seed = (unsigned)now ^ (unsigned)getpid();
+    outbox->queue.limit = queue_bytes;
+    outbox->deadline = INT64_MAX;
+    /* Loading a library takes the dynamic linker's lock, which a starting JVM needs often. */
+    outbox->not_before = destination->prepare ? now + START_DELAY_NS : 0;
+    pthread_mutex_init(&outbox->lock, NULL);
+    wait_init(&outbox->changed);
+
+    pthread_t thread;
+    const int error = cost_start_thread("jvmpulse-send", run, outbox, &thread);
+    if (error) {
+        status_warn("cannot start a thread for %s: %s", destination->address, strerror(-error));
+        free(outbox);
+        return NULL;
+    }
+    pthread_detach(thread);
+    return outbox;
+}
+
+void outbox_submit(struct outbox *outbox, const struct batch *batch)
+{
+    struct batch *copy = batch_copy(batch);
+    if (!copy) {
+        status_dropped("profiles", batch->profiles);
+        status_dropped("records", batch->records);
+        return;
+    }
+    pthread_mutex_lock(&outbox->lock);
+    if (outbox->unusable)
+        batch_destroy(copy);
+    else
+        queue_push(&outbox->queue, copy);
+    pthread_cond_broadcast(&outbox->changed);
+    pthread_mutex_unlock(&outbox->lock);
+}
+
+void outbox_close(struct outbox *outbox, int64_t deadline)
+{
+    pthread_mutex_lock(&outbox->lock);
+    outbox->closing = true;
+    outbox->deadline = deadline;
+    outbox->not_before = 0;
+    pthread_cond_broadcast(&outbox->changed);
+    pthread_mutex_unlock(&outbox->lock);
+}
+
+void outbox_wait(struct outbox *outbox)
+{
+    pthread_mutex_lock(&outbox->lock);
+    while (!outbox->finished && wait_until(&outbox->changed, &outbox->lock, outbox->deadline))
+        continue;
+    const size_t unsent = outbox->queue.records + outbox->records_in_flight;
+    const char *address = outbox->address;
+    pthread_mutex_unlock(&outbox->lock);
+    if (unsent > 0)
+        log_line("exiting with %zu records not delivered to %s", unsent, address);
+}

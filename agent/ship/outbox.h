@@ -1,0 +1,22 @@
+/* A destination with a queue and a thread of its own, so that it can hold up nothing else. */
+#pragma once
+
+#include "ship/destination.h"
+
+struct outbox;
+
+/*
+ * `fallback`, which may be NULL, takes the place of a destination that cannot ever work. Returns
+ * NULL, after a warning, on failure. An outbox lives as long as the process.
+ */
+struct outbox *outbox_start(struct destination *destination, struct destination *fallback,
+                            size_t queue_bytes);
+
+/* Queues a copy. Never waits for the destination. */
+void outbox_submit(struct outbox *outbox, const struct batch *batch);
+
+/* Ends any pause between retries, and has all work stop at `deadline` (jp_monotonic_nanos()). */
+void outbox_close(struct outbox *outbox, int64_t deadline);
+
+/* After outbox_close(): waits until all is sent or given up, and logs what was left. */
+void outbox_wait(struct outbox *outbox);

@@ -1,0 +1,66 @@
+#include "ship/queue.h"
+
+#include <utlist.h>
+
+static void add_to_totals(struct queue *queue, const struct batch *batch)
+{
+    queue->bytes += batch_bytes(batch);
+    queue->records += batch->records;
+}
+
+static void take_from_totals(struct queue *queue, const struct batch *batch)
+{
+    queue->bytes -= batch_bytes(batch);
+    queue->records -= batch->records;
+}
+
+static struct batch *take(struct queue *queue, struct batch *batch)
+{
+    take_from_totals(queue, batch);
+    DL_DELETE(queue->head, batch);
+    return batch;
+}
+
+static void drop_profiles(struct queue *queue, struct batch *batch)
+{
+    take_from_totals(queue, batch);
+    batch_drop_profiles(batch);
+    add_to_totals(queue, batch);
+    if (batch->records == 0)
+        batch_destroy(take(queue, batch));
+}
+
+static void enforce_limit(struct queue *queue)
+{
+    struct batch *next;
+    for (struct batch *batch = queue->head; batch && queue->bytes > queue->limit; batch = next) {
+        next = batch->next;
+        drop_profiles(queue, batch);
+    }
+    while (queue->head && queue->bytes > queue->limit) {
+        struct batch *oldest = queue->head;
+        batch_drop(take(queue, oldest->introduces_process && oldest->next ? oldest->next : oldest));
+    }
+}
+
+void queue_push(struct queue *queue, struct batch *batch)
+{
+    DL_APPEND(queue->head, batch);
+    add_to_totals(queue, batch);
+    /* What can never fit must not push out everything else first. */
+    if (batch_bytes(batch) > queue->limit)
+        drop_profiles(queue, batch);
+    enforce_limit(queue);
+}
+
+void queue_put_back(struct queue *queue, struct batch *batch)
+{
+    DL_PREPEND(queue->head, batch);
+    add_to_totals(queue, batch);
+    enforce_limit(queue);
+}
+
+struct batch *queue_pop(struct queue *queue)
+{
+    return queue->head ? take(queue, queue->head) : NULL;
+}

@@ -1,0 +1,226 @@
+#include "ship/windows.h"
+
+#include "jvm/jvm.h"
+#include "ship/schedule.h"
+#include "ship/shipper.h"
+#include "support/cost.h"
+#include "support/status.h"
+#include "support/wait.h"
+
+#include <string.h>
+
+#define THREAD_NAME "jvmpulse-window"
+#define FOR_EACH_PROFILER(name) \
+    for (const struct profiler *const *next = profilers, *name; ((name) = *next); next++)
+
+enum {
+    LOCAL_REFERENCES = 64
+};
+
+/* The window thread's own, once `phase` has left PHASE_STARTING. */
+static const struct options *settings;
+static struct schedule schedule;
+static jobject system_group;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t changed;
+static enum phase {
+    PHASE_IDLE,
+    PHASE_STARTING,
+    PHASE_RUNNING,
+    PHASE_EXITING,
+    PHASE_DONE
+} phase;
+
+static void enter_phase(enum phase next)
+{
+    pthread_mutex_lock(&lock);
+    phase = next;
+    pthread_cond_broadcast(&changed);
+    pthread_mutex_unlock(&lock);
+}
+
+/* Returns false if the phase is still `current` at the deadline. */
+static bool await_end_of(enum phase current, int64_t deadline)
+{
+    pthread_mutex_lock(&lock);
+    while (phase == current && wait_until(&changed, &lock, deadline))
+        continue;
+    const bool ended = phase != current;
+    pthread_mutex_unlock(&lock);
+    return ended;
+}
+
+static bool exits_within(int64_t millis)
+{
+    return await_end_of(PHASE_RUNNING, jp_monotonic_nanos() + millis * JP_NANOS_PER_MILLI);
+}
+
+static struct instant now(void)
+{
+    return (struct instant){jp_epoch_millis(), jp_monotonic_nanos() / JP_NANOS_PER_MILLI};
+}
+
+/* A profiler's references and exceptions end with the call into it. */
+static bool enter_frame(JNIEnv *jni)
+{
+    const bool pushed = (*jni)->PushLocalFrame(jni, LOCAL_REFERENCES) == JNI_OK;
+    jvm_clear_exception(jni);
+    return pushed;
+}
+
+static void leave_frame(JNIEnv *jni, bool pushed)
+{
+    jvm_clear_exception(jni);
+    if (pushed)
+        (*jni)->PopLocalFrame(jni, NULL);
+}
+
+/* May be called again, between windows on the window thread, to change what is sampled. */
+static void apply_settings(JNIEnv *jni, const struct options *options)
+{
+    settings = options;
+    schedule_configure(&schedule, options);
+    FOR_EACH_PROFILER (profiler) {
+        const bool pushed = enter_frame(jni);
+        if (profiler->start)
+            profiler->start(jni, options);
+        leave_frame(jni, pushed);
+    }
+}
+
+static void announce(JNIEnv *jni)
+{
+    FOR_EACH_PROFILER (profiler) {
+        const bool pushed = enter_frame(jni);
+        if (profiler->announce)
+            profiler->announce(jni, shipper_sink());
+        leave_frame(jni, pushed);
+    }
+    shipper_flush();
+}
+
+static void stop_profilers(JNIEnv *jni)
+{
+    FOR_EACH_PROFILER (profiler) {
+        const bool pushed = enter_frame(jni);
+        if (profiler->stop)
+            profiler->stop(jni);
+        leave_frame(jni, pushed);
+    }
+}
+
+static json_t *describe_agent(const struct window *window)
+{
+    json_t *status = json_pack("{sI sI sb sI}", "startMillis", (json_int_t)window->start_ms,
+                               "endMillis", (json_int_t)window->end_ms, "final", window->final,
+                               "intervalMillis", (json_int_t)schedule.interval_ms);
+    if (!status)
+        return NULL;
+    FOR_EACH_PROFILER (profiler)
+        if (profiler->describe)
+            profiler->describe(status);
+    status_describe(status);
+    if (schedule.lead_ms > 0)
+        json_object_set_new(status, "clockLeadMillis", json_integer(schedule.lead_ms));
+    json_object_set_new(status, "agentCpuNanos", json_integer(cost_cpu()));
+    json_object_set_new(status, "agentMemoryBytes", json_integer(cost_memory()));
+    json_object_set_new(status, "settings", options_describe(settings));
+    return status;
+}
+
+static void ship_window(JNIEnv *jni, bool final)
+{
+    const struct window window = schedule_cut(&schedule, now(), final);
+    struct record_sink *sink = shipper_sink();
+    FOR_EACH_PROFILER (profiler) {
+        const bool pushed = enter_frame(jni);
+        if (profiler->drain)
+            profiler->drain(jni, &window, sink);
+        leave_frame(jni, pushed);
+    }
+    sink->emit(sink, "AgentStatus", describe_agent(&window));
+    shipper_flush();
+}
+
+/* Attaching needs room on the Java heap, so it is tried until it works or the JVM exits. */
+static JNIEnv *attach(void)
+{
+    JavaVM *vm = jvm_vm();
+    JavaVMAttachArgs arguments = {JNI_VERSION_1_6, THREAD_NAME, system_group};
+    do {
+        JNIEnv *jni = NULL;
+        if ((*vm)->AttachCurrentThreadAsDaemon(vm, (void **)&jni, &arguments) == JNI_OK)
+            return jni;
+        status_warn("the JVM refuses the agent's thread; no records leave until it accepts it");
+    } while (!exits_within(1000));
+    return NULL;
+}
+
+static void run(void *unused)
+{
+    await_end_of(PHASE_STARTING, INT64_MAX);
+    JNIEnv *jni = attach();
+    if (!jni) {
+        enter_phase(PHASE_DONE);
+        return;
+    }
+
+    announce(jni);
+    while (!exits_within(schedule_remaining(&schedule, now())))
+        if (schedule_remaining(&schedule, now()) == 0)
+            ship_window(jni, false);
+    stop_profilers(jni);
+    ship_window(jni, true);
+    enter_phase(PHASE_DONE);
+    (*jvm_vm())->DetachCurrentThread(jvm_vm());
+}
+
+/* In the main group the thread would show in Thread.activeCount(), which programs wait on. */
+static jobject find_system_group(JNIEnv *jni)
+{
+    jint count = 0;
+    jthreadGroup *groups = NULL;
+    (*jvm_env())->GetTopThreadGroups(jvm_env(), &count, &groups);
+    jobject group = count > 0 ? (*jni)->NewGlobalRef(jni, groups[0]) : NULL;
+    jvm_free(groups);
+    return group;
+}
+
+void windows_start(JNIEnv *jni, const struct options *options)
+{
+    wait_init(&changed);
+    if (!shipper_start(options))
+        return;
+
+    /* The thread comes first: nothing should be sampled that nobody will drain. */
+    enter_phase(PHASE_STARTING);
+    pthread_t thread;
+    const int error = cost_start_thread(THREAD_NAME, run, NULL, &thread);
+    if (error) {
+        log_line("cannot start a thread (%s); the program runs without profiling",
+                 strerror(-error));
+        enter_phase(PHASE_IDLE);
+        return;
+    }
+    pthread_detach(thread);
+    system_group = find_system_group(jni);
+    schedule_init(&schedule, now());
+    apply_settings(jni, options);
+    enter_phase(PHASE_RUNNING);
+}
+
+void windows_finish(int64_t timeout_ns)
+{
+    const int64_t deadline = jp_monotonic_nanos() + timeout_ns;
+    pthread_mutex_lock(&lock);
+    const bool running = phase == PHASE_RUNNING;
+    pthread_mutex_unlock(&lock);
+    if (!running)
+        return;
+
+    enter_phase(PHASE_EXITING);
+    if (!await_end_of(PHASE_EXITING, deadline) && timeout_ns > 0)
+        log_line("exiting without the last window, which was not ready within flush_timeout");
+    shipper_finish(deadline);
+}
