@@ -19,7 +19,13 @@ function installPackages(npm) {
   const lock = readFileSync(join(here, "package-lock.json"));
   const installed = join(here, "node_modules", ".installed-lock");
   if (existsSync(installed) && lock.equals(readFileSync(installed))) return;
-  const flags = ["--include=dev", "--ignore-scripts", "--no-audit", "--no-fund", "--prefer-offline"];
+  const flags = [
+    "--include=dev",
+    "--ignore-scripts",
+    "--no-audit",
+    "--no-fund",
+    "--prefer-offline",
+  ];
   execFileSync(npm, ["ci", ...flags, "--loglevel=error"], { cwd: here, stdio: "inherit" });
   writeFileSync(installed, lock);
 }
@@ -60,6 +66,9 @@ function toDepfile(output, inputs) {
 const [npm, output, depfile] = process.argv.slice(2);
 installPackages(npm);
 const { outputFiles, metafile } = await bundle();
-const staticFiles = STATIC_FILES.map((path) => ({ path, contents: readFileSync(join(here, path)) }));
+const staticFiles = STATIC_FILES.map((path) => ({
+  path,
+  contents: readFileSync(join(here, path)),
+}));
 writeFileSync(output, toC([...staticFiles, ...outputFiles]));
 writeFileSync(depfile, toDepfile(output, [...STATIC_FILES, ...Object.keys(metafile.inputs)]));

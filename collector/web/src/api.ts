@@ -1,0 +1,55 @@
+// The collector's HTTP API. URLs are relative, so the page works under a proxy's path prefix.
+import type { MethodMinute, Process, ProfileTree, Records } from "./records";
+
+async function failureOf(response: Response): Promise<Error> {
+  const body = (await response.json().catch(() => ({}))) as { error?: string };
+  return new Error(body.error ?? `The collector replied with status ${response.status}.`);
+}
+
+export class Api {
+  constructor(private readonly signal: AbortSignal) {}
+
+  async processes(selection = new URLSearchParams()): Promise<Process[]> {
+    return JSON.parse(await this.get("processes", selection)) as Process[];
+  }
+
+  /** Oldest first. */
+  async records<T extends keyof Records>(
+    type: T,
+    selection: URLSearchParams,
+  ): Promise<Records[T][]> {
+    const lines = (await this.get("records", selection, { type })).split("\n").filter(Boolean);
+    return lines.map((line) => JSON.parse(line) as Records[T]).sort((a, b) => a.seq - b.seq);
+  }
+
+  async methods(selection: URLSearchParams): Promise<MethodMinute[]> {
+    return JSON.parse(await this.get("methods", selection)) as MethodMinute[];
+  }
+
+  async profile(
+    selection: URLSearchParams,
+    options: { kind: string; by: string },
+  ): Promise<ProfileTree> {
+    return JSON.parse(
+      await this.get("profile", selection, { ...options, format: "tree" }),
+    ) as ProfileTree;
+  }
+
+  private async get(
+    path: string,
+    selection: URLSearchParams,
+    extra: Record<string, string> = {},
+  ): Promise<string> {
+    const query = new URLSearchParams([
+      ...selection,
+      ...Object.entries(extra).filter(([, value]) => value),
+    ]);
+    const response = await fetch(`v1/${path}?${query.toString()}`, { signal: this.signal }).catch(
+      () => {
+        throw new Error("The collector does not answer. Check that it is still running.");
+      },
+    );
+    if (!response.ok) throw await failureOf(response);
+    return response.text();
+  }
+}

@@ -1,0 +1,51 @@
+import { bytes, type Format, nanos } from "../format";
+
+export interface Kind {
+  /** As in the HTTP API and the agent's options. */
+  name: string;
+  title: string;
+  /** What the values are, after an amount: "3 s of CPU time". */
+  measure: string;
+  format: Format;
+  meaning: string;
+  whenEmpty: string;
+}
+
+export const KINDS: Kind[] = [
+  {
+    name: "cpu",
+    title: "CPU",
+    measure: "of CPU time",
+    format: nanos,
+    meaning:
+      "Where threads used the processor: width is CPU time, and the last frame of a stack is the code that was running.",
+    whenEmpty: "No thread used enough CPU to be sampled",
+  },
+  {
+    name: "wall",
+    title: "Wall clock",
+    measure: "of thread time",
+    format: nanos,
+    meaning:
+      "Where threads spent their time, running or not: width is elapsed time summed over threads, and the last frame is where a thread ran or waited.",
+    whenEmpty: "No thread was sampled",
+  },
+  {
+    name: "lock",
+    title: "Locks",
+    measure: "waited for locks",
+    format: nanos,
+    meaning:
+      "Where threads waited for a lock that another thread held: width is time waited, and the last frame is the lock's class.",
+    whenEmpty: "No thread had to wait for a lock",
+  },
+  {
+    name: "alloc",
+    title: "Allocation",
+    measure: "allocated",
+    format: bytes,
+    meaning:
+      "Where heap memory was allocated, whether or not it is still in use: width is bytes, and the last frame is the object's class.",
+    whenEmpty: "Too little was allocated to be sampled",
+  },
+];

@@ -1,0 +1,171 @@
+// The charts of one process's metrics.
+import type { CpuAndMemory, IO, Records, Stamped } from "../records";
+import { type Chart, type Series, type Unit, UNITS } from "../ui/chart";
+
+export type History = { [T in keyof Records]: Records[T][] };
+type Read<R> = (record: R) => number | null | undefined;
+
+/** A window that opens this soon after the process did is its first. */
+const STARTUP_MILLIS = 2000;
+const NANOS_IN_SECOND = 1e9;
+
+const endOf = (record: Stamped): number => record.endMillis ?? record.epochMillis;
+
+/** Turns the records of one type into series. */
+class Timeline<R extends Stamped> {
+  constructor(
+    private readonly records: R[],
+    private readonly processStart: number | undefined,
+  ) {}
+
+  /** A field as it stands. Records mark an unknown value by a negative one, or leave it out. */
+  level(label: string, read: Read<R>): Series {
+    const values = this.records.map((record) => read(record) ?? -1);
+    return { label, values: values.map((value) => (value < 0 ? null : value)) };
+  }
+
+  /** How much a counter grew each second, divided by `per`. */
+  rate(label: string, read: Read<R>, per = 1): Series {
+    const totals = this.level(label, read).values;
+    const values = this.records.map((record, i) => {
+      const previous = this.records[i - 1];
+      const [since, before] = previous
+        ? [endOf(previous), totals[i - 1]]
+        : [this.startOfCounting(record), 0];
+      const total = totals[i];
+      if (since === undefined || typeof before !== "number" || typeof total !== "number")
+        return null;
+      const seconds = (endOf(record) - since) / 1000;
+      return seconds > 0 && total >= before ? (total - before) / seconds / per : null;
+    });
+    return { label, values };
+  }
+
+  /** The names in a list that each record holds, such as its memory pools. */
+  names(list: (record: R) => { name: string }[] | undefined): string[] {
+    return [
+      ...new Set(this.records.flatMap((record) => list(record) ?? []).map(({ name }) => name)),
+    ];
+  }
+
+  /** For counters that were running before the process started, such as its container's. */
+  withoutStart(): Timeline<R> {
+    return new Timeline(this.records, undefined);
+  }
+
+  /** Leaves out any series that has no value. */
+  chart(title: string, meaning: string, unit: Unit, series: Series[]): Chart {
+    const known = series.filter(({ values }) => values.some((value) => value !== null));
+    return { title, meaning, unit, times: this.records.map(endOf), series: known };
+  }
+
+  private startOfCounting({ startMillis = Infinity }: R): number | undefined {
+    return startMillis - (this.processStart ?? 0) < STARTUP_MILLIS ? this.processStart : undefined;
+  }
+}
+
+function named<T extends { name: string }>(list: T[] | undefined, name: string): T | undefined {
+  return list?.find((item) => item.name === name);
+}
+
+function cpuCharts(line: Timeline<CpuAndMemory>): Chart[] {
+  return [
+    line.chart("CPU", "Cores in use, averaged over each interval.", UNITS.cores, [
+      line.level("Process", (r) => r.processCpuCores),
+      line.level("Container limit", (r) => r.container?.cpuLimitCores),
+    ]),
+    line.chart("CPU load", "Share of the available processors that was busy.", UNITS.share, [
+      line.level("Process", (r) => r.processCpuLoad),
+      line.level("Host", (r) => r.systemCpuLoad),
+    ]),
+    line.chart(
+      "Throttling",
+      "Time held back by the container's limit, over elapsed time.",
+      UNITS.share,
+      [
+        line
+          .withoutStart()
+          .rate("Throttled", (r) => r.container?.cpuThrottledNanos, NANOS_IN_SECOND),
+      ],
+    ),
+  ];
+}
+
+function memoryCharts(line: Timeline<CpuAndMemory>): Chart[] {
+  const collectors = line
+    .names((r) => r.gc)
+    .map((name) => line.rate(name, (r) => named(r.gc, name)?.collectionTime, 1000));
+  const pools = line
+    .names((r) => r.memoryPools)
+    .map((name) => line.level(name, (r) => named(r.memoryPools, name)?.usageUsed));
+  const buffers = line
+    .names((r) => r.bufferPools)
+    .map((name) => line.level(name, (r) => named(r.bufferPools, name)?.memoryUsed));
+  return [
+    line.chart(
+      "Heap",
+      "Objects, garbage included, and the memory set aside for them.",
+      UNITS.bytes,
+      [
+        line.level("Used", (r) => r.heapMemoryTotalUsed),
+        line.level("Committed", (r) => r.heapMemoryCommitted),
+      ],
+    ),
+    line.chart(
+      "Garbage collection",
+      "Share of elapsed time spent collecting.",
+      UNITS.share,
+      collectors,
+    ),
+    line.chart(
+      "Resident memory",
+      "The whole process in RAM: heap, JVM and native code.",
+      UNITS.bytes,
+      [
+        line.level("RSS", (r) => r.vmRSS),
+        line.level("Peak", (r) => r.vmHWM),
+        line.level("Container limit", (r) => r.container?.memoryLimitBytes),
+      ],
+    ),
+    line.chart("Non-heap memory", "Class metadata and compiled code.", UNITS.bytes, [
+      line.level("Used", (r) => r.nonHeapMemoryTotalUsed),
+      line.level("Committed", (r) => r.nonHeapMemoryCommitted),
+    ]),
+    line.chart("Memory pools", "Memory in use in each of the JVM's pools.", UNITS.bytes, pools),
+    line.chart("Buffers", "Direct and mapped buffers, outside the heap.", UNITS.bytes, buffers),
+  ];
+}
+
+function ioChart(line: Timeline<IO>): Chart {
+  return line.chart(
+    "I/O",
+    "All read and write calls, and the traffic that reached storage.",
+    UNITS.bytesPerSecond,
+    [
+      line.rate("Read", (r) => r.self?.io?.rchar),
+      line.rate("Written", (r) => r.self?.io?.wchar),
+      line.rate("From storage", (r) => r.self?.io?.read_bytes),
+      line.rate("To storage", (r) => r.self?.io?.write_bytes),
+    ],
+  );
+}
+
+/** The charts that have data. */
+export function processCharts(history: History, processStart: number | undefined): Chart[] {
+  const usage = new Timeline(history.CpuAndMemory, processStart);
+  const threads = new Timeline(history.ThreadInfo, processStart);
+  const agent = new Timeline(history.AgentStatus, processStart);
+  return [
+    ...cpuCharts(usage),
+    ...memoryCharts(usage),
+    ioChart(new Timeline(history.IO, processStart)),
+    threads.chart("Threads", "Java threads alive, and started during each interval.", UNITS.count, [
+      threads.level("Live", (r) => r.liveThreadCount),
+      threads.level("Peak", (r) => r.peakThreadCount),
+      threads.level("Started", (r) => r.newThreadCount),
+    ]),
+    agent.chart("Agent's CPU", "Share of one core that the agent itself used.", UNITS.share, [
+      agent.rate("Agent", (r) => r.agentCpuNanos, NANOS_IN_SECOND),
+    ]),
+  ].filter(({ series }) => series.length > 0);
+}

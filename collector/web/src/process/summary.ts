@@ -1,0 +1,39 @@
+// A process in a few words, as lists and headings show it.
+import { count } from "../format";
+import type { AgentStatus, CpuAndMemory, Process } from "../records";
+import { h } from "../ui/dom";
+
+const STATUS_MEANING = {
+  live: "Still reporting",
+  exited: "Sent its last report as it ended",
+  vanished: "Stopped reporting without a last report: it was killed, or cannot reach the collector",
+};
+
+export function processName({ host, pid, processUuid }: Process): string {
+  return `${pid ?? processUuid.slice(0, 8)}@${host}`;
+}
+
+export function statusBadge({ status }: Process): HTMLElement {
+  return h(`span.badge.${status}`, { title: STATUS_MEANING[status] }, status);
+}
+
+/** Since the process started, over all its garbage collectors. */
+export function gcMillis(record: CpuAndMemory | undefined): number | undefined {
+  return record?.gc?.reduce((sum, { collectionTime }) => sum + Math.max(collectionTime, 0), 0);
+}
+
+/** Everything that makes this process's data less than was asked for. */
+export function problems(status: AgentStatus | undefined): string[] {
+  const { warnings = [], off = {}, dropped = {}, patterns = [] } = status ?? {};
+  const unmatched = patterns.filter(
+    ({ pattern, matched }) => !matched && !warnings.some((warning) => warning.includes(pattern)),
+  );
+  return [
+    ...warnings,
+    ...Object.entries(off).map(([feature, reason]) => `${feature} is off: ${reason}`),
+    ...Object.entries(dropped).flatMap(([what, amount]) =>
+      amount > 0 ? [`Dropped ${what}: ${count(amount)}`] : [],
+    ),
+    ...unmatched.map(({ pattern }) => `No method matches ${pattern}`),
+  ];
+}

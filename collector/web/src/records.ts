@@ -1,0 +1,117 @@
+// The fields of records and replies that the page reads. docs/records.md defines them.
+
+export interface Stamped {
+  seq: number;
+  epochMillis: number;
+  startMillis?: number;
+  endMillis?: number;
+}
+
+export interface ProcessInfo extends Stamped {
+  processStartMillis?: number;
+  agentVersion?: string;
+  jvmName?: string;
+  jvmVersion?: string;
+  mainClass?: string;
+  mainJar?: string;
+
+  cmdline?: string;
+  jvmInputArguments?: string;
+  jvmClassPath?: string;
+}
+
+export interface CpuAndMemory extends Stamped {
+  processCpuCores?: number;
+  processCpuTime?: number;
+  processCpuLoad?: number;
+  systemCpuLoad?: number;
+  availableProcessors?: number;
+  heapMemoryTotalUsed?: number;
+  heapMemoryCommitted?: number;
+  heapMemoryMax?: number;
+  nonHeapMemoryTotalUsed?: number;
+  nonHeapMemoryCommitted?: number;
+  vmRSS?: number;
+  vmHWM?: number;
+  gc?: { name: string; collectionCount: number; collectionTime: number }[];
+  memoryPools?: { name: string; usageUsed?: number }[];
+  bufferPools?: { name: string; memoryUsed?: number }[];
+  container?: {
+    cpuLimitCores?: number;
+    cpuThrottledNanos?: number;
+    memoryLimitBytes?: number;
+  };
+}
+
+export interface IO extends Stamped {
+  self?: { io?: Partial<Record<"rchar" | "wchar" | "read_bytes" | "write_bytes", number | null>> };
+}
+
+export interface ThreadInfo extends Stamped {
+  liveThreadCount?: number;
+  peakThreadCount?: number;
+  newThreadCount?: number;
+}
+
+export interface AgentStatus extends Stamped {
+  cpuEngine?: string;
+  methodEngine?: string;
+  off?: Record<string, string>;
+  warnings?: string[];
+  dropped?: Record<string, number>;
+  patterns?: { pattern: string; matched: number }[];
+  agentCpuNanos?: number;
+  agentMemoryBytes?: number;
+  settings?: Record<string, unknown>;
+}
+
+export interface Records {
+  CpuAndMemory: CpuAndMemory;
+  IO: IO;
+  ThreadInfo: ThreadInfo;
+  AgentStatus: AgentStatus;
+}
+
+export interface Process {
+  processUuid: string;
+  service: string;
+  host: string;
+  pid?: number;
+  appId?: string;
+  role?: string;
+  labels?: Record<string, string>;
+  firstMillis: number;
+  lastMillis: number;
+  status: "live" | "exited" | "vanished";
+  info?: ProcessInfo;
+  agentStatus?: AgentStatus;
+  cpuAndMemory?: CpuAndMemory;
+}
+
+export interface MethodMinute {
+  className: string;
+  methodName: string;
+  startMillis: number;
+  count: number;
+  thrown: number;
+  sumMs: number;
+  minMs: number;
+  maxMs: number;
+  p50Ms: number;
+  p99Ms: number;
+}
+
+export type FrameType = "java" | "native" | "jvm" | "kernel" | "class" | "marker";
+
+export interface Frame {
+  name: string;
+  type?: FrameType;
+  /** Includes the children's. */
+  value: number;
+  children?: Frame[];
+}
+
+export interface ProfileTree {
+  total: number;
+  data: Frame;
+}

@@ -1,0 +1,66 @@
+// A view's whole state lives in the URL's fragment: #/VIEW?NAME=VALUE&...
+
+/** A parameter's new value or values; null or "" removes it. */
+export type Changes = Record<string, string | string[] | null>;
+
+/** The parameters that choose records. They keep their names in the HTTP API. */
+const SELECTION = ["where", "from", "to"];
+
+export class Route {
+  constructor(
+    readonly view: string,
+    readonly params = new URLSearchParams(),
+  ) {}
+
+  static current(): Route {
+    const [, view, query] = /^#?\/?([^?]*)\??(.*)$/.exec(location.hash) ?? [];
+    return new Route(view || "processes", new URLSearchParams(query));
+  }
+
+  get href(): string {
+    const query = this.params.toString();
+    return `#/${this.view}${query && "?"}${query}`;
+  }
+
+  /** The KEY=VALUE filters. */
+  get where(): string[] {
+    return this.params.getAll("where");
+  }
+
+  get selection(): URLSearchParams {
+    return new URLSearchParams([...this.params].filter(([name]) => SELECTION.includes(name)));
+  }
+
+  get(name: string): string {
+    return this.params.get(name) ?? "";
+  }
+
+  with(changes: Changes): Route {
+    const params = new URLSearchParams(this.params);
+    for (const [name, values] of Object.entries(changes)) {
+      params.delete(name);
+      for (const value of values ? [values].flat() : []) params.append(name, value);
+    }
+    return new Route(this.view, params);
+  }
+
+  /** Another view of the same selection. */
+  to(view: string, changes: Changes = {}): Route {
+    return new Route(view, this.selection).with(changes);
+  }
+}
+
+/** Opens the current view with changed parameters. */
+export function navigate(changes: Changes): void {
+  location.hash = Route.current().with(changes).href;
+}
+
+/** Notes in the URL a change that the view has drawn itself. "push" lets Back undo it. */
+export function remember(changes: Changes, how: "push" | "replace" = "replace"): void {
+  history[`${how}State`](null, "", Route.current().with(changes).href);
+}
+
+/** Draws the current view again from fresh data. */
+export function refresh(): void {
+  dispatchEvent(new HashChangeEvent("hashchange"));
+}

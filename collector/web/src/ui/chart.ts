@@ -1,0 +1,139 @@
+// A line chart over time, with a legend that reads the latest point or the one under the pointer.
+import uPlot from "uplot";
+
+import { bytes, clock, cores, count, dateTime, type Format, percent, UNKNOWN } from "../format";
+import { themeColor } from "../theme";
+import { card, h, onWidth, swatch } from "./dom";
+
+export interface Unit {
+  format: Format;
+  /** The steps that the axis may take; by default, decimal ones. */
+  steps?: number[];
+}
+
+const BINARY_STEPS = Array.from({ length: 50 }, (_, power) => 2 ** power);
+const WHOLE_STEPS = Array.from({ length: 12 }, (_, power) =>
+  [1, 2, 5].map((step) => step * 10 ** power),
+).flat();
+
+export const UNITS = {
+  bytes: { format: bytes, steps: BINARY_STEPS },
+  bytesPerSecond: { format: (value) => `${bytes(value)}/s`, steps: BINARY_STEPS },
+  cores: { format: cores, steps: WHOLE_STEPS.map((step) => step / 100) },
+  count: { format: count, steps: WHOLE_STEPS },
+  share: { format: percent },
+} satisfies Record<string, Unit>;
+
+export interface Series {
+  label: string;
+  /** One for each time; null where it is unknown. */
+  values: (number | null)[];
+}
+
+export interface Chart {
+  title: string;
+  meaning: string;
+  unit: Unit;
+  /** Epoch milliseconds, rising. */
+  times: number[];
+  series: Series[];
+}
+
+const HEIGHT = 160;
+const COLORS = 8;
+const MINUTE = 60_000;
+const DAY = 1440 * MINUTE;
+
+const seriesColor = (index: number): string => themeColor(`series-${index % COLORS}`);
+
+function timeLabel(time: number, step: number): string {
+  if (step >= DAY)
+    return new Date(time).toLocaleDateString(undefined, { month: "short", day: "numeric" });
+  if (step < MINUTE) return clock(time);
+  return new Date(time).toLocaleTimeString(undefined, { timeStyle: "short", hourCycle: "h23" });
+}
+
+function axes(unit: Unit): uPlot.Axis[] {
+  const common = {
+    stroke: themeColor("muted"),
+    font: "11px system-ui, sans-serif",
+    ticks: { show: false },
+  };
+  return [
+    {
+      ...common,
+      size: 28,
+      space: 90,
+      grid: { show: false },
+      values: (_plot, times, _axis, _space, step) =>
+        times.map((time) => (step < 1000 && time % 1000 ? "" : timeLabel(time, step))),
+    },
+    {
+      ...common,
+      size: 76,
+      incrs: unit.steps,
+      grid: { stroke: themeColor("line"), width: 1 },
+      values: (_plot, values) => values.map(unit.format),
+    },
+  ];
+}
+
+function plotOptions(
+  { unit, series }: Chart,
+  width: number,
+  onCursor: (index?: number) => void,
+): uPlot.Options {
+  const lines = series.map((_, i) => ({
+    stroke: seriesColor(i),
+    fill: i === 0 ? `${seriesColor(i)}1f` : undefined,
+    width: 1.75,
+    points: { size: 4, fill: seriesColor(i) },
+  }));
+  return {
+    width,
+    height: HEIGHT,
+    ms: 1,
+    legend: { show: false },
+    cursor: { y: false, drag: { x: false, y: false }, sync: { key: "time" } },
+    scales: {
+      x: { range: (_plot, min, max) => (max - min < 1000 ? [min - 5000, max + 5000] : [min, max]) },
+      y: { range: (_plot, _min, max) => [0, max > 0 ? max * 1.1 : 1] },
+    },
+    axes: axes(unit),
+    series: [{}, ...lines],
+    hooks: { setCursor: [(plot) => onCursor(plot.cursor.idx ?? undefined)] },
+  };
+}
+
+export function chartCard(chart: Chart, signal: AbortSignal): HTMLElement {
+  const { unit, times, series } = chart;
+  const readings = series.map(() => h("strong"));
+  const when = h("li.note");
+  const read = (index = times.length - 1): void => {
+    when.textContent = clock(times[index] ?? 0);
+    when.title = dateTime(times[index] ?? 0);
+    readings.forEach((reading, i) => {
+      const value = series[i]?.values[index] ?? null;
+      reading.textContent = value === null ? UNKNOWN : unit.format(value);
+    });
+  };
+  read();
+
+  const area = h("div.plot", { role: "img", "aria-label": `${chart.title} over time` });
+  let plot: uPlot | undefined;
+  onWidth(area, signal, (width) => {
+    if (plot) plot.setSize({ width, height: HEIGHT });
+    else
+      plot = new uPlot(
+        plotOptions(chart, width, read),
+        [times, ...series.map(({ values }) => values)],
+        area,
+      );
+  });
+  signal.addEventListener("abort", () => plot?.destroy());
+
+  const legend = series.map(({ label }, i) =>
+    h("li", swatch(seriesColor(i)), `${label} `, readings[i]),
+  );
+  return card(chart.title, chart.meaning, area, h("ul.legend", legend, when));
+}

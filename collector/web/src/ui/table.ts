@@ -1,0 +1,105 @@
+// A table that sorts by any column and draws long lists a page at a time.
+import { count, type Format, optional } from "../format";
+import { remember, Route } from "../router";
+import { button, type Child, fill, h } from "./dom";
+
+export interface Column<Row> {
+  title: string;
+  /** What the column means, shown on hover. */
+  help?: string;
+  numeric?: boolean;
+  key: (row: Row) => number | string;
+  cell?: (row: Row) => Child;
+}
+
+interface Options {
+  /** Names the table, and the URL parameter that holds its order. */
+  name: string;
+  /** A column's title, after a "-" for falling order. */
+  order: string;
+  pageSize?: number;
+}
+
+export function numberColumn<Row>(
+  title: string,
+  value: (row: Row) => number | undefined,
+  format: Format,
+  help?: string,
+): Column<Row> {
+  return {
+    title,
+    help,
+    numeric: true,
+    key: (row) => value(row) ?? -1,
+    cell: (row) => optional(value(row), format),
+  };
+}
+
+/** A value beside a bar that shows a share from 0 to 1. */
+export function meter(share: number, label: Child): HTMLElement {
+  const bar = h("span");
+  bar.style.width = `${Math.min(share, 1) * 100}%`;
+  return h("span.metered", label, h("span.meter", bar));
+}
+
+function sorted<Row>(rows: Row[], columns: Column<Row>[], order: string): Row[] {
+  const column = columns.find(({ title }) => title === order.replace(/^-/, ""));
+  if (!column) return rows;
+  const sign = order.startsWith("-") ? -1 : 1;
+  return [...rows].sort((left, right) => {
+    const [a, b] = [column.key(left), column.key(right)];
+    return sign * (Number(a > b) - Number(a < b));
+  });
+}
+
+export function table<Row>(rows: Row[], columns: Column<Row>[], options: Options): HTMLElement {
+  const parameter = `sort.${options.name}`;
+  const pageSize = options.pageSize ?? 50;
+  let order = Route.current().get(parameter) || options.order;
+  let shown = pageSize;
+
+  const headings = columns.map(({ title, help, numeric }) => {
+    const reorder = (): void => {
+      const [first, second] = numeric ? [`-${title}`, title] : [title, `-${title}`];
+      order = order === first ? second : first;
+      remember({ [parameter]: order });
+      draw();
+    };
+    return h(
+      "th",
+      { scope: "col", title: help, class: numeric && "number" },
+      button(title, reorder, "plain"),
+    );
+  });
+  const body = h("tbody");
+  const more = button("", () => {
+    shown += 4 * pageSize;
+    draw();
+  });
+  const cells = (row: Row): Child =>
+    columns.map(({ numeric, cell, key }) =>
+      h("td", { class: numeric && "number" }, cell ? cell(row) : String(key(row))),
+    );
+
+  function draw(): void {
+    columns.forEach(({ title }, i) => {
+      const direction =
+        order === title ? "ascending" : order === `-${title}` ? "descending" : "none";
+      headings[i]?.setAttribute("aria-sort", direction);
+    });
+    const page = sorted(rows, columns, order).slice(0, shown);
+    fill(
+      body,
+      page.map((row) => h("tr", cells(row))),
+    );
+    more.textContent = `Show more (${count(rows.length - shown)} left)`;
+    more.hidden = rows.length <= shown;
+  }
+
+  draw();
+  return h(
+    "div.table",
+    h("table", { "aria-label": options.name }, h("thead", h("tr", headings)), body),
+    more,
+  );
+}

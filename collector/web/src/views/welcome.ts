@@ -1,0 +1,44 @@
+// What a collector shows before any agent has reported.
+import { refresh } from "../router";
+import { button, h } from "../ui/dom";
+import type { Context } from "../view";
+
+const POLL_MILLIS = 2000;
+
+function refreshOnFirstProcess({ api, signal }: Context): void {
+  const poll = async (): Promise<void> => {
+    const processes = await api.processes().catch(() => []); // A collector that restarts is asked again.
+    if (processes.length > 0) refresh();
+  };
+  const timer = setInterval(() => void poll(), POLL_MILLIS);
+  signal.addEventListener("abort", () => clearInterval(timer));
+}
+
+export function welcome(context: Context): HTMLElement {
+  refreshOnFirstProcess(context);
+  const collector = (location.origin + location.pathname).replace(/\/$/, "");
+  const flag = h(
+    "code",
+    `-agentpath:/opt/jvmpulse/libjvmpulse.so=collector=${collector},service=my-service`,
+  );
+  const copy = button("Copy", () => {
+    getSelection()?.selectAllChildren(flag);
+    // Over plain HTTP there is no clipboard, and the flag stays selected for the user to copy.
+    if (isSecureContext)
+      void navigator.clipboard
+        .writeText(flag.textContent)
+        .then(() => (copy.textContent = "Copied"));
+  });
+  return h(
+    "div.state",
+    h("h2", "No JVM has reported yet"),
+    h(
+      "p",
+      "Add this flag to a ",
+      h("code", "java"),
+      " command, with the path of your copy of the agent.",
+    ),
+    h("div.command", flag, copy),
+    h("p", "The process appears here by itself, within ten seconds of its start."),
+  );
+}
