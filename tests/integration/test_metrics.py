@@ -193,6 +193,17 @@ def test_a_full_heap_is_reported_and_left_alone(java, gc):
     assert reasons[-1] is None
 
 
+def test_the_agent_forces_no_collection_in_a_full_heap(java):
+    flags = ["-Xmx32m", "-XX:+UseSerialGC", "-verbose:gc"]
+    with java.start("Bystander", "fill", options=OFTEN, jvm_flags=flags) as jvm:
+        jvm.wait_for_output("ready")
+        wait_for_more_windows(jvm, 2)
+        log = jvm.stdout
+        wait_for_more_windows(jvm, 3)
+        assert "Full" in log
+        assert jvm.stdout == log
+
+
 @pytest.mark.one_jdk
 @pytest.mark.min_jdk(11)
 def test_a_runtime_without_management_says_what_is_missing(jdk, tmp_path):
