@@ -182,11 +182,17 @@ static bool is_name(const char *text)
     return length > 0 && length < MAX_NAME && !text[length];
 }
 
+static bool resembles_option(const char *name)
+{
+    return label_key(name) || distance(name, nearest_row(name)->name) <= TYPO_DISTANCE;
+}
+
 static void read_pair(struct loader *loader, char *pair, bool whole)
 {
     char *value = pair;
     const char *name = jp_trim(strsep(&value, "="));
-    if (is_name(name))
+    /* A stray word may be a piece of a password, so only a likely name is ever quoted. */
+    if (is_name(name) && (value || resembles_option(name)))
         set_option(loader, name, value ? unquote(jp_trim(value)) : NULL, whole);
     else if (*name || value)
         complain(loader, "expected key=value; repeat the key to give several values, and write "
@@ -215,8 +221,7 @@ static void read_variable(struct loader *loader, const char *variable)
         *c = lower_case(*c);
 
     /* Others use the prefix too: Kubernetes sets JVMPULSE_PORT for a service of that name. */
-    const bool meant = label_key(name) || distance(name, nearest_row(name)->name) <= TYPO_DISTANCE;
-    if (meant && *value)
+    if (resembles_option(name) && *value)
         set_option(loader, name, value, true);
 }
 

@@ -1,0 +1,1 @@
+test('text', executable('test_text', 'test_text.c', dependencies: unit_deps))

@@ -1,0 +1,62 @@
+"""A loopback stand-in for a collector, whose replies a test decides."""
+
+import gzip
+import json
+import threading
+from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any
+
+NEVER = 0
+
+
+@dataclass(frozen=True)
+class Post:
+    path: str
+    client_port: int
+    status: int
+    records: list[dict[str, Any]]
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    server: "Receiver"
+
+    def do_POST(self) -> None:
+        body = gzip.decompress(self.rfile.read(int(self.headers["Content-Length"])))
+        status = self.server.script.pop(0) if self.server.script else self.server.status
+        records = [json.loads(line) for line in body.splitlines()]
+        self.server.posts.append(Post(self.path, self.client_address[1], status, records))
+        if status == NEVER:
+            self.server.closed.wait()
+            self.close_connection = True
+            return
+        self.send_response(status)
+        self.send_header("Location", "/elsewhere")
+        self.send_header("Content-Length", "0")
+        self.end_headers()
+
+    def log_message(self, *message: Any, **details: Any) -> None:
+        pass
+
+
+class Receiver(ThreadingHTTPServer):
+    """Replies with each status in `script` in turn, and then with `status`."""
+
+    def __init__(self) -> None:
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.status = 200
+        self.script: list[int] = []
+        self.posts: list[Post] = []
+        self.closed = threading.Event()
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+
+    def server_close(self) -> None:
+        self.closed.set()
+        self.shutdown()
+        super().server_close()
+
+    def accepted(self, record_type: str | None = None) -> list[dict[str, Any]]:
+        records = [record for post in self.posts if post.status == 200 for record in post.records]
+        return [record for record in records if record_type in (None, record["type"])]
