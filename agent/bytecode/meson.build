@@ -1,1 +1,2 @@
-agent_sources += files()
+bytecode_sources = files('frames.c', 'instructions.c', 'method.c', 'pool.c', 'rewriter.c')
+agent_sources += bytecode_sources

@@ -1,0 +1,57 @@
+/* Reading instructions, and moving them to make room for probes. */
+#pragma once
+
+#include "bytecode/bytes.h"
+
+enum opcode {
+    OP_SIPUSH = 0x11,
+    OP_LLOAD = 0x16,
+    OP_LSTORE = 0x37,
+    OP_IINC = 0x84,
+    OP_IFEQ = 0x99,
+    OP_JSR = 0xa8,
+    OP_TABLESWITCH = 0xaa,
+    OP_LOOKUPSWITCH = 0xab,
+    OP_IRETURN = 0xac,
+    OP_RETURN = 0xb1,
+    OP_INVOKESPECIAL = 0xb7,
+    OP_INVOKESTATIC = 0xb8,
+    OP_NEW = 0xbb,
+    OP_ATHROW = 0xbf,
+    OP_WIDE = 0xc4,
+    OP_IFNULL = 0xc6,
+    OP_IFNONNULL = 0xc7,
+    OP_GOTO_W = 0xc8,
+    OP_JSR_W = 0xc9,
+};
+
+struct instruction {
+    uint32_t offset;
+    uint32_t opcode;
+    struct cursor operands; /* Without a switch's padding. */
+};
+
+/* Reads from `in`, the rest of `code`. False at the end, or with `in` failed. */
+bool instruction_next(struct cursor code, struct cursor *in, struct instruction *out);
+
+/*
+ * Where code lands once there is a probe at its start and before each return. The place of a
+ * return is that of its probe, so whatever led to the return now leads to the probe.
+ */
+struct layout {
+    struct cursor code;
+    struct place *places;
+    bool bad_offset; /* Set when asked for the place of what is not there. */
+};
+
+/* Returns 0, -EBADMSG or -ENOMEM. Needs layout_free() in any case. */
+int layout_plan(struct layout *layout, struct cursor code, size_t entry_size, size_t exit_size);
+void layout_free(struct layout *layout);
+
+/* The new offset of the instruction at `offset`, or of the code's end. */
+uint32_t layout_place(struct layout *layout, int64_t offset);
+/* The same for debug tables, which may point into an instruction. 0 stays 0. */
+uint32_t layout_debug_place(struct layout *layout, uint32_t offset);
+
+/* Appends the code to `out`, which holds the entry probe. -ERANGE if a jump no longer reaches. */
+int layout_write(struct layout *layout, const struct jp_buffer *exit_probe, struct jp_buffer *out);

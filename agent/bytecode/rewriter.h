@@ -1,0 +1,47 @@
+/* Puts timing probes into a class file: bytes in, bytes out. Needs no JVM, and trusts no input. */
+#pragma once
+
+#include "bytecode/bytes.h"
+
+#define REWRITER_MAX_ID INT16_MAX
+
+enum access_flag {
+    ACCESS_STATIC = 0x0008,
+    ACCESS_BRIDGE = 0x0040,
+    ACCESS_NATIVE = 0x0100,
+    ACCESS_ABSTRACT = 0x0400,
+};
+
+/* In modified UTF-8, with slashes in the class's name. */
+struct method_name {
+    struct cursor class_name;
+    struct cursor name;
+    struct cursor descriptor;
+};
+
+struct rewriter {
+    /* Has the static methods `long enter()`, and `void returned` and `threw(long start, int id)`.
+     */
+    const char *probe_class;
+    /* Is asked about every method. Returns the id for its probes, or -1 to leave it alone. */
+    int (*choose)(void *context, const struct method_name *method, uint32_t access);
+    /* Is told of each chosen method that stays as it was. `reason` is a literal. */
+    void (*refused)(void *context, const struct method_name *method, const char *reason);
+    void *context;
+};
+
+/*
+ * Returns the number of methods that got probes, or -EBADMSG or -ENOMEM. Only if that is positive
+ * does `out` hold a class. A method that has probes already keeps them and gets no more.
+ */
+int rewrite_class(const struct rewriter *rewriter, const void *bytes, size_t size,
+                  struct jp_buffer *out);
+
+struct renaming {
+    const char *from;
+    const char *to;
+};
+
+/* Copies a class, replacing whole names and descriptors. Returns 0, -EBADMSG or -ENOMEM. */
+int rename_constants(const void *bytes, size_t size, const struct renaming *renamings, size_t count,
+                     struct jp_buffer *out);

@@ -1,0 +1,113 @@
+package java.lang;
+
+import java.lang.reflect.Field;
+
+/**
+ * What timed methods call. It lives in the bootstrap loader and in java.lang, which every class
+ * loader and module can see.
+ *
+ * <p>Calls are added up in native cells; tally.c describes them, and is the other half of this
+ * class. Once initialised it allocates nothing and runs no JDK code that can be timed.
+ */
+public final class JvmpulseProbe {
+    // The fields of struct cell.
+    private static final int SUM = 8;
+    private static final int MIN = 16;
+    private static final int MAX = 24;
+    private static final int THROWN = 32;
+    private static final int BUCKETS = 40;
+
+    private static final int LANE_MASK = 4095;
+    private static final int FRACTION_BITS = 52;
+    private static final long FRACTION_MASK = (1L << FRACTION_BITS) - 1;
+    private static final long EXPONENT_BIAS = 1023;
+
+    private static final JvmpulseMemory MEMORY = JvmpulseMemory.getUnsafe();
+    private static final long THREAD_ID = threadIdOffset();
+
+    // The fields of struct tally_layout, in order.
+    private static final long DIRECTORY = layout(0);
+    private static final long STRIPES = layout(1);
+    private static final long LANES = layout(2);
+    private static final long BUCKET_STEPS = layout(3);
+
+    private JvmpulseProbe() {}
+
+    public static long enter() {
+        return System.nanoTime();
+    }
+
+    public static void returned(long start, int id) {
+        add(id, System.nanoTime() - start, false);
+    }
+
+    public static void threw(long start, int id) {
+        add(id, System.nanoTime() - start, true);
+    }
+
+    private static void add(int id, long nanos, boolean thrown) {
+        JvmpulseMemory memory = MEMORY;
+        long lane = memory.getLong(Thread.currentThread(), THREAD_ID) & LANE_MASK;
+        long stripe = memory.getByte(null, LANES + lane);
+        long cell = memory.getLong(null, DIRECTORY + (id * STRIPES + stripe) * 8);
+        long bucket = cell + BUCKETS + slot(nanos) * 8;
+        if (nanos <= 0 || cell == 0 || !memory.compareAndSetLong(null, cell, 0, 1)) {
+            addSlowly(id, (int) lane, nanos, thrown);
+            return;
+        }
+        // No call from here on needs more stack than the one that took the lock.
+        memory.putLong(null, cell + SUM, memory.getLong(null, cell + SUM) + nanos);
+        if (nanos < memory.getLong(null, cell + MIN)) {
+            memory.putLong(null, cell + MIN, nanos);
+        }
+        if (nanos > memory.getLong(null, cell + MAX)) {
+            memory.putLong(null, cell + MAX, nanos);
+        }
+        if (thrown) {
+            memory.putLong(null, cell + THROWN, memory.getLong(null, cell + THROWN) + 1);
+        }
+        memory.putLong(null, bucket, memory.getLong(null, bucket) + 1);
+        memory.putLongRelease(null, cell, 0);
+    }
+
+    /** One more than jp_histogram_index(). Less one, a power of two falls in the bucket below. */
+    private static long slot(long nanos) {
+        long bits = Double.doubleToRawLongBits((double) nanos) - 1;
+        long fraction = bits & FRACTION_MASK;
+        long step = MEMORY.getLong(null, BUCKET_STEPS + (fraction >>> (FRACTION_BITS - 4)) * 8);
+        long octave = (bits >>> FRACTION_BITS) - EXPONENT_BIAS;
+        return octave * 8 + ((fraction + step) >>> FRACTION_BITS) + 1;
+    }
+
+    /** Thread.getId() can be overridden, and timed. */
+    private static long threadIdOffset() {
+        try {
+            return MEMORY.objectFieldOffset(Thread.class.getDeclaredField("tid"));
+        } catch (NoSuchFieldException e) {
+            throw new IllegalStateException(e);
+        }
+    }
+
+    private static native long layout(int field);
+
+    private static native void addSlowly(int id, int lane, long nanos, boolean thrown);
+}
+
+/** Stands in for the JDK's Unsafe, whose name varies; probe_class.c puts in the real one. */
+final class JvmpulseMemory {
+    private JvmpulseMemory() {}
+
+    static native JvmpulseMemory getUnsafe();
+
+    native long objectFieldOffset(Field field);
+
+    native byte getByte(Object base, long offset);
+
+    native long getLong(Object base, long offset);
+
+    native void putLong(Object base, long offset, long value);
+
+    native void putLongRelease(Object base, long offset, long value);
+
+    native boolean compareAndSetLong(Object base, long offset, long expected, long value);
+}

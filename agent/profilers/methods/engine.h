@@ -1,0 +1,27 @@
+/* The two ways to see calls begin and end. Each asks selection.h, and adds to tally.h. */
+#pragma once
+
+#include "bytecode/bytes.h"
+
+#include <jvmti.h>
+
+struct engine {
+    const char *name;
+    /* Takes capabilities, and tells whether the JVM gave them. May be repeated. */
+    bool (*acquire)(void);
+    /* Times what the selection holds now, or nothing if not `on`. Returns NULL, or why it cannot.
+     */
+    const char *(*apply)(JNIEnv *jni, bool on);
+};
+
+extern const struct engine probes_engine;
+extern const struct engine events_engine;
+
+/* "Lcom/acme/Dao;" gives "com/acme/Dao". Failed for NULL, an array or a primitive type. */
+static inline struct cursor class_name_in(const char *signature)
+{
+    struct cursor in = cursor_of_text(signature ? signature : "");
+    if (cursor_u8(&in) != 'L')
+        in.failed = true;
+    return cursor_take(&in, in.left - 1);
+}

@@ -1,0 +1,152 @@
+#include "profilers/methods/methods.h"
+
+#include "jvmpulse/clock.h"
+#include "jvmpulse/text.h"
+#include "profilers/methods/engine.h"
+#include "profilers/methods/selection.h"
+#include "support/cost.h"
+#include "support/status.h"
+
+/* How long one drain waits, in all, for threads that were preempted while adding a call. */
+#define WRITER_PATIENCE_NS (100 * JP_NANOS_PER_MILLI)
+
+static const struct engine *chosen = &probes_engine;
+static const struct engine *running;
+
+/* Without patterns no engine is touched, so the JVM runs as if this profiler did not exist. */
+static bool acquire_engine(const struct options *options)
+{
+    chosen = options->method_engine == METHOD_ENGINE_EVENTS ? &events_engine : &probes_engine;
+    if (!options->methods.count)
+        return false;
+    if (chosen->acquire())
+        return true;
+    if (chosen == &events_engine) {
+        status_warn("method_engine=events works only if chosen when the JVM starts; using probes");
+        chosen = &probes_engine;
+        if (chosen->acquire())
+            return true;
+    }
+    status_off("methods", "this JVM cannot retransform classes");
+    return false;
+}
+
+static void load(const struct options *options)
+{
+    acquire_engine(options);
+}
+
+static bool reserve_memory(const struct options *options)
+{
+    static bool reserved;
+    const int64_t share = memory_share(options->memory_bytes, MEMORY_METHODS);
+    if (!reserved && tally_init(share / 3) == 0) {
+        selection_init(share - share / 3);
+        reserved = true;
+    }
+    if (!reserved)
+        status_off("methods", "memory ran out");
+    return reserved;
+}
+
+static void halt_engine(JNIEnv *jni)
+{
+    if (running)
+        running->apply(jni, false);
+    running = NULL;
+}
+
+static void start(JNIEnv *jni, const struct options *options)
+{
+    status_on("methods");
+    const bool usable = acquire_engine(options) && reserve_memory(options);
+    const bool changed = selection_set_patterns(&options->methods);
+    if (!usable || running != chosen)
+        halt_engine(jni);
+    if (!usable || (running && !changed))
+        return;
+    const char *failure = chosen->apply(jni, true);
+    if (failure)
+        status_off("methods", "%s", failure);
+    else
+        running = chosen;
+}
+
+static json_t *method_record(const struct method_family *family, int64_t start_ms, int64_t end_ms,
+                             json_t *fields)
+{
+    json_t *record = json_pack("{so so sI sI}", "className", jp_json_cstring(family->class_name),
+                               "methodName", jp_json_cstring(family->name), "startMillis",
+                               (json_int_t)start_ms, "endMillis", (json_int_t)end_ms);
+    if (json_object_update_new(record, fields) == 0)
+        return record;
+    json_decref(record);
+    return NULL;
+}
+
+static void emit_latency(const struct timed_method *method, const struct tally *tally,
+                         const struct window *window, struct record_sink *sink)
+{
+    const struct durations *calls = &tally->durations;
+    json_t *fields = json_pack(
+        "{so sI sI sI sI sI so}", "descriptor", jp_json_cstring(method->descriptor), "count",
+        (json_int_t)calls->count, "thrown", (json_int_t)tally->thrown, "sumNanos",
+        (json_int_t)calls->sum_ns, "minNanos", (json_int_t)calls->min_ns, "maxNanos",
+        (json_int_t)calls->max_ns, "histogram", jp_histogram_to_json(&tally->histogram));
+    sink->emit(sink, "MethodLatency",
+               method_record(method->family, window->start_ms, window->end_ms, fields));
+}
+
+static void emit_durations(const struct method_family *family, const struct window *window,
+                           struct record_sink *sink)
+{
+    const struct {
+        const char *name;
+        double value;
+    } metrics[] = {
+        {"duration.count", (double)family->window.count},
+        {"duration.sum", (double)family->window.sum_ns / JP_NANOS_PER_MILLI},
+        {"duration.min", (double)family->window.min_ns / JP_NANOS_PER_MILLI},
+        {"duration.max", (double)family->window.max_ns / JP_NANOS_PER_MILLI},
+    };
+    for (size_t i = 0; i < JP_COUNT(metrics); i++) {
+        json_t *fields =
+            json_pack("{ss sf}", "metricName", metrics[i].name, "metricValue", metrics[i].value);
+        sink->emit(sink, "MethodDuration",
+                   method_record(family, window->method_window_start_ms, window->end_ms, fields));
+    }
+}
+
+static void drain(JNIEnv *jni, const struct window *window, struct record_sink *sink)
+{
+    const uint32_t count = selection_count();
+    const int64_t deadline = jp_monotonic_nanos() + WRITER_PATIENCE_NS;
+    for (uint32_t id = 0; id < count; id++) {
+        const struct timed_method *method = selection_method(id);
+        struct tally tally = tally_take(id, deadline, window->final);
+        if (tally.durations.count)
+            emit_latency(method, &tally, window, sink);
+        durations_merge(&method->family->window, &tally.durations);
+        jp_histogram_free(&tally.histogram);
+    }
+    for (uint32_t id = 0; window->ends_method_window && id < count; id++) {
+        struct method_family *family = selection_method(id)->family;
+        if (family->window.count)
+            emit_durations(family, window, sink);
+        family->window = (struct durations){0};
+    }
+    selection_warn_unmatched(window->final);
+}
+
+static void describe(json_t *status)
+{
+    json_object_set_new(status, "methodEngine", json_string(chosen->name));
+    json_object_set_new(status, "patterns", selection_describe());
+}
+
+/*
+ * It has no stop(): taking probes out would pause a JVM that is about to exit. In one that goes
+ * on, start() without patterns restores the original code.
+ */
+const struct profiler methods_profiler = {
+    .name = "methods", .load = load, .start = start, .drain = drain, .describe = describe};

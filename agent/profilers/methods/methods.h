@@ -1,0 +1,6 @@
+/* Times the methods that `methods=` names: MethodLatency and MethodDuration records. */
+#pragma once
+
+#include "profilers/profiler.h"
+
+extern const struct profiler methods_profiler;

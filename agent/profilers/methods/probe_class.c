@@ -1,0 +1,63 @@
+#include "profilers/methods/probe_class.h"
+
+#include "bytecode/rewriter.h"
+#include "jvm/jvm.h"
+#include "profilers/methods/probe_bytes.h"
+#include "profilers/methods/tally.h"
+
+static const struct renaming for_jdk_8[] = {
+    {"java/lang/JvmpulseMemory", "sun/misc/Unsafe"},
+    {"Ljava/lang/JvmpulseMemory;", "Lsun/misc/Unsafe;"},
+    {"()Ljava/lang/JvmpulseMemory;", "()Lsun/misc/Unsafe;"},
+    {"compareAndSetLong", "compareAndSwapLong"},
+    {"putLongRelease", "putOrderedLong"},
+};
+
+static const struct renaming for_later_jdks[] = {
+    {"java/lang/JvmpulseMemory", "jdk/internal/misc/Unsafe"},
+    {"Ljava/lang/JvmpulseMemory;", "Ljdk/internal/misc/Unsafe;"},
+    {"()Ljava/lang/JvmpulseMemory;", "()Ljdk/internal/misc/Unsafe;"},
+};
+
+static jlong JNICALL layout(JNIEnv *jni, jclass probe, jint field)
+{
+    const struct tally_layout tally = tally_layout();
+    const jlong fields[] = {tally.directory, tally.stripes, tally.lanes, tally.bucket_steps};
+    return fields[field];
+}
+
+static void JNICALL add_slowly(JNIEnv *jni, jclass probe, jint id, jint lane, jlong nanos,
+                               jboolean thrown)
+{
+    tally_add((uint32_t)id, (uint32_t)lane, nanos, thrown);
+}
+
+static bool define(JNIEnv *jni)
+{
+    const bool is_8 = jvm_version() == 8;
+    JP_AUTO_BUFFER struct jp_buffer bytes = {0};
+    if (rename_constants(probe_bytes, sizeof(probe_bytes), is_8 ? for_jdk_8 : for_later_jdks,
+                         is_8 ? JP_COUNT(for_jdk_8) : JP_COUNT(for_later_jdks), &bytes) < 0)
+        return false;
+    const JNINativeMethod natives[] = {
+        {"layout", "(I)J", (void *)layout},
+        {"addSlowly", "(IIJZ)V", (void *)add_slowly},
+    };
+    jclass probe =
+        (*jni)->DefineClass(jni, PROBE_CLASS, NULL, (const jbyte *)bytes.data, (jsize)bytes.size);
+    /* Looking up a method initialises the class, which must happen before any probe runs. */
+    const bool works = probe &&
+                       (*jni)->RegisterNatives(jni, probe, natives, JP_COUNT(natives)) == JNI_OK &&
+                       (*jni)->GetStaticMethodID(jni, probe, "enter", "()J");
+    jvm_clear_exception(jni);
+    (*jni)->DeleteLocalRef(jni, probe);
+    return works;
+}
+
+bool probe_class_define(JNIEnv *jni)
+{
+    static bool defined;
+    if (!defined)
+        defined = define(jni);
+    return defined;
+}

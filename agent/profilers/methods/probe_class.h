@@ -1,0 +1,10 @@
+/* Brings JvmpulseProbe into the JVM. */
+#pragma once
+
+#include <jni.h>
+#include <stdbool.h>
+
+#define PROBE_CLASS "java/lang/JvmpulseProbe"
+
+/* Defines and initialises the class the first time, after tally_init(). Tells whether it works. */
+bool probe_class_define(JNIEnv *jni);

@@ -1,0 +1,131 @@
+/* The default engine: rewrites the chosen methods as their classes load, and no others. */
+#include "jvm/jvm.h"
+#include "jvmpulse/clock.h"
+#include "profilers/methods/engine.h"
+#include "profilers/methods/probe_class.h"
+#include "profilers/methods/selection.h"
+#include "support/cost.h"
+#include "support/status.h"
+
+#include <errno.h>
+#include <stdatomic.h>
+
+static jvmtiEnv *env;
+static atomic_bool rewriting;
+
+static int choose(void *context, const struct method_name *method, uint32_t access)
+{
+    return selection_choose(method, access);
+}
+
+static void refused(void *context, const struct method_name *method, const char *reason)
+{
+    selection_refuse(method, reason);
+}
+
+static void JNICALL on_class_file(jvmtiEnv *jvmti, JNIEnv *jni, jclass redefined, jobject loader,
+                                  const char *name, jobject domain, jint size,
+                                  const unsigned char *bytes, jint *new_size,
+                                  unsigned char **new_bytes)
+{
+    /* A loader need not give the name; then the rewriter reads it. */
+    if (!rewriting || (name && !selection_wants_class(cursor_of_text(name), false)))
+        return;
+    const int64_t began = jp_clock_nanos(CLOCK_THREAD_CPUTIME_ID);
+    static const struct rewriter rewriter = {PROBE_CLASS, choose, refused, NULL};
+    JP_AUTO_BUFFER struct jp_buffer out = {0};
+    int result = rewrite_class(&rewriter, bytes, (size_t)size, &out);
+    if (result > 0 && (*jvmti)->Allocate(jvmti, (jlong)out.size, new_bytes) != JVMTI_ERROR_NONE)
+        result = -ENOMEM;
+    if (result > 0) {
+        memcpy(*new_bytes, out.data, out.size);
+        *new_size = (jint)out.size;
+    } else if (result < 0 && name) {
+        status_warn("the methods of %s are not timed: %s", name,
+                    result == -ENOMEM ? "memory ran out" : "its class file is malformed");
+    }
+    cost_add_cpu(jp_clock_nanos(CLOCK_THREAD_CPUTIME_ID) - began);
+}
+
+static void set_hook(bool on)
+{
+    (*env)->SetEventNotificationMode(env, on ? JVMTI_ENABLE : JVMTI_DISABLE,
+                                     JVMTI_EVENT_CLASS_FILE_LOAD_HOOK, NULL);
+}
+
+static bool acquire(void)
+{
+    if (!env)
+        env = jvm_new_env();
+    const jvmtiCapabilities wanted = {.can_retransform_classes = 1};
+    const jvmtiEventCallbacks callbacks = {.ClassFileLoadHook = on_class_file};
+    if (!env || (*env)->AddCapabilities(env, &wanted) != JVMTI_ERROR_NONE ||
+        (*env)->SetEventCallbacks(env, &callbacks, sizeof(callbacks)) != JVMTI_ERROR_NONE)
+        return false;
+    /* JDK 8 takes classes from its shared archive past any hook that was off when it started. */
+    set_hook(true);
+    return true;
+}
+
+static bool is_affected(jclass class)
+{
+    char *signature = NULL;
+    (*env)->GetClassSignature(env, class, &signature, NULL);
+    const struct cursor name = class_name_in(signature);
+    jboolean modifiable = false;
+    if (!name.failed && selection_wants_class(name, true))
+        (*env)->IsModifiableClass(env, class, &modifiable);
+    jvm_free(signature);
+    return modifiable;
+}
+
+static void retransform_alone(jclass class)
+{
+    const jvmtiError error = (*env)->RetransformClasses(env, 1, &class);
+    char *signature = NULL;
+    if (error && (*env)->GetClassSignature(env, class, &signature, NULL) == JVMTI_ERROR_NONE) {
+        const struct cursor name = class_name_in(signature);
+        status_warn("the JVM refused to change the timed methods of %.*s (JVMTI error %d)",
+                    (int)name.left, (const char *)name.at, error);
+    }
+    jvm_free(signature);
+}
+
+/* The JVM hands the hook each class's original bytes, so this both adds and removes probes. */
+static void retransform_loaded_classes(JNIEnv *jni)
+{
+    jint count = 0;
+    jclass *classes = NULL;
+    if ((*env)->GetLoadedClasses(env, &count, &classes) != JVMTI_ERROR_NONE)
+        return;
+    jint affected = 0;
+    for (jint i = 0; i < count; i++) {
+        if (is_affected(classes[i]))
+            classes[affected++] = classes[i];
+        else
+            (*jni)->DeleteLocalRef(jni, classes[i]);
+    }
+    /* Together they take one pause, but one class's failure fails them all. */
+    const bool failed = affected && (*env)->RetransformClasses(env, affected, classes);
+    for (jint i = 0; i < affected; i++) {
+        if (failed)
+            retransform_alone(classes[i]);
+        (*jni)->DeleteLocalRef(jni, classes[i]);
+    }
+    jvm_free(classes);
+}
+
+static const char *apply(JNIEnv *jni, bool on)
+{
+    if (on && !probe_class_define(jni)) {
+        set_hook(false);
+        return "the JVM refused the probe class; another copy of the agent may have defined it";
+    }
+    rewriting = on;
+    set_hook(true);
+    retransform_loaded_classes(jni);
+    set_hook(on);
+    return NULL;
+}
+
+const struct engine probes_engine = {"probes", acquire, apply};

@@ -1,0 +1,277 @@
+#include "profilers/methods/selection.h"
+
+#include "jvmpulse/clock.h"
+#include "jvmpulse/text.h"
+#include "profilers/methods/pattern.h"
+#include "support/cost.h"
+#include "support/status.h"
+
+#include <stdatomic.h>
+#include <uthash.h>
+
+_Static_assert(TALLY_MAX_METHODS <= REWRITER_MAX_ID, "a probe must be able to hold any id");
+
+enum {
+    UNMATCHED_WARNING_SECONDS = 60,
+    MAX_NAMED_REFUSALS = 16
+};
+
+struct pattern {
+    char *text;
+    int64_t matched;
+    bool warned;
+};
+
+struct pattern_set {
+    struct pattern *items;
+    size_t count;
+};
+
+struct overload {
+    struct timed_method method;
+    struct overload *next;
+    int id;
+    uint32_t counted_in; /* The generation of patterns whose matches include it. */
+    char descriptor[];
+};
+
+struct family {
+    struct method_family family;
+    struct overload *overloads;
+    UT_hash_handle hh;
+    char key[]; /* The class's name, a NUL and the method's name. */
+};
+
+/* Guards all below. It is never held across a call into the JVM. */
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static struct pattern_set current, previous;
+static uint32_t generation;
+static int64_t set_at_ns;
+static int64_t bytes_left;
+static struct family *families;
+static struct overload *by_id[TALLY_MAX_METHODS];
+static _Atomic uint32_t method_count; /* Publishes by_id. */
+
+void selection_init(int64_t bytes)
+{
+    bytes_left = bytes;
+}
+
+static bool is_current(const struct string_list *patterns)
+{
+    if (patterns->count != current.count)
+        return false;
+    for (size_t i = 0; i < current.count; i++)
+        if (strcmp(patterns->items[i], current.items[i].text) != 0)
+            return false;
+    return true;
+}
+
+static struct pattern_set copy_patterns(const struct string_list *patterns)
+{
+    struct pattern_set set = {calloc(patterns->count + 1, sizeof(*set.items)), 0};
+    for (size_t i = 0; set.items && i < patterns->count; i++) {
+        if (strlen(patterns->items[i]) > PATTERN_MAX_LENGTH)
+            status_warn("methods=%.40s... is longer than %d bytes and is ignored",
+                        patterns->items[i], PATTERN_MAX_LENGTH);
+        set.items[set.count].text = strdup(patterns->items[i]);
+        set.count += set.items[set.count].text != NULL;
+    }
+    status_dropped("methodPatterns", patterns->count - set.count);
+    return set;
+}
+
+bool selection_set_patterns(const struct string_list *patterns)
+{
+    if (is_current(patterns))
+        return false;
+    const struct pattern_set fresh = copy_patterns(patterns);
+    pthread_mutex_lock(&mutex);
+    for (size_t i = 0; i < previous.count; i++)
+        free(previous.items[i].text);
+    free(previous.items);
+    previous = current;
+    current = fresh;
+    generation++;
+    set_at_ns = jp_monotonic_nanos();
+    pthread_mutex_unlock(&mutex);
+    return true;
+}
+
+static bool contains(struct cursor text, const char *part)
+{
+    return memmem(text.at, text.left, part, strlen(part)) != NULL;
+}
+
+/* What the probe itself runs, what switches stacks under it, and the JVM's generated glue. */
+static bool is_off_limits(struct cursor class_name)
+{
+    static const char *const classes[] = {
+        "java/lang/JvmpulseProbe",
+        "java/lang/Object",
+        "jdk/internal/misc/Unsafe",
+        "jdk/internal/vm/Continuation",
+    };
+    for (size_t i = 0; i < JP_COUNT(classes); i++)
+        if (cursor_is(class_name, classes[i]))
+            return true;
+    return contains(class_name, "$$Lambda") || contains(class_name, "java/lang/invoke/LambdaForm$");
+}
+
+static bool may_match(const struct pattern_set *set, struct cursor class_name)
+{
+    for (size_t i = 0; i < set->count; i++)
+        if (pattern_may_match_class(set->items[i].text, class_name))
+            return true;
+    return false;
+}
+
+bool selection_wants_class(struct cursor class_name, bool or_wanted_before)
+{
+    pthread_mutex_lock(&mutex);
+    const bool wanted =
+        may_match(&current, class_name) || (or_wanted_before && may_match(&previous, class_name));
+    pthread_mutex_unlock(&mutex);
+    return wanted && !is_off_limits(class_name);
+}
+
+/* Zeroed memory for a new method, with `extra` bytes charged for what it takes elsewhere. */
+static void *allocate(size_t size, size_t extra)
+{
+    const int64_t charge = (int64_t)(size + extra);
+    void *memory =
+        method_count < TALLY_MAX_METHODS && charge <= bytes_left ? calloc(1, size) : NULL;
+    if (memory) {
+        bytes_left -= charge;
+        cost_add_memory(charge);
+    }
+    return memory;
+}
+
+/* The family's key, with dots in the class's name. */
+static void put_key(struct jp_buffer *key, const struct method_name *method)
+{
+    for (size_t i = 0; i < method->class_name.left; i++)
+        put_u8(key, method->class_name.at[i] == '/' ? '.' : method->class_name.at[i]);
+    put_u8(key, 0);
+    put_bytes(key, method->name);
+}
+
+static struct family *intern_family(const struct method_name *method)
+{
+    JP_AUTO_BUFFER struct jp_buffer key = {0};
+    put_key(&key, method);
+    if (key.failed)
+        return NULL;
+    struct family *family = NULL;
+    HASH_FIND(hh, families, key.data, key.size, family);
+    if (family)
+        return family;
+    family = allocate(sizeof(*family) + key.size + 1, 0);
+    if (!family)
+        return NULL;
+    memcpy(family->key, key.data, key.size);
+    family->family.class_name = family->key;
+    family->family.name = family->key + method->class_name.left + 1;
+    HASH_ADD_KEYPTR(hh, families, family->key, key.size, family);
+    return family;
+}
+
+static struct overload *intern_overload(const struct method_name *method)
+{
+    struct family *family = intern_family(method);
+    if (!family)
+        return NULL;
+    for (struct overload *known = family->overloads; known; known = known->next)
+        if (cursor_is(method->descriptor, known->descriptor))
+            return known;
+    struct overload *added =
+        allocate(sizeof(*added) + method->descriptor.left + 1, tally_bytes_per_method());
+    if (!added)
+        return NULL;
+    memcpy(added->descriptor, method->descriptor.at, method->descriptor.left);
+    added->method = (struct timed_method){&family->family, added->descriptor};
+    added->id = (int)method_count;
+    added->next = family->overloads;
+    family->overloads = by_id[added->id] = added;
+    method_count++;
+    return added;
+}
+
+int selection_choose(const struct method_name *method, uint32_t access)
+{
+    if ((access & (ACCESS_BRIDGE | ACCESS_ABSTRACT)) || is_off_limits(method->class_name))
+        return -1;
+    bool matched = false;
+    struct overload *overload = NULL;
+    pthread_mutex_lock(&mutex);
+    for (size_t i = 0; i < current.count; i++) {
+        if (!pattern_matches(current.items[i].text, method->class_name, method->name))
+            continue;
+        if (!matched)
+            overload = intern_overload(method);
+        matched = true;
+        current.items[i].matched += !overload || overload->counted_in != generation;
+    }
+    if (overload)
+        overload->counted_in = generation;
+    pthread_mutex_unlock(&mutex);
+
+    if (matched && !overload)
+        selection_refuse(method, "the limit of 10,000 timed methods, or of `memory`, is reached");
+    return overload ? overload->id : -1;
+}
+
+void selection_refuse(const struct method_name *method, const char *reason)
+{
+    static _Atomic uint64_t refusals;
+    status_dropped("untimedMethods", 1);
+    if (refusals++ >= MAX_NAMED_REFUSALS)
+        return;
+    JP_AUTO_BUFFER struct jp_buffer key = {0};
+    put_key(&key, method);
+    put_bytes(&key, method->descriptor);
+    if (!key.failed)
+        status_warn("%s.%s is not timed: %s", key.data, key.data + method->class_name.left + 1,
+                    reason);
+}
+
+uint32_t selection_count(void)
+{
+    return method_count;
+}
+
+const struct timed_method *selection_method(uint32_t id)
+{
+    return &by_id[id]->method;
+}
+
+void selection_warn_unmatched(bool final)
+{
+    if (!final &&
+        jp_monotonic_nanos() - set_at_ns < UNMATCHED_WARNING_SECONDS * JP_NANOS_PER_SECOND)
+        return;
+    for (size_t i = 0; i < current.count; i++) {
+        struct pattern *pattern = &current.items[i];
+        pthread_mutex_lock(&mutex);
+        const bool warn = !pattern->matched && !pattern->warned;
+        pattern->warned |= warn;
+        pthread_mutex_unlock(&mutex);
+        if (warn)
+            status_warn("methods=%s has matched no method of a loaded class; a pattern must match "
+                        "the whole of package.Class.method",
+                        pattern->text);
+    }
+}
+
+json_t *selection_describe(void)
+{
+    json_t *patterns = json_array();
+    pthread_mutex_lock(&mutex);
+    for (size_t i = 0; i < current.count; i++)
+        json_array_append_new(patterns, json_pack("{so sI}", "pattern",
+                                                  jp_json_cstring(current.items[i].text), "matched",
+                                                  (json_int_t)current.items[i].matched));
+    pthread_mutex_unlock(&mutex);
+    return patterns;
+}

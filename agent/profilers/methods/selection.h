@@ -1,0 +1,47 @@
+/* Which methods are timed: the patterns in force, and every method that a pattern ever matched. */
+#pragma once
+
+#include "bytecode/rewriter.h"
+#include "options.h"
+#include "profilers/methods/tally.h"
+
+#include <jansson.h>
+
+/* The overloads of one name in one class, whichever loaders define it. Never freed. */
+struct method_family {
+    const char *class_name; /* With dots. */
+    const char *name;
+    struct durations window; /* For the thread that drains. */
+};
+
+struct timed_method {
+    struct method_family *family;
+    const char *descriptor;
+};
+
+/* Call once, first. The names of methods take at most `bytes`. */
+void selection_init(int64_t bytes);
+
+/* Puts a copy of the patterns in force, and tells whether they differ from those before. */
+bool selection_set_patterns(const struct string_list *patterns);
+
+/* The functions below are for any thread. Class names have slashes. */
+
+/* Whether a method of the class could match: now, or also under the patterns before. */
+bool selection_wants_class(struct cursor class_name, bool or_wanted_before);
+
+/* The method's id, which it keeps for good, or -1 if it is not to be timed. */
+int selection_choose(const struct method_name *method, uint32_t access);
+
+/* Names a chosen method that cannot be timed, in the log and the status. */
+void selection_refuse(const struct method_name *method, const char *reason);
+
+/* Ids run from 0 to the count. */
+uint32_t selection_count(void);
+const struct timed_method *selection_method(uint32_t id);
+
+/* Warns of patterns that have matched nothing for a minute, or at all if `final`. */
+void selection_warn_unmatched(bool final);
+
+/* AgentStatus's `patterns`. */
+json_t *selection_describe(void);

@@ -1,0 +1,50 @@
+/* Where the calls of timed methods are added up, by the method's id. Both engines write here. */
+#pragma once
+
+#include "jvmpulse/histogram.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#define TALLY_MAX_METHODS 10000
+
+/* Starts as {0}. */
+struct durations {
+    int64_t count;
+    int64_t sum_ns;
+    int64_t min_ns;
+    int64_t max_ns;
+};
+
+void durations_merge(struct durations *into, const struct durations *from);
+
+struct tally {
+    struct durations durations;
+    int64_t thrown;
+    struct jp_histogram histogram;
+};
+
+/* What JvmpulseProbe needs to add calls by itself. */
+struct tally_layout {
+    int64_t directory;
+    int64_t stripes;
+    int64_t lanes;
+    int64_t bucket_steps;
+};
+
+/* Call once, first. Cells for hot methods take at most `cell_bytes`. Returns 0 or -ENOMEM. */
+int tally_init(int64_t cell_bytes);
+struct tally_layout tally_layout(void);
+
+/* The memory that each id in use takes, without cells. */
+size_t tally_bytes_per_method(void);
+
+/* Any thread. `lane` is a number that stays the same for a thread and differs among most. */
+void tally_add(uint32_t id, uint32_t lane, int64_t nanos, bool thrown);
+
+/*
+ * Takes the calls added since the last time; the caller frees the histogram. A cell whose writer
+ * is held up past `deadline` (monotonic) keeps its calls for the next time, unless this is the
+ * last.
+ */
+struct tally tally_take(uint32_t id, int64_t deadline, bool last);
