@@ -17,16 +17,23 @@ enum {
     POLL_MS = 100
 };
 
-#define CURL_FUNCTIONS(X)                                                         \
-    X(global_init)                                                                \
-    X(easy_init)                                                                  \
-    X(easy_setopt) X(easy_getinfo) X(easy_strerror) X(slist_append) X(multi_init) \
-        X(multi_add_handle) X(multi_remove_handle) X(multi_perform) X(multi_wait) \
-            X(multi_info_read)
+#define CURL_FUNCTIONS(X) \
+    X(global_init); \
+    X(easy_init); \
+    X(easy_setopt); \
+    X(easy_getinfo); \
+    X(easy_strerror); \
+    X(slist_append); \
+    X(multi_init); \
+    X(multi_add_handle); \
+    X(multi_remove_handle); \
+    X(multi_perform); \
+    X(multi_wait); \
+    X(multi_info_read)
 
 static struct {
-#define DECLARE(name) __typeof__(curl_##name) *(name);
-    CURL_FUNCTIONS(DECLARE)
+#define DECLARE(name) __typeof__(curl_##name) *(name)
+    CURL_FUNCTIONS(DECLARE);
 #undef DECLARE
 } curl;
 
@@ -68,8 +75,8 @@ static void load_curl(void)
     if (!library)
         return;
     bool complete = true;
-#define RESOLVE(name) complete &= (curl.name = dlsym(library, "curl_" #name)) != NULL;
-    CURL_FUNCTIONS(RESOLVE)
+#define RESOLVE(name) complete &= (curl.name = dlsym(library, "curl_" #name)) != NULL
+    CURL_FUNCTIONS(RESOLVE);
 #undef RESOLVE
     keep_openssl_at_exit(library);
     if (!complete || curl.global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK)

@@ -1,7 +1,5 @@
 #include "ship/queue.h"
 
-#include <utlist.h>
-
 static void add_to_totals(struct queue *queue, const struct batch *batch)
 {
     queue->bytes += batch_bytes(batch);
@@ -14,10 +12,20 @@ static void take_from_totals(struct queue *queue, const struct batch *batch)
     queue->records -= batch->records;
 }
 
+static void insert(struct queue *queue, struct batch *prev, struct batch *batch, struct batch *next)
+{
+    add_to_totals(queue, batch);
+    batch->prev = prev;
+    batch->next = next;
+    *(prev ? &prev->next : &queue->head) = batch;
+    *(next ? &next->prev : &queue->tail) = batch;
+}
+
 static struct batch *take(struct queue *queue, struct batch *batch)
 {
     take_from_totals(queue, batch);
-    DL_DELETE(queue->head, batch);
+    *(batch->prev ? &batch->prev->next : &queue->head) = batch->next;
+    *(batch->next ? &batch->next->prev : &queue->tail) = batch->prev;
     return batch;
 }
 
@@ -39,14 +47,15 @@ static void enforce_limit(struct queue *queue)
     }
     while (queue->head && queue->bytes > queue->limit) {
         struct batch *oldest = queue->head;
-        batch_drop(take(queue, oldest->introduces_process && oldest->next ? oldest->next : oldest));
+        if (oldest->introduces_process && oldest->next)
+            oldest = oldest->next;
+        batch_drop(take(queue, oldest));
     }
 }
 
 void queue_push(struct queue *queue, struct batch *batch)
 {
-    DL_APPEND(queue->head, batch);
-    add_to_totals(queue, batch);
+    insert(queue, queue->tail, batch, NULL);
     /* What can never fit must not push out everything else first. */
     if (batch_bytes(batch) > queue->limit)
         drop_profiles(queue, batch);
@@ -55,8 +64,7 @@ void queue_push(struct queue *queue, struct batch *batch)
 
 void queue_put_back(struct queue *queue, struct batch *batch)
 {
-    DL_PREPEND(queue->head, batch);
-    add_to_totals(queue, batch);
+    insert(queue, NULL, batch, queue->head);
     enforce_limit(queue);
 }
 

@@ -9,6 +9,7 @@ struct queue {
     size_t bytes;
     size_t records;
     struct batch *head;
+    struct batch *tail;
 };
 
 /*

@@ -11,7 +11,7 @@
 
 #define THREAD_NAME "jvmpulse-window"
 #define FOR_EACH_PROFILER(name) \
-    for (const struct profiler *const *next = profilers, *name; ((name) = *next); next++)
+    for (const struct profiler *const *next = profilers, *(name); ((name) = *next); next++)
 
 enum {
     LOCAL_REFERENCES = 64

@@ -63,7 +63,9 @@ def test_the_last_window_arrives_however_the_jvm_ends(java, receiver, ending, co
 
 
 def test_windows_are_aligned_and_both_destinations_get_the_same(java, receiver):
-    jvm = start(java, f"collector={receiver.url}/,file=out,interval=50ms,service=s,label.Team=a\\,b")
+    jvm = start(
+        java, f"collector={receiver.url}/,file=out,interval=50ms,service=s,label.Team=a\\,b"
+    )
     await_windows(jvm.cwd / "out", 6)
     assert jvm.wait().measured["activeThreads"] == 1
 

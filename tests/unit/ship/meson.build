@@ -5,6 +5,11 @@ ship_units = {
     '../../../agent/support/cost.c',
   ),
   'schedule': files('../../../agent/ship/schedule.c'),
+  'windows': status_sources + files(
+    '../../../agent/ship/schedule.c',
+    '../../../agent/ship/windows.c',
+    '../../../agent/support/cost.c',
+  ),
 }
 
 foreach name, sources : ship_units

@@ -1,0 +1,87 @@
+/* The window thread with a profiler whose drain never returns, in a JVM that is only a stand-in. */
+#include "jvm/jvm.h"
+#include "jvmpulse/clock.h"
+#include "ship/shipper.h"
+#include "ship/windows.h"
+
+#include <semaphore.h>
+#include <unistd.h>
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+
+#include <cmocka.h>
+
+static sem_t draining;
+static int64_t shipper_deadline;
+
+static void hang(JNIEnv *jni, const struct window *window, struct record_sink *sink)
+{
+    sem_post(&draining);
+    for (;;)
+        pause();
+}
+
+static const struct profiler hanging = {.name = "hanging", .drain = hang};
+const struct profiler *const profilers[] = {&hanging, NULL};
+
+static jint refuse_frame(JNIEnv *jni, jint capacity)
+{
+    return JNI_ERR;
+}
+
+static JNIEnv fake_jni = &(struct JNINativeInterface_){.PushLocalFrame = refuse_frame};
+
+static jint attach(JavaVM *vm, void **jni, void *arguments)
+{
+    *jni = &fake_jni;
+    return JNI_OK;
+}
+
+static jvmtiError no_groups(jvmtiEnv *env, jint *count, jthreadGroup **groups)
+{
+    *count = 0;
+    return JVMTI_ERROR_NONE;
+}
+
+static JavaVM fake_vm = &(struct JNIInvokeInterface_){.AttachCurrentThreadAsDaemon = attach};
+static jvmtiEnv fake_env = &(struct jvmtiInterface_1_){.GetTopThreadGroups = no_groups};
+
+JavaVM *jvm_vm(void) { return &fake_vm; }
+
+jvmtiEnv *jvm_env(void) { return &fake_env; }
+
+void jvm_free(void *memory) {}
+
+bool jvm_clear_exception(JNIEnv *jni) { return false; }
+
+json_t *options_describe(const struct options *options) { return NULL; }
+
+bool shipper_start(const struct options *options) { return true; }
+
+struct record_sink *shipper_sink(void) { return NULL; }
+
+void shipper_flush(void) {}
+
+void shipper_finish(int64_t deadline) { shipper_deadline = deadline; }
+
+static void a_hanging_drain_does_not_hold_up_exit(void **state)
+{
+    static const struct options options = {.interval_ns = 10 * JP_NANOS_PER_MILLI, .method_window_ns = JP_NANOS_PER_SECOND};
+    const int64_t timeout = 50 * JP_NANOS_PER_MILLI;
+    sem_init(&draining, 0, 0);
+    windows_start(&fake_jni, &options);
+    sem_wait(&draining);
+
+    const int64_t start = jp_monotonic_nanos();
+    windows_finish(timeout);
+    /* The destinations get what is left of the same timeout, which is nothing. */
+    assert_in_range(shipper_deadline, start + timeout, jp_monotonic_nanos());
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {cmocka_unit_test(a_hanging_drain_does_not_hold_up_exit)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
