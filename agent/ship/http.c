@@ -17,22 +17,22 @@ enum {
     POLL_MS = 100
 };
 
-#define CURL_FUNCTIONS(X) \
-    X(global_init); \
-    X(easy_init); \
-    X(easy_setopt); \
-    X(easy_getinfo); \
-    X(easy_strerror); \
-    X(slist_append); \
-    X(multi_init); \
-    X(multi_add_handle); \
+#define CURL_FUNCTIONS(X)   \
+    X(global_init);         \
+    X(easy_init);           \
+    X(easy_setopt);         \
+    X(easy_getinfo);        \
+    X(easy_strerror);       \
+    X(slist_append);        \
+    X(multi_init);          \
+    X(multi_add_handle);    \
     X(multi_remove_handle); \
-    X(multi_perform); \
-    X(multi_wait); \
+    X(multi_perform);       \
+    X(multi_wait);          \
     X(multi_info_read)
 
 static struct {
-#define DECLARE(name) __typeof__(curl_##name) *(name)
+#define DECLARE(name) __typeof__(&curl_##name) name
     CURL_FUNCTIONS(DECLARE);
 #undef DECLARE
 } curl;

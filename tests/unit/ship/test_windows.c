@@ -48,27 +48,53 @@ static jvmtiError no_groups(jvmtiEnv *env, jint *count, jthreadGroup **groups)
 static JavaVM fake_vm = &(struct JNIInvokeInterface_){.AttachCurrentThreadAsDaemon = attach};
 static jvmtiEnv fake_env = &(struct jvmtiInterface_1_){.GetTopThreadGroups = no_groups};
 
-JavaVM *jvm_vm(void) { return &fake_vm; }
+JavaVM *jvm_vm(void)
+{
+    return &fake_vm;
+}
 
-jvmtiEnv *jvm_env(void) { return &fake_env; }
+jvmtiEnv *jvm_env(void)
+{
+    return &fake_env;
+}
 
-void jvm_free(void *memory) {}
+void jvm_free(void *memory)
+{
+}
 
-bool jvm_clear_exception(JNIEnv *jni) { return false; }
+bool jvm_clear_exception(JNIEnv *jni)
+{
+    return false;
+}
 
-json_t *options_describe(const struct options *options) { return NULL; }
+json_t *options_describe(const struct options *options)
+{
+    return NULL;
+}
 
-bool shipper_start(const struct options *options) { return true; }
+bool shipper_start(const struct options *options)
+{
+    return true;
+}
 
-struct record_sink *shipper_sink(void) { return NULL; }
+struct record_sink *shipper_sink(void)
+{
+    return NULL;
+}
 
-void shipper_flush(void) {}
+void shipper_flush(void)
+{
+}
 
-void shipper_finish(int64_t deadline) { shipper_deadline = deadline; }
+void shipper_finish(int64_t deadline)
+{
+    shipper_deadline = deadline;
+}
 
 static void a_hanging_drain_does_not_hold_up_exit(void **state)
 {
-    static const struct options options = {.interval_ns = 10 * JP_NANOS_PER_MILLI, .method_window_ns = JP_NANOS_PER_SECOND};
+    static const struct options options = {.interval_ns = 10 * JP_NANOS_PER_MILLI,
+                                           .method_window_ns = JP_NANOS_PER_SECOND};
     const int64_t timeout = 50 * JP_NANOS_PER_MILLI;
     sem_init(&draining, 0, 0);
     windows_start(&fake_jni, &options);
