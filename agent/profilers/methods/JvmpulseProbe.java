@@ -31,6 +31,11 @@ public final class JvmpulseProbe {
     private static final long LANES = layout(2);
     private static final long BUCKET_STEPS = layout(3);
 
+    static {
+        // Binding a native method runs JDK code, so it must not wait for a probe. No method has -1.
+        addSlowly(-1, 0, 0, false);
+    }
+
     private JvmpulseProbe() {}
 
     public static long enter() {

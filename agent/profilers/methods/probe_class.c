@@ -19,15 +19,22 @@ static const struct renaming for_later_jdks[] = {
     {"()Ljava/lang/JvmpulseMemory;", "()Ljdk/internal/misc/Unsafe;"},
 };
 
-static jlong JNICALL layout(JNIEnv *jni, jclass probe, jint field)
+/* False if the JVM bound the class to another copy of the agent. */
+static bool bound_here;
+
+/* The JVM finds these by name: RegisterNatives would print a warning on the application's stdout. */
+JNIEXPORT jlong JNICALL Java_java_lang_JvmpulseProbe_layout(JNIEnv *jni, jclass probe, jint field);
+JNIEXPORT void JNICALL Java_java_lang_JvmpulseProbe_addSlowly(JNIEnv *jni, jclass probe, jint id, jint lane, jlong nanos, jboolean thrown);
+
+jlong Java_java_lang_JvmpulseProbe_layout(JNIEnv *jni, jclass probe, jint field)
 {
     const struct tally_layout tally = tally_layout();
     const jlong fields[] = {tally.directory, tally.stripes, tally.lanes, tally.bucket_steps};
+    bound_here = true;
     return fields[field];
 }
 
-static void JNICALL add_slowly(JNIEnv *jni, jclass probe, jint id, jint lane, jlong nanos,
-                               jboolean thrown)
+void Java_java_lang_JvmpulseProbe_addSlowly(JNIEnv *jni, jclass probe, jint id, jint lane, jlong nanos, jboolean thrown)
 {
     tally_add((uint32_t)id, (uint32_t)lane, nanos, thrown);
 }
@@ -39,16 +46,10 @@ static bool define(JNIEnv *jni)
     if (rename_constants(probe_bytes, sizeof(probe_bytes), is_8 ? for_jdk_8 : for_later_jdks,
                          is_8 ? JP_COUNT(for_jdk_8) : JP_COUNT(for_later_jdks), &bytes) < 0)
         return false;
-    const JNINativeMethod natives[] = {
-        {"layout", "(I)J", (void *)layout},
-        {"addSlowly", "(IIJZ)V", (void *)add_slowly},
-    };
     jclass probe =
         (*jni)->DefineClass(jni, PROBE_CLASS, NULL, (const jbyte *)bytes.data, (jsize)bytes.size);
     /* Looking up a method initialises the class, which must happen before any probe runs. */
-    const bool works = probe &&
-                       (*jni)->RegisterNatives(jni, probe, natives, JP_COUNT(natives)) == JNI_OK &&
-                       (*jni)->GetStaticMethodID(jni, probe, "enter", "()J");
+    const bool works = probe && (*jni)->GetStaticMethodID(jni, probe, "enter", "()J") && bound_here;
     jvm_clear_exception(jni);
     (*jni)->DeleteLocalRef(jni, probe);
     return works;

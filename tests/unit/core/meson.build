@@ -1,1 +1,2 @@
 test('text', executable('test_text', 'test_text.c', dependencies: unit_deps))
+test('histogram', executable('test_histogram', 'test_histogram.c', dependencies: unit_deps))
