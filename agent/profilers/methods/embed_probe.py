@@ -1,4 +1,4 @@
-"""Compiles the probe class and writes its bytes as a C array: embed_probe.py JAVAC SOURCE OUTPUT."""
+"""Compiles the probe class into a C array: embed_probe.py JAVAC SOURCE OUTPUT."""
 
 import subprocess
 import sys

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bytecode/bytes.h"
+#include "jvm/jvm.h"
 
 #include <jvmti.h>
 
@@ -24,4 +25,17 @@ static inline struct cursor class_name_in(const char *signature)
     if (cursor_u8(&in) != 'L')
         in.failed = true;
     return cursor_take(&in, in.left - 1);
+}
+
+/* Every loaded class, as local references in an array for jvm_free(). Returns their number. */
+static inline jint loaded_classes(JNIEnv *jni, jclass **classes)
+{
+    jint count = 0;
+    *classes = NULL;
+    if ((*jvm_env())->GetLoadedClasses(jvm_env(), &count, classes) != JVMTI_ERROR_NONE)
+        return 0;
+    /* Only for -Xcheck:jni, which would warn of so many references. */
+    (*jni)->EnsureLocalCapacity(jni, count);
+    jvm_clear_exception(jni);
+    return count;
 }

@@ -175,9 +175,8 @@ static bool set_event(jvmtiEvent event, bool on)
 
 static void consider_loaded_classes(JNIEnv *jni)
 {
-    jint count = 0;
     jclass *classes = NULL;
-    (*env)->GetLoadedClasses(env, &count, &classes);
+    const jint count = loaded_classes(jni, &classes);
     for (jint i = 0; i < count; i++) {
         on_class_prepare(env, jni, NULL, classes[i]);
         (*jni)->DeleteLocalRef(jni, classes[i]);

@@ -49,20 +49,15 @@ static bool reserve_memory(const struct options *options)
     return reserved;
 }
 
-static void halt_engine(JNIEnv *jni)
-{
-    if (running)
-        running->apply(jni, false);
-    running = NULL;
-}
-
 static void start(JNIEnv *jni, const struct options *options)
 {
     status_on("methods");
     const bool usable = acquire_engine(options) && reserve_memory(options);
     const bool changed = selection_set_patterns(&options->methods);
-    if (!usable || running != chosen)
-        halt_engine(jni);
+    if (running && (!usable || running != chosen)) {
+        running->apply(jni, false);
+        running = NULL;
+    }
     if (!usable || (running && !changed))
         return;
     const char *failure = chosen->apply(jni, true);

@@ -22,9 +22,12 @@ static const struct renaming for_later_jdks[] = {
 /* False if the JVM bound the class to another copy of the agent. */
 static bool bound_here;
 
-/* The JVM finds these by name: RegisterNatives would print a warning on the application's stdout. */
+/* The JVM finds these by name: RegisterNatives would print a warning on the application's stdout.
+ */
 JNIEXPORT jlong JNICALL Java_java_lang_JvmpulseProbe_layout(JNIEnv *jni, jclass probe, jint field);
-JNIEXPORT void JNICALL Java_java_lang_JvmpulseProbe_addSlowly(JNIEnv *jni, jclass probe, jint id, jint lane, jlong nanos, jboolean thrown);
+JNIEXPORT void JNICALL Java_java_lang_JvmpulseProbe_addSlowly(JNIEnv *jni, jclass probe, jint id,
+                                                              jint lane, jlong nanos,
+                                                              jboolean thrown);
 
 jlong Java_java_lang_JvmpulseProbe_layout(JNIEnv *jni, jclass probe, jint field)
 {
@@ -34,7 +37,8 @@ jlong Java_java_lang_JvmpulseProbe_layout(JNIEnv *jni, jclass probe, jint field)
     return fields[field];
 }
 
-void Java_java_lang_JvmpulseProbe_addSlowly(JNIEnv *jni, jclass probe, jint id, jint lane, jlong nanos, jboolean thrown)
+void Java_java_lang_JvmpulseProbe_addSlowly(JNIEnv *jni, jclass probe, jint id, jint lane,
+                                            jlong nanos, jboolean thrown)
 {
     tally_add((uint32_t)id, (uint32_t)lane, nanos, thrown);
 }

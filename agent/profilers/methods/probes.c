@@ -94,10 +94,8 @@ static void retransform_alone(jclass class)
 /* The JVM hands the hook each class's original bytes, so this both adds and removes probes. */
 static void retransform_loaded_classes(JNIEnv *jni)
 {
-    jint count = 0;
     jclass *classes = NULL;
-    if ((*env)->GetLoadedClasses(env, &count, &classes) != JVMTI_ERROR_NONE)
-        return;
+    const jint count = loaded_classes(jni, &classes);
     jint affected = 0;
     for (jint i = 0; i < count; i++) {
         if (is_affected(classes[i]))

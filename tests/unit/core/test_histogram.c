@@ -36,7 +36,8 @@ static void quantiles_are_within_five_percent(void **state)
     for (int64_t rank = 100; rank > 0; rank--)
         assert_int_equal(jp_histogram_record(&histogram, rank * rank * rank), 0);
     for (int rank = 1; rank <= 100; rank++)
-        assert_true(fabs(jp_histogram_quantile(&histogram, rank / 100.0) / pow(rank, 3) - 1) < 0.05);
+        assert_true(fabs(jp_histogram_quantile(&histogram, rank / 100.0) / pow(rank, 3) - 1) <
+                    0.05);
 }
 
 static void merging_takes_the_coarser_scale(void **state)
@@ -44,17 +45,17 @@ static void merging_takes_the_coarser_scale(void **state)
     AUTO_HISTOGRAM fine = {0};
     AUTO_HISTOGRAM coarse = {0};
     const char *error = NULL;
-    assert_int_equal(
-        parse("{\"scale\":1,\"zeroCount\":1,\"offset\":-1,\"bucketCounts\":[1,2,3,4]}", &fine, &error),
-        0);
-    assert_int_equal(
-        parse("{\"scale\":0,\"zeroCount\":2,\"offset\":1,\"bucketCounts\":[10,0,7]}", &coarse, &error),
-        0);
+    assert_int_equal(parse("{\"scale\":1,\"zeroCount\":1,\"offset\":-1,\"bucketCounts\":[1,2,3,4]}",
+                           &fine, &error),
+                     0);
+    assert_int_equal(parse("{\"scale\":0,\"zeroCount\":2,\"offset\":1,\"bucketCounts\":[10,0,7]}",
+                           &coarse, &error),
+                     0);
     assert_int_equal(jp_histogram_merge(&fine, &coarse), 0);
     json_auto_t *merged = jp_histogram_to_json(&fine);
     JP_AUTO_FREE char *text = json_dumps(merged, JSON_COMPACT);
-    assert_string_equal(text,
-                        "{\"scale\":0,\"zeroCount\":3,\"offset\":-1,\"bucketCounts\":[1,5,14,0,7]}");
+    assert_string_equal(
+        text, "{\"scale\":0,\"zeroCount\":3,\"offset\":-1,\"bucketCounts\":[1,5,14,0,7]}");
 }
 
 static void a_wide_range_lowers_the_scale(void **state)

@@ -27,7 +27,8 @@ static void a_star_matches_any_run(void **state)
     assert_true(matches("com.*.find*", "com/acme/db/Dao", "find"));
     assert_true(matches("**a*b", "aab/ab", "ab"));
     assert_false(matches("com.acme.Dao.*", "com/acme/DaoTest", "find"));
-    assert_false(matches("*a*a*a*a*a*a*a*a*a*a*a*a*a*a*b", "aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa", "a"));
+    assert_false(
+        matches("*a*a*a*a*a*a*a*a*a*a*a*a*a*a*b", "aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa", "a"));
 }
 
 static void a_dot_stands_for_a_dollar(void **state)

@@ -7,7 +7,11 @@
 
 #include <cmocka.h>
 
-enum { THREADS = 8, CALLS = 50000, ROOM_FOR_THREE_CELLS = 3 * 4096 };
+enum {
+    THREADS = 8,
+    CALLS = 50000,
+    ROOM_FOR_THREE_CELLS = 3 * 4096
+};
 
 static struct tally take(uint32_t id)
 {

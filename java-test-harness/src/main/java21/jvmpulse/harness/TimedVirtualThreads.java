@@ -3,7 +3,9 @@ package jvmpulse.harness;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 
-/** Each of the given number of virtual threads makes one call that sleeps, and so changes carrier. */
+/**
+ * Each of the given number of virtual threads makes one call that sleeps, and so changes carrier.
+ */
 public final class TimedVirtualThreads {
     private TimedVirtualThreads() {}
 
