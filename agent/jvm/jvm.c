@@ -76,3 +76,20 @@ bool jvm_clear_exception(JNIEnv *jni)
     (*jni)->ExceptionClear(jni);
     return true;
 }
+
+jvmtiEnv *jvm_listen(const jvmtiCapabilities *capabilities, const jvmtiEventCallbacks *callbacks)
+{
+    jvmtiEnv *env = jvm_new_env();
+    if (env && ((capabilities && (*env)->AddCapabilities(env, capabilities)) ||
+                (*env)->SetEventCallbacks(env, callbacks, sizeof(*callbacks)))) {
+        (*env)->DisposeEnvironment(env);
+        return NULL;
+    }
+    return env;
+}
+
+bool jvm_enable(jvmtiEnv *env, jvmtiEvent event, bool on)
+{
+    return env &&
+           !(*env)->SetEventNotificationMode(env, on ? JVMTI_ENABLE : JVMTI_DISABLE, event, NULL);
+}

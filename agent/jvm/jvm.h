@@ -30,3 +30,9 @@ void *jvm_symbol(const char *name);
 
 /* Clears the pending Java exception, and tells whether there was one. */
 bool jvm_clear_exception(JNIEnv *jni);
+
+/* A new environment with these capabilities (or none) and callbacks. NULL if the JVM refuses. */
+jvmtiEnv *jvm_listen(const jvmtiCapabilities *capabilities, const jvmtiEventCallbacks *callbacks);
+
+/* Switches an event on or off for all threads, and tells whether that worked. Accepts NULL. */
+bool jvm_enable(jvmtiEnv *env, jvmtiEvent event, bool on);

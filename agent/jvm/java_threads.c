@@ -1,0 +1,138 @@
+/* Follows Java threads as they start, change their names and end. */
+#include "jvm/jvm.h"
+#include "jvm/natives.h"
+#include "jvm/threads.h"
+#include "jvmpulse/clock.h"
+#include "support/cost.h"
+#include "support/status.h"
+
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define SCAN_PERIOD_NS (200 * JP_NANOS_PER_MILLI)
+
+/* Stands in a slot while its Thread object is lent. */
+#define BORROWED ((jthread)&thread_registry)
+
+static jvmtiEnv *threads_env;
+
+jthread thread_borrow(struct thread *thread)
+{
+    jthread java = thread->java;
+    return java && atomic_compare_exchange_strong(&thread->java, &java, BORROWED) ? java : NULL;
+}
+
+/* If the thread has ended meanwhile, it has left its reference for the borrower to delete. */
+void thread_return(JNIEnv *jni, struct thread *thread, jthread java)
+{
+    jthread expected = BORROWED;
+    if (!atomic_compare_exchange_strong(&thread->java, &expected, java))
+        (*jni)->DeleteGlobalRef(jni, java);
+}
+
+static void replace_reference(JNIEnv *jni, struct thread *thread, jthread java)
+{
+    jthread former = atomic_exchange(&thread->java, java);
+    if (former && former != BORROWED)
+        (*jni)->DeleteGlobalRef(jni, former);
+}
+
+static void read_name(JNIEnv *jni, struct thread *thread, jthread java)
+{
+    jvmtiThreadInfo info;
+    if ((*threads_env)->GetThreadInfo(threads_env, java, &info))
+        return;
+    threads_rename(thread, info.name);
+    jvm_free(info.name);
+    (*jni)->DeleteLocalRef(jni, info.thread_group);
+    (*jni)->DeleteLocalRef(jni, info.context_class_loader);
+}
+
+static void JNICALL on_thread_start(jvmtiEnv *env, JNIEnv *jni, jthread java)
+{
+    struct thread *thread = threads_add((pid_t)syscall(SYS_gettid));
+    if (!thread)
+        return;
+    thread->jni = jni;
+    read_name(jni, thread, java);
+    replace_reference(jni, thread, (*jni)->NewGlobalRef(jni, java));
+    (*env)->SetThreadLocalStorage(env, java, thread);
+}
+
+static void JNICALL on_thread_end(jvmtiEnv *env, JNIEnv *jni, jthread java)
+{
+    struct thread *thread = thread_current();
+    if (!thread)
+        return;
+    threads_leave_jvm(thread);
+    thread->jni = NULL;
+    replace_reference(jni, thread, NULL);
+}
+
+static void JNICALL set_native_name(JNIEnv *jni, jobject java, jstring name)
+{
+    void *thread = NULL;
+    if (!(*threads_env)->GetThreadLocalStorage(threads_env, java, &thread) && thread)
+        read_name(jni, thread, java);
+    typedef void JNICALL function(JNIEnv *, jobject, jstring);
+    ((function *)natives_original(NATIVE_SET_THREAD_NAME))(jni, java, name);
+}
+
+void threads_load(void)
+{
+    if (threads_env || threads_init() != 0)
+        return;
+    /* Without the capability, the threads that the JVM starts for itself are not announced. */
+    const jvmtiCapabilities early = {.can_generate_early_vmstart =
+                                         jvm_version() >= 9 && !jvm_was_attached()};
+    const jvmtiEventCallbacks callbacks = {.ThreadStart = on_thread_start,
+                                           .ThreadEnd = on_thread_end};
+    threads_env = jvm_listen(&early, &callbacks);
+    if (jvm_enable(threads_env, JVMTI_EVENT_THREAD_END, true) &&
+        jvm_enable(threads_env, JVMTI_EVENT_THREAD_START, true))
+        natives_wrap(NATIVE_SET_THREAD_NAME, (void *)set_native_name);
+}
+
+static void scan_forever(void *unused)
+{
+    for (;;) {
+        const struct timespec period = jp_timespec(SCAN_PERIOD_NS);
+        nanosleep(&period, NULL);
+        threads_scan();
+    }
+}
+
+/* Names can be read only now, so the threads that started earlier have none yet. */
+static void name_early_threads(JNIEnv *jni)
+{
+    for (uint32_t i = 0; i < thread_registry.slots_used; i++) {
+        struct thread *thread = &thread_registry.slots[i];
+        jthread java = thread_borrow(thread);
+        if (java) {
+            read_name(jni, thread, java);
+            (*threads_env)->SetThreadLocalStorage(threads_env, java, thread);
+            thread_return(jni, thread, java);
+        }
+    }
+}
+
+bool threads_start(JNIEnv *jni)
+{
+    static bool started;
+    if (started || !threads_env)
+        return started;
+    started = true;
+
+    jthread current = NULL;
+    if (!(*threads_env)->GetCurrentThread(threads_env, &current))
+        on_thread_start(threads_env, jni, current);
+    name_early_threads(jni);
+    if (!natives_install(jni, NATIVE_SET_THREAD_NAME))
+        status_off("threadRenames", "Thread.setName cannot be followed in this JVM");
+
+    threads_scan();
+    pthread_t scanner;
+    if (cost_start_thread("jvmpulse-scan", scan_forever, NULL, &scanner) != 0)
+        status_off("nativeThreads", "no thread could be started to look for them");
+    return true;
+}

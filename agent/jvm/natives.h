@@ -1,0 +1,20 @@
+/* Puts the agent's wrappers around two of the JDK's native methods, once and for good. */
+#pragma once
+
+#include <jni.h>
+#include <stdbool.h>
+
+enum native_method {
+    NATIVE_PARK,            /* void Unsafe.park(boolean, long) */
+    NATIVE_SET_THREAD_NAME, /* void Thread.setNativeName(String) */
+    NATIVE_METHODS,
+};
+
+/* While loading: asks for `wrapper` to be called in the method's place. */
+void natives_wrap(enum native_method method, void *wrapper);
+
+/* Once the JVM runs: tells whether the wrapper is in place. */
+bool natives_install(JNIEnv *jni, enum native_method method);
+
+/* The JVM's own function, for the wrapper to call. */
+void *natives_original(enum native_method method);

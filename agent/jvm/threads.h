@@ -1,0 +1,100 @@
+/*
+ * The process's threads, Java or not, in slots that are never unmapped. A slot lasts as long as
+ * the kernel's thread, which may join and leave the JVM any number of times.
+ */
+#pragma once
+
+#include <jvmti.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+#include <time.h>
+
+#define THREADS_MAX 32768
+#define THREAD_NAME_SIZE 256
+#define THREADS_INDEX_SIZE 65536
+#define THREADS_INDEX_REACH 64
+
+struct thread {
+    _Atomic pid_t tid;       /* 0 while the slot is free. */
+    _Atomic uint32_t serial; /* Changes when the slot gets a new thread. */
+    JNIEnv *_Atomic jni;     /* NULL unless it is a Java thread now. */
+    _Atomic(jthread) java;   /* Reach it with thread_borrow(). */
+
+    _Atomic uint32_t name_version; /* Odd while the name is being written. */
+    _Atomic char name[THREAD_NAME_SIZE];
+
+    /* The registry's own. */
+    int64_t cpu_on_leaving; /* Its CPU time when it left the JVM, or 0. */
+    uint8_t name_reads_left;
+
+    /* The samplers' own. */
+    _Atomic int64_t cpu_due;
+    _Atomic int64_t wall_owed;
+};
+
+/* Told of threads under the registry's lock, so it must not call into the JVM. */
+struct thread_observer {
+    /* `is_new`: the thread has started since the observer was set. */
+    void (*added)(struct thread *thread, bool is_new);
+    /* On the thread itself, which may or may not live on outside the JVM. */
+    void (*leaves_jvm)(struct thread *thread);
+    void (*removed)(struct thread *thread);
+};
+
+/* threads.c: the slots. */
+
+struct thread_registry {
+    struct thread *slots;
+    _Atomic uint32_t slots_used;
+    /* Slot numbers plus one, within THREADS_INDEX_REACH places after the thread's id. */
+    _Atomic uint16_t index[THREADS_INDEX_SIZE];
+};
+
+extern struct thread_registry thread_registry;
+
+/* Returns 0 or -ENOMEM. */
+int threads_init(void);
+
+/* Finds or makes the thread's slot. NULL if there is no room, which is counted. */
+struct thread *threads_add(pid_t tid);
+void threads_leave_jvm(struct thread *thread);
+void threads_rename(struct thread *thread, const char *name);
+
+/* Adds the threads that no JVM event announces, and frees the slots of those that have ended. */
+void threads_scan(void);
+
+/* Tells the former observer that all threads are removed, and this one (or none) of them all. */
+void threads_observe(const struct thread_observer *observer);
+
+/* Whether the kernel has the thread on a CPU or waiting for one. */
+bool thread_is_runnable(pid_t tid);
+
+/* java_threads.c: what the JVM says of them. */
+
+void threads_load(void);
+/* Tells whether threads can be followed. */
+bool threads_start(JNIEnv *jni);
+
+/* Lends the Thread object, or returns NULL if there is none. For one borrower at a time. */
+jthread thread_borrow(struct thread *thread);
+void thread_return(JNIEnv *jni, struct thread *thread, jthread java);
+
+/* threads_sigsafe.c: all signal-safe. */
+
+struct thread *thread_find(pid_t tid);
+struct thread *thread_current(void);
+/* Accepts NULL. */
+void thread_name(const struct thread *thread, char name[THREAD_NAME_SIZE]);
+
+static inline uint32_t thread_slot(const struct thread *thread)
+{
+    return (uint32_t)(thread - thread_registry.slots);
+}
+
+/* The kernel's encoding of another thread's CPU clock. */
+static inline clockid_t thread_cpu_clock(pid_t tid)
+{
+    return (clockid_t)(~(uint32_t)tid << 3 | 6);
+}

@@ -1,0 +1,86 @@
+/* The allocation profile, from the objects that the JVM samples. */
+#include "jvm/jvm.h"
+#include "jvm/threads.h"
+#include "jvmpulse/clock.h"
+#include "profilers/recorder.h"
+#include "profilers/sampling.h"
+#include "stacks/java_stack.h"
+#include "support/cost.h"
+#include "support/status.h"
+
+#include <math.h>
+
+static struct recorder recorder = {.kind = "alloc", .unit = "bytes"};
+static jvmtiEnv *alloc_env;
+static _Atomic int64_t mean_gap;
+
+/* The gaps between samples are exponential, so this is the size over its chance of being hit. */
+static uint64_t bytes_behind(jlong size)
+{
+    return (uint64_t)llround((double)size / -expm1(-(double)size / (double)mean_gap));
+}
+
+static void JNICALL on_sampled(jvmtiEnv *env, JNIEnv *jni, jthread java, jobject object,
+                               jclass class, jlong size)
+{
+    const int64_t start = jp_monotonic_nanos();
+    char thread[THREAD_NAME_SIZE];
+    thread_name(thread_current(), thread);
+    char *signature = NULL;
+    (*env)->GetClassSignature(env, class, &signature, NULL);
+
+    struct sample sample = {.stack = java_stack_read(NULL, recorder.depth),
+                            .leaf_class = signature,
+                            .thread = thread,
+                            .weight = bytes_behind(size),
+                            .count = 1};
+    table_add(&recorder.table, &sample);
+    java_stack_free(&sample.stack);
+    jvm_free(signature);
+    cost_add_cpu(jp_monotonic_nanos() - start);
+}
+
+static void load(const struct options *options)
+{
+    threads_load();
+}
+
+static void stop(JNIEnv *jni)
+{
+    jvm_enable(alloc_env, JVMTI_EVENT_SAMPLED_OBJECT_ALLOC, false);
+}
+
+/* Only one agent can hold the capability, so it is not taken until it is needed. */
+static void start(JNIEnv *jni, const struct options *options)
+{
+    const int64_t period = JP_MIN(options->alloc_bytes, INT32_MAX);
+    if (period == 0 || !recorder_start(&recorder, options, period)) {
+        stop(jni);
+        return;
+    }
+    if (jvm_version() < 11) {
+        status_off("alloc", "sampled allocation needs JDK 11 or later");
+        return;
+    }
+    threads_start(jni);
+    mean_gap = period;
+    if (!alloc_env)
+        alloc_env = jvm_listen(&(jvmtiCapabilities){.can_generate_sampled_object_alloc_events = 1},
+                               &(jvmtiEventCallbacks){.SampledObjectAlloc = on_sampled});
+    if (!alloc_env || (*alloc_env)->SetHeapSamplingInterval(alloc_env, (jint)period) ||
+        !jvm_enable(alloc_env, JVMTI_EVENT_SAMPLED_OBJECT_ALLOC, true))
+        status_off("alloc", "another agent is already sampling allocations");
+}
+
+static void drain(JNIEnv *jni, const struct window *window, struct record_sink *sink)
+{
+    recorder_drain(&recorder, jni, window, sink);
+}
+
+const struct profiler alloc_profiler = {
+    .name = "alloc",
+    .load = load,
+    .start = start,
+    .drain = drain,
+    .stop = stop,
+};

@@ -1,0 +1,137 @@
+/* The lock profile: waits for monitors, and parks on the locks of java.util.concurrent. */
+#include "jvm/jvm.h"
+#include "jvm/natives.h"
+#include "jvm/threads.h"
+#include "profilers/lock_waits.h"
+#include "profilers/sampling.h"
+#include "support/status.h"
+
+#include <string.h>
+
+/* A monitor is entered by the innermost frame; a park lies under the frames of its lock. */
+#define MONITOR_SITE_DEPTH 1
+#define PARK_SITE_DEPTH 8
+
+static struct recorder recorder = {.kind = "lock", .unit = "nanoseconds"};
+static jvmtiEnv *lock_env;
+static jfieldID park_blocker;
+static _Atomic bool times_parks;
+
+static char *signature_of(JNIEnv *jni, jobject object)
+{
+    char *signature = NULL;
+    jclass class = (*jni)->GetObjectClass(jni, object);
+    (*lock_env)->GetClassSignature(lock_env, class, &signature, NULL);
+    (*jni)->DeleteLocalRef(jni, class);
+    return signature;
+}
+
+static void JNICALL on_contended_enter(jvmtiEnv *env, JNIEnv *jni, jthread thread, jobject monitor)
+{
+    char *signature = signature_of(jni, monitor);
+    if (signature)
+        lock_wait_begin(signature, MONITOR_SITE_DEPTH);
+    jvm_free(signature);
+}
+
+static void JNICALL on_contended_entered(jvmtiEnv *env, JNIEnv *jni, jthread thread,
+                                         jobject monitor)
+{
+    lock_wait_end();
+}
+
+/* Threads also park on conditions, latches and futures, where they wait for work, not a lock. */
+static const char *lock_behind(const char *blocker)
+{
+    static const char *const locks[] = {
+        "Ljava/util/concurrent/locks/ReentrantLock;",
+        "Ljava/util/concurrent/locks/ReentrantReadWriteLock;",
+        "Ljava/util/concurrent/locks/StampedLock;",
+        "Ljava/util/concurrent/Semaphore;",
+    };
+    for (size_t i = 0; i < JP_COUNT(locks); i++) {
+        const size_t size = strlen(locks[i]) - 1;
+        if (strncmp(blocker, locks[i], size) == 0 && (blocker[size] == '$' || blocker[size] == ';'))
+            return locks[i];
+    }
+    return NULL;
+}
+
+static const char *lock_parked_on(JNIEnv *jni)
+{
+    jthread thread = NULL;
+    if ((*lock_env)->GetCurrentThread(lock_env, &thread) || !thread)
+        return NULL;
+    jobject blocker = (*jni)->GetObjectField(jni, thread, park_blocker);
+    char *signature = blocker ? signature_of(jni, blocker) : NULL;
+    const char *lock = signature ? lock_behind(signature) : NULL;
+    jvm_free(signature);
+    return lock;
+}
+
+static void JNICALL park(JNIEnv *jni, jobject unsafe, jboolean absolute, jlong time)
+{
+    const char *lock = times_parks ? lock_parked_on(jni) : NULL;
+    if (lock)
+        lock_wait_begin(lock, PARK_SITE_DEPTH);
+    typedef void JNICALL function(JNIEnv *, jobject, jboolean, jlong);
+    ((function *)natives_original(NATIVE_PARK))(jni, unsafe, absolute, time);
+    if (lock)
+        lock_wait_end();
+}
+
+static void load(const struct options *options)
+{
+    const jvmtiEventCallbacks callbacks = {.MonitorContendedEnter = on_contended_enter,
+                                           .MonitorContendedEntered = on_contended_entered};
+    threads_load();
+    lock_env = jvm_listen(&(jvmtiCapabilities){.can_generate_monitor_events = 1}, &callbacks);
+    lock_waits_init(lock_env, &recorder);
+    natives_wrap(NATIVE_PARK, (void *)park);
+}
+
+static bool find_park_blocker(JNIEnv *jni)
+{
+    jclass thread = (*jni)->FindClass(jni, "java/lang/Thread");
+    if (thread)
+        park_blocker = (*jni)->GetFieldID(jni, thread, "parkBlocker", "Ljava/lang/Object;");
+    return !jvm_clear_exception(jni);
+}
+
+/* The end of a wait stays switched on, since waits may be under way. */
+static void stop(JNIEnv *jni)
+{
+    times_parks = false;
+    jvm_enable(lock_env, JVMTI_EVENT_MONITOR_CONTENDED_ENTER, false);
+}
+
+static void start(JNIEnv *jni, const struct options *options)
+{
+    if (!options->lock || !recorder_start(&recorder, options, 0)) {
+        stop(jni);
+        return;
+    }
+    threads_start(jni);
+    if (!jvm_enable(lock_env, JVMTI_EVENT_MONITOR_CONTENDED_ENTERED, true) ||
+        !jvm_enable(lock_env, JVMTI_EVENT_MONITOR_CONTENDED_ENTER, true)) {
+        status_off("lock", "this JVM does not report contended monitors");
+        return;
+    }
+    times_parks = (park_blocker || find_park_blocker(jni)) && natives_install(jni, NATIVE_PARK);
+    if (!times_parks)
+        status_off("parks", "waits for java.util.concurrent locks cannot be seen in this JVM");
+}
+
+static void drain(JNIEnv *jni, const struct window *window, struct record_sink *sink)
+{
+    lock_waits_flush();
+    recorder_drain(&recorder, jni, window, sink);
+}
+
+const struct profiler lock_profiler = {
+    .name = "lock",
+    .load = load,
+    .start = start,
+    .drain = drain,
+    .stop = stop,
+};

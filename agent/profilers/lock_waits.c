@@ -1,0 +1,202 @@
+#include "profilers/lock_waits.h"
+
+#include "jvm/threads.h"
+#include "jvmpulse/clock.h"
+#include "stacks/java_stack.h"
+#include "support/cost.h"
+#include "support/status.h"
+
+#include <string.h>
+
+#define WAITS_MAX 8192
+#define SITE_DEPTH_MAX 8
+/* A thread that waits at one place again within this time is not asked for its whole stack. */
+#define STACK_REUSE_NS (2 * JP_NANOS_PER_MILLI)
+
+/*
+ * A thread keeps its entry between waits, until a flush or another thread finds it idle. So none
+ * needs to be freed when a thread ends, which the JVM does not announce for virtual ones.
+ */
+struct wait {
+    pthread_mutex_t lock;
+    uint32_t ticket; /* Changes with the owner. */
+    int64_t since;   /* 0 unless the owner is waiting. */
+    uint64_t weight;
+    uint64_t count;
+    uint64_t site;
+    int64_t described_at;
+    struct stack stack;
+    char *signature;
+    char *thread;
+};
+
+static struct wait waits[WAITS_MAX]; /* A mutex of zeroes is an unlocked one. */
+static _Atomic uint32_t claims;      /* Since the last flush. */
+static uint32_t waits_used;
+static _Atomic uint64_t untimed;
+static jvmtiEnv *storage;
+static struct recorder *recorder;
+
+void lock_waits_init(jvmtiEnv *env, struct recorder *lock_recorder)
+{
+    storage = env;
+    recorder = lock_recorder;
+}
+
+static void flush(struct wait *wait)
+{
+    if (wait->weight == 0)
+        return;
+    const struct sample sample = {.stack = wait->stack,
+                                  .leaf_class = wait->signature,
+                                  .thread = wait->thread ? wait->thread : "[unknown]",
+                                  .weight = wait->weight,
+                                  .count = wait->count};
+    if (sample.stack.depth)
+        table_add(&recorder->table, &sample);
+    else
+        recorder_add_marker(recorder, "[table_full]", sample);
+    wait->weight = wait->count = 0;
+}
+
+static void clear(struct wait *wait)
+{
+    flush(wait);
+    java_stack_free(&wait->stack);
+    free(wait->signature);
+    free(wait->thread);
+    wait->signature = wait->thread = NULL;
+    wait->site = 0;
+}
+
+/* A handle is an entry's number and its ticket; 0 is none. Returns the entry locked, or NULL. */
+static struct wait *lock_own(uintptr_t handle)
+{
+    if (!handle)
+        return NULL;
+    struct wait *wait = &waits[(uint32_t)handle - 1];
+    pthread_mutex_lock(&wait->lock);
+    if (wait->ticket == handle >> 32)
+        return wait;
+    pthread_mutex_unlock(&wait->lock);
+    return NULL;
+}
+
+static struct wait *claim(uintptr_t *handle)
+{
+    for (int tries = 0; tries < WAITS_MAX; tries++) {
+        const uint32_t index = claims++ % WAITS_MAX;
+        struct wait *wait = &waits[index];
+        pthread_mutex_lock(&wait->lock);
+        if (!wait->since) {
+            clear(wait);
+            *handle = (uintptr_t)++wait->ticket << 32 | (index + 1);
+            return wait;
+        }
+        pthread_mutex_unlock(&wait->lock);
+    }
+    return NULL;
+}
+
+static uintptr_t own_handle(void)
+{
+    void *handle = NULL;
+    (*storage)->GetThreadLocalStorage(storage, NULL, &handle);
+    return (uintptr_t)handle;
+}
+
+static uint64_t site_of(const char *signature, int site_depth)
+{
+    jvmtiFrameInfo frames[SITE_DEPTH_MAX];
+    jint count = 0;
+    (*storage)->GetStackTrace(storage, NULL, 0, site_depth, frames, &count);
+    const uint64_t prime = UINT64_C(0x100000001b3);
+    uint64_t hash = 0;
+    for (jint i = 0; i < count; i++)
+        hash = ((hash ^ (uintptr_t)frames[i].method) * prime ^ frames[i].location) * prime;
+    for (const char *at = signature; *at; at++)
+        hash = (hash ^ (unsigned char)*at) * prime;
+    return hash | 1;
+}
+
+static bool resume(uintptr_t handle, uint64_t site, int64_t now)
+{
+    struct wait *wait = lock_own(handle);
+    if (!wait)
+        return false;
+    const bool same = wait->site == site && now - wait->described_at < STACK_REUSE_NS;
+    if (same)
+        wait->since = now;
+    pthread_mutex_unlock(&wait->lock);
+    return same;
+}
+
+/* The JVM is called with no entry locked, since it may stop this thread for any time. */
+static void begin_anew(uintptr_t handle, const char *signature, uint64_t site, int64_t now)
+{
+    struct stack stack = {0};
+    if (recorder_may_keep_stack())
+        stack = java_stack_read(NULL, recorder->depth);
+    char thread[THREAD_NAME_SIZE];
+    thread_name(thread_current(), thread);
+
+    struct wait *wait = lock_own(handle);
+    if (!wait && !(wait = claim(&handle))) {
+        untimed++;
+        java_stack_free(&stack);
+        return;
+    }
+    clear(wait);
+    wait->stack = stack;
+    wait->signature = strdup(signature);
+    wait->thread = strdup(thread);
+    wait->site = site;
+    wait->since = wait->described_at = now;
+    pthread_mutex_unlock(&wait->lock);
+    (*storage)->SetThreadLocalStorage(storage, NULL, (void *)handle);
+}
+
+void lock_wait_begin(const char *signature, int site_depth)
+{
+    const int64_t now = jp_monotonic_nanos();
+    const uintptr_t handle = own_handle();
+    const uint64_t site = site_of(signature, site_depth);
+    if (!resume(handle, site, now))
+        begin_anew(handle, signature, site, now);
+    cost_add_cpu(jp_monotonic_nanos() - now);
+}
+
+void lock_wait_end(void)
+{
+    struct wait *wait = lock_own(own_handle());
+    if (!wait)
+        return;
+    if (wait->since) {
+        wait->weight += jp_monotonic_nanos() - wait->since;
+        wait->count++;
+        wait->since = 0;
+    }
+    pthread_mutex_unlock(&wait->lock);
+}
+
+void lock_waits_flush(void)
+{
+    /* Claims start again at the first entry, so that few pages are ever touched. */
+    const uint32_t claimed = atomic_exchange(&claims, 0);
+    waits_used = JP_MAX(waits_used, JP_MIN(claimed, WAITS_MAX));
+    for (uint32_t i = 0; i < waits_used; i++) {
+        struct wait *wait = &waits[i];
+        pthread_mutex_lock(&wait->lock);
+        if (wait->since) {
+            const int64_t now = jp_monotonic_nanos();
+            wait->weight += now - wait->since;
+            wait->since = now;
+            flush(wait);
+        } else {
+            clear(wait);
+            wait->ticket++;
+        }
+        pthread_mutex_unlock(&wait->lock);
+    }
+    status_dropped("lockWaits", atomic_exchange(&untimed, 0));
+}

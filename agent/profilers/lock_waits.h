@@ -1,0 +1,20 @@
+/*
+ * Times the waits of threads for locks. All work is done before the wait, none while the lock is
+ * held, and a wait that outlasts a window is charged to each window that it spans.
+ */
+#pragma once
+
+#include "profilers/recorder.h"
+
+/* `env` lends its thread-local storage, which follows a virtual thread from carrier to carrier. */
+void lock_waits_init(jvmtiEnv *env, struct recorder *recorder);
+
+/*
+ * The calling thread is about to wait for a lock of the class with this signature. The innermost
+ * `site_depth` frames, 8 at most, tell one place in the code from another.
+ */
+void lock_wait_begin(const char *signature, int site_depth);
+void lock_wait_end(void);
+
+/* Moves all time waited so far to the recorder. */
+void lock_waits_flush(void);

@@ -1,0 +1,77 @@
+#include "profilers/recorder.h"
+
+#include "jvm/method_names.h"
+#include "stacks/export.h"
+#include "stacks/java_stack.h"
+#include "support/cost.h"
+#include "support/status.h"
+
+static struct table_budget budget;
+static int64_t kept_stack_bytes;
+static int64_t reported_bytes;
+
+static void divide_memory(int64_t cap)
+{
+    const int64_t bytes = memory_share(cap, MEMORY_SAMPLES);
+    kept_stack_bytes = bytes / 4;
+    budget.limit = (bytes - kept_stack_bytes) / (int64_t)sizeof(union node);
+}
+
+bool recorder_start(struct recorder *recorder, const struct options *options, int64_t period)
+{
+    if (!budget.limit)
+        divide_memory(options->memory_bytes);
+    /* New settings may retransform classes, which moves their lines. */
+    method_names_reset(memory_share(options->memory_bytes, MEMORY_NAMES));
+
+    if (!recorder->ready && table_init(&recorder->table, &budget) != 0) {
+        status_off(recorder->kind, "no memory for its table");
+        return false;
+    }
+    recorder->period = period;
+    recorder->depth = (uint32_t)JP_MIN(options->depth, STACK_MAX_DEPTH);
+    recorder->ready = true;
+    return true;
+}
+
+bool recorder_may_keep_stack(void)
+{
+    return !java_stacks_exceed(kept_stack_bytes);
+}
+
+/* The tables are at their fullest just before a drain, so that is the size to report. */
+static void report_memory(void)
+{
+    const int64_t bytes = budget.used * (int64_t)sizeof(union node);
+    if (bytes > reported_bytes) {
+        cost_add_memory(bytes - reported_bytes);
+        reported_bytes = bytes;
+    }
+}
+
+static json_t *encode(const struct recorder *recorder, const struct window *window,
+                      const struct jp_profile *profile)
+{
+    json_auto_t *record =
+        json_pack("{ss ss sI sI sI}", "kind", recorder->kind, "unit", recorder->unit, "period",
+                  (json_int_t)recorder->period, "startMillis", (json_int_t)window->start_ms,
+                  "endMillis", (json_int_t)window->end_ms);
+    return record && jp_profile_encode(profile, record) == 0 ? json_incref(record) : NULL;
+}
+
+void recorder_drain(struct recorder *recorder, JNIEnv *jni, const struct window *window,
+                    struct record_sink *sink)
+{
+    const struct table_half *half = recorder->ready ? table_retire(&recorder->table) : NULL;
+    if (!half)
+        return;
+    report_memory();
+
+    struct jp_profile *profile = jp_profile_create();
+    const int64_t total = profile ? export_samples(jni, half, profile) : -1;
+    table_release(&recorder->table);
+    if (total != 0)
+        sink->emit(sink, "Profile", total > 0 ? encode(recorder, window, profile) : NULL);
+    jp_profile_destroy(profile);
+    status_dropped("stacks", atomic_exchange(&recorder->table.stacks_dropped, 0));
+}

@@ -1,0 +1,99 @@
+#include "profilers/sampler.h"
+
+#include "jvmpulse/clock.h"
+#include "stacks/walker.h"
+#include "support/status.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+void sampler_load(const struct options *options)
+{
+    threads_load();
+    walker_load();
+}
+
+static bool is_unclaimed(int signo)
+{
+    struct sigaction current;
+    return sigaction(signo, NULL, &current) == 0 && current.sa_handler == SIG_DFL;
+}
+
+/* SIGPROF is left to other profilers. Linux never raises SIGSTKFLT, and hardly anyone takes it. */
+static int choose_signal(void)
+{
+    if (is_unclaimed(SIGSTKFLT))
+        return SIGSTKFLT;
+    for (int signo = (SIGRTMIN + SIGRTMAX) / 2; signo > SIGRTMIN; signo--)
+        if (is_unclaimed(signo))
+            return signo;
+    return 0;
+}
+
+static bool install_handler(void)
+{
+    /* AsyncGetCallTrace must not be entered twice, so other profilers' signals wait. */
+    struct sigaction action = {.sa_sigaction = sampler_on_signal,
+                               .sa_flags = SA_SIGINFO | SA_RESTART};
+    sigfillset(&action.sa_mask);
+    static const int faults[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGABRT};
+    for (size_t i = 0; i < JP_COUNT(faults); i++)
+        sigdelset(&action.sa_mask, faults[i]);
+
+    const int signo = choose_signal();
+    if (signo && sigaction(signo, &action, NULL) == 0)
+        sampler.signal = signo;
+    return sampler.signal != 0;
+}
+
+static bool reserve_buffers(void)
+{
+    const size_t bytes = sizeof(struct frame) * SAMPLER_BUFFERS * SAMPLER_BUFFER_FRAMES;
+    void *buffers = mmap(NULL, bytes, PROT_READ | PROT_WRITE,
+                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (buffers == MAP_FAILED)
+        return false;
+    madvise(buffers, bytes, MADV_NOHUGEPAGE);
+    sampler.buffers = buffers;
+    return true;
+}
+
+bool sampler_start(JNIEnv *jni, const char *kind)
+{
+    const char *failure = NULL;
+    if (!threads_start(jni))
+        failure = "this JVM's threads cannot be followed";
+    else if (!sampler.buffers && !reserve_buffers())
+        failure = "no memory for stack buffers";
+    else if (!sampler.signal && !install_handler())
+        failure = "every signal that it could use is taken";
+
+    if (failure) {
+        status_off(kind, "%s", failure);
+        return false;
+    }
+    walker_start(jni);
+    return true;
+}
+
+/* System calls, because older C libraries keep these in librt and hide the thread id's field. */
+int sampler_timer_create(pid_t tid)
+{
+    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = sampler.signal};
+    event._sigev_un._tid = tid;
+    int timer = 0;
+    return syscall(SYS_timer_create, thread_cpu_clock(tid), &event, &timer) == 0 ? timer : -errno;
+}
+
+void sampler_timer_set(int timer, int flags, int64_t first, int64_t period)
+{
+    const struct itimerspec when = {jp_timespec(period), jp_timespec(first)};
+    syscall(SYS_timer_settime, timer, flags, &when, NULL);
+}
+
+void sampler_timer_delete(int timer)
+{
+    syscall(SYS_timer_delete, timer);
+}

@@ -1,0 +1,106 @@
+/* The wall profile: a thread of the agent's that looks at all Java threads once a period. */
+#include "jvm/jvm.h"
+#include "jvmpulse/clock.h"
+#include "profilers/sampler.h"
+#include "profilers/sampling.h"
+#include "profilers/wall_round.h"
+#include "support/cost.h"
+#include "support/status.h"
+
+#define THREAD_NAME "jvmpulse-wall"
+
+/* Guards what follows, and the rounds. No thread of the application's takes it while it runs. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t period_changed;
+static int64_t period;
+static int64_t last_round;
+
+/*
+ * Rounds come a little early or late at random, so as not to keep step with the application. After
+ * a long round the rest is longer still, which leaves the lock to the drain.
+ */
+static int64_t next_round(unsigned *seed)
+{
+    const double factor = 0.8 + 0.4 * rand_r(seed) / RAND_MAX;
+    const int64_t now = jp_monotonic_nanos();
+    return JP_MAX(last_round + (int64_t)(factor * (double)period), now + (now - last_round));
+}
+
+static void run(void *unused)
+{
+    JavaVM *vm = jvm_vm();
+    JNIEnv *jni = NULL;
+    JavaVMAttachArgs attach = {.version = JNI_VERSION_1_6, .name = THREAD_NAME};
+    if ((*vm)->AttachCurrentThreadAsDaemon(vm, (void **)&jni, &attach) != JNI_OK) {
+        status_off("wall", "its thread could not join the JVM");
+        return;
+    }
+
+    unsigned seed = (unsigned)jp_monotonic_nanos();
+    pthread_mutex_lock(&lock);
+    for (;;) {
+        const struct timespec until = jp_timespec(next_round(&seed));
+        if (period == 0) {
+            pthread_cond_wait(&period_changed, &lock);
+        } else if (pthread_cond_timedwait(&period_changed, &lock, &until) != 0 && period) {
+            /* The weight is the time that really passed, however late this round is. */
+            const int64_t now = jp_monotonic_nanos();
+            wall_round(jni, now - last_round);
+            last_round = now;
+        }
+    }
+}
+
+static bool start_thread(void)
+{
+    static bool started;
+    if (started)
+        return true;
+    pthread_condattr_t attributes;
+    pthread_condattr_init(&attributes);
+    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+    pthread_cond_init(&period_changed, &attributes);
+    pthread_t thread;
+    started = cost_start_thread(THREAD_NAME, run, NULL, &thread) == 0;
+    if (!started)
+        status_off("wall", "its thread could not be started");
+    return started;
+}
+
+static void stop(JNIEnv *jni)
+{
+    pthread_mutex_lock(&lock);
+    if (period)
+        wall_forget();
+    period = 0;
+    pthread_mutex_unlock(&lock);
+}
+
+static void start(JNIEnv *jni, const struct options *options)
+{
+    stop(jni);
+    if (options->wall_ns == 0 || !recorder_start(&sampler.wall, options, options->wall_ns) ||
+        !sampler_start(jni, "wall") || !start_thread())
+        return;
+    pthread_mutex_lock(&lock);
+    period = options->wall_ns;
+    last_round = jp_monotonic_nanos();
+    pthread_cond_signal(&period_changed);
+    pthread_mutex_unlock(&lock);
+}
+
+static void drain(JNIEnv *jni, const struct window *window, struct record_sink *sink)
+{
+    pthread_mutex_lock(&lock);
+    wall_flush();
+    pthread_mutex_unlock(&lock);
+    recorder_drain(&sampler.wall, jni, window, sink);
+}
+
+const struct profiler wall_profiler = {
+    .name = "wall",
+    .load = sampler_load,
+    .start = start,
+    .drain = drain,
+    .stop = stop,
+};

@@ -1,0 +1,209 @@
+/*
+ * A running thread owes its time to its next sample. A sleeping one is never signalled: its stack
+ * is read through JVMTI, and stands for as long as its CPU clock does not move.
+ */
+#include "profilers/wall_round.h"
+
+#include "jvm/jvm.h"
+#include "jvmpulse/clock.h"
+#include "profilers/sampler.h"
+#include "stacks/java_stack.h"
+#include "support/status.h"
+
+#include <string.h>
+
+#define BATCH_MAX 256
+/* CPU samples that come at least this often serve the wall profile too. */
+#define SHARED_PERIOD_NS (10 * JP_NANOS_PER_MILLI)
+
+struct watch {
+    uint32_t serial; /* The thread's; 0 if the slot is not watched. */
+    bool has_timer;
+    int timer;
+    char *name;
+    /* While the thread sleeps: */
+    const char *state;
+    int64_t cpu;
+    struct stack stack;
+    uint64_t weight;
+    uint64_t count;
+};
+
+/* Sleepers whose stacks are still to be read. */
+struct batch {
+    jthread java[BATCH_MAX];
+    struct thread *threads[BATCH_MAX];
+    jint count;
+};
+
+static struct watch watches[THREADS_MAX];
+
+static void flush(struct watch *watch)
+{
+    if (watch->weight == 0)
+        return;
+    const struct sample sample = {.stack = watch->stack,
+                                  .thread = watch->name ? watch->name : "[unknown]",
+                                  .state = watch->state,
+                                  .weight = watch->weight,
+                                  .count = watch->count};
+    if (sample.stack.depth)
+        table_add(&sampler.wall.table, &sample);
+    else
+        recorder_add_marker(&sampler.wall, "[table_full]", sample);
+    watch->weight = watch->count = 0;
+}
+
+static void end_sleep(struct watch *watch)
+{
+    flush(watch);
+    java_stack_free(&watch->stack);
+    watch->state = NULL;
+}
+
+static void forget(struct thread *thread, struct watch *watch)
+{
+    end_sleep(watch);
+    const int64_t owed = atomic_exchange(&thread->wall_owed, 0);
+    if (owed)
+        recorder_add_marker(&sampler.wall, "[unsampled]",
+                            (struct sample){.thread = watch->name ? watch->name : "[unknown]",
+                                            .state = "RUNNABLE",
+                                            .weight = owed,
+                                            .count = 1});
+    if (watch->has_timer)
+        sampler_timer_delete(watch->timer);
+    free(watch->name);
+    *watch = (struct watch){0};
+}
+
+static void charge_running(struct thread *thread, struct watch *watch, int64_t elapsed)
+{
+    thread->wall_owed += elapsed;
+    const int64_t cpu_period = sampler.cpu_period;
+    if (cpu_period && cpu_period <= SHARED_PERIOD_NS)
+        return;
+    if (!watch->has_timer) {
+        watch->timer = sampler_timer_create(thread->tid);
+        watch->has_timer = watch->timer >= 0;
+    }
+    if (watch->has_timer)
+        sampler_timer_set(watch->timer, 0, 1, 0);
+}
+
+/* NULL if the thread is on a CPU or waiting for one. */
+static const char *sleep_state(pid_t tid, jint state)
+{
+    if (state & JVMTI_THREAD_STATE_BLOCKED_ON_MONITOR_ENTER)
+        return "BLOCKED";
+    if (state & (JVMTI_THREAD_STATE_SLEEPING | JVMTI_THREAD_STATE_IN_OBJECT_WAIT |
+                 JVMTI_THREAD_STATE_PARKED))
+        return state & JVMTI_THREAD_STATE_WAITING_WITH_TIMEOUT ? "TIMED_WAITING" : "WAITING";
+    /* Left are runnable threads, and carriers, which "wait" while they run a virtual thread. */
+    return thread_is_runnable(tid) ? NULL : "IO_WAIT";
+}
+
+static void keep_stack(struct watch *watch, struct stack stack)
+{
+    watch->stack = stack;
+    if (!recorder_may_keep_stack()) {
+        end_sleep(watch); /* The stack is then read again in every round. */
+        status_warn("the stacks of sleeping threads do not fit into `memory`, which makes the "
+                    "wall profile cost more");
+    }
+}
+
+/* Before JDK 17 each request stops all threads, so one is made for the whole batch. */
+static void read_stacks(JNIEnv *jni, struct batch *batch)
+{
+    jvmtiEnv *env = jvm_env();
+    const uint32_t depth = sampler.wall.depth;
+    jvmtiStackInfo *stacks = NULL;
+    if (batch->count > 1 && jvm_version() < 17 &&
+        (*env)->GetThreadListStackTraces(env, batch->count, batch->java, (jint)depth + 1, &stacks))
+        stacks = NULL;
+
+    for (jint i = 0; i < batch->count; i++) {
+        keep_stack(&watches[thread_slot(batch->threads[i])],
+                   stacks ? java_stack_from(stacks[i].frame_buffer, stacks[i].frame_count, depth)
+                          : java_stack_read(batch->java[i], depth));
+        thread_return(jni, batch->threads[i], batch->java[i]);
+    }
+    jvm_free(stacks);
+    batch->count = 0;
+}
+
+/* Tells whether the thread is the application's. */
+static bool update_name(const struct thread *thread, struct watch *watch)
+{
+    char name[THREAD_NAME_SIZE];
+    thread_name(thread, name);
+    if (!watch->name || strcmp(watch->name, name) != 0) {
+        free(watch->name);
+        watch->name = strdup(name);
+    }
+    return strncmp(name, "jvmpulse-", strlen("jvmpulse-")) != 0;
+}
+
+static void look_at(JNIEnv *jni, struct thread *thread, int64_t elapsed, struct batch *batch)
+{
+    struct watch *watch = &watches[thread_slot(thread)];
+    const pid_t tid = thread->tid;
+    const int64_t cpu = jp_clock_nanos(thread_cpu_clock(tid));
+    if (watch->state && cpu == watch->cpu) {
+        watch->weight += elapsed;
+        watch->count++;
+        return;
+    }
+
+    end_sleep(watch);
+    jthread java = update_name(thread, watch) ? thread_borrow(thread) : NULL;
+    if (!java)
+        return;
+    jint state = 0;
+    (*jvm_env())->GetThreadState(jvm_env(), java, &state);
+    const bool on_cpu = jp_clock_nanos(thread_cpu_clock(tid)) != cpu;
+    watch->state = on_cpu ? NULL : sleep_state(tid, state);
+    if (!watch->state) {
+        charge_running(thread, watch, elapsed);
+        thread_return(jni, thread, java);
+        return;
+    }
+
+    watch->cpu = cpu;
+    watch->weight = elapsed;
+    watch->count = 1;
+    batch->java[batch->count] = java;
+    batch->threads[batch->count++] = thread;
+    if (batch->count == BATCH_MAX || jvm_version() >= 17)
+        read_stacks(jni, batch);
+}
+
+void wall_round(JNIEnv *jni, int64_t elapsed)
+{
+    struct batch batch;
+    batch.count = 0;
+    for (uint32_t i = 0; i < thread_registry.slots_used; i++) {
+        struct thread *thread = &thread_registry.slots[i];
+        const uint32_t serial = thread->jni ? thread->serial : 0;
+        if (watches[i].serial && watches[i].serial != serial)
+            forget(thread, &watches[i]);
+        if (serial) {
+            watches[i].serial = serial;
+            look_at(jni, thread, elapsed, &batch);
+        }
+    }
+    read_stacks(jni, &batch);
+}
+
+void wall_flush(void)
+{
+    for (uint32_t i = 0; i < thread_registry.slots_used; i++)
+        flush(&watches[i]);
+}
+
+void wall_forget(void)
+{
+    for (uint32_t i = 0; i < thread_registry.slots_used; i++)
+        forget(&thread_registry.slots[i], &watches[i]);
+}

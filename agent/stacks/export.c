@@ -1,0 +1,97 @@
+#include "stacks/export.h"
+
+#include "jvm/class_names.h"
+#include "jvm/method_names.h"
+#include "jvm/thread_labels.h"
+#include "jvmpulse/util.h"
+
+#include <errno.h>
+
+struct exporter {
+    JNIEnv *jni;
+    const struct table_half *half;
+    struct jp_profile *profile;
+    uint32_t *exported; /* The profile's node for each of the table's; 0 if no sample needs it. */
+};
+
+static uint32_t export_frame(const struct exporter *out, struct frame frame, uint32_t *line)
+{
+    char text[TABLE_MAX_TEXT + 1];
+    char name[CLASS_NAME_SIZE];
+    switch (frame.type) {
+    case FRAME_JAVA: {
+        const char *method = method_name(out->jni, (jmethodID)frame.id, frame.bci, line);
+        return jp_profile_frame(out->profile, method,
+                                method[0] == '[' ? JP_FRAME_MARKER : JP_FRAME_JAVA);
+    }
+    case NODE_CLASS:
+        table_text(out->half, (uint32_t)frame.id, text);
+        class_name(text, name);
+        return jp_profile_frame(out->profile, name, JP_FRAME_CLASS);
+    default:
+        return jp_profile_frame(out->profile, (const char *)frame.id, JP_FRAME_MARKER);
+    }
+}
+
+static uint32_t export_labels(const struct exporter *out, struct frame sample)
+{
+    char thread[TABLE_MAX_TEXT + 1];
+    table_text(out->half, (uint32_t)sample.bci, thread);
+    struct jp_label labels[THREAD_LABELS_MAX + 1];
+    size_t count = thread_labels(thread, labels);
+    if (sample.id)
+        labels[count++] = (struct jp_label){"state", (const char *)sample.id};
+    return jp_profile_label_set(out->profile, labels, count);
+}
+
+/* Leaves out the beginnings of stacks for whose ends there was no room. */
+static void mark_needed(const struct exporter *out, uint32_t used)
+{
+    const union node *nodes = out->half->nodes;
+    for (uint32_t i = 1; i < used; i++) {
+        if (nodes[i].key.type != NODE_SAMPLE)
+            continue;
+        for (uint32_t at = nodes[i].parent; at && !out->exported[at]; at = nodes[at].parent)
+            out->exported[at] = 1;
+        i++;
+    }
+}
+
+static uint64_t export_overflow(const struct exporter *out)
+{
+    const uint64_t weight = out->half->overflow_weight;
+    if (weight) {
+        const uint32_t frame = jp_profile_frame(out->profile, "[table_full]", JP_FRAME_MARKER);
+        jp_profile_add(out->profile, jp_profile_node(out->profile, JP_PROFILE_ROOT, frame, 0),
+                       jp_profile_label_set(out->profile, NULL, 0), weight,
+                       out->half->overflow_count);
+    }
+    return weight;
+}
+
+int64_t export_samples(JNIEnv *jni, const struct table_half *half, struct jp_profile *profile)
+{
+    const uint32_t used = half->used;
+    JP_AUTO_FREE uint32_t *exported = calloc(used, sizeof(*exported));
+    if (!exported)
+        return -ENOMEM;
+    const struct exporter out = {jni, half, profile, exported};
+    mark_needed(&out, used);
+
+    uint64_t total = export_overflow(&out);
+    for (uint32_t i = 1; i < used; i++) {
+        const union node *node = &half->nodes[i];
+        if (node->key.type == NODE_SAMPLE) {
+            const union node *totals = &half->nodes[++i];
+            if (totals->weight)
+                jp_profile_add(profile, exported[node->parent], export_labels(&out, node->key),
+                               totals->weight, totals->count);
+            total += totals->weight;
+        } else if (exported[i]) {
+            uint32_t line = 0;
+            const uint32_t frame = export_frame(&out, node->key, &line);
+            exported[i] = jp_profile_node(profile, exported[node->parent], frame, line);
+        }
+    }
+    return (int64_t)total;
+}

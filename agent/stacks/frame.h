@@ -1,0 +1,39 @@
+/* A stack as it is captured: raw identifiers, which get their names when the window is drained. */
+#pragma once
+
+#include <stdint.h>
+
+#define STACK_MAX_DEPTH 16384
+
+enum frame_type {
+    FRAME_JAVA,   /* id: jmethodID; bci: bytecode index, or negative if there is none */
+    FRAME_MARKER, /* id: a string literal such as "[truncated]" */
+    FRAME_TYPES,
+};
+
+/* Has the layout of AsyncGetCallTrace's frames, with `type` in their padding. */
+struct frame {
+    int32_t bci;
+    uint32_t type;
+    uintptr_t id;
+};
+
+/* Innermost frame first. */
+struct stack {
+    struct frame *frames;
+    uint32_t depth;
+};
+
+static inline struct frame frame_marker(const char *literal)
+{
+    return (struct frame){.type = FRAME_MARKER, .id = (uintptr_t)literal};
+}
+
+/* Keeps the innermost `limit` frames. A stack must be captured one deeper to show the cut. */
+static inline void stack_truncate(struct stack *stack, uint32_t limit)
+{
+    if (stack->depth > limit) {
+        stack->frames[limit] = frame_marker("[truncated]");
+        stack->depth = limit + 1;
+    }
+}

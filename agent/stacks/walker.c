@@ -1,0 +1,61 @@
+/* Meets the preconditions of AsyncGetCallTrace. */
+#include "stacks/walker.h"
+
+#include "jvm/jvm.h"
+#include "stacks/call_trace.h"
+#include "support/status.h"
+
+static jvmtiEnv *walker_env;
+
+/* The walk reports a method by its jmethodID, but cannot create one. */
+static void create_method_ids(jvmtiEnv *env, jclass class)
+{
+    jint count = 0;
+    jmethodID *methods = NULL;
+    if ((*env)->GetClassMethods(env, class, &count, &methods) == JVMTI_ERROR_NONE)
+        jvm_free(methods);
+}
+
+static void JNICALL on_class_prepare(jvmtiEnv *env, JNIEnv *jni, jthread thread, jclass class)
+{
+    create_method_ids(env, class);
+}
+
+/* The walk refuses to run unless this event has a listener. */
+static void JNICALL on_class_load(jvmtiEnv *env, JNIEnv *jni, jthread thread, jclass class)
+{
+}
+
+void walker_load(void)
+{
+    const jvmtiEventCallbacks callbacks = {.ClassLoad = on_class_load,
+                                           .ClassPrepare = on_class_prepare};
+    if (!walker_env)
+        walker_env = jvm_listen(NULL, &callbacks);
+}
+
+void walker_start(JNIEnv *jni)
+{
+    if (async_get_call_trace)
+        return;
+    call_trace_function *function = (call_trace_function *)jvm_symbol("AsyncGetCallTrace");
+    if (!function || !jvm_enable(walker_env, JVMTI_EVENT_CLASS_LOAD, true) ||
+        !jvm_enable(walker_env, JVMTI_EVENT_CLASS_PREPARE, true)) {
+        status_off("javaFrames", "this JVM does not offer AsyncGetCallTrace, so samples of running "
+                                 "threads have no Java frames");
+        return;
+    }
+
+    jint count = 0;
+    jclass *classes = NULL;
+    if ((*jni)->PushLocalFrame(jni, 16) != JNI_OK) {
+        jvm_clear_exception(jni);
+        return;
+    }
+    (*walker_env)->GetLoadedClasses(walker_env, &count, &classes);
+    for (jint i = 0; i < count; i++)
+        create_method_ids(walker_env, classes[i]);
+    jvm_free(classes);
+    (*jni)->PopLocalFrame(jni, NULL);
+    async_get_call_trace = function;
+}

@@ -1,0 +1,20 @@
+/* Walks the stack of a thread that a signal has interrupted. */
+#pragma once
+
+#include "jvm/threads.h"
+#include "stacks/frame.h"
+
+#include <ucontext.h>
+
+/* In Agent_OnLoad or at attach. */
+void walker_load(void);
+
+/* Once the JVM runs. Says in the status what this JVM cannot give. */
+void walker_start(JNIEnv *jni);
+
+/*
+ * Signal-safe. Appends the calling thread's frames to `stack` until it has `capacity`. What cannot
+ * be walked becomes a marker, so there is always at least one.
+ */
+void walker_walk(const struct thread *thread, const ucontext_t *context, struct stack *stack,
+                 uint32_t capacity);
