@@ -1,2 +1,11 @@
-agent_sources += files('jvm.c')
-agent_sources += files('identity.c')
+agent_sources += files(
+  'class_names.c',
+  'identity.c',
+  'java_threads.c',
+  'jvm.c',
+  'method_names.c',
+  'natives.c',
+  'thread_labels.c',
+  'threads.c',
+  'threads_sigsafe.c',
+)

@@ -1,4 +1,15 @@
-agent_sources += files('profilers.c')
+agent_sources += files(
+  'alloc.c',
+  'cpu.c',
+  'lock.c',
+  'lock_waits.c',
+  'profilers.c',
+  'recorder.c',
+  'sampler.c',
+  'sampler_sigsafe.c',
+  'wall.c',
+  'wall_round.c',
+)
 
 subdir('methods')
 subdir('metrics')

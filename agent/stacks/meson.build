@@ -1,1 +1,8 @@
-agent_sources += files()
+agent_sources += files(
+  'export.c',
+  'java_stack.c',
+  'table.c',
+  'table_sigsafe.c',
+  'walker.c',
+  'walker_sigsafe.c',
+)
