@@ -6,6 +6,7 @@
 static JavaVM *java_vm;
 static jvmtiEnv *plain_env;
 static void *libjvm;
+static jobject system_group;
 static int feature_release;
 static bool was_attached;
 
@@ -92,4 +93,23 @@ bool jvm_enable(jvmtiEnv *env, jvmtiEvent event, bool on)
 {
     return env &&
            !(*env)->SetEventNotificationMode(env, on ? JVMTI_ENABLE : JVMTI_DISABLE, event, NULL);
+}
+
+/* In the main group a thread would show in Thread.activeCount(), which programs wait on. */
+void jvm_prepare_joining(JNIEnv *jni)
+{
+    jint count = 0;
+    jthreadGroup *groups = NULL;
+    (*plain_env)->GetTopThreadGroups(plain_env, &count, &groups);
+    system_group = count > 0 ? (*jni)->NewGlobalRef(jni, groups[0]) : NULL;
+    jvm_free(groups);
+}
+
+JNIEnv *jvm_join(const char *name)
+{
+    JNIEnv *jni = NULL;
+    JavaVMAttachArgs arguments = {JNI_VERSION_1_6, (char *)name, system_group};
+    if ((*java_vm)->AttachCurrentThreadAsDaemon(java_vm, (void **)&jni, &arguments) != JNI_OK)
+        return NULL;
+    return jni;
 }

@@ -36,3 +36,9 @@ jvmtiEnv *jvm_listen(const jvmtiCapabilities *capabilities, const jvmtiEventCall
 
 /* Switches an event on or off for all threads, and tells whether that worked. Accepts NULL. */
 bool jvm_enable(jvmtiEnv *env, jvmtiEvent event, bool on);
+
+/* Once the JVM runs, before the first jvm_join(). */
+void jvm_prepare_joining(JNIEnv *jni);
+
+/* Makes the calling thread one of the JVM's own daemons. NULL if the JVM refuses. */
+JNIEnv *jvm_join(const char *name);

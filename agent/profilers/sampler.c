@@ -2,6 +2,7 @@
 
 #include "jvmpulse/clock.h"
 #include "stacks/walker.h"
+#include "support/cost.h"
 #include "support/status.h"
 
 #include <errno.h>
@@ -21,11 +22,10 @@ static bool is_unclaimed(int signo)
     return sigaction(signo, NULL, &current) == 0 && current.sa_handler == SIG_DFL;
 }
 
-/* SIGPROF is left to other profilers. Linux never raises SIGSTKFLT, and hardly anyone takes it. */
 static int choose_signal(void)
 {
-    if (is_unclaimed(SIGSTKFLT))
-        return SIGSTKFLT;
+    if (is_unclaimed(SAMPLING_SIGNAL))
+        return SAMPLING_SIGNAL;
     for (int signo = (SIGRTMIN + SIGRTMAX) / 2; signo > SIGRTMIN; signo--)
         if (is_unclaimed(signo))
             return signo;

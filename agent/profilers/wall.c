@@ -6,6 +6,7 @@
 #include "profilers/wall_round.h"
 #include "support/cost.h"
 #include "support/status.h"
+#include "support/wait.h"
 
 #define THREAD_NAME "jvmpulse-wall"
 
@@ -28,10 +29,8 @@ static int64_t next_round(unsigned *seed)
 
 static void run(void *unused)
 {
-    JavaVM *vm = jvm_vm();
-    JNIEnv *jni = NULL;
-    JavaVMAttachArgs attach = {.version = JNI_VERSION_1_6, .name = THREAD_NAME};
-    if ((*vm)->AttachCurrentThreadAsDaemon(vm, (void **)&jni, &attach) != JNI_OK) {
+    JNIEnv *jni = jvm_join(THREAD_NAME);
+    if (!jni) {
         status_off("wall", "its thread could not join the JVM");
         return;
     }
@@ -39,10 +38,9 @@ static void run(void *unused)
     unsigned seed = (unsigned)jp_monotonic_nanos();
     pthread_mutex_lock(&lock);
     for (;;) {
-        const struct timespec until = jp_timespec(next_round(&seed));
         if (period == 0) {
             pthread_cond_wait(&period_changed, &lock);
-        } else if (pthread_cond_timedwait(&period_changed, &lock, &until) != 0 && period) {
+        } else if (!wait_until(&period_changed, &lock, next_round(&seed)) && period) {
             /* The weight is the time that really passed, however late this round is. */
             const int64_t now = jp_monotonic_nanos();
             wall_round(jni, now - last_round);
@@ -56,10 +54,7 @@ static bool start_thread(void)
     static bool started;
     if (started)
         return true;
-    pthread_condattr_t attributes;
-    pthread_condattr_init(&attributes);
-    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
-    pthread_cond_init(&period_changed, &attributes);
+    wait_init(&period_changed);
     pthread_t thread;
     started = cost_start_thread(THREAD_NAME, run, NULL, &thread) == 0;
     if (!started)

@@ -20,7 +20,6 @@ enum {
 /* The window thread's own, once `phase` has left PHASE_STARTING. */
 static const struct options *settings;
 static struct schedule schedule;
-static jobject system_group;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t changed;
@@ -146,11 +145,9 @@ static void ship_window(JNIEnv *jni, bool final)
 /* Attaching needs room on the Java heap, so it is tried until it works or the JVM exits. */
 static JNIEnv *attach(void)
 {
-    JavaVM *vm = jvm_vm();
-    JavaVMAttachArgs arguments = {JNI_VERSION_1_6, THREAD_NAME, system_group};
     do {
-        JNIEnv *jni = NULL;
-        if ((*vm)->AttachCurrentThreadAsDaemon(vm, (void **)&jni, &arguments) == JNI_OK)
+        JNIEnv *jni = jvm_join(THREAD_NAME);
+        if (jni)
             return jni;
         status_warn("the JVM refuses the agent's thread; no records leave until it accepts it");
     } while (!exits_within(1000));
@@ -176,17 +173,6 @@ static void run(void *unused)
     (*jvm_vm())->DetachCurrentThread(jvm_vm());
 }
 
-/* In the main group the thread would show in Thread.activeCount(), which programs wait on. */
-static jobject find_system_group(JNIEnv *jni)
-{
-    jint count = 0;
-    jthreadGroup *groups = NULL;
-    (*jvm_env())->GetTopThreadGroups(jvm_env(), &count, &groups);
-    jobject group = count > 0 ? (*jni)->NewGlobalRef(jni, groups[0]) : NULL;
-    jvm_free(groups);
-    return group;
-}
-
 void windows_start(JNIEnv *jni, const struct options *options)
 {
     wait_init(&changed);
@@ -204,7 +190,7 @@ void windows_start(JNIEnv *jni, const struct options *options)
         return;
     }
     pthread_detach(thread);
-    system_group = find_system_group(jni);
+    jvm_prepare_joining(jni);
     schedule_init(&schedule, now());
     apply_settings(jni, options);
     enter_phase(PHASE_RUNNING);

@@ -82,6 +82,7 @@ static int create_thread(struct agent_thread *start, size_t stack_bytes, pthread
     sigfillset(&blocked);
     for (size_t i = 0; i < JP_COUNT(faults); i++)
         sigdelset(&blocked, faults[i]);
+    sigdelset(&blocked, SAMPLING_SIGNAL);
 
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);

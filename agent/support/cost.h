@@ -2,8 +2,15 @@
 #pragma once
 
 #include <pthread.h>
+#include <signal.h>
 #include <stdbool.h>
 #include <stdint.h>
+
+/*
+ * The samplers' first choice, which the agent's own threads let through. Linux never raises it and
+ * hardly anyone takes it, so SIGPROF is left to other profilers.
+ */
+#define SAMPLING_SIGNAL SIGSTKFLT
 
 /* In sixteenths of the cap. */
 enum memory_share {

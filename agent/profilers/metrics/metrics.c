@@ -29,7 +29,6 @@ struct cpu_reading {
 static struct cgroup cgroup = {.root = ""};
 static struct cpu_reading previous;
 static int64_t previous_end_ms;
-static bool sent_process_info;
 
 static struct cpu_reading read_cpu(void)
 {
@@ -109,13 +108,16 @@ static void metrics_start(JNIEnv *jni, const struct options *options)
     json_decref(cgroup_sample(&cgroup, previous.monotonic_ns));
 }
 
+static void metrics_announce(JNIEnv *jni, struct record_sink *sink)
+{
+    json_t *info = new_record();
+    process_info_describe(info);
+    sink->emit(sink, "ProcessInfo", info);
+}
+
 static void metrics_drain(JNIEnv *jni, const struct window *window, struct record_sink *sink)
 {
-    if (!sent_process_info) {
-        json_t *info = new_record();
-        process_info_describe(info);
-        sink->emit(sink, "ProcessInfo", info);
-        sent_process_info = true;
+    if (!previous_end_ms) {
         previous_end_ms = window->start_ms;
         /* The beans load classes, which would compete with the application's start. */
         if (!window->final && window->end_ms - window->start_ms < START_UP_MS)
@@ -127,5 +129,6 @@ static void metrics_drain(JNIEnv *jni, const struct window *window, struct recor
 const struct profiler metrics_profiler = {
     .name = "metrics",
     .start = metrics_start,
+    .announce = metrics_announce,
     .drain = metrics_drain,
 };
