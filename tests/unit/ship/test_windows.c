@@ -33,33 +33,18 @@ static jint refuse_frame(JNIEnv *jni, jint capacity)
 
 static JNIEnv fake_jni = &(struct JNINativeInterface_){.PushLocalFrame = refuse_frame};
 
-static jint attach(JavaVM *vm, void **jni, void *arguments)
-{
-    *jni = &fake_jni;
-    return JNI_OK;
-}
-
-static jvmtiError no_groups(jvmtiEnv *env, jint *count, jthreadGroup **groups)
-{
-    *count = 0;
-    return JVMTI_ERROR_NONE;
-}
-
-static JavaVM fake_vm = &(struct JNIInvokeInterface_){.AttachCurrentThreadAsDaemon = attach};
-static jvmtiEnv fake_env = &(struct jvmtiInterface_1_){.GetTopThreadGroups = no_groups};
-
 JavaVM *jvm_vm(void)
 {
-    return &fake_vm;
+    return NULL;
 }
 
-jvmtiEnv *jvm_env(void)
+void jvm_prepare_joining(JNIEnv *jni)
 {
-    return &fake_env;
 }
 
-void jvm_free(void *memory)
+JNIEnv *jvm_join(const char *name)
 {
+    return &fake_jni;
 }
 
 bool jvm_clear_exception(JNIEnv *jni)
