@@ -47,7 +47,7 @@ static void drop_counters(char *name)
 static void drop_generated_tail(char *name)
 {
     static const char *const endings[] = {
-        "$$Lambda",           "$$EnhancerByCGLIB",       "$$EnhancerBySpringCGLIB",
+        "$$Lambda",           "$$EnhancerByCGLIB",        "$$EnhancerBySpringCGLIB",
         "$$FastClassByCGLIB", "$$FastClassBySpringCGLIB", "$$SpringCGLIB",
         "$ByteBuddy",         "$HibernateProxy",
     };
