@@ -1,0 +1,251 @@
+#include "serve.h"
+
+#include "http/address.h"
+#include "http/server.h"
+#include "jvmpulse/clock.h"
+#include "jvmpulse/text.h"
+#include "store/store.h"
+
+#include <errno.h>
+#include <getopt.h>
+#include <limits.h>
+#include <netdb.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <strings.h>
+#include <unistd.h>
+
+#define DEFAULT_PORT 4747
+#define DEFAULT_RETAIN_MILLIS (INT64_C(14) * 24 * 3600 * 1000)
+#define DEFAULT_MAX_BYTES (INT64_C(10) << 30)
+#define SMALLEST_MAX_BYTES (INT64_C(1) << 20)
+#define MAX_ALLOWED_HOSTS 64
+#define WRONG_CALL 2
+
+static const char help[] =
+    "Usage: jvmpulse serve [FLAG]...\n"
+    "Receives records from agents, stores them, and serves queries and the page.\n"
+    "\n"
+    "  --listen HOST:PORT  where to listen (127.0.0.1:4747); port 0 picks a free one\n"
+    "  --data DIR          the store's folder (./jvmpulse-data)\n"
+    "  --retain AGE        remove records older than this (14d), or off\n"
+    "  --max-size SIZE     remove the oldest records to stay under this (10g), or off\n"
+    "  --allow-anonymous   permit an address other than loopback; whoever can reach it\n"
+    "                      can read and post everything\n"
+    "  --allow-host NAME   a DNS name by which browsers and queries reach it; repeatable\n"
+    "\n"
+    "Example:\n"
+    "  jvmpulse serve --data /var/lib/jvmpulse --retain 30d --max-size 50g\n";
+
+struct settings {
+    struct address listen;
+    const char *data;
+    struct store_limits limits;
+    bool allow_anonymous;
+    bool wants_help;
+    struct address allowed_hosts[MAX_ALLOWED_HOSTS];
+    size_t allowed_host_count;
+};
+
+static int parse_listen(const char *text, struct address *out, struct jp_error *error)
+{
+    /* The resolver would take a lone number for an IPv4 address. */
+    if (text[strspn(text, "0123456789")] == '\0' || !address_parse(text, out))
+        return jp_fail(error, -EINVAL, "--listen takes HOST:PORT, such as 127.0.0.1:4747, not '%s'",
+                       text);
+    if (out->port == ADDRESS_NO_PORT)
+        out->port = DEFAULT_PORT;
+    return 0;
+}
+
+static int parse_retain(const char *text, int64_t *millis, struct jp_error *error)
+{
+    int64_t nanos = 0;
+    if (strcasecmp(text, "off") != 0 &&
+        (jp_parse_duration(text, &nanos) != 0 || nanos < JP_NANOS_PER_SECOND))
+        return jp_fail(error, -EINVAL,
+                       "--retain takes an age of 1s or more, such as 14d, or off, not '%s'", text);
+    *millis = nanos / JP_NANOS_PER_MILLI;
+    return 0;
+}
+
+static int parse_max_size(const char *text, int64_t *bytes, struct jp_error *error)
+{
+    *bytes = 0;
+    if (strcasecmp(text, "off") != 0 &&
+        (jp_parse_size(text, bytes) != 0 || *bytes < SMALLEST_MAX_BYTES))
+        return jp_fail(error, -EINVAL,
+                       "--max-size takes a size of 1m or more, such as 10g, or off, not '%s'",
+                       text);
+    return 0;
+}
+
+static int parse_allowed_host(const char *text, struct settings *settings, struct jp_error *error)
+{
+    if (settings->allowed_host_count == MAX_ALLOWED_HOSTS)
+        return jp_fail(error, -EINVAL, "--allow-host may be given %d times at most",
+                       MAX_ALLOWED_HOSTS);
+    struct address *address = &settings->allowed_hosts[settings->allowed_host_count++];
+    if (!address_parse(text, address) || address->host[0] == '\0' || strpbrk(text, "*/, "))
+        return jp_fail(error, -EINVAL,
+                       "--allow-host takes one DNS name, such as profiles.example.com, not '%s'",
+                       text);
+    return 0;
+}
+
+static int apply_flag(int flag, const char *word, struct settings *settings, struct jp_error *error)
+{
+    switch (flag) {
+    case 'l':
+        return parse_listen(optarg, &settings->listen, error);
+    case 'd':
+        settings->data = optarg;
+        return optarg[0] ? 0 : jp_fail(error, -EINVAL, "--data needs a folder");
+    case 'r':
+        return parse_retain(optarg, &settings->limits.retain_millis, error);
+    case 'm':
+        return parse_max_size(optarg, &settings->limits.max_bytes, error);
+    case 'a':
+        settings->allow_anonymous = true;
+        return 0;
+    case 'n':
+        return parse_allowed_host(optarg, settings, error);
+    case 'h':
+        settings->wants_help = true;
+        return 0;
+    case ':':
+        return jp_fail(error, -EINVAL, "%s needs a value", word);
+    default:
+        return jp_fail(error, -EINVAL, "serve has no flag %s; see jvmpulse serve --help", word);
+    }
+}
+
+static int parse_flags(int argc, char **argv, struct settings *settings, struct jp_error *error)
+{
+    static const struct option flags[] = {
+        {"listen", required_argument, NULL, 'l'},
+        {"data", required_argument, NULL, 'd'},
+        {"retain", required_argument, NULL, 'r'},
+        {"max-size", required_argument, NULL, 'm'},
+        {"allow-anonymous", no_argument, NULL, 'a'},
+        {"allow-host", required_argument, NULL, 'n'},
+        {"help", no_argument, NULL, 'h'},
+        {0},
+    };
+    for (optind = 1; optind < argc;) {
+        const char *word = argv[optind];
+        const int flag = getopt_long(argc, argv, "+:h", flags, NULL);
+        if (flag == -1)
+            return jp_fail(error, -EINVAL, "serve takes only flags, not '%s'", word);
+        const int result = apply_flag(flag, word, settings, error);
+        if (result != 0)
+            return result;
+    }
+    return 0;
+}
+
+static int report(int exit_code, const struct jp_error *error)
+{
+    (void)fprintf(stderr, "jvmpulse: %s\n", error->text);
+    return exit_code;
+}
+
+/* Keeps the store within its limits until one of the signals arrives. */
+static void tend(struct store *store, const sigset_t *stop_signals)
+{
+    bool failing = false;
+    struct timespec pause;
+    do {
+        struct jp_error error;
+        const int result = store_trim(store, &error);
+        if (result < 0 && !failing)
+            (void)fprintf(stderr, "jvmpulse: cannot remove old records: %s\n", error.text);
+        failing = result < 0;
+        /* Even with more to remove, the pause lets waiting batches have their turn. */
+        pause = jp_timespec(result > 0 ? 10 * JP_NANOS_PER_MILLI : JP_NANOS_PER_SECOND);
+    } while (sigtimedwait(stop_signals, NULL, &pause) < 0);
+}
+
+static int run_server(const struct settings *settings, const struct endpoint *endpoint,
+                      int listener, struct store *store)
+{
+    char machine[HOST_NAME_MAX + 1] = "";
+    (void)gethostname(machine, sizeof(machine) - 1);
+    const char *hosts[MAX_ALLOWED_HOSTS + 2] = {settings->listen.host, machine};
+    for (size_t i = 0; i < settings->allowed_host_count; i++)
+        hosts[i + 2] = settings->allowed_hosts[i].host;
+    const struct guard guard = {hosts, settings->allowed_host_count + 2,
+                                endpoint_is_loopback(endpoint)};
+
+    /* Blocked before the first thread starts, so that only tend() receives them. */
+    sigset_t stop_signals;
+    sigemptyset(&stop_signals);
+    sigaddset(&stop_signals, SIGTERM);
+    sigaddset(&stop_signals, SIGINT);
+    pthread_sigmask(SIG_BLOCK, &stop_signals, NULL);
+
+    struct http_server *server = http_server_start(listener, &guard, store);
+    if (!server)
+        return report(EXIT_FAILURE, &(struct jp_error){"cannot start the HTTP server"});
+    char address[ENDPOINT_TEXT_SIZE];
+    endpoint_format(endpoint, address, sizeof(address));
+    (void)fprintf(stderr, "jvmpulse: listening on http://%s\n", address);
+    tend(store, &stop_signals);
+    http_server_stop(server);
+    return EXIT_SUCCESS;
+}
+
+static int serve(const struct settings *settings, struct endpoint *endpoint)
+{
+    struct jp_error error;
+    char address[ENDPOINT_TEXT_SIZE];
+    endpoint_format(endpoint, address, sizeof(address));
+    if (!endpoint_is_loopback(endpoint) && !settings->allow_anonymous) {
+        jp_fail(&error, -EINVAL,
+                "%s is not a loopback address, so whoever can reach it could read and post "
+                "everything; add --allow-anonymous if the network is trusted",
+                address);
+        return report(WRONG_CALL, &error);
+    }
+    const int listener = endpoint_listen(endpoint);
+    if (listener < 0) {
+        jp_fail(&error, listener, "cannot listen on %s: %s; choose another address with --listen",
+                address, strerror(-listener));
+        return report(EXIT_FAILURE, &error);
+    }
+    struct store *store;
+    if (store_open_sqlite(settings->data, &settings->limits, &store, &error) != 0) {
+        close(listener);
+        return report(EXIT_FAILURE, &error);
+    }
+    const int exit_code = run_server(settings, endpoint, listener, store);
+    store_close(store);
+    return exit_code;
+}
+
+int serve_main(int argc, char **argv)
+{
+    struct settings settings = {
+        .listen = {"127.0.0.1", DEFAULT_PORT},
+        .data = "jvmpulse-data",
+        .limits = {DEFAULT_RETAIN_MILLIS, DEFAULT_MAX_BYTES},
+    };
+    struct jp_error error;
+    if (parse_flags(argc, argv, &settings, &error) != 0)
+        return report(WRONG_CALL, &error);
+    if (settings.wants_help)
+        return fputs(help, stdout) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+
+    struct endpoint endpoint;
+    const int code = address_resolve(&settings.listen, &endpoint);
+    if (code != 0) {
+        jp_fail(&error, -EINVAL, "cannot listen on %s: %s", settings.listen.host,
+                gai_strerror(code));
+        return report(EXIT_FAILURE, &error);
+    }
+    /* A client that leaves, or a limit on file size, fails one write instead of the process. */
+    (void)signal(SIGPIPE, SIG_IGN);
+    (void)signal(SIGXFSZ, SIG_IGN);
+    return serve(&settings, &endpoint);
+}

@@ -1,0 +1,68 @@
+#include "ingest.h"
+
+#include "batch.h"
+#include "reply.h"
+
+#include <errno.h>
+#include <strings.h>
+
+/* Of the reply to a POST, which agents read. */
+#define REPLY_VERSION 1
+
+static int store_body(struct request *request, struct store_outcome *outcome,
+                      struct jp_error *error)
+{
+    struct batch batch;
+    int result = batch_open(&batch, request->body.data, request->body.size, error);
+    if (result == 0)
+        result = store_append(request->service->store, &batch.records, outcome, error);
+    batch_close(&batch);
+    return result;
+}
+
+static enum MHD_Result acknowledge(struct request *request, const struct store_outcome *outcome)
+{
+    struct metrics *metrics = &request->service->metrics;
+    metrics->received_bytes += request->received_bytes;
+    metrics->stored_records += outcome->stored;
+    metrics->duplicate_records += outcome->duplicates;
+    metrics->expired_records += outcome->expired;
+    return reply_json(request, MHD_HTTP_OK,
+                      json_pack("{si sI sI sI}", "version", REPLY_VERSION, "stored",
+                                (json_int_t)outcome->stored, "duplicates",
+                                (json_int_t)outcome->duplicates, "expired",
+                                (json_int_t)outcome->expired));
+}
+
+enum MHD_Result ingest_answer(struct request *request)
+{
+    /* The body's first bytes tell gzip from plain, so a .gz file posts without the header. */
+    const char *encoding = request_header(request, "Content-Encoding");
+    if (encoding && strcasecmp(encoding, "gzip") != 0 && strcasecmp(encoding, "x-gzip") != 0 &&
+        strcasecmp(encoding, "identity") != 0)
+        return reply_error(request, MHD_HTTP_UNSUPPORTED_MEDIA_TYPE,
+                           "the Content-Encoding '%.64s' is not supported; send gzip or plain text",
+                           encoding);
+    if (encoding && strcasecmp(encoding, "identity") != 0 &&
+        !batch_is_gzip(request->body.data, request->body.size))
+        return reply_error(request, MHD_HTTP_BAD_REQUEST,
+                           "the Content-Encoding is gzip, but the body is not");
+
+    if (!request_take_slot(&request->service->ingest_slots))
+        return reply_error(request, MHD_HTTP_SERVICE_UNAVAILABLE,
+                           "the store is busy with other batches; try again");
+    struct store_outcome outcome;
+    struct jp_error error;
+    const int result = store_body(request, &outcome, &error);
+    sem_post(&request->service->ingest_slots);
+    request_drop_body(request);
+
+    if (result == -EINVAL)
+        return reply_error(request, MHD_HTTP_BAD_REQUEST, "%s", error.text);
+    if (result == -E2BIG)
+        return reply_error(request, MHD_HTTP_CONTENT_TOO_LARGE, "%s", error.text);
+    if (result != 0)
+        return reply_error(request, MHD_HTTP_SERVICE_UNAVAILABLE, "cannot store the batch: %s",
+                           error.text);
+    return acknowledge(request, &outcome);
+}

@@ -1,0 +1,78 @@
+#include "metrics.h"
+
+#include "store/store.h"
+
+#include <inttypes.h>
+
+static const char *const route_names[ROUTE_COUNT] = {
+    [ROUTE_OTHER] = "other",     [ROUTE_INGEST] = "ingest",   [ROUTE_PROCESSES] = "processes",
+    [ROUTE_RECORDS] = "records", [ROUTE_METHODS] = "methods", [ROUTE_PROFILE] = "profile",
+    [ROUTE_HEALTH] = "healthz",  [ROUTE_METRICS] = "metrics", [ROUTE_PAGE] = "page",
+};
+
+void metrics_count_reply(struct metrics *metrics, enum route_id route, unsigned status)
+{
+    metrics->replies[route][status - METRICS_FIRST_STATUS]++;
+}
+
+static void put_heading(struct jp_buffer *out, const char *name, const char *type, const char *help)
+{
+    jp_buffer_printf(out, "# HELP jvmpulse_%s %s\n# TYPE jvmpulse_%s %s\n", name, help, name, type);
+}
+
+static void put_sample(struct jp_buffer *out, const char *name, const char *labels, uint64_t value)
+{
+    jp_buffer_printf(out, "jvmpulse_%s%s %" PRIu64 "\n", name, labels, value);
+}
+
+static void put_replies(const struct metrics *metrics, struct jp_buffer *out)
+{
+    put_heading(out, "http_requests_total", "counter", "Requests answered.");
+    for (int route = 0; route < ROUTE_COUNT; route++) {
+        for (int i = 0; i < METRICS_STATUS_COUNT; i++) {
+            const uint64_t count = metrics->replies[route][i];
+            if (count == 0)
+                continue;
+            jp_buffer_printf(out,
+                             "jvmpulse_http_requests_total{route=\"%s\",code=\"%d\"} %" PRIu64 "\n",
+                             route_names[route], METRICS_FIRST_STATUS + i, count);
+        }
+    }
+}
+
+static void put_ingest(const struct metrics *metrics, struct jp_buffer *out)
+{
+    const char *name = "ingest_bytes_total";
+    put_heading(out, name, "counter", "Bytes of accepted batches, as sent.");
+    put_sample(out, name, "", metrics->received_bytes);
+
+    name = "ingest_records_total";
+    put_heading(out, name, "counter", "Records in accepted batches, by what became of them.");
+    put_sample(out, name, "{outcome=\"stored\"}", metrics->stored_records);
+    put_sample(out, name, "{outcome=\"duplicate\"}", metrics->duplicate_records);
+    put_sample(out, name, "{outcome=\"expired\"}", metrics->expired_records);
+}
+
+static void put_store(struct store *store, struct jp_buffer *out)
+{
+    struct store_usage usage;
+    store_usage(store, &usage);
+
+    const char *name = "store_size_bytes";
+    put_heading(out, name, "gauge", "Bytes that the store takes on disk.");
+    put_sample(out, name, "", usage.disk_bytes);
+
+    name = "store_removed_records_total";
+    put_heading(out, name, "counter", "Records removed, by the limit that removed them.");
+    put_sample(out, name, "{limit=\"retain\"}", usage.removed_for_age);
+    put_sample(out, name, "{limit=\"max_size\"}", usage.removed_for_size);
+}
+
+void metrics_render(const struct metrics *metrics, struct store *store, struct jp_buffer *out)
+{
+    put_heading(out, "build_info", "gauge", "The collector's version.");
+    put_sample(out, "build_info", "{version=\"" JP_VERSION "\"}", 1);
+    put_replies(metrics, out);
+    put_ingest(metrics, out);
+    put_store(store, out);
+}

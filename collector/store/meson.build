@@ -1,0 +1,11 @@
+collector_sources += files(
+  'sqlite/append.c',
+  'sqlite/codec.c',
+  'sqlite/connection.c',
+  'sqlite/engine.c',
+  'sqlite/reader.c',
+  'sqlite/schema.c',
+  'sqlite/trim.c',
+  'store.c',
+)
+collector_deps += dependency('sqlite3', version: '>=3.22')

@@ -1,0 +1,193 @@
+#include "append.h"
+
+#include "jvmpulse/clock.h"
+#include "schema.h"
+
+#include <errno.h>
+#include <string.h>
+
+/* The fields that selection_has_process() tests. */
+static const char *const identity_fields[] = {
+    "processUuid", "service", "host", "appId", "role", "labels",
+};
+
+/* A batch nearly always comes from one process, so one process and one series are held open. */
+struct writer {
+    struct connection *connection;
+    int64_t now_millis;
+    char *process_uuid;
+    int64_t process;
+    json_t *summary;
+    bool summary_changed;
+    int64_t series;
+    struct jp_buffer dictionary;
+    struct jp_buffer packed;
+};
+
+static bool check_memory(struct writer *writer, bool allocated)
+{
+    if (!allocated)
+        connection_fail(writer->connection, -ENOMEM, "out of memory");
+    return writer->connection->result == 0;
+}
+
+static void save_summary(struct writer *writer)
+{
+    JP_AUTO_FREE char *text = json_dumps(writer->summary, JSON_COMPACT);
+    if (text && connection_pack(writer->connection, NULL, text, strlen(text), &writer->packed))
+        connection_run(writer->connection, "UPDATE processes SET summary = ?1 WHERE id = ?2", "bi",
+                       &writer->packed, writer->process);
+    check_memory(writer, text != NULL);
+}
+
+static void close_process(struct writer *writer)
+{
+    if (writer->summary_changed) {
+        save_summary(writer);
+        connection_run(writer->connection,
+                       "DELETE FROM processes WHERE id = ?1"
+                       " AND NOT EXISTS (SELECT 1 FROM series WHERE process = ?1)",
+                       "i", writer->process);
+    }
+    json_decref(writer->summary);
+    free(writer->process_uuid);
+    writer->summary = NULL;
+    writer->process_uuid = NULL;
+    writer->summary_changed = false;
+}
+
+static bool open_process(struct writer *writer, const char *uuid)
+{
+    struct connection *connection = writer->connection;
+    if (writer->process_uuid && strcmp(writer->process_uuid, uuid) == 0)
+        return true;
+    close_process(writer);
+    writer->process_uuid = strdup(uuid);
+
+    AUTO_RESET sqlite3_stmt *row = connection_query(
+        connection, "SELECT id, summary FROM processes WHERE uuid = ?1", "t", uuid);
+    if (connection_step(connection, row)) {
+        writer->process = sqlite3_column_int64(row, 0);
+        writer->summary = connection_unpack_json(connection, row, 1);
+    } else {
+        connection_run(connection, "INSERT INTO processes (uuid, summary) VALUES (?1, x'')", "t",
+                       uuid);
+        writer->process = sqlite3_last_insert_rowid(connection->db);
+        writer->summary = json_object();
+    }
+    return check_memory(writer, writer->process_uuid && writer->summary);
+}
+
+static void summarize(struct writer *writer, const struct jp_record *record)
+{
+    writer->summary_changed = true;
+    check_memory(writer, process_summary_add(writer->summary, record) == 0);
+}
+
+static char *describe_identity(const struct jp_record *record)
+{
+    json_auto_t *identity = json_object();
+    for (size_t i = 0; i < JP_COUNT(identity_fields); i++) {
+        json_t *value = json_object_get(record->json, identity_fields[i]);
+        if (value && json_object_set(identity, identity_fields[i], value) != 0)
+            return NULL;
+    }
+    return json_dumps(identity, JSON_COMPACT | JSON_SORT_KEYS);
+}
+
+static bool open_series(struct writer *writer, const struct store_record *record)
+{
+    struct connection *connection = writer->connection;
+    const int64_t period = record->parsed.start_millis / SCHEMA_PERIOD_MILLIS;
+    const char *type = record->parsed.type;
+    const char *kind = record->parsed.kind ? record->parsed.kind : "";
+    JP_AUTO_FREE char *identity = describe_identity(&record->parsed);
+    check_memory(writer, identity != NULL);
+
+    AUTO_RESET sqlite3_stmt *row =
+        connection_query(connection,
+                         "SELECT id, dictionary FROM series WHERE process = ?1 AND period = ?2"
+                         " AND type = ?3 AND kind = ?4 AND identity = ?5",
+                         "iittt", writer->process, period, type, kind, identity);
+    if (connection_step(connection, row)) {
+        const int64_t previous = writer->series;
+        writer->series = sqlite3_column_int64(row, 0);
+        return writer->series == previous ||
+               connection_unpack(connection, NULL, row, 1, &writer->dictionary);
+    }
+
+    const size_t size = JP_MIN(record->size, CODEC_DICTIONARY_BYTES);
+    writer->dictionary.size = 0;
+    jp_buffer_append(&writer->dictionary, record->line, size);
+    connection_pack(connection, NULL, record->line, size, &writer->packed);
+    connection_run(connection,
+                   "INSERT INTO series (process, period, type, kind, identity, dictionary)"
+                   " VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
+                   "iitttb", writer->process, period, type, kind, identity, &writer->packed);
+    writer->series = sqlite3_last_insert_rowid(connection->db);
+    return check_memory(writer, !writer->dictionary.failed);
+}
+
+static bool is_stored(struct writer *writer, int64_t seq)
+{
+    return connection_run(writer->connection,
+                          "SELECT 1 FROM records WHERE process = ?1 AND seq = ?2", "ii",
+                          writer->process, seq) != 0;
+}
+
+static void insert(struct writer *writer, const struct store_record *record)
+{
+    if (!open_series(writer, record) ||
+        !connection_pack(writer->connection, &writer->dictionary, record->line, record->size,
+                         &writer->packed))
+        return;
+    /* A sender whose clock is ahead does not get to keep its records for longer. */
+    const int64_t age_millis = JP_MIN(record->parsed.epoch_millis, writer->now_millis);
+    connection_run(writer->connection,
+                   "INSERT INTO records (process, seq, series, start_millis, age_millis, body)"
+                   " VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
+                   "iiiiib", writer->process, record->parsed.seq, writer->series,
+                   record->parsed.start_millis, age_millis, &writer->packed);
+    summarize(writer, &record->parsed);
+}
+
+static void add(struct writer *writer, const struct store_record *record, int64_t oldest_millis,
+                struct store_outcome *outcome)
+{
+    const struct jp_record *parsed = &record->parsed;
+    if (parsed->epoch_millis < oldest_millis) {
+        outcome->expired++;
+        /* It comes only once, and also describes the records that are young enough. */
+        if (strcmp(parsed->type, "ProcessInfo") == 0 && open_process(writer, parsed->process_uuid))
+            summarize(writer, parsed);
+        return;
+    }
+    if (!open_process(writer, parsed->process_uuid))
+        return;
+    if (is_stored(writer, parsed->seq)) {
+        outcome->duplicates++;
+        return;
+    }
+    insert(writer, record);
+    outcome->stored++;
+}
+
+void append_batch(struct connection *connection, struct store_batch *batch, int64_t oldest_millis,
+                  struct store_outcome *outcome)
+{
+    struct writer writer = {.connection = connection, .now_millis = jp_epoch_millis()};
+    connection_execute(connection, "BEGIN IMMEDIATE");
+    while (connection->result == 0) {
+        const struct store_record *record;
+        const int result = batch->next(batch, &record, &connection->error);
+        if (result <= 0) {
+            connection->result = result;
+            break;
+        }
+        add(&writer, record, oldest_millis, outcome);
+    }
+    close_process(&writer);
+    connection_execute(connection, "COMMIT");
+    jp_buffer_free(&writer.dictionary);
+    jp_buffer_free(&writer.packed);
+}

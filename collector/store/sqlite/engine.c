@@ -1,0 +1,220 @@
+/* The SQLite engine: one connection writes, under a lock, and each query opens its own. */
+#include "store/engine.h"
+
+#include "append.h"
+#include "jvmpulse/clock.h"
+#include "reader.h"
+#include "schema.h"
+#include "trim.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define FILE_NAME "jvmpulse.db"
+/* The part of the size limit that is left to the write-ahead log, unless a quarter is less. */
+#define LOG_ALLOWANCE_BYTES (INT64_C(32) << 20)
+/* A failed write must be forgotten, or a balancer that acts on it would never send another. */
+#define UNHEALTHY_NANOS (30 * JP_NANOS_PER_SECOND)
+
+struct sqlite_store {
+    struct store store;
+    struct store_limits limits;
+    char path[PATH_MAX];
+    atomic_uint_least64_t removed_for_age;
+    atomic_uint_least64_t removed_for_size;
+
+    pthread_mutex_t write_lock;
+    struct connection writer;
+
+    /* A lock of their own, so that a health check does not wait for a batch. */
+    pthread_mutex_t health_lock;
+    int64_t unhealthy_until_nanos;
+    struct jp_error last_failure;
+};
+
+static int64_t disk_bytes(const struct sqlite_store *self)
+{
+    static const char *const suffixes[] = {"", "-wal", "-shm"};
+    int64_t total = 0;
+    for (size_t i = 0; i < JP_COUNT(suffixes); i++) {
+        char path[PATH_MAX + 8];
+        struct stat status;
+        (void)snprintf(path, sizeof(path), "%s%s", self->path, suffixes[i]);
+        if (stat(path, &status) == 0)
+            total += status.st_size;
+    }
+    return total;
+}
+
+static bool is_over_size(const struct sqlite_store *self)
+{
+    return self->limits.max_bytes > 0 && disk_bytes(self) > self->limits.max_bytes;
+}
+
+static int64_t oldest_millis(const struct sqlite_store *self)
+{
+    return self->limits.retain_millis > 0 ? jp_epoch_millis() - self->limits.retain_millis : 0;
+}
+
+static int64_t max_database_bytes(const struct sqlite_store *self)
+{
+    const int64_t limit = self->limits.max_bytes;
+    return limit > 0 ? limit - JP_MIN(limit / 4, LOG_ALLOWANCE_BYTES) : INT64_MAX;
+}
+
+static int trim(struct store *store, struct jp_error *error)
+{
+    struct sqlite_store *self = (struct sqlite_store *)store;
+    pthread_mutex_lock(&self->write_lock);
+    const struct trim_step step =
+        trim_records(&self->writer, oldest_millis(self), max_database_bytes(self));
+    self->removed_for_age += step.removed_for_age;
+    self->removed_for_size += step.removed_for_size;
+    if (step.removed_for_age + step.removed_for_size > 0 || is_over_size(self))
+        trim_log(&self->writer);
+    const int result = connection_finish(&self->writer, error);
+    pthread_mutex_unlock(&self->write_lock);
+    return result < 0 ? result : step.unfinished;
+}
+
+static void note_health(struct sqlite_store *self, const struct jp_error *failure)
+{
+    pthread_mutex_lock(&self->health_lock);
+    self->unhealthy_until_nanos = failure ? jp_monotonic_nanos() + UNHEALTHY_NANOS : 0;
+    if (failure)
+        self->last_failure = *failure;
+    pthread_mutex_unlock(&self->health_lock);
+}
+
+static int append(struct store *store, struct store_batch *batch, struct store_outcome *outcome,
+                  struct jp_error *error)
+{
+    struct sqlite_store *self = (struct sqlite_store *)store;
+    pthread_mutex_lock(&self->write_lock);
+    append_batch(&self->writer, batch, oldest_millis(self), outcome);
+    const int result = connection_finish(&self->writer, error);
+    pthread_mutex_unlock(&self->write_lock);
+
+    if (result == -EIO)
+        note_health(self, error);
+    else if (result == 0 && outcome->stored > 0)
+        note_health(self, NULL);
+
+    /*
+     * Senders make their own room, so that they cannot outrun the limit. The batch is stored
+     * whatever happens here, and a failure that lasts is met again by the next regular trim.
+     */
+    struct jp_error ignored;
+    bool unfinished = true;
+    while (unfinished && is_over_size(self))
+        unfinished = trim(store, &ignored) > 0;
+    return result;
+}
+
+static int open_source(struct store *store, struct source **out, struct jp_error *error)
+{
+    return reader_open(((struct sqlite_store *)store)->path, &store->reads_cancelled, out, error);
+}
+
+static int health(struct store *store, struct jp_error *error)
+{
+    struct sqlite_store *self = (struct sqlite_store *)store;
+    int result = 0;
+    pthread_mutex_lock(&self->health_lock);
+    if (jp_monotonic_nanos() < self->unhealthy_until_nanos)
+        result = jp_fail(error, -EIO, "cannot write to the store: %s", self->last_failure.text);
+    pthread_mutex_unlock(&self->health_lock);
+    return result;
+}
+
+static void usage(struct store *store, struct store_usage *out)
+{
+    const struct sqlite_store *self = (struct sqlite_store *)store;
+    *out = (struct store_usage){
+        .disk_bytes = (uint64_t)disk_bytes(self),
+        .removed_for_age = self->removed_for_age,
+        .removed_for_size = self->removed_for_size,
+    };
+}
+
+static void close_store(struct store *store)
+{
+    struct sqlite_store *self = (struct sqlite_store *)store;
+    connection_close(&self->writer);
+    pthread_mutex_destroy(&self->write_lock);
+    pthread_mutex_destroy(&self->health_lock);
+    free(self);
+}
+
+static const struct store_engine sqlite_engine = {
+    .append = append,
+    .open_source = open_source,
+    .close_source = reader_close,
+    .trim = trim,
+    .health = health,
+    .usage = usage,
+    .close = close_store,
+};
+
+/* Creates the file, private to its owner, with the folders above it. Returns 0 or an errno. */
+static int create_file(char *path)
+{
+    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        const int cause = mkdir(path, S_IRWXU) == 0 ? 0 : errno;
+        *slash = '/';
+        if (cause != 0 && cause != EEXIST)
+            return cause;
+    }
+    const int file = open(path, O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    if (file < 0)
+        return errno;
+    close(file);
+    return 0;
+}
+
+static int open_database(struct sqlite_store *self, const char *folder, struct jp_error *error)
+{
+    /* The leading "./" keeps SQLite from reading a name that starts with "file:" as a URI. */
+    const int length = snprintf(self->path, sizeof(self->path), "%s%s/" FILE_NAME,
+                                folder[0] == '/' ? "" : "./", folder);
+    const int cause = length < PATH_MAX ? create_file(self->path) : ENAMETOOLONG;
+    if (cause != 0)
+        return jp_fail(error, -cause, "cannot write to the data folder %.300s: %s", folder,
+                       strerror(cause));
+
+    connection_open(&self->writer, self->path);
+    schema_prepare(&self->writer);
+    connection_execute(&self->writer, "PRAGMA cache_size = -16384; PRAGMA temp_store = MEMORY;"
+                                      "PRAGMA journal_size_limit = 8388608");
+    struct jp_error failure;
+    const int result = connection_finish(&self->writer, &failure);
+    if (result != 0)
+        return jp_fail(error, result, "cannot open the store %s: %s", self->path, failure.text);
+    return 0;
+}
+
+int store_open_sqlite(const char *folder, const struct store_limits *limits, struct store **out,
+                      struct jp_error *error)
+{
+    struct sqlite_store *self = calloc(1, sizeof(*self));
+    if (!self)
+        return jp_fail(error, -ENOMEM, "out of memory");
+    self->store.engine = &sqlite_engine;
+    self->limits = *limits;
+    pthread_mutex_init(&self->write_lock, NULL);
+    pthread_mutex_init(&self->health_lock, NULL);
+    const int result = open_database(self, folder, error);
+    if (result != 0) {
+        close_store(&self->store);
+        return result;
+    }
+    *out = &self->store;
+    return 0;
+}

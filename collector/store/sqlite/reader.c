@@ -1,0 +1,218 @@
+/*
+ * A scan lists the ids of one period's records, and then fetches each in a transaction of its own.
+ * No transaction stays open while a visitor waits on a slow client, for that would keep the
+ * write-ahead log from being reset, and it would grow without bound.
+ */
+#include "reader.h"
+
+#include "schema.h"
+
+#include <errno.h>
+
+#define CACHED_DICTIONARIES 512
+
+struct reader {
+    struct source source;
+    struct connection connection;
+    const atomic_bool *cancelled;
+    struct jp_buffer line;
+    struct {
+        int64_t series;
+        struct jp_buffer text;
+    } dictionaries[CACHED_DICTIONARIES];
+};
+
+struct entry {
+    int64_t start_millis;
+    int64_t seq;
+    int64_t id;
+};
+
+static bool may_continue(struct reader *reader)
+{
+    if (*reader->cancelled)
+        connection_fail(&reader->connection, -ECANCELED, "the collector is stopping");
+    return reader->connection.result == 0;
+}
+
+static int scan_processes(struct source *source, const struct selection *selection,
+                          process_visitor visit, void *context, struct jp_error *error)
+{
+    struct reader *reader = (struct reader *)source;
+    struct connection *connection = &reader->connection;
+    AUTO_RESET sqlite3_stmt *row =
+        connection_query(connection, "SELECT summary FROM processes", "");
+    while (may_continue(reader) && connection_step(connection, row)) {
+        json_auto_t *summary = connection_unpack_json(connection, row, 0);
+        const int result = summary ? visit(context, summary) : 0;
+        if (result != 0)
+            return result;
+    }
+    return connection_finish(connection, error);
+}
+
+static bool has_identity(const struct selection *selection, sqlite3_stmt *row, int column)
+{
+    if (selection->filter_count == 0)
+        return true;
+    json_auto_t *identity = json_loads((const char *)sqlite3_column_text(row, column), 0, NULL);
+    /* In doubt the records are read, since the engine tests each of them again. */
+    return !identity || selection_has_process(selection, identity);
+}
+
+static void list_series(struct connection *connection, const struct selection *selection,
+                        int64_t series, struct jp_buffer *entries)
+{
+    AUTO_RESET sqlite3_stmt *row =
+        connection_query(connection,
+                         "SELECT start_millis, seq, id FROM records"
+                         " WHERE series = ?1 AND start_millis >= ?2 AND start_millis < ?3",
+                         "iii", series, selection->from_millis, selection->to_millis);
+    while (connection_step(connection, row)) {
+        const struct entry entry = {sqlite3_column_int64(row, 0), sqlite3_column_int64(row, 1),
+                                    sqlite3_column_int64(row, 2)};
+        jp_buffer_append(entries, &entry, sizeof(entry));
+    }
+    if (entries->failed)
+        connection_fail(connection, -ENOMEM, "out of memory");
+}
+
+static void list_period(struct reader *reader, const struct selection *selection, int64_t period,
+                        struct jp_buffer *entries)
+{
+    struct connection *connection = &reader->connection;
+    AUTO_RESET sqlite3_stmt *row =
+        connection_query(connection,
+                         "SELECT id, identity FROM series WHERE period = ?1"
+                         " AND (?2 IS NULL OR type = ?2) AND (?3 IS NULL OR kind = ?3)",
+                         "itt", period, selection->type, selection->kind);
+    while (may_continue(reader) && connection_step(connection, row)) {
+        if (has_identity(selection, row, 1))
+            list_series(connection, selection, sqlite3_column_int64(row, 0), entries);
+    }
+}
+
+static int compare_entries(const void *first, const void *second)
+{
+    const struct entry *a = first;
+    const struct entry *b = second;
+    if (a->start_millis != b->start_millis)
+        return a->start_millis < b->start_millis ? -1 : 1;
+    if (a->seq != b->seq)
+        return a->seq < b->seq ? -1 : 1;
+    return (a->id > b->id) - (a->id < b->id);
+}
+
+static const struct jp_buffer *find_dictionary(struct reader *reader, int64_t series)
+{
+    struct connection *connection = &reader->connection;
+    const size_t slot = (size_t)series % CACHED_DICTIONARIES;
+    struct jp_buffer *text = &reader->dictionaries[slot].text;
+    if (reader->dictionaries[slot].series != series) {
+        AUTO_RESET sqlite3_stmt *row = connection_query(
+            connection, "SELECT dictionary FROM series WHERE id = ?1", "i", series);
+        const bool found =
+            connection_step(connection, row) && connection_unpack(connection, NULL, row, 0, text);
+        reader->dictionaries[slot].series = found ? series : 0;
+    }
+    return text;
+}
+
+/* False after a failure, and for a record that was removed since it was listed. */
+static bool fetch_line(struct reader *reader, int64_t id)
+{
+    struct connection *connection = &reader->connection;
+    AUTO_RESET sqlite3_stmt *row =
+        connection_query(connection, "SELECT series, body FROM records WHERE id = ?1", "i", id);
+    return connection_step(connection, row) &&
+           connection_unpack(connection, find_dictionary(reader, sqlite3_column_int64(row, 0)), row,
+                             1, &reader->line);
+}
+
+static int visit_line(struct reader *reader, record_visitor visit, void *context)
+{
+    struct jp_record record;
+    struct jp_error cause;
+    if (jp_record_parse(reader->line.data, reader->line.size, &record, &cause) != 0) {
+        reader->connection.result =
+            jp_fail(&reader->connection.error, -EIO, "cannot read a stored record: %s", cause.text);
+        return 0;
+    }
+    const int result = visit(context, &record);
+    jp_record_free(&record);
+    return result;
+}
+
+/* Returns the visitor's result. The store's own failures stick to the connection. */
+static int scan_period(struct reader *reader, const struct selection *selection, int64_t period,
+                       record_visitor visit, void *context)
+{
+    JP_AUTO_BUFFER struct jp_buffer list = {0};
+    list_period(reader, selection, period, &list);
+    struct entry *entries = (void *)list.data;
+    const size_t count = list.size / sizeof(*entries);
+    if (count > 0)
+        qsort(entries, count, sizeof(*entries), compare_entries);
+
+    int result = 0;
+    for (size_t i = 0; i < count && result == 0 && may_continue(reader); i++) {
+        if (fetch_line(reader, entries[i].id))
+            result = visit_line(reader, visit, context);
+    }
+    return result;
+}
+
+/* Moves `period` to the next one that has records. */
+static bool advance(struct connection *connection, int64_t *period, int64_t last)
+{
+    AUTO_RESET sqlite3_stmt *row = connection_query(
+        connection,
+        "SELECT period FROM series WHERE period > ?1 AND period <= ?2 ORDER BY period LIMIT 1",
+        "ii", *period, last);
+    if (!connection_step(connection, row))
+        return false;
+    *period = sqlite3_column_int64(row, 0);
+    return true;
+}
+
+static int scan_records(struct source *source, const struct selection *selection,
+                        record_visitor visit, void *context, struct jp_error *error)
+{
+    struct reader *reader = (struct reader *)source;
+    int64_t period = selection->from_millis / SCHEMA_PERIOD_MILLIS - 1;
+    while (advance(&reader->connection, &period, selection->to_millis / SCHEMA_PERIOD_MILLIS)) {
+        const int result = scan_period(reader, selection, period, visit, context);
+        if (result != 0)
+            return result;
+    }
+    return connection_finish(&reader->connection, error);
+}
+
+int reader_open(const char *path, const atomic_bool *cancelled, struct source **out,
+                struct jp_error *error)
+{
+    struct reader *reader = calloc(1, sizeof(*reader));
+    if (!reader)
+        return jp_fail(error, -ENOMEM, "out of memory");
+    reader->source = (struct source){.processes = scan_processes, .records = scan_records};
+    reader->cancelled = cancelled;
+    connection_open(&reader->connection, path);
+    connection_execute(&reader->connection, "PRAGMA query_only = ON");
+    const int result = connection_finish(&reader->connection, error);
+    if (result != 0) {
+        reader_close(&reader->source);
+        return result;
+    }
+    *out = &reader->source;
+    return 0;
+}
+
+void reader_close(struct source *source)
+{
+    struct reader *reader = (struct reader *)source;
+    for (size_t i = 0; i < CACHED_DICTIONARIES; i++)
+        jp_buffer_free(&reader->dictionaries[i].text);
+    jp_buffer_free(&reader->line);
+    connection_close(&reader->connection);
+    free(reader);
+}

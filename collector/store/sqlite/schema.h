@@ -1,0 +1,10 @@
+/* The tables of the SQLite store, and the way from each released version to the next. */
+#pragma once
+
+#include "connection.h"
+
+/* A series holds the records of one period. Part of the stored format. */
+#define SCHEMA_PERIOD_MILLIS INT64_C(3600000)
+
+/* Creates or upgrades the tables. Fails, changing nothing, on a newer store or a foreign file. */
+void schema_prepare(struct connection *connection);

@@ -1,0 +1,69 @@
+/*
+ * Where records are kept. Any thread may call these functions at any time between open and close.
+ * Those that can fail return 0, or a negative errno with the cause in `error`.
+ */
+#pragma once
+
+#include "query/source.h"
+
+struct store;
+
+/* 0 means no limit. */
+struct store_limits {
+    int64_t retain_millis;
+    int64_t max_bytes;
+};
+
+/* A valid record, and the line that it was parsed from, which is what gets stored. */
+struct store_record {
+    struct jp_record parsed;
+    const char *line;
+    size_t size;
+};
+
+/* Yields one record at a time, so that a large batch is never in memory in its parsed form. */
+struct store_batch {
+    /* Returns 1 with a record that lasts until the next call, 0 at the end, or a failure. */
+    int (*next)(struct store_batch *batch, const struct store_record **out, struct jp_error *error);
+};
+
+struct store_outcome {
+    size_t stored;
+    size_t duplicates;
+    size_t expired; /* Older than the retention allows, and not kept. */
+};
+
+struct store_usage {
+    uint64_t disk_bytes;
+    uint64_t removed_for_age; /* Records, since the store was opened. */
+    uint64_t removed_for_size;
+};
+
+/* The embedded engine. Creates the folder, and brings an older store up to date. */
+int store_open_sqlite(const char *folder, const struct store_limits *limits, struct store **out,
+                      struct jp_error *error);
+void store_close(struct store *store);
+
+/*
+ * Stores the whole batch durably, or none of it. A record whose process and seq are already
+ * stored changes nothing. A failure of the batch is passed on; the store's own are -EIO or -ENOMEM.
+ */
+int store_append(struct store *store, struct store_batch *batch, struct store_outcome *outcome,
+                 struct jp_error *error);
+
+/* The stored records, for queries on one thread. Reading holds up no writer. */
+int store_open_source(struct store *store, struct source **out, struct jp_error *error);
+void store_close_source(struct store *store, struct source *source);
+
+/* Makes every scan, running or yet to come, fail soon with -ECANCELED. */
+void store_cancel_reads(struct store *store);
+
+/*
+ * Takes a short step towards the limits, oldest records first. Returns 1 if more is left to do,
+ * and 0 once the store is within them and the space is back with the file system.
+ */
+int store_trim(struct store *store, struct jp_error *error);
+
+/* Fails while the store cannot take batches. */
+int store_health(struct store *store, struct jp_error *error);
+void store_usage(struct store *store, struct store_usage *out);
