@@ -27,8 +27,15 @@ struct selection {
     size_t filter_count;
 };
 
+enum thread_states {
+    STATES_ALL,
+    STATES_ON_CPU,  /* The state label is RUNNABLE. */
+    STATES_OFF_CPU, /* It is anything else. */
+};
+
 struct stack_query {
     struct selection selection;
+    enum thread_states states;
     const char *by;   /* A filter key whose value becomes the root frame, or NULL. */
     uint32_t depth;   /* The innermost frames to keep; 0 for all. */
     bool lines;       /* Frames carry their line. */
@@ -62,6 +69,8 @@ struct source {
      */
     int (*stacks)(struct source *source, const struct stack_query *query, struct jp_call_tree *tree,
                   struct jp_error *error);
+    /* Set by stacks() if its values came without a unit, as those of a collapsed file do. */
+    bool unit_unknown;
 };
 
 /*

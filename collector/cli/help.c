@@ -1,0 +1,63 @@
+#include "cli/help.h"
+
+#include <string.h>
+
+#define FLAG_WIDTH 18
+
+static const struct {
+    enum command_bit command;
+    const char *arguments;
+} examples[] = {
+    {FOR_PROCESSES, "http://127.0.0.1:4747 --from 15m"},
+    {FOR_PROCESSES, "jvmpulse-*.jsonl --format json"},
+    {FOR_RECORDS, "http://127.0.0.1:4747 --type CpuAndMemory --where service=checkout"},
+    {FOR_RECORDS, "run.jsonl.gz --type AgentStatus"},
+    {FOR_METHODS, "http://127.0.0.1:4747 --where service=checkout --from 1h"},
+    {FOR_METHODS, "run.jsonl --format csv --output methods.csv"},
+    {FOR_PROFILE, "http://127.0.0.1:4747 --where service=checkout --from 15m | head -20"},
+    {FOR_PROFILE, "run.jsonl --kind wall --state off_cpu --by thread"},
+    {FOR_PROFILE, "run.jsonl --kind alloc --format collapsed --output alloc.txt"},
+};
+
+bool is_help_flag(const char *argument)
+{
+    return strcmp(argument, "--help") == 0 || strcmp(argument, "-h") == 0;
+}
+
+static void print_flag(const char *name, const char *placeholder, const char *help)
+{
+    printf("  --%s %-*s%s\n", name, FLAG_WIDTH - (int)strlen(name), placeholder ? placeholder : "",
+           help);
+}
+
+static void print_formats(enum command_bit command)
+{
+    bool first = true;
+    for (const struct query_format *format = query_formats; format->name; format++) {
+        if (format->commands & command) {
+            printf(first ? "\nFormats: %s (the default)" : ", %s", format->name);
+            first = false;
+        }
+    }
+    puts(".");
+}
+
+void print_query_help(const struct query_command *command)
+{
+    const bool is_profile = command->bit == FOR_PROFILE;
+    printf("Usage: jvmpulse %s SOURCE [OPTION...]\n\n"
+           "SOURCE is a collector's URL, or files written by the agent%s.\n\nOptions:\n",
+           command->name, is_profile ? ", or collapsed-stack files" : "");
+    for (const struct query_flag *flag = query_flags; flag->name; flag++) {
+        if (flag->commands & command->bit)
+            print_flag(flag->name, flag->placeholder, flag->help);
+    }
+    print_flag("output", "FILE", "write here instead of to stdout");
+    print_formats(command->bit);
+    printf("Keys: service, host, process, appId, role, executor, label.KEY%s.\n\nExamples:\n",
+           is_profile ? ",\n  thread, state, stage, task, operator, subtask" : "");
+    for (size_t i = 0; i < JP_COUNT(examples); i++) {
+        if (examples[i].command == command->bit)
+            printf("  jvmpulse %s %s\n", command->name, examples[i].arguments);
+    }
+}

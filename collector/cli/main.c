@@ -1,0 +1,55 @@
+#include "cli/help.h"
+#include "cli/query_command.h"
+#include "query/print.h"
+
+#include <string.h>
+
+static const struct command {
+    const char *name;
+    int (*run)(int argc, char **argv);
+    const char *summary;
+} commands[] = {
+    {"processes", query_main, "list the JVMs that have reported"},
+    {"profile", query_main, "show where CPU time, wall time, lock waits or allocations go"},
+    {"methods", query_main, "show the durations of timed methods, by minute"},
+    {"records", query_main, "print records as JSON lines"},
+};
+
+static void print_usage(FILE *out)
+{
+    fputs("Usage: jvmpulse COMMAND [ARGUMENT...]\n\nCommands:\n", out);
+    for (size_t i = 0; i < JP_COUNT(commands); i++)
+        fprintf(out, "  %-11s%s\n", commands[i].name, commands[i].summary);
+    fputs("\nExamples:\n"
+          "  jvmpulse serve\n"
+          "  jvmpulse processes http://127.0.0.1:4747\n"
+          "  jvmpulse profile jvmpulse-1234.jsonl --kind alloc\n"
+          "\n'jvmpulse COMMAND --help' describes a command; --version prints the version.\n",
+          out);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 2) {
+        print_usage(stderr);
+        return EXIT_WRONG_CALL;
+    }
+    if (is_help_flag(argv[1]) || strcmp(argv[1], "help") == 0) {
+        print_usage(stdout);
+        return EXIT_SUCCESS;
+    }
+    if (strcmp(argv[1], "--version") == 0) {
+        puts("jvmpulse " JP_VERSION);
+        return EXIT_SUCCESS;
+    }
+    JP_AUTO_BUFFER struct jp_buffer valid = {0};
+    for (size_t i = 0; i < JP_COUNT(commands); i++) {
+        if (strcmp(argv[1], commands[i].name) == 0)
+            return commands[i].run(argc - 1, argv + 1);
+        list_append(&valid, commands[i].name);
+    }
+    struct jp_error error;
+    fail_unknown(&error, "command", argv[1], &valid);
+    print_message("%s", error.text);
+    return EXIT_WRONG_CALL;
+}

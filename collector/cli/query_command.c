@@ -1,0 +1,169 @@
+#include "cli/query_command.h"
+
+#include "cli/help.h"
+#include "cli/remote.h"
+#include "query/file_source.h"
+#include "query/print.h"
+#include "query/request.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+
+struct call {
+    const struct query_command *command;
+    struct query_parameter *parameters;
+    size_t parameter_count;
+    const char **sources;
+    size_t source_count;
+    const char *output;
+    bool wants_help;
+    size_t bad_lines;
+};
+
+/* Takes "--name=value", "--name value" or "--switch". Returns the arguments used, or -EINVAL. */
+static int take_flag(struct call *call, char **arguments, struct jp_error *error)
+{
+    char *value = arguments[0] + (arguments[0][1] == '-' ? 2 : 0);
+    const char *name = strsep(&value, "=");
+    const struct query_flag *flag = query_flag_find(call->command, name);
+    const bool is_output = strcmp(name, "output") == 0;
+    const bool takes_next = !value && (is_output || (flag && flag->placeholder));
+    if (takes_next && (!arguments[1] || strncmp(arguments[1], "--", 2) == 0))
+        return jp_fail(error, -EINVAL, "--%s needs a value", name);
+    if (takes_next)
+        value = arguments[1];
+    if (is_output)
+        call->output = strcmp(value, "-") == 0 ? NULL : value;
+    else
+        call->parameters[call->parameter_count++] = (struct query_parameter){name, value};
+    return takes_next ? 2 : 1;
+}
+
+static int split_arguments(struct call *call, char **arguments, struct jp_error *error)
+{
+    bool flags_ended = false;
+    for (int used; *arguments; arguments += used) {
+        const char *argument = *arguments;
+        used = 1;
+        if (flags_ended || argument[0] != '-' || argument[1] == '\0')
+            call->sources[call->source_count++] = argument;
+        else if (strcmp(argument, "--") == 0)
+            flags_ended = true;
+        else if (is_help_flag(argument))
+            call->wants_help = true;
+        else
+            used = take_flag(call, arguments, error);
+        if (used < 0)
+            return used;
+    }
+    return 0;
+}
+
+static bool is_same_file(const char *a, const char *b)
+{
+    struct stat first;
+    struct stat second;
+    return stat(a, &first) == 0 && stat(b, &second) == 0 && S_ISREG(first.st_mode) &&
+           first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
+static int check_sources(const struct call *call, struct jp_error *error)
+{
+    if (call->source_count == 0)
+        return jp_fail(error, -EINVAL, "name a SOURCE: a collector's URL, or files");
+    for (size_t i = 0; i < call->source_count; i++) {
+        if (is_url(call->sources[i]) && call->source_count > 1)
+            return jp_fail(error, -EINVAL, "a URL must be the only source");
+        if (call->output && is_same_file(call->output, call->sources[i]))
+            return jp_fail(error, -EINVAL, "--output would overwrite the source %s", call->output);
+    }
+    return 0;
+}
+
+static int run(struct call *call, struct query *query, FILE *out, struct jp_error *error)
+{
+    if (is_url(call->sources[0])) {
+        /* A collector has its own default format. */
+        call->parameters[call->parameter_count++] =
+            (struct query_parameter){"format", query->format->name};
+        return remote_query(call->sources[0], call->command->name, call->parameters,
+                            call->parameter_count, out, error);
+    }
+    struct file_source files;
+    file_source_init(&files, call->sources, call->source_count);
+    const int result = query_run(query, &files.source, out, error);
+    call->bad_lines = files.bad_lines;
+    if (result == 0 && call->bad_lines == 0 && query_notice(query))
+        print_message("%s", query_notice(query));
+    file_source_free(&files);
+    return result;
+}
+
+static int save(FILE *result, const char *path, struct jp_error *error)
+{
+    FILE *out = fseek(result, 0, SEEK_SET) == 0 ? fopen(path, "we") : NULL;
+    if (!out)
+        return jp_fail(error, -EIO, "cannot write %s: %s", path, strerror(errno));
+    char chunk[16384];
+    while (!feof(result) && !ferror(result) && !ferror(out))
+        fwrite(chunk, 1, fread(chunk, 1, sizeof(chunk), result), out);
+    const bool failed = ferror(result) || ferror(out);
+    if (fclose(out) != 0 || failed)
+        return jp_fail(error, -EIO, "cannot write %s: %s", path, strerror(errno));
+    return 0;
+}
+
+/* The file is opened last, so that a query that fails leaves it as it was. */
+static int run_to_file(struct call *call, struct query *query, struct jp_error *error)
+{
+    FILE *staged = tmpfile();
+    if (!staged)
+        return jp_fail(error, -EIO, "cannot make a temporary file: %s", strerror(errno));
+    int result = run(call, query, staged, error);
+    if (result == 0)
+        result = save(staged, call->output, error);
+    fclose(staged);
+    return result;
+}
+
+static int execute(struct call *call, char **arguments)
+{
+    struct jp_error error;
+    struct query *query = NULL;
+    int result = split_arguments(call, arguments, &error);
+    if (call->wants_help) {
+        print_query_help(call->command);
+        return EXIT_SUCCESS;
+    }
+    if (result == 0)
+        result = query_parse(call->command->name, call->parameters, call->parameter_count,
+                             QUERY_FROM_TERMINAL, &query, &error);
+    if (result != 0 || check_sources(call, &error) != 0) {
+        print_message("%s", error.text);
+        print_message("see 'jvmpulse %s --help'", call->command->name);
+        query_destroy(query);
+        return EXIT_WRONG_CALL;
+    }
+    result = call->output ? run_to_file(call, query, &error) : run(call, query, stdout, &error);
+    query_destroy(query);
+    if (result != 0)
+        print_message("%s", error.text);
+    else if (call->bad_lines > 0)
+        print_message("the result is incomplete; bad lines skipped: %zu", call->bad_lines);
+    return result == 0 && call->bad_lines == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+int query_main(int argc, char **argv)
+{
+    /* argv[0] leaves room for the one parameter that run() adds. */
+    JP_AUTO_FREE struct query_parameter *parameters = calloc(argc, sizeof(*parameters));
+    JP_AUTO_FREE const char **sources = calloc(argc, sizeof(*sources));
+    if (!parameters || !sources) {
+        print_message("out of memory");
+        return EXIT_FAILURE;
+    }
+    struct call call = {
+        .command = query_command_find(argv[0]), .parameters = parameters, .sources = sources};
+    return execute(&call, argv + 1);
+}

@@ -1,0 +1,122 @@
+#include "cli/remote.h"
+
+#include "jvmpulse/buffer.h"
+#include "jvmpulse/text.h"
+#include "query/print.h"
+
+#include <curl/curl.h>
+#include <errno.h>
+#include <string.h>
+
+#define CONNECT_TIMEOUT_SECONDS 10L
+#define SILENCE_TIMEOUT_SECONDS 300L
+#define MAX_ERROR_BYTES 4096
+#define HTTP_OK 200
+
+struct reply {
+    CURL *curl;
+    FILE *out;
+    struct jp_buffer error_body;
+};
+
+bool is_url(const char *source)
+{
+    return strncasecmp(source, "http://", 7) == 0 || strncasecmp(source, "https://", 8) == 0;
+}
+
+static long status_of(CURL *curl)
+{
+    long status = 0;
+    curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
+    return status;
+}
+
+static size_t on_body(char *bytes, size_t unit, size_t size, void *context)
+{
+    struct reply *reply = context;
+    if (status_of(reply->curl) == HTTP_OK)
+        return fwrite(bytes, 1, size, reply->out);
+    jp_buffer_append(&reply->error_body, bytes, size);
+    return reply->error_body.size <= MAX_ERROR_BYTES ? size : 0;
+}
+
+static size_t on_header(char *bytes, size_t unit, size_t size, void *context)
+{
+    static const char prefix[] = QUERY_NOTICE_HEADER ":";
+    const size_t skipped = strlen(prefix);
+    if (size > skipped && strncasecmp(bytes, prefix, skipped) == 0) {
+        JP_AUTO_FREE char *notice = strndup(bytes + skipped, size - skipped);
+        if (notice)
+            print_message("%s", jp_trim(notice));
+    }
+    return size;
+}
+
+static void put_url(struct jp_buffer *url, CURL *curl, const char *base_url, const char *command,
+                    const struct query_parameter *parameters, size_t count)
+{
+    size_t size = strlen(base_url);
+    while (base_url[size - 1] == '/')
+        size--;
+    jp_buffer_printf(url, "%.*s/v1/%s", (int)size, base_url, command);
+    for (size_t i = 0; i < count; i++) {
+        char *value = curl_easy_escape(curl, parameters[i].value ? parameters[i].value : "1", 0);
+        url->failed |= !value;
+        if (value)
+            jp_buffer_printf(url, "%c%s=%s", i == 0 ? '?' : '&', parameters[i].name, value);
+        curl_free(value);
+    }
+}
+
+static int fail_with_status(const struct reply *reply, long status, struct jp_error *error)
+{
+    const struct jp_buffer *body = &reply->error_body;
+    json_auto_t *json = body->data ? json_loadb(body->data, body->size, 0, NULL) : NULL;
+    const char *cause = jp_field_text(json, "error");
+    return jp_fail(error, -EIO, "the server answered %ld: %s", status,
+                   cause ? cause : "is this a collector's address?");
+}
+
+static int fetch(struct reply *reply, const char *url, struct jp_error *error)
+{
+    char cause[CURL_ERROR_SIZE] = "";
+    CURL *curl = reply->curl;
+    curl_easy_setopt(curl, CURLOPT_URL, url);
+    curl_easy_setopt(curl, CURLOPT_USERAGENT, "jvmpulse/" JP_VERSION);
+    curl_easy_setopt(curl, CURLOPT_ACCEPT_ENCODING, "");
+    curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, CONNECT_TIMEOUT_SECONDS);
+    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
+    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, SILENCE_TIMEOUT_SECONDS);
+    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_body);
+    curl_easy_setopt(curl, CURLOPT_WRITEDATA, reply);
+    curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, on_header);
+    curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, cause);
+    const CURLcode code = curl_easy_perform(curl);
+    curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, NULL);
+
+    const long status = status_of(curl);
+    if (status != 0 && status != HTTP_OK)
+        return fail_with_status(reply, status, error);
+    if (fflush(reply->out) != 0 || ferror(reply->out))
+        return jp_fail(error, -EIO, "cannot write the result: %s", strerror(errno));
+    if (code != CURLE_OK)
+        return jp_fail(error, -EIO, "cannot read from the collector: %s",
+                       cause[0] ? cause : curl_easy_strerror(code));
+    return 0;
+}
+
+int remote_query(const char *base_url, const char *command,
+                 const struct query_parameter *parameters, size_t count, FILE *out,
+                 struct jp_error *error)
+{
+    struct reply reply = {.curl = curl_easy_init(), .out = out};
+    if (!reply.curl)
+        return jp_fail(error, -ENOMEM, "cannot start libcurl");
+    JP_AUTO_BUFFER struct jp_buffer url = {0};
+    put_url(&url, reply.curl, base_url, command, parameters, count);
+    const int result =
+        url.failed ? jp_fail(error, -ENOMEM, "out of memory") : fetch(&reply, url.data, error);
+    jp_buffer_free(&reply.error_body);
+    curl_easy_cleanup(reply.curl);
+    return result;
+}

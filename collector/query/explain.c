@@ -1,0 +1,114 @@
+/* Finds the part of a query that left its result empty. */
+#include "query/print.h"
+#include "query/request.h"
+#include "query/selection.h"
+
+#include <errno.h>
+#include <string.h>
+
+#define MAX_VALUES_SHOWN 8
+
+static int collect(void *summaries, json_t *summary)
+{
+    return json_array_append(summaries, summary) == 0 ? 0 : -ENOMEM;
+}
+
+/* Whether some process passes the filter. If none does, the notice lists the values there are. */
+static bool check_filter(const struct filter *filter, json_t *summaries, struct jp_error *notice)
+{
+    json_auto_t *shown = json_object();
+    JP_AUTO_BUFFER struct jp_buffer values = {0};
+    size_t i;
+    json_t *summary;
+    json_array_foreach (summaries, i, summary) {
+        const char *value = filter_value(filter->key, summary, NULL);
+        if (strcmp(value, filter->value) == 0)
+            return true;
+        if (*value && !json_object_get(shown, value) &&
+            json_object_size(shown) <= MAX_VALUES_SHOWN) {
+            list_append(&values, json_object_size(shown) < MAX_VALUES_SHOWN ? value : "...");
+            json_object_set(shown, value, json_true());
+        }
+    }
+    jp_fail(notice, 0, "no process has %s=%s; values seen: %s", filter->key, filter->value,
+            values.data ? values.data : "none");
+    return false;
+}
+
+static bool check_processes(const struct selection *selection, json_t *summaries,
+                            struct jp_error *notice)
+{
+    int64_t first = INT64_MAX;
+    int64_t last = INT64_MIN;
+    size_t i;
+    json_t *summary;
+    json_array_foreach (summaries, i, summary) {
+        if (selection_has_summary(selection, summary))
+            return true;
+        if (selection_has_process(selection, summary)) {
+            first = JP_MIN(first, jp_field_integer(summary, "firstMillis"));
+            last = JP_MAX(last, jp_field_integer(summary, "lastMillis"));
+        }
+    }
+    if (first <= last) {
+        jp_fail(notice, 0, "nothing in that time range; the records run from %s to %s",
+                format_time(first).text, format_time(last).text);
+        return false;
+    }
+    jp_fail(notice, 0, "no process passes all the filters at once");
+    for (i = 0; i < selection->filter_count; i++) {
+        const struct filter *filter = &selection->filters[i];
+        if (!filter->per_sample && !check_filter(filter, summaries, notice))
+            break;
+    }
+    return false;
+}
+
+static void explain_profile(struct query *query)
+{
+    const struct profile_kind *kind = query->kind ? query->kind : profile_kinds;
+    JP_AUTO_BUFFER struct jp_buffer filters = {0};
+    for (size_t i = 0; i < query->stacks.selection.filter_count; i++) {
+        const struct filter *filter = &query->filters[i];
+        if (filter->per_sample)
+            jp_buffer_printf(&filters, " %s=%s", filter->key, filter->value);
+    }
+    if (query->stacks.states != STATES_ALL)
+        jp_buffer_puts(&filters, " that --state");
+    if (filters.data)
+        jp_fail(&query->notice, 0, "no %s samples match%s; --by KEY shows a key's values",
+                kind->name, filters.data);
+    else
+        jp_fail(&query->notice, 0, "no %s samples in the selection: %s", kind->name,
+                kind->when_empty);
+}
+
+static void explain_command(struct query *query)
+{
+    const char *type = query->stacks.selection.type;
+    if (query->command->bit == FOR_PROFILE)
+        explain_profile(query);
+    else if (query->command->bit == FOR_METHODS)
+        jp_fail(&query->notice, 0,
+                "no timed method was called; the agent's methods= option chooses what to time");
+    else if (!query->notice.text[0]) /* An unknown --type has left its own. */
+        jp_fail(&query->notice, 0, "no %s in the selection", type ? type : "record");
+}
+
+int explain_empty(struct query *query, struct source *source, struct jp_error *error)
+{
+    const struct selection everything = {.from_millis = INT64_MIN, .to_millis = INT64_MAX};
+    json_auto_t *summaries = json_array();
+    const int result = source->processes(source, &everything, collect, summaries, error);
+    if (result != 0)
+        return result;
+    if (json_array_size(summaries) == 0)
+        jp_fail(&query->notice, 0, "the source is empty: no agent has reported to it");
+    else if (check_processes(&query->stacks.selection, summaries, &query->notice))
+        explain_command(query);
+    for (char *at = query->notice.text; *at; at++) {
+        if (*at < ' ' || *at > '~')
+            *at = '?';
+    }
+    return 0;
+}

@@ -1,0 +1,180 @@
+#include "query/file_source.h"
+
+#include "query/line_reader.h"
+#include "query/print.h"
+#include "query/selection.h"
+#include "query/stacks.h"
+
+#include <errno.h>
+#include <string.h>
+
+#define MAX_WARNINGS 10
+
+struct record_id {
+    int64_t process;
+    int64_t seq;
+};
+
+struct file_scan {
+    struct file_source *files;
+    const struct selection *selection; /* NULL to gather only the summaries. */
+    record_visitor visit;
+    void *context;
+    const struct stack_merge *merge; /* NULL where collapsed stacks cannot answer the query. */
+    struct jp_error *error;
+};
+
+/* Returns 1 for a record that has not come before, 0 for a repeat, or -ENOMEM. */
+static int remember(struct file_source *files, const struct jp_record *record)
+{
+    const char *uuid = record->process_uuid;
+    const struct record_id id = {jp_intern(&files->processes, uuid, strlen(uuid)), record->seq};
+    const uint32_t known = files->seen.count;
+    jp_intern(&files->seen, &id, sizeof(id));
+    if (files->processes.failed || files->seen.failed)
+        return -ENOMEM;
+    if (files->seen.count == known)
+        return 0;
+    if (!json_object_get(files->summaries, uuid) &&
+        json_object_set_new(files->summaries, uuid, json_object()) != 0)
+        return -ENOMEM;
+    return process_summary_add(json_object_get(files->summaries, uuid), record) == 0 ? 1 : -ENOMEM;
+}
+
+static int skip_line(const struct file_scan *scan, struct line_reader *reader, const char *path)
+{
+    if (reader->unterminated)
+        reader->cut_off = true;
+    else if (++scan->files->bad_lines <= MAX_WARNINGS)
+        print_message("%s: line %zu: %s", path, reader->number, scan->error->text);
+    return 0;
+}
+
+static int read_record(const struct file_scan *scan, struct line_reader *reader, const char *path)
+{
+    struct jp_record record __attribute__((cleanup(jp_record_free))) = {0};
+    int result = jp_record_parse(reader->line, reader->size, &record, scan->error);
+    const bool selected =
+        result == 0 && scan->selection && selection_has_record(scan->selection, &record);
+    if (selected)
+        result = jp_record_validate(&record, scan->error);
+    if (result != 0)
+        return result == -EINVAL ? skip_line(scan, reader, path) : result;
+    result = remember(scan->files, &record);
+    return result > 0 && selected ? scan->visit(scan->context, &record) : JP_MIN(result, 0);
+}
+
+static int read_collapsed(const struct file_scan *scan, struct line_reader *reader)
+{
+    if (!scan->merge)
+        return jp_fail(scan->error, -EINVAL,
+                       "not a JSON record; only the profile command reads collapsed stacks");
+    const struct stack_query *query = scan->merge->query;
+    if (query->selection.filter_count > 0 || query->selection.from_millis != INT64_MIN ||
+        query->selection.to_millis != INT64_MAX || query->states != STATES_ALL)
+        return jp_fail(scan->error, -EINVAL,
+                       "collapsed stacks have no labels or times for --where, --state, "
+                       "--from or --to");
+    if (memchr(reader->line, '\0', reader->size))
+        return jp_fail(scan->error, -EINVAL, "not UTF-8 text, so neither records nor stacks");
+    scan->files->source.unit_unknown = true;
+    /* The value at the end of a line that was cut may have lost digits. */
+    if (reader->line[0] == '#' || (reader->cut_off && reader->unterminated))
+        return 0;
+    return stacks_add_collapsed(scan->merge, reader->line);
+}
+
+static bool starts_a_record(const char *line)
+{
+    return line[0] == '{' && strchr("\"}", line[1 + strspn(line + 1, " \t")]);
+}
+
+static int read_lines(const struct file_scan *scan, struct line_reader *reader, const char *path)
+{
+    int result = line_reader_next(reader, scan->error);
+    const bool is_recording = result > 0 && starts_a_record(reader->line);
+    for (; result > 0; result = line_reader_next(reader, scan->error)) {
+        result = is_recording ? read_record(scan, reader, path) : read_collapsed(scan, reader);
+        if (result != 0)
+            break;
+    }
+    return result;
+}
+
+static int read_file(const struct file_scan *scan, const char *path)
+{
+    struct line_reader reader;
+    int result = line_reader_open(&reader, path, scan->error);
+    if (result != 0)
+        return result;
+    result = read_lines(scan, &reader, path);
+    if (result != 0) {
+        const struct jp_error cause = *scan->error;
+        jp_fail(scan->error, result, "%s: line %zu: %s", path, reader.number, cause.text);
+    } else if (reader.cut_off) {
+        print_message("warning: %s is cut off; it was read up to the cut", path);
+    }
+    line_reader_close(&reader);
+    return result;
+}
+
+static int read_files(const struct file_scan *scan)
+{
+    struct file_source *files = scan->files;
+    *scan->error = (struct jp_error){0};
+    files->scanned = true;
+    int result = 0;
+    for (size_t i = 0; i < files->path_count && result == 0; i++)
+        result = read_file(scan, files->paths[i]);
+    if (result == 0 && files->source.unit_unknown && files->seen.count > 0)
+        return jp_fail(scan->error, -EINVAL,
+                       "recordings and collapsed stacks cannot be merged: their units may differ");
+    return result;
+}
+
+static int scan_records(struct source *source, const struct selection *selection,
+                        record_visitor visit, void *context, struct jp_error *error)
+{
+    return read_files(
+        &(struct file_scan){(struct file_source *)source, selection, visit, context, NULL, error});
+}
+
+static int scan_stacks(struct source *source, const struct stack_query *query,
+                       struct jp_call_tree *tree, struct jp_error *error)
+{
+    struct stack_merge merge = {query, tree, error};
+    return read_files(&(struct file_scan){(struct file_source *)source, &query->selection,
+                                          stacks_add_record, &merge, &merge, error});
+}
+
+static int scan_processes(struct source *source, const struct selection *selection,
+                          process_visitor visit, void *context, struct jp_error *error)
+{
+    struct file_source *files = (struct file_source *)source;
+    int result = files->scanned ? 0 : scan_records(source, NULL, NULL, NULL, error);
+    const char *uuid;
+    json_t *summary;
+    json_object_foreach (files->summaries, uuid, summary) {
+        if (result == 0)
+            result = visit(context, summary);
+    }
+    return result;
+}
+
+void file_source_init(struct file_source *files, const char *const *paths, size_t count)
+{
+    *files = (struct file_source){
+        .source = {.processes = scan_processes, .records = scan_records, .stacks = scan_stacks},
+        .paths = paths,
+        .path_count = count,
+        .summaries = json_object(),
+        .seen = {.key_size = sizeof(struct record_id), .entry_size = sizeof(struct record_id)},
+    };
+}
+
+void file_source_free(struct file_source *files)
+{
+    json_decref(files->summaries);
+    jp_intern_free(&files->processes);
+    jp_intern_free(&files->seen);
+}

@@ -1,0 +1,21 @@
+/* A source over recordings or collapsed-stack files. It serves one query, and warns on stderr. */
+#pragma once
+
+#include "jvmpulse/intern.h"
+#include "query/source.h"
+
+struct file_source {
+    struct source source;
+    size_t bad_lines; /* Skipped, each with a warning. A cut-off last line is not one. */
+
+    const char *const *paths;
+    size_t path_count;
+    bool scanned;
+    json_t *summaries;          /* By processUuid. Gathered on the way: a pipe reads only once. */
+    struct jp_intern processes; /* Numbers for the keys of `seen`. */
+    struct jp_intern seen;
+};
+
+/* Borrows the paths. */
+void file_source_init(struct file_source *files, const char *const *paths, size_t count);
+void file_source_free(struct file_source *files);

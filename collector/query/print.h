@@ -1,0 +1,48 @@
+/* Writing users' text so that it stays text: no control character is ever written raw. */
+#pragma once
+
+#include "jvmpulse/buffer.h"
+#include "jvmpulse/record.h"
+
+#include <stdio.h>
+
+/* Control characters, and the ASCII characters in `reserved`, become "_". */
+void put_plain(struct jp_buffer *out, const char *text, const char *reserved);
+void print_plain(FILE *out, const char *text);
+/* One CSV field, which no spreadsheet takes for a formula. */
+void print_csv_field(FILE *out, const char *text);
+/* Compact JSON. `text` must be valid UTF-8. */
+void print_json_string(FILE *out, const char *text);
+int print_json(FILE *out, const json_t *value);
+
+/* One line on stderr, after the command's name. */
+void print_message(const char *format, ...) JP_PRINTF(1, 2);
+
+/* Adds to a list that is separated by commas. */
+void list_append(struct jp_buffer *list, const char *item);
+/* Returns -EINVAL, with an error that names the valid choices. */
+int fail_unknown(struct jp_error *error, const char *what, const char *given,
+                 const struct jp_buffer *valid);
+
+struct short_text {
+    char text[40];
+};
+
+/* RFC 3339 in UTC, to the second. */
+struct short_text format_time(int64_t epoch_millis);
+/* With a unit that suits the size, such as "1.25 ms". */
+struct short_text format_nanos(double nanos);
+struct short_text format_bytes(double bytes);
+
+/* Aligned columns. Set the first two fields, then add cells row by row, headings first. */
+struct table {
+    size_t column_count;
+    const char *alignment; /* 'l' or 'r' for each column. */
+    struct jp_buffer cells;
+};
+
+/* NULL shows as "-". */
+void table_add(struct table *table, const char *text);
+void table_add_number(struct table *table, uint64_t number);
+/* Prints the table and frees its cells. Returns 0 or -ENOMEM. */
+int table_finish(struct table *table, FILE *out);

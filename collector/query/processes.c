@@ -1,0 +1,155 @@
+#include "query/print.h"
+#include "query/request.h"
+#include "query/selection.h"
+
+#include <errno.h>
+#include <string.h>
+
+/* A process that has not said goodbye is live until it misses this many reports. */
+#define MISSED_INTERVALS 3
+#define DEFAULT_INTERVAL_MILLIS 10000
+#define DELIVERY_SLACK_MILLIS 5000
+
+static int copy_field(json_t *summary, const json_t *record, const char *key, bool replace)
+{
+    json_t *value = json_object_get(record, key);
+    if (!value || (!replace && json_object_get(summary, key)))
+        return 0;
+    return json_object_set(summary, key, value);
+}
+
+static int keep_latest(json_t *summary, const struct jp_record *record, const char *type,
+                       const char *key)
+{
+    const json_t *held = json_object_get(summary, key);
+    if (strcmp(record->type, type) != 0 || (held && jp_field_integer(held, "seq") > record->seq))
+        return 0;
+    return json_object_set(summary, key, record->json);
+}
+
+int process_summary_add(json_t *summary, const struct jp_record *record)
+{
+    static const char *const identity[] = {"processUuid", "service",  "host",  "appId",
+                                           "role",        "executor", "labels"};
+    const bool is_new = !json_object_get(summary, "firstMillis");
+    const int64_t first = JP_MIN(record->start_millis, record->epoch_millis);
+    const bool is_latest = record->epoch_millis >= jp_field_integer(summary, "lastMillis");
+    int failed = 0;
+    for (size_t i = 0; i < JP_COUNT(identity); i++)
+        failed |= copy_field(summary, record->json, identity[i], is_latest);
+    if (strcmp(record->type, "ProcessInfo") == 0)
+        failed |= copy_field(summary, record->json, "pid", true);
+    if (is_new || first < jp_field_integer(summary, "firstMillis"))
+        failed |= json_object_set_new(summary, "firstMillis", json_integer(first));
+    if (is_latest)
+        failed |= json_object_set_new(summary, "lastMillis", json_integer(record->epoch_millis));
+    failed |= keep_latest(summary, record, "ProcessInfo", "info");
+    failed |= keep_latest(summary, record, "AgentStatus", "agentStatus");
+    failed |= keep_latest(summary, record, "CpuAndMemory", "cpuAndMemory");
+    return failed ? -ENOMEM : 0;
+}
+
+static const char *status_of(const json_t *summary, int64_t now_millis)
+{
+    const json_t *status = json_object_get(summary, "agentStatus");
+    if (json_is_true(json_object_get(status, "final")))
+        return "exited";
+    const int64_t interval = jp_field_integer(status, "intervalMillis");
+    const int64_t silence = now_millis - jp_field_integer(summary, "lastMillis");
+    const int64_t per_interval = (silence - DELIVERY_SLACK_MILLIS) / MISSED_INTERVALS;
+    return per_interval <= (interval > 0 ? interval : DEFAULT_INTERVAL_MILLIS) ? "live"
+                                                                               : "vanished";
+}
+
+struct listing {
+    const struct query *query;
+    json_t *summaries;
+};
+
+static int add_if_selected(void *context, json_t *summary)
+{
+    const struct listing *listing = context;
+    if (!selection_has_summary(&listing->query->stacks.selection, summary))
+        return 0;
+    json_auto_t *copy = json_copy(summary);
+    const char *status = status_of(summary, listing->query->now_millis);
+    if (json_object_set_new(copy, "status", json_string(status)) != 0)
+        return -ENOMEM;
+    return json_array_append(listing->summaries, copy) == 0 ? 0 : -ENOMEM;
+}
+
+static int compare_key(const json_t *a, const json_t *b, const char *key)
+{
+    return strcmp(filter_value(key, a, NULL), filter_value(key, b, NULL));
+}
+
+static int compare_summaries(const void *left, const void *right, void *summaries)
+{
+    const json_t *a = json_array_get(summaries, *(const size_t *)left);
+    const json_t *b = json_array_get(summaries, *(const size_t *)right);
+    const int by_service = compare_key(a, b, "service");
+    if (by_service != 0)
+        return by_service;
+    const int64_t later = jp_field_integer(a, "firstMillis") - jp_field_integer(b, "firstMillis");
+    return later != 0 ? (later > 0) - (later < 0) : compare_key(a, b, "process");
+}
+
+static json_t *sorted(json_t *summaries)
+{
+    const size_t count = json_array_size(summaries);
+    JP_AUTO_FREE size_t *order = calloc(count + 1, sizeof(*order));
+    if (!order)
+        return NULL;
+    for (size_t i = 0; i < count; i++)
+        order[i] = i;
+    qsort_r(order, count, sizeof(*order), compare_summaries, summaries);
+    json_auto_t *result = json_array();
+    for (size_t i = 0; i < count; i++) {
+        if (json_array_append(result, json_array_get(summaries, order[i])) != 0)
+            return NULL;
+    }
+    return json_incref(result);
+}
+
+static int print_table(json_t *summaries, FILE *out)
+{
+    static const char *const headings[] = {"SERVICE", "HOST", "PID",    "STATUS",
+                                           "FIRST",   "LAST", "PROCESS"};
+    struct table table = {.column_count = JP_COUNT(headings), .alignment = "llrllll"};
+    for (size_t i = 0; i < JP_COUNT(headings); i++)
+        table_add(&table, headings[i]);
+    size_t i;
+    json_t *summary;
+    json_array_foreach (summaries, i, summary) {
+        table_add(&table, jp_field_text(summary, "service"));
+        table_add(&table, jp_field_text(summary, "host"));
+        if (jp_field_integer(summary, "pid") > 0)
+            table_add_number(&table, (uint64_t)jp_field_integer(summary, "pid"));
+        else
+            table_add(&table, NULL);
+        table_add(&table, jp_field_text(summary, "status"));
+        table_add(&table, format_time(jp_field_integer(summary, "firstMillis")).text);
+        table_add(&table, format_time(jp_field_integer(summary, "lastMillis")).text);
+        table_add(&table, jp_field_text(summary, "processUuid"));
+    }
+    return table_finish(&table, out);
+}
+
+int run_processes(struct query *query, struct source *source, FILE *out, struct jp_error *error)
+{
+    json_auto_t *unsorted = json_array();
+    struct listing listing = {query, unsorted};
+    int result =
+        source->processes(source, &query->stacks.selection, add_if_selected, &listing, error);
+    if (result != 0)
+        return result;
+    json_auto_t *summaries = sorted(unsorted);
+    if (!summaries)
+        return -ENOMEM;
+    query->found = json_array_size(summaries) > 0;
+    if (query->format->id == FORMAT_TABLE)
+        return query->found ? print_table(summaries, out) : 0;
+    result = print_json(out, summaries);
+    fputc('\n', out);
+    return result;
+}

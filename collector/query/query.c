@@ -1,0 +1,160 @@
+#include "jvmpulse/clock.h"
+#include "jvmpulse/text.h"
+#include "query/print.h"
+#include "query/request.h"
+#include "query/selection.h"
+
+#include <errno.h>
+#include <string.h>
+
+struct record_printer {
+    struct query *query;
+    FILE *out;
+};
+
+static int print_record(void *context, const struct jp_record *record)
+{
+    const struct record_printer *printer = context;
+    printer->query->found = true;
+    const int result = print_json(printer->out, record->json);
+    fputc('\n', printer->out);
+    return ferror(printer->out) ? -EIO : result;
+}
+
+static int run_records(struct query *query, struct source *source, FILE *out,
+                       struct jp_error *error)
+{
+    struct record_printer printer = {query, out};
+    return selection_scan(&query->stacks.selection, source, print_record, &printer, error);
+}
+
+static const struct query_command commands[] = {
+    {"processes", FOR_PROCESSES, NULL, run_processes},
+    {"records", FOR_RECORDS, NULL, run_records},
+    {"methods", FOR_METHODS, "MethodLatency", run_methods},
+    {"profile", FOR_PROFILE, "Profile", run_profile},
+};
+
+const struct query_command *query_command_find(const char *name)
+{
+    for (size_t i = 0; i < JP_COUNT(commands); i++) {
+        if (strcmp(commands[i].name, name) == 0)
+            return &commands[i];
+    }
+    return NULL;
+}
+
+static const struct query_format *default_format(enum command_bit command, enum query_caller caller)
+{
+    const struct query_format *choice = NULL;
+    for (const struct query_format *format = query_formats; format->name; format++) {
+        const bool preferred = caller == QUERY_FROM_HTTP && format->id == FORMAT_JSON;
+        if ((format->commands & command) && (!choice || preferred))
+            choice = format;
+    }
+    return choice;
+}
+
+static int apply_parameter(struct query *query, const char *name, char *value,
+                           struct jp_error *error)
+{
+    const struct query_flag *flag = query_flag_find(query->command, name);
+    if (!flag) {
+        JP_AUTO_BUFFER struct jp_buffer valid = {0};
+        for (flag = query_flags; flag->name; flag++) {
+            if (flag->commands & query->command->bit)
+                list_append(&valid, flag->name);
+        }
+        return fail_unknown(error, "option", name, &valid);
+    }
+    if (flag->placeholder && !*value)
+        return jp_fail(error, -EINVAL, "--%s needs a value: %s", name, flag->placeholder);
+    return flag->parse(query, value, error);
+}
+
+static int apply_parameters(struct query *query, const struct query_parameter *parameters,
+                            size_t count, struct jp_error *error)
+{
+    /* All are copied first, because the buffer moves as it grows. */
+    for (size_t i = 0; i < count; i++) {
+        json_auto_t *text = jp_json_cstring(parameters[i].value ? parameters[i].value : "");
+        if (!text)
+            return -ENOMEM;
+        jp_buffer_append(&query->values, json_string_value(text), json_string_length(text) + 1);
+    }
+    int result = query->values.failed ? -ENOMEM : 0;
+    for (size_t i = 0, at = 0; i < count && result == 0; i++) {
+        char *value = query->values.data + at;
+        at += strlen(value) + 1;
+        result = apply_parameter(query, parameters[i].name, value, error);
+    }
+    return result;
+}
+
+static int complete(struct query *query, struct jp_error *error)
+{
+    struct selection *selection = &query->stacks.selection;
+    if (selection->from_millis > selection->to_millis)
+        return jp_fail(error, -EINVAL, "--from is later than --to");
+    if (query->command->bit != FOR_PROFILE)
+        return 0;
+    selection->kind = (query->kind ? query->kind : profile_kinds)->name;
+    if (query->stacks.states != STATES_ALL && strcmp(selection->kind, "wall") != 0)
+        return jp_fail(error, -EINVAL, "--state needs --kind wall: only wall samples have a state");
+    return 0;
+}
+
+int query_parse(const char *command, const struct query_parameter *parameters, size_t count,
+                enum query_caller caller, struct query **out, struct jp_error *error)
+{
+    *out = NULL;
+    const struct query_command *known = query_command_find(command);
+    if (!known)
+        return jp_fail(error, -ENOENT, "unknown query \"%.80s\"", command);
+    struct query *query = calloc(1, sizeof(*query));
+    if (!query)
+        return jp_fail(error, -ENOMEM, "out of memory");
+    query->command = known;
+    query->format = default_format(known->bit, caller);
+    query->now_millis = jp_epoch_millis();
+    query->stacks.selection = (struct selection){.type = known->record_type,
+                                                 .from_millis = INT64_MIN,
+                                                 .to_millis = INT64_MAX,
+                                                 .filters = query->filters};
+    int result = apply_parameters(query, parameters, count, error);
+    if (result == 0)
+        result = complete(query, error);
+    if (result == 0)
+        *out = query;
+    else
+        query_destroy(query);
+    return result == -ENOMEM ? jp_fail(error, result, "out of memory") : result;
+}
+
+void query_destroy(struct query *query)
+{
+    if (!query)
+        return;
+    jp_buffer_free(&query->values);
+    free(query);
+}
+
+const char *query_content_type(const struct query *query)
+{
+    return query->format->content_type;
+}
+
+int query_run(struct query *query, struct source *source, FILE *out, struct jp_error *error)
+{
+    int result = query->command->run(query, source, out, error);
+    if (fflush(out) != 0 || ferror(out))
+        return jp_fail(error, -EIO, "cannot write the result: %s", strerror(errno));
+    if (result == 0 && !query->found)
+        result = explain_empty(query, source, error);
+    return result == -ENOMEM ? jp_fail(error, result, "out of memory") : result;
+}
+
+const char *query_notice(const struct query *query)
+{
+    return query->found ? NULL : query->notice.text;
+}

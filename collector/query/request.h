@@ -1,0 +1,87 @@
+/* A parsed query, and the tables of commands and flags that define what can be asked. */
+#pragma once
+
+#include "jvmpulse/buffer.h"
+#include "query/query.h"
+
+#define QUERY_MAX_FILTERS 256
+
+enum command_bit {
+    FOR_PROCESSES = 1 << 0,
+    FOR_RECORDS = 1 << 1,
+    FOR_METHODS = 1 << 2,
+    FOR_PROFILE = 1 << 3,
+    FOR_ALL = FOR_PROCESSES | FOR_RECORDS | FOR_METHODS | FOR_PROFILE,
+};
+
+enum format_id {
+    FORMAT_TABLE,
+    FORMAT_JSON,
+    FORMAT_JSON_LINES,
+    FORMAT_CSV,
+    FORMAT_TOP,
+    FORMAT_COLLAPSED,
+    FORMAT_TREE,
+};
+
+struct query_format {
+    const char *name;
+    const char *content_type;
+    enum format_id id;
+    unsigned commands;
+};
+
+struct query_command {
+    const char *name;
+    enum command_bit bit;
+    const char *record_type; /* What it reads; NULL for every type. */
+    /* Sets query->found. A result of -ENOMEM needs no text. */
+    int (*run)(struct query *query, struct source *source, FILE *out, struct jp_error *error);
+};
+
+struct query_flag {
+    const char *name;
+    const char *placeholder; /* NULL for a switch. */
+    unsigned commands;
+    /* `value` lives as long as the query. */
+    int (*parse)(struct query *query, char *value, struct jp_error *error);
+    const char *help;
+};
+
+struct profile_kind {
+    const char *name;
+    const char *unit;
+    const char *when_empty;
+};
+
+struct query {
+    const struct query_command *command;
+    const struct query_format *format;
+    const struct profile_kind *kind; /* NULL unless it was given. */
+    struct stack_query stacks; /* Its selection serves every command. */
+    double trim_percent;
+    int64_t now_millis;
+    struct filter filters[QUERY_MAX_FILTERS];
+    struct jp_buffer values; /* The text that the fields above point into. */
+    bool found;
+    struct jp_error notice;
+};
+
+/* Each ends with an entry whose name is NULL. A command's first format is its default. */
+extern const struct query_flag query_flags[];
+extern const struct query_format query_formats[];
+extern const struct profile_kind profile_kinds[];
+
+/* These return NULL if there is none. */
+const struct query_command *query_command_find(const char *name);
+const struct query_flag *query_flag_find(const struct query_command *command, const char *name);
+
+/* RFC 3339, epoch milliseconds, or an age such as "15m". Returns 0 or -EINVAL. */
+int parse_moment(const char *text, int64_t now_millis, int64_t *epoch_millis);
+
+int run_processes(struct query *query, struct source *source, FILE *out, struct jp_error *error);
+int run_methods(struct query *query, struct source *source, FILE *out, struct jp_error *error);
+int run_profile(struct query *query, struct source *source, FILE *out, struct jp_error *error);
+
+/* Sets query->notice to the reason why nothing was found. */
+int explain_empty(struct query *query, struct source *source, struct jp_error *error);

@@ -1,0 +1,130 @@
+#include "query/selection.h"
+
+#include "query/print.h"
+
+#include <errno.h>
+#include <string.h>
+
+#define LABEL_PREFIX "label."
+
+static const struct filter_key {
+    const char *name;
+    const char *field; /* Of a record; NULL for a key that labels samples. */
+} filter_keys[] = {
+    {"service", "service"}, {"host", "host"}, {"process", "processUuid"},
+    {"appId", "appId"},     {"role", "role"}, {"executor", "executor"},
+    {"thread", NULL},       {"state", NULL},  {"stage", NULL},
+    {"task", NULL},         {"operator", NULL}, {"subtask", NULL},
+};
+
+static const struct filter_key *find_key(const char *name)
+{
+    for (size_t i = 0; i < JP_COUNT(filter_keys); i++) {
+        if (strcmp(filter_keys[i].name, name) == 0)
+            return &filter_keys[i];
+    }
+    return NULL;
+}
+
+static const char *label_name(const char *key)
+{
+    const size_t size = strlen(LABEL_PREFIX);
+    return strncmp(key, LABEL_PREFIX, size) == 0 && key[size] ? key + size : NULL;
+}
+
+int filter_key_check(const char *key, bool *per_sample, struct jp_error *error)
+{
+    const struct filter_key *known = find_key(key);
+    *per_sample = known && !known->field;
+    if (known || label_name(key))
+        return 0;
+    JP_AUTO_BUFFER struct jp_buffer valid = {0};
+    for (size_t i = 0; i < JP_COUNT(filter_keys); i++)
+        list_append(&valid, filter_keys[i].name);
+    list_append(&valid, LABEL_PREFIX "KEY");
+    return fail_unknown(error, "key", key, &valid);
+}
+
+const char *filter_value(const char *key, const json_t *fields, const json_t *label_set)
+{
+    const struct filter_key *known = find_key(key);
+    const json_t *labels = json_object_get(fields, "labels");
+    const char *value;
+    if (!known)
+        value = jp_field_text(labels, label_name(key));
+    else if (known->field)
+        value = jp_field_text(fields, known->field);
+    else
+        value = jp_field_text(label_set, key);
+    if (!value && strcmp(key, "executor") == 0)
+        value = jp_field_text(labels, key);
+    return value ? value : "";
+}
+
+static bool allows(const struct selection *selection, const char *key, const char *value)
+{
+    for (size_t i = 0; i < selection->filter_count; i++) {
+        const struct filter *filter = &selection->filters[i];
+        if (strcmp(filter->key, key) == 0 && strcmp(filter->value, value) == 0)
+            return true;
+    }
+    return false;
+}
+
+static bool passes(const struct selection *selection, const json_t *object, bool per_sample)
+{
+    for (size_t i = 0; i < selection->filter_count; i++) {
+        const struct filter *filter = &selection->filters[i];
+        if (filter->per_sample == per_sample &&
+            !allows(selection, filter->key, filter_value(filter->key, object, object)))
+            return false;
+    }
+    return true;
+}
+
+bool selection_has_process(const struct selection *selection, const json_t *fields)
+{
+    return passes(selection, fields, false);
+}
+
+bool selection_has_label_set(const struct selection *selection, const json_t *label_set)
+{
+    return passes(selection, label_set, true);
+}
+
+bool selection_has_summary(const struct selection *selection, const json_t *summary)
+{
+    return jp_field_integer(summary, "firstMillis") < selection->to_millis &&
+           jp_field_integer(summary, "lastMillis") >= selection->from_millis &&
+           selection_has_process(selection, summary);
+}
+
+bool selection_has_record(const struct selection *selection, const struct jp_record *record)
+{
+    if (selection->type && strcmp(selection->type, record->type) != 0)
+        return false;
+    if (selection->kind && (!record->kind || strcmp(selection->kind, record->kind) != 0))
+        return false;
+    return record->start_millis >= selection->from_millis &&
+           record->start_millis < selection->to_millis &&
+           selection_has_process(selection, record->json);
+}
+
+struct scan {
+    const struct selection *selection;
+    record_visitor visit;
+    void *context;
+};
+
+static int visit_if_selected(void *context, const struct jp_record *record)
+{
+    const struct scan *scan = context;
+    return selection_has_record(scan->selection, record) ? scan->visit(scan->context, record) : 0;
+}
+
+int selection_scan(const struct selection *selection, struct source *source, record_visitor visit,
+                   void *context, struct jp_error *error)
+{
+    struct scan scan = {selection, visit, context};
+    return source->records(source, selection, visit_if_selected, &scan, error);
+}

@@ -1,0 +1,19 @@
+/* Filter keys, and the tests that a selection makes. */
+#pragma once
+
+#include "query/source.h"
+
+/* Says whether `key` labels samples or processes. Fails with the list of valid keys. */
+int filter_key_check(const char *key, bool *per_sample, struct jp_error *error);
+
+/* A key's value in a record's or summary's fields, or in a label set; "" where there is none. */
+const char *filter_value(const char *key, const json_t *fields, const json_t *label_set);
+
+bool selection_has_record(const struct selection *selection, const struct jp_record *record);
+bool selection_has_label_set(const struct selection *selection, const json_t *label_set);
+/* Whether a process passes the filters and reported during the time range. */
+bool selection_has_summary(const struct selection *selection, const json_t *summary);
+
+/* Like source->records(), but visits exactly the selected records. */
+int selection_scan(const struct selection *selection, struct source *source, record_visitor visit,
+                   void *context, struct jp_error *error);

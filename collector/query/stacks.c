@@ -1,0 +1,201 @@
+#include "query/stacks.h"
+
+#include "jvmpulse/profile_decode.h"
+#include "jvmpulse/text.h"
+#include "query/selection.h"
+
+#include <errno.h>
+#include <math.h>
+#include <string.h>
+
+#define UNSET UINT32_MAX
+#define EXCLUDED (UINT32_MAX - 1)
+
+/* Where a profile's node landed in the tree, when last added under `base`. */
+struct placement {
+    uint32_t base;
+    uint32_t node;
+};
+
+/* One record's indexes translated into the tree's, each on first use. */
+struct translation {
+    const struct stack_merge *merge;
+    const json_t *record;
+    struct jp_decoded_profile profile;
+    uint32_t *frames;
+    uint32_t *bases; /* For each label set, the node that its stacks grow from. */
+    struct placement *placements;
+    uint32_t *path;
+    struct jp_buffer name;
+};
+
+static uint32_t group_node(const struct stack_merge *merge, const json_t *record,
+                           const json_t *label_set, struct jp_buffer *name)
+{
+    const char *key = merge->query->by;
+    if (!key)
+        return JP_CALL_ROOT;
+    name->size = 0;
+    jp_buffer_printf(name, "[%s=%s]", key, filter_value(key, record, label_set));
+    if (name->failed)
+        return JP_CALL_ROOT;
+    const uint32_t frame = jp_call_tree_frame(merge->tree, name->data, JP_FRAME_MARKER);
+    return jp_call_tree_child(merge->tree, JP_CALL_ROOT, frame);
+}
+
+static bool has_state(enum thread_states states, const json_t *label_set)
+{
+    const bool on_cpu = strcmp(filter_value("state", NULL, label_set), "RUNNABLE") == 0;
+    return states == STATES_ALL || on_cpu == (states == STATES_ON_CPU);
+}
+
+static uint32_t translate_label_set(struct translation *t, uint32_t index)
+{
+    if (t->bases[index] == UNSET) {
+        const struct stack_query *query = t->merge->query;
+        const json_t *set = json_array_get(t->profile.label_sets, index);
+        const bool selected =
+            has_state(query->states, set) && selection_has_label_set(&query->selection, set);
+        t->bases[index] = selected ? group_node(t->merge, t->record, set, &t->name) : EXCLUDED;
+    }
+    return t->bases[index];
+}
+
+static uint32_t translate_frame(struct translation *t, const struct jp_profile_node *node)
+{
+    const bool with_line = t->merge->query->lines && node->line > 0;
+    if (!with_line && t->frames[node->frame] != UNSET)
+        return t->frames[node->frame];
+    const char *name = json_string_value(json_array_get(t->profile.frames, node->frame));
+    const enum jp_frame_type type = (enum jp_frame_type)t->profile.frame_types[node->frame];
+    if (!with_line)
+        return t->frames[node->frame] = jp_call_tree_frame(t->merge->tree, name, type);
+    t->name.size = 0;
+    jp_buffer_printf(&t->name, "%s:%u", name, node->line);
+    return jp_call_tree_frame(t->merge->tree, t->name.failed ? name : t->name.data, type);
+}
+
+static uint32_t translate_stack(struct translation *t, uint32_t leaf, uint32_t base)
+{
+    struct jp_call_tree *tree = t->merge->tree;
+    if (leaf == JP_PROFILE_ROOT)
+        return jp_call_tree_child(tree, base,
+                                  jp_call_tree_frame(tree, "[no_stack]", JP_FRAME_MARKER));
+    const uint32_t depth = t->merge->query->depth;
+    uint32_t parent = base;
+    uint32_t length = 0;
+    for (uint32_t at = leaf; at != JP_PROFILE_ROOT; at = t->profile.nodes[at].parent) {
+        if (depth > 0 && length == depth)
+            break;
+        /* Under a depth limit a node's place depends on the leaf, so it cannot be reused. */
+        if (depth == 0 && t->placements[at].base == base) {
+            parent = t->placements[at].node;
+            break;
+        }
+        t->path[length++] = at;
+    }
+    while (length > 0) {
+        const uint32_t at = t->path[--length];
+        parent = jp_call_tree_child(tree, parent, translate_frame(t, &t->profile.nodes[at]));
+        t->placements[at] = (struct placement){base, parent};
+    }
+    return parent;
+}
+
+static void *allocate_unset(size_t count, size_t size)
+{
+    void *array = reallocarray(NULL, count + 1, size);
+    return array ? memset(array, 0xff, (count + 1) * size) : NULL;
+}
+
+static int add_samples(struct translation *t)
+{
+    t->frames = allocate_unset(json_array_size(t->profile.frames), sizeof(*t->frames));
+    t->bases = allocate_unset(json_array_size(t->profile.label_sets), sizeof(*t->bases));
+    t->placements = allocate_unset(t->profile.node_count, sizeof(*t->placements));
+    t->path = allocate_unset(t->profile.node_count, sizeof(*t->path));
+    if (!t->frames || !t->bases || !t->placements || !t->path)
+        return -ENOMEM;
+    for (size_t i = 0; i < t->profile.sample_count; i++) {
+        const struct jp_profile_sample *sample = &t->profile.samples[i];
+        const uint32_t base = translate_label_set(t, sample->label_set);
+        if (base != EXCLUDED)
+            jp_call_tree_add(t->merge->tree, translate_stack(t, sample->node, base),
+                             t->merge->query->use_samples ? sample->count : sample->weight);
+    }
+    return t->name.failed ? -ENOMEM : 0;
+}
+
+int stacks_add_record(void *context, const struct jp_record *record)
+{
+    struct translation t = {.merge = context, .record = record->json};
+    int result = jp_profile_decode(record->json, &t.profile, t.merge->error);
+    if (result == 0)
+        result = add_samples(&t);
+    jp_decoded_profile_free(&t.profile);
+    free(t.frames);
+    free(t.bases);
+    free(t.placements);
+    free(t.path);
+    jp_buffer_free(&t.name);
+    return result;
+}
+
+/* A collapsed file has no frame types, so they are told from the shape of the name. */
+static enum jp_frame_type guess_type(const char *name)
+{
+    const size_t size = strlen(name);
+    if (size > 4 && strcmp(name + size - 4, "_[k]") == 0)
+        return JP_FRAME_KERNEL;
+    if (name[0] == '[')
+        return JP_FRAME_MARKER;
+    if (strstr(name, "::"))
+        return JP_FRAME_JVM;
+    return strchr(name, '.') ? JP_FRAME_JAVA : JP_FRAME_NATIVE;
+}
+
+/* Cuts the value off the end of the line. Some tools write it with a fraction. */
+static bool take_value(char *line, uint64_t *value)
+{
+    char *start = line + strlen(line);
+    while (start > line && start[-1] != ' ' && start[-1] != '\t')
+        start--;
+    if (start == line || *start < '0' || *start > '9')
+        return false;
+    start[-1] = '\0';
+    char *end;
+    const long double number = roundl(strtold(start, &end));
+    if (*end || number > INT64_MAX)
+        return false;
+    *value = (uint64_t)number;
+    return true;
+}
+
+static char *innermost_frames(char *stack, uint32_t depth)
+{
+    for (char *at = stack + strlen(stack); depth > 0 && at > stack; at--) {
+        if (at[-1] == ';' && --depth == 0)
+            return at;
+    }
+    return stack;
+}
+
+int stacks_add_collapsed(const struct stack_merge *merge, char *line)
+{
+    uint64_t value;
+    if (!take_value(line, &value))
+        return jp_fail(merge->error, -EINVAL,
+                       "expected a collapsed stack, \"root;...;leaf VALUE\", or a JSON record");
+    JP_AUTO_BUFFER struct jp_buffer group = {0};
+    uint32_t node = group_node(merge, NULL, NULL, &group);
+    for (char *rest = innermost_frames(line, merge->query->depth); rest;) {
+        json_auto_t *text = jp_json_cstring(jp_trim(strsep(&rest, ";")));
+        if (!text || group.failed)
+            return -ENOMEM;
+        const char *name = json_string_value(text);
+        const uint32_t frame = jp_call_tree_frame(merge->tree, name, guess_type(name));
+        node = jp_call_tree_child(merge->tree, node, frame);
+    }
+    jp_call_tree_add(merge->tree, node, value);
+    return 0;
+}

@@ -1,0 +1,17 @@
+/* Merging stacks into a call tree. */
+#pragma once
+
+#include "jvmpulse/call_tree.h"
+#include "query/source.h"
+
+struct stack_merge {
+    const struct stack_query *query;
+    struct jp_call_tree *tree;
+    struct jp_error *error;
+};
+
+/* A record_visitor over a struct stack_merge, for Profile records that are in the selection. */
+int stacks_add_record(void *context, const struct jp_record *record);
+
+/* Adds one "root;...;leaf VALUE" line, which it overwrites. Returns 0, -EINVAL or -ENOMEM. */
+int stacks_add_collapsed(const struct stack_merge *merge, char *line);

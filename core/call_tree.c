@@ -1,0 +1,152 @@
+#include "jvmpulse/call_tree.h"
+
+#include <errno.h>
+#include <string.h>
+
+static bool has_failed(const struct jp_call_tree *tree)
+{
+    return tree->names.failed || tree->types.failed || tree->nodes.failed;
+}
+
+int jp_call_tree_init(struct jp_call_tree *tree)
+{
+    *tree = (struct jp_call_tree){.nodes = {.key_size = offsetof(struct jp_call_node, self),
+                                            .entry_size = sizeof(struct jp_call_node)}};
+    jp_call_tree_child(tree, UINT32_MAX, UINT32_MAX);
+    return has_failed(tree) ? -ENOMEM : 0;
+}
+
+void jp_call_tree_free(struct jp_call_tree *tree)
+{
+    jp_intern_free(&tree->names);
+    jp_buffer_free(&tree->types);
+    jp_intern_free(&tree->nodes);
+}
+
+uint32_t jp_call_tree_frame(struct jp_call_tree *tree, const char *name, enum jp_frame_type type)
+{
+    const uint32_t frame = jp_intern(&tree->names, name, strlen(name));
+    const char letter = (char)type;
+    if (tree->types.size < tree->names.count)
+        jp_buffer_append(&tree->types, &letter, 1);
+    return frame;
+}
+
+uint32_t jp_call_tree_child(struct jp_call_tree *tree, uint32_t parent, uint32_t frame)
+{
+    const struct jp_call_node key = {.parent = parent, .frame = frame};
+    return jp_intern(&tree->nodes, &key, tree->nodes.key_size);
+}
+
+struct jp_call_node *jp_call_tree_node(const struct jp_call_tree *tree, uint32_t node)
+{
+    return jp_intern_entry(&tree->nodes, node);
+}
+
+const char *jp_call_tree_name(const struct jp_call_tree *tree, uint32_t frame)
+{
+    return jp_intern_entry(&tree->names, frame);
+}
+
+enum jp_frame_type jp_call_tree_type(const struct jp_call_tree *tree, uint32_t frame)
+{
+    return (enum jp_frame_type)tree->types.data[frame];
+}
+
+void jp_call_tree_add(struct jp_call_tree *tree, uint32_t node, uint64_t value)
+{
+    struct jp_call_node *entry = jp_call_tree_node(tree, node);
+    entry->self = jp_add_capped(entry->self, value);
+}
+
+/* A child's number is above its parent's, so one pass downwards sums every subtree. */
+static void sum_totals(struct jp_call_tree *tree)
+{
+    for (uint32_t number = tree->nodes.count; number-- > 0;) {
+        struct jp_call_node *node = jp_call_tree_node(tree, number);
+        node->total = jp_add_capped(node->total, node->self);
+        if (number == JP_CALL_ROOT)
+            break;
+        struct jp_call_node *parent = jp_call_tree_node(tree, node->parent);
+        parent->total = jp_add_capped(parent->total, node->total);
+    }
+}
+
+/* Whole billionths keep the comparison exact for a percentage written in decimal. */
+static bool is_below(uint64_t part, uint64_t whole, uint64_t billionths)
+{
+    return (unsigned __int128)part * 1000000000 < (unsigned __int128)whole * billionths;
+}
+
+/* Chains the nodes that stay, by frame, through next_sibling. */
+static void select_nodes(struct jp_call_tree *tree, double trim_percent, bool *dropped,
+                         uint32_t *chains)
+{
+    const uint64_t billionths = (uint64_t)(trim_percent * 1e7 + 0.5);
+    for (uint32_t number = 1; number < tree->nodes.count; number++) {
+        struct jp_call_node *node = jp_call_tree_node(tree, number);
+        const uint64_t whole = jp_call_tree_node(tree, node->parent)->total;
+        dropped[number] =
+            dropped[node->parent] || node->total == 0 || is_below(node->total, whole, billionths);
+        if (!dropped[number]) {
+            node->next_sibling = chains[node->frame];
+            chains[node->frame] = number;
+        } else if (!dropped[node->parent]) {
+            tree->trimmed = jp_add_capped(tree->trimmed, node->total);
+        }
+    }
+}
+
+static int compare_names_descending(const void *a, const void *b, void *tree)
+{
+    return strcmp(jp_call_tree_name(tree, *(const uint32_t *)b),
+                  jp_call_tree_name(tree, *(const uint32_t *)a));
+}
+
+static void prepend_to_parents(struct jp_call_tree *tree, uint32_t chain)
+{
+    while (chain != JP_CALL_ROOT) {
+        struct jp_call_node *node = jp_call_tree_node(tree, chain);
+        struct jp_call_node *parent = jp_call_tree_node(tree, node->parent);
+        const uint32_t next = node->next_sibling;
+        node->next_sibling = parent->first_child;
+        parent->first_child = chain;
+        chain = next;
+    }
+}
+
+int jp_call_tree_link(struct jp_call_tree *tree, double trim_percent)
+{
+    const uint32_t frame_count = tree->names.count;
+    JP_AUTO_FREE bool *dropped = calloc(tree->nodes.count, sizeof(*dropped));
+    JP_AUTO_FREE uint32_t *chains = calloc(frame_count + 1, sizeof(*chains));
+    JP_AUTO_FREE uint32_t *order = calloc(frame_count + 1, sizeof(*order));
+    if (has_failed(tree) || !dropped || !chains || !order)
+        return -ENOMEM;
+    sum_totals(tree);
+    select_nodes(tree, trim_percent, dropped, chains);
+    for (uint32_t frame = 0; frame < frame_count; frame++)
+        order[frame] = frame;
+    qsort_r(order, frame_count, sizeof(*order), compare_names_descending, tree);
+    for (uint32_t i = 0; i < frame_count; i++)
+        prepend_to_parents(tree, chains[order[i]]);
+    return 0;
+}
+
+bool jp_call_tree_step(const struct jp_call_tree *tree, struct jp_call_walk *walk)
+{
+    if (!walk->started) {
+        *walk = (struct jp_call_walk){.top = walk->top, .node = walk->top, .started = true};
+        return true;
+    }
+    const struct jp_call_node *node = jp_call_tree_node(tree, walk->node);
+    if (walk->leaving && walk->node == walk->top)
+        return false;
+    const uint32_t next = walk->leaving ? node->next_sibling : node->first_child;
+    if (next != JP_CALL_ROOT)
+        walk->node = next;
+    else if (walk->leaving)
+        walk->node = node->parent;
+    walk->leaving = next == JP_CALL_ROOT;
+    return true;
+}

@@ -1,0 +1,56 @@
+/* Stacks merged by frame name. Nothing here recurses, so a tree may have any depth. */
+#pragma once
+
+#include "jvmpulse/intern.h"
+#include "jvmpulse/profile.h"
+
+/* The root's number. As the root is nobody's child or sibling, in those links it means none. */
+#define JP_CALL_ROOT 0
+
+struct jp_call_node {
+    uint32_t parent;
+    uint32_t frame;
+    uint64_t self;
+    /* Set by jp_call_tree_link(). */
+    uint64_t total;
+    uint32_t first_child;
+    uint32_t next_sibling;
+};
+
+struct jp_call_tree {
+    struct jp_intern names;
+    struct jp_buffer types;
+    struct jp_intern nodes;
+    uint64_t trimmed; /* The sum of what jp_call_tree_link() left out. */
+};
+
+/* Returns 0 or -ENOMEM; either way the tree is to be freed. */
+int jp_call_tree_init(struct jp_call_tree *tree);
+void jp_call_tree_free(struct jp_call_tree *tree);
+
+/* These find or add. When memory runs out they return 0, and jp_call_tree_link() fails. */
+uint32_t jp_call_tree_frame(struct jp_call_tree *tree, const char *name, enum jp_frame_type type);
+uint32_t jp_call_tree_child(struct jp_call_tree *tree, uint32_t parent, uint32_t frame);
+void jp_call_tree_add(struct jp_call_tree *tree, uint32_t node, uint64_t value);
+
+/*
+ * Call once, after the last addition. Sums the totals and links children in the order of their
+ * names, leaving out each whose total is 0 or below `trim_percent` of its parent's. Returns 0 or
+ * -ENOMEM.
+ */
+int jp_call_tree_link(struct jp_call_tree *tree, double trim_percent);
+
+struct jp_call_node *jp_call_tree_node(const struct jp_call_tree *tree, uint32_t node);
+const char *jp_call_tree_name(const struct jp_call_tree *tree, uint32_t frame);
+enum jp_frame_type jp_call_tree_type(const struct jp_call_tree *tree, uint32_t frame);
+
+/* A depth-first walk that enters, and later leaves, `top` and each linked node under it. */
+struct jp_call_walk {
+    uint32_t top;
+    uint32_t node;
+    bool leaving;
+    bool started;
+};
+
+/* Start with {.top = node}. Returns false after `top` has been left. */
+bool jp_call_tree_step(const struct jp_call_tree *tree, struct jp_call_walk *walk);
