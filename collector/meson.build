@@ -1,0 +1,42 @@
+collector_inc = include_directories('.')
+collector_deps = [core_dep, jansson_dep, zlib_dep, curl_dep, threads_dep]
+
+# Everything but the command line, so that unit tests can link it.
+collector_sources = files(
+  'query/explain.c',
+  'query/file_source.c',
+  'query/flags.c',
+  'query/line_reader.c',
+  'query/methods.c',
+  'query/moment.c',
+  'query/print.c',
+  'query/processes.c',
+  'query/profile.c',
+  'query/profile_formats.c',
+  'query/query.c',
+  'query/selection.c',
+  'query/stacks.c',
+)
+
+subdir('web')
+collector_sources += web_sources
+
+collector_lib = static_library(
+  'jvmpulse-collector',
+  collector_sources,
+  include_directories: [collector_inc, include_directories('web')],
+  dependencies: collector_deps,
+)
+
+collector_dep = declare_dependency(
+  link_with: collector_lib,
+  include_directories: collector_inc,
+  dependencies: collector_deps,
+)
+
+jvmpulse = executable(
+  'jvmpulse',
+  files('cli/help.c', 'cli/main.c', 'cli/query_command.c', 'cli/remote.c'),
+  dependencies: collector_dep,
+  install: true,
+)

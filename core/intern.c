@@ -51,7 +51,8 @@ static bool reserve_slot(struct jp_intern *table)
     if (table->count < table->slot_count / 4 * 3)
         return true;
     const size_t count = JP_MAX(table->slot_count * 2, FIRST_SLOT_COUNT);
-    struct jp_intern_slot *slots = table->count < MAX_ENTRIES ? calloc(count, sizeof(*slots)) : NULL;
+    struct jp_intern_slot *slots =
+        table->count < MAX_ENTRIES ? calloc(count, sizeof(*slots)) : NULL;
     if (!slots)
         return false;
     for (size_t old = 0; old < table->slot_count; old++) {

@@ -35,9 +35,9 @@ static const char *const expectations[] = {
 };
 
 static const struct field common_fields[] = {
-    {"type", NAME, false},        {"schema", COUNT, false},    {"epochMillis", MILLIS, false},
-    {"processUuid", NAME, false}, {"seq", COUNT, false},       {"host", TEXT, false},
-    {"service", TEXT, false},     {"appId", TEXT, true},       {"role", TEXT, true},
+    {"type", NAME, false},        {"schema", COUNT, false},      {"epochMillis", MILLIS, false},
+    {"processUuid", NAME, false}, {"seq", COUNT, false},         {"host", TEXT, false},
+    {"service", TEXT, false},     {"appId", TEXT, true},         {"role", TEXT, true},
     {"labels", LABELS, true},     {"startMillis", MILLIS, true}, {"endMillis", MILLIS, true},
 };
 

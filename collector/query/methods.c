@@ -50,7 +50,8 @@ static uint64_t duration_nanos(const struct row *row, size_t column)
 {
     static const double ranks[] = {0.5, 0.9, 0.99};
     const uint64_t exact[] = {row->sum_nanos, row->min_nanos, row->max_nanos};
-    return column < JP_COUNT(exact) ? exact[column] : quantile(row, ranks[column - JP_COUNT(exact)]);
+    return column < JP_COUNT(exact) ? exact[column]
+                                    : quantile(row, ranks[column - JP_COUNT(exact)]);
 }
 
 static uint32_t intern_name(struct methods *methods, const json_t *record, const char *key)

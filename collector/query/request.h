@@ -58,7 +58,7 @@ struct query {
     const struct query_command *command;
     const struct query_format *format;
     const struct profile_kind *kind; /* NULL unless it was given. */
-    struct stack_query stacks; /* Its selection serves every command. */
+    struct stack_query stacks;       /* Its selection serves every command. */
     double trim_percent;
     int64_t now_millis;
     struct filter filters[QUERY_MAX_FILTERS];
