@@ -8,4 +8,5 @@ agent_sources += files(
   'thread_labels.c',
   'threads.c',
   'threads_sigsafe.c',
+  'vm_structs.c',
 )

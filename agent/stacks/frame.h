@@ -7,6 +7,8 @@
 
 enum frame_type {
     FRAME_JAVA,   /* id: jmethodID; bci: bytecode index, or negative if there is none */
+    FRAME_NATIVE, /* id and bci: as native_frame() sets them */
+    FRAME_KERNEL, /* id: the address */
     FRAME_MARKER, /* id: a string literal such as "[truncated]" */
     FRAME_TYPES,
 };

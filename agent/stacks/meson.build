@@ -6,3 +6,5 @@ agent_sources += files(
   'walker.c',
   'walker_sigsafe.c',
 )
+
+subdir('native')

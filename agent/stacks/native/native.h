@@ -1,0 +1,34 @@
+/* Frames of native code: unwinding them in a handler, and naming them later. */
+#pragma once
+
+#include "jvm/threads.h"
+#include "jvmpulse/profile.h"
+#include "stacks/frame.h"
+#include "stacks/registers.h"
+
+/* Takes note of the libraries loaded or unloaded since the last call; cheap if there are none. */
+void native_refresh(void);
+
+/* Signal-safe. The calling thread's stack from just below `sp` up. */
+struct stack_bounds native_stack_bounds(struct thread *thread, uintptr_t sp);
+
+/* Signal-safe. Whether `pc` lies in a library that native_refresh() has seen. */
+bool native_contains(uintptr_t pc);
+
+/* Signal-safe. The FRAME_NATIVE frame at `at`. */
+struct frame native_frame(const struct registers *at);
+
+enum native_step {
+    NATIVE_STEPPED,
+    NATIVE_OUTERMOST,
+    NATIVE_LOST,
+};
+
+/* Signal-safe. Moves `at` to the caller, whose `pc` may lie anywhere. Never faults. */
+enum native_step native_step(struct registers *at, struct stack_bounds bounds);
+
+/* The name of a FRAME_NATIVE or FRAME_KERNEL frame, valid until the next call. For one thread. */
+const char *native_name(struct frame frame, enum jp_frame_type *type);
+
+/* Caps the memory that names take. */
+void native_names_limit(int64_t bytes);
