@@ -18,6 +18,8 @@ collector_sources = files(
   'query/stacks.c',
 )
 
+subdir('store')
+subdir('http')
 subdir('web')
 collector_sources += web_sources
 
@@ -36,7 +38,7 @@ collector_dep = declare_dependency(
 
 jvmpulse = executable(
   'jvmpulse',
-  files('cli/help.c', 'cli/main.c', 'cli/query_command.c', 'cli/remote.c'),
+  files('cli/help.c', 'cli/main.c', 'cli/query_command.c', 'cli/remote.c', 'cli/serve.c'),
   dependencies: collector_dep,
   install: true,
 )

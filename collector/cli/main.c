@@ -1,5 +1,6 @@
 #include "cli/help.h"
 #include "cli/query_command.h"
+#include "cli/serve.h"
 #include "query/print.h"
 
 #include <string.h>
@@ -9,6 +10,7 @@ static const struct command {
     int (*run)(int argc, char **argv);
     const char *summary;
 } commands[] = {
+    {"serve", serve_main, "receive and store records, and serve the page"},
     {"processes", query_main, "list the JVMs that have reported"},
     {"profile", query_main, "show where CPU time, wall time, lock waits or allocations go"},
     {"methods", query_main, "show the durations of timed methods, by minute"},

@@ -1,9 +1,11 @@
 #include "serve.h"
 
+#include "cli/query_command.h"
 #include "http/address.h"
 #include "http/server.h"
 #include "jvmpulse/clock.h"
 #include "jvmpulse/text.h"
+#include "query/print.h"
 #include "store/store.h"
 
 #include <errno.h>
@@ -21,7 +23,6 @@
 #define DEFAULT_MAX_BYTES (INT64_C(10) << 30)
 #define SMALLEST_MAX_BYTES (INT64_C(1) << 20)
 #define MAX_ALLOWED_HOSTS 64
-#define WRONG_CALL 2
 
 static const char help[] =
     "Usage: jvmpulse serve [FLAG]...\n"
@@ -147,7 +148,7 @@ static int parse_flags(int argc, char **argv, struct settings *settings, struct 
 
 static int report(int exit_code, const struct jp_error *error)
 {
-    (void)fprintf(stderr, "jvmpulse: %s\n", error->text);
+    print_message("%s", error->text);
     return exit_code;
 }
 
@@ -160,7 +161,7 @@ static void tend(struct store *store, const sigset_t *stop_signals)
         struct jp_error error;
         const int result = store_trim(store, &error);
         if (result < 0 && !failing)
-            (void)fprintf(stderr, "jvmpulse: cannot remove old records: %s\n", error.text);
+            print_message("cannot remove old records: %s", error.text);
         failing = result < 0;
         /* Even with more to remove, the pause lets waiting batches have their turn. */
         pause = jp_timespec(result > 0 ? 10 * JP_NANOS_PER_MILLI : JP_NANOS_PER_SECOND);
@@ -186,11 +187,13 @@ static int run_server(const struct settings *settings, const struct endpoint *en
     pthread_sigmask(SIG_BLOCK, &stop_signals, NULL);
 
     struct http_server *server = http_server_start(listener, &guard, store);
-    if (!server)
-        return report(EXIT_FAILURE, &(struct jp_error){"cannot start the HTTP server"});
+    if (!server) {
+        print_message("cannot start the HTTP server");
+        return EXIT_FAILURE;
+    }
     char address[ENDPOINT_TEXT_SIZE];
     endpoint_format(endpoint, address, sizeof(address));
-    (void)fprintf(stderr, "jvmpulse: listening on http://%s\n", address);
+    print_message("listening on http://%s", address);
     tend(store, &stop_signals);
     http_server_stop(server);
     return EXIT_SUCCESS;
@@ -206,7 +209,7 @@ static int serve(const struct settings *settings, struct endpoint *endpoint)
                 "%s is not a loopback address, so whoever can reach it could read and post "
                 "everything; add --allow-anonymous if the network is trusted",
                 address);
-        return report(WRONG_CALL, &error);
+        return report(EXIT_WRONG_CALL, &error);
     }
     const int listener = endpoint_listen(endpoint);
     if (listener < 0) {
@@ -233,7 +236,7 @@ int serve_main(int argc, char **argv)
     };
     struct jp_error error;
     if (parse_flags(argc, argv, &settings, &error) != 0)
-        return report(WRONG_CALL, &error);
+        return report(EXIT_WRONG_CALL, &error);
     if (settings.wants_help)
         return fputs(help, stdout) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 
