@@ -1,2 +1,3 @@
 test('text', executable('test_text', 'test_text.c', dependencies: unit_deps))
 test('histogram', executable('test_histogram', 'test_histogram.c', dependencies: unit_deps))
+test('profile', executable('test_profile', 'test_profile.c', dependencies: unit_deps))
