@@ -1,6 +1,7 @@
 """Timed methods on both engines, against known calls, read back through the collector."""
 
 from collections import Counter, defaultdict
+from itertools import pairwise
 from types import SimpleNamespace
 
 import pytest
@@ -170,7 +171,8 @@ def test_windows_are_aligned_start_afresh_and_lose_no_call(java, jdk, collector,
     hot = duration_windows(collector, service, "hot")
     assert len(hot) >= 3
     assert all(window.end % window_millis == 0 for window in hot[:-1])
-    assert all(window.start % window_millis == 0 for window in hot[1:])
+    assert all(window.start % window_millis == 0 for window in hot)
+    assert all(earlier.end <= later.start for earlier, later in pairwise(hot))
     assert sum(window.count for window in hot) == result.measured["hotCalls"]
     latencies = method_records(collector, "MethodLatency", service, "hot")
     assert sum(record["count"] for record in latencies) == result.measured["hotCalls"]

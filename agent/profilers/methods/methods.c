@@ -12,6 +12,7 @@
 
 static const struct engine *chosen = &probes_engine;
 static const struct engine *running;
+static int64_t method_window_ms = 1;
 
 /* Without patterns no engine is touched, so the JVM runs as if this profiler did not exist. */
 static bool acquire_engine(const struct options *options)
@@ -52,6 +53,7 @@ static bool reserve_memory(const struct options *options)
 static void start(JNIEnv *jni, const struct options *options)
 {
     status_on("methods");
+    method_window_ms = JP_MAX(options->method_window_ns / JP_NANOS_PER_MILLI, 1);
     const bool usable = acquire_engine(options) && reserve_memory(options);
     const bool changed = selection_set_patterns(&options->methods);
     if (running && (!usable || running != chosen)) {
@@ -104,11 +106,13 @@ static void emit_durations(const struct method_family *family, const struct wind
         {"duration.min", (double)family->window.min_ns / JP_NANOS_PER_MILLI},
         {"duration.max", (double)family->window.max_ns / JP_NANOS_PER_MILLI},
     };
+    /* A late drain ends past the boundary at which the next method window starts. */
+    const int64_t end_ms = window->end_ms - (window->final ? 0 : window->end_ms % method_window_ms);
     for (size_t i = 0; i < JP_COUNT(metrics); i++) {
         json_t *fields =
             json_pack("{ss sf}", "metricName", metrics[i].name, "metricValue", metrics[i].value);
         sink->emit(sink, "MethodDuration",
-                   method_record(family, window->method_window_start_ms, window->end_ms, fields));
+                   method_record(family, window->method_window_start_ms, end_ms, fields));
     }
 }
 
