@@ -46,7 +46,7 @@ int address_resolve(const struct address *address, struct endpoint *out)
 
     /* Where a name has both, IPv4 is the one that every client tries. */
     const struct addrinfo *chosen = found;
-    for (const struct addrinfo *each = found; each; each = each->ai_next) {
+    for (const struct addrinfo *each = found->ai_next; each; each = each->ai_next) {
         if (each->ai_family == AF_INET && chosen->ai_family != AF_INET)
             chosen = each;
     }

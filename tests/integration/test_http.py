@@ -163,3 +163,14 @@ def test_stopping_cuts_a_reply_so_that_it_does_not_look_whole(fresh_collector):
     with pytest.raises((http.client.IncompleteRead, ConnectionResetError)):
         reply.read()
     connection.close()
+
+
+def test_readers_that_leave_give_their_turn_back(fresh_collector):
+    connection, reply = begin_long_reply(fresh_collector)
+    for _ in range(10):
+        reply.close()
+        connection.close()
+        connection.request("GET", "/v1/records")
+        reply = connection.getresponse()
+        assert reply.status == 200
+    connection.close()
