@@ -32,7 +32,7 @@ let leaving = new AbortController();
 function drawHeader(route: Route): void {
   const tabs = [...TABS].map(([name, view]) => {
     const target = name === "processes" ? route.to(name, { where: null }) : route.to(name);
-    return link(target, view.title, name === route.view);
+    return link(target, view.title, name === (route.view === "process" ? "processes" : route.view));
   });
   const switchTheme = (): void => {
     toggleTheme();

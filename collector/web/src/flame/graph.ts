@@ -7,6 +7,7 @@ import { type Format, percent } from "../format";
 import type { Frame } from "../records";
 import { facts, fill, h, onWidth } from "../ui/dom";
 import { frameColor, MATCH_COLOR } from "./colors";
+import { MARKERS } from "./markers";
 import { type Matcher, selfValue } from "./tree";
 
 const ROW_HEIGHT = 20;
@@ -130,6 +131,7 @@ export class FlameGraph {
     fill(
       tooltip,
       h("code", frame.name),
+      h("p.note", MARKERS.get(frame.name)),
       facts([
         ["Total", amount(frame.value)],
         ["Self", amount(selfValue(frame))],

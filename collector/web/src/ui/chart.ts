@@ -86,7 +86,7 @@ function plotOptions(
   const lines = series.map((_, i) => ({
     stroke: seriesColor(i),
     fill: i === 0 ? `${seriesColor(i)}1f` : undefined,
-    width: 1.75,
+    width: i === 0 ? 2.5 : 1.25, // The first shows from under another that has the same values.
     points: { size: 4, fill: seriesColor(i) },
   }));
   return {
@@ -108,7 +108,7 @@ function plotOptions(
 export function chartCard(chart: Chart, signal: AbortSignal): HTMLElement {
   const { unit, times, series } = chart;
   const readings = series.map(() => h("strong"));
-  const when = h("li.note");
+  const when = h("time.note");
   const read = (index = times.length - 1): void => {
     when.textContent = clock(times[index] ?? 0);
     when.title = dateTime(times[index] ?? 0);
@@ -135,5 +135,5 @@ export function chartCard(chart: Chart, signal: AbortSignal): HTMLElement {
   const legend = series.map(({ label }, i) =>
     h("li", swatch(seriesColor(i)), `${label} `, readings[i]),
   );
-  return card(chart.title, chart.meaning, area, h("ul.legend", legend, when));
+  return card(chart.title, chart.meaning, when, area, h("ul.legend", legend));
 }
