@@ -7,4 +7,8 @@ export const MARKERS = new Map([
   ["[unknown_java]", "Java code whose stack could not be walked. Its weight is kept."],
   ["[table_full]", "Stacks that did not fit in the agent's memory. Their weight is kept."],
   ["[truncated]", "Stacks deeper than the agent's depth option. Their innermost frames are kept."],
+  ["[gc_active]", "Samples taken during a garbage collection, when no stack can be walked."],
+  ["[deoptimizing]", "Samples taken while the JVM replaced compiled frames."],
+  ["[unsampled]", "Time that was measured but for which no stack was taken."],
+  ["[unloaded]", "A method whose class was unloaded before its name was read."],
 ]);
