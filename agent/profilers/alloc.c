@@ -14,10 +14,17 @@ static struct recorder recorder = {.kind = "alloc", .unit = "bytes"};
 static jvmtiEnv *alloc_env;
 static _Atomic int64_t mean_gap;
 
-/* The gaps between samples are exponential, so this is the size over its chance of being hit. */
+/*
+ * The gaps between samples are exponential, so an object stands for one over its chance of being
+ * hit: itself, and those that were missed. JDK 11 also takes what is left of a sampled object off
+ * the next gap, and so misses fewer; by the mean of exp(-rest), for a run of equal objects.
+ */
 static uint64_t bytes_behind(jlong size)
 {
-    return (uint64_t)llround((double)size / -expm1(-(double)size / (double)mean_gap));
+    const double gaps = (double)size / (double)mean_gap;
+    const double missed = 1 / expm1(gaps);
+    const double shortening = jvm_version() == 11 ? gaps * missed : 1;
+    return (uint64_t)llround((double)size * (1 + missed * shortening));
 }
 
 static void JNICALL on_sampled(jvmtiEnv *env, JNIEnv *jni, jthread java, jobject object,
