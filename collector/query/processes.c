@@ -32,7 +32,10 @@ int process_summary_add(json_t *summary, const struct jp_record *record)
     static const char *const identity[] = {"processUuid", "service",  "host",  "appId",
                                            "role",        "executor", "labels"};
     const bool is_new = !json_object_get(summary, "firstMillis");
-    const int64_t first = JP_MIN(record->start_millis, record->epoch_millis);
+    /* A method window starts on the minute, which may be before the process did. */
+    const bool is_aligned = json_object_get(record->json, "metricName");
+    const int64_t first =
+        is_aligned ? record->epoch_millis : JP_MIN(record->start_millis, record->epoch_millis);
     const bool is_latest = record->epoch_millis >= jp_field_integer(summary, "lastMillis");
     int failed = 0;
     for (size_t i = 0; i < JP_COUNT(identity); i++)
