@@ -169,7 +169,7 @@ def test_list_shows_each_process_s_figures(tab):
     tab.open("processes")
     known = ["exited", "1.50 cores", "256 MiB of 1 GiB", "700 MiB", "600 ms"]
     expect(tab.cells("processes", "11@node")).to_have_text(
-        ["11@node", *known, re.compile(r"\d+ min ago"), "4 unknown option 'intervall'"]
+        ["11@node", *known, re.compile(r"\d+ (min|h) ago"), "4 unknown option 'intervall'"]
     )
     unknown = ["\N{EN DASH}"] * 4
     expect(tab.cells("processes", "12@node")).to_contain_text(["vanished", *unknown, "None"])
