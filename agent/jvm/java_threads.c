@@ -3,6 +3,7 @@
 #include "jvm/natives.h"
 #include "jvm/threads.h"
 #include "jvmpulse/clock.h"
+#include "stacks/native/native.h"
 #include "support/cost.h"
 #include "support/status.h"
 
@@ -96,6 +97,7 @@ void threads_load(void)
 static void scan_forever(void *unused)
 {
     for (;;) {
+        native_refresh();
         const struct timespec period = jp_timespec(SCAN_PERIOD_NS);
         nanosleep(&period, NULL);
         threads_scan();
