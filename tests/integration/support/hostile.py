@@ -1,0 +1,115 @@
+"""Runs the hazards of jvmpulse.harness.hostile under hard sampling, for tests and the soak."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from support.jdks import Jdk
+from support.jvm import Java, Result
+from support.receiver import Receiver
+from support.waiting import wait_until
+
+PACKAGE = "jvmpulse.harness.hostile"
+HARD_SAMPLING = f"cpu=1ms,wall=10ms,alloc=64k,live=on,methods={PACKAGE}.*.timed*"
+# A heap that is resident from the start leaves any growth to native memory.
+FIXED_HEAP = ("-Xms256m", "-Xmx256m", "-XX:+AlwaysPreTouch")
+EAGER_JIT = ("-XX:Tier4InvocationThreshold=1000", "-XX:Tier4CompileThreshold=2000")
+COLLECTORS = ("G1", "Parallel", "Z")
+
+
+def every_hazard(jdk: Jdk) -> list[str]:
+    return [
+        *("ClassChurn", "Contention", "DeepStacks", "Deoptimisation", "Exceptions", "Garbage"),
+        *("Intrinsics", "NativeChurn", "Overflows", "ThreadChurn"),
+        *(["VirtualThreads"] if jdk.version >= 21 else []),
+    ]
+
+
+def usual_collector(jdk: Jdk) -> str:
+    """Spreads the garbage collectors over the JDKs."""
+    return {8: "Parallel", 21: "Z"}.get(jdk.version, "G1")
+
+
+def collector_flags(name: str) -> list[str]:
+    return ["-XX:+UnlockExperimentalVMOptions", f"-XX:+Use{name}GC"]
+
+
+class HostileRun:
+    """A JVM that runs hazards until finish(), and totals of what its agent has sent."""
+
+    def __init__(
+        self,
+        java: Java,
+        hazards: Sequence[str],
+        options: str = HARD_SAMPLING,
+        jvm_flags: Sequence[str] = (),
+        seed: int = 1,
+    ) -> None:
+        self.samples: Counter[str] = Counter()
+        self.weights: Counter[str] = Counter()
+        self.windows = 0
+        self.latest: dict[str, dict[str, Any]] = {}  # By record type.
+        self._answers = 0
+        self._receiver = Receiver()
+        self.jvm = java.start(
+            f"{PACKAGE}.Hostile",
+            seed,
+            *hazards,
+            options=f"collector={self._receiver.url},flush_timeout=60s,{options}",
+            jvm_flags=[*FIXED_HEAP, *jvm_flags],
+        )
+
+    def __enter__(self) -> "HostileRun":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.jvm.kill()
+        self._receiver.server_close()
+
+    def rounds(self, timeout: float = 60) -> dict[str, int]:
+        """Asks how far each hazard has come. Fails if the JVM has crashed or does not answer."""
+        self._answers += 1
+        mark = f"answer {self._answers}."
+        try:
+            self.jvm.send_line()
+            self.jvm.wait_for_output(mark, timeout)
+        except (BrokenPipeError, TimeoutError):
+            self.jvm.wait(1)
+            raise
+        self._add_up_posts()
+        answers = re.findall(r"^(\w+)=(\d+)$", self.jvm.stdout[-4096:], re.M)
+        return {hazard: int(count) for hazard, count in answers}
+
+    def run_until(self, rounds: int = 1, windows: int = 1, cpu_samples: int = 0) -> None:
+        def reached() -> bool:
+            slowest = min(self.rounds().values())
+            sampled = self.samples["cpu"] >= cpu_samples
+            return slowest >= rounds and self.windows >= windows and sampled
+
+        wait_until(reached, f"{rounds} rounds, {windows} windows, {cpu_samples} samples", 600)
+
+    def finish(self) -> Result:
+        result = self.jvm.wait()
+        self._add_up_posts()
+        return result
+
+    def resident_bytes(self) -> int:
+        """A page that is mapped several times, as ZGC's heap may be, counts once."""
+        sizes = Path(f"/proc/{self.jvm.pid}/smaps_rollup").read_text()
+        fields = re.findall(r"^(?:Anonymous|Pss_Shmem): +(\d+) kB", sizes, re.M)
+        return sum(map(int, fields)) * 1024
+
+    def descriptors(self) -> int:
+        return len(list(Path(f"/proc/{self.jvm.pid}/fd").iterdir()))
+
+    def _add_up_posts(self) -> None:
+        while self._receiver.posts:
+            for record in self._receiver.posts.pop(0).records:
+                self.latest[record["type"]] = record
+                self.windows += record["type"] == "AgentStatus"
+                if record["type"] == "Profile":
+                    numbers = record["samples"].split()
+                    self.weights[record["kind"]] += sum(map(int, numbers[2::4]))
+                    self.samples[record["kind"]] += sum(map(int, numbers[3::4]))
