@@ -69,7 +69,7 @@ def watch(run: hostile.HostileRun, name: str, minutes: float) -> list[int]:
             raise
         readings.append(run.resident_bytes())
         if len(readings) % READINGS_PER_LINE == 0:
-            own = run.latest.get("AgentStatus", {}).get("memoryBytes", 0)
+            own = run.latest.get("AgentStatus", {}).get("agentMemoryBytes", 0)
             say(
                 f"{name:14} {time.monotonic() - start:5.0f} s  RSS {readings[-1] / MB:6.1f} MB  "
                 f"agent {own / MB:4.1f} MB  {run.descriptors():3} descriptors  "
@@ -134,7 +134,7 @@ def main() -> int:
         for collector in flags.gc or [hostile.usual_collector(jdk)]
     ]
     with ThreadPoolExecutor(len(runs)) as pool:
-        results = list(pool.map(lambda run: soak(*run, flags), runs))
+        results = list(pool.map(lambda run: soak(run[0], run[1], flags), runs))
     for _, summary in results:
         say(summary)
     if not all(passed for passed, _ in results):
