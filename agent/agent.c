@@ -1,56 +1,91 @@
-/* The entry point, and the agent's life from the JVM's start to its exit. */
-#include "jvm/identity.h"
-#include "jvm/jvm.h"
-#include "options.h"
-#include "profilers/profiler.h"
-#include "ship/windows.h"
+/* The entry points: at the JVM's start, and for each attach. */
+#include "control.h"
+#include "jvmpulse/attach.h"
 #include "support/instance.h"
 #include "support/status.h"
 
-#include <unistd.h>
+#include <jvmti.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
 
-/* Never freed: the agent's threads may outlive the JVM. */
-static struct options options;
+static const char *const outcome_words[] = {
+    [OUTCOME_STARTED] = JP_ATTACH_STARTED, [OUTCOME_CHANGED] = JP_ATTACH_CHANGED,
+    [OUTCOME_STOPPED] = JP_ATTACH_STOPPED, [OUTCOME_IDLE] = JP_ATTACH_IDLE,
+    [OUTCOME_REFUSED] = JP_ATTACH_REFUSED, [OUTCOME_FAILED] = JP_ATTACH_FAILED,
+};
 
-static void JNICALL on_vm_init(jvmtiEnv *env, JNIEnv *jni, jthread thread)
-{
-    windows_start(jni, &options);
-}
-
-static void JNICALL on_vm_death(jvmtiEnv *env, JNIEnv *jni)
-{
-    windows_finish(options.flush_timeout_ns);
-}
-
-static bool watch_life_cycle(void)
-{
-    const jvmtiEventCallbacks callbacks = {.VMInit = on_vm_init, .VMDeath = on_vm_death};
-    jvmtiEnv *env = jvm_new_env();
-    return env && !(*env)->SetEventCallbacks(env, &callbacks, sizeof(callbacks)) &&
-           !(*env)->SetEventNotificationMode(env, JVMTI_ENABLE, JVMTI_EVENT_VM_DEATH, NULL) &&
-           !(*env)->SetEventNotificationMode(env, JVMTI_ENABLE, JVMTI_EVENT_VM_INIT, NULL);
-}
-
-/* Any result but JNI_OK ends the JVM, so only `strict` may give one. */
 JNIEXPORT jint JNICALL Agent_OnLoad(JavaVM *vm, char *flag, void *reserved)
 {
-    if (!instance_claim()) {
-        log_line("already loaded in this JVM; the second copy stands down and its options are "
-                 "ignored");
-        return JNI_OK;
-    }
-    if (options_load(flag, environ, &options) > 0 && options.strict) {
-        log_line("not starting the JVM, because an option is bad and strict is on");
-        return JNI_ERR;
-    }
-    if (jvm_init(vm, false) != 0 || !watch_life_cycle()) {
-        log_line("this JVM does not offer JVMTI 1.2; the program runs without profiling");
-        return JNI_OK;
-    }
-
-    identity_init(options.service);
-    for (const struct profiler *const *profiler = profilers; *profiler; profiler++)
-        if ((*profiler)->load)
-            (*profiler)->load(&options);
+    if (instance_claim())
+        return control_load(vm, flag);
+    log_line("already loaded in this JVM; the second copy stands down and its options are ignored");
     return JNI_OK;
+}
+
+static FILE *open_in(const char *folder, const char *name, const char *mode)
+{
+    char path[PATH_MAX];
+    (void)snprintf(path, sizeof(path), "%s/%s", folder, name);
+    return fopen(path, mode);
+}
+
+/* NULL if the command has given up waiting and removed it. The caller frees it. */
+static char *read_request(const char *folder)
+{
+    FILE *file = open_in(folder, JP_ATTACH_REQUEST_FILE, "re");
+    if (!file)
+        return NULL;
+    char *text = malloc(JP_ATTACH_MAX_BYTES + 1);
+    if (text)
+        text[fread(text, 1, JP_ATTACH_MAX_BYTES, file)] = '\0';
+    (void)fclose(file);
+    return text;
+}
+
+static void write_reply(const char *folder, const struct jp_buffer *messages, enum outcome outcome)
+{
+    FILE *file = open_in(folder, JP_ATTACH_REPLY_FILE, "r+e");
+    if (!file)
+        return;
+    (void)fprintf(file, "%s%s\n", messages->size ? messages->data : "", outcome_words[outcome]);
+    (void)fclose(file);
+}
+
+static enum outcome obey(JavaVM *vm, char *request)
+{
+    const char *verb = strsep(&request, "\n");
+    if (strcmp(verb, JP_ATTACH_APPLY) == 0)
+        return control_apply(vm, request);
+    if (strcmp(verb, JP_ATTACH_STOP) == 0)
+        return control_stop();
+    log_line("the agent in this JVM, release " JP_VERSION ", does not know this request");
+    return OUTCOME_FAILED;
+}
+
+static enum outcome answer_command(JavaVM *vm, const char *folder)
+{
+    JP_AUTO_FREE char *request = read_request(folder);
+    if (!request)
+        return OUTCOME_FAILED;
+    JP_AUTO_BUFFER struct jp_buffer messages = {0};
+    status_relay(&messages);
+    const enum outcome outcome = obey(vm, request);
+    status_relay(NULL);
+    write_reply(folder, &messages, outcome);
+    return outcome;
+}
+
+/* Other tools, such as jcmd, give the options themselves. */
+JNIEXPORT jint JNICALL Agent_OnAttach(JavaVM *vm, char *flag, void *reserved)
+{
+    __typeof__(&Agent_OnAttach) other_copy = instance_other_symbol("Agent_OnAttach");
+    if (other_copy)
+        return other_copy(vm, flag, reserved);
+
+    const size_t prefix = strlen(JP_ATTACH_PREFIX);
+    const enum outcome outcome = flag && strncmp(flag, JP_ATTACH_PREFIX, prefix) == 0
+                                     ? answer_command(vm, flag + prefix)
+                                     : control_apply(vm, flag);
+    return outcome == OUTCOME_REFUSED || outcome == OUTCOME_FAILED ? JNI_ERR : JNI_OK;
 }

@@ -12,7 +12,7 @@ jni_dep = declare_dependency(
   compile_args: ['-isystem' + java_home / 'include', '-isystem' + java_home / 'include/linux'],
 )
 
-agent_sources = files('agent.c', 'options.c', 'options_table.c')
+agent_sources = files('agent.c', 'control.c', 'options.c', 'options_table.c')
 agent_deps = [
   core_dep,
   jni_dep,
@@ -43,4 +43,6 @@ agent_lib = shared_library(
     '-Wl,-z,now', # A handler must not enter the dynamic linker.
   ],
   link_depends: 'exports.map',
+  install: true,
+  install_dir: 'lib/jvmpulse',
 )

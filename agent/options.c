@@ -32,6 +32,8 @@ struct loader {
     struct options *options;
     bool config_only; /* The first pass, which looks for the config file and reports nothing. */
     bool in_config;
+    bool overriding;
+    bool replaced[sizeof(struct options)]; /* By offset: the lists that the overrides have named. */
     char place[256];
     int problems;
 };
@@ -46,7 +48,10 @@ JP_PRINTF(2, 3) static void complain(struct loader *loader, const char *format, 
     va_start(arguments, format);
     (void)vsnprintf(problem, sizeof(problem), format, arguments);
     va_end(arguments);
-    status_warn("%s (%s; ignored)", problem, loader->place);
+    if (loader->overriding)
+        log_line("%s (%s)", problem, loader->place);
+    else
+        status_warn("%s (%s; ignored)", problem, loader->place);
     loader->problems++;
 }
 
@@ -147,6 +152,13 @@ static char *unquote(char *value)
 
 static void set_value(struct loader *loader, const struct option_row *row, const char *value)
 {
+    if (loader->overriding && row->type->repeatable && value) {
+        if (!loader->replaced[row->offset] || !*value)
+            row->type->release(option_field(row, loader->options));
+        loader->replaced[row->offset] = true;
+        if (!*value)
+            return;
+    }
     if (!value || !row->type->parse(row, value, option_field(row, loader->options)))
         complain(loader, "bad value for option %s; expected %s", row->name, row->expects);
 }
@@ -204,7 +216,8 @@ static void read_flag(struct loader *loader, const char *flag)
     JP_AUTO_FREE char *copy = flag ? strdup(flag) : NULL;
     char *rest = copy;
     for (int number = 1; rest; number++) {
-        (void)snprintf(loader->place, sizeof(loader->place), "item %d of the flag", number);
+        (void)snprintf(loader->place, sizeof(loader->place), "item %d of the %s", number,
+                       loader->overriding ? "options" : "flag");
         read_pair(loader, cut_item(&rest, true), false);
     }
 }
@@ -303,6 +316,34 @@ int options_load(const char *flag, char *const *environment, struct options *out
         read_config(&loader, out->config);
     read_environment(&loader, environment);
     read_flag(&loader, flag);
+    return loader.problems;
+}
+
+static bool copy_options(const struct options *base, struct options *out)
+{
+    *out = *base;
+    out->labels = json_deep_copy(base->labels);
+    bool complete = out->labels || !base->labels;
+    for (const struct option_row *row = option_rows; row->name; row++)
+        if (row->type->unshare)
+            complete &= row->type->unshare(option_field(row, out));
+    return complete;
+}
+
+int options_override(const struct options *base, const char *overrides, struct options *out)
+{
+    if (!copy_options(base, out)) {
+        log_line("no memory for the new settings");
+        return 1;
+    }
+    struct options named = {0};
+    read_flag(&(struct loader){.options = &named, .config_only = true}, overrides);
+
+    struct loader loader = {.options = out, .overriding = true};
+    if (named.config)
+        read_config(&loader, named.config);
+    read_flag(&loader, overrides);
+    options_free(&named);
     return loader.problems;
 }
 

@@ -54,6 +54,13 @@ struct options {
  * rising precedence. Each bad option is ignored with one status_warn(). Returns their number.
  */
 int options_load(const char *flag, char *const *environment, struct options *out);
+
+/*
+ * Fills `out` with a copy of `base` and, on top of it, `overrides` (as in the flag; may be NULL)
+ * and any config file that they name. Values of a repeatable option replace those of `base`, and an
+ * empty one clears them. Logs each bad option, and returns their number.
+ */
+int options_override(const struct options *base, const char *overrides, struct options *out);
 void options_free(struct options *options);
 
 /* An object with every option that has a value, as a user would write it, with secrets masked. */

@@ -204,6 +204,24 @@ static void release_list(void *field)
     for (size_t i = 0; i < list->count; i++)
         free(list->items[i]);
     free(list->items);
+    *list = (struct string_list){0};
+}
+
+static bool unshare_text(void *field)
+{
+    const char *shared = *(char **)field;
+    *(char **)field = NULL;
+    return !shared || parse_text(NULL, shared, field);
+}
+
+static bool unshare_list(void *field)
+{
+    const struct string_list shared = *(struct string_list *)field;
+    *(struct string_list *)field = (struct string_list){0};
+    for (size_t i = 0; i < shared.count; i++)
+        if (!parse_list(NULL, shared.items[i], field))
+            return false;
+    return true;
 }
 
 static const struct option_type switch_type = {parse_switch, show_switch, .bare_value = "on"};
@@ -211,10 +229,12 @@ static const struct option_type choice_type = {parse_choice, .show = show_choice
 static const struct option_type duration_type = {parse_duration, .show = show_duration};
 static const struct option_type size_type = {parse_size, .show = show_size};
 static const struct option_type count_type = {parse_count, .show = show_count};
-static const struct option_type text_type = {parse_text, show_text, .release = jp_free_indirect};
-static const struct option_type url_type = {parse_url, show_text, .release = jp_free_indirect};
+static const struct option_type text_type = {parse_text, show_text, jp_free_indirect,
+                                             .unshare = unshare_text};
+static const struct option_type url_type = {parse_url, show_text, jp_free_indirect,
+                                            .unshare = unshare_text};
 static const struct option_type list_type = {parse_list, show_list, release_list,
-                                             .repeatable = true};
+                                             .repeatable = true, .unshare = unshare_list};
 
 static const char *const cpu_engines[] = {"auto", "perf", "ctimer", "itimer", NULL};
 static const char *const method_engines[] = {"probes", "events", NULL};

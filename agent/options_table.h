@@ -13,6 +13,8 @@ struct option_type {
     void (*release)(void *field);
     const char *bare_value; /* What the name alone means, if anything. */
     bool repeatable;
+    /* With release(): makes a field that was copied bytewise its own. False if memory ran out. */
+    bool (*unshare)(void *field);
 };
 
 struct option_row {

@@ -1,4 +1,5 @@
 /* Follows Java threads as they start, change their names and end. */
+#include "jvm/existing_threads.h"
 #include "jvm/jvm.h"
 #include "jvm/natives.h"
 #include "jvm/threads.h"
@@ -62,6 +63,7 @@ static void JNICALL on_thread_start(jvmtiEnv *env, JNIEnv *jni, jthread java)
 
 static void JNICALL on_thread_end(jvmtiEnv *env, JNIEnv *jni, jthread java)
 {
+    existing_threads_note_end(jni);
     struct thread *thread = thread_current();
     if (!thread)
         return;
@@ -79,6 +81,22 @@ static void JNICALL set_native_name(JNIEnv *jni, jobject java, jstring name)
     ((function *)natives_original(NATIVE_SET_THREAD_NAME))(jni, java, name);
 }
 
+static void follow_threads(void)
+{
+    if (jvm_enable(threads_env, JVMTI_EVENT_THREAD_END, true) &&
+        jvm_enable(threads_env, JVMTI_EVENT_THREAD_START, true))
+        natives_wrap(NATIVE_SET_THREAD_NAME, (void *)set_native_name);
+}
+
+static void follow_running_threads(JNIEnv *jni)
+{
+    existing_threads_expect();
+    follow_threads();
+    if (!existing_threads_adopt(jni))
+        status_off("existingThreads", "this JVM does not describe its threads, so those that "
+                                      "started before the attach have no Java frames");
+}
+
 void threads_load(void)
 {
     if (threads_env || threads_init() != 0)
@@ -89,9 +107,8 @@ void threads_load(void)
     const jvmtiEventCallbacks callbacks = {.ThreadStart = on_thread_start,
                                            .ThreadEnd = on_thread_end};
     threads_env = jvm_listen(&early, &callbacks);
-    if (jvm_enable(threads_env, JVMTI_EVENT_THREAD_END, true) &&
-        jvm_enable(threads_env, JVMTI_EVENT_THREAD_START, true))
-        natives_wrap(NATIVE_SET_THREAD_NAME, (void *)set_native_name);
+    if (!jvm_was_attached())
+        follow_threads();
 }
 
 static void scan_forever(void *unused)
@@ -124,6 +141,8 @@ bool threads_start(JNIEnv *jni)
     if (started || !threads_env)
         return started;
     started = true;
+    if (jvm_was_attached())
+        follow_running_threads(jni);
 
     jthread current = NULL;
     if (!(*threads_env)->GetCurrentThread(threads_env, &current))

@@ -1,5 +1,7 @@
 agent_sources += files(
+  'binder.c',
   'class_names.c',
+  'existing_threads.c',
   'identity.c',
   'java_threads.c',
   'jvm.c',

@@ -1,8 +1,14 @@
 #include "jvm/natives.h"
 
+#include "jvm/binder.h"
 #include "jvm/jvm.h"
+#include "jvm/vm_structs.h"
 
+#include <dlfcn.h>
 #include <string.h>
+
+/* Later, a jmethodID no longer points to the method. */
+#define LAST_JDK_WITH_METHOD_POINTERS 25
 
 static struct {
     const char *name;
@@ -38,7 +44,7 @@ static void JNICALL on_bind(jvmtiEnv *env, JNIEnv *jni, jthread thread, jmethodI
 void natives_wrap(enum native_method method, void *wrapper)
 {
     natives[method].wrapper = wrapper;
-    if (bind_env)
+    if (bind_env || jvm_was_attached())
         return;
     /* From JDK 9 on, these methods are bound before an ordinary environment may ask for names. */
     const jvmtiCapabilities capabilities = {.can_generate_native_method_bind_events = 1,
@@ -47,9 +53,44 @@ void natives_wrap(enum native_method method, void *wrapper)
     jvm_enable(bind_env, JVMTI_EVENT_NATIVE_METHOD_BIND, true);
 }
 
+static const char *class_of(enum native_method method)
+{
+    if (method == NATIVE_SET_THREAD_NAME)
+        return "java/lang/Thread";
+    return jvm_version() == 8 ? "sun/misc/Unsafe" : "jdk/internal/misc/Unsafe";
+}
+
+/* HotSpot keeps a native method's function right after its Method. NULL if that is no code. */
+static void *bound_function(jmethodID id)
+{
+    const int size = vm_size("Method");
+    if (size <= 0 || jvm_version() > LAST_JDK_WITH_METHOD_POINTERS)
+        return NULL;
+    void *function = *(void **)(*(char **)id + size);
+    Dl_info library;
+    return dladdr(function, &library) ? function : NULL;
+}
+
+static void rebind(JNIEnv *jni, enum native_method method)
+{
+    const JNINativeMethod wrapper = {(char *)natives[method].name,
+                                     (char *)natives[method].descriptor, natives[method].wrapper};
+    jclass class = (*jni)->FindClass(jni, class_of(method));
+    jmethodID id = class ? (*jni)->GetMethodID(jni, class, wrapper.name, wrapper.signature) : NULL;
+    jboolean is_native = false;
+    if (!jvm_clear_exception(jni))
+        (*jvm_env())->IsMethodNative(jvm_env(), id, &is_native);
+    natives[method].original = is_native ? bound_function(id) : NULL;
+    if (natives[method].original && !binder_register(jni, class, &wrapper, 1))
+        natives[method].original = NULL;
+    (*jni)->DeleteLocalRef(jni, class);
+}
+
 bool natives_install(JNIEnv *jni, enum native_method method)
 {
     jvm_enable(bind_env, JVMTI_EVENT_NATIVE_METHOD_BIND, false);
+    if (jvm_was_attached() && natives[method].wrapper && !natives[method].original)
+        rebind(jni, method);
     return natives[method].original != NULL;
 }
 

@@ -10,7 +10,8 @@
 
 /*
  * The time since the last drain. Windows follow each other without gap. One ends at each multiple
- * of `interval`, at each multiple of `method_window` while methods are timed, and at exit.
+ * of `interval`, at each multiple of `method_window` while methods are timed, at a change of
+ * settings, and at a stop or exit.
  */
 struct window {
     int64_t start_ms;
@@ -35,7 +36,7 @@ struct profiler {
     void (*load)(const struct options *options);
     /* At VMInit before `main`, so it must be quick; and again whenever the settings change. */
     void (*start)(JNIEnv *jni, const struct options *options);
-    /* Once, on the window thread, before the first drain: emits what should not wait for it. */
+    /* On the window thread, at a start or a change of settings: emits what should not wait. */
     void (*announce)(JNIEnv *jni, struct record_sink *sink);
     /* On the window thread, within a JNI local frame. */
     void (*drain)(JNIEnv *jni, const struct window *window, struct record_sink *sink);
@@ -43,6 +44,8 @@ struct profiler {
     void (*describe)(json_t *status);
     /* Stops collecting; one more drain follows. start() may be called again. */
     void (*stop)(JNIEnv *jni);
+    /* After stop(), if the JVM goes on: undoes what start() did to the application. */
+    void (*restore)(JNIEnv *jni);
 };
 
 /* All profilers, in the order in which they start and drain. Ends with NULL. */

@@ -47,6 +47,15 @@ static enum delivery post(struct destination *destination, const struct batch *b
     return judge(reply.status);
 }
 
+static void destroy(struct destination *destination)
+{
+    struct collector *collector = (struct collector *)destination;
+    http_close(collector->client);
+    free(collector->url);
+    free(destination->address);
+    free(collector);
+}
+
 struct destination *collector_destination(const char *base_url)
 {
     size_t length = strlen(base_url);
@@ -68,6 +77,7 @@ struct destination *collector_destination(const char *base_url)
         jp_buffer_free(&address);
         return NULL;
     }
-    *collector = (struct collector){{"collector", address.data, prepare, post}, url.data, NULL};
+    *collector =
+        (struct collector){{"collector", address.data, prepare, post, destroy}, url.data, NULL};
     return &collector->destination;
 }

@@ -14,7 +14,7 @@ enum delivery {
 };
 
 struct attempt {
-    /* On jp_monotonic_nanos(); INT64_MAX until the JVM exits. Do no work after it. */
+    /* On jp_monotonic_nanos(); INT64_MAX until the outbox closes. Do no work after it. */
     const _Atomic int64_t *deadline;
     char reason[384]; /* Set on failure. */
 };
@@ -22,7 +22,6 @@ struct attempt {
 #define attempt_explain(attempt, ...) \
     ((void)snprintf((attempt)->reason, sizeof((attempt)->reason), __VA_ARGS__))
 
-/* Lives as long as the process. */
 struct destination {
     const char *kind; /* The option that names it. */
     char *address;    /* For messages; holds no password. */
@@ -30,7 +29,15 @@ struct destination {
     bool (*prepare)(struct destination *destination, struct attempt *attempt);
     enum delivery (*send)(struct destination *destination, const struct batch *batch,
                           struct attempt *attempt);
+    void (*destroy)(struct destination *destination);
 };
+
+/* Accepts NULL. */
+static inline void destination_destroy(struct destination *destination)
+{
+    if (destination)
+        destination->destroy(destination);
+}
 
 /* Neither does any I/O. NULL when memory runs out. */
 struct destination *collector_destination(const char *base_url);

@@ -152,6 +152,16 @@ static enum delivery store(struct destination *destination, const struct batch *
     return DELIVERY_RETRY;
 }
 
+static void destroy(struct destination *destination)
+{
+    struct file *file = (struct file *)destination;
+    if (file->stream >= 0 && file->stream != STDOUT_FILENO)
+        close(file->stream);
+    free(file->older_path);
+    free(destination->address);
+    free(file);
+}
+
 static void expand(const char *pattern, struct jp_buffer *path)
 {
     for (const char *c = pattern; *c; c++) {
@@ -185,7 +195,7 @@ struct destination *file_destination(const char *pattern, int64_t disk_bytes)
         return NULL;
     }
     *file = (struct file){
-        .destination = {.kind = "file", .address = path.data, .send = store},
+        .destination = {.kind = "file", .address = path.data, .send = store, .destroy = destroy},
         .older_path = older.data,
         .compressed = compressed,
         .part_bytes = disk_bytes / 2,

@@ -5,11 +5,15 @@
 #define CURL_DISABLE_TYPECHECK
 #include <curl/curl.h>
 #include <dlfcn.h>
+#include <fcntl.h>
+#include <linux/sockios.h>
 #include <poll.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 enum {
     CONNECT_TIMEOUT_S = 10,
@@ -20,6 +24,9 @@ enum {
 #define CURL_FUNCTIONS(X)   \
     X(global_init);         \
     X(easy_init);           \
+    X(easy_cleanup);        \
+    X(slist_free_all);      \
+    X(multi_cleanup);       \
     X(easy_setopt);         \
     X(easy_getinfo);        \
     X(easy_strerror);       \
@@ -35,6 +42,7 @@ static struct {
 #define DECLARE(name) __typeof__(&curl_##name) name
     CURL_FUNCTIONS(DECLARE);
 #undef DECLARE
+    CURLMcode (*multi_wakeup)(CURLM *); /* NULL in a libcurl that has no wake-up sockets. */
 } curl;
 
 static char load_error[256];
@@ -42,6 +50,7 @@ static char load_error[256];
 struct http_client {
     CURLM *multi;
     CURL *easy;
+    struct curl_slist *headers;
     char error[CURL_ERROR_SIZE];
 };
 
@@ -78,6 +87,7 @@ static void load_curl(void)
 #define RESOLVE(name) complete &= (curl.name = dlsym(library, "curl_" #name)) != NULL
     CURL_FUNCTIONS(RESOLVE);
 #undef RESOLVE
+    curl.multi_wakeup = dlsym(library, "curl_multi_wakeup");
     keep_openssl_at_exit(library);
     if (!complete || curl.global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK)
         (void)snprintf(load_error, sizeof(load_error), "libcurl is too old or failed to start");
@@ -103,6 +113,7 @@ static bool configure(struct http_client *client, const char *url, const char *c
     for (; list && *headers; headers++)
         list = curl.slist_append(list, *headers);
 
+    client->headers = list;
     CURL *easy = client->easy;
     curl.easy_setopt(easy, CURLOPT_HTTPHEADER, list);
     curl.easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
@@ -113,6 +124,47 @@ static bool configure(struct http_client *client, const char *url, const char *c
     curl.easy_setopt(easy, CURLOPT_WRITEFUNCTION, keep_reply);
     return list && curl.easy_setopt(easy, CURLOPT_USERAGENT, "jvmpulse/" JP_VERSION) == CURLE_OK &&
            curl.easy_setopt(easy, CURLOPT_URL, url) == CURLE_OK;
+}
+
+/* -1 for what is not a socket. */
+static int bytes_in_transit(int fd)
+{
+    int unread;
+    int unsent;
+    return ioctl(fd, SIOCOUTQ, &unsent) || ioctl(fd, SIOCINQ, &unread) ? -1 : unread + unsent;
+}
+
+/*
+ * A multi handle makes a pair of wake-up sockets, which older libcurls let children inherit and
+ * none reveals. They get the lowest free numbers, unless the application takes those first; so a
+ * descriptor is marked only if a wake-up is seen to pass through it.
+ */
+static CURLM *create_multi(void)
+{
+    int pair[2];
+    if (!curl.multi_wakeup || pipe2(pair, O_CLOEXEC) != 0)
+        return curl.multi_init();
+    close(pair[0]);
+    close(pair[1]);
+    CURLM *multi = curl.multi_init();
+    if (multi && bytes_in_transit(pair[0]) == 0 && bytes_in_transit(pair[1]) == 0 &&
+        curl.multi_wakeup(multi) == CURLM_OK && bytes_in_transit(pair[0]) == 1 &&
+        bytes_in_transit(pair[1]) > 0) {
+        fcntl(pair[0], F_SETFD, FD_CLOEXEC);
+        fcntl(pair[1], F_SETFD, FD_CLOEXEC);
+    }
+    return multi;
+}
+
+void http_close(struct http_client *client)
+{
+    if (!client)
+        return;
+    curl.easy_cleanup(client->easy);
+    if (client->multi)
+        curl.multi_cleanup(client->multi);
+    curl.slist_free_all(client->headers);
+    free(client);
 }
 
 struct http_client *http_open(const char *url, const char *const *headers, struct attempt *attempt)
@@ -126,12 +178,12 @@ struct http_client *http_open(const char *url, const char *const *headers, struc
 
     struct http_client *client = calloc(1, sizeof(*client));
     if (client) {
-        client->multi = curl.multi_init();
+        client->multi = create_multi();
         client->easy = curl.easy_init();
         if (client->multi && client->easy && configure(client, url, headers))
             return client;
     }
-    free(client);
+    http_close(client);
     attempt_explain(attempt, "libcurl ran out of memory");
     return NULL;
 }

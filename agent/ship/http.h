@@ -17,3 +17,6 @@ struct http_client *http_open(const char *url, const char *const *headers, struc
 /* Follows no redirect. If no reply came, returns false and sets the attempt's reason. */
 bool http_post(struct http_client *client, const void *body, size_t size, struct http_reply *reply,
                struct attempt *attempt);
+
+/* Accepts NULL. */
+void http_close(struct http_client *client);

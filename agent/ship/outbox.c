@@ -36,6 +36,8 @@ struct outbox {
     bool closing;
     bool unusable;
     bool finished;
+    bool retired;
+    struct attempt failure; /* The last attempt's, or an empty reason. */
     _Atomic int64_t deadline;
 };
 
@@ -43,7 +45,7 @@ static void report(struct outbox *outbox, enum delivery result, const char *reas
 {
     const struct destination *to = outbox->destination;
     const bool failing = result != DELIVERY_DONE;
-    if (failing)
+    if (failing && outbox->deadline == INT64_MAX)
         status_off(to->kind, "%s", reason);
     if (failing == outbox->failing)
         return;
@@ -117,7 +119,9 @@ static void send_oldest(struct outbox *outbox)
         report(outbox, result, attempt.reason);
 
     pthread_mutex_lock(&outbox->lock);
+    outbox->failure = result == DELIVERY_DONE ? (struct attempt){0} : attempt;
     settle(outbox, batch, result);
+    pthread_cond_broadcast(&outbox->changed);
 }
 
 /* Returns false if neither the destination nor its fallback can work. */
@@ -132,7 +136,7 @@ static bool prepare(struct outbox *outbox)
     status_warn("cannot send records to %s (%s); recording to %s instead", first->address,
                 attempt.reason, outbox->fallback ? outbox->fallback->address : "the file alone");
     outbox->destination = outbox->fallback;
-    outbox->fallback = NULL;
+    outbox->fallback = first; /* Kept only to be destroyed. */
     return outbox->destination != NULL;
 }
 
@@ -156,14 +160,31 @@ static void send_all(struct outbox *outbox)
         send_oldest(outbox);
 }
 
+static void destroy(struct outbox *outbox)
+{
+    if (outbox->queue.records > 0)
+        log_line("leaving %s with %zu records not delivered", outbox->address,
+                 outbox->queue.records);
+    while (outbox->queue.head)
+        batch_drop(queue_pop(&outbox->queue));
+    destination_destroy(outbox->destination);
+    destination_destroy(outbox->fallback);
+    pthread_cond_destroy(&outbox->changed);
+    pthread_mutex_destroy(&outbox->lock);
+    free(outbox);
+}
+
 static void run(void *argument)
 {
     struct outbox *outbox = argument;
     pthread_mutex_lock(&outbox->lock);
     send_all(outbox);
     outbox->finished = true;
+    const bool retired = outbox->retired;
     pthread_cond_broadcast(&outbox->changed);
     pthread_mutex_unlock(&outbox->lock);
+    if (retired)
+        destroy(outbox);
 }
 
 struct outbox *outbox_start(struct destination *destination, struct destination *fallback,
@@ -172,6 +193,8 @@ struct outbox *outbox_start(struct destination *destination, struct destination 
     struct outbox *outbox = destination ? calloc(1, sizeof(*outbox)) : NULL;
     if (!outbox) {
         status_warn("cannot set up a destination: out of memory");
+        destination_destroy(destination);
+        destination_destroy(fallback);
         return NULL;
     }
     const int64_t now = jp_monotonic_nanos();
@@ -190,7 +213,7 @@ struct outbox *outbox_start(struct destination *destination, struct destination 
     const int error = cost_start_thread("jvmpulse-send", run, outbox, &thread);
     if (error) {
         status_warn("cannot start a thread for %s: %s", destination->address, strerror(-error));
-        free(outbox);
+        destroy(outbox);
         return NULL;
     }
     pthread_detach(thread);
@@ -234,4 +257,33 @@ void outbox_wait(struct outbox *outbox)
     pthread_mutex_unlock(&outbox->lock);
     if (unsent > 0)
         log_line("exiting with %zu records not delivered to %s", unsent, address);
+}
+
+void outbox_await_delivery(struct outbox *outbox, int64_t deadline)
+{
+    pthread_mutex_lock(&outbox->lock);
+    outbox->not_before = 0;
+    outbox->failure = (struct attempt){0};
+    pthread_cond_broadcast(&outbox->changed);
+    while (outbox->queue.records + outbox->records_in_flight > 0 && !outbox->finished &&
+           !*outbox->failure.reason && wait_until(&outbox->changed, &outbox->lock, deadline))
+        continue;
+    const size_t unsent = outbox->queue.records + outbox->records_in_flight;
+    const struct attempt failure = outbox->failure;
+    const char *address = outbox->address;
+    pthread_mutex_unlock(&outbox->lock);
+    if (unsent > 0)
+        log_line("%zu records have not reached %s yet (%s); the agent keeps trying", unsent,
+                 address, *failure.reason ? failure.reason : "no reply within flush_timeout");
+}
+
+void outbox_retire(struct outbox *outbox, int64_t deadline)
+{
+    outbox_close(outbox, deadline);
+    pthread_mutex_lock(&outbox->lock);
+    outbox->retired = true;
+    const bool finished = outbox->finished;
+    pthread_mutex_unlock(&outbox->lock);
+    if (finished)
+        destroy(outbox);
 }

@@ -6,8 +6,8 @@
 struct outbox;
 
 /*
- * `fallback`, which may be NULL, takes the place of a destination that cannot ever work. Returns
- * NULL, after a warning, on failure. An outbox lives as long as the process.
+ * `fallback`, which may be NULL, takes the place of a destination that cannot ever work. Takes
+ * over both. Returns NULL, after a warning, on failure.
  */
 struct outbox *outbox_start(struct destination *destination, struct destination *fallback,
                             size_t queue_bytes);
@@ -20,3 +20,13 @@ void outbox_close(struct outbox *outbox, int64_t deadline);
 
 /* After outbox_close(): waits until all is sent or given up, and logs what was left. */
 void outbox_wait(struct outbox *outbox);
+
+/*
+ * Waits until all is sent, an attempt has failed, or the deadline has passed, and logs what is
+ * left. The outbox goes on.
+ */
+void outbox_await_delivery(struct outbox *outbox, int64_t deadline);
+
+/* Gives the outbox up, without waiting: it sends until `deadline`, counts the rest as lost, and
+ * ends. */
+void outbox_retire(struct outbox *outbox, int64_t deadline);

@@ -4,23 +4,36 @@
 #include "jvmpulse/clock.h"
 #include "ship/outbox.h"
 #include "support/cost.h"
+#include "support/status.h"
+
+#include <pthread.h>
+#include <string.h>
 
 #define DEFAULT_FILE "jvmpulse-%p.jsonl"
 
 enum {
-    RECORD_SCHEMA = 1,
-    MAX_DESTINATIONS = 2
+    RECORD_SCHEMA = 1
 };
 
-static struct outbox *outboxes[MAX_DESTINATIONS];
-static size_t outbox_count;
-static json_t *labels;
+enum route {
+    TO_FILE,
+    TO_COLLECTOR,
+    ROUTES
+};
+
+/* Each may be NULL. They change under the lock, and no more once the JVM exits. */
+static struct outbox *outboxes[ROUTES];
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static bool exiting;
+
+static const struct options *settings;
 static json_int_t next_seq;
 
 static void deliver(const struct batch *batch)
 {
-    for (size_t i = 0; i < outbox_count; i++)
-        outbox_submit(outboxes[i], batch);
+    for (int i = 0; i < ROUTES; i++)
+        if (outboxes[i])
+            outbox_submit(outboxes[i], batch);
 }
 
 static struct batcher batcher = {.deliver = deliver};
@@ -34,8 +47,8 @@ static json_t *complete(const char *type, json_t *fields)
     if (!record)
         return NULL;
     identity_describe(record);
-    if (json_object_size(labels) > 0)
-        json_object_set(record, "labels", labels);
+    if (json_object_size(settings->labels) > 0)
+        json_object_set(record, "labels", settings->labels);
     return json_object_update_missing(record, fields) == 0 ? json_incref(record) : NULL;
 }
 
@@ -57,33 +70,70 @@ void shipper_flush(void)
     batcher_flush(&batcher);
 }
 
-static void add_outbox(struct destination *destination, struct destination *fallback, size_t bytes)
+/* NULL if the settings do not use the route. */
+static const char *address_of(enum route route, const struct options *options)
 {
-    outboxes[outbox_count] = outbox_start(destination, fallback, bytes);
-    outbox_count += outboxes[outbox_count] != NULL;
+    if (route == TO_COLLECTOR)
+        return options->collector;
+    return options->file || options->collector ? options->file : DEFAULT_FILE;
 }
 
-bool shipper_start(const struct options *options)
+static bool stays(enum route route, const struct options *options)
 {
-    labels = options->labels;
-    const bool wants_file = options->file || !options->collector;
-    const size_t queue_bytes = (size_t)memory_share(options->memory_bytes, MEMORY_QUEUES) /
-                               (wants_file && options->collector ? 2 : 1);
+    const char *address = address_of(route, options);
+    return outboxes[route] && address && strcmp(address, address_of(route, settings)) == 0 &&
+           (route != TO_FILE || options->disk_bytes == settings->disk_bytes);
+}
 
-    struct destination *file =
-        file_destination(options->file ? options->file : DEFAULT_FILE, options->disk_bytes);
-    if (wants_file)
-        add_outbox(file, NULL, queue_bytes);
-    if (options->collector)
-        add_outbox(collector_destination(options->collector), wants_file ? NULL : file,
-                   queue_bytes);
-    return outbox_count > 0;
+static struct outbox *open_route(enum route route, const struct options *options)
+{
+    const char *address = address_of(route, options);
+    if (!address)
+        return NULL;
+    const size_t queue_bytes = (size_t)memory_share(options->memory_bytes, MEMORY_QUEUES) /
+                               (options->file && options->collector ? 2 : 1);
+    if (route == TO_FILE)
+        return outbox_start(file_destination(address, options->disk_bytes), NULL, queue_bytes);
+    struct destination *fallback =
+        options->file ? NULL : file_destination(DEFAULT_FILE, options->disk_bytes);
+    return outbox_start(collector_destination(address), fallback, queue_bytes);
+}
+
+static void replace_route(enum route route, const struct options *options)
+{
+    if (outboxes[route])
+        outbox_retire(outboxes[route], jp_monotonic_nanos() + settings->flush_timeout_ns);
+    status_on(route == TO_FILE ? "file" : "collector");
+    outboxes[route] = open_route(route, options);
+}
+
+bool shipper_configure(const struct options *options)
+{
+    pthread_mutex_lock(&lock);
+    for (enum route route = 0; route < ROUTES && !exiting; route++)
+        if (!stays(route, options))
+            replace_route(route, options);
+    settings = options;
+    pthread_mutex_unlock(&lock);
+    return outboxes[TO_FILE] || outboxes[TO_COLLECTOR];
+}
+
+void shipper_await_delivery(int64_t deadline)
+{
+    for (int i = 0; i < ROUTES; i++)
+        if (outboxes[i])
+            outbox_await_delivery(outboxes[i], deadline);
 }
 
 void shipper_finish(int64_t deadline)
 {
-    for (size_t i = 0; i < outbox_count; i++)
-        outbox_close(outboxes[i], deadline);
-    for (size_t i = 0; i < outbox_count; i++)
-        outbox_wait(outboxes[i]);
+    pthread_mutex_lock(&lock);
+    exiting = true;
+    pthread_mutex_unlock(&lock);
+    for (int i = 0; i < ROUTES; i++)
+        if (outboxes[i])
+            outbox_close(outboxes[i], deadline);
+    for (int i = 0; i < ROUTES; i++)
+        if (outboxes[i])
+            outbox_wait(outboxes[i]);
 }

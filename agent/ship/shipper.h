@@ -3,12 +3,19 @@
 
 #include "profilers/profiler.h"
 
-/* Starts the destinations. `options` must outlive them. False if there is none. */
-bool shipper_start(const struct options *options);
+/*
+ * Starts the destinations, and later follows the settings: one that is the same keeps its queue,
+ * and one that goes has `flush_timeout` to empty its own. `options` must stay valid until the next
+ * call returns. False if there is no destination.
+ */
+bool shipper_configure(const struct options *options);
 
 /* These two are for the window thread alone. Records leave at the next flush at the latest. */
 struct record_sink *shipper_sink(void);
 void shipper_flush(void);
+
+/* outbox_await_delivery() for each destination. Not during shipper_configure(). */
+void shipper_await_delivery(int64_t deadline);
 
 /* Returns when all flushed records are delivered or given up, and by `deadline` in any case. */
 void shipper_finish(int64_t deadline);

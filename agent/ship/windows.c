@@ -1,5 +1,6 @@
 #include "ship/windows.h"
 
+#include "jvm/identity.h"
 #include "jvm/jvm.h"
 #include "ship/schedule.h"
 #include "ship/shipper.h"
@@ -20,6 +21,7 @@ enum {
 /* The window thread's own, once `phase` has left PHASE_STARTING. */
 static const struct options *settings;
 static struct schedule schedule;
+static bool stopped;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t changed;
@@ -30,6 +32,15 @@ static enum phase {
     PHASE_EXITING,
     PHASE_DONE
 } phase;
+
+struct change {
+    const struct options *options;
+    struct jp_buffer *messages;
+    bool done;
+};
+/* Also under the lock. */
+static struct change *pending;
+static bool announced;
 
 static void enter_phase(enum phase next)
 {
@@ -50,9 +61,21 @@ static bool await_end_of(enum phase current, int64_t deadline)
     return ended;
 }
 
-static bool exits_within(int64_t millis)
+/* Waits until the time is up, a change is asked for or the JVM exits; false for the last. */
+static bool await_work(int64_t deadline, struct change **change)
 {
-    return await_end_of(PHASE_RUNNING, jp_monotonic_nanos() + millis * JP_NANOS_PER_MILLI);
+    pthread_mutex_lock(&lock);
+    while (phase == PHASE_RUNNING && !pending && wait_until(&changed, &lock, deadline))
+        continue;
+    const bool running = phase == PHASE_RUNNING;
+    *change = pending;
+    pthread_mutex_unlock(&lock);
+    return running;
+}
+
+static int64_t deadline_in(int64_t millis)
+{
+    return jp_monotonic_nanos() + millis * JP_NANOS_PER_MILLI;
 }
 
 static struct instant now(void)
@@ -75,7 +98,6 @@ static void leave_frame(JNIEnv *jni, bool pushed)
         (*jni)->PopLocalFrame(jni, NULL);
 }
 
-/* May be called again, between windows on the window thread, to change what is sampled. */
 static void apply_settings(JNIEnv *jni, const struct options *options)
 {
     settings = options;
@@ -97,14 +119,20 @@ static void announce(JNIEnv *jni)
         leave_frame(jni, pushed);
     }
     shipper_flush();
+    pthread_mutex_lock(&lock);
+    announced = true;
+    pthread_cond_broadcast(&changed);
+    pthread_mutex_unlock(&lock);
 }
 
-static void stop_profilers(JNIEnv *jni)
+static void stop_profilers(JNIEnv *jni, bool jvm_goes_on)
 {
     FOR_EACH_PROFILER (profiler) {
         const bool pushed = enter_frame(jni);
         if (profiler->stop)
             profiler->stop(jni);
+        if (profiler->restore && jvm_goes_on)
+            profiler->restore(jni);
         leave_frame(jni, pushed);
     }
 }
@@ -128,18 +156,78 @@ static json_t *describe_agent(const struct window *window)
     return status;
 }
 
-static void ship_window(JNIEnv *jni, bool final)
+static void drain_profilers(JNIEnv *jni, const struct window *window, struct record_sink *sink)
 {
-    const struct window window = schedule_cut(&schedule, now(), final);
-    struct record_sink *sink = shipper_sink();
     FOR_EACH_PROFILER (profiler) {
         const bool pushed = enter_frame(jni);
         if (profiler->drain)
-            profiler->drain(jni, &window, sink);
+            profiler->drain(jni, window, sink);
         leave_frame(jni, pushed);
     }
+}
+
+static void ship_window(JNIEnv *jni, struct window window)
+{
+    struct record_sink *sink = shipper_sink();
+    drain_profilers(jni, &window, sink);
     sink->emit(sink, "AgentStatus", describe_agent(&window));
     shipper_flush();
+}
+
+static void stop_profiling(JNIEnv *jni, bool jvm_goes_on)
+{
+    if (stopped)
+        return;
+    stop_profilers(jni, jvm_goes_on);
+    ship_window(jni, schedule_cut(&schedule, now(), true));
+    stopped = true;
+}
+
+/* The method window goes on, unless it is due or its length changes. */
+static struct window cut_short(const struct options *next)
+{
+    struct window window = schedule_cut(&schedule, now(), true);
+    window.final = false;
+    window.ends_method_window =
+        stopped || next->method_window_ns != settings->method_window_ns ||
+        window.end_ms >= window.method_window_start_ms + schedule.method_window_ms;
+    return window;
+}
+
+static void discard(struct record_sink *sink, const char *type, json_t *fields)
+{
+    json_decref(fields);
+}
+
+static void switch_settings(JNIEnv *jni, const struct options *next)
+{
+    const struct window window = cut_short(next);
+    /* Waits and calls that ran on into a stop belong to no window. */
+    if (stopped)
+        drain_profilers(jni, &window, &(struct record_sink){discard});
+    else
+        ship_window(jni, window);
+    stopped = false;
+    identity_init(next->service);
+    shipper_configure(next);
+    apply_settings(jni, next);
+    announce(jni);
+}
+
+static void carry_out(JNIEnv *jni, struct change *change)
+{
+    status_relay(change->messages);
+    if (change->options)
+        switch_settings(jni, change->options);
+    else
+        stop_profiling(jni, true);
+    status_relay(NULL);
+
+    pthread_mutex_lock(&lock);
+    change->done = true;
+    pending = NULL;
+    pthread_cond_broadcast(&changed);
+    pthread_mutex_unlock(&lock);
 }
 
 /* Attaching needs room on the Java heap, so it is tried until it works or the JVM exits. */
@@ -150,7 +238,7 @@ static JNIEnv *attach(void)
         if (jni)
             return jni;
         status_warn("the JVM refuses the agent's thread; no records leave until it accepts it");
-    } while (!exits_within(1000));
+    } while (!await_end_of(PHASE_RUNNING, deadline_in(1000)));
     return NULL;
 }
 
@@ -164,20 +252,24 @@ static void run(void *unused)
     }
 
     announce(jni);
-    while (!exits_within(schedule_remaining(&schedule, now())))
-        if (schedule_remaining(&schedule, now()) == 0)
-            ship_window(jni, false);
-    stop_profilers(jni);
-    ship_window(jni, true);
+    struct change *change;
+    while (await_work(stopped ? INT64_MAX : deadline_in(schedule_remaining(&schedule, now())),
+                      &change)) {
+        if (!stopped && schedule_remaining(&schedule, now()) == 0)
+            ship_window(jni, schedule_cut(&schedule, now(), false));
+        if (change)
+            carry_out(jni, change);
+    }
+    stop_profiling(jni, false);
     enter_phase(PHASE_DONE);
     (*jvm_vm())->DetachCurrentThread(jvm_vm());
 }
 
-void windows_start(JNIEnv *jni, const struct options *options)
+bool windows_start(JNIEnv *jni, const struct options *options)
 {
     wait_init(&changed);
-    if (!shipper_start(options))
-        return;
+    if (!shipper_configure(options))
+        return false;
 
     /* The thread comes first: nothing should be sampled that nobody will drain. */
     enter_phase(PHASE_STARTING);
@@ -187,13 +279,40 @@ void windows_start(JNIEnv *jni, const struct options *options)
         log_line("cannot start a thread (%s); the program runs without profiling",
                  strerror(-error));
         enter_phase(PHASE_IDLE);
-        return;
+        return false;
     }
     pthread_detach(thread);
     jvm_prepare_joining(jni);
     schedule_init(&schedule, now());
     apply_settings(jni, options);
     enter_phase(PHASE_RUNNING);
+    return true;
+}
+
+bool windows_change(const struct options *options)
+{
+    struct change change = {options, status_relay(NULL), false};
+    pthread_mutex_lock(&lock);
+    if (phase == PHASE_RUNNING) {
+        pending = &change;
+        pthread_cond_broadcast(&changed);
+        while (!change.done && phase != PHASE_DONE)
+            pthread_cond_wait(&changed, &lock);
+        pending = NULL;
+    }
+    pthread_mutex_unlock(&lock);
+    status_relay(change.messages);
+    return change.done;
+}
+
+void windows_await_delivery(int64_t timeout_ns)
+{
+    const int64_t deadline = jp_monotonic_nanos() + timeout_ns;
+    pthread_mutex_lock(&lock);
+    while (!announced && wait_until(&changed, &lock, deadline))
+        continue;
+    pthread_mutex_unlock(&lock);
+    shipper_await_delivery(deadline);
 }
 
 void windows_finish(int64_t timeout_ns)

@@ -5,8 +5,18 @@
 
 #include <jni.h>
 
-/* Starts the profilers and the thread. `options` must live as long as the process. */
-void windows_start(JNIEnv *jni, const struct options *options);
+/* Starts the profilers and the thread, or logs why not. `options` must live until replaced. */
+bool windows_start(JNIEnv *jni, const struct options *options);
+
+/*
+ * Has the window thread end the open window and go on with `options`, or stop profiling if that is
+ * NULL, and waits for it. What it logs meanwhile goes to the caller's status_relay(). False if the
+ * thread is not running. For one caller at a time.
+ */
+bool windows_change(const struct options *options);
+
+/* Waits until the records so far have arrived or met a failure, which is logged. Same caller. */
+void windows_await_delivery(int64_t timeout_ns);
 
 /* Stops the profilers and delivers the last window. Returns within the timeout, come what may. */
 void windows_finish(int64_t timeout_ns);

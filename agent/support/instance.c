@@ -16,28 +16,36 @@ static int list_library(struct dl_phdr_info *library, size_t size, void *names)
     return 0;
 }
 
-static bool has_claimed(const char *path)
+/* The address outlives the handle, since a copy of the agent is never unloaded. */
+static void *symbol_if_claimed(const char *path, const char *name)
 {
     void *library = dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
     if (!library)
-        return false;
+        return NULL;
     const int *claimed = dlsym(library, "jvmpulse_claimed");
-    const bool found = claimed && *claimed;
+    void *symbol = claimed && *claimed ? dlsym(library, name) : NULL;
     dlclose(library);
-    return found;
+    return symbol;
 }
 
-bool instance_claim(void)
+void *instance_other_symbol(const char *name)
 {
     if (jvmpulse_claimed)
-        return false;
+        return NULL;
 
     /* Listed first, because dlopen() within the iteration would invert the linker's locks. */
     JP_AUTO_BUFFER struct jp_buffer names = {0};
     dl_iterate_phdr(list_library, &names);
-    for (size_t at = 0; at < names.size; at += strlen(names.data + at) + 1)
-        if (has_claimed(names.data + at))
-            return false;
+    void *symbol = NULL;
+    for (size_t at = 0; !symbol && at < names.size; at += strlen(names.data + at) + 1)
+        symbol = symbol_if_claimed(names.data + at, name);
+    return symbol;
+}
+
+bool instance_claim(void)
+{
+    if (jvmpulse_claimed || instance_other_symbol("jvmpulse_claimed"))
+        return false;
     jvmpulse_claimed = 1;
     return true;
 }

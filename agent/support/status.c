@@ -19,6 +19,14 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static json_t *warnings;
 static json_t *off;
 static json_t *dropped;
+static _Thread_local struct jp_buffer *relayed;
+
+struct jp_buffer *status_relay(struct jp_buffer *lines)
+{
+    struct jp_buffer *former = relayed;
+    relayed = lines;
+    return former;
+}
 
 /* One line of bounded length, free of secrets. Masked before it is cut, so no cut hides a URL. */
 JP_PRINTF(1, 0) static json_t *format_message(const char *format, va_list arguments)
@@ -39,6 +47,10 @@ JP_PRINTF(1, 0) static json_t *format_message(const char *format, va_list argume
 /* A single write, so that the line is not interleaved with the application's output. */
 static void print_message(const json_t *message)
 {
+    if (relayed && message) {
+        jp_buffer_printf(relayed, "%s\n", json_string_value(message));
+        return;
+    }
     /* A pipe that nobody reads must hold up neither windows nor exit. */
     struct pollfd output = {.fd = STDERR_FILENO, .events = POLLOUT};
     if (poll(&output, 1, 0) == 0) {
@@ -93,9 +105,9 @@ void status_warn(const char *format, ...)
     const bool listed = !known && json_array_size(warnings) < MAX_WARNINGS &&
                         json_array_append(warnings, message) == 0;
     pthread_mutex_unlock(&lock);
-    if (listed)
+    if (listed || relayed)
         print_message(message);
-    else if (!known)
+    if (!listed && !known)
         status_dropped("warnings", 1);
 }
 
@@ -105,6 +117,8 @@ void status_off(const char *feature, const char *format, ...)
     va_start(arguments, format);
     json_t *reason = format_message(format, arguments);
     va_end(arguments);
+    if (relayed && reason)
+        jp_buffer_printf(relayed, "%s is off: %s\n", feature, json_string_value(reason));
 
     lock_status();
     json_object_set_new(off, feature, reason);

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "jvmpulse/buffer.h"
 #include "jvmpulse/util.h"
 
 #include <jansson.h>
@@ -24,3 +25,9 @@ void status_dropped(const char *what, uint64_t count);
 
 /* Adds `warnings`, `off` and `dropped`. */
 void status_describe(json_t *status);
+
+/*
+ * Until called with NULL, what the calling thread logs, warns of or finds off is appended to
+ * `lines` and kept from stderr, for the person who asked for a change. Returns the former buffer.
+ */
+struct jp_buffer *status_relay(struct jp_buffer *lines);

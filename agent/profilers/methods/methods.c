@@ -50,16 +50,21 @@ static bool reserve_memory(const struct options *options)
     return reserved;
 }
 
+static void restore(JNIEnv *jni)
+{
+    if (running)
+        running->apply(jni, false);
+    running = NULL;
+}
+
 static void start(JNIEnv *jni, const struct options *options)
 {
     status_on("methods");
     method_window_ms = JP_MAX(options->method_window_ns / JP_NANOS_PER_MILLI, 1);
     const bool usable = acquire_engine(options) && reserve_memory(options);
     const bool changed = selection_set_patterns(&options->methods);
-    if (running && (!usable || running != chosen)) {
-        running->apply(jni, false);
-        running = NULL;
-    }
+    if (!usable || running != chosen)
+        restore(jni);
     if (!usable || (running && !changed))
         return;
     const char *failure = chosen->apply(jni, true);
@@ -143,9 +148,10 @@ static void describe(json_t *status)
     json_object_set_new(status, "patterns", selection_describe());
 }
 
-/*
- * It has no stop(): taking probes out would pause a JVM that is about to exit. In one that goes
- * on, start() without patterns restores the original code.
- */
-const struct profiler methods_profiler = {
-    .name = "methods", .load = load, .start = start, .drain = drain, .describe = describe};
+/* It has no stop(): taking probes out would pause a JVM that is about to exit. */
+const struct profiler methods_profiler = {.name = "methods",
+                                          .load = load,
+                                          .start = start,
+                                          .drain = drain,
+                                          .describe = describe,
+                                          .restore = restore};

@@ -1,6 +1,7 @@
 #include "profilers/methods/probe_class.h"
 
 #include "bytecode/rewriter.h"
+#include "jvm/binder.h"
 #include "jvm/jvm.h"
 #include "profilers/methods/probe_bytes.h"
 #include "profilers/methods/tally.h"
@@ -43,6 +44,16 @@ void Java_java_lang_JvmpulseProbe_addSlowly(JNIEnv *jni, jclass probe, jint id, 
     tally_add((uint32_t)id, (uint32_t)lane, nanos, thrown);
 }
 
+/* The JVM does not search an agent for names until its first attach has returned. */
+static bool bind_if_attached(JNIEnv *jni, jclass probe)
+{
+    static const JNINativeMethod methods[] = {
+        {"layout", "(I)J", (void *)Java_java_lang_JvmpulseProbe_layout},
+        {"addSlowly", "(IIJZ)V", (void *)Java_java_lang_JvmpulseProbe_addSlowly},
+    };
+    return !jvm_was_attached() || binder_register(jni, probe, methods, JP_COUNT(methods));
+}
+
 static bool define(JNIEnv *jni)
 {
     const bool is_8 = jvm_version() == 8;
@@ -53,7 +64,8 @@ static bool define(JNIEnv *jni)
     jclass probe =
         (*jni)->DefineClass(jni, PROBE_CLASS, NULL, (const jbyte *)bytes.data, (jsize)bytes.size);
     /* Looking up a method initialises the class, which must happen before any probe runs. */
-    const bool works = probe && (*jni)->GetStaticMethodID(jni, probe, "enter", "()J") && bound_here;
+    const bool works = probe && bind_if_attached(jni, probe) &&
+                       (*jni)->GetStaticMethodID(jni, probe, "enter", "()J") && bound_here;
     jvm_clear_exception(jni);
     (*jni)->DeleteLocalRef(jni, probe);
     return works;

@@ -1,4 +1,5 @@
 /* The window thread with a profiler whose drain never returns, in a JVM that is only a stand-in. */
+#include "jvm/identity.h"
 #include "jvm/jvm.h"
 #include "jvmpulse/clock.h"
 #include "ship/shipper.h"
@@ -57,7 +58,15 @@ json_t *options_describe(const struct options *options)
     return NULL;
 }
 
-bool shipper_start(const struct options *options)
+void identity_init(const char *service)
+{
+}
+
+void shipper_await_delivery(int64_t deadline)
+{
+}
+
+bool shipper_configure(const struct options *options)
 {
     return true;
 }

@@ -1,0 +1,163 @@
+#include "control.h"
+
+#include "jvm/identity.h"
+#include "jvm/jvm.h"
+#include "options.h"
+#include "profilers/profiler.h"
+#include "ship/windows.h"
+#include "support/instance.h"
+#include "support/status.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <unistd.h>
+
+static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+/* NULL until the agent has loaded. The last is never freed: threads may outlive the JVM. */
+static struct options *settings;
+static bool stopped;
+/* Apart from the rest, because exit must not wait for its turn. */
+static _Atomic int64_t flush_timeout_ns;
+
+static void discard(struct options *options)
+{
+    if (options)
+        options_free(options);
+    free(options);
+}
+
+static void adopt(struct options *options)
+{
+    discard(settings);
+    settings = options;
+    flush_timeout_ns = options->flush_timeout_ns;
+}
+
+static void JNICALL on_vm_init(jvmtiEnv *env, JNIEnv *jni, jthread thread)
+{
+    pthread_mutex_lock(&turn);
+    windows_start(jni, settings);
+    pthread_mutex_unlock(&turn);
+}
+
+static void JNICALL on_vm_death(jvmtiEnv *env, JNIEnv *jni)
+{
+    windows_finish(flush_timeout_ns);
+}
+
+static bool watch_life_cycle(void)
+{
+    const jvmtiEventCallbacks callbacks = {.VMInit = on_vm_init, .VMDeath = on_vm_death};
+    jvmtiEnv *env = jvm_listen(NULL, &callbacks);
+    return jvm_enable(env, JVMTI_EVENT_VM_DEATH, true) &&
+           (jvm_was_attached() || jvm_enable(env, JVMTI_EVENT_VM_INIT, true));
+}
+
+static bool load_profilers(JavaVM *vm, bool attached)
+{
+    if (jvm_init(vm, attached) != 0 || !watch_life_cycle()) {
+        log_line("this JVM does not offer JVMTI 1.2; the program runs without profiling");
+        return false;
+    }
+    identity_init(settings->service);
+    for (const struct profiler *const *profiler = profilers; *profiler; profiler++)
+        if ((*profiler)->load)
+            (*profiler)->load(settings);
+    return true;
+}
+
+jint control_load(JavaVM *vm, const char *flag)
+{
+    struct options *options = malloc(sizeof(*options));
+    if (!options)
+        return JNI_OK;
+    const int problems = options_load(flag, environ, options);
+    adopt(options);
+    if (problems > 0 && options->strict) {
+        log_line("not starting the JVM, because an option is bad and strict is on");
+        return JNI_ERR;
+    }
+    load_profilers(vm, false);
+    return JNI_OK;
+}
+
+/* NULL if an override is bad. */
+static struct options *overridden(const struct options *base, const char *overrides)
+{
+    struct options *options = malloc(sizeof(*options));
+    if (options && options_override(base, overrides, options) == 0)
+        return options;
+    discard(options);
+    return NULL;
+}
+
+static enum outcome start_late(JavaVM *vm, const char *overrides)
+{
+    struct options inherited;
+    options_load(NULL, environ, &inherited);
+    struct options *options = overridden(&inherited, overrides);
+    options_free(&inherited);
+    if (!options)
+        return OUTCOME_REFUSED;
+
+    instance_claim();
+    adopt(options);
+    JNIEnv *jni = NULL;
+    const bool started = (*vm)->GetEnv(vm, (void **)&jni, JNI_VERSION_1_6) == JNI_OK &&
+                         load_profilers(vm, true) && windows_start(jni, options);
+    return started ? OUTCOME_STARTED : OUTCOME_FAILED;
+}
+
+/* NULL stops. */
+static bool hand_over(const struct options *options)
+{
+    const bool taken = windows_change(options);
+    if (!taken)
+        log_line("the agent in this JVM is not running: the JVM is starting or exiting, or the "
+                 "agent failed to start");
+    return taken;
+}
+
+static enum outcome change(const char *overrides)
+{
+    struct options *options = overridden(settings, overrides);
+    if (!options)
+        return OUTCOME_REFUSED;
+    if (options->memory_bytes != settings->memory_bytes) {
+        log_line("option memory cannot change once the agent has started");
+        discard(options);
+        return OUTCOME_REFUSED;
+    }
+    if (!hand_over(options)) {
+        discard(options);
+        return OUTCOME_FAILED;
+    }
+    adopt(options);
+    const enum outcome outcome = stopped ? OUTCOME_STARTED : OUTCOME_CHANGED;
+    stopped = false;
+    return outcome;
+}
+
+enum outcome control_apply(JavaVM *vm, const char *overrides)
+{
+    pthread_mutex_lock(&turn);
+    const enum outcome outcome = settings ? change(overrides) : start_late(vm, overrides);
+    if (outcome == OUTCOME_STARTED || outcome == OUTCOME_CHANGED)
+        windows_await_delivery(flush_timeout_ns);
+    pthread_mutex_unlock(&turn);
+    return outcome;
+}
+
+enum outcome control_stop(void)
+{
+    enum outcome outcome = OUTCOME_IDLE;
+    pthread_mutex_lock(&turn);
+    if (settings && !stopped) {
+        stopped = hand_over(NULL);
+        outcome = stopped ? OUTCOME_STOPPED : OUTCOME_FAILED;
+    }
+    if (outcome == OUTCOME_STOPPED)
+        windows_await_delivery(flush_timeout_ns);
+    pthread_mutex_unlock(&turn);
+    return outcome;
+}

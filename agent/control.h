@@ -1,0 +1,26 @@
+/* The agent's life and its settings. Changes may come from any thread; they take turns. */
+#pragma once
+
+#include <jni.h>
+
+enum outcome {
+    OUTCOME_STARTED,
+    OUTCOME_CHANGED,
+    OUTCOME_STOPPED,
+    OUTCOME_IDLE,    /* There was nothing to stop. */
+    OUTCOME_REFUSED, /* An option is bad, and nothing has changed. */
+    OUTCOME_FAILED,
+};
+
+/* While the JVM starts: profiles from VMInit on. Any result but JNI_OK ends the JVM. */
+jint control_load(JavaVM *vm, const char *flag);
+
+/*
+ * Profiles with `overrides` (see options_override()) on top of the present settings, and returns
+ * once they are in force. If the agent is new to the JVM, the caller must be a Java thread. The
+ * reasons for a refusal or failure are logged.
+ */
+enum outcome control_apply(JavaVM *vm, const char *overrides);
+
+/* Stops profiling, restores timed methods and delivers the last window. The settings are kept. */
+enum outcome control_stop(void);
