@@ -36,8 +36,19 @@ collector_dep = declare_dependency(
   dependencies: collector_deps,
 )
 
+attach_sources = files(
+  'cli/agent_path.c',
+  'cli/attach.c',
+  'cli/attach/exchange.c',
+  'cli/attach/files.c',
+  'cli/attach/hotspot.c',
+  'cli/attach/patience.c',
+  'cli/attach/target.c',
+)
+
 jvmpulse = executable(
   'jvmpulse',
+  attach_sources,
   files('cli/help.c', 'cli/main.c', 'cli/query_command.c', 'cli/remote.c', 'cli/serve.c'),
   dependencies: collector_dep,
   install: true,

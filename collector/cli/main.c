@@ -1,3 +1,4 @@
+#include "cli/attach.h"
 #include "cli/help.h"
 #include "cli/query_command.h"
 #include "cli/serve.h"
@@ -11,6 +12,7 @@ static const struct command {
     const char *summary;
 } commands[] = {
     {"serve", serve_main, "receive and store records, and serve the page"},
+    {"attach", attach_main, "start, change or stop profiling in a running JVM"},
     {"processes", query_main, "list the JVMs that have reported"},
     {"profile", query_main, "show where CPU time, wall time, lock waits or allocations go"},
     {"methods", query_main, "show the durations of timed methods, by minute"},
