@@ -4,8 +4,10 @@
 #include "jvm/method_names.h"
 #include "jvm/thread_labels.h"
 #include "jvmpulse/util.h"
+#include "stacks/native/native.h"
 
 #include <errno.h>
+#include <string.h>
 
 struct exporter {
     JNIEnv *jni;
@@ -23,6 +25,12 @@ static uint32_t export_frame(const struct exporter *out, struct frame frame, uin
         const char *method = method_name(out->jni, (jmethodID)frame.id, frame.bci, line);
         return jp_profile_frame(out->profile, method,
                                 method[0] == '[' ? JP_FRAME_MARKER : JP_FRAME_JAVA);
+    }
+    case FRAME_NATIVE:
+    case FRAME_KERNEL: {
+        enum jp_frame_type type;
+        const char *function = native_name(frame, &type);
+        return jp_profile_frame(out->profile, function, type);
     }
     case NODE_CLASS:
         table_text(out->half, (uint32_t)frame.id, text);
@@ -57,6 +65,35 @@ static void mark_needed(const struct exporter *out, uint32_t used)
     }
 }
 
+static void announce_native_frames(const struct exporter *out, uint32_t used)
+{
+    native_names_begin();
+    for (uint32_t i = 1; i < used; i++) {
+        const struct frame *frame = &out->half->nodes[i].key;
+        if (out->exported[i] && (frame->type == FRAME_NATIVE || frame->type == FRAME_KERNEL))
+            native_names_want(*frame);
+    }
+}
+
+static bool is_unnamed_kernel(struct frame frame)
+{
+    enum jp_frame_type type;
+    return frame.type == FRAME_KERNEL &&
+           strcmp(native_name(frame, &type), NATIVE_UNNAMED_KERNEL) == 0;
+}
+
+/* A run of kernel frames without names says no more than one of them. */
+static uint32_t export_node(const struct exporter *out, const union node *node)
+{
+    const uint32_t parent = out->exported[node->parent];
+    if (parent && is_unnamed_kernel(node->key) &&
+        is_unnamed_kernel(out->half->nodes[node->parent].key))
+        return parent;
+    uint32_t line = 0;
+    const uint32_t frame = export_frame(out, node->key, &line);
+    return jp_profile_node(out->profile, parent, frame, line);
+}
+
 static uint64_t export_overflow(const struct exporter *out)
 {
     const uint64_t weight = out->half->overflow_weight;
@@ -77,6 +114,7 @@ int64_t export_samples(JNIEnv *jni, const struct table_half *half, struct jp_pro
         return -ENOMEM;
     const struct exporter out = {jni, half, profile, exported};
     mark_needed(&out, used);
+    announce_native_frames(&out, used);
 
     uint64_t total = export_overflow(&out);
     for (uint32_t i = 1; i < used; i++) {
@@ -88,9 +126,7 @@ int64_t export_samples(JNIEnv *jni, const struct table_half *half, struct jp_pro
                                totals->weight, totals->count);
             total += totals->weight;
         } else if (exported[i]) {
-            uint32_t line = 0;
-            const uint32_t frame = export_frame(&out, node->key, &line);
-            exported[i] = jp_profile_node(profile, exported[node->parent], frame, line);
+            exported[i] = export_node(&out, node);
         }
     }
     return (int64_t)total;

@@ -27,6 +27,15 @@ enum native_step {
 /* Signal-safe. Moves `at` to the caller, whose `pc` may lie anywhere. Never faults. */
 enum native_step native_step(struct registers *at, struct stack_bounds bounds);
 
+/* The name of every kernel frame whose function is not known. */
+#define NATIVE_UNNAMED_KERNEL "kernel_[k]"
+
+/* Begins a round of naming, and makes room for it. */
+void native_names_begin(void);
+
+/* Announces a call of native_name(), so that many frames can be looked up at once. */
+void native_names_want(struct frame frame);
+
 /* The name of a FRAME_NATIVE or FRAME_KERNEL frame, valid until the next call. For one thread. */
 const char *native_name(struct frame frame, enum jp_frame_type *type);
 
