@@ -2,6 +2,7 @@
 
 #include "jvm/method_names.h"
 #include "stacks/export.h"
+#include "stacks/native/native.h"
 #include "stacks/java_stack.h"
 #include "support/cost.h"
 #include "support/status.h"
@@ -21,8 +22,10 @@ bool recorder_start(struct recorder *recorder, const struct options *options, in
 {
     if (!budget.limit)
         divide_memory(options->memory_bytes);
+    const int64_t name_bytes = memory_share(options->memory_bytes, MEMORY_NAMES);
     /* New settings may retransform classes, which moves their lines. */
-    method_names_reset(memory_share(options->memory_bytes, MEMORY_NAMES));
+    method_names_reset(name_bytes / 3 * 2);
+    native_names_limit(name_bytes / 3);
 
     if (!recorder->ready && table_init(&recorder->table, &budget) != 0) {
         status_off(recorder->kind, "no memory for its table");
