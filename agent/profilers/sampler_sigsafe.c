@@ -30,7 +30,7 @@ static int take_buffer(void)
     return -1;
 }
 
-static void record(const struct thread *thread, const ucontext_t *context, struct sample cpu,
+static void record(struct thread *thread, const ucontext_t *context, struct sample cpu,
                    struct sample wall)
 {
     struct frame no_buffer = frame_marker("[unsampled]");

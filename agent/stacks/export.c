@@ -2,6 +2,7 @@
 
 #include "jvm/class_names.h"
 #include "jvm/method_names.h"
+#include "jvm/stub_names.h"
 #include "jvm/thread_labels.h"
 #include "jvmpulse/util.h"
 #include "stacks/native/native.h"
@@ -32,6 +33,8 @@ static uint32_t export_frame(const struct exporter *out, struct frame frame, uin
         const char *function = native_name(frame, &type);
         return jp_profile_frame(out->profile, function, type);
     }
+    case FRAME_STUB:
+        return jp_profile_frame(out->profile, stub_name(frame.id), JP_FRAME_JVM);
     case NODE_CLASS:
         table_text(out->half, (uint32_t)frame.id, text);
         class_name(text, name);

@@ -9,6 +9,7 @@ enum frame_type {
     FRAME_JAVA,   /* id: jmethodID; bci: bytecode index, or negative if there is none */
     FRAME_NATIVE, /* id and bci: as native_frame() sets them */
     FRAME_KERNEL, /* id: the address */
+    FRAME_STUB,   /* id: an address in a routine that the JVM has generated */
     FRAME_MARKER, /* id: a string literal such as "[truncated]" */
     FRAME_TYPES,
 };

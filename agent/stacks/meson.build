@@ -5,6 +5,7 @@ agent_sources += files(
   'table_sigsafe.c',
   'walker.c',
   'walker_sigsafe.c',
+  host_machine.cpu_family() + '_sigsafe.c',
 )
 
 subdir('native')

@@ -1,7 +1,10 @@
 /* Meets the preconditions of AsyncGetCallTrace. */
 #include "stacks/walker.h"
 
+#include "jvm/code_cache.h"
 #include "jvm/jvm.h"
+#include "jvm/stub_names.h"
+#include "jvm/vm_structs.h"
 #include "stacks/call_trace.h"
 #include "support/status.h"
 
@@ -26,12 +29,27 @@ static void JNICALL on_class_load(jvmtiEnv *env, JNIEnv *jni, jthread thread, jc
 {
 }
 
+/* Without this flag, compiled code knows its methods and lines at safepoints only. */
+static void ask_for_exact_positions(void)
+{
+    bool is_default = false;
+    bool *flag = vm_flag("DebugNonSafepoints", &is_default);
+    if (flag && is_default)
+        *flag = true;
+    if (!flag || !*flag)
+        status_off("exactPositions", "DebugNonSafepoints is off, so inlined code may be charged to "
+                                     "the method or line next to it");
+}
+
 void walker_load(void)
 {
     const jvmtiEventCallbacks callbacks = {.ClassLoad = on_class_load,
                                            .ClassPrepare = on_class_prepare};
-    if (!walker_env)
-        walker_env = jvm_listen(NULL, &callbacks);
+    if (walker_env)
+        return;
+    walker_env = jvm_listen(NULL, &callbacks);
+    ask_for_exact_positions();
+    stub_names_load();
 }
 
 void walker_start(JNIEnv *jni)
@@ -44,6 +62,11 @@ void walker_start(JNIEnv *jni)
         status_off("javaFrames", "this JVM does not offer AsyncGetCallTrace, so samples of running "
                                  "threads have no Java frames");
         return;
+    }
+
+    if (!code_cache_init()) {
+        status_off("javaFrames", "this JVM does not describe its code cache, so samples have Java "
+                                 "frames only while a thread is in native code");
     }
 
     jint count = 0;

@@ -16,5 +16,5 @@ void walker_start(JNIEnv *jni);
  * Signal-safe. Appends the calling thread's frames to `stack` until it has `capacity`. What cannot
  * be walked becomes a marker, so there is always at least one.
  */
-void walker_walk(const struct thread *thread, const ucontext_t *context, struct stack *stack,
+void walker_walk(struct thread *thread, const ucontext_t *context, struct stack *stack,
                  uint32_t capacity);

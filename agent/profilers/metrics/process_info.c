@@ -2,6 +2,7 @@
 
 #include "jvm/identity.h"
 #include "jvm/jvm.h"
+#include "jvm/vm_structs.h"
 #include "jvmpulse/buffer.h"
 #include "jvmpulse/text.h"
 #include "profilers/metrics/procfs.h"
@@ -13,26 +14,6 @@
 enum {
     TEXT_MAX_SIZE = 128 * 1024
 };
-
-/* The address of one of HotSpot's variables, from the table that it exports for debuggers. */
-static const void *vm_variable(const char *type, const char *field)
-{
-    char *const *table = jvm_symbol("gHotSpotVMStructs");
-    const uint64_t *stride = jvm_symbol("gHotSpotVMStructEntryArrayStride");
-    const uint64_t *type_at = jvm_symbol("gHotSpotVMStructEntryTypeNameOffset");
-    const uint64_t *field_at = jvm_symbol("gHotSpotVMStructEntryFieldNameOffset");
-    const uint64_t *address_at = jvm_symbol("gHotSpotVMStructEntryAddressOffset");
-    if (!table || !*table || !stride || !type_at || !field_at || !address_at)
-        return NULL;
-    for (const char *entry = *table;; entry += *stride) {
-        const char *entry_type = *(const char *const *)(entry + *type_at);
-        const char *entry_field = *(const char *const *)(entry + *field_at);
-        if (!entry_type || !entry_field)
-            return NULL;
-        if (strcmp(entry_type, type) == 0 && strcmp(entry_field, field) == 0)
-            return *(const void *const *)(entry + *address_at);
-    }
-}
 
 /* Takes over `masked`. Text is cut only after masking, since half a URL would hide its secret. */
 static void set_text(json_t *record, const char *field, char *masked)
@@ -54,8 +35,8 @@ static void set_known_text(json_t *record, const char *field, const char *text)
 /* The JVM's own list also has what came from JAVA_TOOL_OPTIONS and from argument files. */
 static void describe_jvm_arguments(json_t *record)
 {
-    char **const *arguments = vm_variable("Arguments", "_jvm_args_array");
-    const int *count = vm_variable("Arguments", "_num_jvm_args");
+    char **const *arguments = vm_static("Arguments", "_jvm_args_array");
+    const int *count = vm_static("Arguments", "_num_jvm_args");
     JP_AUTO_BUFFER struct jp_buffer list = {0};
     for (int i = 0; arguments && count && i < *count; i++) {
         const char *argument = (*arguments)[i];
@@ -88,7 +69,7 @@ static void describe_command_line(json_t *record)
 static char *runtime_version(void)
 {
     const char *const *description =
-        vm_variable("Abstract_VM_Version", "_s_internal_vm_info_string");
+        vm_static("Abstract_VM_Version", "_s_internal_vm_info_string");
     const char *release = description && *description ? strstr(*description, "(1.8.") : NULL;
     if (jvm_version() == 8 && release)
         return strndup(release + 1, strcspn(release + 1, ")"));
