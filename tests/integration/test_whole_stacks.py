@@ -1,0 +1,63 @@
+"""CPU samples reach their Java callers from wherever the signal finds the thread."""
+
+import pytest
+
+from support.collector import Profile, jvmpulse
+
+HARD_TO_WALK = [
+    "arrayCopies",
+    "checksums",
+    "digests",
+    "megamorphicCalls",
+    "clockReads",
+    "systemCalls",
+]
+
+
+def cpu_profile(result, *flags):
+    recording = result.cwd / "out.jsonl"
+    return Profile.parse(jvmpulse("profile", recording, "--format", "collapsed", *flags).stdout)
+
+
+@pytest.fixture(scope="module")
+def hard_to_walk(java):
+    return java.run("HardToWalk", 700, options="file=out.jsonl,cpu=2ms,flush_timeout=30s")
+
+
+@pytest.mark.parametrize("method", HARD_TO_WALK)
+def test_cpu_reaches_the_java_caller(hard_to_walk, method):
+    thread = cpu_profile(hard_to_walk, "--where", f"thread={method}")
+    whole = thread.through("HardToWalk.main").under(f"HardToWalk.{method}")
+    assert whole == pytest.approx(hard_to_walk.measured[method], rel=0.10), thread.roots()
+
+
+@pytest.mark.parametrize("method", ["arrayCopies", "checksums", "digests"])
+def test_nearly_all_samples_in_intrinsics_name_the_java_caller(hard_to_walk, method):
+    thread = cpu_profile(hard_to_walk, "--where", f"thread={method}")
+    assert thread.under(f"HardToWalk.{method}") > 0.95 * thread.total, thread.roots()
+
+
+def test_a_stub_has_its_name(hard_to_walk):
+    copies = cpu_profile(hard_to_walk, "--where", "thread=arrayCopies")
+    in_stub = sum(weight for leaf, weight in copies.leaves().items() if "_arraycopy" in leaf)
+    assert in_stub > 0.5 * copies.total, copies.leaves()
+
+
+def test_an_inlined_method_has_its_own_frame_and_line(java):
+    result = java.run(
+        "Inlined",
+        options="file=out.jsonl,cpu=2ms,flush_timeout=30s",
+        jvm_flags=["-XX:+UnlockDiagnosticVMOptions", "-XX:+PrintInlining"],
+    )
+    assert any(
+        "Inlined::divide" in line and "inline (hot)" in line for line in result.stdout.splitlines()
+    )
+    exact = cpu_profile(result, "--lines").through(f"Inlined.outer:{result.measured['callLine']}")
+    divisions = exact.under(f"Inlined.divide:{result.measured['divisionLine']}")
+    assert divisions > 0.8 * cpu_profile(result).under("Inlined.outer")
+
+
+def test_a_deep_stack_keeps_its_innermost_frames(java):
+    result = java.run("HardToWalk", 100, options="file=out.jsonl,depth=2,flush_timeout=30s")
+    copies = cpu_profile(result, "--where", "thread=arrayCopies").through("HardToWalk.arrayCopies")
+    assert {(stack[0], len(stack)) for stack in copies.stacks} == {("[truncated]", 3)}
