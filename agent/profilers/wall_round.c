@@ -20,6 +20,7 @@ struct watch {
     uint32_t serial; /* The thread's; 0 if the slot is not watched. */
     bool has_timer;
     int timer;
+    int timer_signal;
     char *name;
     /* While the thread sleeps: */
     const char *state;
@@ -83,7 +84,10 @@ static void charge_running(struct thread *thread, struct watch *watch, int64_t e
     const int64_t cpu_period = sampler.cpu_period;
     if (cpu_period && cpu_period <= SHARED_PERIOD_NS)
         return;
-    if (!watch->has_timer) {
+    if (!watch->has_timer || watch->timer_signal != sampler.signal) {
+        if (watch->has_timer)
+            sampler_timer_delete(watch->timer);
+        watch->timer_signal = sampler.signal;
         watch->timer = sampler_timer_create(thread->tid);
         watch->has_timer = watch->timer >= 0;
     }
