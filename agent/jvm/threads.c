@@ -19,6 +19,8 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static const struct thread_observer *observer;
 static uint16_t free_slots[THREADS_MAX];
 static uint32_t free_count;
+static pthread_mutex_t scan_lock = PTHREAD_MUTEX_INITIALIZER;
+static void (*_Atomic after_scan)(void);
 
 int threads_init(void)
 {
@@ -65,6 +67,7 @@ static struct thread *add_locked(pid_t tid)
     struct thread *thread = &thread_registry.slots[free_slots[--free_count]];
     write_name(thread, "[unknown]");
     thread->cpu_on_leaving = 0;
+    thread->cpu_due = INT64_MAX;
     thread->serial++;
     thread->tid = tid;
     *entry = (uint16_t)(thread_slot(thread) + 1);
@@ -129,6 +132,17 @@ void threads_observe(const struct thread_observer *new_observer)
     }
     observer = new_observer;
     pthread_mutex_unlock(&lock);
+}
+
+/* The lock is taken anew for each, so that starting threads do not wait for the whole round. */
+void threads_visit(void (*visit)(struct thread *thread, void *argument), void *argument)
+{
+    for (uint32_t i = 0; i < thread_registry.slots_used; i++) {
+        pthread_mutex_lock(&lock);
+        if (thread_registry.slots[i].tid)
+            visit(&thread_registry.slots[i], argument);
+        pthread_mutex_unlock(&lock);
+    }
 }
 
 static bool read_task_file(pid_t tid, const char *file, char *text, size_t capacity)
@@ -206,9 +220,20 @@ static void add_unknown(void)
 
 void threads_scan(void)
 {
+    pthread_mutex_lock(&scan_lock);
     /* The folder's link count gives the number of threads without listing them. */
     const uint32_t known = remove_ended();
     struct stat tasks;
     if (stat("/proc/self/task", &tasks) == 0 && tasks.st_nlink != known + 2)
         add_unknown();
+    pthread_mutex_unlock(&scan_lock);
+
+    void (*function)(void) = after_scan;
+    if (function)
+        function();
+}
+
+void threads_after_scan(void (*function)(void))
+{
+    after_scan = function;
 }

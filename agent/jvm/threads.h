@@ -30,7 +30,9 @@ struct thread {
     uint8_t name_reads_left;
 
     /* The samplers' own. */
-    _Atomic int64_t cpu_due;
+    _Atomic int64_t cpu_due;  /* The reading of its CPU clock at which a period is next owed. */
+    _Atomic int64_t cpu_paid; /* The reading up to which the profile has its time. */
+    _Atomic int cpu_timer;    /* Or -1. */
     _Atomic int64_t wall_owed;
 };
 
@@ -64,6 +66,11 @@ void threads_rename(struct thread *thread, const char *name);
 
 /* Adds the threads that no JVM event announces, and frees the slots of those that have ended. */
 void threads_scan(void);
+/* Sets what each scan calls last, with no lock held. */
+void threads_after_scan(void (*function)(void));
+
+/* Calls `visit` for each thread, under the registry's lock. */
+void threads_visit(void (*visit)(struct thread *thread, void *argument), void *argument);
 
 /* Tells the former observer that all threads are removed, and this one (or none) of them all. */
 void threads_observe(const struct thread_observer *observer);

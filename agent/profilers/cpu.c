@@ -1,81 +1,221 @@
-/* The CPU profile: every thread is interrupted once for each period of CPU time that it uses. */
+/* The CPU profile: chooses an engine, and accounts for the time that no sample comes for. */
 #include "jvm/jvm.h"
 #include "jvmpulse/clock.h"
+#include "profilers/cpu_engine.h"
 #include "profilers/sampler.h"
 #include "profilers/sampling.h"
 #include "support/status.h"
 
-static int timers[THREADS_MAX];
-static unsigned phase_seed;
-static bool counts_from_birth;
+#include <pthread.h>
 
-/* CPU time that has fallen due, but that no signal will come for. */
-static void settle(struct thread *thread)
+/* In the order of preference. */
+static const struct {
+    const char *name;
+    const struct cpu_engine_ops *ops;
+} engines[] = {
+    [CPU_ENGINE_PERF] = {"perf", &cpu_perf},
+    [CPU_ENGINE_CTIMER] = {"ctimer", &cpu_ctimer},
+    [CPU_ENGINE_ITIMER] = {"itimer", &cpu_itimer},
+};
+
+/* A thread that is this far behind is not being reached. */
+#define OVERDUE_NS (200 * JP_NANOS_PER_MILLI)
+
+/* Guards what follows against the thread that watches the signals. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static const struct cpu_engine_ops *engine; /* NULL while stopped. */
+static const char *engine_name = "off";     /* Outlasts a stop, for the final status. */
+static enum cpu_engine wanted;
+static bool counts_from_birth;
+static int64_t process_cpu_at_start;
+
+static void add_unsampled(const char *thread, int64_t weight)
 {
-    const int64_t period = sampler.cpu_period;
-    const int64_t periods =
-        sampler_take_periods(thread, jp_clock_nanos(thread_cpu_clock(thread->tid)), period);
-    if (periods == 0)
-        return;
-    char name[THREAD_NAME_SIZE];
-    thread_name(thread, name);
-    recorder_add_marker(&sampler.cpu, "[unsampled]",
-                        (struct sample){.thread = name, .weight = periods * period, .count = 1});
+    if (weight > 0)
+        recorder_add_marker(&sampler.cpu, "[unsampled]",
+                            (struct sample){.thread = thread, .weight = weight, .count = 1});
 }
 
-/* With a random phase, a thread that lives for a tenth of a period is sampled one time in ten. */
+/* Records what had fallen due when the thread's clock read `cpu`. */
+static void settle(struct thread *thread, int64_t cpu)
+{
+    if (cpu <= 0)
+        return;
+    sampler_draw_due(thread, 0);
+    char name[THREAD_NAME_SIZE];
+    thread_name(thread, name);
+    add_unsampled(name, sampler_take_cpu(thread, cpu, INT64_MAX));
+}
+
+static int64_t cpu_of(const struct thread *thread)
+{
+    return jp_clock_nanos(thread_cpu_clock(thread->tid));
+}
+
+/* Samples at ticks are paid in advance, which on average covers the time after the last one. */
+static void on_leaving(struct thread *thread)
+{
+    settle(thread, cpu_of(thread) - (thread->cpu_timer >= 0 ? 2 * sampler.tick : 0));
+}
+
 static void on_added(struct thread *thread, bool is_new)
 {
-    const int64_t period = sampler.cpu_period;
-    const int64_t phase = 1 + (int64_t)((double)rand_r(&phase_seed) / RAND_MAX * (double)period);
-    const bool from_birth = is_new || counts_from_birth;
-    thread->cpu_due = phase + (from_birth ? 0 : jp_clock_nanos(thread_cpu_clock(thread->tid)));
-    settle(thread);
-
-    const int timer = sampler_timer_create(thread->tid);
-    timers[thread_slot(thread)] = timer;
-    if (timer >= 0)
-        sampler_timer_set(timer, TIMER_ABSTIME, thread->cpu_due, period);
+    const int64_t cpu = JP_MAX(cpu_of(thread), 0);
+    const int64_t origin = is_new || counts_from_birth ? 0 : cpu;
+    thread->cpu_timer = -1;
+    thread->cpu_paid = origin;
+    thread->cpu_due = CPU_DUE_UNDRAWN;
+    if (!is_new || !engine->follows_ticks || cpu > sampler.tick) {
+        sampler_draw_due(thread, origin);
+        settle(thread, cpu);
+    }
+    if (engine->add)
+        engine->add(thread);
 }
 
 static void on_removed(struct thread *thread)
 {
-    if (timers[thread_slot(thread)] >= 0)
-        sampler_timer_delete(timers[thread_slot(thread)]);
-    settle(thread);
+    on_leaving(thread);
     thread->cpu_due = INT64_MAX;
+    if (engine->remove)
+        engine->remove(thread);
+}
+
+static void add_up_unpaid(struct thread *thread, void *total)
+{
+    const int64_t cpu = cpu_of(thread);
+    if (cpu < 0)
+        return;
+    const bool has_no_timer = engine->follows_ticks && thread->cpu_timer < 0;
+    if (has_no_timer || cpu - thread->cpu_paid > sampler.cpu_period + OVERDUE_NS)
+        settle(thread, cpu);
+    *(int64_t *)total += cpu - thread->cpu_paid;
+}
+
+/*
+ * A thread's clock ends with the thread, but the process's clock keeps that time: the work of
+ * exiting, and the whole lives of native threads that no scan saw. The readings are in such an
+ * order that time used meanwhile makes the remainder smaller.
+ */
+static void reconcile(void)
+{
+    const int64_t used = jp_clock_nanos(CLOCK_PROCESS_CPUTIME_ID) - process_cpu_at_start;
+    threads_scan();
+    int64_t unpaid = 0;
+    threads_visit(add_up_unpaid, &unpaid);
+    const int64_t period = sampler.cpu_period;
+    const int64_t remainder = JP_MAX(used - unpaid - sampler.cpu_paid, 0) / period * period;
+    sampler.cpu_paid += remainder;
+    add_unsampled("[ended]", remainder);
+}
+
+/* Tries the engine that was asked for, and then the others. */
+static bool choose_engine(int64_t period)
+{
+    const size_t count = JP_COUNT(engines) - CPU_ENGINE_PERF;
+    const size_t first = wanted == CPU_ENGINE_AUTO ? CPU_ENGINE_PERF : wanted;
+    const char *first_obstacle = NULL;
+    cpu_perf_insist(wanted == CPU_ENGINE_PERF);
+    for (size_t i = 0; i < count && !engine; i++) {
+        const size_t index = CPU_ENGINE_PERF + (first - CPU_ENGINE_PERF + i) % count;
+        const char *obstacle = engines[index].ops->start(period);
+        if (i == 0)
+            first_obstacle = obstacle;
+        if (!obstacle) {
+            engine = engines[index].ops;
+            engine_name = engines[index].name;
+        }
+    }
+
+    if (!engine)
+        status_off("cpu", "%s, and no other engine works", first_obstacle);
+    else if (engine != &cpu_perf && first == CPU_ENGINE_PERF)
+        status_off("kernelFrames", "%s", first_obstacle);
+    else if (engine != &cpu_perf)
+        status_off("kernelFrames", "only cpu_engine=perf gives them");
+    if (first_obstacle && wanted != CPU_ENGINE_AUTO)
+        status_warn("cpu_engine=%s does not work here (%s); %s", engines[first].name,
+                    first_obstacle, engine ? "using another" : "CPU is not sampled");
+    return engine != NULL;
+}
+
+static void begin(int64_t period, bool from_birth)
+{
+    static const struct thread_observer observer = {on_added, on_leaving, on_removed};
+    engine_name = "off";
+    if (!choose_engine(period))
+        return;
+    status_on("cpu");
+    counts_from_birth = from_birth;
+    sampler.cpu_paid = 0;
+    sampler.cpu_period = period;
+    threads_observe(&observer);
+    process_cpu_at_start = from_birth ? 0 : jp_clock_nanos(CLOCK_PROCESS_CPUTIME_ID);
+}
+
+static void end(void)
+{
+    if (!engine)
+        return;
+    reconcile();
+    threads_observe(NULL);
+    engine->stop();
+    engine = NULL;
+    sampler.cpu_period = 0;
+}
+
+/* Whoever holds the lock may be the one who is scanning, and the next scan comes soon. */
+static void watch_signals(void)
+{
+    if (pthread_mutex_trylock(&lock) != 0)
+        return;
+    sampler_keep_signal();
+    if (engine && !engine->has_signal()) {
+        const int64_t period = sampler.cpu_period;
+        end();
+        begin(period, false);
+    }
+    pthread_mutex_unlock(&lock);
 }
 
 static void stop(JNIEnv *jni)
 {
-    threads_observe(NULL);
-    sampler.cpu_period = 0;
+    pthread_mutex_lock(&lock);
+    end();
+    pthread_mutex_unlock(&lock);
 }
 
 static void start(JNIEnv *jni, const struct options *options)
 {
-    static const struct thread_observer observer = {on_added, settle, on_removed};
     static bool started_before;
-    counts_from_birth = !started_before && !jvm_was_attached();
+    threads_after_scan(watch_signals);
+    pthread_mutex_lock(&lock);
+    end();
+    engine_name = "off";
+    status_on("kernelFrames");
+    wanted = options->cpu_engine;
+    if (options->cpu_ns && recorder_start(&sampler.cpu, options, options->cpu_ns) &&
+        sampler_start(jni, "cpu"))
+        begin(options->cpu_ns, !started_before && !jvm_was_attached());
     started_before = true;
-
-    stop(jni);
-    if (options->cpu_ns == 0 || !recorder_start(&sampler.cpu, options, options->cpu_ns) ||
-        !sampler_start(jni, "cpu"))
-        return;
-    phase_seed = (unsigned)jp_monotonic_nanos();
-    sampler.cpu_period = options->cpu_ns;
-    threads_observe(&observer);
+    pthread_mutex_unlock(&lock);
 }
 
 static void drain(JNIEnv *jni, const struct window *window, struct record_sink *sink)
 {
+    pthread_mutex_lock(&lock);
+    if (engine)
+        reconcile();
+    pthread_mutex_unlock(&lock);
     recorder_drain(&sampler.cpu, jni, window, sink);
 }
 
 static void describe(json_t *status)
 {
-    json_object_set_new(status, "cpuEngine", json_string(sampler.cpu_period ? "ctimer" : "off"));
+    pthread_mutex_lock(&lock);
+    const bool only_timers = engine_name == engines[CPU_ENGINE_PERF].name && !cpu_perf_works();
+    json_object_set_new(status, "cpuEngine", json_string(only_timers ? "ctimer" : engine_name));
+    pthread_mutex_unlock(&lock);
 }
 
 const struct profiler cpu_profiler = {

@@ -1,6 +1,9 @@
 agent_sources += files(
   'alloc.c',
   'cpu.c',
+  'cpu_perf.c',
+  'cpu_ring_sigsafe.c',
+  'cpu_timers.c',
   'lock.c',
   'lock_waits.c',
   'profilers.c',

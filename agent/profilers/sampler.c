@@ -7,33 +7,39 @@
 
 #include <errno.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+static _Atomic uint64_t timer_count;
+static uint64_t timer_limit;
 
 void sampler_load(const struct options *options)
 {
     threads_load();
     walker_load();
+
+    struct timespec tick = {0};
+    clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
+    sampler.tick = tick.tv_nsec;
+    /* Each timer counts as a queued signal, and the application needs some too. */
+    struct rlimit signals = {.rlim_cur = RLIM_INFINITY};
+    getrlimit(RLIMIT_SIGPENDING, &signals);
+    timer_limit = signals.rlim_cur / 2;
 }
 
-static bool is_unclaimed(int signo)
+bool sampler_has_signal(int signo)
 {
     struct sigaction current;
-    return sigaction(signo, NULL, &current) == 0 && current.sa_handler == SIG_DFL;
+    return sigaction(signo, NULL, &current) == 0 && current.sa_sigaction == sampler_on_signal;
 }
 
-static int choose_signal(void)
+bool sampler_claim_signal(int signo)
 {
-    if (is_unclaimed(SAMPLING_SIGNAL))
-        return SAMPLING_SIGNAL;
-    for (int signo = (SIGRTMIN + SIGRTMAX) / 2; signo > SIGRTMIN; signo--)
-        if (is_unclaimed(signo))
-            return signo;
-    return 0;
-}
+    struct sigaction current;
+    if (sigaction(signo, NULL, &current) != 0 || current.sa_handler != SIG_DFL)
+        return sampler_has_signal(signo);
 
-static bool install_handler(void)
-{
     /* AsyncGetCallTrace must not be entered twice, so other profilers' signals wait. */
     struct sigaction action = {.sa_sigaction = sampler_on_signal,
                                .sa_flags = SA_SIGINFO | SA_RESTART};
@@ -41,11 +47,32 @@ static bool install_handler(void)
     static const int faults[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGABRT};
     for (size_t i = 0; i < JP_COUNT(faults); i++)
         sigdelset(&action.sa_mask, faults[i]);
+    return sigaction(signo, &action, NULL) == 0;
+}
 
-    const int signo = choose_signal();
-    if (signo && sigaction(signo, &action, NULL) == 0)
-        sampler.signal = signo;
+static int choose_signal(void)
+{
+    if (sampler_claim_signal(SAMPLING_SIGNAL))
+        return SAMPLING_SIGNAL;
+    for (int signo = (SIGRTMIN + SIGRTMAX) / 2; signo > SIGRTMIN; signo--)
+        if (sampler_claim_signal(signo))
+            return signo;
+    return 0;
+}
+
+static bool install_handler(void)
+{
+    sampler.signal = choose_signal();
     return sampler.signal != 0;
+}
+
+void sampler_keep_signal(void)
+{
+    const int former = sampler.signal;
+    if (!former || sampler_has_signal(former))
+        return;
+    status_warn("the application has taken signal %d, which was used for sampling; %s", former,
+                install_handler() ? "moving to another" : "no other is free");
 }
 
 static bool reserve_buffers(void)
@@ -84,16 +111,18 @@ int sampler_timer_create(pid_t tid)
     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = sampler.signal};
     event._sigev_un._tid = tid;
     int timer = 0;
-    return syscall(SYS_timer_create, thread_cpu_clock(tid), &event, &timer) == 0 ? timer : -errno;
-}
-
-void sampler_timer_set(int timer, int flags, int64_t first, int64_t period)
-{
-    const struct itimerspec when = {jp_timespec(period), jp_timespec(first)};
-    syscall(SYS_timer_settime, timer, flags, &when, NULL);
+    int error = EAGAIN;
+    if (timer_count++ < timer_limit) {
+        if (syscall(SYS_timer_create, thread_cpu_clock(tid), &event, &timer) == 0)
+            return timer;
+        error = errno;
+    }
+    timer_count--;
+    return -error;
 }
 
 void sampler_timer_delete(int timer)
 {
     syscall(SYS_timer_delete, timer);
+    timer_count--;
 }

@@ -14,11 +14,16 @@
 #define SAMPLER_BUFFERS 128
 #define SAMPLER_BUFFER_FRAMES (STACK_MAX_DEPTH + 1)
 
+/* A new thread's `cpu_due` until the first kernel tick that finds it running. */
+#define CPU_DUE_UNDRAWN (INT64_MAX - 1)
+
 struct sampler {
     struct recorder cpu;
     struct recorder wall;
     _Atomic int64_t cpu_period; /* 0 while CPU sampling is off. */
-    int signal;
+    _Atomic int64_t cpu_paid;   /* The weight recorded since the engine started. */
+    int64_t tick;               /* How often the kernel looks at CPU timers. */
+    _Atomic int signal;         /* Changes if the application takes it; 0 if none is left. */
     struct frame *buffers;
     _Atomic bool buffer_taken[SAMPLER_BUFFERS];
 };
@@ -30,16 +35,25 @@ void sampler_load(const struct options *options);
 /* Installs the handler, the first time. If it cannot, says that `kind` is off. */
 bool sampler_start(JNIEnv *jni, const char *kind);
 
+/* Installs the handler for a signal, unless someone else has one there. */
+bool sampler_claim_signal(int signo);
+bool sampler_has_signal(int signo);
+/* Moves to another signal if the application has taken ours. Timers must then be made anew. */
+void sampler_keep_signal(void);
+
 /*
  * A timer on the thread's CPU clock that raises the sampler's signal. It fires only while the
  * thread runs, and so wakes no sleeper. Returns its id or negative errno.
  */
 int sampler_timer_create(pid_t tid);
-/* `first` is a reading of that clock if `flags` is TIMER_ABSTIME. A `period` of 0 fires once. */
+/* Signal-safe. With TIMER_ABSTIME, `first` is a reading of that clock. `period` may be 0. */
 void sampler_timer_set(int timer, int flags, int64_t first, int64_t period);
 void sampler_timer_delete(int timer);
 
-/* Signal-safe. Takes the whole periods that have fallen due by `cpu_now`, and counts them. */
-int64_t sampler_take_periods(struct thread *thread, int64_t cpu_now, int64_t period);
+/* Signal-safe. If `cpu_due` is undrawn, puts it somewhere in the period after `origin`. */
+void sampler_draw_due(struct thread *thread, int64_t origin);
+
+/* Signal-safe. Takes the whole periods that are due by `cpu_now`, up to `most` nanoseconds. */
+int64_t sampler_take_cpu(struct thread *thread, int64_t cpu_now, int64_t most);
 
 void sampler_on_signal(int signo, siginfo_t *info, void *context);

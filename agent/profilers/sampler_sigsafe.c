@@ -1,25 +1,81 @@
 #include "profilers/sampler.h"
 
 #include "jvmpulse/clock.h"
+#include "jvmpulse/util.h"
+#include "profilers/cpu_ring.h"
 #include "stacks/walker.h"
 #include "support/cost.h"
 
 #include <errno.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* How much of a paced thread's time may wait for a tick that finds it in the kernel. */
+#define KERNEL_BACKLOG_NS (40 * JP_NANOS_PER_MILLI)
 
 struct sampler sampler = {
     .cpu = {.kind = "cpu", .unit = "nanoseconds"},
     .wall = {.kind = "wall", .unit = "nanoseconds"},
 };
 
-/* Weights follow the thread's CPU clock, so a signal that comes late or not at all loses none. */
-int64_t sampler_take_periods(struct thread *thread, int64_t cpu_now, int64_t period)
+void sampler_timer_set(int timer, int flags, int64_t first, int64_t period)
 {
+    const struct itimerspec when = {jp_timespec(period), jp_timespec(first)};
+    syscall(SYS_timer_settime, timer, flags, &when, NULL);
+}
+
+/*
+ * A thread that lives for a tenth of a period is sampled one time in ten. Steps of the golden ratio
+ * spread the phases more evenly than chance would, so the sum over many threads is close.
+ */
+void sampler_draw_due(struct thread *thread, int64_t origin)
+{
+    static _Atomic uint32_t draws;
+    int64_t undrawn = CPU_DUE_UNDRAWN;
+    if (thread->cpu_due != undrawn)
+        return;
+    const double fraction = (uint32_t)(++draws * 2654435769U) / 0x1p32;
+    const int64_t phase = 1 + (int64_t)(fraction * (double)sampler.cpu_period);
+    atomic_compare_exchange_strong(&thread->cpu_due, &undrawn, origin + phase);
+}
+
+/* Weights follow the thread's CPU clock, so a signal that comes late or not at all loses none. */
+int64_t sampler_take_cpu(struct thread *thread, int64_t cpu_now, int64_t most)
+{
+    const int64_t period = sampler.cpu_period;
     int64_t due = thread->cpu_due;
     if (period == 0 || cpu_now < due)
         return 0;
-    const int64_t periods = (cpu_now - due) / period + 1;
-    return atomic_compare_exchange_strong(&thread->cpu_due, &due, due + periods * period) ? periods
-                                                                                          : 0;
+    const int64_t weight = JP_MIN((cpu_now - due) / period + 1, most / period) * period;
+    if (!atomic_compare_exchange_strong(&thread->cpu_due, &due, due + weight))
+        return 0;
+    sampler.cpu_paid += weight;
+    thread->cpu_paid += weight;
+    return weight;
+}
+
+/*
+ * Most short threads meet no tick at all. One that does stands for a whole tick's time of such
+ * threads, so its account opens one tick ago.
+ */
+static void meet_first_tick(struct thread *thread, int64_t cpu_now)
+{
+    sampler_draw_due(thread, JP_MIN(cpu_now - sampler.tick, 0));
+    const int64_t period = sampler.cpu_period;
+    const int64_t due = thread->cpu_due;
+    if (period == 0 || due == INT64_MAX)
+        return;
+    const int64_t next = due > cpu_now ? due : due + ((cpu_now - due) / period + 1) * period;
+    sampler_timer_set(thread->cpu_timer, TIMER_ABSTIME, next, period);
+}
+
+/* The pacer pays for user mode, so what it leaves is the kernel's and waits for a tick there. */
+static int64_t take_at_tick(struct thread *thread, int64_t cpu_now,
+                            const struct kernel_stack *kernel)
+{
+    if (kernel->paced && !kernel->in_kernel && cpu_now - thread->cpu_paid < KERNEL_BACKLOG_NS)
+        return 0;
+    return sampler_take_cpu(thread, cpu_now, INT64_MAX);
 }
 
 static int take_buffer(void)
@@ -30,8 +86,8 @@ static int take_buffer(void)
     return -1;
 }
 
-static void record(struct thread *thread, const ucontext_t *context, struct sample cpu,
-                   struct sample wall)
+static void record(struct thread *thread, const ucontext_t *context,
+                   const struct kernel_stack *kernel, struct sample cpu, struct sample wall)
 {
     struct frame no_buffer = frame_marker("[unsampled]");
     struct stack stack = {&no_buffer, 1};
@@ -39,6 +95,9 @@ static void record(struct thread *thread, const ucontext_t *context, struct samp
     if (buffer >= 0) {
         const uint32_t depth = cpu.weight ? sampler.cpu.depth : sampler.wall.depth;
         stack = (struct stack){sampler.buffers + (size_t)buffer * SAMPLER_BUFFER_FRAMES, 0};
+        for (; stack.depth < JP_MIN(kernel->depth, depth); stack.depth++)
+            stack.frames[stack.depth] =
+                (struct frame){.type = FRAME_KERNEL, .id = kernel->addresses[stack.depth]};
         walker_walk(thread, context, &stack, depth + 1);
         stack_truncate(&stack, depth);
     }
@@ -55,26 +114,35 @@ static void record(struct thread *thread, const ucontext_t *context, struct samp
         atomic_store_explicit(&sampler.buffer_taken[buffer], false, memory_order_release);
 }
 
-static void sample_current_thread(const ucontext_t *context)
+static void sample_current_thread(const siginfo_t *info, const ucontext_t *context)
 {
     struct thread *thread = thread_current();
     if (!thread)
         return;
-    const int64_t period = sampler.cpu_period;
-    const int64_t periods =
-        sampler_take_periods(thread, jp_clock_nanos(CLOCK_THREAD_CPUTIME_ID), period);
-    const struct sample cpu = {.weight = periods * period, .count = 1};
-    const struct sample wall = {
-        .weight = atomic_exchange(&thread->wall_owed, 0), .count = 1, .state = "RUNNABLE"};
+    const int64_t cpu_now = jp_clock_nanos(CLOCK_THREAD_CPUTIME_ID);
+    struct sample cpu = {.count = 1};
+    struct sample wall = {.count = 1, .state = "RUNNABLE"};
+    struct kernel_stack kernel;
+    if (info->si_code == POLL_IN) {
+        /* The pacer's clock is not the thread's, so it may come up to one pace early. */
+        kernel.depth = 0;
+        cpu.weight = sampler_take_cpu(thread, cpu_now + rings.pace, rings.pace);
+    } else {
+        if (thread->cpu_due == CPU_DUE_UNDRAWN)
+            meet_first_tick(thread, cpu_now);
+        ring_read(thread, context, &kernel);
+        cpu.weight = take_at_tick(thread, cpu_now, &kernel);
+        wall.weight = atomic_exchange(&thread->wall_owed, 0);
+    }
     if (cpu.weight || wall.weight)
-        record(thread, context, cpu, wall);
+        record(thread, context, &kernel, cpu, wall);
 }
 
 void sampler_on_signal(int signo, siginfo_t *info, void *context)
 {
     const int interrupted_errno = errno;
     const int64_t start = jp_monotonic_nanos();
-    sample_current_thread(context);
+    sample_current_thread(info, context);
     cost_add_cpu(jp_monotonic_nanos() - start);
     errno = interrupted_errno;
 }

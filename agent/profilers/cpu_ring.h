@@ -1,0 +1,69 @@
+/*
+ * A thread's perf events. Neither raises a signal from kernel mode, where it would cut short a
+ * system call that is about to block. One event only notes kernel stacks in a ring; the CPU timer's
+ * signal, which waits for the return to user mode, picks the note that belongs to it. The other,
+ * the pacer, fires in user mode only, and gives the samples between the kernel's ticks.
+ */
+#pragma once
+
+#include "jvm/threads.h"
+#include "stacks/frame.h"
+
+#include <linux/perf_event.h>
+#include <semaphore.h>
+#include <ucontext.h>
+
+#if defined(__x86_64__)
+#include <asm/perf_regs.h>
+/* Records list them in this order. */
+#define RING_REGISTERS (1U << PERF_REG_X86_SP | 1U << PERF_REG_X86_IP)
+
+/* The instruction leaves its return address in rcx. */
+static inline bool returns_from_system_call(const ucontext_t *context)
+{
+    return context->uc_mcontext.gregs[REG_RCX] == context->uc_mcontext.gregs[REG_RIP];
+}
+
+static inline bool stands_at(const ucontext_t *context, uint64_t sp, uint64_t pc)
+{
+    return (uint64_t)context->uc_mcontext.gregs[REG_RSP] == sp &&
+           (uint64_t)context->uc_mcontext.gregs[REG_RIP] == pc;
+}
+#endif
+
+/* The innermost frames of a kernel stack that are kept. */
+#define RING_MAX_FRAMES 64
+
+struct ring {
+    /* The `serial` of the last thread in this slot that has asked for events. */
+    _Atomic uint32_t wanted;
+    /* Guards the rest. A handler that finds it taken does without. */
+    _Atomic bool busy;
+    uint32_t serial;
+    struct perf_event_mmap_page *notes; /* Or NULL. */
+    void *pacer;                        /* Or NULL. */
+    uint64_t head_seen;
+};
+
+struct rings {
+    _Atomic bool on;
+    _Atomic int64_t pace; /* The pacer's period. */
+    size_t page_size;
+    sem_t work; /* Wakes the thread that opens and closes events. */
+    struct ring slots[THREADS_MAX];
+};
+
+extern struct rings rings;
+
+struct kernel_stack {
+    bool paced;     /* The thread has a pacer. */
+    bool in_kernel; /* The signal was raised while the thread ran in the kernel. */
+    uint32_t depth;
+    uintptr_t addresses[RING_MAX_FRAMES];
+};
+
+/*
+ * Signal-safe. Finds the newest kernel stack that was entered from where `context` stands. Asks
+ * for events if the thread has none.
+ */
+void ring_read(const struct thread *thread, const ucontext_t *context, struct kernel_stack *out);

@@ -1,0 +1,97 @@
+#include "profilers/cpu_ring.h"
+
+#include "jvmpulse/clock.h"
+
+#define WORTH_EVENTS_NS (20 * JP_NANOS_PER_MILLI)
+
+struct rings rings;
+
+/* A sample's words: header, count, that many addresses, register ABI, sp, pc. */
+enum {
+    WORD = sizeof(uint64_t),
+    FIXED_WORDS = 5
+};
+
+static uint64_t word_at(const struct ring *ring, uint64_t position)
+{
+    const volatile uint64_t *data = (const uint64_t *)((const char *)ring->notes + rings.page_size);
+    return data[position % rings.page_size / WORD];
+}
+
+static uint64_t read_head(const struct ring *ring)
+{
+    return __atomic_load_n(&ring->notes->data_head, __ATOMIC_ACQUIRE);
+}
+
+/* Tells whether the sample of `size` bytes at `position` was taken from where `context` stands. */
+static bool read_sample(const struct ring *ring, uint64_t position, uint64_t size,
+                        const ucontext_t *context, struct kernel_stack *out)
+{
+    const uint64_t count = word_at(ring, position + WORD);
+    const uint64_t last = position + size - WORD;
+    if (size / WORD != count + FIXED_WORDS ||
+        !stands_at(context, word_at(ring, last - WORD), word_at(ring, last)))
+        return false;
+    for (uint64_t i = 0; i < count && out->depth < RING_MAX_FRAMES; i++) {
+        const uint64_t address = word_at(ring, position + (2 + i) * WORD);
+        if (address < (uint64_t)PERF_CONTEXT_MAX)
+            out->addresses[out->depth++] = address;
+    }
+    return true;
+}
+
+/*
+ * The kernel writes backwards from 0 and over the oldest records, so the newest is at the head.
+ * A call site enters the kernel every time, and its notes stay good. Elsewhere it was a fault or an
+ * interrupt, whose note counts only once.
+ */
+static void search(struct ring *ring, const ucontext_t *context, struct kernel_stack *out)
+{
+    const uint64_t head = read_head(ring);
+    const uint64_t unread = (out->in_kernel ? 0 : ring->head_seen) - head;
+    const uint64_t end = unread < rings.page_size ? unread : rings.page_size;
+    ring->head_seen = head;
+
+    for (uint64_t offset = 0; offset < end;) {
+        const union {
+            uint64_t word;
+            struct perf_event_header header;
+        } record = {.word = word_at(ring, head + offset)};
+        const uint64_t size = record.header.size;
+        if (size == 0 || offset + size > end)
+            break;
+        if (record.header.type == PERF_RECORD_SAMPLE &&
+            read_sample(ring, head + offset, size, context, out)) {
+            out->in_kernel = true;
+            if (head - read_head(ring) + offset + size > rings.page_size)
+                out->depth = 0; /* Overwritten meanwhile. */
+            break;
+        }
+        offset += size;
+    }
+}
+
+void ring_read(const struct thread *thread, const ucontext_t *context, struct kernel_stack *out)
+{
+    out->paced = false;
+    out->in_kernel = returns_from_system_call(context);
+    out->depth = 0;
+    if (!rings.on)
+        return;
+
+    struct ring *ring = &rings.slots[thread_slot(thread)];
+    const uint32_t serial = thread->serial;
+    if (ring->wanted != serial) {
+        /* A thread that is gone within a period or two would never read its ring. */
+        if (thread->cpu_paid >= WORTH_EVENTS_NS) {
+            ring->wanted = serial;
+            sem_post(&rings.work);
+        }
+    } else if (!atomic_exchange_explicit(&ring->busy, true, memory_order_acquire)) {
+        if (ring->notes && ring->serial == serial) {
+            out->paced = ring->pacer != NULL;
+            search(ring, context, out);
+        }
+        atomic_store_explicit(&ring->busy, false, memory_order_release);
+    }
+}

@@ -1,0 +1,114 @@
+/* The two engines that need nothing but timers: one for each thread, or one for the process. */
+#include "jvmpulse/clock.h"
+#include "profilers/cpu_engine.h"
+#include "profilers/sampler.h"
+#include "support/status.h"
+
+#include <sys/syscall.h>
+#include <sys/time.h>
+#include <unistd.h>
+
+static int ctimer_signal;
+
+static const char *ctimer_start(int64_t period)
+{
+    ctimer_signal = sampler.signal;
+    if (!ctimer_signal)
+        return "every signal that it could use is taken";
+    const int timer = sampler_timer_create((pid_t)syscall(SYS_gettid));
+    if (timer < 0)
+        return "the kernel grants no timer on a thread's CPU clock";
+    sampler_timer_delete(timer);
+    return NULL;
+}
+
+static void ctimer_stop(void)
+{
+    ctimer_signal = 0;
+}
+
+static bool ctimer_has_signal(void)
+{
+    return ctimer_signal == sampler.signal;
+}
+
+static void ctimer_add(struct thread *thread)
+{
+    const int timer = sampler_timer_create(thread->tid);
+    if (timer < 0) {
+        const bool has_ended = jp_clock_nanos(thread_cpu_clock(thread->tid)) < 0;
+        status_dropped("cpuTimers", !has_ended);
+        return;
+    }
+    thread->cpu_timer = timer;
+    const int64_t due = thread->cpu_due;
+    if (due == CPU_DUE_UNDRAWN)
+        sampler_timer_set(timer, 0, 1, sampler.cpu_period);
+    else
+        sampler_timer_set(timer, TIMER_ABSTIME, due, sampler.cpu_period);
+}
+
+static void ctimer_remove(struct thread *thread)
+{
+    const int timer = atomic_exchange(&thread->cpu_timer, -1);
+    if (timer >= 0)
+        sampler_timer_delete(timer);
+}
+
+const struct cpu_engine_ops cpu_ctimer = {
+    .start = ctimer_start,
+    .stop = ctimer_stop,
+    .has_signal = ctimer_has_signal,
+    .add = ctimer_add,
+    .remove = ctimer_remove,
+    .follows_ticks = true,
+};
+
+/* The second ticks in user mode only, so time in the kernel goes to the code that follows it. */
+static const struct process_timer {
+    int which;
+    int signo;
+} process_timers[] = {{ITIMER_PROF, SIGPROF}, {ITIMER_VIRTUAL, SIGVTALRM}};
+
+static const struct process_timer *itimer;
+static struct timeval itimer_interval;
+
+static const char *itimer_start(int64_t period)
+{
+    const struct timespec interval = jp_timespec(period);
+    const struct timeval every = {interval.tv_sec, interval.tv_nsec / 1000};
+    for (size_t i = 0; i < JP_COUNT(process_timers); i++) {
+        const struct process_timer *timer = &process_timers[i];
+        struct itimerval now;
+        if (getitimer(timer->which, &now) != 0 || timerisset(&now.it_value) ||
+            !sampler_claim_signal(timer->signo))
+            continue;
+        if (setitimer(timer->which, &(struct itimerval){every, every}, NULL) != 0 ||
+            getitimer(timer->which, &now) != 0)
+            return "the kernel refuses setitimer";
+        itimer = timer;
+        itimer_interval = now.it_interval;
+        return NULL;
+    }
+    return "the timers or signals of SIGPROF and SIGVTALRM are both taken";
+}
+
+/* Whoever took the signal may have set the timer too, and must then keep it. */
+static void itimer_stop(void)
+{
+    struct itimerval now;
+    if (getitimer(itimer->which, &now) == 0 && now.it_interval.tv_sec == itimer_interval.tv_sec &&
+        now.it_interval.tv_usec == itimer_interval.tv_usec)
+        setitimer(itimer->which, &(struct itimerval){0}, NULL);
+}
+
+static bool itimer_has_signal(void)
+{
+    return sampler_has_signal(itimer->signo);
+}
+
+const struct cpu_engine_ops cpu_itimer = {
+    .start = itimer_start,
+    .stop = itimer_stop,
+    .has_signal = itimer_has_signal,
+};
