@@ -154,9 +154,10 @@ class Java:
         jvm_flags: Sequence[str] = (),
         env: Mapping[str, str] | None = None,
         cwd: Path | None = None,
+        launcher: Sequence[str] = (),
     ) -> Jvm:
         """Starts a harness class, or any class by its full name. options=None omits the agent."""
-        command: list[str | Path] = [self.jdk.java, "-cp", harness.classpath(self.jdk)]
+        command: list[str | Path] = [*launcher, self.jdk.java, "-cp", harness.classpath(self.jdk)]
         command.append(f"-Djava.library.path={harness.native_folder()}")
         if options is not None:
             command.append(agent_flag(options))

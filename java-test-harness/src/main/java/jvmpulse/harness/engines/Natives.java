@@ -1,0 +1,28 @@
+package jvmpulse.harness.engines;
+
+/** What native libraries do that a profiler's signals and timers could upset. */
+final class Natives {
+    static {
+        System.loadLibrary("harness");
+    }
+
+    private Natives() {}
+
+    /** Installs handlers for SIGPROF, SIGSTKFLT and SIGSEGV, unless that was done at preload. */
+    static native void claimSignals();
+
+    /** Causes each of the three, and returns how many the handlers got. */
+    static native int raiseOwnSignals();
+
+    /** Returns how many signals of others' the handlers got since the last call. */
+    static native int takeForeignSignals();
+
+    static native int countInterruptedPolls(int calls);
+
+    static native void readZeros(int megabytes);
+
+    static native int forkStoppedChild();
+
+    /** Returns the wait status: 0 if the child had no timer and no perf mapping. */
+    static native int finishChild(int pid);
+}

@@ -1,0 +1,64 @@
+"""Launchers that give a JVM less than the test has: privilege, system calls or CPU."""
+
+import contextlib
+import functools
+import os
+import subprocess
+from collections.abc import Iterator
+from pathlib import Path
+
+from support.paths import BUILD
+
+
+@functools.cache
+def _deny_program() -> Path:
+    program = BUILD / "deny"
+    subprocess.run(["cc", "-O2", "-o", program, Path(__file__).with_name("deny.c")], check=True)
+    return program
+
+
+def denying(what: str) -> list[str]:
+    """`what` is perf, timers or perf-fatally."""
+    return [str(_deny_program()), what]
+
+
+def not_root() -> list[str]:
+    """Root becomes nobody, and keeps only the right to reach the test's files."""
+    if os.geteuid() != 0:
+        return []
+    return [
+        *("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"),
+        *("--securebits=+no_setuid_fixup", "--inh-caps=+dac_override"),
+        "--ambient-caps=+dac_override",
+    ]
+
+
+def _own_cpu_groups() -> list[Path]:
+    """The test's cpu and cpuacct groups of version 1, or else its group of version 2."""
+    root = Path("/sys/fs/cgroup")
+    rows = [line.split(":", 2) for line in Path("/proc/self/cgroup").read_text().splitlines()]
+    first = [row for row in rows if {"cpu", "cpuacct"} & set(row[1].split(","))]
+    return [root / names / path[1:] for _, names, path in first or rows[-1:]]
+
+
+@contextlib.contextmanager
+def half_a_core() -> Iterator[list[str] | None]:
+    """Yields a launcher into a new child group, or None where the test may not make one."""
+    made = []
+    try:
+        with contextlib.suppress(OSError):
+            for parent in _own_cpu_groups():
+                (parent / f"jvmpulse-test-{os.getpid()}").mkdir()
+                made.append(parent / f"jvmpulse-test-{os.getpid()}")
+        limited = False
+        for group in made:
+            for name, value in [("cpu.cfs_quota_us", "50000"), ("cpu.max", "50000 100000")]:
+                if (group / name).exists():
+                    (group / name).write_text(value)
+                    limited = True
+        enter = 'echo $$ > "$1/cgroup.procs" && shift && exec "$@"'
+        launcher = [word for group in made for word in ("sh", "-c", enter, "sh", str(group))]
+        yield launcher if limited else None
+    finally:
+        for group in made:
+            group.rmdir()
