@@ -148,6 +148,8 @@ static json_t *describe_agent(const struct window *window)
         if (profiler->describe)
             profiler->describe(status);
     status_describe(status);
+    if (stopped)
+        json_object_set_new(status, "stopped", json_true());
     if (schedule.lead_ms > 0)
         json_object_set_new(status, "clockLeadMillis", json_integer(schedule.lead_ms));
     json_object_set_new(status, "agentCpuNanos", json_integer(cost_cpu()));
@@ -178,9 +180,9 @@ static void stop_profiling(JNIEnv *jni, bool jvm_goes_on)
 {
     if (stopped)
         return;
+    stopped = jvm_goes_on;
     stop_profilers(jni, jvm_goes_on);
     ship_window(jni, schedule_cut(&schedule, now(), true));
-    stopped = true;
 }
 
 /* The method window goes on, unless it is due or its length changes. */

@@ -55,6 +55,8 @@ int process_summary_add(json_t *summary, const struct jp_record *record)
 static const char *status_of(const json_t *summary, int64_t now_millis)
 {
     const json_t *status = json_object_get(summary, "agentStatus");
+    if (json_is_true(json_object_get(status, "stopped")))
+        return "stopped";
     if (json_is_true(json_object_get(status, "final")))
         return "exited";
     const int64_t interval = jp_field_integer(status, "intervalMillis");

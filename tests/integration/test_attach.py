@@ -15,7 +15,7 @@ import pytest
 from support import harness
 from support.collector import jvmpulse
 from support.jvm import Jvm, read_records
-from support.paths import AGENT
+from support.paths import AGENT, JVMPULSE
 from support.profile import Profile
 from support.waiting import wait_until
 
@@ -120,6 +120,22 @@ def test_attaching_again_changes_only_what_is_given(java, tmp_path):
 
 
 @pytest.mark.one_jdk
+@pytest.mark.min_jdk(11)
+def test_stop_restores_timed_methods(java):
+    jvm = start(java, flags=["-Xlog:redefine+class+load:file=redefined.log"])
+
+    def redefinitions():
+        return (jvm.cwd / "redefined.log").read_text().count(f"redefined name={WORKLOAD},")
+
+    attach(jvm.pid, FIRST)
+    attach(jvm.pid, "cpu=5ms")
+    assert redefinitions() == 1
+    attach(jvm.pid, "--stop")
+    assert redefinitions() == 2
+    finish_undisturbed(jvm)
+
+
+@pytest.mark.one_jdk
 def test_many_rounds_count_nothing_twice_and_leak_nothing(java, collector):
     jvm = start(java)
     rounds = 12
@@ -157,6 +173,7 @@ def test_many_rounds_count_nothing_twice_and_leak_nothing(java, collector):
     finish_undisturbed(jvm)
 
     assert calls(jvm.cwd / "out.jsonl") == {"first": rounds}
+    assert [process["status"] for process in collector.processes(service="rounds")] == ["stopped"]
     delivered = collector.methods(service="rounds")
     assert sum(row["count"] for row in delivered) == rounds * CALLS_PER_ORDER
     windows = read_records(jvm.cwd / "out.jsonl", "AgentStatus")
@@ -241,6 +258,21 @@ def test_other_processes_are_not_signalled(jdk):
             assert complaint in attach(other.pid, "--timeout", "200ms", code=1)
             other.communicate(b"\n")
         assert other.returncode == 0
+
+
+@pytest.mark.one_jdk
+def test_no_permission(java):
+    """With no capabilities and, for root, another group: neither may look into the JVM."""
+    if os.geteuid() == 0:
+        wrapper = ["setpriv", "--regid=65534", "--clear-groups", "--bounding-set=-all"]
+    else:
+        wrapper = ["unshare", "--user"]
+    jvm = start(java)
+    command = [*wrapper, JVMPULSE, "attach", str(jvm.pid)]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=60, check=False)
+    assert done.returncode == 1
+    assert "no permission" in done.stderr
+    finish_undisturbed(jvm)
 
 
 def test_wrong_calls():

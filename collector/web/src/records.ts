@@ -82,7 +82,7 @@ export interface Process {
   labels?: Record<string, string>;
   firstMillis: number;
   lastMillis: number;
-  status: "live" | "exited" | "vanished";
+  status: "live" | "stopped" | "exited" | "vanished";
   info?: ProcessInfo;
   agentStatus?: AgentStatus;
   cpuAndMemory?: CpuAndMemory;

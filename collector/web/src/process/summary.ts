@@ -5,6 +5,7 @@ import { h } from "../ui/dom";
 
 const STATUS_MEANING = {
   live: "Still reporting",
+  stopped: "Its profiling was stopped with jvmpulse attach",
   exited: "Sent its last report as it ended",
   vanished: "Stopped reporting without a last report: it was killed, or cannot reach the collector",
 };

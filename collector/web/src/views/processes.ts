@@ -47,7 +47,7 @@ function columns(route: Route): Column<Process>[] {
     { title: "Process", key: processName, cell: nameCell },
     {
       title: "Status",
-      key: (process) => ["live", "vanished", "exited"].indexOf(process.status),
+      key: (process) => ["live", "vanished", "stopped", "exited"].indexOf(process.status),
       cell: statusBadge,
     },
     numberColumn(
