@@ -9,6 +9,7 @@ agent_sources += files(
   'jvm.c',
   'method_names.c',
   'natives.c',
+  'sampled_allocs.c',
   'stub_names.c',
   'thread_labels.c',
   'threads.c',

@@ -1,5 +1,6 @@
 /* The allocation profile, from the objects that the JVM samples. */
 #include "jvm/jvm.h"
+#include "jvm/sampled_allocs.h"
 #include "jvm/threads.h"
 #include "jvmpulse/clock.h"
 #include "profilers/recorder.h"
@@ -54,7 +55,7 @@ static void load(const struct options *options)
 
 static void stop(JNIEnv *jni)
 {
-    jvm_enable(alloc_env, JVMTI_EVENT_SAMPLED_OBJECT_ALLOC, false);
+    sampled_allocs_enable(alloc_env, false);
 }
 
 /* Only one agent can hold the capability, so it is not taken until it is needed. */
@@ -75,7 +76,7 @@ static void start(JNIEnv *jni, const struct options *options)
         alloc_env = jvm_listen(&(jvmtiCapabilities){.can_generate_sampled_object_alloc_events = 1},
                                &(jvmtiEventCallbacks){.SampledObjectAlloc = on_sampled});
     if (!alloc_env || (*alloc_env)->SetHeapSamplingInterval(alloc_env, (jint)period) ||
-        !jvm_enable(alloc_env, JVMTI_EVENT_SAMPLED_OBJECT_ALLOC, true))
+        !sampled_allocs_enable(alloc_env, true))
         status_off("alloc", "another agent is already sampling allocations");
 }
 

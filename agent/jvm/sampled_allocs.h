@@ -1,0 +1,8 @@
+/* Switches the SampledObjectAlloc event, which some JDKs cannot safely leave on. */
+#pragma once
+
+#include <jvmti.h>
+#include <stdbool.h>
+
+/* Like jvm_enable(). Call it from one thread, with the same environment each time. */
+bool sampled_allocs_enable(jvmtiEnv *env, bool on);
