@@ -87,6 +87,7 @@ bool elf_read_mapping(const struct source *memory, uint64_t headers, size_t coun
             add_segment(segment, mapping);
     }
     if (!mapping->mark.size)
-        set_mark(memory, mapping->start + offsetof(Elf64_Ehdr, e_entry), LIBRARY_MARK_SIZE, mapping);
+        set_mark(memory, mapping->start + offsetof(Elf64_Ehdr, e_entry), LIBRARY_MARK_SIZE,
+                 mapping);
     return mapping->start < mapping->end;
 }

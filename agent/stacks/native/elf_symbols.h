@@ -25,7 +25,8 @@ struct symbol_query {
 };
 
 /* False unless the source is an ELF file that bears the mark. */
-bool elf_read_file(const struct source *file, const struct library_mark *mark, struct elf_file *out);
+bool elf_read_file(const struct source *file, const struct library_mark *mark,
+                   struct elf_file *out);
 
 /* The symbols that a loaded library exports, for which no file is needed. */
 struct symbol_table elf_loaded_symbols(const struct source *memory, const struct mapping *mapping);

@@ -63,7 +63,8 @@ static void add_symbol(uint64_t address, const char *name)
     jp_buffer_append(&block->symbols, "", 1);
 }
 
-/* Lines read "address type name", then perhaps a tab and a module. False if addresses are hidden. */
+/* Lines read "address type name", then perhaps a tab and a module. False if addresses are hidden.
+ */
 static bool read_list(FILE *list)
 {
     bool has_functions = false;

@@ -2,11 +2,11 @@
 #include "stacks/native/libraries.h"
 
 #include "jvmpulse/buffer.h"
-#include "support/cost.h"
-#include "support/status.h"
 #include "stacks/native/elf_mapping.h"
 #include "stacks/native/memory.h"
 #include "stacks/native/native.h"
+#include "support/cost.h"
+#include "support/status.h"
 
 #include <gnu/libc-version.h>
 #include <link.h>
@@ -70,7 +70,7 @@ static int survey_library(struct dl_phdr_info *info, size_t size, void *argument
     const struct source memory = {.fetch = fetch_if_readable, .end = UINTPTR_MAX};
     struct slot slot = {0};
     if (!elf_read_mapping(&memory, (uintptr_t)info->dlpi_phdr, info->dlpi_phnum, info->dlpi_addr,
-                        &slot.mapping))
+                          &slot.mapping))
         return 0;
     const char *path = info->dlpi_name[0] ? info->dlpi_name : LIBRARY_EXECUTABLE;
     slot.mapping.is_permanent = is_permanent(&slot.mapping, path);

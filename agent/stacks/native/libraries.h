@@ -10,7 +10,8 @@
 #define LIBRARY_MARK_SIZE 20
 #define LIBRARY_EXECUTABLE "/proc/self/exe"
 
-/* Bytes that tell a library from another in its place or at its path: its build id if it has one. */
+/* Bytes that tell a library from another in its place or at its path: its build id if it has one.
+ */
 struct library_mark {
     uint64_t address; /* Before relocation. */
     uint8_t bytes[LIBRARY_MARK_SIZE];

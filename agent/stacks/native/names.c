@@ -48,8 +48,7 @@ void native_names_begin(void)
     const bool is_full = bytes_used() >= max_bytes;
     struct function *function;
     struct function *next;
-    HASH_ITER(hh, functions, function, next)
-    {
+    HASH_ITER (hh, functions, function, next) {
         if (is_full || !function->has_symbol) {
             HASH_DEL(functions, function);
             function_bytes -= (int64_t)sizeof(*function) + name_bytes(function);

@@ -1,6 +1,7 @@
 /*
  * The bounded cursor through which ELF files and unwind tables are parsed. It fetches a window at a
- * time, as their bytes can be unmapped or cut off while they are read. Signal-safe if its source is.
+ * time, as their bytes can be unmapped or cut off while they are read. Signal-safe if its source
+ * is.
  */
 #pragma once
 

@@ -87,7 +87,7 @@ uint64_t reader_unsigned(struct reader *in, size_t size)
 
 static int64_t extend_sign(uint64_t number, size_t bits)
 {
-    const uint64_t sign = UINT64_C(1) << (JP_MIN(bits, 64) - 1);
+    const uint64_t sign = UINT64_C(1) << (bits > 0 && bits < 64 ? bits - 1 : 63);
     return (int64_t)((number ^ sign) - sign);
 }
 

@@ -80,3 +80,18 @@ def native_folder() -> Path:
             *("-isystem", include, "-isystem", include / "linux", "-o", out / "libharness.so"),
         ],
     )
+
+
+@functools.cache
+def late_library() -> Path:
+    """The C++ library that the LateLibrary workload copies, loads and deletes."""
+    include = jdks.preferred().home / "include"
+    folder = _cached(
+        "late",
+        [SOURCES / "cpp/late_library.cpp"],
+        lambda out: [
+            *("c++", "-shared", "-fPIC", "-O2", "-fomit-frame-pointer", "-Wall", "-Werror"),
+            *("-isystem", include, "-isystem", include / "linux", "-o", out / "liblate.so"),
+        ],
+    )
+    return folder / "liblate.so"

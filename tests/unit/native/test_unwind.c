@@ -56,7 +56,7 @@ static bool passes_through(const struct walk *walk, const char *names)
     JP_AUTO_BUFFER struct jp_buffer text = {0};
     for (size_t i = 0; i < walk->depth; i++)
         jp_buffer_printf(&text, "%s;", name_of(walk->frames[i]));
-    return strstr(text.data, names) != NULL;
+    return text.data && strstr(text.data, names);
 }
 
 static void assert_whole_chain(void)
