@@ -5,6 +5,7 @@ export const MARKERS = new Map([
     "Threads that ran no Java code, such as the JIT compilers and the garbage collector.",
   ],
   ["[unknown_java]", "Java code whose stack could not be walked. Its weight is kept."],
+  ["[unknown_native]", "Native code that could not be walked or lies in no known library."],
   ["[table_full]", "Stacks that did not fit in the agent's memory. Their weight is kept."],
   ["[truncated]", "Stacks deeper than the agent's depth option. Their innermost frames are kept."],
   ["[gc_active]", "Samples taken during a garbage collection, when no stack can be walked."],
