@@ -69,7 +69,9 @@ class Run:
 def run(java):
     def run_loads(loads, options="", **how):
         options = ",".join(filter(None, ["file=out.jsonl,flush_timeout=30s", options]))
-        return Run(java.run(f"{harness.PACKAGE}.engines.Work", *loads.split(), options=options, **how))
+        return Run(
+            java.run(f"{harness.PACKAGE}.engines.Work", *loads.split(), options=options, **how)
+        )
 
     return run_loads
 
