@@ -172,7 +172,10 @@ def test_a_thousand_threads_take_no_descriptors(run):
     assert crowd.measured["opened"] == 235
     assert crowd.status["dropped"] == {}
     crowd.assert_sums_to_process()
-    crowd.assert_true_time("inCrowd", tolerance=0.25)
+    sampled = crowd.profile("--by", "thread").through("inCrowd").roots()
+    assert sampled["[thread=long]"] == pytest.approx(1e9, rel=0.15)
+    # On a busy machine the scheduler starts many of these at one tick, and they end by the next.
+    assert sampled["[thread=short]"] > 0.4 * (crowd.measured["inCrowd"] - 1e9)
 
 
 @pytest.mark.one_jdk
