@@ -14,5 +14,6 @@ agent_sources += files(
   'thread_labels.c',
   'threads.c',
   'threads_sigsafe.c',
+  'virtual_threads.c',
   'vm_structs.c',
 )

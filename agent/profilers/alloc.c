@@ -1,8 +1,10 @@
-/* The allocation profile, from the objects that the JVM samples. */
+/* The allocation and live profiles, from the objects that the JVM samples. */
 #include "jvm/jvm.h"
 #include "jvm/sampled_allocs.h"
 #include "jvm/threads.h"
 #include "jvmpulse/clock.h"
+#include "profilers/alloc_counters.h"
+#include "profilers/live.h"
 #include "profilers/recorder.h"
 #include "profilers/sampling.h"
 #include "stacks/java_stack.h"
@@ -11,9 +13,13 @@
 
 #include <math.h>
 
+/* The mean gap between samples with alloc=off and live=on. */
+#define LIVE_ONLY_GAP (INT64_C(512) << 10)
+
 static struct recorder recorder = {.kind = "alloc", .unit = "bytes"};
 static jvmtiEnv *alloc_env;
 static _Atomic int64_t mean_gap;
+static _Atomic bool records;
 
 /*
  * The gaps between samples are exponential, so an object stands for one over its chance of being
@@ -42,7 +48,9 @@ static void JNICALL on_sampled(jvmtiEnv *env, JNIEnv *jni, jthread java, jobject
                             .thread = thread,
                             .weight = bytes_behind(size),
                             .count = 1};
-    table_add(&recorder.table, &sample);
+    if (records)
+        table_add(&recorder.table, &sample);
+    live_follow(jni, object, &sample);
     java_stack_free(&sample.stack);
     jvm_free(signature);
     cost_add_cpu(jp_monotonic_nanos() - start);
@@ -56,33 +64,65 @@ static void load(const struct options *options)
 static void stop(JNIEnv *jni)
 {
     sampled_allocs_enable(alloc_env, false);
+    alloc_counters_stop();
+    live_stop();
 }
 
 /* Only one agent can hold the capability, so it is not taken until it is needed. */
-static void start(JNIEnv *jni, const struct options *options)
+static bool start_sampling(JNIEnv *jni, int64_t period)
 {
-    const int64_t period = JP_MIN(options->alloc_bytes, INT32_MAX);
-    if (period == 0 || !recorder_start(&recorder, options, period)) {
-        stop(jni);
-        return;
-    }
-    if (jvm_version() < 11) {
-        status_off("alloc", "sampled allocation needs JDK 11 or later");
-        return;
-    }
     threads_start(jni);
     mean_gap = period;
     if (!alloc_env)
         alloc_env = jvm_listen(&(jvmtiCapabilities){.can_generate_sampled_object_alloc_events = 1},
                                &(jvmtiEventCallbacks){.SampledObjectAlloc = on_sampled});
-    if (!alloc_env || (*alloc_env)->SetHeapSamplingInterval(alloc_env, (jint)period) ||
-        !sampled_allocs_enable(alloc_env, true))
+    return alloc_env && !(*alloc_env)->SetHeapSamplingInterval(alloc_env, (jint)period) &&
+           sampled_allocs_enable(alloc_env, true);
+}
+
+static void start_counting(JNIEnv *jni, const struct options *options)
+{
+    if (options->live)
+        status_off("live", "sampled allocation needs JDK 11 or later");
+    if (options->alloc_bytes == 0 || !recorder_start(&recorder, options, 0))
+        alloc_counters_stop();
+    else if (threads_start(jni) && alloc_counters_start(jni, &recorder))
+        status_off("allocStacks", "sampled allocation needs JDK 11 or later, so the profile has "
+                                  "only the bytes that each thread allocated");
+    else
+        status_off("alloc", "this JVM neither samples allocations nor describes its counters");
+}
+
+static void start(JNIEnv *jni, const struct options *options)
+{
+    status_on("alloc");
+    status_on("allocStacks");
+    status_on("live");
+    if (jvm_version() < 11) {
+        start_counting(jni, options);
+        return;
+    }
+
+    const int64_t period =
+        options->alloc_bytes ? JP_MIN(options->alloc_bytes, INT32_MAX) : LIVE_ONLY_GAP;
+    records = options->alloc_bytes && recorder_start(&recorder, options, period);
+    const bool sampling = (records || options->live) && start_sampling(jni, period);
+    if (!sampling)
+        stop(jni);
+    else if (!options->live || !live_start(options, period))
+        live_stop();
+
+    if (!sampling && records)
         status_off("alloc", "another agent is already sampling allocations");
+    if (!sampling && options->live)
+        status_off("live", "another agent is already sampling allocations");
 }
 
 static void drain(JNIEnv *jni, const struct window *window, struct record_sink *sink)
 {
+    alloc_counters_flush();
     recorder_drain(&recorder, jni, window, sink);
+    live_drain(jni, window, sink);
 }
 
 const struct profiler alloc_profiler = {

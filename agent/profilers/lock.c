@@ -2,6 +2,7 @@
 #include "jvm/jvm.h"
 #include "jvm/natives.h"
 #include "jvm/threads.h"
+#include "jvm/virtual_threads.h"
 #include "profilers/lock_waits.h"
 #include "profilers/sampling.h"
 #include "support/status.h"
@@ -124,6 +125,10 @@ static void start(JNIEnv *jni, const struct options *options)
 
 static void drain(JNIEnv *jni, const struct window *window, struct record_sink *sink)
 {
+    /* They park by unmounting, and an event for that would slow every virtual thread down. */
+    if (times_parks && virtual_threads_in_use(jni))
+        status_off("virtualThreadParks", "the lock profile lacks the waits of virtual threads for "
+                                         "java.util.concurrent locks, unless they are pinned");
     lock_waits_flush();
     recorder_drain(&recorder, jni, window, sink);
 }

@@ -1,9 +1,11 @@
 agent_sources += files(
   'alloc.c',
+  'alloc_counters.c',
   'cpu.c',
   'cpu_perf.c',
   'cpu_ring_sigsafe.c',
   'cpu_timers.c',
+  'live.c',
   'lock.c',
   'lock_waits.c',
   'profilers.c',

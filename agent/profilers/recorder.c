@@ -2,8 +2,8 @@
 
 #include "jvm/method_names.h"
 #include "stacks/export.h"
-#include "stacks/native/native.h"
 #include "stacks/java_stack.h"
+#include "stacks/native/native.h"
 #include "support/cost.h"
 #include "support/status.h"
 
@@ -73,8 +73,8 @@ void recorder_drain(struct recorder *recorder, JNIEnv *jni, const struct window 
     struct jp_profile *profile = jp_profile_create();
     const int64_t total = profile ? export_samples(jni, half, profile) : -1;
     table_release(&recorder->table);
-    if (total != 0)
-        sink->emit(sink, "Profile", total > 0 ? encode(recorder, window, profile) : NULL);
+    if (total != 0 || recorder->is_level)
+        sink->emit(sink, "Profile", total >= 0 ? encode(recorder, window, profile) : NULL);
     jp_profile_destroy(profile);
     status_dropped("stacks", atomic_exchange(&recorder->table.stacks_dropped, 0));
 }

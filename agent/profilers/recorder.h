@@ -7,7 +7,8 @@
 struct recorder {
     const char *kind;
     const char *unit;
-    int64_t period;
+    bool is_level; /* Then an empty window is news, and gets a record too. */
+    _Atomic int64_t period;
     _Atomic uint32_t depth;
     _Atomic bool ready;
     struct table table;

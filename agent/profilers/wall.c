@@ -1,5 +1,6 @@
 /* The wall profile: a thread of the agent's that looks at all Java threads once a period. */
 #include "jvm/jvm.h"
+#include "jvm/virtual_threads.h"
 #include "jvmpulse/clock.h"
 #include "profilers/sampler.h"
 #include "profilers/sampling.h"
@@ -88,7 +89,11 @@ static void drain(JNIEnv *jni, const struct window *window, struct record_sink *
 {
     pthread_mutex_lock(&lock);
     wall_flush();
+    const bool sampling = period != 0;
     pthread_mutex_unlock(&lock);
+    if (sampling && virtual_threads_in_use(jni))
+        status_off("unmountedThreads",
+                   "the wall profile shows a virtual thread only while it is on a carrier");
     recorder_drain(&sampler.wall, jni, window, sink);
 }
 

@@ -5,6 +5,7 @@
 #include "profilers/wall_round.h"
 
 #include "jvm/jvm.h"
+#include "jvm/virtual_threads.h"
 #include "jvmpulse/clock.h"
 #include "profilers/sampler.h"
 #include "stacks/java_stack.h"
@@ -137,6 +138,25 @@ static void read_stacks(JNIEnv *jni, struct batch *batch)
     batch->count = 0;
 }
 
+/*
+ * A carrier "waits" whatever its virtual thread does, and its stack ends where that thread's
+ * begins. Takes the state and stack from the virtual thread, and tells whether there was one.
+ */
+static bool read_pinned(JNIEnv *jni, struct watch *watch, pid_t tid, jthread carrier, jint state)
+{
+    const bool carries =
+        (state & JVMTI_THREAD_STATE_WAITING) && strcmp(watch->state, "IO_WAIT") == 0;
+    jthread pinned = carries ? virtual_thread_on(carrier) : NULL;
+    if (!pinned)
+        return false;
+    (*jvm_env())->GetThreadState(jvm_env(), pinned, &state);
+    const char *pinned_state = sleep_state(tid, state);
+    watch->state = pinned_state ? pinned_state : "RUNNABLE";
+    keep_stack(watch, java_stack_read(pinned, sampler.wall.depth));
+    (*jni)->DeleteLocalRef(jni, pinned);
+    return true;
+}
+
 /* Tells whether the thread is the application's. */
 static bool update_name(const struct thread *thread, struct watch *watch)
 {
@@ -177,6 +197,10 @@ static void look_at(JNIEnv *jni, struct thread *thread, int64_t elapsed, struct 
     watch->cpu = cpu;
     watch->weight = elapsed;
     watch->count = 1;
+    if (read_pinned(jni, watch, tid, java, state)) {
+        thread_return(jni, thread, java);
+        return;
+    }
     batch->java[batch->count] = java;
     batch->threads[batch->count++] = thread;
     if (batch->count == BATCH_MAX || jvm_version() >= 17)

@@ -142,9 +142,10 @@ static int scan_records(struct source *source, const struct selection *selection
 static int scan_stacks(struct source *source, const struct stack_query *query,
                        struct jp_call_tree *tree, struct jp_error *error)
 {
-    struct stack_merge merge = {query, tree, error};
-    return read_files(&(struct file_scan){(struct file_source *)source, &query->selection,
-                                          stacks_add_record, &merge, &merge, error});
+    struct stack_merge merge = {query, tree, error, NULL};
+    const struct file_scan scan = {
+        (struct file_source *)source, &query->selection, stacks_add_record, &merge, &merge, error};
+    return stacks_finish(&merge, read_files(&scan));
 }
 
 static int scan_processes(struct source *source, const struct selection *selection,

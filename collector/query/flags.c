@@ -24,6 +24,8 @@ const struct profile_kind profile_kinds[] = {
     {"wall", "nanoseconds", "no window starts in the range, or the JVM ran with wall=off"},
     {"lock", "nanoseconds", "no thread waited for a lock, or the JVM ran with lock=off"},
     {"alloc", "bytes", "little was allocated, or the JVM ran with alloc=off"},
+    {"live", "bytes",
+     "no sampled object has outlived a collection, or the JVM ran without live=on"},
     {0},
 };
 
@@ -173,7 +175,7 @@ static int parse_trim(struct query *query, char *value, struct jp_error *error)
 }
 
 const struct query_flag query_flags[] = {
-    {"kind", "KIND", FOR_PROFILE, parse_kind, "cpu (the default), wall, lock or alloc"},
+    {"kind", "KIND", FOR_PROFILE, parse_kind, "cpu (the default), wall, lock, alloc or live"},
     {"type", "TYPE", FOR_RECORDS, parse_type, "only this record type, such as CpuAndMemory"},
     {"format", "FORMAT", FOR_ALL, parse_format, "the form of the result"},
     {"where", "KEY=VALUE", FOR_ALL, parse_where, "filter, such as service=checkout; repeatable"},

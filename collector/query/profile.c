@@ -10,8 +10,9 @@ static int merge_stacks(const struct stack_query *query, struct source *source,
 {
     if (source->stacks)
         return source->stacks(source, query, tree, error);
-    struct stack_merge merge = {query, tree, error};
-    return selection_scan(&query->selection, source, stacks_add_record, &merge, error);
+    struct stack_merge merge = {query, tree, error, NULL};
+    const int result = selection_scan(&query->selection, source, stacks_add_record, &merge, error);
+    return stacks_finish(&merge, result);
 }
 
 static const char *unit_of(const struct query *query, const struct source *source)

@@ -65,7 +65,8 @@ struct source {
                    void *context, struct jp_error *error);
     /*
      * Optional, for a source that filters and sums stacks itself: applies the whole query and adds
-     * the result to `tree`. Where it is NULL, the engine decodes the Profile records.
+     * the result to `tree`. Where it is NULL, the engine decodes the Profile records. Of the kind
+     * `live`, only each process's latest record in the selection counts.
      */
     int (*stacks)(struct source *source, const struct stack_query *query, struct jp_call_tree *tree,
                   struct jp_error *error);

@@ -126,10 +126,10 @@ static int add_samples(struct translation *t)
     return t->name.failed ? -ENOMEM : 0;
 }
 
-int stacks_add_record(void *context, const struct jp_record *record)
+static int add_profile(const struct stack_merge *merge, json_t *record)
 {
-    struct translation t = {.merge = context, .record = record->json};
-    int result = jp_profile_decode(record->json, &t.profile, t.merge->error);
+    struct translation t = {.merge = merge, .record = record};
+    int result = jp_profile_decode(record, &t.profile, t.merge->error);
     if (result == 0)
         result = add_samples(&t);
     jp_decoded_profile_free(&t.profile);
@@ -138,6 +138,36 @@ int stacks_add_record(void *context, const struct jp_record *record)
     free(t.placements);
     free(t.path);
     jp_buffer_free(&t.name);
+    return result;
+}
+
+static int keep_latest(struct stack_merge *merge, const struct jp_record *record)
+{
+    if (!merge->latest)
+        merge->latest = json_object();
+    const json_t *former = json_object_get(merge->latest, record->process_uuid);
+    if (former && jp_field_integer(former, "seq") > record->seq)
+        return 0;
+    return json_object_set(merge->latest, record->process_uuid, record->json) == 0 ? 0 : -ENOMEM;
+}
+
+/* Each window of `live` describes the same objects again, so its windows must not add up. */
+int stacks_add_record(void *context, const struct jp_record *record)
+{
+    const bool is_level = record->kind && strcmp(record->kind, "live") == 0;
+    return is_level ? keep_latest(context, record) : add_profile(context, record->json);
+}
+
+int stacks_finish(struct stack_merge *merge, int result)
+{
+    const char *uuid;
+    json_t *record;
+    json_object_foreach (merge->latest, uuid, record) {
+        if (result == 0)
+            result = add_profile(merge, record);
+    }
+    json_decref(merge->latest);
+    merge->latest = NULL;
     return result;
 }
 

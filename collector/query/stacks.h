@@ -8,10 +8,14 @@ struct stack_merge {
     const struct stack_query *query;
     struct jp_call_tree *tree;
     struct jp_error *error;
+    json_t *latest; /* Starts as NULL. Of `live`: each process's latest record, by processUuid. */
 };
 
 /* A record_visitor over a struct stack_merge, for Profile records that are in the selection. */
 int stacks_add_record(void *context, const struct jp_record *record);
+
+/* Ends every merge, and adds the records that were held back. Passes on a `result` other than 0. */
+int stacks_finish(struct stack_merge *merge, int result);
 
 /* Adds one "root;...;leaf VALUE" line, which it overwrites. Returns 0, -EINVAL or -ENOMEM. */
 int stacks_add_collapsed(const struct stack_merge *merge, char *line);

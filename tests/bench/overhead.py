@@ -12,7 +12,7 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from setups import BASELINE, SETUPS, Trial
+from setups import SETUPS, Trial
 from support import jdks
 from support.collector import Collector
 from workloads import WORKLOADS, Workload
@@ -60,7 +60,7 @@ def run_rounds(
     workload: Workload, setups: list[str], rounds: int, collector: Collector
 ) -> dict[str, list[Figures]]:
     """Each round runs every setup once. The order rotates, so that drift favours none."""
-    run_trial(BASELINE, Trial("warm-up", workload, collector))
+    run_trial(workload.baseline, Trial("warm-up", workload, collector))
     results: dict[str, list[Figures]] = {setup: [] for setup in setups}
     for index in range(rounds):
         first = index % len(setups)
@@ -74,14 +74,14 @@ def median_and_range(values: list[float], form: str) -> str:
     return f"{statistics.median(values):{form}} ({min(values):{form}} to {max(values):{form}})"
 
 
-def print_tables(results: dict[str, list[Figures]]) -> None:
-    for figure in results[BASELINE][0]:
-        print(f"\n{figure:<20}{'median (range)':<30}against bare in the same round")
-        bare = [figures[figure] for figures in results[BASELINE]]
+def print_tables(results: dict[str, list[Figures]], baseline: str) -> None:
+    for figure in results[baseline][0]:
+        print(f"\n{figure:<20}{'median (range)':<30}against {baseline} in the same round")
+        bases = [figures[figure] for figures in results[baseline]]
         for setup, rounds in results.items():
             values = [figures[figure] for figures in rounds]
-            changes = [value / base - 1 for value, base in zip(values, bare, strict=True)]
-            change = "" if setup == BASELINE else median_and_range(changes, "+.1%")
+            changes = [value / base - 1 for value, base in zip(values, bases, strict=True)]
+            change = "" if setup == baseline else median_and_range(changes, "+.1%")
             print(f"  {setup:<18}{median_and_range(values, '.2f'):<30}{change}".rstrip())
 
 
@@ -100,14 +100,15 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> None:
     arguments = parse_arguments()
     jdk = jdks.find(arguments.jdk) if arguments.jdk else jdks.preferred(11)
-    setups = list(dict.fromkeys([BASELINE, *(arguments.setup or SETUPS)]))
     machine = f"{len(os.sched_getaffinity(0))} {platform.machine()} cores"
     for name in arguments.workload or WORKLOADS:
         with tempfile.TemporaryDirectory() as scratch, Collector(Path(scratch)) as collector:
             workload = WORKLOADS[name](jdk, Path(scratch) / name)
+            setups = list(dict.fromkeys([workload.baseline, *(arguments.setup or SETUPS)]))
             results = run_rounds(workload, setups, arguments.rounds, collector)
-        print(f"\n{workload.title}; JDK {jdk.version}; {machine}; rounds: {arguments.rounds}")
-        print_tables(results)
+        version = workload.jdk.version
+        print(f"\n{workload.title}; JDK {version}; {machine}; rounds: {arguments.rounds}")
+        print_tables(results, workload.baseline)
 
 
 if __name__ == "__main__":

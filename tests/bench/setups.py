@@ -1,8 +1,10 @@
 """The ways to run a workload that the benchmark compares. To add one, add it to SETUPS."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Protocol
 
+from support import harness
 from support.collector import Collector
 from support.jvm import agent_flag
 from workloads import Workload
@@ -32,6 +34,14 @@ class Bare:
         return True
 
 
+class EmptyAgent(Bare):
+    """An agent that listens to one event and does nothing."""
+
+    def jvm_flags(self, trial: Trial) -> list[str]:
+        source = Path(__file__).with_name("empty_agent.c")
+        return [f"-agentpath:{harness.compile_library('empty', [source])}"]
+
+
 @dataclass(frozen=True)
 class Agent:
     """The agent with its default options, sending to a collector."""
@@ -48,13 +58,13 @@ class Agent:
         collector = trial.collector
         if self.times_a_method and not collector.methods(service=trial.name):
             return False
-        kinds = ("cpu", "wall", "alloc")
+        kinds = trial.workload.kinds
         return all(collector.profile(kind, service=trial.name).total for kind in kinds)
 
 
-BASELINE = "bare"
 SETUPS: dict[str, Setup] = {
-    BASELINE: Bare(),
+    "bare": Bare(),
+    "empty-agent": EmptyAgent(),
     "jvmpulse": Agent(),
     "jvmpulse-methods": Agent(times_a_method=True),
 }

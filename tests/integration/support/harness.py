@@ -70,16 +70,23 @@ def classpath(jdk: jdks.Jdk) -> str:
 @functools.cache
 def native_folder() -> Path:
     """The folder of libharness.so, which workloads load with System.loadLibrary("harness")."""
+    return compile_library("harness", sorted((SOURCES / "c").glob("*.c"))).parent
+
+
+def compile_library(name: str, sources: list[Path]) -> Path:
+    """Returns the shared library that is made of these C files."""
     include = jdks.preferred().home / "include"
-    return _cached(
-        "native",
-        sorted((SOURCES / "c").glob("*.c")),
+    library = f"lib{name}.so"
+    folder = _cached(
+        name,
+        sources,
         lambda out: [
             *("cc", "-shared", "-fPIC", "-O2", "-g", "-pthread", "-D_GNU_SOURCE"),
             *("-Wall", "-Wextra", "-Werror", "-Wno-unused-parameter"),
-            *("-isystem", include, "-isystem", include / "linux", "-o", out / "libharness.so"),
+            *("-isystem", include, "-isystem", include / "linux", "-o", out / library),
         ],
     )
+    return folder / library
 
 
 @functools.cache

@@ -48,4 +48,13 @@ export const KINDS: Kind[] = [
       "Where heap memory was allocated, whether or not it is still in use: width is bytes, and the last frame is the object's class.",
     whenEmpty: "Too little was allocated to be sampled",
   },
+  {
+    name: "live",
+    title: "Live heap",
+    measure: "still in the heap",
+    format: bytes,
+    meaning:
+      "Where the objects that have outlived a garbage collection were allocated, as of each process's latest report in the range: width is bytes, and the last frame is the object's class.",
+    whenEmpty: "No sampled object has outlived a collection",
+  },
 ];

@@ -1,0 +1,135 @@
+/*
+ * Reads the fields behind ThreadMXBean.getThreadAllocatedBytes directly. The bean would allocate,
+ * and search the list of all threads under its lock, each time that a thread ends.
+ */
+#include "profilers/alloc_counters.h"
+
+#include "jvm/jvm.h"
+#include "jvm/threads.h"
+#include "jvm/vm_structs.h"
+
+#include <pthread.h>
+
+#define READ_TRIES 8
+
+/* Offsets from a thread's JNIEnv, which lies within the JVM's own thread structure. */
+static struct {
+    ptrdiff_t retired_bytes;
+    ptrdiff_t buffer_start;
+    ptrdiff_t buffer_top;
+} layout;
+
+/* An ending thread takes it after it has left the registry, so none is freed while it is read. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct recorder *recorder; /* NULL while stopped. */
+static int64_t charged[THREADS_MAX];
+
+static int64_t field(JNIEnv *jni, ptrdiff_t offset)
+{
+    return __atomic_load_n((int64_t *)((char *)jni + offset), __ATOMIC_ACQUIRE);
+}
+
+/* 0 if the thread kept changing its allocation buffer; a later reading makes up for it. */
+static int64_t allocated_by(JNIEnv *jni)
+{
+    for (int tries = 0; tries < READ_TRIES; tries++) {
+        const int64_t retired = field(jni, layout.retired_bytes);
+        const int64_t start = field(jni, layout.buffer_start);
+        const int64_t top = field(jni, layout.buffer_top);
+        if (start == field(jni, layout.buffer_start) && retired == field(jni, layout.retired_bytes))
+            return retired + (start && top > start ? top - start : 0);
+    }
+    return 0;
+}
+
+static void charge(const struct thread *thread, JNIEnv *jni)
+{
+    const int64_t bytes = allocated_by(jni) - charged[thread_slot(thread)];
+    if (bytes <= 0)
+        return;
+    charged[thread_slot(thread)] += bytes;
+    char name[THREAD_NAME_SIZE];
+    thread_name(thread, name);
+    if (recorder)
+        recorder_add_marker(recorder, "[allocated_by_thread]",
+                            (struct sample){.thread = name, .weight = bytes, .count = 1});
+}
+
+static void charge_all(void)
+{
+    for (uint32_t i = 0; i < thread_registry.slots_used; i++) {
+        JNIEnv *jni = thread_registry.slots[i].jni;
+        if (jni)
+            charge(&thread_registry.slots[i], jni);
+    }
+}
+
+static void JNICALL on_thread_end(jvmtiEnv *env, JNIEnv *jni, jthread java)
+{
+    const struct thread *thread = thread_current();
+    if (!thread)
+        return;
+    pthread_mutex_lock(&lock);
+    charge(thread, jni);
+    charged[thread_slot(thread)] = 0;
+    pthread_mutex_unlock(&lock);
+}
+
+/* The address of the JVM's structure for the calling thread, or 0. */
+static intptr_t own_structure(JNIEnv *jni)
+{
+    jthread java = NULL;
+    jclass class = (*jni)->FindClass(jni, "java/lang/Thread");
+    jfieldID address = class ? (*jni)->GetFieldID(jni, class, "eetop", "J") : NULL;
+    if (jvm_clear_exception(jni) || (*jvm_env())->GetCurrentThread(jvm_env(), &java))
+        return 0;
+    return (intptr_t)(*jni)->GetLongField(jni, java, address);
+}
+
+static bool find_layout(JNIEnv *jni)
+{
+    const int retired = vm_offset("Thread", "_allocated_bytes");
+    const int buffer = vm_offset("Thread", "_tlab");
+    const int start = vm_offset("ThreadLocalAllocBuffer", "_start");
+    const int top = vm_offset("ThreadLocalAllocBuffer", "_top");
+    const intptr_t structure = own_structure(jni);
+    if (retired < 0 || buffer < 0 || start < 0 || top < 0 || !structure)
+        return false;
+    const ptrdiff_t base = structure - (intptr_t)jni;
+    layout.retired_bytes = base + retired;
+    layout.buffer_start = base + buffer + start;
+    layout.buffer_top = base + buffer + top;
+    return true;
+}
+
+/* Flushes to the former recorder, if any, and goes on with this one. */
+static void switch_to(struct recorder *next)
+{
+    pthread_mutex_lock(&lock);
+    if (recorder || next)
+        charge_all();
+    recorder = next;
+    pthread_mutex_unlock(&lock);
+}
+
+bool alloc_counters_start(JNIEnv *jni, struct recorder *alloc_recorder)
+{
+    /* Environments hear of an event in the order of their creation: the registry's comes first. */
+    static jvmtiEnv *env;
+    if (!env && find_layout(jni))
+        env = jvm_listen(NULL, &(jvmtiEventCallbacks){.ThreadEnd = on_thread_end});
+    if (!jvm_enable(env, JVMTI_EVENT_THREAD_END, true))
+        return false;
+    switch_to(alloc_recorder);
+    return true;
+}
+
+void alloc_counters_flush(void)
+{
+    switch_to(recorder);
+}
+
+void alloc_counters_stop(void)
+{
+    switch_to(NULL);
+}

@@ -1,0 +1,18 @@
+/*
+ * The live profile: follows sampled objects through weak references, and reports those that have
+ * outlived a collection. alloc.c drives it.
+ */
+#pragma once
+
+#include "profilers/recorder.h"
+
+/* Takes on the settings. Objects that are already followed stay so. */
+bool live_start(const struct options *options, int64_t period);
+
+/* The next drain is the last. */
+void live_stop(void);
+
+/* On the allocating thread, which it never makes wait for another. Copies the sample. */
+void live_follow(JNIEnv *jni, jobject object, const struct sample *sample);
+
+void live_drain(JNIEnv *jni, const struct window *window, struct record_sink *sink);
