@@ -78,7 +78,7 @@ static void rebind(JNIEnv *jni, enum native_method method)
     jclass class = (*jni)->FindClass(jni, class_of(method));
     jmethodID id = class ? (*jni)->GetMethodID(jni, class, wrapper.name, wrapper.signature) : NULL;
     jboolean is_native = false;
-    if (!jvm_clear_exception(jni))
+    if (!jvm_clear_exception(jni) && id)
         (*jvm_env())->IsMethodNative(jvm_env(), id, &is_native);
     natives[method].original = is_native ? bound_function(id) : NULL;
     if (natives[method].original && !binder_register(jni, class, &wrapper, 1))

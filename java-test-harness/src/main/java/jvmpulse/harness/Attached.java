@@ -29,7 +29,7 @@ public final class Attached {
         second();
         System.out.println("ready");
         BufferedReader in =
-                new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
+            new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
         for (String line = in.readLine(); line != null; line = in.readLine()) {
             ORDERS.put(line);
         }
@@ -40,14 +40,13 @@ public final class Attached {
     }
 
     private static Thread startDaemon(String name, Job job) {
-        Runnable body =
-                () -> {
-                    try {
-                        job.run();
-                    } catch (InterruptedException e) {
-                        throw new IllegalStateException(e);
-                    }
-                };
+        Runnable body = () -> {
+            try {
+                job.run();
+            } catch (InterruptedException e) {
+                throw new IllegalStateException(e);
+            }
+        };
         Thread thread = new Thread(body, name);
         thread.setDaemon(true);
         thread.start();
@@ -55,7 +54,7 @@ public final class Attached {
     }
 
     private static void obey() throws InterruptedException {
-        for (int done = 1; ; done++) {
+        for (int done = 1;; done++) {
             if (ORDERS.take().equals("work")) {
                 Thread.currentThread().setName("renamed");
                 spin();
