@@ -236,6 +236,7 @@ def test_jvm_that_cannot_answer(java):
     socket = Path(f"/tmp/.java_pid{jvm.pid}")
     wait_until(socket.exists, "the attach socket")
     socket.unlink()
+    assert "not a shared library" in attach(jvm.pid, "--agent", __file__, code=1)
     assert "does not take SIGQUIT" in attach(jvm.pid, code=1)
     jvm.process.send_signal(signal.SIGSTOP)
     os.waitpid(jvm.pid, os.WUNTRACED)

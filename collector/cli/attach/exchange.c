@@ -7,6 +7,7 @@
 #include "jvmpulse/text.h"
 #include "query/print.h"
 
+#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
@@ -145,18 +146,27 @@ static bool run_in_folder(struct exchange *exchange, bool prefers_loaded,
     return replied;
 }
 
+/* Any other file would make the JVM print warnings on the application's output. */
+static bool read_agent(struct exchange *exchange)
+{
+    struct jp_buffer *bytes = &exchange->agent_bytes;
+    int error = stat(exchange->agent, &exchange->agent_info) == 0 ? 0 : -errno;
+    if (!error)
+        error = read_file_at(AT_FDCWD, exchange->agent, bytes);
+    const bool is_elf = !error && bytes->data && strncmp(bytes->data, ELFMAG, SELFMAG) == 0;
+    if (!is_elf)
+        print_message("cannot use the agent %s: %s", exchange->agent,
+                      error ? strerror(-error) : "it is not a shared library");
+    return is_elf;
+}
+
 bool exchange_run(const struct target *target, const char *agent, bool prefers_loaded,
                   const struct jp_buffer *request, struct jp_buffer *reply)
 {
     /* Read first: the file may be out of reach once the target is entered. */
     struct exchange exchange = {.target = target, .agent = agent};
-    const int error = stat(agent, &exchange.agent_info) != 0
-                          ? -errno
-                          : read_file_at(AT_FDCWD, agent, &exchange.agent_bytes);
-    if (error)
-        print_message("cannot read %s: %s", agent, strerror(-error));
-    const bool replied =
-        !error && target_enter(target) && run_in_folder(&exchange, prefers_loaded, request, reply);
+    const bool replied = read_agent(&exchange) && target_enter(target) &&
+                         run_in_folder(&exchange, prefers_loaded, request, reply);
     jp_buffer_free(&exchange.agent_bytes);
     return replied;
 }
