@@ -48,7 +48,7 @@ static void JNICALL on_vm_death(jvmtiEnv *env, JNIEnv *jni)
 static bool watch_life_cycle(void)
 {
     const jvmtiEventCallbacks callbacks = {.VMInit = on_vm_init, .VMDeath = on_vm_death};
-    jvmtiEnv *env = jvm_listen(NULL, &callbacks);
+    jvmtiEnv *env = jvm_listen_shared(NULL, &callbacks);
     return jvm_enable(env, JVMTI_EVENT_VM_DEATH, true) &&
            (jvm_was_attached() || jvm_enable(env, JVMTI_EVENT_VM_INIT, true));
 }

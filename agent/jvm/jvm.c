@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <string.h>
 
 static JavaVM *java_vm;
 static jvmtiEnv *plain_env;
@@ -87,6 +88,21 @@ jvmtiEnv *jvm_listen(const jvmtiCapabilities *capabilities, const jvmtiEventCall
         return NULL;
     }
     return env;
+}
+
+jvmtiEnv *jvm_listen_shared(const jvmtiCapabilities *capabilities,
+                            const jvmtiEventCallbacks *callbacks)
+{
+    static void *shared[sizeof(*callbacks) / sizeof(void *)];
+    void *added[sizeof(*callbacks) / sizeof(void *)];
+    if (capabilities && (*plain_env)->AddCapabilities(plain_env, capabilities))
+        return NULL;
+    memcpy(added, callbacks, sizeof(added));
+    for (size_t i = 0; i < sizeof(added) / sizeof(*added); i++)
+        if (added[i])
+            shared[i] = added[i];
+    const jvmtiEventCallbacks *all = (const jvmtiEventCallbacks *)shared;
+    return (*plain_env)->SetEventCallbacks(plain_env, all, sizeof(*all)) ? NULL : plain_env;
 }
 
 bool jvm_enable(jvmtiEnv *env, jvmtiEvent event, bool on)

@@ -19,7 +19,7 @@ int jvm_version(void);
  */
 jvmtiEnv *jvm_new_env(void);
 
-/* An environment without capabilities or callbacks, for plain queries. */
+/* The environment that all share, for plain queries and jvm_listen_shared(). */
 jvmtiEnv *jvm_env(void);
 
 /* Frees what JVMTI allocated. Accepts NULL. */
@@ -33,6 +33,14 @@ bool jvm_clear_exception(JNIEnv *jni);
 
 /* A new environment with these capabilities (or none) and callbacks. NULL if the JVM refuses. */
 jvmtiEnv *jvm_listen(const jvmtiCapabilities *capabilities, const jvmtiEventCallbacks *callbacks);
+
+/*
+ * While loading: the same in the shared environment, for events that no other caller has. Prefer
+ * it, since JDK 21 allocates for each environment whenever a virtual thread starts. The shared
+ * thread-local storage is the lock profile's.
+ */
+jvmtiEnv *jvm_listen_shared(const jvmtiCapabilities *capabilities,
+                            const jvmtiEventCallbacks *callbacks);
 
 /* Switches an event on or off for all threads, and tells whether that worked. Accepts NULL. */
 bool jvm_enable(jvmtiEnv *env, jvmtiEvent event, bool on);

@@ -35,8 +35,9 @@ static void JNICALL on_generated(jvmtiEnv *env, const char *name, const void *ad
 void stub_names_load(void)
 {
     if (!jvm_was_attached())
-        jvm_enable(jvm_listen(NULL, &(jvmtiEventCallbacks){.DynamicCodeGenerated = on_generated}),
-                   JVMTI_EVENT_DYNAMIC_CODE_GENERATED, true);
+        jvm_enable(
+            jvm_listen_shared(NULL, &(jvmtiEventCallbacks){.DynamicCodeGenerated = on_generated}),
+            JVMTI_EVENT_DYNAMIC_CODE_GENERATED, true);
 }
 
 const char *stub_name(uintptr_t pc)

@@ -59,6 +59,7 @@ static void JNICALL on_sampled(jvmtiEnv *env, JNIEnv *jni, jthread java, jobject
 static void load(const struct options *options)
 {
     threads_load();
+    jvm_listen_shared(NULL, &(jvmtiEventCallbacks){.SampledObjectAlloc = on_sampled});
 }
 
 static void stop(JNIEnv *jni)
@@ -73,9 +74,9 @@ static bool start_sampling(JNIEnv *jni, int64_t period)
 {
     threads_start(jni);
     mean_gap = period;
-    if (!alloc_env)
-        alloc_env = jvm_listen(&(jvmtiCapabilities){.can_generate_sampled_object_alloc_events = 1},
-                               &(jvmtiEventCallbacks){.SampledObjectAlloc = on_sampled});
+    const jvmtiCapabilities capabilities = {.can_generate_sampled_object_alloc_events = 1};
+    if (!alloc_env && !(*jvm_env())->AddCapabilities(jvm_env(), &capabilities))
+        alloc_env = jvm_env();
     return alloc_env && !(*alloc_env)->SetHeapSamplingInterval(alloc_env, (jint)period) &&
            sampled_allocs_enable(alloc_env, true);
 }

@@ -86,7 +86,8 @@ static void load(const struct options *options)
     const jvmtiEventCallbacks callbacks = {.MonitorContendedEnter = on_contended_enter,
                                            .MonitorContendedEntered = on_contended_entered};
     threads_load();
-    lock_env = jvm_listen(&(jvmtiCapabilities){.can_generate_monitor_events = 1}, &callbacks);
+    lock_env =
+        jvm_listen_shared(&(jvmtiCapabilities){.can_generate_monitor_events = 1}, &callbacks);
     lock_waits_init(lock_env, &recorder);
     natives_wrap(NATIVE_PARK, (void *)park);
 }

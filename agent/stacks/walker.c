@@ -47,7 +47,7 @@ void walker_load(void)
                                            .ClassPrepare = on_class_prepare};
     if (walker_env)
         return;
-    walker_env = jvm_listen(NULL, &callbacks);
+    walker_env = jvm_listen_shared(NULL, &callbacks);
     ask_for_exact_positions();
     stub_names_load();
 }
