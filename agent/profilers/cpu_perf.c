@@ -300,7 +300,6 @@ static const char *start(int64_t period)
     if (!start_keeper())
         return "no thread could be started to open perf events";
     works = false;
-    status_off("kernelFrames", "the kernel has not answered the request for perf events yet");
     ask_keeper(period);
     return NULL;
 }
