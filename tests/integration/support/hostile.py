@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -46,10 +46,13 @@ class HostileRun:
         options: str = HARD_SAMPLING,
         jvm_flags: Sequence[str] = (),
         seed: int = 1,
+        env: Mapping[str, str] | None = None,
     ) -> None:
         self.samples: Counter[str] = Counter()
         self.weights: Counter[str] = Counter()
+        self.frames: set[str] = set()
         self.windows = 0
+        self.most_agent_bytes = 0
         self.latest: dict[str, dict[str, Any]] = {}  # By record type.
         self._answers = 0
         self._receiver = Receiver()
@@ -59,6 +62,7 @@ class HostileRun:
             *hazards,
             options=f"collector={self._receiver.url},flush_timeout=60s,{options}",
             jvm_flags=[*FIXED_HEAP, *jvm_flags],
+            env=env,
         )
 
     def __enter__(self) -> "HostileRun":
@@ -108,8 +112,11 @@ class HostileRun:
         while self._receiver.posts:
             for record in self._receiver.posts.pop(0).records:
                 self.latest[record["type"]] = record
-                self.windows += record["type"] == "AgentStatus"
-                if record["type"] == "Profile":
+                if record["type"] == "AgentStatus":
+                    self.windows += 1
+                    self.most_agent_bytes = max(self.most_agent_bytes, record["agentMemoryBytes"])
+                elif record["type"] == "Profile":
+                    self.frames.update(record["frames"])
                     numbers = record["samples"].split()
                     self.weights[record["kind"]] += sum(map(int, numbers[2::4]))
                     self.samples[record["kind"]] += sum(map(int, numbers[3::4]))

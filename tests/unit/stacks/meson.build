@@ -1,6 +1,7 @@
 stacks_units = {
   'names': files('../../../agent/jvm/class_names.c', '../../../agent/jvm/thread_labels.c'),
   'table': files('../../../agent/stacks/table.c', '../../../agent/stacks/table_sigsafe.c'),
+  'threads': files('../../../agent/jvm/threads.c', '../../../agent/jvm/threads_sigsafe.c'),
 }
 
 foreach name, sources : stacks_units
@@ -12,7 +13,7 @@ foreach name, sources : stacks_units
       include_directories: agent_inc,
       dependencies: [unit_deps, jni_dep],
     ),
-    suite: name == 'table' ? ['concurrent'] : [],
+    suite: name in ['table', 'threads'] ? ['concurrent'] : [],
     timeout: 120,
   )
 endforeach

@@ -22,24 +22,25 @@ static long long now_millis(void)
     return now.tv_sec * 1000LL + now.tv_nsec / 1000000;
 }
 
-/* Called in a copy of this library that was just loaded, so its thread-local storage is new. */
-JNIEXPORT void churn_allocator(unsigned *seed)
+/* Also called in a copy of this library that was just loaded, whose thread-local storage is new. */
+JNIEXPORT void churn_allocator(unsigned *seed, int count)
 {
     static __thread void *volatile blocks[64];
-    for (int i = 0; i < 64; i++)
+    for (int i = 0; i < count; i++)
         blocks[i] = malloc(rand_r(seed) % (i % 16 ? 4000 : 300000));
-    for (int i = 0; i < 64; i++)
+    for (int i = 0; i < count; i++)
         free(blocks[i]);
 }
 
 static void churn_once(struct churn *churn, unsigned *seed)
 {
     void *library = dlopen(churn->library, RTLD_LAZY);
-    void (*call)(unsigned *) = library ? dlsym(library, "churn_allocator") : NULL;
+    void (*call)(unsigned *, int) = library ? dlsym(library, "churn_allocator") : NULL;
     if (call)
-        call(seed);
+        call(seed, 1);
     if (!call || dlclose(library) != 0)
         churn->failed = true;
+    churn_allocator(seed, 64);
 }
 
 static void *churn_plainly(void *argument)

@@ -1,5 +1,7 @@
 package jvmpulse.harness.hostile;
 
+import java.util.ArrayList;
+import java.util.List;
 import java.util.Map;
 import java.util.Random;
 import java.util.TreeMap;
@@ -19,19 +21,29 @@ public final class Hostile {
             failure.printStackTrace();
             Runtime.getRuntime().halt(1);
         });
+        List<Thread> threads = new ArrayList<>();
         Map<String, AtomicLong> rounds = new TreeMap<>();
         for (int i = 1; i < args.length; i++) {
             Class<?> type = Class.forName(Hostile.class.getPackage().getName() + "." + args[i]);
             Hazard hazard = (Hazard) type.getDeclaredConstructor().newInstance();
             Random random = new Random(Long.parseLong(args[0]) + i);
             AtomicLong finished = rounds.computeIfAbsent(args[i], name -> new AtomicLong());
-            new Thread(() -> repeat(hazard, random, finished), args[i]).start();
+            threads.add(new Thread(() -> repeat(hazard, random, finished), args[i]));
         }
+        threads.forEach(Thread::start);
         for (int answer = 1; System.in.read() >= 0; answer++) {
-            rounds.forEach((name, finished) -> System.out.println(name + "=" + finished));
+            report(rounds);
             System.out.println("answer " + answer + ".");
         }
         stopping = true;
+        for (Thread thread : threads) {
+            thread.join();
+        }
+        report(rounds);
+    }
+
+    private static void report(Map<String, AtomicLong> rounds) {
+        rounds.forEach((name, finished) -> System.out.println(name + "=" + finished));
     }
 
     private static void repeat(Hazard hazard, Random random, AtomicLong finished) {

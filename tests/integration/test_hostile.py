@@ -1,0 +1,113 @@
+"""Short, seeded runs of what tests/soak runs for long, and the agent's memory under pressure."""
+
+import re
+import resource
+
+import pytest
+
+from support import hostile
+from support.hostile import HARD_SAMPLING, HostileRun
+
+MB = 1 << 20
+SHORT_WINDOWS = f"{HARD_SAMPLING},interval=100ms"
+
+
+@pytest.fixture
+def full_size(request):
+    return request.config.getoption("--all")
+
+
+def test_every_hazard_at_once(java):
+    flags = hostile.collector_flags(hostile.usual_collector(java.jdk))
+    with HostileRun(java, hostile.every_hazard(java.jdk), SHORT_WINDOWS, flags) as run:
+        run.run_until(rounds=2, windows=5, cpu_samples=500)
+        run.finish()
+    assert {"cpu", "wall", "lock"} <= set(run.samples)
+    assert run.latest["MethodLatency"]
+
+
+def test_deoptimisation_in_a_small_code_cache(java):
+    flags = [*hostile.EAGER_JIT, "-XX:ReservedCodeCacheSize=8m", "-XX:+PrintCompilation"]
+    flags += ["-XX:+UnlockDiagnosticVMOptions", "-XX:+DisplayVMOutputToStderr"]
+    with HostileRun(java, ["Deoptimisation"], SHORT_WINDOWS, flags) as run:
+        run.run_until(rounds=15, cpu_samples=400)
+        assert run.finish().stderr.count("made not entrant") > 30
+
+
+def test_unloaded_classes_keep_their_names_or_read_as_unloaded(java):
+    with HostileRun(java, ["ClassChurn"], SHORT_WINDOWS) as run:
+        run.run_until(rounds=40, windows=10, cpu_samples=300)
+        run.finish()
+    generated = {name for name in run.frames if name.startswith(f"{hostile.PACKAGE}.Mould")}
+    assert "[unloaded]" in run.frames
+    assert generated
+    for name in generated:
+        assert re.fullmatch(rf"{hostile.PACKAGE}\.Mould\d{{8}}(\.applyAsLong|\.<init>)?", name)
+
+
+def test_native_threads_in_malloc_and_dlopen(java):
+    # Freed memory is overwritten, so that a JVM that goes on using it crashes (JDK-8319935).
+    spoiling = {"MALLOC_PERTURB_": "165", "GLIBC_TUNABLES": "glibc.malloc.tcache_count=0"}
+    with HostileRun(java, ["NativeChurn"], SHORT_WINDOWS, env=spoiling) as run:
+        run.run_until(rounds=3, cpu_samples=400)
+        run.finish()
+    for function in ("malloc", "dlopen"):  # Their names in libc may have a prefix.
+        assert any(name.endswith(function) for name in run.frames)
+
+
+def growth_in_second_half(run, rounds):
+    run.run_until(rounds=rounds // 2, windows=5)
+    before = run.resident_bytes()
+    run.run_until(rounds=rounds, windows=run.windows + 5)
+    return run.resident_bytes() - before
+
+
+def cpu_nanos_of_children():
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return (usage.ru_utime + usage.ru_stime) * 1e9
+
+
+@pytest.mark.one_jdk
+class TestMemory:
+    def test_generated_classes(self, java, full_size):
+        classes = 200_000 if full_size else 15_000
+        with HostileRun(java, ["ClassChurn"], f"{SHORT_WINDOWS},memory=2m") as run:
+            cpu_before = cpu_nanos_of_children()
+            assert growth_in_second_half(run, classes // 100) < 24 * MB
+            run.finish()
+        assert run.most_agent_bytes <= 2 * MB
+        assert run.weights["cpu"] == pytest.approx(cpu_nanos_of_children() - cpu_before, rel=0.2)
+
+    @pytest.mark.min_jdk(11)
+    def test_distinct_stacks(self, java, full_size):
+        stacks = 1_000_000 if full_size else 200_000
+        with HostileRun(java, ["DistinctStacks"], "alloc=1k,memory=1m,interval=300ms") as run:
+            assert growth_in_second_half(run, stacks // 10_000) < 8 * MB
+            allocated = run.finish().measured["DistinctStacks"] * 10_000 * 8192
+        assert run.most_agent_bytes <= 1 * MB
+        assert run.weights["alloc"] == pytest.approx(allocated, rel=0.05)
+        assert run.latest["AgentStatus"]["dropped"]["stacks"] > 0
+        assert "[table_full]" in run.frames
+
+    def test_short_windows_leak_nothing(self, java, full_size):
+        def usage():
+            pools = run.latest["CpuAndMemory"]["memoryPools"]
+            used = {pool["name"]: pool["usageUsed"] for pool in pools}
+            return {
+                "metaspace": used["Metaspace"],
+                "code": sum(size for name, size in used.items() if name.startswith("Code")),
+                "descriptors": min(run.descriptors() for _ in range(20)),
+                "resident": run.resident_bytes(),
+            }
+
+        options = f"{HARD_SAMPLING},interval=10ms,method_window=10ms"
+        with HostileRun(java, ["Contention"], options, ["-XX:TieredStopAtLevel=1"]) as run:
+            run.run_until(windows=250)
+            before = usage()
+            run.run_until(windows=run.windows + (5000 if full_size else 400))
+            after = usage()
+            run.finish()
+        assert run.latest["MethodDuration"]["methodName"] == "timedTurn"
+        allowed = {"metaspace": MB / 8, "code": MB / 2, "descriptors": 2, "resident": 4 * MB}
+        for name, limit in allowed.items():
+            assert after[name] - before[name] <= limit, name
