@@ -48,3 +48,6 @@ struct blob code_cache_find(uintptr_t pc);
 
 /* The method of a blob that the calling thread is running. May be NULL. */
 jmethodID code_cache_method(const struct blob *blob);
+
+/* The same for the address of HotSpot's Method, which must be 0 or in use. */
+jmethodID method_id(uintptr_t method);

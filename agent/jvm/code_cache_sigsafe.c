@@ -59,7 +59,8 @@ static enum blob_kind kind_of(const char *name)
         return BLOB_METHOD;
     if (strcmp(name, "Interpreter") == 0)
         return BLOB_INTERPRETER;
-    if (strcmp(name, "vtable chunks") == 0 || strcmp(name, "InlineCacheBuffer") == 0)
+    if (strcmp(name, "vtable chunks") == 0 || strcmp(name, "InlineCacheBuffer") == 0 ||
+        strcmp(name, "I2C/C2I adapters") == 0 || strcmp(name, "MethodHandles adapters") == 0)
         return BLOB_DISPATCH;
     return BLOB_STUB;
 }
@@ -94,9 +95,8 @@ struct blob code_cache_find(uintptr_t pc)
     return blob;
 }
 
-jmethodID code_cache_method(const struct blob *blob)
+jmethodID method_id(uintptr_t method)
 {
-    const uintptr_t method = FIELD(uintptr_t, blob->begin, nmethod_method);
     if (!method)
         return NULL;
     const uintptr_t constant = FIELD(uintptr_t, method, method_const);
@@ -105,4 +105,9 @@ jmethodID code_cache_method(const struct blob *blob)
     const uintptr_t *ids = (const uintptr_t *)FIELD(uintptr_t, class, class_method_ids);
     const uint16_t number = FIELD(uint16_t, constant, const_number);
     return ids && number < ids[0] ? (jmethodID)ids[number + 1] : NULL;
+}
+
+jmethodID code_cache_method(const struct blob *blob)
+{
+    return method_id(FIELD(uintptr_t, blob->begin, nmethod_method));
 }

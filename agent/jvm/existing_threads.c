@@ -67,12 +67,10 @@ static bool find_layout(JNIEnv *jni, struct layout *layout)
     if (layout->os_thread < 0)
         layout->os_thread = vm_offset("Thread", "_osthread");
     layout->tid = vm_offset("OSThread", "_thread_id");
-    jthread current = NULL;
-    if (jvm_clear_exception(jni) || layout->os_thread < 0 || layout->tid < 0 ||
-        (*jvm_env())->GetCurrentThread(jvm_env(), &current))
+    if (jvm_clear_exception(jni) || layout->os_thread < 0 || layout->tid < 0)
         return false;
 
-    const char *own = java_thread_of(jni, layout, current);
+    const char *own = jvm_own_thread(jni);
     layout->jni = (char *)jni - own;
     return own && tid_of(layout, own) == gettid();
 }

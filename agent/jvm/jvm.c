@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <stdint.h>
 #include <string.h>
 
 static JavaVM *java_vm;
@@ -128,4 +129,14 @@ JNIEnv *jvm_join(const char *name)
     if ((*java_vm)->AttachCurrentThreadAsDaemon(java_vm, (void **)&jni, &arguments) != JNI_OK)
         return NULL;
     return jni;
+}
+
+const char *jvm_own_thread(JNIEnv *jni)
+{
+    jclass class = (*jni)->FindClass(jni, "java/lang/Thread");
+    jfieldID eetop = class ? (*jni)->GetFieldID(jni, class, "eetop", "J") : NULL;
+    jthread current = NULL;
+    if (jvm_clear_exception(jni) || (*plain_env)->GetCurrentThread(plain_env, &current))
+        return NULL;
+    return (const char *)(intptr_t)(*jni)->GetLongField(jni, current, eetop);
 }

@@ -50,3 +50,6 @@ void jvm_prepare_joining(JNIEnv *jni);
 
 /* Makes the calling thread one of the JVM's own daemons. NULL if the JVM refuses. */
 JNIEnv *jvm_join(const char *name);
+
+/* HotSpot's JavaThread for the calling thread, or NULL. */
+const char *jvm_own_thread(JNIEnv *jni);

@@ -1,5 +1,7 @@
 agent_sources += files(
   'binder.c',
+  'call_sites.c',
+  'call_sites_sigsafe.c',
   'class_names.c',
   'code_cache.c',
   'code_cache_sigsafe.c',

@@ -25,3 +25,18 @@ bool stub_frame_pop(const struct blob *stub, struct registers *at, struct stack_
 
 /* Whether `at` can be a whole frame of the interpreter. */
 bool interpreter_frame_fits(const struct registers *at, struct stack_bounds bounds);
+
+/* Moves from such a frame to its caller, and gives its Method and the address of its bytecode. */
+bool interpreter_frame_pop(struct registers *at, struct stack_bounds bounds, int release,
+                           uintptr_t *method, uintptr_t *bytecode);
+
+/* Moves from a frame that the interpreter is still building to its caller. */
+bool interpreter_entry_pop(struct registers *at, struct stack_bounds bounds,
+                           const ucontext_t *context);
+
+/* Sets `pc` for an anchor that the JVM has left without one. */
+bool anchor_return_address(struct registers *at, struct stack_bounds bounds);
+
+/* The JavaCallWrapper of the frame through which the JVM has called Java code. */
+bool entry_frame_wrapper(const struct registers *at, struct stack_bounds bounds,
+                         uintptr_t *wrapper);

@@ -1,6 +1,8 @@
 agent_sources += files(
   'export.c',
   'java_stack.c',
+  'runtime_calls.c',
+  'runtime_calls_sigsafe.c',
   'table.c',
   'table_sigsafe.c',
   'walker.c',

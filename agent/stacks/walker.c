@@ -6,6 +6,7 @@
 #include "jvm/stub_names.h"
 #include "jvm/vm_structs.h"
 #include "stacks/call_trace.h"
+#include "stacks/runtime_calls.h"
 #include "support/status.h"
 
 static jvmtiEnv *walker_env;
@@ -67,6 +68,9 @@ void walker_start(JNIEnv *jni)
     if (!code_cache_init()) {
         status_off("javaFrames", "this JVM does not describe its code cache, so samples have Java "
                                  "frames only while a thread is in native code");
+    } else if (!runtime_calls_init(jni)) {
+        status_off("runtimeCalls", "the layout of this JVM's frames is not known, so calls into its "
+                                   "runtime may lack their Java frames");
     }
 
     jint count = 0;

@@ -8,6 +8,7 @@
 #include "stacks/call_trace.h"
 #include "stacks/generated_frames.h"
 #include "stacks/native/native.h"
+#include "stacks/runtime_calls.h"
 
 #include <string.h>
 
@@ -19,6 +20,7 @@ call_trace_function *_Atomic async_get_call_trace;
 
 struct walk {
     JNIEnv *jni;
+    const ucontext_t *context;
     struct registers at;
     struct stack_bounds bounds;
     struct stack *stack;
@@ -96,6 +98,8 @@ static bool reach_whole_frame(struct walk *walk)
             return false;
         blob = code_cache_find(walk->at.pc);
     }
+    if (blob.kind == BLOB_INTERPRETER && walk->at.interrupted)
+        interpreter_entry_pop(&walk->at, walk->bounds, walk->context);
     if (blob.kind != BLOB_METHOD || !walk->at.interrupted)
         return leads_to_callers(walk->at, walk->bounds);
 
@@ -121,6 +125,9 @@ static jint walk_java(struct walk *walk, bool reached_generated)
     if (reached_generated && walk->at.interrupted)
         return walk_generated(walk);
     const jint count = walk_java_from(walk, (struct registers){0});
+    if ((count == CALL_TRACE_UNKNOWN_NOT_JAVA || count == CALL_TRACE_UNWALKABLE_NOT_JAVA) &&
+        runtime_call_walk(walk->jni, walk->bounds, walk->stack, walk->capacity))
+        return 1;
     return count == CALL_TRACE_UNKNOWN_JAVA && reached_generated ? walk_generated(walk) : count;
 }
 
@@ -140,7 +147,7 @@ void walker_walk(struct thread *thread, const ucontext_t *context, struct stack 
                  uint32_t capacity)
 {
     struct walk walk = {
-        .jni = thread->jni, .at = registers_of(context), .stack = stack, .capacity = capacity};
+        .jni = thread->jni, .context = context, .at = registers_of(context), .stack = stack, .capacity = capacity};
     walk.bounds = native_stack_bounds(thread, walk.at.sp);
     const enum native_step end = walk_native(&walk);
     if (end == NATIVE_OUTERMOST)

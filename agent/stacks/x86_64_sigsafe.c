@@ -125,7 +125,9 @@ enum frame_shape method_frame_shape(const struct blob *method, struct registers 
                                     struct stack_bounds bounds)
 {
     bool popped = false;
-    if (at->pc < method->frame_complete)
+    if (method->frame_bytes == 0) /* A method handle's linker, which only jumps on. */
+        popped = return_through(at->sp, false, at, bounds);
+    else if (at->pc < method->frame_complete)
         popped = pop_prologue(method, at, bounds);
     else if (only_return_is_left(method, at->pc))
         popped = return_through(at->sp, false, at, bounds);
@@ -190,4 +192,49 @@ bool interpreter_frame_fits(const struct registers *at, struct stack_bounds boun
     return at->fp >= at->sp + INTERPRETER_FIXED_WORDS * WORD &&
            stack_read(bounds, at->fp + WORD, &return_address) &&
            code_cache_contains(return_address);
+}
+
+bool interpreter_frame_pop(struct registers *at, struct stack_bounds bounds, int release,
+                           uintptr_t *method, uintptr_t *bytecode)
+{
+    const uintptr_t fp = at->fp;
+    return interpreter_frame_fits(at, bounds) && stack_read(bounds, fp - 3 * WORD, method) &&
+           stack_read(bounds, fp - (release == 8 ? 7 : 8) * WORD, bytecode) &&
+           return_through(fp + WORD, true, at, bounds) && stack_read(bounds, fp - WORD, &at->sp);
+}
+
+/*
+ * On entry r13 holds the caller's sp. The return address waits in rax while the locals are pushed,
+ * and r13 is the first word to be saved in the new frame.
+ */
+bool interpreter_entry_pop(struct registers *at, struct stack_bounds bounds,
+                           const ucontext_t *context)
+{
+    const greg_t *saved = context->uc_mcontext.gregs;
+    struct registers caller = *at;
+    uintptr_t sp = saved[REG_R13];
+    if (at->fp - at->sp < (INTERPRETER_FIXED_WORDS + 2) * WORD) {
+        if (!return_through(at->fp + WORD, true, &caller, bounds) ||
+            (at->fp > at->sp && !stack_read(bounds, at->fp - WORD, &sp)))
+            return false;
+    } else if (sp - at->sp > STUB_FRAME_MAX) {
+        return false;
+    } else if (!return_through(at->sp, false, &caller, bounds) || !call_target(caller.pc)) {
+        caller = (struct registers){.pc = saved[REG_RAX], .fp = at->fp};
+    }
+    caller.sp = sp;
+    if (sp <= at->sp || !call_target(caller.pc))
+        return false;
+    *at = caller;
+    return true;
+}
+
+bool anchor_return_address(struct registers *at, struct stack_bounds bounds)
+{
+    return stack_read(bounds, at->sp - WORD, &at->pc);
+}
+
+bool entry_frame_wrapper(const struct registers *at, struct stack_bounds bounds, uintptr_t *wrapper)
+{
+    return stack_read(bounds, at->fp - 6 * WORD, wrapper);
 }

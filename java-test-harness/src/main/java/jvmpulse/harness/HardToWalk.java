@@ -69,7 +69,6 @@ public final class HardToWalk {
         for (int i = 0; i < 500; i++) {
             digest.update(FROM, 0, 1024);
         }
-        sink = digest.digest()[0];
     }
 
     private static void megamorphicCalls() {
