@@ -18,6 +18,7 @@ bool call_sites_init(void)
         .sites = field("_scopes_pcs_offset"),
         .scopes_offset = field("_scopes_data_offset"),
         .scopes_begin = vm_offset("CompiledMethod", "_scopes_data_begin"),
+        .metadata_offset = field("_metadata_offset"),
         .original_pc = field("_orig_pc_offset"),
         .immutable_data = field("_immutable_data"),
         .mutable_data = vm_offset("CodeBlob", "_mutable_data"),

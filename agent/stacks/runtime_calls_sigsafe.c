@@ -4,6 +4,8 @@
 #include "stacks/generated_frames.h"
 #include "stacks/native/memory.h"
 
+#include <string.h>
+
 struct runtime_layout runtime_layout;
 
 struct walk {
@@ -66,6 +68,8 @@ static bool step_compiled(struct walk *walk, const struct blob *method)
     if (!method_frame_pop(method, &walk->at, walk->bounds))
         return false;
     uint32_t next = call_site_scope(method, at.pc, at.sp);
+    if (!next && strcmp(method->name, "native nmethod") != 0)
+        return false;
     if (!next)
         append(walk, code_cache_method(method), -1);
     while (next && walk->stack.depth < walk->capacity) {

@@ -69,8 +69,9 @@ void walker_start(JNIEnv *jni)
         status_off("javaFrames", "this JVM does not describe its code cache, so samples have Java "
                                  "frames only while a thread is in native code");
     } else if (!runtime_calls_init(jni)) {
-        status_off("runtimeCalls", "the layout of this JVM's frames is not known, so calls into its "
-                                   "runtime may lack their Java frames");
+        status_off("runtimeCalls",
+                   "the layout of this JVM's frames is not known, so calls into its "
+                   "runtime may lack their Java frames");
     }
 
     jint count = 0;

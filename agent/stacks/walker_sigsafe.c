@@ -146,8 +146,11 @@ static const char *failure_marker(jint failure)
 void walker_walk(struct thread *thread, const ucontext_t *context, struct stack *stack,
                  uint32_t capacity)
 {
-    struct walk walk = {
-        .jni = thread->jni, .context = context, .at = registers_of(context), .stack = stack, .capacity = capacity};
+    struct walk walk = {.jni = thread->jni,
+                        .context = context,
+                        .at = registers_of(context),
+                        .stack = stack,
+                        .capacity = capacity};
     walk.bounds = native_stack_bounds(thread, walk.at.sp);
     const enum native_step end = walk_native(&walk);
     if (end == NATIVE_OUTERMOST)

@@ -24,6 +24,7 @@ def compilation(jdk, tmp_path_factory):
 def runs(jdk, compilation, collector, tmp_path_factory):
     """The results of a bare run and a profiled one."""
     options = f"collector={collector.url},service={jdk},interval=1s,methods={javac.TIMED_METHOD}"
+    options += ",cpu=2ms"  # Enough samples to tell one percent from another.
     bare, profiled = tmp_path_factory.mktemp("bare"), tmp_path_factory.mktemp("profiled")
     with (
         Jvm(compilation.command(bare), bare) as first,
@@ -44,6 +45,11 @@ def test_class_files_are_identical(compilation, runs):
     bare, profiled = (javac.class_digests(run.cwd) for run in runs)
     assert len(bare) > len(compilation.sources) > 1000
     assert profiled == bare
+
+
+def test_nearly_all_of_the_main_thread_s_cpu_reaches_main(jdk, runs, collector):
+    main = collector.profile("cpu", service=jdk, thread="main")
+    assert main.under("com.sun.tools.javac.Main.main") >= 0.96 * main.total, main.roots()
 
 
 def test_process_page_shows_every_record(jdk, compilation, runs, tab):

@@ -1,5 +1,7 @@
 """CPU samples reach their Java callers from wherever the signal finds the thread."""
 
+import re
+
 import pytest
 
 from support.collector import Profile, jvmpulse
@@ -43,21 +45,36 @@ def test_a_stub_has_its_name(hard_to_walk):
     assert in_stub > 0.5 * copies.total, copies.leaves()
 
 
-def test_an_inlined_method_has_its_own_frame_and_line(java):
+@pytest.fixture(scope="module")
+def inlined(java):
     result = java.run(
         "Inlined",
         options="file=out.jsonl,cpu=2ms,flush_timeout=30s",
-        jvm_flags=["-XX:+UnlockDiagnosticVMOptions", "-XX:+PrintInlining"],
+        jvm_flags=["-XX:+UnlockDiagnosticVMOptions", "-XX:+LogCompilation", "-XX:LogFile=jit.log"],
     )
-    assert any(
-        "Inlined::divide" in line and "inline (hot)" in line for line in result.stdout.splitlines()
-    )
-    exact = cpu_profile(result, "--lines").through(f"Inlined.outer:{result.measured['callLine']}")
-    divisions = exact.under(f"Inlined.divide:{result.measured['divisionLine']}")
-    assert divisions > 0.8 * cpu_profile(result).under("Inlined.outer")
+    log = (result.cwd / "jit.log").read_text()
+    for method in ("divide", "allocate"):
+        assert re.search(rf"name='{method}'.*\n(?:.*\n){{0,3}}<inline_success", log), method
+    return result
 
 
+def test_an_inlined_method_has_its_own_frame_and_line(inlined):
+    exact = cpu_profile(inlined, "--lines").through(f"Inlined.outer:{inlined.measured['callLine']}")
+    divisions = exact.under(f"Inlined.divide:{inlined.measured['divisionLine']}")
+    assert divisions > 0.8 * cpu_profile(inlined).under("Inlined.outer")
+
+
+def test_a_call_into_the_runtime_has_its_java_frames_and_lines(inlined):
+    in_runtime = cpu_profile(inlined, "--lines").through("ObjArrayKlass::multi_allocate")
+    caller = in_runtime.through(f"Inlined.callRuntime:{inlined.measured['allocatorLine']}")
+    exact = caller.under(f"Inlined.allocate:{inlined.measured['allocationLine']}")
+    assert exact > 0.95 * in_runtime.total > 0, in_runtime.roots()
+
+
+@pytest.mark.one_jdk
 def test_a_deep_stack_keeps_its_innermost_frames(java):
-    result = java.run("HardToWalk", 100, options="file=out.jsonl,depth=2,flush_timeout=30s")
-    copies = cpu_profile(result, "--where", "thread=arrayCopies").through("HardToWalk.arrayCopies")
-    assert {(stack[0], len(stack)) for stack in copies.stacks} == {("[truncated]", 3)}
+    result = java.run("CpuShares", options="file=out.jsonl,depth=2,flush_timeout=30s")
+    stacks = cpu_profile(result).stacks
+    assert max(map(len, stacks)) == 3
+    innermost = ("jvmpulse.harness.CpuShares.burn", "jvmpulse.harness.CpuShares.scramble")
+    assert stacks[("[truncated]", *innermost)] > 0.5 * result.measured["heavy"]

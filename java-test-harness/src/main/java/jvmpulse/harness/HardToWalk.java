@@ -44,7 +44,10 @@ public final class HardToWalk {
         long start = THREADS.getCurrentThreadCpuTime();
         long used;
         do {
-            work.run();
+            // A busy scheduler switches threads where they read their CPU clock, so that is rare.
+            for (int i = 0; i < 50; i++) {
+                work.run();
+            }
             used = THREADS.getCurrentThreadCpuTime() - start;
         } while (used < nanos);
         Thread.currentThread().setName("main");

@@ -3,9 +3,13 @@ package jvmpulse.harness;
 import java.lang.management.ManagementFactory;
 import java.lang.management.ThreadMXBean;
 
-/** Spends its time in a method that the compiler inlines, and prints the lines that matter. */
+/**
+ * Spends its time in methods that the compiler inlines, one of which calls into the JVM's runtime,
+ * and prints the lines that matter.
+ */
 public final class Inlined {
     private static volatile long sink = 1;
+    private static volatile Object kept;
 
     private Inlined() {}
 
@@ -15,6 +19,15 @@ public final class Inlined {
         ThreadMXBean threads = ManagementFactory.getThreadMXBean();
         while (threads.getCurrentThreadCpuTime() < 1_500_000_000L) {
             sink = outer(sink | 3);
+        }
+        try {
+            callRuntime(-1);
+        } catch (NegativeArraySizeException e) {
+            System.out.println("allocationLine=" + e.getStackTrace()[0].getLineNumber());
+            System.out.println("allocatorLine=" + e.getStackTrace()[1].getLineNumber());
+        }
+        while (threads.getCurrentThreadCpuTime() < 2_500_000_000L) {
+            callRuntime(2);
         }
     }
 
@@ -33,6 +46,17 @@ public final class Inlined {
             value = divide(value, divisor);
         }
         return value;
+    }
+
+    private static void callRuntime(int size) {
+        for (int i = 0; i < 2_000; i++) {
+            kept = allocate(size);
+        }
+    }
+
+    /** No compiler allocates an array of several unknown dimensions by itself. */
+    private static Object allocate(int size) {
+        return new byte[size][size][size];
     }
 
     private static long divide(long value, long divisor) {
