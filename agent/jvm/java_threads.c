@@ -101,12 +101,9 @@ void threads_load(void)
 {
     if (threads_env || threads_init() != 0)
         return;
-    /* Without the capability, the threads that the JVM starts for itself are not announced. */
-    const jvmtiCapabilities early = {.can_generate_early_vmstart =
-                                         jvm_version() >= 9 && !jvm_was_attached()};
     const jvmtiEventCallbacks callbacks = {.ThreadStart = on_thread_start,
                                            .ThreadEnd = on_thread_end};
-    threads_env = jvm_listen(&early, &callbacks);
+    threads_env = jvm_listen_early(NULL, &callbacks);
     if (!jvm_was_attached())
         follow_threads();
 }

@@ -91,19 +91,39 @@ jvmtiEnv *jvm_listen(const jvmtiCapabilities *capabilities, const jvmtiEventCall
     return env;
 }
 
+#define CALLBACKS (sizeof(jvmtiEventCallbacks) / sizeof(void *))
+
+static jvmtiEnv *join_listeners(jvmtiEnv *env, void *all[CALLBACKS],
+                                const jvmtiCapabilities *capabilities,
+                                const jvmtiEventCallbacks *callbacks)
+{
+    void *added[CALLBACKS];
+    if (!env || (capabilities && (*env)->AddCapabilities(env, capabilities)))
+        return NULL;
+    memcpy((void *)added, callbacks, sizeof(added));
+    for (size_t i = 0; i < CALLBACKS; i++)
+        if (added[i])
+            all[i] = added[i];
+    return (*env)->SetEventCallbacks(env, (jvmtiEventCallbacks *)all, sizeof(added)) ? NULL : env;
+}
+
 jvmtiEnv *jvm_listen_shared(const jvmtiCapabilities *capabilities,
                             const jvmtiEventCallbacks *callbacks)
 {
-    static void *shared[sizeof(*callbacks) / sizeof(void *)];
-    void *added[sizeof(*callbacks) / sizeof(void *)];
-    if (capabilities && (*plain_env)->AddCapabilities(plain_env, capabilities))
-        return NULL;
-    memcpy(added, callbacks, sizeof(added));
-    for (size_t i = 0; i < sizeof(added) / sizeof(*added); i++)
-        if (added[i])
-            shared[i] = added[i];
-    const jvmtiEventCallbacks *all = (const jvmtiEventCallbacks *)shared;
-    return (*plain_env)->SetEventCallbacks(plain_env, all, sizeof(*all)) ? NULL : plain_env;
+    static void *all[CALLBACKS];
+    return join_listeners(plain_env, all, capabilities, callbacks);
+}
+
+jvmtiEnv *jvm_listen_early(const jvmtiCapabilities *capabilities,
+                           const jvmtiEventCallbacks *callbacks)
+{
+    static jvmtiEnv *env;
+    static void *all[CALLBACKS];
+    const jvmtiCapabilities early = {.can_generate_early_vmstart =
+                                         feature_release >= 9 && !was_attached};
+    if (!env)
+        env = jvm_listen(&early, callbacks);
+    return join_listeners(env, all, capabilities, callbacks);
 }
 
 bool jvm_enable(jvmtiEnv *env, jvmtiEvent event, bool on)

@@ -42,6 +42,10 @@ jvmtiEnv *jvm_listen(const jvmtiCapabilities *capabilities, const jvmtiEventCall
 jvmtiEnv *jvm_listen_shared(const jvmtiCapabilities *capabilities,
                             const jvmtiEventCallbacks *callbacks);
 
+/* Likewise, for those who must hear of what the JVM does while it starts itself. */
+jvmtiEnv *jvm_listen_early(const jvmtiCapabilities *capabilities,
+                           const jvmtiEventCallbacks *callbacks);
+
 /* Switches an event on or off for all threads, and tells whether that worked. Accepts NULL. */
 bool jvm_enable(jvmtiEnv *env, jvmtiEvent event, bool on);
 

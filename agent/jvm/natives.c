@@ -47,9 +47,8 @@ void natives_wrap(enum native_method method, void *wrapper)
     if (bind_env || jvm_was_attached())
         return;
     /* From JDK 9 on, these methods are bound before an ordinary environment may ask for names. */
-    const jvmtiCapabilities capabilities = {.can_generate_native_method_bind_events = 1,
-                                            .can_generate_early_vmstart = jvm_version() >= 9};
-    bind_env = jvm_listen(&capabilities, &(jvmtiEventCallbacks){.NativeMethodBind = on_bind});
+    bind_env = jvm_listen_early(&(jvmtiCapabilities){.can_generate_native_method_bind_events = 1},
+                                &(jvmtiEventCallbacks){.NativeMethodBind = on_bind});
     jvm_enable(bind_env, JVMTI_EVENT_NATIVE_METHOD_BIND, true);
 }
 
