@@ -13,7 +13,7 @@ static const struct {
     {FOR_RECORDS, "http://127.0.0.1:4747 --type CpuAndMemory --where service=checkout"},
     {FOR_RECORDS, "run.jsonl.gz --type AgentStatus"},
     {FOR_METHODS, "http://127.0.0.1:4747 --where service=checkout --from 1h"},
-    {FOR_METHODS, "run.jsonl --format csv --output methods.csv"},
+    {FOR_METHODS, "run.jsonl --per total --format csv --output methods.csv"},
     {FOR_PROFILE, "http://127.0.0.1:4747 --where service=checkout --from 15m | head -20"},
     {FOR_PROFILE, "run.jsonl --kind wall --state off_cpu --by thread"},
     {FOR_PROFILE, "run.jsonl --kind alloc --format collapsed --output alloc.txt"},

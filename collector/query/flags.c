@@ -145,6 +145,13 @@ static int parse_value(struct query *query, char *value, struct jp_error *error)
     return JP_MIN(index, 0);
 }
 
+static int parse_per(struct query *query, char *value, struct jp_error *error)
+{
+    const int index = choose("period", value, (const char *[]){"minute", "total", NULL}, error);
+    query->per_total = index == 1;
+    return JP_MIN(index, 0);
+}
+
 static int parse_lines(struct query *query, char *value, struct jp_error *error)
 {
     static const char *const off_then_on[] = {"false", "true", "0", "1", "off", "on", NULL};
@@ -181,6 +188,7 @@ const struct query_flag query_flags[] = {
     {"where", "KEY=VALUE", FOR_ALL, parse_where, "filter, such as service=checkout; repeatable"},
     {"from", "TIME", FOR_ALL, parse_from, "RFC 3339, epoch milliseconds, or an age such as 15m"},
     {"to", "TIME", FOR_ALL, parse_to, "the end of the range, not included"},
+    {"per", "PERIOD", FOR_METHODS, parse_per, "a row for each minute (the default), or one total"},
     {"by", "KEY", FOR_PROFILE, parse_by, "split by a key, such as thread or host"},
     {"state", "STATE", FOR_PROFILE, parse_state, "for wall: full (the default), on_cpu or off_cpu"},
     {"depth", "N", FOR_PROFILE, parse_depth, "keep the innermost N frames"},

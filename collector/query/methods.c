@@ -1,4 +1,4 @@
-/* Merges MethodLatency records into one row for each method and minute. */
+/* Merges MethodLatency records into one row for each method, by minute or in total. */
 #include "jvmpulse/clock.h"
 #include "jvmpulse/histogram.h"
 #include "jvmpulse/intern.h"
@@ -14,11 +14,12 @@
 
 struct row {
     /* The key. */
-    int64_t start_millis;
+    int64_t period;
     uint32_t class_name;
     uint32_t method_name;
 
     uint64_t count;
+    int64_t start_millis; /* Of its first minute. */
     uint64_t thrown;
     uint64_t sum_nanos;
     uint64_t min_nanos;
@@ -29,6 +30,7 @@ struct row {
 struct methods {
     struct jp_intern names;
     struct jp_intern rows;
+    bool per_total;
     struct jp_error *error;
 };
 
@@ -78,8 +80,9 @@ static int add_record(void *context, const struct jp_record *record)
     const uint64_t count = jp_field_integer(json, "count");
     if (count == 0)
         return 0;
+    const int64_t minute = record->start_millis - record->start_millis % MILLIS_PER_MINUTE;
     const struct row key = {
-        .start_millis = record->start_millis - record->start_millis % MILLIS_PER_MINUTE,
+        .period = methods->per_total ? 0 : minute,
         .class_name = intern_name(methods, json, "className"),
         .method_name = intern_name(methods, json, "methodName"),
     };
@@ -89,6 +92,7 @@ static int add_record(void *context, const struct jp_record *record)
     struct row *row = jp_intern_entry(&methods->rows, number);
     const uint64_t min = jp_field_integer(json, "minNanos");
     const uint64_t max = jp_field_integer(json, "maxNanos");
+    row->start_millis = row->count == 0 ? minute : JP_MIN(row->start_millis, minute);
     row->min_nanos = row->count == 0 ? min : JP_MIN(row->min_nanos, min);
     row->max_nanos = JP_MAX(row->max_nanos, max);
     row->count = jp_add_capped(row->count, count);
@@ -106,8 +110,8 @@ static int compare_rows(const void *left, const void *right, void *methods)
 {
     const struct row *a = left;
     const struct row *b = right;
-    if (a->start_millis != b->start_millis)
-        return a->start_millis < b->start_millis ? -1 : 1;
+    if (a->period != b->period)
+        return a->period < b->period ? -1 : 1;
     if (a->class_name != b->class_name)
         return strcmp(name_of(methods, a->class_name), name_of(methods, b->class_name));
     return strcmp(name_of(methods, a->method_name), name_of(methods, b->method_name));
@@ -162,7 +166,7 @@ static void print_as_csv(const struct methods *methods, FILE *out)
 static int print_as_table(const struct methods *methods, FILE *out)
 {
     struct table table = {.column_count = JP_COUNT(durations) + 4, .alignment = "lrrrrrrrrl"};
-    table_add(&table, "MINUTE");
+    table_add(&table, methods->per_total ? "SINCE" : "MINUTE");
     table_add(&table, "COUNT");
     table_add(&table, "THROWN");
     for (size_t column = 0; column < JP_COUNT(durations); column++)
@@ -203,6 +207,7 @@ int run_methods(struct query *query, struct source *source, FILE *out, struct jp
 {
     struct methods methods = {
         .rows = {.key_size = offsetof(struct row, count), .entry_size = sizeof(struct row)},
+        .per_total = query->per_total,
         .error = error,
     };
     int result = selection_scan(&query->stacks.selection, source, add_record, &methods, error);

@@ -60,6 +60,7 @@ struct query {
     const struct profile_kind *kind; /* NULL unless it was given. */
     struct stack_query stacks;       /* Its selection serves every command. */
     double trim_percent;
+    bool per_total; /* For methods: one row for the whole range. */
     int64_t now_millis;
     struct filter filters[QUERY_MAX_FILTERS];
     struct jp_buffer values; /* The text that the fields above point into. */
