@@ -91,6 +91,25 @@ static void retransform_alone(jclass class)
     jvm_free(signature);
 }
 
+/*
+ * If another thread links a class while the JVM rebuilds its class file for the hook, the copy is
+ * corrupt (JDK-8277444). Asking for its public fields links it first, and does not initialise it.
+ */
+static void link_class(JNIEnv *jni, jclass class)
+{
+    jint status = 0;
+    (*env)->GetClassStatus(env, class, &status);
+    if (status & JVMTI_CLASS_STATUS_PREPARED)
+        return;
+    jclass reflection = (*jni)->GetObjectClass(jni, class);
+    jmethodID fields =
+        (*jni)->GetMethodID(jni, reflection, "getDeclaredFields0", "(Z)[Ljava/lang/reflect/Field;");
+    jobject unused = fields ? (*jni)->CallObjectMethod(jni, class, fields, JNI_TRUE) : NULL;
+    jvm_clear_exception(jni);
+    (*jni)->DeleteLocalRef(jni, unused);
+    (*jni)->DeleteLocalRef(jni, reflection);
+}
+
 /* The JVM hands the hook each class's original bytes, so this both adds and removes probes. */
 static void retransform_loaded_classes(JNIEnv *jni)
 {
@@ -103,6 +122,8 @@ static void retransform_loaded_classes(JNIEnv *jni)
         else
             (*jni)->DeleteLocalRef(jni, classes[i]);
     }
+    for (jint i = 0; i < affected; i++)
+        link_class(jni, classes[i]);
     /* Together they take one pause, but one class's failure fails them all. */
     const bool failed = affected && (*env)->RetransformClasses(env, affected, classes);
     for (jint i = 0; i < affected; i++) {
