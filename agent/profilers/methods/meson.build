@@ -4,6 +4,7 @@ agent_sources += files(
   'pattern.c',
   'probe_class.c',
   'probes.c',
+  'refusals.c',
   'selection.c',
   'tally.c',
 )

@@ -3,6 +3,7 @@
 #include "jvmpulse/clock.h"
 #include "jvmpulse/text.h"
 #include "profilers/methods/engine.h"
+#include "profilers/methods/refusals.h"
 #include "profilers/methods/selection.h"
 #include "support/cost.h"
 #include "support/status.h"
@@ -146,6 +147,7 @@ static void describe(json_t *status)
 {
     json_object_set_new(status, "methodEngine", json_string(chosen->name));
     json_object_set_new(status, "patterns", selection_describe());
+    json_object_set_new(status, "untimed", refusals_describe());
 }
 
 /* It has no stop(): taking probes out would pause a JVM that is about to exit. */

@@ -3,6 +3,7 @@
 #include "jvmpulse/clock.h"
 #include "jvmpulse/text.h"
 #include "profilers/methods/pattern.h"
+#include "profilers/methods/refusals.h"
 #include "support/cost.h"
 #include "support/status.h"
 
@@ -12,8 +13,7 @@
 _Static_assert(TALLY_MAX_METHODS <= REWRITER_MAX_ID, "a probe must be able to hold any id");
 
 enum {
-    UNMATCHED_WARNING_SECONDS = 60,
-    MAX_NAMED_REFUSALS = 16
+    UNMATCHED_WARNING_SECONDS = 60
 };
 
 struct pattern {
@@ -224,16 +224,15 @@ int selection_choose(const struct method_name *method, uint32_t access)
 
 void selection_refuse(const struct method_name *method, const char *reason)
 {
-    static _Atomic uint64_t refusals;
-    status_dropped("untimedMethods", 1);
-    if (refusals++ >= MAX_NAMED_REFUSALS)
-        return;
     JP_AUTO_BUFFER struct jp_buffer key = {0};
     put_key(&key, method);
     put_bytes(&key, method->descriptor);
-    if (!key.failed)
-        status_warn("%s.%s is not timed: %s", key.data, key.data + method->class_name.left + 1,
-                    reason);
+    if (key.failed) {
+        status_dropped("untimedMethods", 1);
+        return;
+    }
+    key.data[method->class_name.left] = '.';
+    refusals_add(key.data, reason);
 }
 
 uint32_t selection_count(void)
