@@ -67,13 +67,15 @@ static bool acquire(void)
     return true;
 }
 
-static bool is_affected(jclass class)
+static bool is_affected(jclass class, bool was_rewriting)
 {
     char *signature = NULL;
     (*env)->GetClassSignature(env, class, &signature, NULL);
     const struct cursor name = class_name_in(signature);
     jboolean modifiable = false;
-    if (!name.failed && selection_wants_class(name, true))
+    const bool only_changes = was_rewriting && rewriting;
+    if (!name.failed &&
+        (only_changes ? selection_changed_for(name) : selection_wants_class(name, was_rewriting)))
         (*env)->IsModifiableClass(env, class, &modifiable);
     jvm_free(signature);
     return modifiable;
@@ -111,13 +113,13 @@ static void link_class(JNIEnv *jni, jclass class)
 }
 
 /* The JVM hands the hook each class's original bytes, so this both adds and removes probes. */
-static void retransform_loaded_classes(JNIEnv *jni)
+static void retransform_loaded_classes(JNIEnv *jni, bool was_rewriting)
 {
     jclass *classes = NULL;
     const jint count = loaded_classes(jni, &classes);
     jint affected = 0;
     for (jint i = 0; i < count; i++) {
-        if (is_affected(classes[i]))
+        if (is_affected(classes[i], was_rewriting))
             classes[affected++] = classes[i];
         else
             (*jni)->DeleteLocalRef(jni, classes[i]);
@@ -140,9 +142,10 @@ static const char *apply(JNIEnv *jni, bool on)
         set_hook(false);
         return "the JVM refused the probe class; another copy of the agent may have defined it";
     }
-    rewriting = on;
+    const bool was_rewriting = atomic_exchange(&rewriting, on);
     set_hook(true);
-    retransform_loaded_classes(jni);
+    retransform_loaded_classes(jni, was_rewriting);
+    selection_forget_previous();
     set_hook(on);
     return NULL;
 }

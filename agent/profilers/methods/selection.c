@@ -19,6 +19,7 @@ enum {
 struct pattern {
     char *text;
     int64_t matched;
+    uint32_t added_in; /* A generation. */
     bool warned;
 };
 
@@ -31,7 +32,7 @@ struct overload {
     struct timed_method method;
     struct overload *next;
     int id;
-    uint32_t counted_in; /* The generation of patterns whose matches include it. */
+    uint32_t counted_in; /* The last generation of patterns whose matches include it. */
     char descriptor[];
 };
 
@@ -81,18 +82,49 @@ static struct pattern_set copy_patterns(const struct string_list *patterns)
     return set;
 }
 
+static const struct pattern *find_pattern(const struct pattern_set *set, const char *text)
+{
+    for (size_t i = 0; i < set->count; i++)
+        if (strcmp(set->items[i].text, text) == 0)
+            return &set->items[i];
+    return NULL;
+}
+
+/* The classes of a pattern that stays are not looked at again, so it keeps its matches. */
+static void inherit_matches(struct pattern *pattern)
+{
+    const struct pattern *before = find_pattern(&previous, pattern->text);
+    pattern->added_in = before ? before->added_in : generation;
+    pattern->matched = before ? before->matched : 0;
+}
+
+static void forget_previous(void)
+{
+    for (size_t i = 0; i < previous.count; i++)
+        free(previous.items[i].text);
+    free(previous.items);
+    previous = (struct pattern_set){0};
+}
+
+void selection_forget_previous(void)
+{
+    pthread_mutex_lock(&mutex);
+    forget_previous();
+    pthread_mutex_unlock(&mutex);
+}
+
 bool selection_set_patterns(const struct string_list *patterns)
 {
     if (is_current(patterns))
         return false;
     const struct pattern_set fresh = copy_patterns(patterns);
     pthread_mutex_lock(&mutex);
-    for (size_t i = 0; i < previous.count; i++)
-        free(previous.items[i].text);
-    free(previous.items);
+    forget_previous();
     previous = current;
     current = fresh;
     generation++;
+    for (size_t i = 0; i < current.count; i++)
+        inherit_matches(&current.items[i]);
     set_at_ns = jp_monotonic_nanos();
     pthread_mutex_unlock(&mutex);
     return true;
@@ -133,6 +165,25 @@ bool selection_wants_class(struct cursor class_name, bool or_wanted_before)
         may_match(&current, class_name) || (or_wanted_before && may_match(&previous, class_name));
     pthread_mutex_unlock(&mutex);
     return wanted && !is_off_limits(class_name);
+}
+
+static bool may_match_only_in(const struct pattern_set *set, const struct pattern_set *other,
+                              struct cursor class_name)
+{
+    for (size_t i = 0; i < set->count; i++)
+        if (pattern_may_match_class(set->items[i].text, class_name) &&
+            !find_pattern(other, set->items[i].text))
+            return true;
+    return false;
+}
+
+bool selection_changed_for(struct cursor class_name)
+{
+    pthread_mutex_lock(&mutex);
+    const bool changed = may_match_only_in(&current, &previous, class_name) ||
+                         may_match_only_in(&previous, &current, class_name);
+    pthread_mutex_unlock(&mutex);
+    return changed && !is_off_limits(class_name);
 }
 
 /* Zeroed memory for a new method, with `extra` bytes charged for what it takes elsewhere. */
@@ -211,7 +262,7 @@ int selection_choose(const struct method_name *method, uint32_t access)
         if (!matched)
             overload = intern_overload(method);
         matched = true;
-        current.items[i].matched += !overload || overload->counted_in != generation;
+        current.items[i].matched += !overload || overload->counted_in < current.items[i].added_in;
     }
     if (overload)
         overload->counted_in = generation;

@@ -25,10 +25,16 @@ void selection_init(int64_t bytes);
 /* Puts a copy of the patterns in force, and tells whether they differ from those before. */
 bool selection_set_patterns(const struct string_list *patterns);
 
+/* Call when no class holds probes for the patterns before. */
+void selection_forget_previous(void);
+
 /* The functions below are for any thread. Class names have slashes. */
 
 /* Whether a method of the class could match: now, or also under the patterns before. */
 bool selection_wants_class(struct cursor class_name, bool or_wanted_before);
+
+/* Whether a pattern that was just added or removed could match a method of the class. */
+bool selection_changed_for(struct cursor class_name);
 
 /* The method's id, which it keeps for good, or -1 if it is not to be timed. */
 int selection_choose(const struct method_name *method, uint32_t access);
