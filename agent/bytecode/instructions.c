@@ -5,6 +5,14 @@
 struct place {
     uint32_t offset;
     bool starts_instruction;
+    bool widened;
+};
+
+enum {
+    SHORT_JUMP_SIZE = 3,
+    LONG_JUMP_SIZE = 5,
+    /* Widening one jump can put others out of reach. This bounds the time that a chain takes. */
+    MAX_WIDENING_ROUNDS = 16,
 };
 
 /* The size of each opcode's operands, sixteen opcodes a row; '?' where it varies. */
@@ -35,6 +43,11 @@ static bool is_return(uint32_t opcode)
 static bool is_short_jump(uint32_t opcode)
 {
     return (opcode >= OP_IFEQ && opcode <= OP_JSR) || opcode == OP_IFNULL || opcode == OP_IFNONNULL;
+}
+
+static bool is_conditional(uint32_t short_jump)
+{
+    return short_jump != OP_GOTO && short_jump != OP_JSR;
 }
 
 static uint32_t padding(uint32_t opcode, size_t offset)
@@ -68,23 +81,6 @@ bool instruction_next(struct cursor code, struct cursor *in, struct instruction 
     return !in->failed;
 }
 
-int layout_plan(struct layout *layout, struct cursor code, size_t entry_size, size_t exit_size)
-{
-    *layout = (struct layout){code, calloc(code.left + 1, sizeof(struct place)), false};
-    if (!layout->places)
-        return -ENOMEM;
-    size_t next = entry_size;
-    struct cursor in = code;
-    for (struct instruction at; instruction_next(code, &in, &at);) {
-        for (size_t offset = at.offset; offset < code.left - in.left; offset++)
-            layout->places[offset] = (struct place){(uint32_t)next, offset == at.offset};
-        next += is_return(at.opcode) ? exit_size : padding(at.opcode, next);
-        next += 1 + at.operands.left;
-    }
-    layout->places[code.left] = (struct place){(uint32_t)next, true};
-    return in.failed ? -EBADMSG : 0;
-}
-
 void layout_free(struct layout *layout)
 {
     free(layout->places);
@@ -105,11 +101,106 @@ uint32_t layout_debug_place(struct layout *layout, uint32_t offset)
     return offset && !layout->bad_offset ? layout->places[offset].offset : 0;
 }
 
+void layout_move_table(struct layout *layout, struct cursor *in, bool has_ranges, size_t rest,
+                       struct jp_buffer *out)
+{
+    uint32_t left = cursor_u16(in);
+    put_u16(out, left);
+    for (; left && !in->failed; left--) {
+        const uint32_t start = cursor_u16(in);
+        const uint32_t new_start = layout_debug_place(layout, start);
+        put_u16(out, new_start);
+        if (has_ranges)
+            put_u16(out, layout_debug_place(layout, start + cursor_u16(in)) - new_start);
+        put_bytes(out, cursor_take(in, rest));
+    }
+    layout->bad_offset |= in->failed;
+}
+
 static int32_t new_distance(struct layout *layout, const struct instruction *jump, int32_t distance)
 {
     const int64_t target = (int64_t)jump->offset + distance;
     layout->bad_offset |= target == (int64_t)layout->code.left;
     return (int32_t)layout_place(layout, target) - (int32_t)layout_place(layout, jump->offset);
+}
+
+static int32_t new_short_distance(struct layout *layout, struct instruction jump)
+{
+    return new_distance(layout, &jump, (int16_t)cursor_u16(&jump.operands));
+}
+
+static bool is_near(int32_t distance)
+{
+    return distance >= INT16_MIN && distance <= INT16_MAX;
+}
+
+static bool place_instructions(struct layout *layout, size_t entry_size, size_t exit_size)
+{
+    const struct cursor code = layout->code;
+    size_t next = entry_size;
+    struct cursor in = code;
+    for (struct instruction at; instruction_next(code, &in, &at);) {
+        for (size_t offset = at.offset; offset < code.left - in.left; offset++)
+            layout->places[offset].offset = (uint32_t)next;
+        layout->places[at.offset].starts_instruction = true;
+        next += is_return(at.opcode) ? exit_size : padding(at.opcode, next);
+        if (layout->places[at.offset].widened)
+            next += LONG_JUMP_SIZE + (is_conditional(at.opcode) ? SHORT_JUMP_SIZE : 0);
+        else
+            next += 1 + at.operands.left;
+    }
+    layout->places[code.left] = (struct place){(uint32_t)next, true, false};
+    return !in.failed;
+}
+
+/* Returns whether it marked any. */
+static bool mark_far_jumps(struct layout *layout, bool has_frames)
+{
+    bool marked = false;
+    struct cursor in = layout->code;
+    for (struct instruction at; instruction_next(layout->code, &in, &at);) {
+        struct place *place = &layout->places[at.offset];
+        if (!is_short_jump(at.opcode) || place->widened ||
+            (has_frames && is_conditional(at.opcode)))
+            continue;
+        place->widened = !is_near(new_short_distance(layout, at));
+        marked |= place->widened;
+    }
+    return marked;
+}
+
+int layout_plan(struct layout *layout, struct cursor code, size_t entry_size, size_t exit_size,
+                bool has_frames)
+{
+    *layout = (struct layout){code, calloc(code.left + 1, sizeof(struct place)), false};
+    if (!layout->places)
+        return -ENOMEM;
+    for (int round = 0; place_instructions(layout, entry_size, exit_size); round++) {
+        const bool is_small = layout->places[code.left].offset <= INT16_MAX;
+        if (is_small || round == MAX_WIDENING_ROUNDS || !mark_far_jumps(layout, has_frames))
+            return 0;
+    }
+    return -EBADMSG;
+}
+
+/* Opposite conditions are neighbours in the table of opcodes. */
+static uint32_t opposite(uint32_t condition)
+{
+    const uint32_t first = condition >= OP_IFNULL ? OP_IFNULL : OP_IFEQ;
+    return first + ((condition - first) ^ 1);
+}
+
+/* No conditional jump is long, so the opposite condition skips a goto_w. */
+static void widen_jump(struct layout *layout, struct instruction jump, struct jp_buffer *out)
+{
+    int32_t distance = new_short_distance(layout, jump);
+    if (is_conditional(jump.opcode)) {
+        put_u8(out, opposite(jump.opcode));
+        put_u16(out, SHORT_JUMP_SIZE + LONG_JUMP_SIZE);
+        distance -= SHORT_JUMP_SIZE;
+    }
+    put_u8(out, jump.opcode == OP_JSR ? OP_JSR_W : OP_GOTO_W);
+    put_u32(out, (uint32_t)distance);
 }
 
 static void move_long_jump(struct layout *layout, struct instruction *jump, struct jp_buffer *out)
@@ -133,6 +224,10 @@ int layout_write(struct layout *layout, const struct jp_buffer *exit_probe, stru
 {
     struct cursor in = layout->code;
     for (struct instruction at; instruction_next(layout->code, &in, &at);) {
+        if (layout->places[at.offset].widened) {
+            widen_jump(layout, at, out);
+            continue;
+        }
         if (is_return(at.opcode))
             put_buffer(out, exit_probe);
         put_u8(out, at.opcode);
@@ -141,8 +236,8 @@ int layout_write(struct layout *layout, const struct jp_buffer *exit_probe, stru
         } else if (at.opcode == OP_GOTO_W || at.opcode == OP_JSR_W) {
             move_long_jump(layout, &at, out);
         } else if (is_short_jump(at.opcode)) {
-            const int32_t distance = new_distance(layout, &at, (int16_t)cursor_u16(&at.operands));
-            if (distance < INT16_MIN || distance > INT16_MAX)
+            const int32_t distance = new_short_distance(layout, at);
+            if (!is_near(distance))
                 return -ERANGE;
             put_u16(out, (uint32_t)distance);
         } else {

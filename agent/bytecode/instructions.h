@@ -9,6 +9,7 @@ enum opcode {
     OP_LSTORE = 0x37,
     OP_IINC = 0x84,
     OP_IFEQ = 0x99,
+    OP_GOTO = 0xa7,
     OP_JSR = 0xa8,
     OP_TABLESWITCH = 0xaa,
     OP_LOOKUPSWITCH = 0xab,
@@ -44,14 +45,22 @@ struct layout {
     bool bad_offset; /* Set when asked for the place of what is not there. */
 };
 
-/* Returns 0, -EBADMSG or -ENOMEM. Needs layout_free() in any case. */
-int layout_plan(struct layout *layout, struct cursor code, size_t entry_size, size_t exit_size);
+/*
+ * Widens the jumps that would no longer reach. If the code `has_frames`, conditional ones stay
+ * short: their long form adds a jump target, whose frame only type inference could tell.
+ * Returns 0, -EBADMSG or -ENOMEM. Needs layout_free() in any case.
+ */
+int layout_plan(struct layout *layout, struct cursor code, size_t entry_size, size_t exit_size,
+                bool has_frames);
 void layout_free(struct layout *layout);
 
 /* The new offset of the instruction at `offset`, or of the code's end. */
 uint32_t layout_place(struct layout *layout, int64_t offset);
 /* The same for debug tables, which may point into an instruction. 0 stays 0. */
 uint32_t layout_debug_place(struct layout *layout, uint32_t offset);
+/* Copies a counted table. A row has an offset, a length if it `has_ranges`, and `rest` bytes. */
+void layout_move_table(struct layout *layout, struct cursor *in, bool has_ranges, size_t rest,
+                       struct jp_buffer *out);
 
 /* Appends the code to `out`, which holds the entry probe. -ERANGE if a jump no longer reaches. */
 int layout_write(struct layout *layout, const struct jp_buffer *exit_probe, struct jp_buffer *out);

@@ -13,6 +13,7 @@
  */
 #include "bytecode/method.h"
 
+#include "bytecode/annotations.h"
 #include "bytecode/frames.h"
 
 #include <errno.h>
@@ -84,8 +85,8 @@ static int move_code(struct rewrite *rewrite, uint32_t id)
 
     JP_AUTO_BUFFER struct jp_buffer probe = {0};
     put_exit_probe(&probe, slot, id, rewrite->constants->returned);
-    const int error =
-        layout_plan(&rewrite->layout, rewrite->method->code, rewrite->code.size, probe.size);
+    const int error = layout_plan(&rewrite->layout, rewrite->method->code, rewrite->code.size,
+                                  probe.size, rewrite->method->stack_map.left > 0);
     return error ? error : layout_write(&rewrite->layout, &probe, &rewrite->code);
 }
 
@@ -164,26 +165,21 @@ static int add_catch_all(struct rewrite *rewrite, uint32_t id)
     return error;
 }
 
-static void move_debug_table(struct layout *layout, struct cursor in, bool has_ranges,
+/* False for what is left out: an unknown attribute may hold offsets, and no JVM reads it. */
+static bool move_debug_table(struct layout *layout, struct cursor name, struct cursor in,
                              struct jp_buffer *out)
 {
-    uint32_t left = cursor_u16(&in);
-    put_u16(out, left);
-    for (; left && !in.failed; left--) {
-        const uint32_t start = cursor_u16(&in);
-        const uint32_t new_start = layout_debug_place(layout, start);
-        put_u16(out, new_start);
-        if (has_ranges)
-            put_u16(out, layout_debug_place(layout, start + cursor_u16(&in)) - new_start);
-        put_bytes(out, cursor_take(&in, has_ranges ? 6 : 2));
-    }
-    layout->bad_offset |= in.failed;
+    if (cursor_is(name, "RuntimeVisibleTypeAnnotations") ||
+        cursor_is(name, "RuntimeInvisibleTypeAnnotations"))
+        return annotations_move(layout, in, out);
+    const bool has_ranges =
+        cursor_is(name, "LocalVariableTable") || cursor_is(name, "LocalVariableTypeTable");
+    if (!has_ranges && !cursor_is(name, "LineNumberTable"))
+        return false;
+    layout_move_table(layout, &in, has_ranges, has_ranges ? 6 : 2, out);
+    return true;
 }
 
-/*
- * Other attributes of code, such as its type annotations, are left out: they hold offsets, and a
- * JVM neither uses them nor shows them through reflection.
- */
 static uint32_t move_debug_tables(struct rewrite *rewrite, struct jp_buffer *out)
 {
     uint32_t count = 0;
@@ -192,11 +188,8 @@ static uint32_t move_debug_tables(struct rewrite *rewrite, struct jp_buffer *out
         const uint32_t name_index = cursor_u16(&in);
         const struct cursor name = pool_text(rewrite->method->pool, name_index);
         const struct cursor body = cursor_take(&in, cursor_u32(&in));
-        const bool has_ranges =
-            cursor_is(name, "LocalVariableTable") || cursor_is(name, "LocalVariableTypeTable");
-        if (has_ranges || cursor_is(name, "LineNumberTable")) {
-            JP_AUTO_BUFFER struct jp_buffer table = {0};
-            move_debug_table(&rewrite->layout, body, has_ranges, &table);
+        JP_AUTO_BUFFER struct jp_buffer table = {0};
+        if (move_debug_table(&rewrite->layout, name, body, &table)) {
             put_attribute(out, name_index, &table);
             count++;
         }

@@ -35,7 +35,7 @@ int pool_read(struct cursor *in, struct pool *pool)
     for (uint32_t index = 1; index < pool->count;) {
         pool->offsets[index] = (uint32_t)(start.left - in->left);
         const uint32_t taken = pool_skip_entry(in);
-        if (!taken || in->failed)
+        if (!taken || in->failed || index + taken > pool->count)
             return -EBADMSG;
         index += taken;
     }

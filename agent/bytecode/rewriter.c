@@ -54,7 +54,7 @@ static const char *reason_for(int error)
     case -E2BIG:
         return "it would pass the size limit of a method";
     case -ERANGE:
-        return "one of its jumps would pass 32,767 bytes";
+        return "one of its conditional jumps would pass 32,767 bytes";
     case -ENOSPC:
         return "its class has no room for more constants";
     case -ENOMEM:

@@ -128,9 +128,16 @@ static void assert_refused(struct cursor start, size_t size, const char *reason)
 static void what_does_not_fit_is_refused_with_its_reason(void **state)
 {
     assert_refused(BYTES(""), UINT16_MAX, "size limit");
-    assert_refused(BYTES("\xa7\x7f\xff\xb1"), INT16_MAX + 1, "jumps");
     assert_refused(BYTES("\xa7\0\1"), 4, "malformed");
     assert_refused(BYTES("\xfe"), 2, "malformed");
+}
+
+static void a_long_must_fit_in_the_pool(void **state)
+{
+    struct cursor in = BYTES("\0\2\5\0\0\0\0\0\0\0\0");
+    struct pool pool = {0};
+    assert_int_equal(pool_read(&in, &pool), -EBADMSG);
+    pool_free(&pool);
 }
 
 static void damaged_classes_are_read_within_bounds(void **state)
@@ -157,6 +164,7 @@ int main(void)
         cmocka_unit_test(subroutines_and_wide_jumps_move_in_an_old_class),
         cmocka_unit_test(probes_are_not_added_twice),
         cmocka_unit_test(what_does_not_fit_is_refused_with_its_reason),
+        cmocka_unit_test(a_long_must_fit_in_the_pool),
         cmocka_unit_test(damaged_classes_are_read_within_bounds),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,0 +1,48 @@
+/* Rewrites every method of any input. What comes out must parse, and must need no more probes. */
+#include "bytecode/rewriter.h"
+
+#include <stdlib.h>
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
+
+static int choose(void *context, const struct method_name *method, uint32_t access)
+{
+    return REWRITER_MAX_ID;
+}
+
+/* Reads the names, so that the sanitizer checks their bounds. */
+static void refused(void *context, const struct method_name *method, const char *reason)
+{
+    JP_AUTO_BUFFER struct jp_buffer text = {0};
+    put_bytes(&text, method->class_name);
+    put_bytes(&text, method->name);
+    put_bytes(&text, method->descriptor);
+    ++*(int *)context;
+}
+
+static int rewrite(const void *bytes, size_t size, int *refusals, struct jp_buffer *out)
+{
+    const struct rewriter rewriter = {
+        .probe_class = "Probe", .choose = choose, .refused = refused, .context = refusals};
+    return rewrite_class(&rewriter, bytes, size, out);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+{
+    static const struct renaming renaming = {"java/lang/Object", "Renamed"};
+    JP_AUTO_BUFFER struct jp_buffer renamed = {0};
+    rename_constants(bytes, size, &renaming, 1, &renamed);
+
+    int refusals = 0;
+    JP_AUTO_BUFFER struct jp_buffer once = {0};
+    if (rewrite(bytes, size, &refusals, &once) <= 0)
+        return 0;
+
+    int later_refusals = 0;
+    JP_AUTO_BUFFER struct jp_buffer twice = {0};
+    const int again = rewrite(once.data, once.size, &later_refusals, &twice);
+    /* A refused method may refer to a constant that exists only now. */
+    if (again < 0 || again > refusals || later_refusals > refusals)
+        abort();
+    return 0;
+}
