@@ -19,6 +19,7 @@
 static struct recorder recorder = {.kind = "alloc", .unit = "bytes"};
 static jvmtiEnv *alloc_env;
 static _Atomic int64_t mean_gap;
+static _Atomic uint32_t depth;
 static _Atomic bool records;
 
 /*
@@ -43,7 +44,7 @@ static void JNICALL on_sampled(jvmtiEnv *env, JNIEnv *jni, jthread java, jobject
     char *signature = NULL;
     (*env)->GetClassSignature(env, class, &signature, NULL);
 
-    struct sample sample = {.stack = java_stack_read(NULL, recorder.depth),
+    struct sample sample = {.stack = java_stack_read(NULL, depth),
                             .leaf_class = signature,
                             .thread = thread,
                             .weight = bytes_behind(size),
@@ -106,6 +107,7 @@ static void start(JNIEnv *jni, const struct options *options)
 
     const int64_t period =
         options->alloc_bytes ? JP_MIN(options->alloc_bytes, INT32_MAX) : LIVE_ONLY_GAP;
+    depth = (uint32_t)JP_MIN(options->depth, STACK_MAX_DEPTH);
     records = options->alloc_bytes && recorder_start(&recorder, options, period);
     const bool sampling = (records || options->live) && start_sampling(jni, period);
     if (!sampling)
