@@ -38,7 +38,7 @@ static uint64_t bytes_behind(jlong size)
 static void JNICALL on_sampled(jvmtiEnv *env, JNIEnv *jni, jthread java, jobject object,
                                jclass class, jlong size)
 {
-    const int64_t start = jp_monotonic_nanos();
+    const int64_t start = jp_clock_nanos(CLOCK_THREAD_CPUTIME_ID);
     char thread[THREAD_NAME_SIZE];
     thread_name(thread_current(), thread);
     char *signature = NULL;
@@ -54,7 +54,7 @@ static void JNICALL on_sampled(jvmtiEnv *env, JNIEnv *jni, jthread java, jobject
     live_follow(jni, object, &sample);
     java_stack_free(&sample.stack);
     jvm_free(signature);
-    cost_add_cpu(jp_monotonic_nanos() - start);
+    cost_add_cpu(jp_clock_nanos(CLOCK_THREAD_CPUTIME_ID) - start);
 }
 
 static void load(const struct options *options)

@@ -10,6 +10,7 @@
 
 #define WAITS_MAX 8192
 #define SITE_DEPTH_MAX 8
+#define WAITS_PER_MEASURED 32
 /* A thread that waits at one place again within this time is not asked for its whole stack. */
 #define STACK_REUSE_NS (2 * JP_NANOS_PER_MILLI)
 
@@ -156,14 +157,30 @@ static void begin_anew(uintptr_t handle, const char *signature, uint64_t site, i
     (*storage)->SetThreadLocalStorage(storage, NULL, (void *)handle);
 }
 
-void lock_wait_begin(const char *signature, int site_depth)
+static void begin(const char *signature, int site_depth, int64_t now)
 {
-    const int64_t now = jp_monotonic_nanos();
     const uintptr_t handle = own_handle();
     const uint64_t site = site_of(signature, site_depth);
     if (!resume(handle, site, now))
         begin_anew(handle, signature, site, now);
-    cost_add_cpu(jp_monotonic_nanos() - now);
+}
+
+/*
+ * Reading a CPU clock is a system call, too dear for every wait on a hot lock. So one wait in many
+ * is measured and stands for the rest, less the time of a reading, which they do not take.
+ */
+void lock_wait_begin(const char *signature, int site_depth)
+{
+    const int64_t now = jp_monotonic_nanos();
+    if ((uint64_t)now * UINT64_C(0x9e3779b97f4a7c15) > UINT64_MAX / WAITS_PER_MEASURED) {
+        begin(signature, site_depth, now);
+        return;
+    }
+    const int64_t before = jp_clock_nanos(CLOCK_THREAD_CPUTIME_ID);
+    const int64_t start = jp_clock_nanos(CLOCK_THREAD_CPUTIME_ID);
+    begin(signature, site_depth, now);
+    const int64_t used = jp_clock_nanos(CLOCK_THREAD_CPUTIME_ID) - start - (start - before);
+    cost_add_cpu(JP_MAX(used, 0) * WAITS_PER_MEASURED);
 }
 
 void lock_wait_end(void)

@@ -114,12 +114,11 @@ static void record(struct thread *thread, const ucontext_t *context,
         atomic_store_explicit(&sampler.buffer_taken[buffer], false, memory_order_release);
 }
 
-static void sample_current_thread(const siginfo_t *info, const ucontext_t *context)
+static void sample_current_thread(const siginfo_t *info, const ucontext_t *context, int64_t cpu_now)
 {
     struct thread *thread = thread_current();
     if (!thread)
         return;
-    const int64_t cpu_now = jp_clock_nanos(CLOCK_THREAD_CPUTIME_ID);
     struct sample cpu = {.count = 1};
     struct sample wall = {.count = 1, .state = "RUNNABLE"};
     struct kernel_stack kernel;
@@ -141,8 +140,8 @@ static void sample_current_thread(const siginfo_t *info, const ucontext_t *conte
 void sampler_on_signal(int signo, siginfo_t *info, void *context)
 {
     const int interrupted_errno = errno;
-    const int64_t start = jp_monotonic_nanos();
-    sample_current_thread(info, context);
-    cost_add_cpu(jp_monotonic_nanos() - start);
+    const int64_t cpu_now = jp_clock_nanos(CLOCK_THREAD_CPUTIME_ID);
+    sample_current_thread(info, context, cpu_now);
+    cost_add_cpu(jp_clock_nanos(CLOCK_THREAD_CPUTIME_ID) - cpu_now);
     errno = interrupted_errno;
 }

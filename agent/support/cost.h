@@ -29,7 +29,7 @@ static inline int64_t memory_share(int64_t cap, enum memory_share share)
 void cost_add_memory(int64_t bytes);
 int64_t cost_memory(void);
 
-/* Time spent on an application's thread, in a handler or callback. Signal-safe. */
+/* CPU time spent on an application's thread, in a handler or callback. Signal-safe. */
 void cost_add_cpu(int64_t nanos);
 /* That time plus the CPU time of the agent's threads. */
 int64_t cost_cpu(void);
