@@ -3,6 +3,7 @@
 #include "jvmpulse/clock.h"
 #include "jvmpulse/util.h"
 #include "profilers/cpu_ring.h"
+#include "stacks/native/memory.h"
 #include "stacks/walker.h"
 #include "support/cost.h"
 
@@ -12,6 +13,10 @@
 
 /* How much of a paced thread's time may wait for a tick that finds it in the kernel. */
 #define KERNEL_BACKLOG_NS (40 * JP_NANOS_PER_MILLI)
+
+/* The stack that a walk may need. AsyncGetCallTrace holds several maps of all registers. */
+#define NATIVE_WALK_BYTES ((size_t)8 << 10)
+#define JAVA_WALK_BYTES ((size_t)32 << 10)
 
 struct sampler sampler = {
     .cpu = {.kind = "cpu", .unit = "nanoseconds"},
@@ -91,7 +96,8 @@ static void record(struct thread *thread, const ucontext_t *context,
 {
     struct frame no_buffer = frame_marker("[unsampled]");
     struct stack stack = {&no_buffer, 1};
-    const int buffer = take_buffer();
+    const size_t needed = thread->jni ? JAVA_WALK_BYTES : NATIVE_WALK_BYTES;
+    const int buffer = memory_has_stack_room(&context->uc_stack, needed) ? take_buffer() : -1;
     if (buffer >= 0) {
         const uint32_t depth = cpu.weight ? sampler.cpu.depth : sampler.wall.depth;
         stack = (struct stack){sampler.buffers + (size_t)buffer * SAMPLER_BUFFER_FRAMES, 0};

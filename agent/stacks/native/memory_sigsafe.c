@@ -24,3 +24,16 @@ int memory_copy(uintptr_t address, size_t size, void *out)
         return -errno;
     return (size_t)copied == size ? 0 : -EFAULT;
 }
+
+/* An alternate stack seldom ends in a guard page, but the kernel says where it lies. */
+bool memory_has_stack_room(const stack_t *alternate, size_t bytes)
+{
+    const uintptr_t here = (uintptr_t)__builtin_frame_address(0);
+    const uintptr_t left = here - (uintptr_t)alternate->ss_sp;
+    if (left < alternate->ss_size)
+        return left >= bytes;
+    for (size_t below = MEMORY_PAGE; below <= bytes; below += MEMORY_PAGE)
+        if (!memory_is_readable(here - below))
+            return false;
+    return true;
+}
