@@ -34,6 +34,19 @@ bool sampler_has_signal(int signo)
     return sigaction(signo, NULL, &current) == 0 && current.sa_sigaction == sampler_on_signal;
 }
 
+/*
+ * A library written in Go runs on stacks too small for any handler. Its runtime sets SA_ONSTACK on
+ * the handlers that it finds, and on its own for these signals; one that comes later must follow.
+ */
+static int signal_stack_flag(void)
+{
+    struct sigaction urgent = {0};
+    struct sigaction broken_pipe = {0};
+    sigaction(SIGURG, NULL, &urgent);
+    sigaction(SIGPIPE, NULL, &broken_pipe);
+    return (urgent.sa_flags | broken_pipe.sa_flags) & SA_ONSTACK;
+}
+
 bool sampler_claim_signal(int signo)
 {
     struct sigaction current;
@@ -42,7 +55,7 @@ bool sampler_claim_signal(int signo)
 
     /* AsyncGetCallTrace must not be entered twice, so other profilers' signals wait. */
     struct sigaction action = {.sa_sigaction = sampler_on_signal,
-                               .sa_flags = SA_SIGINFO | SA_RESTART};
+                               .sa_flags = SA_SIGINFO | SA_RESTART | signal_stack_flag()};
     sigfillset(&action.sa_mask);
     static const int faults[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGABRT};
     for (size_t i = 0; i < JP_COUNT(faults); i++)
