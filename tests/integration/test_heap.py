@@ -68,6 +68,7 @@ def test_live_works_without_the_allocation_profile(java, collector):
     held = after_windows(run, 3)
     kept = run.finish().measured["kept"]
     assert held.total == pytest.approx(2 * kept, rel=0.35)  # From about 190 samples.
+    assert held.under("Survivors.keepLarge") > held.total / 4
     assert run.profile("alloc").total == 0
 
 

@@ -1,5 +1,6 @@
 /* Unwinds real code from real signals. */
 #include "fixtures.h"
+#include "stacks/native/memory.h"
 
 #include <pthread.h>
 #include <signal.h>
@@ -230,6 +231,43 @@ static void test_file_cut_short_while_loaded(void **state)
     unlink(victim.path);
 }
 
+static void *measure_room(void *room)
+{
+    size_t bytes = 0;
+    while (memory_has_stack_room(&(stack_t){0}, bytes + MEMORY_PAGE))
+        bytes += MEMORY_PAGE;
+    *(size_t *)room = bytes;
+    return NULL;
+}
+
+static void test_room_ends_at_the_guard_page(void **state)
+{
+    char *memory = mmap(NULL, 4 * OTHER_STACK_SIZE, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    size_t rooms[2];
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstack(&attributes, memory, 4 * OTHER_STACK_SIZE);
+    for (size_t i = 0; i < JP_COUNT(rooms); i++) {
+        pthread_t thread;
+        assert_int_equal(mprotect(memory + i * OTHER_STACK_SIZE, MEMORY_PAGE, PROT_NONE), 0);
+        assert_int_equal(pthread_create(&thread, &attributes, measure_room, &rooms[i]), 0);
+        pthread_join(thread, NULL);
+    }
+    assert_int_equal(rooms[0] - rooms[1], OTHER_STACK_SIZE);
+    pthread_attr_destroy(&attributes);
+    munmap(memory, 4 * OTHER_STACK_SIZE);
+}
+
+static void test_room_ends_with_the_alternate_stack(void **state)
+{
+    const size_t page = MEMORY_PAGE;
+    const stack_t around_here = {.ss_sp = (char *)__builtin_frame_address(0) - 2 * page,
+                                 .ss_size = 4 * page};
+    assert_true(memory_has_stack_room(&around_here, page));
+    assert_false(memory_has_stack_room(&around_here, 3 * page));
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, load, unload)
 
 int main(void)
@@ -243,6 +281,8 @@ int main(void)
         TEST(test_through_a_signal_handler),
         TEST(test_alternate_stack),
         TEST(test_bounds_end_where_memory_does),
+        TEST(test_room_ends_at_the_guard_page),
+        TEST(test_room_ends_with_the_alternate_stack),
         TEST(test_library_replaced_behind_its_back),
         TEST(test_file_cut_short_while_loaded),
     };
