@@ -153,6 +153,12 @@ def test_kernel_time_stays_with_its_caller(system_calls):
     system_calls.assert_true_time("betweenCalls", tolerance=0.2)
 
 
+def test_native_code_near_the_end_of_its_stack_survives_and_keeps_its_time(run):
+    deep = run("stackEnd")
+    assert deep.profile().under("[unsampled]") > 0.8 * deep.measured["deep"]
+    assert deep.profile().under("Natives.spinNearStackEnd") < 0.2 * deep.measured["deep"]
+
+
 def test_a_poll_that_does_not_retry_is_never_interrupted(system_calls):
     assert system_calls.measured["interrupted"] == 0
 

@@ -1,11 +1,14 @@
 /* The native side of jvmpulse.harness.engines.Natives. */
+#include <alloca.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <jni.h>
 #include <poll.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -109,6 +112,21 @@ NATIVE(void, readZeros)(JNIEnv *jni, jclass class, jint megabytes)
         if (read(fd, buffer, sizeof(buffer)) < 0)
             abort();
     close(fd);
+}
+
+/* The lowest pages of a Java thread's stack are the JVM's guard zones. */
+NATIVE(void, spinNearStackEnd)(JNIEnv *jni, jclass class, jint bytes_left)
+{
+    pthread_attr_t attributes;
+    void *lowest = NULL;
+    size_t size = 0;
+    if (pthread_getattr_np(pthread_self(), &attributes) != 0)
+        abort();
+    pthread_attr_getstack(&attributes, &lowest, &size);
+    pthread_attr_destroy(&attributes);
+    volatile int *spin = alloca((uintptr_t)&size - (uintptr_t)lowest - (size_t)bytes_left);
+    for (*spin = 0; *spin < 10000000; ++*spin)
+        continue;
 }
 
 static bool file_contains(const char *path, const char *text)

@@ -21,6 +21,8 @@ final class Natives {
 
     static native void readZeros(int megabytes);
 
+    static native void spinNearStackEnd(int bytesLeft);
+
     static native int forkStoppedChild();
 
     /** Returns the wait status: 0 if the child had no timer and no perf mapping. */

@@ -122,6 +122,17 @@ public final class Work {
         return burn(100_000 + (sink & 0x3ffff));
     }
 
+    /** Past the guard zones, this leaves room for a signal but not for a walk of the stack. */
+    static void stackEnd() throws InterruptedException {
+        Thread deep = start(() -> {
+            while (cpu() < 300 * MILLI) {
+                Natives.spinNearStackEnd(24 << 10);
+            }
+            print("deep", cpu());
+        });
+        deep.join();
+    }
+
     static void polls() {
         print("interrupted", Natives.countInterruptedPolls(15_000));
     }
