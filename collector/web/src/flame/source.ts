@@ -1,0 +1,67 @@
+// Where the explorer gets its tree and its table: from the collector, or from a tree in memory.
+import type { FrameType } from "../records";
+
+export interface Node {
+  name: string;
+  type?: FrameType;
+  /** Includes the children's, trimmed or not. */
+  value: number;
+  /** In a comparison: the baseline's value, scaled to the selection's total. */
+  base?: number;
+  /** The weight of the children that were too thin to send. */
+  trimmed?: number;
+  /** The weight among those children that matches the search. */
+  hidden?: number;
+  children?: Node[];
+}
+
+export interface TreeQuestion {
+  /** The names from the root to the frame that fills the width. */
+  focus: string[];
+  search: string;
+  reverse: boolean;
+  /** Nodes below this percentage of the focused one may be left out. */
+  minWidth: number;
+}
+
+export interface Tree {
+  total: number;
+  /** In a comparison: the baseline's total before scaling. */
+  baseTotal?: number;
+  /** The untrimmed weight of the stacks that match the search. */
+  matched?: number;
+  /** The weight that was left out below the focus. */
+  trimmed?: number;
+  data: Node;
+}
+
+export interface FramesQuestion {
+  search: string;
+  /** "change" is for comparisons: the largest change in self first. */
+  sort: "self" | "total" | "name" | "change";
+  limit: number;
+}
+
+export interface FrameRow {
+  name: string;
+  type?: FrameType;
+  self: number;
+  total: number;
+  baseSelf?: number;
+  baseTotal?: number;
+  /** The focus of the frame's heaviest node, in the tree that is not reversed. */
+  path: string[];
+}
+
+export interface FrameList {
+  total: number;
+  /** The number of frames before the limit. */
+  count: number;
+  frames: FrameRow[];
+}
+
+export interface Source {
+  tree(question: TreeQuestion): Promise<Tree>;
+  /** Always from untrimmed data. */
+  frames(question: FramesQuestion): Promise<FrameList>;
+}
