@@ -67,32 +67,6 @@ static bool acquire(void)
     return true;
 }
 
-static bool is_affected(jclass class, bool was_rewriting)
-{
-    char *signature = NULL;
-    (*env)->GetClassSignature(env, class, &signature, NULL);
-    const struct cursor name = class_name_in(signature);
-    jboolean modifiable = false;
-    const bool only_changes = was_rewriting && rewriting;
-    if (!name.failed &&
-        (only_changes ? selection_changed_for(name) : selection_wants_class(name, was_rewriting)))
-        (*env)->IsModifiableClass(env, class, &modifiable);
-    jvm_free(signature);
-    return modifiable;
-}
-
-static void retransform_alone(jclass class)
-{
-    const jvmtiError error = (*env)->RetransformClasses(env, 1, &class);
-    char *signature = NULL;
-    if (error && (*env)->GetClassSignature(env, class, &signature, NULL) == JVMTI_ERROR_NONE) {
-        const struct cursor name = class_name_in(signature);
-        status_warn("the JVM refused to change the timed methods of %.*s (JVMTI error %d)",
-                    (int)name.left, (const char *)name.at, error);
-    }
-    jvm_free(signature);
-}
-
 /*
  * If another thread links a class while the JVM rebuilds its class file for the hook, the copy is
  * corrupt (JDK-8277444). Asking for its public fields links it first, and does not initialise it.
@@ -112,20 +86,63 @@ static void link_class(JNIEnv *jni, jclass class)
     (*jni)->DeleteLocalRef(jni, reflection);
 }
 
+/* By its name alone, every class could match a pattern that starts with a star. */
+static bool has_affected_method(jclass class, struct cursor class_name,
+                                enum selection_change change)
+{
+    jint count = 0;
+    jmethodID *methods = NULL;
+    bool found = (*env)->GetClassMethods(env, class, &count, &methods) != JVMTI_ERROR_NONE;
+    for (jint i = 0; !found && i < count; i++) {
+        char *text = NULL;
+        (*env)->GetMethodName(env, methods[i], &text, NULL, NULL);
+        const struct cursor name = cursor_of_text(text ? text : "");
+        found = selection_affects(change, class_name, text ? &name : NULL);
+        jvm_free(text);
+    }
+    jvm_free(methods);
+    return found;
+}
+
+static bool is_affected(JNIEnv *jni, jclass class, enum selection_change change)
+{
+    char *signature = NULL;
+    (*env)->GetClassSignature(env, class, &signature, NULL);
+    const struct cursor name = class_name_in(signature);
+    jboolean modifiable = false;
+    if (!name.failed && selection_affects(change, name, NULL))
+        (*env)->IsModifiableClass(env, class, &modifiable);
+    if (modifiable)
+        link_class(jni, class);
+    const bool affected = modifiable && has_affected_method(class, name, change);
+    jvm_free(signature);
+    return affected;
+}
+
+static void retransform_alone(jclass class)
+{
+    const jvmtiError error = (*env)->RetransformClasses(env, 1, &class);
+    char *signature = NULL;
+    if (error && (*env)->GetClassSignature(env, class, &signature, NULL) == JVMTI_ERROR_NONE) {
+        const struct cursor name = class_name_in(signature);
+        status_warn("the JVM refused to change the timed methods of %.*s (JVMTI error %d)",
+                    (int)name.left, (const char *)name.at, error);
+    }
+    jvm_free(signature);
+}
+
 /* The JVM hands the hook each class's original bytes, so this both adds and removes probes. */
-static void retransform_loaded_classes(JNIEnv *jni, bool was_rewriting)
+static void retransform_loaded_classes(JNIEnv *jni, enum selection_change change)
 {
     jclass *classes = NULL;
     const jint count = loaded_classes(jni, &classes);
     jint affected = 0;
     for (jint i = 0; i < count; i++) {
-        if (is_affected(classes[i], was_rewriting))
+        if (is_affected(jni, classes[i], change))
             classes[affected++] = classes[i];
         else
             (*jni)->DeleteLocalRef(jni, classes[i]);
     }
-    for (jint i = 0; i < affected; i++)
-        link_class(jni, classes[i]);
     /* Together they take one pause, but one class's failure fails them all. */
     const bool failed = affected && (*env)->RetransformClasses(env, affected, classes);
     for (jint i = 0; i < affected; i++) {
@@ -142,9 +159,10 @@ static const char *apply(JNIEnv *jni, bool on)
         set_hook(false);
         return "the JVM refused the probe class; another copy of the agent may have defined it";
     }
-    const bool was_rewriting = atomic_exchange(&rewriting, on);
+    const enum selection_change if_on = rewriting ? SELECTION_REPLACED : SELECTION_STARTED;
+    rewriting = on;
     set_hook(true);
-    retransform_loaded_classes(jni, was_rewriting);
+    retransform_loaded_classes(jni, on ? if_on : SELECTION_ENDED);
     selection_forget_previous();
     set_hook(on);
     return NULL;

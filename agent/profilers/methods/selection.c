@@ -167,23 +167,31 @@ bool selection_wants_class(struct cursor class_name, bool or_wanted_before)
     return wanted && !is_off_limits(class_name);
 }
 
-static bool may_match_only_in(const struct pattern_set *set, const struct pattern_set *other,
-                              struct cursor class_name)
+static bool matches_except(const struct pattern_set *set, const struct pattern_set *except,
+                           struct cursor class_name, const struct cursor *method_name)
 {
-    for (size_t i = 0; i < set->count; i++)
-        if (pattern_may_match_class(set->items[i].text, class_name) &&
-            !find_pattern(other, set->items[i].text))
+    for (size_t i = 0; i < set->count; i++) {
+        const char *text = set->items[i].text;
+        const bool matches = method_name ? pattern_matches(text, class_name, *method_name)
+                                         : pattern_may_match_class(text, class_name);
+        if (matches && !find_pattern(except, text))
             return true;
+    }
     return false;
 }
 
-bool selection_changed_for(struct cursor class_name)
+bool selection_affects(enum selection_change change, struct cursor class_name,
+                       const struct cursor *method_name)
 {
+    static const struct pattern_set none;
+    const bool in_part = change == SELECTION_REPLACED;
     pthread_mutex_lock(&mutex);
-    const bool changed = may_match_only_in(&current, &previous, class_name) ||
-                         may_match_only_in(&previous, &current, class_name);
+    const bool affects =
+        matches_except(&current, in_part ? &previous : &none, class_name, method_name) ||
+        (change != SELECTION_STARTED &&
+         matches_except(&previous, &current, class_name, method_name));
     pthread_mutex_unlock(&mutex);
-    return changed && !is_off_limits(class_name);
+    return affects && !is_off_limits(class_name);
 }
 
 /* Zeroed memory for a new method, with `extra` bytes charged for what it takes elsewhere. */

@@ -33,8 +33,15 @@ void selection_forget_previous(void);
 /* Whether a method of the class could match: now, or also under the patterns before. */
 bool selection_wants_class(struct cursor class_name, bool or_wanted_before);
 
-/* Whether a pattern that was just added or removed could match a method of the class. */
-bool selection_changed_for(struct cursor class_name);
+enum selection_change {
+    SELECTION_STARTED,  /* Concerns the patterns in force, */
+    SELECTION_REPLACED, /* those just added or removed, */
+    SELECTION_ENDED,    /* or both. */
+};
+
+/* Whether such a pattern matches the method or, without its name, could match any of the class. */
+bool selection_affects(enum selection_change change, struct cursor class_name,
+                       const struct cursor *method_name);
 
 /* The method's id, which it keeps for good, or -1 if it is not to be timed. */
 int selection_choose(const struct method_name *method, uint32_t access);
