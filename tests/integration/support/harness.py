@@ -38,10 +38,14 @@ def _cached(name: str, sources: list[Path], command: Callable[[Path], Command]) 
     return folder
 
 
-def compile_java(name: str, source_root: Path, release: int, *classpath: Path) -> Path:
+def compile_java(
+    name: str, source_root: Path, release: int, *classpath: Path, processors: bool = False
+) -> Path:
     """Returns a folder with the classes of every source file under source_root."""
     javac = jdks.preferred(max(release, 11)).javac
     flags = ["-J-XX:TieredStopAtLevel=1", "-g", "-encoding", "UTF-8", "-Xlint:-options"]
+    if processors:
+        flags += ["-processorpath", os.pathsep.join(map(str, classpath))]
     return _cached(
         name,
         sorted(source_root.rglob("*.java")),
