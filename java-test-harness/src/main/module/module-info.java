@@ -1,0 +1,2 @@
+/** A named module that exports nothing and reads only java.base. */
+module jvmpulse.sealed {}
