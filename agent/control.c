@@ -5,6 +5,7 @@
 #include "options.h"
 #include "profilers/profiler.h"
 #include "ship/windows.h"
+#include "stacks/walker.h"
 #include "support/instance.h"
 #include "support/status.h"
 
@@ -43,6 +44,7 @@ static void JNICALL on_vm_init(jvmtiEnv *env, JNIEnv *jni, jthread thread)
 static void JNICALL on_vm_death(jvmtiEnv *env, JNIEnv *jni)
 {
     windows_finish(flush_timeout_ns);
+    walker_abandon();
 }
 
 static bool watch_life_cycle(void)

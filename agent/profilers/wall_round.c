@@ -108,6 +108,12 @@ static const char *sleep_state(pid_t tid, jint state)
     return thread_is_runnable(tid) ? NULL : "IO_WAIT";
 }
 
+static const char *state_beside_stack(pid_t tid, jint state)
+{
+    const char *asleep = sleep_state(tid, state);
+    return asleep ? asleep : "RUNNABLE";
+}
+
 static void keep_stack(struct watch *watch, struct stack stack)
 {
     watch->stack = stack;
@@ -124,12 +130,15 @@ static void read_stacks(JNIEnv *jni, struct batch *batch)
     jvmtiEnv *env = jvm_env();
     const uint32_t depth = sampler.wall.depth;
     jvmtiStackInfo *stacks = NULL;
-    if (batch->count > 1 && jvm_version() < 17 &&
+    if (batch->count > 0 && jvm_version() < 17 &&
         (*env)->GetThreadListStackTraces(env, batch->count, batch->java, (jint)depth + 1, &stacks))
         stacks = NULL;
 
     for (jint i = 0; i < batch->count; i++) {
-        keep_stack(&watches[thread_slot(batch->threads[i])],
+        struct watch *watch = &watches[thread_slot(batch->threads[i])];
+        if (stacks) /* The safepoint may have been long in coming, and the thread have moved on. */
+            watch->state = state_beside_stack(batch->threads[i]->tid, stacks[i].state);
+        keep_stack(watch,
                    stacks ? java_stack_from(stacks[i].frame_buffer, stacks[i].frame_count, depth)
                           : java_stack_read(batch->java[i], depth));
         thread_return(jni, batch->threads[i], batch->java[i]);
@@ -150,8 +159,7 @@ static bool read_pinned(JNIEnv *jni, struct watch *watch, pid_t tid, jthread car
     if (!pinned)
         return false;
     (*jvm_env())->GetThreadState(jvm_env(), pinned, &state);
-    const char *pinned_state = sleep_state(tid, state);
-    watch->state = pinned_state ? pinned_state : "RUNNABLE";
+    watch->state = state_beside_stack(tid, state);
     keep_stack(watch, java_stack_read(pinned, sampler.wall.depth));
     (*jni)->DeleteLocalRef(jni, pinned);
     return true;

@@ -87,3 +87,9 @@ void walker_start(JNIEnv *jni)
     (*jni)->PopLocalFrame(jni, NULL);
     async_get_call_trace = function;
 }
+
+void walker_abandon(void)
+{
+    async_get_call_trace = NULL;
+    code_layout.ready = false;
+}

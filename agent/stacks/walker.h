@@ -12,6 +12,9 @@ void walker_load(void);
 /* Once the JVM runs. Says in the status what this JVM cannot give. */
 void walker_start(JNIEnv *jni);
 
+/* The JVM is ending and announces no more thread ends, so nothing of it may be read any longer. */
+void walker_abandon(void);
+
 /*
  * Signal-safe. Appends the calling thread's frames to `stack` until it has `capacity`. What cannot
  * be walked becomes a marker, so there is always at least one.
