@@ -45,6 +45,7 @@ struct options {
     int64_t memory_bytes;
 
     struct string_list methods;
+    struct string_list arguments; /* Each is PATTERN:N. */
     enum method_engine method_engine;
     int64_t method_window_ns;
 };
@@ -62,6 +63,9 @@ int options_load(const char *flag, char *const *environment, struct options *out
  */
 int options_override(const struct options *base, const char *overrides, struct options *out);
 void options_free(struct options *options);
+
+/* Reads PATTERN:N. Returns the pattern's length, or 0 if the text has another form. */
+size_t options_split_argument(const char *text, uint32_t *number);
 
 /* An object with every option that has a value, as a user would write it, with secrets masked. */
 json_t *options_describe(const struct options *options);

@@ -189,6 +189,25 @@ static bool parse_list(const struct option_row *row, const char *text, void *fie
     return true;
 }
 
+size_t options_split_argument(const char *text, uint32_t *number)
+{
+    const char *colon = strrchr(text, ':');
+    if (!colon || colon == text || colon[-1] == ':' || colon[1] < '0' || colon[1] > '9')
+        return 0;
+    char *end = NULL;
+    const unsigned long value = strtoul(colon + 1, &end, 10);
+    if (*end || value > UINT8_MAX)
+        return 0;
+    *number = (uint32_t)value;
+    return (size_t)(colon - text);
+}
+
+static bool parse_arguments(const struct option_row *row, const char *text, void *field)
+{
+    uint32_t number = 0;
+    return options_split_argument(text, &number) && parse_list(row, text, field);
+}
+
 static json_t *show_list(const struct option_row *row, const void *field)
 {
     const struct string_list *list = field;
@@ -235,6 +254,8 @@ static const struct option_type url_type = {parse_url, show_text, jp_free_indire
                                             .unshare = unshare_text};
 static const struct option_type list_type = {parse_list, show_list, release_list,
                                              .repeatable = true, .unshare = unshare_list};
+static const struct option_type arguments_type = {parse_arguments, show_list, release_list,
+                                                  .repeatable = true, .unshare = unshare_list};
 
 static const char *const cpu_engines[] = {"auto", "perf", "ctimer", "itimer", NULL};
 static const char *const method_engines[] = {"probes", "events", NULL};
@@ -263,6 +284,9 @@ const struct option_row option_rows[] = {
      .choices = cpu_engines},
     {OPTION("methods", list, methods),
      .expects = "a pattern such as com.acme.Dao.*, and at most 1024 of them"},
+    {OPTION("arguments", arguments, arguments),
+     .expects = "a pattern and an argument's number up to 255, such as com.acme.Dao.find:1, and at "
+                "most 1024 of them"},
     {OPTION("method_engine", choice, method_engine), "probes", "probes or events",
      .choices = method_engines},
     {OPTION("method_window", duration, method_window_ns), "60s", "a duration from 10ms to 24h",

@@ -4,8 +4,13 @@
 #include "bytecode/bytes.h"
 
 enum opcode {
+    OP_LCONST_0 = 0x09,
     OP_SIPUSH = 0x11,
+    OP_ILOAD = 0x15,
     OP_LLOAD = 0x16,
+    OP_FLOAD = 0x17,
+    OP_DLOAD = 0x18,
+    OP_ALOAD = 0x19,
     OP_LSTORE = 0x37,
     OP_IINC = 0x84,
     OP_IFEQ = 0x99,

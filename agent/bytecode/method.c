@@ -9,7 +9,8 @@
  *         throw thrown;
  *     }
  *
- * `start` lies after all other locals, so none of them moves.
+ * `start` lies after all other locals, so none of them moves. Arguments are captured before all
+ * this, and a method that only captures them has no probe.
  */
 #include "bytecode/method.h"
 
@@ -76,15 +77,32 @@ static void put_exit_probe(struct jp_buffer *out, uint32_t slot, uint32_t id, ui
     put_u16(out, callee);
 }
 
+/* A method that is not timed sets `start` too, so that frames are of one kind. */
+static int put_entry(struct rewrite *rewrite)
+{
+    const struct method *method = rewrite->method;
+    uint32_t enter = rewrite->constants->enter;
+    if (method->captures) {
+        const uint32_t owner = pool_add_class(method->pool, cursor_of_text(method->counting_class));
+        const int error = capture_write(method, method->captures, owner, &rewrite->code);
+        if (error)
+            return error;
+        if (!method->only_captures)
+            enter = pool_add_method(method->pool, owner, "enter", "()J");
+    }
+    put_u8(&rewrite->code, method->only_captures ? OP_LCONST_0 : OP_INVOKESTATIC);
+    if (!method->only_captures)
+        put_u16(&rewrite->code, enter);
+    put_local_access(&rewrite->code, OP_LSTORE, method->max_locals);
+    return 0;
+}
+
 static int move_code(struct rewrite *rewrite, uint32_t id)
 {
     const uint32_t slot = rewrite->method->max_locals;
-    put_u8(&rewrite->code, OP_INVOKESTATIC);
-    put_u16(&rewrite->code, rewrite->constants->enter);
-    put_local_access(&rewrite->code, OP_LSTORE, slot);
-
     JP_AUTO_BUFFER struct jp_buffer probe = {0};
-    put_exit_probe(&probe, slot, id, rewrite->constants->returned);
+    if (!rewrite->method->only_captures)
+        put_exit_probe(&probe, slot, id, rewrite->constants->returned);
     const int error = layout_plan(&rewrite->layout, rewrite->method->code, rewrite->code.size,
                                   probe.size, rewrite->method->stack_map.left > 0);
     return error ? error : layout_write(&rewrite->layout, &probe, &rewrite->code);
@@ -222,11 +240,13 @@ int method_write_code(const struct method *method, const struct probe_constants 
 {
     __attribute__((cleanup(rewrite_free))) struct rewrite rewrite = {.method = method,
                                                                      .constants = constants};
-    int error = move_code(&rewrite, id);
+    int error = put_entry(&rewrite);
+    if (!error)
+        error = move_code(&rewrite, id);
     if (error)
         return error;
     move_handlers(&rewrite);
-    error = add_catch_all(&rewrite, id);
+    error = method->only_captures ? 0 : add_catch_all(&rewrite, id);
     if (error)
         return error;
 

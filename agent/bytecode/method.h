@@ -1,6 +1,7 @@
 /* One method's Code attribute, and its rewriting. */
 #pragma once
 
+#include "bytecode/capture.h"
 #include "bytecode/pool.h"
 
 /* Constants that every rewritten method of a class shares. */
@@ -19,6 +20,9 @@ struct method {
     bool is_static;
     bool is_constructor; /* And has a superclass to call. */
     struct cursor descriptor;
+    bool only_captures;              /* It is not to be timed. */
+    const struct captures *captures; /* NULL for none. */
+    const char *counting_class;
 
     uint32_t max_stack;
     uint32_t max_locals; /* Hence the slot of the added local that holds the start time. */

@@ -43,6 +43,9 @@ static void add_probe_constants(struct class_rewrite *class)
 /* Another agent may redefine a class from bytes that it took after they were rewritten. */
 static bool has_probes(const struct class_rewrite *class, struct cursor code)
 {
+    const struct capturer *capturer = class->rewriter->capturer;
+    if (capturer && capture_is_in(&class->pool, code, capturer->counting_class))
+        return true;
     return cursor_u8(&code) == OP_INVOKESTATIC &&
            cursor_is(pool_method_class(&class->pool, cursor_u16(&code)),
                      class->rewriter->probe_class);
@@ -66,7 +69,8 @@ static const char *reason_for(int error)
 
 /* Returns 0 with a new Code attribute in `out`, or else leaves the pool as it was. */
 static int rewrite_code(struct class_rewrite *class, const struct method_name *name,
-                        uint32_t access, int id, struct cursor code, struct jp_buffer *out)
+                        uint32_t access, int id, const struct captures *captures,
+                        struct cursor code, struct jp_buffer *out)
 {
     struct method method = {
         .pool = &class->pool,
@@ -76,6 +80,9 @@ static int rewrite_code(struct class_rewrite *class, const struct method_name *n
         .is_static = (access & ACCESS_STATIC) || cursor_is(name->name, "<clinit>"),
         .is_constructor = class->has_superclass && cursor_is(name->name, "<init>"),
         .descriptor = name->descriptor,
+        .only_captures = id < 0,
+        .captures = captures->count ? captures : NULL,
+        .counting_class = captures->count ? class->rewriter->capturer->counting_class : NULL,
     };
     int error = method_read_code(&method, code);
     if (error)
@@ -90,6 +97,15 @@ static int rewrite_code(struct class_rewrite *class, const struct method_name *n
     if (error)
         pool_roll_back(&class->pool, &earlier);
     return error;
+}
+
+static void refuse(const struct rewriter *rewriter, const struct method_name *name, int id,
+                   const struct captures *captures, const char *reason)
+{
+    if (id >= 0)
+        rewriter->refused(rewriter->context, name, reason);
+    if (captures->count)
+        rewriter->capturer->refused(name, reason);
 }
 
 static void copy_method(struct class_rewrite *class, struct cursor *in)
@@ -107,22 +123,26 @@ static void copy_method(struct class_rewrite *class, struct cursor *in)
     put_bytes(&class->methods, cursor_since(in, start));
 
     const int id = rewriter->choose(rewriter->context, &name, access);
-    if (id >= 0 && (access & (ACCESS_NATIVE | ACCESS_ABSTRACT)))
-        rewriter->refused(rewriter->context, &name, "it has no bytecode");
+    struct captures captures = {0};
+    if (rewriter->capturer)
+        rewriter->capturer->choose(&name, access, &captures);
+    const bool is_chosen = id >= 0 || captures.count;
+    if (is_chosen && (access & (ACCESS_NATIVE | ACCESS_ABSTRACT)))
+        refuse(rewriter, &name, id, &captures, "it has no bytecode");
     for (; attributes && !in->failed; attributes--) {
         const struct cursor attribute = *in;
         const uint32_t name_index = cursor_u16(in);
         const struct cursor body = cursor_take(in, cursor_u32(in));
-        if (id >= 0 && cursor_is(pool_text(&class->pool, name_index), "Code")) {
+        if (is_chosen && cursor_is(pool_text(&class->pool, name_index), "Code")) {
             JP_AUTO_BUFFER struct jp_buffer code = {0};
-            const int error = rewrite_code(class, &name, access, id, body, &code);
+            const int error = rewrite_code(class, &name, access, id, &captures, body, &code);
             if (!error) {
                 put_attribute(&class->methods, name_index, &code);
                 class->rewritten++;
                 continue;
             }
             if (error != -EALREADY)
-                rewriter->refused(rewriter->context, &name, reason_for(error));
+                refuse(rewriter, &name, id, &captures, reason_for(error));
         }
         put_bytes(&class->methods, cursor_since(in, attribute));
     }

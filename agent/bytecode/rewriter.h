@@ -1,7 +1,7 @@
 /* Puts timing probes into a class file: bytes in, bytes out. Needs no JVM, and trusts no input. */
 #pragma once
 
-#include "bytecode/bytes.h"
+#include "bytecode/capture.h"
 
 #define REWRITER_MAX_ID INT16_MAX
 
@@ -19,6 +19,14 @@ struct method_name {
     struct cursor descriptor;
 };
 
+struct capturer {
+    /* Has the methods that capture_write() calls, and a `long enter()` in place of the probe's. */
+    const char *counting_class;
+    /* Is asked about every method, and adds to `out`, which starts empty. */
+    void (*choose)(const struct method_name *method, uint32_t access, struct captures *out);
+    void (*refused)(const struct method_name *method, const char *reason);
+};
+
 struct rewriter {
     /* Has the static methods `long enter()`, and `void returned` and `threw(long start, int id)`.
      */
@@ -28,6 +36,7 @@ struct rewriter {
     /* Is told of each chosen method that stays as it was. `reason` is a literal. */
     void (*refused)(void *context, const struct method_name *method, const char *reason);
     void *context;
+    const struct capturer *capturer; /* NULL if no arguments are wanted. */
 };
 
 /*

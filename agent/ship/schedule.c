@@ -22,7 +22,7 @@ void schedule_configure(struct schedule *schedule, const struct options *options
 {
     schedule->interval_ms = options->interval_ns / JP_NANOS_PER_MILLI;
     schedule->method_window_ms = options->method_window_ns / JP_NANOS_PER_MILLI;
-    schedule->times_methods = options->methods.count > 0;
+    schedule->times_methods = options->methods.count > 0 || options->arguments.count > 0;
 }
 
 static int64_t window_time(struct schedule *schedule, struct instant now)

@@ -74,9 +74,8 @@ static int parse_kind(struct query *query, char *value, struct jp_error *error)
 static int parse_type(struct query *query, char *value, struct jp_error *error)
 {
     static const char *const known[] = {
-        "Profile", "MethodDuration", "MethodLatency", "CpuAndMemory",
-        "IO",      "ThreadInfo",     "ProcessInfo",   "AgentStatus",
-        NULL};
+        "Profile", "MethodDuration", "MethodLatency", "MethodArgument", "CpuAndMemory",
+        "IO",      "ThreadInfo",     "ProcessInfo",   "AgentStatus",    NULL};
     const int index = choose("type", value, known, &query->notice);
     query->stacks.selection.type = index >= 0 ? known[index] : jp_trim(value);
     return 0;

@@ -1,7 +1,5 @@
 package java.lang;
 
-import java.lang.reflect.Field;
-
 /**
  * What timed methods call. It lives in the bootstrap loader and in java.lang, which every class
  * loader and module can see.
@@ -85,7 +83,7 @@ public final class JvmpulseProbe {
     }
 
     /** Thread.getId() can be overridden, and timed. */
-    private static long threadIdOffset() {
+    static long threadIdOffset() {
         try {
             return MEMORY.objectFieldOffset(Thread.class.getDeclaredField("tid"));
         } catch (NoSuchFieldException e) {
@@ -96,23 +94,4 @@ public final class JvmpulseProbe {
     private static native long layout(int field);
 
     private static native void addSlowly(int id, int lane, long nanos, boolean thrown);
-}
-
-/** Stands in for the JDK's Unsafe, whose name varies; probe_class.c puts in the real one. */
-final class JvmpulseMemory {
-    private JvmpulseMemory() {}
-
-    static native JvmpulseMemory getUnsafe();
-
-    native long objectFieldOffset(Field field);
-
-    native byte getByte(Object base, long offset);
-
-    native long getLong(Object base, long offset);
-
-    native void putLong(Object base, long offset, long value);
-
-    native void putLongRelease(Object base, long offset, long value);
-
-    native boolean compareAndSetLong(Object base, long offset, long expected, long value);
 }

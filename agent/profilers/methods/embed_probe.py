@@ -1,4 +1,4 @@
-"""Compiles the probe class into a C array: embed_probe.py JAVAC SOURCE OUTPUT."""
+"""Compiles the first source into a C array named like OUTPUT: JAVAC OUTPUT SOURCE..."""
 
 import subprocess
 import sys
@@ -6,17 +6,18 @@ import tempfile
 from pathlib import Path
 
 
-def compile_probe(javac: str, source: str) -> bytes:
+def compile_probe(javac: str, sources: list[str]) -> bytes:
     with tempfile.TemporaryDirectory() as folder:
         flags = ["--release", "8", "-Xlint:all,-options", "-Werror", "-d", folder]
-        subprocess.run([javac, *flags, source], check=True)
-        return Path(folder, "java/lang/JvmpulseProbe.class").read_bytes()
+        subprocess.run([javac, *flags, *sources], check=True)
+        return Path(folder, "java/lang", Path(sources[0]).stem + ".class").read_bytes()
 
 
 def main() -> None:
-    javac, source, output = sys.argv[1:]
-    numbers = ",".join(map(str, compile_probe(javac, source)))
-    Path(output).write_text(f"static const unsigned char probe_bytes[] = {{{numbers}}};\n")
+    javac, output, *sources = sys.argv[1:]
+    numbers = ",".join(map(str, compile_probe(javac, sources)))
+    array = Path(output).stem
+    Path(output).write_text(f"static const unsigned char {array}[] = {{{numbers}}};\n")
 
 
 if __name__ == "__main__":

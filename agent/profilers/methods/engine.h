@@ -18,6 +18,15 @@ struct engine {
 extern const struct engine probes_engine;
 extern const struct engine events_engine;
 
+/* Events cannot read every argument, so that engine has probes count them, and time nothing. */
+const char *probes_count_arguments_only(JNIEnv *jni, bool on);
+
+/*
+ * If events are timing this thread's call of the method, starts its clock again, which leaves out
+ * the counting of an argument, or drops the call if not `counted`.
+ */
+void events_restart_call(const char *class_name, const char *method_name, bool counted);
+
 /* "Lcom/acme/Dao;" gives "com/acme/Dao". Failed for NULL, an array or a primitive type. */
 static inline struct cursor class_name_in(const char *signature)
 {

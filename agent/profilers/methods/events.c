@@ -155,6 +155,17 @@ static void JNICALL on_exit_method(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread,
     pop(call);
 }
 
+void events_restart_call(const char *class_name, const char *method_name, bool counted)
+{
+    struct call *call = generation ? innermost_call() : NULL;
+    const int id = call ? id_of(call->method) : -1;
+    if (id < 0)
+        return;
+    const struct method_family *family = selection_method((uint32_t)id)->family;
+    if (strcmp(family->name, method_name) == 0 && strcmp(family->class_name, class_name) == 0)
+        call->start_ns = jp_monotonic_nanos() + (counted ? 0 : TALLY_UNCOUNTED_NS);
+}
+
 static bool acquire(void)
 {
     if (!env)
@@ -190,6 +201,9 @@ static const char *apply(JNIEnv *jni, bool on)
     set_event(JVMTI_EVENT_METHOD_EXIT, false);
     set_event(JVMTI_EVENT_CLASS_PREPARE, on);
     forget_all();
+    const char *failure = probes_count_arguments_only(jni, on);
+    if (failure)
+        status_off("arguments", "%s", failure);
     if (!on)
         return NULL;
     status_warn("method_engine=events keeps every thread in the interpreter, which can make the "

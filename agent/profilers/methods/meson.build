@@ -1,4 +1,7 @@
 agent_sources += files(
+  'argument_class.c',
+  'argument_counts.c',
+  'argument_patterns.c',
   'events.c',
   'methods.c',
   'pattern.c',
@@ -9,9 +12,15 @@ agent_sources += files(
   'tally.c',
 )
 
-agent_sources += custom_target(
-  'probe_bytes',
-  input: ['embed_probe.py', 'JvmpulseProbe.java'],
-  output: 'probe_bytes.h',
-  command: [find_program('python3'), '@INPUT0@', javac, '@INPUT1@', '@OUTPUT@'],
-)
+embedded_classes = {
+  'probe_bytes': ['JvmpulseProbe.java', 'JvmpulseMemory.java'],
+  'argument_bytes': ['JvmpulseArguments.java', 'JvmpulseProbe.java', 'JvmpulseMemory.java'],
+}
+foreach name, sources : embedded_classes
+  agent_sources += custom_target(
+    name,
+    input: sources,
+    output: name + '.h',
+    command: [find_program('python3'), files('embed_probe.py'), javac, '@OUTPUT@', '@INPUT@'],
+  )
+endforeach

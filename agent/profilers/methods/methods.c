@@ -2,6 +2,8 @@
 
 #include "jvmpulse/clock.h"
 #include "jvmpulse/text.h"
+#include "profilers/methods/argument_counts.h"
+#include "profilers/methods/argument_patterns.h"
 #include "profilers/methods/engine.h"
 #include "profilers/methods/refusals.h"
 #include "profilers/methods/selection.h"
@@ -19,7 +21,11 @@ static int64_t method_window_ms = 1;
 static bool acquire_engine(const struct options *options)
 {
     chosen = options->method_engine == METHOD_ENGINE_EVENTS ? &events_engine : &probes_engine;
-    if (!options->methods.count)
+    if (options->arguments.count && !options->methods.count)
+        chosen = &probes_engine;
+    if (options->arguments.count)
+        probes_engine.acquire(); /* They are counted by probes under either engine. */
+    if (!options->methods.count && !options->arguments.count)
         return false;
     if (chosen->acquire())
         return true;
@@ -46,6 +52,11 @@ static bool reserve_memory(const struct options *options)
         selection_init(share - share / 3);
         reserved = true;
     }
+    static bool reserved_for_arguments;
+    if (reserved && options->arguments.count && !reserved_for_arguments) {
+        argument_counts_init(selection_cede(share / 6));
+        reserved_for_arguments = true;
+    }
     if (!reserved)
         status_off("methods", "memory ran out");
     return reserved;
@@ -61,9 +72,11 @@ static void restore(JNIEnv *jni)
 static void start(JNIEnv *jni, const struct options *options)
 {
     status_on("methods");
+    status_on("arguments");
     method_window_ms = JP_MAX(options->method_window_ns / JP_NANOS_PER_MILLI, 1);
     const bool usable = acquire_engine(options) && reserve_memory(options);
-    const bool changed = selection_set_patterns(&options->methods);
+    bool changed = selection_set_patterns(&options->methods);
+    changed |= argument_patterns_set(&options->arguments);
     if (!usable || running != chosen)
         restore(jni);
     if (!usable || (running && !changed))
@@ -100,6 +113,30 @@ static void emit_latency(const struct timed_method *method, const struct tally *
                method_record(method->family, window->start_ms, window->end_ms, fields));
 }
 
+static void emit_metric(const struct method_family *family, const char *type, const char *name,
+                        double value, const struct window *window, struct record_sink *sink)
+{
+    /* A late drain ends past the boundary at which the next method window starts. */
+    const int64_t end_ms = window->end_ms - (window->final ? 0 : window->end_ms % method_window_ms);
+    json_t *fields =
+        json_pack("{so sf}", "metricName", jp_json_cstring(name), "metricValue", value);
+    sink->emit(sink, type, method_record(family, window->method_window_start_ms, end_ms, fields));
+}
+
+struct destination {
+    const struct window *window;
+    struct record_sink *sink;
+};
+
+static void emit_argument(void *context, const struct argument *argument, const char *name,
+                          int64_t calls)
+{
+    const struct destination *to = context;
+    const struct method_family family = {.class_name = argument->class_name,
+                                         .name = argument->method_name};
+    emit_metric(&family, "MethodArgument", name, (double)calls, to->window, to->sink);
+}
+
 static void emit_durations(const struct method_family *family, const struct window *window,
                            struct record_sink *sink)
 {
@@ -112,14 +149,8 @@ static void emit_durations(const struct method_family *family, const struct wind
         {"duration.min", (double)family->window.min_ns / JP_NANOS_PER_MILLI},
         {"duration.max", (double)family->window.max_ns / JP_NANOS_PER_MILLI},
     };
-    /* A late drain ends past the boundary at which the next method window starts. */
-    const int64_t end_ms = window->end_ms - (window->final ? 0 : window->end_ms % method_window_ms);
-    for (size_t i = 0; i < JP_COUNT(metrics); i++) {
-        json_t *fields =
-            json_pack("{ss sf}", "metricName", metrics[i].name, "metricValue", metrics[i].value);
-        sink->emit(sink, "MethodDuration",
-                   method_record(family, window->method_window_start_ms, end_ms, fields));
-    }
+    for (size_t i = 0; i < JP_COUNT(metrics); i++)
+        emit_metric(family, "MethodDuration", metrics[i].name, metrics[i].value, window, sink);
 }
 
 static void drain(JNIEnv *jni, const struct window *window, struct record_sink *sink)
@@ -140,13 +171,18 @@ static void drain(JNIEnv *jni, const struct window *window, struct record_sink *
             emit_durations(family, window, sink);
         family->window = (struct durations){0};
     }
+    if (window->ends_method_window)
+        argument_counts_take(emit_argument, &(struct destination){window, sink});
     selection_warn_unmatched(window->final);
+    argument_patterns_warn_unmatched(window->final);
 }
 
 static void describe(json_t *status)
 {
     json_object_set_new(status, "methodEngine", json_string(chosen->name));
-    json_object_set_new(status, "patterns", selection_describe());
+    json_t *patterns = selection_describe();
+    argument_patterns_describe(patterns);
+    json_object_set_new(status, "patterns", patterns);
     json_object_set_new(status, "untimed", refusals_describe());
 }
 

@@ -1,4 +1,5 @@
-/* Times the methods that `methods=` names: MethodLatency and MethodDuration records. */
+/* Times the methods that `methods=` names: MethodLatency and MethodDuration records. Counts the
+ * values that `arguments=` names: MethodArgument records. */
 #pragma once
 
 #include "profilers/profiler.h"

@@ -54,15 +54,19 @@ static bool bind_if_attached(JNIEnv *jni, jclass probe)
     return !jvm_was_attached() || binder_register(jni, probe, methods, JP_COUNT(methods));
 }
 
-static bool define(JNIEnv *jni)
+jclass probe_class_load(JNIEnv *jni, const char *name, const void *compiled, size_t size)
 {
     const bool is_8 = jvm_version() == 8;
     JP_AUTO_BUFFER struct jp_buffer bytes = {0};
-    if (rename_constants(probe_bytes, sizeof(probe_bytes), is_8 ? for_jdk_8 : for_later_jdks,
+    if (rename_constants(compiled, size, is_8 ? for_jdk_8 : for_later_jdks,
                          is_8 ? JP_COUNT(for_jdk_8) : JP_COUNT(for_later_jdks), &bytes) < 0)
-        return false;
-    jclass probe =
-        (*jni)->DefineClass(jni, PROBE_CLASS, NULL, (const jbyte *)bytes.data, (jsize)bytes.size);
+        return NULL;
+    return (*jni)->DefineClass(jni, name, NULL, (const jbyte *)bytes.data, (jsize)bytes.size);
+}
+
+static bool define(JNIEnv *jni)
+{
+    jclass probe = probe_class_load(jni, PROBE_CLASS, probe_bytes, sizeof(probe_bytes));
     /* Looking up a method initialises the class, which must happen before any probe runs. */
     const bool works = probe && bind_if_attached(jni, probe) &&
                        (*jni)->GetStaticMethodID(jni, probe, "enter", "()J") && bound_here;

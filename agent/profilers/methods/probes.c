@@ -1,6 +1,8 @@
 /* The default engine: rewrites the chosen methods as their classes load, and no others. */
 #include "jvm/jvm.h"
 #include "jvmpulse/clock.h"
+#include "profilers/methods/argument_class.h"
+#include "profilers/methods/argument_patterns.h"
 #include "profilers/methods/engine.h"
 #include "profilers/methods/probe_class.h"
 #include "profilers/methods/selection.h"
@@ -12,10 +14,18 @@
 
 static jvmtiEnv *env;
 static atomic_bool rewriting;
+static atomic_bool timing;
+static atomic_bool can_capture; /* Set once the class that counts arguments exists. */
+
+static bool wants_class(struct cursor name)
+{
+    return (timing && selection_wants_class(name, false)) ||
+           (can_capture && argument_patterns_want_class(name, false));
+}
 
 static int choose(void *context, const struct method_name *method, uint32_t access)
 {
-    return selection_choose(method, access);
+    return timing ? selection_choose(method, access) : -1;
 }
 
 static void refused(void *context, const struct method_name *method, const char *reason)
@@ -29,10 +39,11 @@ static void JNICALL on_class_file(jvmtiEnv *jvmti, JNIEnv *jni, jclass redefined
                                   unsigned char **new_bytes)
 {
     /* A loader need not give the name; then the rewriter reads it. */
-    if (!rewriting || (name && !selection_wants_class(cursor_of_text(name), false)))
+    if (!rewriting || (name && !wants_class(cursor_of_text(name))))
         return;
     const int64_t began = jp_clock_nanos(CLOCK_THREAD_CPUTIME_ID);
-    static const struct rewriter rewriter = {PROBE_CLASS, choose, refused, NULL};
+    const struct rewriter rewriter = {PROBE_CLASS, choose, refused, NULL,
+                                      can_capture ? &argument_capturer : NULL};
     JP_AUTO_BUFFER struct jp_buffer out = {0};
     int result = rewrite_class(&rewriter, bytes, (size_t)size, &out);
     if (result > 0 && (*jvmti)->Allocate(jvmti, (jlong)out.size, new_bytes) != JVMTI_ERROR_NONE)
@@ -104,17 +115,25 @@ static bool has_affected_method(jclass class, struct cursor class_name,
     return found;
 }
 
+static bool affects_arguments(struct cursor name, enum selection_change change)
+{
+    return can_capture && (change == SELECTION_REPLACED
+                               ? argument_patterns_changed_for(name)
+                               : argument_patterns_want_class(name, change == SELECTION_ENDED));
+}
+
 static bool is_affected(JNIEnv *jni, jclass class, enum selection_change change)
 {
     char *signature = NULL;
     (*env)->GetClassSignature(env, class, &signature, NULL);
     const struct cursor name = class_name_in(signature);
     jboolean modifiable = false;
-    if (!name.failed && selection_affects(change, name, NULL))
+    const bool for_arguments = !name.failed && affects_arguments(name, change);
+    if (for_arguments || (!name.failed && timing && selection_affects(change, name, NULL)))
         (*env)->IsModifiableClass(env, class, &modifiable);
     if (modifiable)
         link_class(jni, class);
-    const bool affected = modifiable && has_affected_method(class, name, change);
+    const bool affected = modifiable && (for_arguments || has_affected_method(class, name, change));
     jvm_free(signature);
     return affected;
 }
@@ -153,19 +172,40 @@ static void retransform_loaded_classes(JNIEnv *jni, enum selection_change change
     jvm_free(classes);
 }
 
-static const char *apply(JNIEnv *jni, bool on)
+static const char *rewrite(JNIEnv *jni, bool on)
 {
     if (on && !probe_class_define(jni)) {
         set_hook(false);
         return "the JVM refused the probe class; another copy of the agent may have defined it";
+    }
+    if (on && argument_patterns_exist()) {
+        can_capture = argument_class_define(jni);
+        if (!can_capture)
+            status_off("arguments", "the JVM refused the class that counts them");
     }
     const enum selection_change if_on = rewriting ? SELECTION_REPLACED : SELECTION_STARTED;
     rewriting = on;
     set_hook(true);
     retransform_loaded_classes(jni, on ? if_on : SELECTION_ENDED);
     selection_forget_previous();
+    argument_patterns_applied();
     set_hook(on);
     return NULL;
+}
+
+static const char *apply(JNIEnv *jni, bool on)
+{
+    timing = true;
+    return rewrite(jni, on);
+}
+
+const char *probes_count_arguments_only(JNIEnv *jni, bool on)
+{
+    on = on && argument_patterns_exist();
+    if (!on && !rewriting)
+        return NULL;
+    timing = false;
+    return acquire() ? rewrite(jni, on) : "this JVM cannot retransform classes";
 }
 
 const struct engine probes_engine = {"probes", acquire, apply};

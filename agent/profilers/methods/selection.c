@@ -58,6 +58,15 @@ void selection_init(int64_t bytes)
     bytes_left = bytes;
 }
 
+int64_t selection_cede(int64_t bytes)
+{
+    pthread_mutex_lock(&mutex);
+    const int64_t ceded = JP_MIN(bytes, bytes_left);
+    bytes_left -= ceded;
+    pthread_mutex_unlock(&mutex);
+    return ceded;
+}
+
 static bool is_current(const struct string_list *patterns)
 {
     if (patterns->count != current.count)
@@ -136,13 +145,11 @@ static bool contains(struct cursor text, const char *part)
 }
 
 /* What the probe itself runs, what switches stacks under it, and the JVM's generated glue. */
-static bool is_off_limits(struct cursor class_name)
+bool selection_is_off_limits(struct cursor class_name)
 {
     static const char *const classes[] = {
-        "java/lang/JvmpulseProbe",
-        "java/lang/Object",
-        "jdk/internal/misc/Unsafe",
-        "jdk/internal/vm/Continuation",
+        "java/lang/JvmpulseArguments", "java/lang/JvmpulseProbe",      "java/lang/Object",
+        "jdk/internal/misc/Unsafe",    "jdk/internal/vm/Continuation",
     };
     for (size_t i = 0; i < JP_COUNT(classes); i++)
         if (cursor_is(class_name, classes[i]))
@@ -164,7 +171,7 @@ bool selection_wants_class(struct cursor class_name, bool or_wanted_before)
     const bool wanted =
         may_match(&current, class_name) || (or_wanted_before && may_match(&previous, class_name));
     pthread_mutex_unlock(&mutex);
-    return wanted && !is_off_limits(class_name);
+    return wanted && !selection_is_off_limits(class_name);
 }
 
 static bool matches_except(const struct pattern_set *set, const struct pattern_set *except,
@@ -191,7 +198,7 @@ bool selection_affects(enum selection_change change, struct cursor class_name,
         (change != SELECTION_STARTED &&
          matches_except(&previous, &current, class_name, method_name));
     pthread_mutex_unlock(&mutex);
-    return affects && !is_off_limits(class_name);
+    return affects && !selection_is_off_limits(class_name);
 }
 
 /* Zeroed memory for a new method, with `extra` bytes charged for what it takes elsewhere. */
@@ -207,8 +214,7 @@ static void *allocate(size_t size, size_t extra)
     return memory;
 }
 
-/* The family's key, with dots in the class's name. */
-static void put_key(struct jp_buffer *key, const struct method_name *method)
+void selection_put_key(struct jp_buffer *key, const struct method_name *method)
 {
     for (size_t i = 0; i < method->class_name.left; i++)
         put_u8(key, method->class_name.at[i] == '/' ? '.' : method->class_name.at[i]);
@@ -219,7 +225,7 @@ static void put_key(struct jp_buffer *key, const struct method_name *method)
 static struct family *intern_family(const struct method_name *method)
 {
     JP_AUTO_BUFFER struct jp_buffer key = {0};
-    put_key(&key, method);
+    selection_put_key(&key, method);
     if (key.failed)
         return NULL;
     struct family *family = NULL;
@@ -259,7 +265,7 @@ static struct overload *intern_overload(const struct method_name *method)
 
 int selection_choose(const struct method_name *method, uint32_t access)
 {
-    if ((access & (ACCESS_BRIDGE | ACCESS_ABSTRACT)) || is_off_limits(method->class_name))
+    if ((access & (ACCESS_BRIDGE | ACCESS_ABSTRACT)) || selection_is_off_limits(method->class_name))
         return -1;
     bool matched = false;
     struct overload *overload = NULL;
@@ -284,7 +290,7 @@ int selection_choose(const struct method_name *method, uint32_t access)
 void selection_refuse(const struct method_name *method, const char *reason)
 {
     JP_AUTO_BUFFER struct jp_buffer key = {0};
-    put_key(&key, method);
+    selection_put_key(&key, method);
     put_bytes(&key, method->descriptor);
     if (key.failed) {
         status_dropped("untimedMethods", 1);

@@ -22,6 +22,9 @@ struct timed_method {
 /* Call once, first. The names of methods take at most `bytes`. */
 void selection_init(int64_t bytes);
 
+/* Gives up as many of those bytes, or as are left, and returns their number. */
+int64_t selection_cede(int64_t bytes);
+
 /* Puts a copy of the patterns in force, and tells whether they differ from those before. */
 bool selection_set_patterns(const struct string_list *patterns);
 
@@ -42,6 +45,12 @@ enum selection_change {
 /* Whether such a pattern matches the method or, without its name, could match any of the class. */
 bool selection_affects(enum selection_change change, struct cursor class_name,
                        const struct cursor *method_name);
+
+/* Whether the class is one that no pattern may touch. */
+bool selection_is_off_limits(struct cursor class_name);
+
+/* Appends the class's name with dots, a NUL and the method's name. */
+void selection_put_key(struct jp_buffer *key, const struct method_name *method);
 
 /* The method's id, which it keeps for good, or -1 if it is not to be timed. */
 int selection_choose(const struct method_name *method, uint32_t access);

@@ -181,7 +181,7 @@ static void add_to_shared(struct shared_tally *method, int64_t nanos, bool throw
 
 void tally_add(uint32_t id, uint32_t lane, int64_t nanos, bool thrown)
 {
-    if (id >= TALLY_MAX_METHODS)
+    if (id >= TALLY_MAX_METHODS || nanos < -TALLY_UNCOUNTED_NS / 2)
         return;
     const bool is_hot = shared[id].calls == CALLS_BEFORE_CELLS;
     struct cell *cell = is_hot && nanos > 0 ? lock_some_cell(id, lane % LANES) : NULL;

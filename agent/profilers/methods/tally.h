@@ -8,6 +8,9 @@
 
 #define TALLY_MAX_METHODS 10000
 
+/* A call whose start time has this added to it is not counted. */
+#define TALLY_UNCOUNTED_NS (INT64_C(1) << 62)
+
 /* Starts as {0}. */
 struct durations {
     int64_t count;

@@ -25,7 +25,7 @@ static void refused(void *context, const struct method_name *method, const char 
 
 static int rewrite(const struct jp_buffer *class, size_t size, struct jp_buffer *out)
 {
-    static const struct rewriter rewriter = {"Probe", choose, refused, NULL};
+    static const struct rewriter rewriter = {"Probe", choose, refused, NULL, NULL};
     refusal = NULL;
     return rewrite_class(&rewriter, class->data, size, out);
 }

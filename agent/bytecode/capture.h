@@ -1,0 +1,31 @@
+/* Code at a method's entry that hands its arguments to a counting class. */
+#pragma once
+
+#include "bytecode/pool.h"
+
+#define CAPTURE_MAX_ARGUMENT 255
+
+/* The arguments to hand over, each once. Argument 0 stands for the call itself. */
+struct captures {
+    size_t count;
+    struct capture {
+        uint8_t argument;
+        uint16_t id;
+    } items[CAPTURE_MAX_ARGUMENT + 1];
+};
+
+/* The number of parameters in a method's descriptor, without `this`. */
+uint32_t capture_parameter_count(struct cursor descriptor);
+
+/* Whether the code begins with a capture. */
+bool capture_is_in(const struct pool *pool, struct cursor code, const char *counting_class);
+
+struct method;
+
+/*
+ * Appends calls of the static `void count(int id)` and `count(int id, T value)` of the class at
+ * `owner`, where T is boolean, char, int, long, float, double or Object. They take three slots of
+ * stack. Returns 0, or -EBADMSG if the method lacks one of the arguments.
+ */
+int capture_write(const struct method *method, const struct captures *captures, uint32_t owner,
+                  struct jp_buffer *out);
