@@ -11,6 +11,7 @@ import pytest
 from support import artifacts, harness
 from support.collector import jvmpulse
 from support.jvm import Jvm, agent_flag, read_records
+from support.paths import BUILD
 from support.waiting import wait_until
 
 TIMED = f"{harness.PACKAGE}.timed"
@@ -47,9 +48,10 @@ def class_path(java, extra):
 
 
 @pytest.fixture(scope="module")
-def generated(tmp_path_factory):
+def generated():
     """Classes that are too long to keep as source."""
-    folder = tmp_path_factory.mktemp("generated")
+    folder = BUILD / "generated-sources"
+    folder.mkdir(exist_ok=True)
     slow_to_link = "".join(f"void m{i}() {{ {'a = b; b = a;' * 400} }}" for i in range(6))
     sources = {
         "SlowToLink": f"""implements java.util.function.IntUnaryOperator {{
