@@ -157,6 +157,11 @@ def test_methods_merge_by_minute(source):
     assert rows[1]["methodName"] == '\'=<b>"a;b",__[2J_'
 
 
+def test_an_unknown_period_is_refused(source):
+    done = jvmpulse("methods", source, "--per", "hour", check=False)
+    assert (done.returncode, "minute, total" in done.stderr) == (2, True), done.stderr
+
+
 def test_processes(source):
     found = json.loads(jvmpulse("processes", source, "--format", "json").stdout)
     assert [(p["service"], p["status"]) for p in found] == [("a", "exited"), ("b", "vanished")]

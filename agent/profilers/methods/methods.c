@@ -79,7 +79,7 @@ static void start(JNIEnv *jni, const struct options *options)
     changed |= argument_patterns_set(&options->arguments);
     if (!usable || running != chosen)
         restore(jni);
-    if (!usable || (running && !changed))
+    if (!usable || (running == chosen && !changed))
         return;
     const char *failure = chosen->apply(jni, true);
     if (failure)
