@@ -1,4 +1,5 @@
 // The collector's HTTP API. URLs are relative, so the page works under a proxy's path prefix.
+import type { Probe, Run, RunRequest } from "./controls/types";
 import type { MethodMinute, Process, ProfileTree, Records } from "./records";
 
 async function failureOf(response: Response): Promise<Error> {
@@ -22,8 +23,32 @@ export class Api {
     return lines.map((line) => JSON.parse(line) as Records[T]).sort((a, b) => a.seq - b.seq);
   }
 
-  async methods(selection: URLSearchParams): Promise<MethodMinute[]> {
-    return JSON.parse(await this.get("methods", selection)) as MethodMinute[];
+  async methods(
+    selection: URLSearchParams,
+    options: { per?: "minute" | "total"; by?: string } = {},
+  ): Promise<MethodMinute[]> {
+    return JSON.parse(await this.get("methods", selection, options)) as MethodMinute[];
+  }
+
+  /** Newest first. */
+  async runs(): Promise<Run[]> {
+    return JSON.parse(await this.request("runs")) as Run[];
+  }
+
+  async startRun(run: RunRequest): Promise<void> {
+    await this.post("runs", run);
+  }
+
+  async stopRun(id: Run["id"]): Promise<void> {
+    await this.post(`runs/${encodeURIComponent(id)}/stop`, {});
+  }
+
+  async probes(): Promise<Probe[]> {
+    return JSON.parse(await this.request("probes")) as Probe[];
+  }
+
+  async switchProbe(processes: string[], pattern: string, on: boolean): Promise<void> {
+    await this.post("probes", { processes, pattern, on });
   }
 
   async profile(
@@ -44,11 +69,18 @@ export class Api {
       ...selection,
       ...Object.entries(extra).filter(([, value]) => value),
     ]);
-    const response = await fetch(`v1/${path}?${query.toString()}`, { signal: this.signal }).catch(
-      () => {
-        throw new Error("The collector does not answer. Check that it is still running.");
-      },
-    );
+    return this.request(`${path}?${query.toString()}`);
+  }
+
+  private post(path: string, body: object): Promise<string> {
+    const headers = { "Content-Type": "application/json" };
+    return this.request(path, { method: "POST", headers, body: JSON.stringify(body) });
+  }
+
+  private async request(path: string, options: RequestInit = {}): Promise<string> {
+    const response = await fetch(`v1/${path}`, { ...options, signal: this.signal }).catch(() => {
+      throw new Error("The collector does not answer. Check that it is still running.");
+    });
     if (!response.ok) throw await failureOf(response);
     return response.text();
   }

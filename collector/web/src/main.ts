@@ -2,6 +2,7 @@ import "uplot/dist/uPlot.min.css";
 import "./styles/theme.css";
 import "./styles/base.css";
 import "./styles/data.css";
+import "./styles/controls.css";
 import "./styles/flame.css";
 
 import { Api } from "./api";

@@ -62,6 +62,7 @@ export interface AgentStatus extends Stamped {
   patterns?: { pattern: string; matched: number }[];
   agentCpuNanos?: number;
   agentMemoryBytes?: number;
+  intervalMillis?: number;
   settings?: Record<string, unknown>;
 }
 
@@ -98,7 +99,10 @@ export interface MethodMinute {
   minMs: number;
   maxMs: number;
   p50Ms: number;
+  p90Ms: number;
   p99Ms: number;
+  /** The value of the key that the rows were split by. */
+  by?: string;
 }
 
 export type FrameType = "java" | "native" | "jvm" | "kernel" | "class" | "marker";

@@ -6,6 +6,11 @@ export type Changes = Record<string, string | string[] | null>;
 /** The parameters that choose records. They keep their names in the HTTP API. */
 const SELECTION = ["where", "from", "to"];
 
+/** A filter on whole processes. Only profiles take the others, which choose samples. */
+export function selectsProcesses(filter: string): boolean {
+  return /^(service|host|process|appId|role|executor|label\.[^=]*?)!?=/.test(filter);
+}
+
 export class Route {
   constructor(
     readonly view: string,

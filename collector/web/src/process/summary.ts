@@ -1,7 +1,8 @@
 // A process in a few words, as lists and headings show it.
 import { count } from "../format";
 import type { AgentStatus, CpuAndMemory, Process } from "../records";
-import { h } from "../ui/dom";
+import { Route } from "../router";
+import { type Child, h, link } from "../ui/dom";
 
 const STATUS_MEANING = {
   live: "Still reporting",
@@ -12,6 +13,26 @@ const STATUS_MEANING = {
 
 export function processName({ host, pid, processUuid }: Process): string {
   return `${pid ?? processUuid.slice(0, 8)}@${host}`;
+}
+
+export const isLive = (process: Process): boolean => process.status === "live";
+
+/** Whether each word of the text is in one of the process's names or labels, or is its status. */
+export function mentions(process: Process, text: string): boolean {
+  const { service, appId, role, status, labels = {} } = process;
+  const pairs = Object.entries(labels).map((pair) => pair.join("="));
+  const names = [service, processName(process), appId, role, status, ...pairs];
+  const known = names.join(" ").toLowerCase();
+  const words = text.toLowerCase().split(/\s+/);
+  return words.every((word) => known.includes(word));
+}
+
+/** A process whose records have expired has only its identifier left. */
+export function processLink(processUuid: string, known: Map<string, Process>): Child {
+  const process = known.get(processUuid);
+  if (!process) return h("code", processUuid);
+  const route = new Route("process").with({ where: `process=${processUuid}` });
+  return [`${process.service} `, link(route, processName(process))];
 }
 
 export function statusBadge({ status }: Process): HTMLElement {

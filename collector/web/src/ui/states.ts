@@ -1,6 +1,7 @@
 // What any view shows in place of its data.
 import { refresh } from "../router";
 import { button, type Child, h } from "./dom";
+import { causeOf } from "./live";
 
 export function loadingState(): HTMLElement {
   return h("div.state.loading", { role: "status" }, h("div.spinner"), "Loading…");
@@ -11,12 +12,11 @@ export function emptyState(title: string, ...advice: Child[]): HTMLElement {
 }
 
 export function errorState(error: unknown): HTMLElement {
-  const cause = error instanceof Error ? error.message : String(error);
   return h(
     "div.state.error",
     { role: "alert" },
     h("h2", "This view could not be loaded"),
-    h("p", cause),
+    h("p", causeOf(error)),
     button("Try again", refresh),
   );
 }

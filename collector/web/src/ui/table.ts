@@ -8,7 +8,8 @@ export interface Column<Row> {
   /** What the column means, shown on hover. */
   help?: string;
   numeric?: boolean;
-  key: (row: Row) => number | string;
+  /** What the rows sort by. A column without it does not sort. */
+  key?: (row: Row) => number | string;
   cell?: (row: Row) => Child;
 }
 
@@ -43,11 +44,11 @@ export function meter(share: number, label: Child): HTMLElement {
 }
 
 function sorted<Row>(rows: Row[], columns: Column<Row>[], order: string): Row[] {
-  const column = columns.find(({ title }) => title === order.replace(/^-/, ""));
-  if (!column) return rows;
+  const key = columns.find(({ title }) => title === order.replace(/^-/, ""))?.key;
+  if (!key) return rows;
   const sign = order.startsWith("-") ? -1 : 1;
   return [...rows].sort((left, right) => {
-    const [a, b] = [column.key(left), column.key(right)];
+    const [a, b] = [key(left), key(right)];
     return sign * (Number(a > b) - Number(a < b));
   });
 }
@@ -58,7 +59,7 @@ export function table<Row>(rows: Row[], columns: Column<Row>[], options: Options
   let order = Route.current().get(parameter) || options.order;
   let shown = pageSize;
 
-  const headings = columns.map(({ title, help, numeric }) => {
+  const headings = columns.map(({ title, help, numeric, key }) => {
     const reorder = (): void => {
       const [first, second] = numeric ? [`-${title}`, title] : [title, `-${title}`];
       order = order === first ? second : first;
@@ -68,7 +69,7 @@ export function table<Row>(rows: Row[], columns: Column<Row>[], options: Options
     return h(
       "th",
       { scope: "col", title: help, class: numeric && "number" },
-      button(title, reorder, "plain"),
+      key ? button(title, reorder, "plain") : title,
     );
   });
   const body = h("tbody");
@@ -78,7 +79,7 @@ export function table<Row>(rows: Row[], columns: Column<Row>[], options: Options
   });
   const cells = (row: Row): Child =>
     columns.map(({ numeric, cell, key }) =>
-      h("td", { class: numeric && "number" }, cell ? cell(row) : String(key(row))),
+      h("td", { class: numeric && "number" }, cell ? cell(row) : String(key?.(row))),
     );
 
   function draw(): void {

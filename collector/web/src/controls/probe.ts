@@ -1,0 +1,51 @@
+// "Time this method": a dialog that switches a probe on in running JVMs, and off again.
+import { Api } from "../api";
+import { isLive } from "../process/summary";
+import { Route, selectsProcesses } from "../router";
+import { button, type Child, fill, h, link } from "../ui/dom";
+import { openDialog } from "../ui/dialog";
+import { causeOf, Requests } from "../ui/live";
+import { loadingState } from "../ui/states";
+import { processPicker } from "./picker";
+import { probeList } from "./probes";
+
+async function probeForm(method: string, where: string[], signal: AbortSignal): Promise<Child> {
+  const api = new Api(signal);
+  const selected = new Route("methods").with({ where });
+  const processes = (await api.processes(selected.selection)).filter(isLive);
+  if (processes.length === 0) return h("p.faint", "No JVM of this selection is running.");
+
+  const picker = processPicker(processes, "all");
+  const requests = new Requests();
+  const switchOn = button(
+    "Switch on",
+    () => void requests.send(() => api.switchProbe(picker.chosen(), method, true)),
+  );
+  switchOn.classList.add("primary");
+  const figures = link(selected.with({ method }), "See the method's figures");
+  return [
+    picker.element,
+    requests.failure,
+    h("div.tools", switchOn, figures),
+    await probeList({ api, signal, processes, pattern: method }, false),
+  ];
+}
+
+/** `frameName` may end in a line number, and `where` may hold filters on samples. */
+export function timeThisMethod(frameName: string, where: string[]): void {
+  const method = frameName.replace(/:\d+$/, "");
+  const body = h("div.stack", loadingState());
+  const signal = openDialog(
+    "Time this method",
+    h("code", method),
+    h(
+      "p.faint",
+      "A probe counts and times every call until you switch it off. It adds two clock reads to each call, which slows a tiny, very hot method.",
+    ),
+    body,
+  );
+  probeForm(method, where.filter(selectsProcesses), signal).then(
+    (form) => fill(body, form),
+    (error: unknown) => fill(body, h("p.failure", { role: "alert" }, causeOf(error))),
+  );
+}

@@ -1,0 +1,34 @@
+// What the routes that control running agents take and give. docs/control.md defines them.
+
+export interface RunRequest {
+  processes: string[];
+  mode: string;
+  rate?: string;
+  durationSeconds: number;
+}
+
+export interface RunMember {
+  processUuid: string;
+  status: "pending" | "running" | "finished" | "failed";
+  reason?: string;
+  startMillis?: number;
+  endMillis?: number;
+}
+
+export interface Run extends Omit<RunRequest, "processes"> {
+  id: string | number;
+  /** The kind of profile that holds its samples. */
+  kind: string;
+  createdMillis: number;
+  status: "running" | "finished" | "failed";
+  reason?: string;
+  processes: RunMember[];
+}
+
+export interface Probe {
+  processUuid: string;
+  pattern: string;
+  status: "pending" | "on" | "failed";
+  matched?: number;
+  reason?: string;
+}
