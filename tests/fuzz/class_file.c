@@ -20,10 +20,31 @@ static void refused(void *context, const struct method_name *method, const char 
     ++*(int *)context;
 }
 
+/* The call and the last argument of some methods, so that both kinds of entry are made. */
+static void choose_arguments(const struct method_name *method, uint32_t access,
+                             struct captures *out)
+{
+    const uint32_t last = capture_parameter_count(method->descriptor);
+    if (method->name.left % 2 && last <= CAPTURE_MAX_ARGUMENT) {
+        out->items[out->count++] = (struct capture){(uint8_t)last, 1};
+        out->items[out->count++] = (struct capture){0, 0};
+    }
+}
+
+/* Every method is timed too, so refused() has been told. */
+static void refused_arguments(const struct method_name *method, const char *reason)
+{
+}
+
+static const struct capturer capturer = {"Arguments", choose_arguments, refused_arguments};
+
 static int rewrite(const void *bytes, size_t size, int *refusals, struct jp_buffer *out)
 {
-    const struct rewriter rewriter = {
-        .probe_class = "Probe", .choose = choose, .refused = refused, .context = refusals};
+    const struct rewriter rewriter = {.probe_class = "Probe",
+                                      .choose = choose,
+                                      .refused = refused,
+                                      .context = refusals,
+                                      .capturer = &capturer};
     return rewrite_class(&rewriter, bytes, size, out);
 }
 
