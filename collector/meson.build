@@ -3,9 +3,13 @@ collector_deps = [core_dep, jansson_dep, zlib_dep, curl_dep, threads_dep]
 
 # Everything but the command line, so that unit tests can link it.
 collector_sources = files(
+  'query/diff.c',
   'query/explain.c',
   'query/file_source.c',
   'query/flags.c',
+  'query/frames.c',
+  'query/frequent_stacks.c',
+  'query/labels.c',
   'query/line_reader.c',
   'query/methods.c',
   'query/moment.c',
@@ -15,7 +19,9 @@ collector_sources = files(
   'query/profile_formats.c',
   'query/query.c',
   'query/selection.c',
+  'query/shape.c',
   'query/stacks.c',
+  'query/timeline.c',
 )
 
 subdir('store')

@@ -72,27 +72,14 @@ static void sum_totals(struct jp_call_tree *tree)
     }
 }
 
-/* Whole billionths keep the comparison exact for a percentage written in decimal. */
-static bool is_below(uint64_t part, uint64_t whole, uint64_t billionths)
+/* Chains the nodes that have a value, by frame, through next_sibling. */
+static void chain_nodes(struct jp_call_tree *tree, uint32_t *chains)
 {
-    return (unsigned __int128)part * 1000000000 < (unsigned __int128)whole * billionths;
-}
-
-/* Chains the nodes that stay, by frame, through next_sibling. */
-static void select_nodes(struct jp_call_tree *tree, double trim_percent, bool *dropped,
-                         uint32_t *chains)
-{
-    const uint64_t billionths = (uint64_t)(trim_percent * 1e7 + 0.5);
     for (uint32_t number = 1; number < tree->nodes.count; number++) {
         struct jp_call_node *node = jp_call_tree_node(tree, number);
-        const uint64_t whole = jp_call_tree_node(tree, node->parent)->total;
-        dropped[number] =
-            dropped[node->parent] || node->total == 0 || is_below(node->total, whole, billionths);
-        if (!dropped[number]) {
+        if (node->total > 0) {
             node->next_sibling = chains[node->frame];
             chains[node->frame] = number;
-        } else if (!dropped[node->parent]) {
-            tree->trimmed = jp_add_capped(tree->trimmed, node->total);
         }
     }
 }
@@ -118,19 +105,56 @@ static void prepend_to_parents(struct jp_call_tree *tree, uint32_t chain)
 int jp_call_tree_link(struct jp_call_tree *tree, double trim_percent)
 {
     const uint32_t frame_count = tree->names.count;
-    JP_AUTO_FREE bool *dropped = calloc(tree->nodes.count, sizeof(*dropped));
     JP_AUTO_FREE uint32_t *chains = calloc(frame_count + 1, sizeof(*chains));
     JP_AUTO_FREE uint32_t *order = calloc(frame_count + 1, sizeof(*order));
-    if (has_failed(tree) || !dropped || !chains || !order)
+    if (has_failed(tree) || !chains || !order)
         return -ENOMEM;
     sum_totals(tree);
-    select_nodes(tree, trim_percent, dropped, chains);
+    chain_nodes(tree, chains);
     for (uint32_t frame = 0; frame < frame_count; frame++)
         order[frame] = frame;
     qsort_r(order, frame_count, sizeof(*order), compare_names_descending, tree);
     for (uint32_t i = 0; i < frame_count; i++)
         prepend_to_parents(tree, chains[order[i]]);
+    if (trim_percent > 0)
+        jp_call_tree_trim(tree, JP_CALL_ROOT, trim_percent, 0);
     return 0;
+}
+
+/* Whole billionths keep the comparison exact for a percentage written in decimal. */
+static bool is_below(uint64_t part, uint64_t whole, double percent)
+{
+    const uint64_t billionths = (uint64_t)(percent * 1e7 + 0.5);
+    return (unsigned __int128)part * 1000000000 < (unsigned __int128)whole * billionths;
+}
+
+void jp_call_tree_trim(struct jp_call_tree *tree, uint32_t top, double parent_percent,
+                       double top_percent)
+{
+    const uint64_t whole = jp_call_tree_node(tree, top)->total;
+    for (struct jp_call_walk walk = {.top = top}; jp_call_tree_step(tree, &walk);) {
+        struct jp_call_node *node = jp_call_tree_node(tree, walk.node);
+        for (uint32_t *link = &node->first_child; !walk.leaving && *link != JP_CALL_ROOT;) {
+            struct jp_call_node *child = jp_call_tree_node(tree, *link);
+            if (is_below(child->total, node->total, parent_percent) ||
+                is_below(child->total, whole, top_percent)) {
+                tree->trimmed = jp_add_capped(tree->trimmed, child->total);
+                *link = child->next_sibling;
+            } else {
+                link = &child->next_sibling;
+            }
+        }
+    }
+}
+
+void jp_call_tree_focus(struct jp_call_tree *tree, uint32_t node)
+{
+    while (node != JP_CALL_ROOT) {
+        struct jp_call_node *entry = jp_call_tree_node(tree, node);
+        entry->next_sibling = JP_CALL_ROOT;
+        jp_call_tree_node(tree, entry->parent)->first_child = node;
+        node = entry->parent;
+    }
 }
 
 bool jp_call_tree_step(const struct jp_call_tree *tree, struct jp_call_walk *walk)

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#define FLAG_WIDTH 18
+#define FLAG_WIDTH 21
 
 static const struct {
     enum command_bit command;
@@ -17,6 +17,15 @@ static const struct {
     {FOR_PROFILE, "http://127.0.0.1:4747 --where service=checkout --from 15m | head -20"},
     {FOR_PROFILE, "run.jsonl --kind wall --state off_cpu --by thread"},
     {FOR_PROFILE, "run.jsonl --kind alloc --format collapsed --output alloc.txt"},
+    {FOR_PROFILE, "run.jsonl --search hashmap --sort total --limit 10"},
+    {FOR_PROFILE, "run.jsonl --reverse --focus java.util.HashMap.resize --format collapsed"},
+    {FOR_PROFILE, "http://127.0.0.1:4747 --kind wall --format stacks --depth 5"},
+    {FOR_DIFF, "after.jsonl before.jsonl --limit 20"},
+    {FOR_DIFF, "http://127.0.0.1:4747 --from 15m --base-from 2h --base-to 1h"},
+    {FOR_DIFF, "http://127.0.0.1:4747 --where executor=7 --base-where 'executor!=7'"},
+    {FOR_TIMELINE, "http://127.0.0.1:4747 --kind alloc --where service=checkout --from 6h"},
+    {FOR_LABELS, "http://127.0.0.1:4747 --where service=checkout --from 15m"},
+    {FOR_METHODS, "http://127.0.0.1:4747 --per total --by host"},
 };
 
 bool is_help_flag(const char *argument)
@@ -44,10 +53,10 @@ static void print_formats(enum command_bit command)
 
 void print_query_help(const struct query_command *command)
 {
-    const bool is_profile = command->bit == FOR_PROFILE;
-    printf("Usage: jvmpulse %s SOURCE [OPTION...]\n\n"
+    printf("Usage: jvmpulse %s SOURCE%s [OPTION...]\n\n"
            "SOURCE is a collector's URL, or files written by the agent%s.\n\nOptions:\n",
-           command->name, is_profile ? ", or collapsed-stack files" : "");
+           command->name, command->bit == FOR_DIFF ? " [BASELINE_SOURCE]" : "",
+           command->bit & FOR_TREES ? ", or collapsed-stack files" : "");
     for (const struct query_flag *flag = query_flags; flag->name; flag++) {
         if (flag->commands & command->bit)
             print_flag(flag->name, flag->placeholder, flag->help);
@@ -55,7 +64,7 @@ void print_query_help(const struct query_command *command)
     print_flag("output", "FILE", "write here instead of to stdout");
     print_formats(command->bit);
     printf("Keys: service, host, process, appId, role, executor, label.KEY%s.\n\nExamples:\n",
-           is_profile ? ",\n  thread, state, stage, task, operator, subtask" : "");
+           command->bit & FOR_SAMPLES ? ",\n  thread, state, stage, task, operator, subtask" : "");
     for (size_t i = 0; i < JP_COUNT(examples); i++) {
         if (examples[i].command == command->bit)
             printf("  jvmpulse %s %s\n", command->name, examples[i].arguments);

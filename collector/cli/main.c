@@ -15,6 +15,9 @@ static const struct command {
     {"attach", attach_main, "start, change or stop profiling in a running JVM"},
     {"processes", query_main, "list the JVMs that have reported"},
     {"profile", query_main, "show where CPU time, wall time, lock waits or allocations go"},
+    {"diff", query_main, "compare a profile with a baseline"},
+    {"timeline", query_main, "show a profile's total over time"},
+    {"labels", query_main, "list the keys and values that profiles can be filtered by"},
     {"methods", query_main, "show the durations of timed methods, by minute"},
     {"records", query_main, "print records as JSON lines"},
 };

@@ -68,10 +68,22 @@ static bool is_same_file(const char *a, const char *b)
            first.st_dev == second.st_dev && first.st_ino == second.st_ino;
 }
 
+static bool reads_a_stream_twice(const struct call *call)
+{
+    const char *path = call->sources[0];
+    struct stat status;
+    return strcmp(path, call->sources[call->source_count - 1]) == 0 &&
+           (strcmp(path, "-") == 0 || (stat(path, &status) == 0 && S_ISFIFO(status.st_mode)));
+}
+
 static int check_sources(const struct call *call, struct jp_error *error)
 {
     if (call->source_count == 0)
         return jp_fail(error, -EINVAL, "name a SOURCE: a collector's URL, or files");
+    if (call->command->bit == FOR_DIFF && call->source_count > 2)
+        return jp_fail(error, -EINVAL, "diff takes a SOURCE and at most one BASELINE_SOURCE");
+    if (call->command->bit == FOR_DIFF && reads_a_stream_twice(call))
+        return jp_fail(error, -EINVAL, "a pipe can be only one side of a diff; save it to a file");
     for (size_t i = 0; i < call->source_count; i++) {
         if (is_url(call->sources[i]) && call->source_count > 1)
             return jp_fail(error, -EINVAL, "a URL must be the only source");
@@ -91,12 +103,18 @@ static int run(struct call *call, struct query *query, FILE *out, struct jp_erro
                             call->parameter_count, out, error);
     }
     struct file_source files;
-    file_source_init(&files, call->sources, call->source_count);
+    struct file_source baseline;
+    file_source_init(&files, call->sources,
+                     call->command->bit == FOR_DIFF ? 1 : call->source_count);
+    file_source_init(&baseline, call->sources + call->source_count - 1, 1);
+    query->baseline_source = &baseline.source;
     const int result = query_run(query, &files.source, out, error);
-    call->bad_lines = files.bad_lines;
+    query->baseline_source = NULL;
+    call->bad_lines = files.bad_lines + baseline.bad_lines;
     if (result == 0 && call->bad_lines == 0 && query_notice(query))
         print_message("%s", query_notice(query));
     file_source_free(&files);
+    file_source_free(&baseline);
     return result;
 }
 

@@ -5,9 +5,10 @@
 #include <inttypes.h>
 
 static const char *const route_names[ROUTE_COUNT] = {
-    [ROUTE_OTHER] = "other",     [ROUTE_INGEST] = "ingest",   [ROUTE_PROCESSES] = "processes",
-    [ROUTE_RECORDS] = "records", [ROUTE_METHODS] = "methods", [ROUTE_PROFILE] = "profile",
-    [ROUTE_HEALTH] = "healthz",  [ROUTE_METRICS] = "metrics", [ROUTE_PAGE] = "page",
+    [ROUTE_OTHER] = "other",     [ROUTE_INGEST] = "ingest",     [ROUTE_PROCESSES] = "processes",
+    [ROUTE_RECORDS] = "records", [ROUTE_METHODS] = "methods",   [ROUTE_PROFILE] = "profile",
+    [ROUTE_DIFF] = "diff",       [ROUTE_TIMELINE] = "timeline", [ROUTE_LABELS] = "labels",
+    [ROUTE_HEALTH] = "healthz",  [ROUTE_METRICS] = "metrics",   [ROUTE_PAGE] = "page",
 };
 
 void metrics_count_reply(struct metrics *metrics, enum route_id route, unsigned status)

@@ -12,7 +12,7 @@
 #include <sys/resource.h>
 
 /* Holds the request line and headers, and is the unit in which a body arrives. */
-#define CONNECTION_BUFFER_BYTES ((size_t)64 * 1024)
+#define CONNECTION_BUFFER_BYTES ((size_t)128 * 1024)
 /* Descriptors left for the store and for the pipes of running queries. */
 #define RESERVED_DESCRIPTORS ((rlim_t)128)
 
@@ -65,6 +65,9 @@ static const struct route routes[] = {
     {"GET", "/v1/records", ROUTE_RECORDS, queries_answer},
     {"GET", "/v1/methods", ROUTE_METHODS, queries_answer},
     {"GET", "/v1/profile", ROUTE_PROFILE, queries_answer},
+    {"GET", "/v1/diff", ROUTE_DIFF, queries_answer},
+    {"GET", "/v1/timeline", ROUTE_TIMELINE, queries_answer},
+    {"GET", "/v1/labels", ROUTE_LABELS, queries_answer},
     {"GET", "/healthz", ROUTE_HEALTH, answer_health},
     {"GET", "/metrics", ROUTE_METRICS, answer_metrics},
     {"GET", NULL, ROUTE_PAGE, answer_page},

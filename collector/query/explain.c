@@ -58,7 +58,7 @@ static bool check_processes(const struct selection *selection, json_t *summaries
     jp_fail(notice, 0, "no process passes all the filters at once");
     for (i = 0; i < selection->filter_count; i++) {
         const struct filter *filter = &selection->filters[i];
-        if (!filter->per_sample && !check_filter(filter, summaries, notice))
+        if (!filter->per_sample && !filter->excludes && !check_filter(filter, summaries, notice))
             break;
     }
     return false;
@@ -71,9 +71,12 @@ static void explain_profile(struct query *query)
     for (size_t i = 0; i < query->stacks.selection.filter_count; i++) {
         const struct filter *filter = &query->filters[i];
         if (filter->per_sample)
-            jp_buffer_printf(&filters, " %s=%s", filter->key, filter->value);
+            jp_buffer_printf(&filters, " %s%s=%s", filter->key, filter->excludes ? "!" : "",
+                             filter->value);
     }
-    if (query->stacks.states != STATES_ALL)
+    if (query->stacks.states == STATES_BUSY)
+        jp_buffer_puts(&filters, " a thread that is not idle");
+    else if (query->stacks.states != STATES_ALL)
         jp_buffer_puts(&filters, " that --state");
     if (filters.data)
         jp_fail(&query->notice, 0, "no %s samples match%s; --by KEY shows a key's values",
@@ -86,7 +89,7 @@ static void explain_profile(struct query *query)
 static void explain_command(struct query *query)
 {
     const char *type = query->stacks.selection.type;
-    if (query->command->bit == FOR_PROFILE)
+    if (query->stacks.selection.kind)
         explain_profile(query);
     else if (query->command->bit == FOR_METHODS)
         jp_fail(&query->notice, 0,
@@ -95,7 +98,7 @@ static void explain_command(struct query *query)
         jp_fail(&query->notice, 0, "no %s in the selection", type ? type : "record");
 }
 
-int explain_empty(struct query *query, struct source *source, struct jp_error *error)
+static int find_reason(struct query *query, struct source *source, struct jp_error *error)
 {
     const struct selection everything = {.from_millis = INT64_MIN, .to_millis = INT64_MAX};
     json_auto_t *summaries = json_array();
@@ -106,9 +109,16 @@ int explain_empty(struct query *query, struct source *source, struct jp_error *e
         jp_fail(&query->notice, 0, "the source is empty: no agent has reported to it");
     else if (check_processes(&query->stacks.selection, summaries, &query->notice))
         explain_command(query);
+    return 0;
+}
+
+int explain_empty(struct query *query, struct source *source, struct jp_error *error)
+{
+    const bool is_explained = (query->command->bit & FOR_TREES) && query->notice.text[0];
+    const int result = is_explained ? 0 : find_reason(query, source, error);
     for (char *at = query->notice.text; *at; at++) {
         if (*at < ' ' || *at > '~')
             *at = '?';
     }
-    return 0;
+    return result;
 }

@@ -68,10 +68,11 @@ static int read_collapsed(const struct file_scan *scan, struct line_reader *read
 {
     if (!scan->merge)
         return jp_fail(scan->error, -EINVAL,
-                       "not a JSON record; only the profile command reads collapsed stacks");
+                       "not a JSON record; only profile and diff read collapsed stacks");
     const struct stack_query *query = scan->merge->query;
     if (query->selection.filter_count > 0 || query->selection.from_millis != INT64_MIN ||
-        query->selection.to_millis != INT64_MAX || query->states != STATES_ALL)
+        query->selection.to_millis != INT64_MAX || query->states == STATES_ON_CPU ||
+        query->states == STATES_OFF_CPU)
         return jp_fail(scan->error, -EINVAL,
                        "collapsed stacks have no labels or times for --where, --state, "
                        "--from or --to");

@@ -7,15 +7,19 @@
 #include <string.h>
 
 #define PLAIN_TEXT "text/plain; charset=utf-8"
+#define FOR_LISTS (FOR_PROCESSES | FOR_METHODS | FOR_TIMELINE | FOR_LABELS)
 
 const struct query_format query_formats[] = {
-    {"table", PLAIN_TEXT, FORMAT_TABLE, FOR_PROCESSES | FOR_METHODS},
-    {"json", "application/json", FORMAT_JSON, FOR_PROCESSES | FOR_METHODS},
+    {"table", PLAIN_TEXT, FORMAT_TABLE, FOR_LISTS},
+    {"json", "application/json", FORMAT_JSON, FOR_LISTS},
     {"csv", "text/csv; charset=utf-8", FORMAT_CSV, FOR_METHODS},
     {"jsonl", "application/x-ndjson", FORMAT_JSON_LINES, FOR_RECORDS},
-    {"top", PLAIN_TEXT, FORMAT_TOP, FOR_PROFILE},
+    {"top", PLAIN_TEXT, FORMAT_TOP, FOR_TREES},
     {"collapsed", PLAIN_TEXT, FORMAT_COLLAPSED, FOR_PROFILE},
-    {"tree", "application/json", FORMAT_TREE, FOR_PROFILE},
+    {"tree", "application/json", FORMAT_TREE, FOR_TREES},
+    {"frames", "application/json", FORMAT_FRAMES, FOR_TREES},
+    {"stacks", PLAIN_TEXT, FORMAT_STACKS, FOR_PROFILE},
+    {"stacks-json", "application/json", FORMAT_STACKS_JSON, FOR_PROFILE},
     {0},
 };
 
@@ -81,29 +85,48 @@ static int parse_type(struct query *query, char *value, struct jp_error *error)
     return 0;
 }
 
+static int check_key(const struct query *query, const char *key, bool *per_sample,
+                     struct jp_error *error)
+{
+    const int result = filter_key_check(key, per_sample, error);
+    if (result == 0 && *per_sample && !(query->command->bit & FOR_SAMPLES))
+        return jp_fail(error, -EINVAL,
+                       "the key \"%s\" labels samples, so only profile, diff, timeline and "
+                       "labels take it",
+                       key);
+    return result;
+}
+
+static int add_filter(const struct query *query, char *text, struct filter *filters, size_t *count,
+                      struct jp_error *error)
+{
+    if (*count == QUERY_MAX_FILTERS)
+        return jp_fail(error, -EINVAL, "a query may have %d filters at most", QUERY_MAX_FILTERS);
+    char *equals = strchr(text, '=');
+    if (!equals)
+        return jp_fail(error, -EINVAL, "a filter is KEY=VALUE or KEY!=VALUE, not \"%.80s\"", text);
+    const bool excludes = equals > text && equals[-1] == '!';
+    equals[excludes ? -1 : 0] = '\0';
+    struct filter *filter = &filters[(*count)++];
+    *filter = (struct filter){.key = jp_trim(text), .value = equals + 1, .excludes = excludes};
+    return check_key(query, filter->key, &filter->per_sample, error);
+}
+
 static int parse_where(struct query *query, char *value, struct jp_error *error)
 {
-    struct selection *selection = &query->stacks.selection;
-    if (selection->filter_count == QUERY_MAX_FILTERS)
-        return jp_fail(error, -EINVAL, "a query may have %d filters at most", QUERY_MAX_FILTERS);
-    char *equals = strchr(value, '=');
-    if (!equals)
-        return jp_fail(error, -EINVAL, "--where takes KEY=VALUE, not \"%.80s\"", value);
-    *equals = '\0';
-    struct filter *filter = &query->filters[selection->filter_count++];
-    *filter = (struct filter){.key = jp_trim(value), .value = equals + 1};
-    const int result = filter_key_check(filter->key, &filter->per_sample, error);
-    if (result == 0 && filter->per_sample && query->command->bit != FOR_PROFILE)
-        return jp_fail(error, -EINVAL, "the key \"%s\" labels samples, so only profile takes it",
-                       filter->key);
-    return result;
+    return add_filter(query, value, query->filters, &query->stacks.selection.filter_count, error);
+}
+
+static int parse_base_where(struct query *query, char *value, struct jp_error *error)
+{
+    return add_filter(query, value, query->baseline_filters, &query->baseline.filter_count, error);
 }
 
 static int parse_by(struct query *query, char *value, struct jp_error *error)
 {
     bool per_sample;
     query->stacks.by = value;
-    return filter_key_check(value, &per_sample, error);
+    return check_key(query, value, &per_sample, error);
 }
 
 static int parse_bound(const struct query *query, const char *value, int64_t *bound,
@@ -125,6 +148,16 @@ static int parse_from(struct query *query, char *value, struct jp_error *error)
 static int parse_to(struct query *query, char *value, struct jp_error *error)
 {
     return parse_bound(query, value, &query->stacks.selection.to_millis, error);
+}
+
+static int parse_base_from(struct query *query, char *value, struct jp_error *error)
+{
+    return parse_bound(query, value, &query->baseline.from_millis, error);
+}
+
+static int parse_base_to(struct query *query, char *value, struct jp_error *error)
+{
+    return parse_bound(query, value, &query->baseline.to_millis, error);
 }
 
 static int parse_state(struct query *query, char *value, struct jp_error *error)
@@ -151,49 +184,124 @@ static int parse_per(struct query *query, char *value, struct jp_error *error)
     return JP_MIN(index, 0);
 }
 
-static int parse_lines(struct query *query, char *value, struct jp_error *error)
+static int parse_switch(const char *what, const char *value, bool *on, struct jp_error *error)
 {
     static const char *const off_then_on[] = {"false", "true", "0", "1", "off", "on", NULL};
-    const int index = *value ? choose("value of --lines", value, off_then_on, error) : 1;
-    query->stacks.lines = index % 2 == 1;
+    const int index = *value ? choose(what, value, off_then_on, error) : 1;
+    *on = index % 2 == 1;
     return JP_MIN(index, 0);
+}
+
+static int parse_lines(struct query *query, char *value, struct jp_error *error)
+{
+    return parse_switch("value of --lines", value, &query->stacks.lines, error);
+}
+
+static int parse_reverse(struct query *query, char *value, struct jp_error *error)
+{
+    return parse_switch("value of --reverse", value, &query->reverse, error);
+}
+
+static int parse_count(const char *flag, const char *value, uint32_t *count, struct jp_error *error)
+{
+    char *end;
+    const long long number = strtoll(value, &end, 10);
+    if (*end || number < 1)
+        return jp_fail(error, -EINVAL, "%s takes a whole number from 1, not \"%.80s\"", flag,
+                       value);
+    *count = (uint32_t)JP_MIN(number, UINT32_MAX);
+    return 0;
 }
 
 static int parse_depth(struct query *query, char *value, struct jp_error *error)
 {
+    return parse_count("--depth", value, &query->stacks.depth, error);
+}
+
+static int parse_limit(struct query *query, char *value, struct jp_error *error)
+{
+    return parse_count("--limit", value, &query->frames.limit, error);
+}
+
+static int parse_percent(const char *flag, const char *value, double *percent,
+                         struct jp_error *error)
+{
     char *end;
-    const long long depth = strtoll(value, &end, 10);
-    if (*end || depth < 1)
-        return jp_fail(error, -EINVAL, "--depth takes a whole number from 1, not \"%.80s\"", value);
-    query->stacks.depth = (uint32_t)JP_MIN(depth, UINT32_MAX);
+    *percent = strtod(value, &end);
+    const bool in_range = *percent >= 0 && *percent <= 100;
+    if (end == value || (*end && strcmp(end, "%") != 0) || !in_range)
+        return jp_fail(error, -EINVAL, "%s takes a percentage from 0 to 100, not \"%.80s\"", flag,
+                       value);
     return 0;
 }
 
 static int parse_trim(struct query *query, char *value, struct jp_error *error)
 {
-    char *end;
-    query->trim_percent = strtod(value, &end);
-    const bool in_range = query->trim_percent >= 0 && query->trim_percent <= 100;
-    if (end == value || (*end && strcmp(end, "%") != 0) || !in_range)
-        return jp_fail(error, -EINVAL, "--trim takes a percentage from 0 to 100, not \"%.80s\"",
-                       value);
+    return parse_percent("--trim", value, &query->trim_percent, error);
+}
+
+static int parse_min_width(struct query *query, char *value, struct jp_error *error)
+{
+    return parse_percent("--min-width", value, &query->min_width_percent, error);
+}
+
+static int parse_focus(struct query *query, char *value, struct jp_error *error)
+{
+    jp_buffer_append(&query->focus, value, strlen(value) + 1);
+    return query->focus.failed ? -ENOMEM : 0;
+}
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): every parser has this signature. */
+static int parse_search(struct query *query, char *value, struct jp_error *error)
+{
+    query->frames.search = value;
     return 0;
 }
 
+static int parse_sort(struct query *query, char *value, struct jp_error *error)
+{
+    const char *const names[] = {[ORDER_SELF] = "self",
+                                 [ORDER_TOTAL] = "total",
+                                 [ORDER_NAME] = "name",
+                                 [ORDER_CHANGE] = query->command->bit == FOR_DIFF ? "change" : NULL,
+                                 NULL};
+    const int index = choose("order", value, names, error);
+    if (index >= 0)
+        query->frames.order = (enum frame_order)index;
+    return JP_MIN(index, 0);
+}
+
 const struct query_flag query_flags[] = {
-    {"kind", "KIND", FOR_PROFILE, parse_kind, "cpu (the default), wall, lock, alloc or live"},
+    {"kind", "KIND", FOR_TREES | FOR_TIMELINE, parse_kind,
+     "cpu (the default), wall, lock, alloc or live"},
+    {"kind", "KIND", FOR_LABELS, parse_kind, "only cpu, wall, lock, alloc or live samples"},
     {"type", "TYPE", FOR_RECORDS, parse_type, "only this record type, such as CpuAndMemory"},
     {"format", "FORMAT", FOR_ALL, parse_format, "the form of the result"},
-    {"where", "KEY=VALUE", FOR_ALL, parse_where, "filter, such as service=checkout; repeatable"},
+    {"where", "KEY=VALUE", FOR_ALL, parse_where, "filter, or KEY!=VALUE to exclude; repeatable"},
     {"from", "TIME", FOR_ALL, parse_from, "RFC 3339, epoch milliseconds, or an age such as 15m"},
     {"to", "TIME", FOR_ALL, parse_to, "the end of the range, not included"},
+    {"base-where", "KEY=VALUE", FOR_DIFF, parse_base_where, "as --where, for the baseline"},
+    {"base-from", "TIME", FOR_DIFF, parse_base_from, "as --from, for the baseline"},
+    {"base-to", "TIME", FOR_DIFF, parse_base_to, "as --to, for the baseline"},
+    {"by", "KEY", FOR_METHODS, parse_by, "split by a key, such as process or host"},
     {"per", "PERIOD", FOR_METHODS, parse_per, "a row for each minute (the default), or one total"},
-    {"by", "KEY", FOR_PROFILE, parse_by, "split by a key, such as thread or host"},
-    {"state", "STATE", FOR_PROFILE, parse_state, "for wall: full (the default), on_cpu or off_cpu"},
-    {"depth", "N", FOR_PROFILE, parse_depth, "keep the innermost N frames"},
-    {"trim", "PERCENT", FOR_PROFILE, parse_trim, "drop nodes below this share of their parent"},
-    {"lines", NULL, FOR_PROFILE, parse_lines, "add line numbers to frames"},
-    {"value", "VALUE", FOR_PROFILE, parse_value, "sum weight (the default) or samples"},
+    {"by", "KEY", FOR_TREES, parse_by, "split by a key, such as thread or host"},
+    {"state", "STATE", FOR_SAMPLES, parse_state, "for wall: full (the default), on_cpu or off_cpu"},
+    {"depth", "N", FOR_TREES, parse_depth, "keep the innermost N frames"},
+    {"trim", "PERCENT", FOR_TREES, parse_trim, "drop nodes below this share of their parent"},
+    {"min-width", "PERCENT", FOR_TREES, parse_min_width,
+     "drop nodes below this share of the focus"},
+    {"reverse", NULL, FOR_TREES, parse_reverse,
+     "turn stacks over, so that callers hang from callees"},
+    {"focus", "FRAME", FOR_TREES, parse_focus, "zoom in; repeat it for each frame from the root"},
+    {"search", "TEXT", FOR_TREES, parse_search,
+     "find frames that contain this, in any letter case"},
+    {"sort", "ORDER", FOR_PROFILE, parse_sort, "of frames: self (the default), total or name"},
+    {"sort", "ORDER", FOR_DIFF, parse_sort, "change (the default), self, total or name"},
+    {"limit", "N", FOR_TREES, parse_limit, "list only the first N frames or stacks"},
+    {"lines", NULL, FOR_TREES, parse_lines, "add line numbers to frames"},
+    {"value", "VALUE", FOR_TREES | FOR_TIMELINE, parse_value,
+     "sum weight (the default) or samples"},
     {0},
 };
 

@@ -17,6 +17,7 @@ struct row {
     int64_t period;
     uint32_t class_name;
     uint32_t method_name;
+    uint64_t group; /* The value of --by, as a name. Its width leaves the key no padding. */
 
     uint64_t count;
     int64_t start_millis; /* Of its first minute. */
@@ -31,6 +32,7 @@ struct methods {
     struct jp_intern names;
     struct jp_intern rows;
     bool per_total;
+    const char *by;
     struct jp_error *error;
 };
 
@@ -81,10 +83,12 @@ static int add_record(void *context, const struct jp_record *record)
     if (count == 0)
         return 0;
     const int64_t minute = record->start_millis - record->start_millis % MILLIS_PER_MINUTE;
+    const char *group = methods->by ? filter_value(methods->by, json, NULL) : "";
     const struct row key = {
         .period = methods->per_total ? 0 : minute,
         .class_name = intern_name(methods, json, "className"),
         .method_name = intern_name(methods, json, "methodName"),
+        .group = jp_intern(&methods->names, group, strlen(group)),
     };
     const uint32_t number = jp_intern(&methods->rows, &key, methods->rows.key_size);
     if (methods->names.failed || methods->rows.failed)
@@ -114,7 +118,9 @@ static int compare_rows(const void *left, const void *right, void *methods)
         return a->period < b->period ? -1 : 1;
     if (a->class_name != b->class_name)
         return strcmp(name_of(methods, a->class_name), name_of(methods, b->class_name));
-    return strcmp(name_of(methods, a->method_name), name_of(methods, b->method_name));
+    if (a->method_name != b->method_name)
+        return strcmp(name_of(methods, a->method_name), name_of(methods, b->method_name));
+    return strcmp(name_of(methods, a->group), name_of(methods, b->group));
 }
 
 static void print_millis(FILE *out, uint64_t nanos)
@@ -137,6 +143,10 @@ static void print_as_json(const struct methods *methods, FILE *out)
             fprintf(out, ",\"%s\":", durations[column].field);
             print_millis(out, duration_nanos(row, column));
         }
+        if (methods->by) {
+            fputs(",\"by\":", out);
+            print_json_string(out, name_of(methods, row->group));
+        }
         fputc('}', out);
     }
     fputs("]\n", out);
@@ -147,7 +157,7 @@ static void print_as_csv(const struct methods *methods, FILE *out)
     fputs("className,methodName,startMillis,count,thrown", out);
     for (size_t column = 0; column < JP_COUNT(durations); column++)
         fprintf(out, ",%s", durations[column].field);
-    fputc('\n', out);
+    fputs(methods->by ? ",by\n" : "\n", out);
     for (uint32_t i = 0; i < methods->rows.count; i++) {
         const struct row *row = jp_intern_entry(&methods->rows, i);
         print_csv_field(out, name_of(methods, row->class_name));
@@ -159,18 +169,25 @@ static void print_as_csv(const struct methods *methods, FILE *out)
             fputc(',', out);
             print_millis(out, duration_nanos(row, column));
         }
+        if (methods->by) {
+            fputc(',', out);
+            print_csv_field(out, name_of(methods, row->group));
+        }
         fputc('\n', out);
     }
 }
 
 static int print_as_table(const struct methods *methods, FILE *out)
 {
-    struct table table = {.column_count = JP_COUNT(durations) + 4, .alignment = "lrrrrrrrrl"};
+    struct table table = {.column_count = JP_COUNT(durations) + (methods->by ? 5 : 4),
+                          .alignment = "lrrrrrrrrll"};
     table_add(&table, methods->per_total ? "SINCE" : "MINUTE");
     table_add(&table, "COUNT");
     table_add(&table, "THROWN");
     for (size_t column = 0; column < JP_COUNT(durations); column++)
         table_add(&table, durations[column].heading);
+    if (methods->by)
+        table_add(&table, "BY");
     table_add(&table, "METHOD");
     for (uint32_t i = 0; i < methods->rows.count; i++) {
         const struct row *row = jp_intern_entry(&methods->rows, i);
@@ -179,6 +196,8 @@ static int print_as_table(const struct methods *methods, FILE *out)
         table_add_number(&table, row->thrown);
         for (size_t column = 0; column < JP_COUNT(durations); column++)
             table_add(&table, format_nanos((double)duration_nanos(row, column)).text);
+        if (methods->by)
+            table_add(&table, name_of(methods, row->group));
         JP_AUTO_BUFFER struct jp_buffer name = {0};
         jp_buffer_printf(&name, "%s.%s", name_of(methods, row->class_name),
                          name_of(methods, row->method_name));
@@ -208,6 +227,7 @@ int run_methods(struct query *query, struct source *source, FILE *out, struct jp
     struct methods methods = {
         .rows = {.key_size = offsetof(struct row, count), .entry_size = sizeof(struct row)},
         .per_total = query->per_total,
+        .by = query->stacks.by,
         .error = error,
     };
     int result = selection_scan(&query->stacks.selection, source, add_record, &methods, error);

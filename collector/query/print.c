@@ -1,6 +1,7 @@
 #include "query/print.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdarg.h>
 #include <string.h>
 #include <time.h>
@@ -167,6 +168,25 @@ struct short_text format_nanos(double nanos)
 struct short_text format_bytes(double bytes)
 {
     return format_scaled(bytes, 1024, (const char *const[]){"B", "KiB", "MiB", "GiB"});
+}
+
+struct short_text format_value(const char *unit, uint64_t value)
+{
+    if (strcmp(unit, "nanoseconds") == 0)
+        return format_nanos((double)value);
+    if (strcmp(unit, "bytes") == 0)
+        return format_bytes((double)value);
+    struct short_text result;
+    snprintf(result.text, sizeof(result.text), "%" PRIu64, value);
+    return result;
+}
+
+struct short_text format_share(uint64_t part, uint64_t whole)
+{
+    struct short_text result;
+    snprintf(result.text, sizeof(result.text), "%.1f%%",
+             100.0 * (double)part / (double)JP_MAX(whole, 1));
+    return result;
 }
 
 void table_add(struct table *table, const char *text)

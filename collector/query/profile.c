@@ -1,28 +1,10 @@
-#include "query/profile_formats.h"
-#include "query/request.h"
+#include "query/profile.h"
+
+#include "query/frequent_stacks.h"
 #include "query/selection.h"
-#include "query/stacks.h"
+#include "query/shape.h"
 
 #include <errno.h>
-
-static int merge_stacks(const struct stack_query *query, struct source *source,
-                        struct jp_call_tree *tree, struct jp_error *error)
-{
-    if (source->stacks)
-        return source->stacks(source, query, tree, error);
-    struct stack_merge merge = {query, tree, error, NULL};
-    const int result = selection_scan(&query->selection, source, stacks_add_record, &merge, error);
-    return stacks_finish(&merge, result);
-}
-
-static const char *unit_of(const struct query *query, const struct source *source)
-{
-    if (query->stacks.use_samples)
-        return "samples";
-    if (query->kind)
-        return query->kind->unit;
-    return source->unit_unknown ? "count" : profile_kinds->unit;
-}
 
 static int extend_to_last_report(void *context, json_t *summary)
 {
@@ -44,31 +26,63 @@ static int find_end(const struct selection *selection, struct source *source, in
     return result;
 }
 
-static int print_profile(struct query *query, struct source *source, struct jp_call_tree *tree,
-                         FILE *out, struct jp_error *error)
+void profile_trim(const struct query *query, struct jp_call_tree *tree, uint32_t focus)
+{
+    if (query->format->id == FORMAT_TREE)
+        jp_call_tree_focus(tree, focus);
+    if (!lists_frames(query) && !lists_stacks(query))
+        jp_call_tree_trim(tree, focus, query->trim_percent, query->min_width_percent);
+}
+
+void profile_check_found(struct query *query, const struct shaped_tree *shaped)
+{
+    query->found = jp_call_tree_node(&shaped->tree, shaped->focus)->total > 0;
+    if (query->found || shaped->whole == 0)
+        return;
+    if (query->focus.size > 0)
+        jp_fail(&query->notice, 0, "no stack starts with the frames of --focus%s",
+                query->frames.search ? " and matches --search" : "");
+    else
+        jp_fail(&query->notice, 0, "no frame contains \"%.80s\"", query->frames.search);
+}
+
+int profile_print(const struct query *query, struct source *source,
+                  const struct shaped_tree *shaped, const struct comparison *comparison, FILE *out,
+                  struct jp_error *error)
 {
     const enum format_id format = query->format->id;
-    if (jp_call_tree_link(tree, format == FORMAT_TOP ? 0 : query->trim_percent) != 0)
-        return -ENOMEM;
-    query->found = jp_call_tree_node(tree, JP_CALL_ROOT)->total > 0;
     struct merged_profile profile = {
-        .tree = tree, .unit = unit_of(query, source), .grouped = query->stacks.by != NULL};
+        .tree = &shaped->tree,
+        .unit = query_unit(query, source),
+        .grouped = query->stacks.by != NULL,
+        .focus = shaped->focus,
+        .marks_trimmed = query->min_width_percent > 0,
+        .frames = query->frames,
+        .comparison = comparison,
+    };
     if (format == FORMAT_TOP)
         return print_top(&profile, out);
+    if (format == FORMAT_FRAMES)
+        return print_frames(&profile, out);
     if (format == FORMAT_COLLAPSED)
         return print_collapsed(&profile, out);
+    if (lists_stacks(query))
+        return print_frequent_stacks(query, source, &profile, out, error);
     const int result = find_end(&query->stacks.selection, source, &profile.end_millis, error);
     return result == 0 ? print_tree(&profile, out) : result;
 }
 
 int run_profile(struct query *query, struct source *source, FILE *out, struct jp_error *error)
 {
-    struct jp_call_tree tree;
-    int result = jp_call_tree_init(&tree);
+    struct shaped_tree shaped;
+    int result = shape_load(query, &query->stacks.selection, source, &shaped, error);
     if (result == 0)
-        result = merge_stacks(&query->stacks, source, &tree, error);
-    if (result == 0)
-        result = print_profile(query, source, &tree, out, error);
-    jp_call_tree_free(&tree);
+        result = jp_call_tree_link(&shaped.tree, 0);
+    if (result == 0) {
+        profile_check_found(query, &shaped);
+        profile_trim(query, &shaped.tree, shaped.focus);
+        result = profile_print(query, source, &shaped, NULL, out, error);
+    }
+    jp_call_tree_free(&shaped.tree);
     return result;
 }

@@ -42,7 +42,7 @@ int print_collapsed(const struct merged_profile *profile, FILE *out)
     return 0;
 }
 
-static const char *type_name(enum jp_frame_type type)
+const char *frame_type_name(enum jp_frame_type type)
 {
     switch (type) {
     case JP_FRAME_JAVA:
@@ -60,141 +60,125 @@ static const char *type_name(enum jp_frame_type type)
     }
 }
 
+struct weights profile_weights(const struct merged_profile *profile, uint32_t node)
+{
+    if (profile->comparison)
+        return profile->comparison->nodes[node];
+    const struct jp_call_node *entry = jp_call_tree_node(profile->tree, node);
+    return (struct weights){.self = entry->self, .total = entry->total};
+}
+
+uint64_t profile_scale(const struct merged_profile *profile, uint64_t base_weight)
+{
+    const struct comparison *sides = profile->comparison;
+    if (!sides || sides->whole == 0 || sides->base_whole == 0)
+        return base_weight;
+    return (uint64_t)((unsigned __int128)base_weight * sides->whole / sides->base_whole);
+}
+
+bool *find_matches(const struct jp_call_tree *tree, const char *search)
+{
+    bool *matches = calloc(tree->names.count + 1, sizeof(*matches));
+    for (uint32_t frame = 0; matches && frame < tree->names.count; frame++)
+        matches[frame] = !search || strcasestr(jp_call_tree_name(tree, frame), search);
+    return matches;
+}
+
+/* The weight of a node's stacks that have a matching frame... */
+struct matched {
+    uint64_t within; /* ...at the node or below it. */
+    uint64_t below;
+};
+
+static struct matched *sum_matched(const struct merged_profile *profile)
+{
+    const struct jp_call_tree *tree = profile->tree;
+    JP_AUTO_FREE bool *matches = find_matches(tree, profile->frames.search);
+    struct matched *sums = matches ? calloc(tree->nodes.count, sizeof(*sums)) : NULL;
+    for (uint32_t number = tree->nodes.count - 1; sums && number > JP_CALL_ROOT; number--) {
+        const struct jp_call_node *node = jp_call_tree_node(tree, number);
+        struct matched *sum = &sums[number];
+        sum->within = matches[node->frame] ? profile_weights(profile, number).total : sum->below;
+        sums[node->parent].below = jp_add_capped(sums[node->parent].below, sum->within);
+    }
+    return sums;
+}
+
+static uint64_t hidden_weight(const struct merged_profile *profile, const struct matched *matched,
+                              uint32_t number)
+{
+    /* Above the focus, siblings are left out and not trimmed. */
+    if (!matched || number < profile->focus)
+        return 0;
+    uint64_t hidden = matched[number].below;
+    for (uint32_t child = jp_call_tree_node(profile->tree, number)->first_child;
+         child != JP_CALL_ROOT; child = jp_call_tree_node(profile->tree, child)->next_sibling)
+        hidden -= JP_MIN(hidden, matched[child].within);
+    return hidden;
+}
+
+static void print_trimmed(const struct merged_profile *profile, uint32_t number, FILE *out)
+{
+    const struct weights own = profile_weights(profile, number);
+    uint64_t lost = own.total - own.self;
+    uint64_t base_lost = own.base_total - own.base_self;
+    for (uint32_t child = jp_call_tree_node(profile->tree, number)->first_child;
+         child != JP_CALL_ROOT; child = jp_call_tree_node(profile->tree, child)->next_sibling) {
+        const struct weights kept = profile_weights(profile, child);
+        lost -= JP_MIN(lost, kept.total);
+        base_lost -= JP_MIN(base_lost, kept.base_total);
+    }
+    if (lost > 0)
+        fprintf(out, ",\"trimmed\":%" PRIu64, lost);
+    if (base_lost > 0)
+        fprintf(out, ",\"baseTrimmed\":%" PRIu64, profile_scale(profile, base_lost));
+}
+
+static void open_node(const struct merged_profile *profile, uint32_t number, uint64_t hidden,
+                      FILE *out)
+{
+    const struct jp_call_tree *tree = profile->tree;
+    const uint32_t frame = jp_call_tree_node(tree, number)->frame;
+    const struct weights weights = profile_weights(profile, number);
+    const bool is_root = number == JP_CALL_ROOT;
+    fputs("{\"name\":", out);
+    print_json_string(out, is_root ? "root" : jp_call_tree_name(tree, frame));
+    fprintf(out, ",\"type\":\"%s\",\"value\":%" PRIu64,
+            frame_type_name(is_root ? JP_FRAME_MARKER : jp_call_tree_type(tree, frame)),
+            weights.total);
+    if (profile->comparison)
+        fprintf(out, ",\"base\":%" PRIu64, profile_scale(profile, weights.base_total));
+    if (profile->marks_trimmed && number >= profile->focus)
+        print_trimmed(profile, number, out);
+    if (hidden > 0)
+        fprintf(out, ",\"hidden\":%" PRIu64, hidden);
+    fputs(",\"children\":[", out);
+}
+
 int print_tree(const struct merged_profile *profile, FILE *out)
 {
     const struct jp_call_tree *tree = profile->tree;
+    JP_AUTO_FREE struct matched *matched = profile->frames.search ? sum_matched(profile) : NULL;
+    if (profile->frames.search && !matched)
+        return -ENOMEM;
     fprintf(out,
             "{\"endTimestamp\":%" PRId64 ",\"unit\":\"%s\",\"total\":%" PRIu64
-            ",\"trimmed\":%" PRIu64 ",\"data\":",
-            profile->end_millis, profile->unit, jp_call_tree_node(tree, JP_CALL_ROOT)->total,
+            ",\"trimmed\":%" PRIu64,
+            profile->end_millis, profile->unit, profile_weights(profile, JP_CALL_ROOT).total,
             tree->trimmed);
+    if (profile->comparison)
+        fprintf(out, ",\"baseTotal\":%" PRIu64, profile->comparison->base_whole);
+    if (matched)
+        fprintf(out, ",\"matched\":%" PRIu64, matched[JP_CALL_ROOT].below);
+    fputs(",\"data\":", out);
     for (struct jp_call_walk walk = {0}; jp_call_tree_step(tree, &walk) && !ferror(out);) {
-        const struct jp_call_node *node = jp_call_tree_node(tree, walk.node);
-        if (walk.leaving) {
-            fputs(node->next_sibling != JP_CALL_ROOT ? "]}," : "]}", out);
-            continue;
-        }
-        const bool is_root = walk.node == JP_CALL_ROOT;
-        fputs("{\"name\":", out);
-        print_json_string(out, is_root ? "root" : jp_call_tree_name(tree, node->frame));
-        fprintf(out, ",\"type\":\"%s\",\"value\":%" PRIu64 ",\"children\":[",
-                type_name(is_root ? JP_FRAME_MARKER : jp_call_tree_type(tree, node->frame)),
-                node->total);
+        if (!walk.leaving)
+            open_node(profile, walk.node, hidden_weight(profile, matched, walk.node), out);
+        else if (jp_call_tree_node(tree, walk.node)->next_sibling != JP_CALL_ROOT)
+            fputs("]},", out);
+        else
+            fputs("]}", out);
     }
     fputs("}\n", out);
     return 0;
-}
-
-struct frame_sum {
-    uint64_t self;
-    uint64_t total;
-    uint32_t on_stack;
-};
-
-struct ranking {
-    const struct merged_profile *profile;
-    struct frame_sum *sums; /* By frame; all zero between tables. */
-    uint32_t *frames;       /* Those with a sum. */
-    size_t count;
-};
-
-/* A frame that recurses adds to its total only at its outermost call. */
-static void sum_frames(struct ranking *ranking, uint32_t top)
-{
-    const struct jp_call_tree *tree = ranking->profile->tree;
-    for (struct jp_call_walk walk = {.top = top}; jp_call_tree_step(tree, &walk);) {
-        if (walk.node == top)
-            continue;
-        const struct jp_call_node *node = jp_call_tree_node(tree, walk.node);
-        struct frame_sum *sum = &ranking->sums[node->frame];
-        if (walk.leaving) {
-            sum->on_stack--;
-            continue;
-        }
-        if (sum->total == 0)
-            ranking->frames[ranking->count++] = node->frame;
-        sum->self = jp_add_capped(sum->self, node->self);
-        if (sum->on_stack++ == 0)
-            sum->total = jp_add_capped(sum->total, node->total);
-    }
-}
-
-static int compare_frames(const void *left, const void *right, void *context)
-{
-    const struct ranking *ranking = context;
-    const uint32_t a = *(const uint32_t *)left;
-    const uint32_t b = *(const uint32_t *)right;
-    if (ranking->sums[a].self != ranking->sums[b].self)
-        return ranking->sums[a].self > ranking->sums[b].self ? -1 : 1;
-    if (ranking->sums[a].total != ranking->sums[b].total)
-        return ranking->sums[a].total > ranking->sums[b].total ? -1 : 1;
-    const struct jp_call_tree *tree = ranking->profile->tree;
-    return strcmp(jp_call_tree_name(tree, a), jp_call_tree_name(tree, b));
-}
-
-static struct short_text format_value(const struct merged_profile *profile, uint64_t value)
-{
-    if (strcmp(profile->unit, "nanoseconds") == 0)
-        return format_nanos((double)value);
-    if (strcmp(profile->unit, "bytes") == 0)
-        return format_bytes((double)value);
-    struct short_text result;
-    snprintf(result.text, sizeof(result.text), "%" PRIu64, value);
-    return result;
-}
-
-static struct short_text format_share(const struct merged_profile *profile, uint64_t value)
-{
-    const uint64_t whole = jp_call_tree_node(profile->tree, JP_CALL_ROOT)->total;
-    struct short_text result;
-    snprintf(result.text, sizeof(result.text), "%.1f%%", 100.0 * (double)value / (double)whole);
-    return result;
-}
-
-static int print_ranking(struct ranking *ranking, uint32_t top, FILE *out)
-{
-    static const char *const headings[] = {"SELF", "SELF%", "TOTAL", "TOTAL%", "FRAME"};
-    const struct merged_profile *profile = ranking->profile;
-    ranking->count = 0;
-    sum_frames(ranking, top);
-    qsort_r(ranking->frames, ranking->count, sizeof(*ranking->frames), compare_frames, ranking);
-    struct table table = {.column_count = JP_COUNT(headings), .alignment = "rrrrl"};
-    for (size_t i = 0; i < JP_COUNT(headings); i++)
-        table_add(&table, headings[i]);
-    for (size_t i = 0; i < ranking->count; i++) {
-        struct frame_sum *sum = &ranking->sums[ranking->frames[i]];
-        table_add(&table, format_value(profile, sum->self).text);
-        table_add(&table, format_share(profile, sum->self).text);
-        table_add(&table, format_value(profile, sum->total).text);
-        table_add(&table, format_share(profile, sum->total).text);
-        table_add(&table, jp_call_tree_name(profile->tree, ranking->frames[i]));
-        *sum = (struct frame_sum){0};
-    }
-    return table_finish(&table, out);
-}
-
-int print_top(const struct merged_profile *profile, FILE *out)
-{
-    const struct jp_call_tree *tree = profile->tree;
-    const struct jp_call_node *root = jp_call_tree_node(tree, JP_CALL_ROOT);
-    if (root->total == 0)
-        return 0;
-    JP_AUTO_FREE struct frame_sum *sums = calloc(tree->names.count, sizeof(*sums));
-    JP_AUTO_FREE uint32_t *frames = calloc(tree->names.count, sizeof(*frames));
-    if (!sums || !frames)
-        return -ENOMEM;
-    struct ranking ranking = {.profile = profile, .sums = sums, .frames = frames};
-    if (!profile->grouped)
-        return print_ranking(&ranking, JP_CALL_ROOT, out);
-    int result = 0;
-    for (uint32_t number = root->first_child; number != JP_CALL_ROOT && result == 0;) {
-        const struct jp_call_node *group = jp_call_tree_node(tree, number);
-        fputs(number == root->first_child ? "" : "\n", out);
-        print_plain(out, jp_call_tree_name(tree, group->frame));
-        fprintf(out, "  %s  %s\n", format_value(profile, group->total).text,
-                format_share(profile, group->total).text);
-        result = print_ranking(&ranking, number, out);
-        number = group->next_sibling;
-    }
-    return result;
 }

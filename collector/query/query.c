@@ -3,9 +3,13 @@
 #include "query/print.h"
 #include "query/request.h"
 #include "query/selection.h"
+#include "query/shape.h"
 
 #include <errno.h>
 #include <string.h>
+
+#define DEFAULT_STACK_DEPTH 10
+#define DEFAULT_STACK_COUNT 10
 
 struct record_printer {
     struct query *query;
@@ -33,6 +37,9 @@ static const struct query_command commands[] = {
     {"records", FOR_RECORDS, NULL, run_records},
     {"methods", FOR_METHODS, "MethodLatency", run_methods},
     {"profile", FOR_PROFILE, "Profile", run_profile},
+    {"diff", FOR_DIFF, "Profile", run_diff},
+    {"timeline", FOR_TIMELINE, "Profile", run_timeline},
+    {"labels", FOR_LABELS, "Profile", run_labels},
 };
 
 const struct query_command *query_command_find(const char *name)
@@ -91,17 +98,40 @@ static int apply_parameters(struct query *query, const struct query_parameter *p
     return result;
 }
 
+/* The stacks formats read a tree that is split by process and cut to a depth. */
+static int complete_stacks(struct query *query, struct jp_error *error)
+{
+    struct stack_query *stacks = &query->stacks;
+    if (stacks->by || query->reverse || query->focus.size > 0)
+        return jp_fail(error, -EINVAL, "the format %s takes no --by, --reverse or --focus",
+                       query->format->name);
+    stacks->by = "process";
+    stacks->depth = stacks->depth > 0 ? stacks->depth : DEFAULT_STACK_DEPTH;
+    query->frames.limit = query->frames.limit > 0 ? query->frames.limit : DEFAULT_STACK_COUNT;
+    for (size_t i = 0; i < stacks->selection.filter_count; i++) {
+        if (strcmp(query->filters[i].key, "state") == 0 && !query->filters[i].excludes)
+            return 0;
+    }
+    if (stacks->states == STATES_ALL && strcmp(stacks->selection.kind, "wall") == 0)
+        stacks->states = STATES_BUSY;
+    return 0;
+}
+
 static int complete(struct query *query, struct jp_error *error)
 {
     struct selection *selection = &query->stacks.selection;
     if (selection->from_millis > selection->to_millis)
         return jp_fail(error, -EINVAL, "--from is later than --to");
-    if (query->command->bit != FOR_PROFILE)
+    if (query->baseline.from_millis > query->baseline.to_millis)
+        return jp_fail(error, -EINVAL, "--base-from is later than --base-to");
+    const enum command_bit command = query->command->bit;
+    if (!(command & FOR_SAMPLES) || (command == FOR_LABELS && !query->kind))
         return 0;
     selection->kind = (query->kind ? query->kind : profile_kinds)->name;
     if (query->stacks.states != STATES_ALL && strcmp(selection->kind, "wall") != 0)
         return jp_fail(error, -EINVAL, "--state needs --kind wall: only wall samples have a state");
-    return 0;
+    query->baseline.kind = selection->kind;
+    return lists_stacks(query) ? complete_stacks(query, error) : 0;
 }
 
 int query_parse(const char *command, const struct query_parameter *parameters, size_t count,
@@ -121,6 +151,9 @@ int query_parse(const char *command, const struct query_parameter *parameters, s
                                                  .from_millis = INT64_MIN,
                                                  .to_millis = INT64_MAX,
                                                  .filters = query->filters};
+    query->baseline = query->stacks.selection;
+    query->baseline.filters = query->baseline_filters;
+    query->frames.order = known->bit == FOR_DIFF ? ORDER_CHANGE : ORDER_SELF;
     int result = apply_parameters(query, parameters, count, error);
     if (result == 0)
         result = complete(query, error);
@@ -136,12 +169,22 @@ void query_destroy(struct query *query)
     if (!query)
         return;
     jp_buffer_free(&query->values);
+    jp_buffer_free(&query->focus);
     free(query);
 }
 
 const char *query_content_type(const struct query *query)
 {
     return query->format->content_type;
+}
+
+const char *query_unit(const struct query *query, const struct source *source)
+{
+    if (query->stacks.use_samples)
+        return "samples";
+    if (query->kind)
+        return query->kind->unit;
+    return source->unit_unknown ? "count" : profile_kinds->unit;
 }
 
 int query_run(struct query *query, struct source *source, FILE *out, struct jp_error *error)

@@ -19,7 +19,7 @@ enum query_caller {
 struct query;
 
 /*
- * `command` is "processes", "records", "methods" or "profile". The parameters are copied. Returns
+ * `command` is a name such as "processes" or "profile". The parameters are copied. Returns
  * 0, -ENOENT for another command, -EINVAL for a wrong parameter, or -ENOMEM.
  */
 int query_parse(const char *command, const struct query_parameter *parameters, size_t count,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "jvmpulse/buffer.h"
+#include "query/profile_formats.h"
 #include "query/query.h"
 
 #define QUERY_MAX_FILTERS 256
@@ -11,7 +12,12 @@ enum command_bit {
     FOR_RECORDS = 1 << 1,
     FOR_METHODS = 1 << 2,
     FOR_PROFILE = 1 << 3,
-    FOR_ALL = FOR_PROCESSES | FOR_RECORDS | FOR_METHODS | FOR_PROFILE,
+    FOR_DIFF = 1 << 4,
+    FOR_TIMELINE = 1 << 5,
+    FOR_LABELS = 1 << 6,
+    FOR_TREES = FOR_PROFILE | FOR_DIFF,
+    FOR_SAMPLES = FOR_TREES | FOR_TIMELINE | FOR_LABELS,
+    FOR_ALL = FOR_PROCESSES | FOR_RECORDS | FOR_METHODS | FOR_SAMPLES,
 };
 
 enum format_id {
@@ -22,6 +28,9 @@ enum format_id {
     FORMAT_TOP,
     FORMAT_COLLAPSED,
     FORMAT_TREE,
+    FORMAT_FRAMES,
+    FORMAT_STACKS,
+    FORMAT_STACKS_JSON,
 };
 
 struct query_format {
@@ -60,9 +69,16 @@ struct query {
     const struct profile_kind *kind; /* NULL unless it was given. */
     struct stack_query stacks;       /* Its selection serves every command. */
     double trim_percent;
-    bool per_total; /* For methods: one row for the whole range. */
+    double min_width_percent;
+    bool reverse;
+    struct jp_buffer focus; /* Frame names from the root down, each followed by a NUL. */
+    struct frame_choice frames;
+    struct selection baseline;      /* For diff. */
+    struct source *baseline_source; /* Borrowed; NULL to read the query's source twice. */
+    bool per_total;                 /* For methods: one row for the whole range. */
     int64_t now_millis;
     struct filter filters[QUERY_MAX_FILTERS];
+    struct filter baseline_filters[QUERY_MAX_FILTERS];
     struct jp_buffer values; /* The text that the fields above point into. */
     bool found;
     struct jp_error notice;
@@ -83,6 +99,12 @@ int parse_moment(const char *text, int64_t now_millis, int64_t *epoch_millis);
 int run_processes(struct query *query, struct source *source, FILE *out, struct jp_error *error);
 int run_methods(struct query *query, struct source *source, FILE *out, struct jp_error *error);
 int run_profile(struct query *query, struct source *source, FILE *out, struct jp_error *error);
+int run_diff(struct query *query, struct source *source, FILE *out, struct jp_error *error);
+int run_timeline(struct query *query, struct source *source, FILE *out, struct jp_error *error);
+int run_labels(struct query *query, struct source *source, FILE *out, struct jp_error *error);
 
-/* Sets query->notice to the reason why nothing was found. */
+/* "nanoseconds", "bytes", "samples" or, once the source has read collapsed stacks, "count". */
+const char *query_unit(const struct query *query, const struct source *source);
+
+/* Sets query->notice to the reason why nothing was found, unless the command has given one. */
 int explain_empty(struct query *query, struct source *source, struct jp_error *error);

@@ -45,6 +45,14 @@ int filter_key_check(const char *key, bool *per_sample, struct jp_error *error)
     return fail_unknown(error, "key", key, &valid);
 }
 
+const char *filter_key_name(size_t index, bool *per_sample)
+{
+    if (index >= JP_COUNT(filter_keys))
+        return NULL;
+    *per_sample = !filter_keys[index].field;
+    return filter_keys[index].name;
+}
+
 const char *filter_value(const char *key, const json_t *fields, const json_t *label_set)
 {
     const struct filter_key *known = find_key(key);
@@ -65,7 +73,7 @@ static bool allows(const struct selection *selection, const char *key, const cha
 {
     for (size_t i = 0; i < selection->filter_count; i++) {
         const struct filter *filter = &selection->filters[i];
-        if (strcmp(filter->key, key) == 0 && strcmp(filter->value, value) == 0)
+        if (!filter->excludes && strcmp(filter->key, key) == 0 && strcmp(filter->value, value) == 0)
             return true;
     }
     return false;
@@ -75,8 +83,11 @@ static bool passes(const struct selection *selection, const json_t *object, bool
 {
     for (size_t i = 0; i < selection->filter_count; i++) {
         const struct filter *filter = &selection->filters[i];
-        if (filter->per_sample == per_sample &&
-            !allows(selection, filter->key, filter_value(filter->key, object, object)))
+        if (filter->per_sample != per_sample)
+            continue;
+        const char *value = filter_value(filter->key, object, object);
+        if (filter->excludes ? strcmp(filter->value, value) == 0
+                             : !allows(selection, filter->key, value))
             return false;
     }
     return true;

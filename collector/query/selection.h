@@ -6,6 +6,9 @@
 /* Says whether `key` labels samples or processes. Fails with the list of valid keys. */
 int filter_key_check(const char *key, bool *per_sample, struct jp_error *error);
 
+/* The keys in turn, from 0, without those of the form label.KEY; NULL after the last. */
+const char *filter_key_name(size_t index, bool *per_sample);
+
 /* A key's value in a record's or summary's fields, or in a label set; "" where there is none. */
 const char *filter_value(const char *key, const json_t *fields, const json_t *label_set);
 

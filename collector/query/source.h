@@ -9,12 +9,13 @@ struct jp_call_tree;
 
 /*
  * Filters with different keys must all hold; of those with one key, any may. An empty value
- * matches where the key is absent.
+ * matches where the key is absent. Each filter that excludes must hold, whatever its key.
  */
 struct filter {
     const char *key;
     const char *value;
     bool per_sample; /* The key labels samples (thread, state, ...), not processes. */
+    bool excludes;   /* KEY!=VALUE */
 };
 
 struct selection {
@@ -31,6 +32,7 @@ enum thread_states {
     STATES_ALL,
     STATES_ON_CPU,  /* The state label is RUNNABLE. */
     STATES_OFF_CPU, /* It is anything else. */
+    STATES_BUSY,    /* It is RUNNABLE or BLOCKED. */
 };
 
 struct stack_query {

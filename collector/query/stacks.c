@@ -43,10 +43,18 @@ static uint32_t group_node(const struct stack_merge *merge, const json_t *record
     return jp_call_tree_child(merge->tree, JP_CALL_ROOT, frame);
 }
 
-static bool has_state(enum thread_states states, const json_t *label_set)
+static bool has_state(enum thread_states states, const char *state)
 {
-    const bool on_cpu = strcmp(filter_value("state", NULL, label_set), "RUNNABLE") == 0;
+    const bool on_cpu = strcmp(state, "RUNNABLE") == 0;
+    if (states == STATES_BUSY)
+        return on_cpu || strcmp(state, "BLOCKED") == 0;
     return states == STATES_ALL || on_cpu == (states == STATES_ON_CPU);
+}
+
+bool stacks_has_label_set(const struct stack_query *query, const json_t *label_set)
+{
+    return has_state(query->states, filter_value("state", NULL, label_set)) &&
+           selection_has_label_set(&query->selection, label_set);
 }
 
 static uint32_t translate_label_set(struct translation *t, uint32_t index)
@@ -54,8 +62,7 @@ static uint32_t translate_label_set(struct translation *t, uint32_t index)
     if (t->bases[index] == UNSET) {
         const struct stack_query *query = t->merge->query;
         const json_t *set = json_array_get(t->profile.label_sets, index);
-        const bool selected =
-            has_state(query->states, set) && selection_has_label_set(&query->selection, set);
+        const bool selected = stacks_has_label_set(query, set);
         t->bases[index] = selected ? group_node(t->merge, t->record, set, &t->name) : EXCLUDED;
     }
     return t->bases[index];

@@ -11,6 +11,9 @@ struct stack_merge {
     json_t *latest; /* Starts as NULL. Of `live`: each process's latest record, by processUuid. */
 };
 
+/* Whether the query takes the samples that have these labels. */
+bool stacks_has_label_set(const struct stack_query *query, const json_t *label_set);
+
 /* A record_visitor over a struct stack_merge, for Profile records that are in the selection. */
 int stacks_add_record(void *context, const struct jp_record *record);
 

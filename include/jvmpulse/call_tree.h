@@ -21,7 +21,7 @@ struct jp_call_tree {
     struct jp_intern names;
     struct jp_buffer types;
     struct jp_intern nodes;
-    uint64_t trimmed; /* The sum of what jp_call_tree_link() left out. */
+    uint64_t trimmed; /* The sum of the subtrees that trimming left out. */
 };
 
 /* Returns 0 or -ENOMEM; either way the tree is to be freed. */
@@ -39,6 +39,15 @@ void jp_call_tree_add(struct jp_call_tree *tree, uint32_t node, uint64_t value);
  * -ENOMEM.
  */
 int jp_call_tree_link(struct jp_call_tree *tree, double trim_percent);
+
+/*
+ * After linking: unlinks each node under `top` whose total is below `parent_percent` of its
+ * parent's or `top_percent` of top's, and adds it to `trimmed`.
+ */
+void jp_call_tree_trim(struct jp_call_tree *tree, uint32_t top, double parent_percent,
+                       double top_percent);
+/* After linking: leaves only the path to `node`, and what is under it. Totals stay as they are. */
+void jp_call_tree_focus(struct jp_call_tree *tree, uint32_t node);
 
 struct jp_call_node *jp_call_tree_node(const struct jp_call_tree *tree, uint32_t node);
 const char *jp_call_tree_name(const struct jp_call_tree *tree, uint32_t frame);

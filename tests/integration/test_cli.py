@@ -10,22 +10,7 @@ from collections import Counter
 import pytest
 
 from support.collector import jvmpulse
-
-START = (int(time.time()) // 60 - 10) * 60_000
-NASTY = '=<b>"a;b",\n\x1b[2J\x9b'
-
-
-def record(process, seq, record_type, offset=0, **fields):
-    start = START + offset
-    identity = {"processUuid": process, "host": "box", "service": process, "seq": seq}
-    return {
-        "type": record_type,
-        "schema": 1,
-        "epochMillis": start + 10_000,
-        **identity,
-        "startMillis": start,
-        **fields,
-    }
+from support.records import NASTY, START, record
 
 
 def profile(process, seq, kind, offset=0, thread="main", **fields):
@@ -117,6 +102,13 @@ def collapsed(*args, **how):
             "--by label.zone --where thread=io --depth 1",
             "[label.zone=];read 30\n[label.zone=x];read 30\n",
         ),
+        ("--where service!=b", ONE),
+        ("--where service=a --where service=b --where label.zone!=x", ONE),
+        ("--where thread!=main --where thread!=other", "main;read 60\n"),
+        ("--reverse", "read;main 60\nwork;work;main 140\n"),
+        ("--reverse --by host --focus [host=box] --focus read", "[host=box];read;main 60\n"),
+        ("--lines --focus main:5 --focus work:6", "main:5;work:6;work:7 140\n"),
+        ("--search REA", "main;read 60\n"),
         ("--trim 30", BOTH),
         ("--trim 30.1", "main 60\nmain;work;work 140\n"),
     ],
@@ -162,6 +154,18 @@ def test_an_unknown_period_is_refused(source):
     assert (done.returncode, "minute, total" in done.stderr) == (2, True), done.stderr
 
 
+def test_methods_split_by_a_key(source):
+    flags = ["--per=total", "--by=label.zone", "--format"]
+    rows = json.loads(jvmpulse("methods", source, *flags, "json").stdout)
+    assert [(row["methodName"], row["by"], row["count"], row["maxMs"]) for row in rows] == [
+        (NASTY, "", 1, 5),
+        ("get", "", 100, 100),
+    ]
+    flags[1] = "--by=process"
+    rows = list(csv.DictReader(jvmpulse("methods", source, *flags, "csv").stdout.splitlines()))
+    assert [(row["by"], float(row["maxMs"])) for row in rows] == [("b", 5), ("a", 50), ("b", 100)]
+
+
 def test_processes(source):
     found = json.loads(jvmpulse("processes", source, "--format", "json").stdout)
     assert [(p["service"], p["status"]) for p in found] == [("a", "exited"), ("b", "vanished")]
@@ -202,6 +206,10 @@ def test_control_characters_are_never_raw(source, call):
         ("profile --from 1m", "nothing in that time range"),
         ("profile --kind alloc", "no alloc samples"),
         ("profile --where thread=x", "no cpu samples match thread=x"),
+        ("profile --focus work", "no stack starts with the frames of --focus"),
+        ("profile --format collapsed --search sleep", 'no frame contains "sleep"'),
+        ("timeline --kind alloc", "no alloc samples"),
+        ("labels --where service=c", "no process has service=c"),
         ("records --type Profil", "use one of: Profile"),
     ],
 )
@@ -225,6 +233,13 @@ def test_an_empty_result_says_why(source, call, reason):
         ("profile f --depth", "needs a value"),
         ("profile f --from 2026-02-30T00:00:00Z", "is not a time"),
         ("methods f --where thread=a", "only profile"),
+        ("methods f --by thread", "only profile"),
+        ("profile f --sort change", "self, total, name"),
+        ("profile f --limit 0", "whole number from 1"),
+        ("profile f --format stacks --reverse", "takes no --by, --reverse or --focus"),
+        ("diff f g h", "at most one BASELINE_SOURCE"),
+        ("diff -", "only one side"),
+        ("diff f --base-from 1m --base-to 1h", "later than --base-to"),
         ("methods f --kind cpu", "format, where, from, to"),
     ],
 )

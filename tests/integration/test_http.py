@@ -88,7 +88,7 @@ def test_a_body_that_cannot_be_taken_names_the_cause(collector, make_body, heade
         ("DELETE", "/v1/records", 405, "POST, GET"),
         ("GET", "/v1/profile?colour=red", 400, "colour"),
         ("GET", "/v1/records?type=Note%00x", 400, "NUL"),
-        ("GET", "/v1/records?" + "where=host%3Da&" * 65, 400, "64 parameters"),
+        ("GET", "/v1/records?" + "to=1&" * 1025, 400, "1024 parameters"),
     ],
     ids=["path", "method", "parameter", "nul", "parameters"],
 )

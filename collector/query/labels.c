@@ -1,0 +1,136 @@
+/* The filter keys and values that occur in a selection's profiles. */
+#include "query/print.h"
+#include "query/request.h"
+#include "query/selection.h"
+#include "query/stacks.h"
+
+#include <errno.h>
+#include <string.h>
+
+#define MAX_VALUES 200
+
+struct labels {
+    const struct stack_query *query;
+    json_t *sets; /* By key, an object whose keys are its values. */
+    bool failed;
+};
+
+static void add_value(struct labels *labels, const char *key, const char *value)
+{
+    if (!value || !*value)
+        return;
+    if (!json_object_get(labels->sets, key))
+        json_object_set_new(labels->sets, key, json_object());
+    json_t *values = json_object_get(labels->sets, key);
+    if (json_object_size(values) < MAX_VALUES)
+        labels->failed |= json_object_set(values, value, json_true()) != 0;
+}
+
+static void add_keys(struct labels *labels, const json_t *object, bool of_samples)
+{
+    bool per_sample;
+    const char *key;
+    for (size_t i = 0; (key = filter_key_name(i, &per_sample)); i++) {
+        if (per_sample == of_samples)
+            add_value(labels, key, filter_value(key, object, object));
+    }
+}
+
+static void add_process(struct labels *labels, const json_t *record)
+{
+    add_keys(labels, record, false);
+    json_t *own = json_object_get(record, "labels");
+    const char *name;
+    json_t *value;
+    json_object_foreach (own, name, value) {
+        JP_AUTO_BUFFER struct jp_buffer key = {0};
+        jp_buffer_printf(&key, "label.%s", name);
+        labels->failed |= key.failed;
+        if (!key.failed)
+            add_value(labels, key.data, json_string_value(value));
+    }
+}
+
+static int add_record(void *context, const struct jp_record *record)
+{
+    struct labels *labels = context;
+    const json_t *sets = json_object_get(record->json, "labelSets");
+    bool has_samples = false;
+    for (size_t i = 0; i < json_array_size(sets); i++) {
+        if (stacks_has_label_set(labels->query, json_array_get(sets, i))) {
+            add_keys(labels, json_array_get(sets, i), true);
+            has_samples = true;
+        }
+    }
+    if (has_samples)
+        add_process(labels, record->json);
+    return labels->failed ? -ENOMEM : 0;
+}
+
+/* Stage 9 comes before stage 10. */
+static int compare_texts(const void *a, const void *b)
+{
+    return strverscmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+/* The keys of an object, sorted and followed by NULL. The caller frees the array. */
+static const char **sorted_keys(json_t *object)
+{
+    const char **keys = calloc(json_object_size(object) + 1, sizeof(*keys));
+    if (!keys)
+        return NULL;
+    size_t count = 0;
+    for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at))
+        keys[count++] = json_object_iter_key(at);
+    qsort(keys, count, sizeof(*keys), compare_texts);
+    return keys;
+}
+
+static json_t *sorted_lists(json_t *sets)
+{
+    json_auto_t *lists = json_object();
+    JP_AUTO_FREE const char **keys = sorted_keys(sets);
+    bool failed = !keys;
+    for (size_t i = 0; !failed && keys[i]; i++) {
+        JP_AUTO_FREE const char **values = sorted_keys(json_object_get(sets, keys[i]));
+        json_auto_t *list = json_array();
+        failed = !values || json_object_set(lists, keys[i], list) != 0;
+        for (size_t j = 0; !failed && values[j]; j++)
+            failed = json_array_append_new(list, json_string(values[j])) != 0;
+    }
+    return failed ? NULL : json_incref(lists);
+}
+
+static int print_as_table(json_t *lists, FILE *out)
+{
+    struct table table = {.column_count = 2, .alignment = "ll"};
+    table_add(&table, "KEY");
+    table_add(&table, "VALUE");
+    const char *key;
+    json_t *values;
+    json_object_foreach (lists, key, values) {
+        for (size_t i = 0; i < json_array_size(values); i++) {
+            table_add(&table, key);
+            table_add(&table, json_string_value(json_array_get(values, i)));
+        }
+    }
+    return table_finish(&table, out);
+}
+
+int run_labels(struct query *query, struct source *source, FILE *out, struct jp_error *error)
+{
+    json_auto_t *sets = json_object();
+    struct labels labels = {&query->stacks, sets, false};
+    int result = selection_scan(&query->stacks.selection, source, add_record, &labels, error);
+    if (result != 0)
+        return result;
+    json_auto_t *lists = sorted_lists(sets);
+    if (!lists)
+        return -ENOMEM;
+    query->found = json_object_size(lists) > 0;
+    if (query->format->id == FORMAT_TABLE)
+        return query->found ? print_as_table(lists, out) : 0;
+    result = print_json(out, lists);
+    fputc('\n', out);
+    return result;
+}
