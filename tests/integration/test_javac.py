@@ -89,3 +89,33 @@ def test_lock_graph_agrees_with_the_collector(jdk, collector, tab):
     tab.open("profile", kind="lock", where=f"service={jdk}")
     heading = "waited for locks" if waited else "No samples in this selection"
     expect(tab.page.get_by_role("heading", name=heading)).to_be_visible()
+
+
+@pytest.fixture
+def work_and_classes(request, jdk, tmp_path_factory):
+    """A compilation and its classes without the agent: all of java.xml with --all, else SAX."""
+    if request.config.getoption("--all"):
+        bare = request.getfixturevalue("runs")[0]
+        return request.getfixturevalue("compilation"), javac.class_digests(bare.cwd)
+    sax = javac.prepare(jdk.home, tmp_path_factory.mktemp("sax"), "org/xml/sax/")
+    output = tmp_path_factory.mktemp("bare")
+    with Jvm(sax.command(output), output) as jvm:
+        jvm.wait(600)
+    return sax, javac.class_digests(output)
+
+
+def test_class_files_are_identical_with_every_method_timed(
+    work_and_classes, fresh_collector, tmp_path
+):
+    work, bare = work_and_classes
+    options = f"collector={fresh_collector.url},methods=com.sun.tools.javac.*,memory=256m"
+    flag = agent_flag(f"{options},interval=1h,flush_timeout=60s")
+    with Jvm(work.command(tmp_path, flag), tmp_path) as jvm:
+        jvm.wait(600)
+    assert len(bare) >= len(work.sources) / 2 > 10
+    assert javac.class_digests(tmp_path) == bare
+
+    latencies = fresh_collector.records("MethodLatency")
+    assert len({(r["className"], r["methodName"], r["descriptor"]) for r in latencies}) > 3000
+    parsed = [r for r in latencies if f"{r['className']}.{r['methodName']}" == javac.TIMED_METHOD]
+    assert sum(record["count"] for record in parsed) == len(work.sources)

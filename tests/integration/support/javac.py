@@ -34,8 +34,8 @@ class Compilation:
         ]
 
 
-def prepare(java_home: Path, folder: Path) -> Compilation:
-    """Unpacks the module's sources into `folder`."""
+def prepare(java_home: Path, folder: Path, under: str = "") -> Compilation:
+    """Unpacks the module's sources, or those `under` one path, into `folder`."""
     archive = java_home / "lib" / "src.zip"
     if not archive.exists():
         raise FileNotFoundError(f"{archive} is missing: install this JDK's source package")
@@ -43,7 +43,7 @@ def prepare(java_home: Path, folder: Path) -> Compilation:
         names = sorted(
             name
             for name in sources_zip.namelist()
-            if name.startswith(f"{MODULE}/")
+            if name.startswith(f"{MODULE}/{under}")
             and name.endswith(".java")
             and not name.endswith("/module-info.java")
         )
