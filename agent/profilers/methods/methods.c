@@ -75,17 +75,18 @@ static void start(JNIEnv *jni, const struct options *options)
     status_on("arguments");
     method_window_ms = JP_MAX(options->method_window_ns / JP_NANOS_PER_MILLI, 1);
     const bool usable = acquire_engine(options) && reserve_memory(options);
+    const struct engine *engine = chosen;
     bool changed = selection_set_patterns(&options->methods);
     changed |= argument_patterns_set(&options->arguments);
-    if (!usable || running != chosen)
+    if (!usable || running != engine)
         restore(jni);
     if (!usable || (running == chosen && !changed))
         return;
-    const char *failure = chosen->apply(jni, true);
+    const char *failure = engine->apply(jni, true);
     if (failure)
         status_off("methods", "%s", failure);
     else
-        running = chosen;
+        running = engine;
 }
 
 static json_t *method_record(const struct method_family *family, int64_t start_ms, int64_t end_ms,
