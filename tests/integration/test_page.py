@@ -167,7 +167,7 @@ def test_empty_collector_shows_the_flag_until_a_process_reports(browser, fresh_c
 
 def test_list_shows_each_process_s_figures(tab):
     tab.open("processes")
-    known = ["exited", "1.50 cores", "256 MiB of 1 GiB", "700 MiB", "600 ms"]
+    known = ["exited", "1.50 cores", "256 MiB of 1 GiB", "700 MiB", "600 ms 3%", "\N{EN DASH}"]
     expect(tab.cells("processes", "11@node")).to_have_text(
         ["11@node", *known, re.compile(r"\d+ (min|h) ago"), "4 unknown option 'intervall'"]
     )
@@ -255,13 +255,23 @@ def test_stack_of_5000_frames_draws_scrolls_and_zooms(tab):
 def test_method_table_adds_up_minutes_and_processes(tab):
     tab.open("methods")
     expect(tab.cells("methods", "shop.Dao.load")).to_have_text(
-        ["shop.Dao.load", "1,500", "7", "6 s", "4 ms", "2 ms", "8 ms"]
+        ["shop.Dao.load", "1,500", "7", "6 s", "4 ms", *["2 ms"] * 2, *["8 ms"] * 3]
     )
-    counts = tab.page.get_by_role("table", name="minutes").locator("td:nth-child(3)")
+    counts = tab.page.get_by_role("table", name="minutes").locator("td:nth-child(2)")
     expect(counts).to_have_text(["500", "1,000"])
+    expect(tab.card("Calls").locator(".legend strong")).to_have_text(["500", "0"])
+    expect(tab.card("Total time").locator(".legend strong")).to_have_text(["4 s"])
     tab.card("By minute").get_by_role("button", name="Calls").click()
     tab.page.reload()
     expect(counts).to_have_text(["1,000", "500"])
+
+
+def test_method_splits_by_process(tab):
+    tab.open("methods")
+    tab.page.get_by_label("Split by").select_option("process")
+    expect(tab.cells("split", "11@node")).to_contain_text(["shop 11@node", "1,000", "7", "2 s"])
+    expect(tab.cells("split", "12@node")).to_contain_text(["shop 12@node", "500", "0", "4 s"])
+    expect(tab.card("Calls").locator(".legend li")).to_have_text(["12@node 500", "11@node 0"])
 
 
 def test_markup_stays_text(tab):

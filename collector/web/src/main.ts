@@ -6,21 +6,24 @@ import "./styles/controls.css";
 import "./styles/flame.css";
 
 import { Api } from "./api";
-import { refresh, Route } from "./router";
+import { refresh, Route, selectsProcesses } from "./router";
 import { isDark, startTheme, toggleTheme } from "./theme";
 import { button, fill, h, link } from "./ui/dom";
+import { listenForShortcuts, type Shortcut, showShortcuts } from "./ui/keys";
 import { emptyState, errorState, loadingState } from "./ui/states";
 import type { View } from "./view";
 import { methodsView } from "./views/methods";
 import { processView } from "./views/process";
 import { processesView } from "./views/processes";
 import { profileView } from "./views/profile";
+import { runsView } from "./views/runs";
 import { welcome } from "./views/welcome";
 
 const TABS = new Map([
   ["processes", processesView],
   ["profile", profileView],
   ["methods", methodsView],
+  ["runs", runsView],
 ]);
 const VIEWS = new Map([...TABS, ["process", processView]]);
 
@@ -30,21 +33,53 @@ const content = h("div.stack");
 const main = h("main.stack", controls, content);
 let leaving = new AbortController();
 
-function drawHeader(route: Route): void {
-  const tabs = [...TABS].map(([name, view]) => {
-    const target = name === "processes" ? route.to(name, { where: null }) : route.to(name);
-    return link(target, view.title, name === (route.view === "process" ? "processes" : route.view));
+/** A tab keeps as much of the selection as its view can use. The fleet is always shown whole. */
+function tabRoute(name: string, view: View): Route {
+  const route = Route.current();
+  if (name === "processes") return route.to(name, { where: null });
+  return route.to(name, {
+    where: view.takesWholeProcesses ? route.where.filter(selectsProcesses) : route.where,
   });
-  const switchTheme = (): void => {
-    toggleTheme();
-    refresh();
-  };
+}
+
+function switchTheme(): void {
+  toggleTheme();
+  refresh();
+}
+
+const SHORTCUTS: Shortcut[] = [
+  ...[...TABS].map(([name, view], i) => ({
+    key: String(i + 1),
+    meaning: view.title,
+    act: () => (location.hash = tabRoute(name, view).href),
+  })),
+  {
+    key: "/",
+    meaning: "Search in this view",
+    act: () => main.querySelector<HTMLElement>("input[type=search]")?.focus(),
+  },
+  { key: "r", meaning: "Refresh", act: refresh },
+  { key: "t", meaning: "Light or dark theme", act: switchTheme },
+  { key: "?", meaning: "This list", act: () => showShortcuts(SHORTCUTS) },
+];
+
+function drawHeader(route: Route): void {
+  const current = route.view === "process" ? "processes" : route.view;
+  const tabs = [...TABS].map(([name, view]) =>
+    link(tabRoute(name, view), view.title, name === current),
+  );
+  const buttons = [
+    button("Refresh", refresh),
+    button(isDark() ? "Light theme" : "Dark theme", switchTheme),
+    button("Keys", () => showShortcuts(SHORTCUTS)),
+  ];
+  // By its id, show() gives the keyboard back to a control that was drawn again.
+  [...tabs, ...buttons].forEach((control, i) => (control.id = `header-${i}`));
   fill(
     header,
     h("a.brand", { href: "#/" }, h("img", { src: "icon.svg", alt: "" }), "jvmpulse"),
-    h("nav", tabs),
-    button("Refresh", refresh),
-    button(isDark() ? "Light theme" : "Dark theme", switchTheme),
+    h("nav", { "aria-label": "Views" }, tabs),
+    buttons,
   );
 }
 
@@ -85,10 +120,12 @@ async function show(): Promise<void> {
     fill(content, errorState(error));
   }
   main.setAttribute("aria-busy", "false");
-  if (focused) document.getElementById(focused)?.focus();
+  if (focused && document.activeElement === document.body)
+    document.getElementById(focused)?.focus();
 }
 
 startTheme(refresh);
+listenForShortcuts(SHORTCUTS);
 document.body.append(header, main);
 addEventListener("hashchange", () => void show());
 void show();

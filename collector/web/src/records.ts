@@ -33,17 +33,26 @@ export interface CpuAndMemory extends Stamped {
   nonHeapMemoryCommitted?: number;
   vmRSS?: number;
   vmHWM?: number;
+  vmSize?: number;
+  vmPeak?: number;
   gc?: { name: string; collectionCount: number; collectionTime: number }[];
   memoryPools?: { name: string; usageUsed?: number }[];
   bufferPools?: { name: string; memoryUsed?: number }[];
   container?: {
     cpuLimitCores?: number;
+    cpuUsedCores?: number;
+    cpuPeriods?: number;
+    cpuThrottledPeriods?: number;
     cpuThrottledNanos?: number;
+    memoryUsedBytes?: number;
     memoryLimitBytes?: number;
   };
 }
 
+export type HostTime = "user" | "nice" | "system" | "idle" | "iowait";
+
 export interface IO extends Stamped {
+  stat?: ({ cpu: string } & Record<HostTime, number>)[];
   self?: { io?: Partial<Record<"rchar" | "wchar" | "read_bytes" | "write_bytes", number | null>> };
 }
 
@@ -62,11 +71,18 @@ export interface AgentStatus extends Stamped {
   patterns?: { pattern: string; matched: number }[];
   agentCpuNanos?: number;
   agentMemoryBytes?: number;
-  intervalMillis?: number;
   settings?: Record<string, unknown>;
 }
 
+export interface MethodArgument extends Stamped {
+  className: string;
+  methodName: string;
+  metricName: string;
+  metricValue: number;
+}
+
 export interface Records {
+  MethodArgument: MethodArgument;
   CpuAndMemory: CpuAndMemory;
   IO: IO;
   ThreadInfo: ThreadInfo;

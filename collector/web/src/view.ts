@@ -14,6 +14,8 @@ export interface Context {
 
 export interface View {
   title: string;
+  /** Filters on samples are dropped on the way to this view. */
+  takesWholeProcesses?: boolean;
   /** Drawn above the content, and kept if the content fails to load. */
   controls?(context: Context): Child;
   content(context: Context): Promise<Child>;

@@ -1,7 +1,7 @@
 // The probes that were switched on through the collector, each with a way to switch it off.
 import type { Api } from "../api";
 import { plural } from "../format";
-import { processLink } from "../process/summary";
+import { byIdentifier, processLink } from "../process/summary";
 import type { Process } from "../records";
 import { type Child, h } from "../ui/dom";
 import { live, Requests } from "../ui/live";
@@ -26,7 +26,7 @@ function progress({ status, matched, reason }: Probe): string {
 
 export async function probeList(scope: Scope, whenNone: Child): Promise<Child> {
   const { api, signal, pattern } = scope;
-  const processes = new Map(scope.processes.map((process) => [process.processUuid, process]));
+  const processes = byIdentifier(scope.processes);
   const requests = new Requests();
   const load = async (): Promise<Probe[]> =>
     (await api.probes()).filter(

@@ -1,12 +1,13 @@
 // The charts of one process's metrics.
-import type { CpuAndMemory, IO, Records, Stamped } from "../records";
+import type { CpuAndMemory, HostTime, IO, Records, Stamped } from "../records";
 import { type Chart, type Series, type Unit, UNITS } from "../ui/chart";
 
-export type History = { [T in keyof Records]: Records[T][] };
+export type History = { [T in Exclude<keyof Records, "MethodArgument">]: Records[T][] };
 type Read<R> = (record: R) => number | null | undefined;
 
 /** A window that opens this soon after the process did is its first. */
 const STARTUP_MILLIS = 2000;
+const NANOS_IN_MILLI = 1e6;
 const NANOS_IN_SECOND = 1e9;
 
 const endOf = (record: Stamped): number => record.endMillis ?? record.epochMillis;
@@ -37,6 +38,16 @@ class Timeline<R extends Stamped> {
         return null;
       const seconds = (endOf(record) - since) / 1000;
       return seconds > 0 && total >= before ? (total - before) / seconds / per : null;
+    });
+    return { label, values };
+  }
+
+  /** How much one counter grew for each step of another. */
+  ratio(label: string, part: Read<R>, whole: Read<R>): Series {
+    const wholes = this.rate(label, whole).values;
+    const values = this.rate(label, part).values.map((value, i) => {
+      const of = wholes[i];
+      return value !== null && of ? value / of : null;
     });
     return { label, values };
   }
@@ -78,23 +89,57 @@ function cpuCharts(line: Timeline<CpuAndMemory>): Chart[] {
       line.level("Process", (r) => r.processCpuLoad),
       line.level("Host", (r) => r.systemCpuLoad),
     ]),
-    line.chart(
-      "Throttling",
-      "Time held back by the container's limit, over elapsed time.",
-      UNITS.share,
-      [
-        line
-          .withoutStart()
-          .rate("Throttled", (r) => r.container?.cpuThrottledNanos, NANOS_IN_SECOND),
-      ],
-    ),
   ];
+}
+
+/** Without a limit, the process's control group may well be the whole host, so it is left out. */
+function containerCharts(line: Timeline<CpuAndMemory>): Chart[] {
+  const withQuota = ({ container }: CpuAndMemory): CpuAndMemory["container"] =>
+    container?.cpuLimitCores ? container : undefined;
+  return [
+    line.chart("Container CPU", "Cores used by all its processes, and its quota.", UNITS.cores, [
+      line.level("Used", (r) => withQuota(r)?.cpuUsedCores),
+      line.level("Limit", (r) => withQuota(r)?.cpuLimitCores),
+    ]),
+    line.chart("Throttling", "Share of periods in which the quota ran out.", UNITS.share, [
+      line.ratio(
+        "Throttled",
+        (r) => withQuota(r)?.cpuThrottledPeriods,
+        (r) => withQuota(r)?.cpuPeriods,
+      ),
+    ]),
+    line.chart("Time throttled", "Held back in each second, summed over CPUs.", UNITS.millis, [
+      line.rate("Throttled", (r) => withQuota(r)?.cpuThrottledNanos, NANOS_IN_MILLI),
+    ]),
+    line.chart("Container memory", "What counts against its limit, page cache too.", UNITS.bytes, [
+      line.level("Used", ({ container: c }) => c?.memoryLimitBytes && c.memoryUsedBytes),
+      line.level("Limit", (r) => r.container?.memoryLimitBytes),
+    ]),
+  ];
+}
+
+function hostChart(line: Timeline<IO>): Chart {
+  const ticks =
+    (...kinds: HostTime[]): Read<IO> =>
+    (record) => {
+      const all = record.stat?.find(({ cpu }) => cpu === "cpu");
+      return all && kinds.reduce((sum, kind) => sum + all[kind], 0);
+    };
+  const total = ticks("user", "nice", "system", "idle", "iowait");
+  return line.chart("Host CPU", "How the host's processors spent their time.", UNITS.share, [
+    line.ratio("Programs", ticks("user", "nice"), total),
+    line.ratio("Kernel", ticks("system"), total),
+    line.ratio("Waiting for I/O", ticks("iowait"), total),
+  ]);
 }
 
 function memoryCharts(line: Timeline<CpuAndMemory>): Chart[] {
   const collectors = line
     .names((r) => r.gc)
     .map((name) => line.rate(name, (r) => named(r.gc, name)?.collectionTime, 1000));
+  const collections = line
+    .names((r) => r.gc)
+    .map((name) => line.rate(name, (r) => named(r.gc, name)?.collectionCount));
   const pools = line
     .names((r) => r.memoryPools)
     .map((name) => line.level(name, (r) => named(r.memoryPools, name)?.usageUsed));
@@ -127,12 +172,17 @@ function memoryCharts(line: Timeline<CpuAndMemory>): Chart[] {
         line.level("Container limit", (r) => r.container?.memoryLimitBytes),
       ],
     ),
+    line.chart("Collections", "Garbage collections in each second.", UNITS.perSecond, collections),
     line.chart("Non-heap memory", "Class metadata and compiled code.", UNITS.bytes, [
       line.level("Used", (r) => r.nonHeapMemoryTotalUsed),
       line.level("Committed", (r) => r.nonHeapMemoryCommitted),
     ]),
     line.chart("Memory pools", "Memory in use in each of the JVM's pools.", UNITS.bytes, pools),
     line.chart("Buffers", "Direct and mapped buffers, outside the heap.", UNITS.bytes, buffers),
+    line.chart("Address space", "Virtual memory, most of which is only reserved.", UNITS.bytes, [
+      line.level("Size", (r) => r.vmSize),
+      line.level("Peak", (r) => r.vmPeak),
+    ]),
   ];
 }
 
@@ -153,12 +203,15 @@ function ioChart(line: Timeline<IO>): Chart {
 /** The charts that have data. */
 export function processCharts(history: History, processStart: number | undefined): Chart[] {
   const usage = new Timeline(history.CpuAndMemory, processStart);
+  const io = new Timeline(history.IO, processStart);
   const threads = new Timeline(history.ThreadInfo, processStart);
   const agent = new Timeline(history.AgentStatus, processStart);
   return [
     ...cpuCharts(usage),
     ...memoryCharts(usage),
-    ioChart(new Timeline(history.IO, processStart)),
+    ...containerCharts(usage.withoutStart()),
+    ioChart(io),
+    hostChart(io.withoutStart()),
     threads.chart("Threads", "Java threads alive, and started during each interval.", UNITS.count, [
       threads.level("Live", (r) => r.liveThreadCount),
       threads.level("Peak", (r) => r.peakThreadCount),
@@ -166,6 +219,9 @@ export function processCharts(history: History, processStart: number | undefined
     ]),
     agent.chart("Agent's CPU", "Share of one core that the agent itself used.", UNITS.share, [
       agent.rate("Agent", (r) => r.agentCpuNanos, NANOS_IN_SECOND),
+    ]),
+    agent.chart("Agent's memory", "The agent's own tables and queues.", UNITS.bytes, [
+      agent.level("Agent", (r) => r.agentMemoryBytes),
     ]),
   ].filter(({ series }) => series.length > 0);
 }

@@ -27,6 +27,10 @@ export function mentions(process: Process, text: string): boolean {
   return words.every((word) => known.includes(word));
 }
 
+export function byIdentifier(processes: Process[]): Map<string, Process> {
+  return new Map(processes.map((process) => [process.processUuid, process]));
+}
+
 /** A process whose records have expired has only its identifier left. */
 export function processLink(processUuid: string, known: Map<string, Process>): Child {
   const process = known.get(processUuid);
@@ -42,6 +46,21 @@ export function statusBadge({ status }: Process): HTMLElement {
 /** Since the process started, over all its garbage collectors. */
 export function gcMillis(record: CpuAndMemory | undefined): number | undefined {
   return record?.gc?.reduce((sum, { collectionTime }) => sum + Math.max(collectionTime, 0), 0);
+}
+
+function share(part: number | undefined, whole: number | undefined): number | undefined {
+  return part !== undefined && whole !== undefined && whole > 0 ? part / whole : undefined;
+}
+
+/** Of the time since the process started. */
+export function gcShare({ cpuAndMemory: latest, info }: Process): number | undefined {
+  const start = info?.processStartMillis;
+  return share(gcMillis(latest), latest && start && latest.epochMillis - start);
+}
+
+/** Of all the CPU time that the process has used. */
+export function agentCpuShare({ agentStatus, cpuAndMemory }: Process): number | undefined {
+  return share(agentStatus?.agentCpuNanos, cpuAndMemory?.processCpuTime);
 }
 
 /** Everything that makes this process's data less than was asked for. */

@@ -1,7 +1,18 @@
 // A line chart over time, with a legend that reads the latest point or the one under the pointer.
 import uPlot from "uplot";
 
-import { bytes, clock, cores, count, dateTime, type Format, percent, UNKNOWN } from "../format";
+import {
+  bytes,
+  clock,
+  cores,
+  count,
+  dateTime,
+  decimal,
+  type Format,
+  millis,
+  percent,
+  UNKNOWN,
+} from "../format";
 import { themeColor } from "../theme";
 import { card, h, onWidth, swatch } from "./dom";
 
@@ -21,6 +32,8 @@ export const UNITS = {
   bytesPerSecond: { format: (value) => `${bytes(value)}/s`, steps: BINARY_STEPS },
   cores: { format: cores, steps: WHOLE_STEPS.map((step) => step / 100) },
   count: { format: count, steps: WHOLE_STEPS },
+  millis: { format: millis },
+  perSecond: { format: (value) => `${decimal(value)}/s` },
   share: { format: percent },
 } satisfies Record<string, Unit>;
 

@@ -55,7 +55,7 @@ export function card(title: Child, note: Child, ...body: Child[]): HTMLElement {
 }
 
 /** Names and their values; a pair without a value is left out. */
-export function facts(pairs: [name: string, value: Child][]): HTMLElement {
+export function facts(pairs: [name: Child, value: Child][]): HTMLElement {
   return h(
     "dl.facts",
     pairs.map(([name, value]) => value && [h("dt", name), h("dd", value)]),

@@ -1,4 +1,5 @@
 // Parts of a view that follow the collector while the user looks on.
+import { refresh } from "../router";
 import { button, type Child, fill, h } from "./dom";
 
 const POLL_MILLIS = 1000;
@@ -8,7 +9,7 @@ export function causeOf(error: unknown): string {
 }
 
 /** Draws an element again and keeps the keyboard's place, if that has an id. */
-export function redraw(element: Element, content: Child): void {
+function redraw(element: Element, content: Child): void {
   const focused = element.contains(document.activeElement) && document.activeElement?.id;
   fill(element, content);
   if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
@@ -70,4 +71,15 @@ export class Requests {
       { id },
     );
   }
+}
+
+/** Draws the view again once the test passes. A collector that restarts is asked again. */
+export function refreshWhen(signal: AbortSignal, test: () => Promise<boolean>): void {
+  async function poll(): Promise<void> {
+    const passed = await test().catch(() => false);
+    if (signal.aborted) return;
+    if (passed && !document.querySelector("dialog[open]")) refresh();
+    else setTimeout(() => void poll(), 2 * POLL_MILLIS);
+  }
+  setTimeout(() => void poll(), POLL_MILLIS);
 }

@@ -15,6 +15,11 @@ const RANGES: Choice[] = [
   ["7d", "Last 7 days"],
 ];
 
+/** The control needs an id. */
+export function field(label: string, control: HTMLElement): HTMLElement {
+  return h("div.field", h("label", { for: control.id }, label), control);
+}
+
 /** A value from the URL that is not among the choices is offered too, so the control never lies. */
 export function dropdown(
   label: string,
@@ -33,7 +38,7 @@ export function dropdown(
   );
   select.value = current;
   select.addEventListener("change", () => onChange(select.value));
-  return h("div.field", h("label", { for: id }, label), select);
+  return field(label, select);
 }
 
 export function rangeControl(route: Route, unlimited = "All stored"): HTMLElement {
@@ -52,6 +57,15 @@ function filtersWithout(route: Route, keys: string[]): string[] {
   return route.where.filter((filter) => !keys.some((key) => filter.startsWith(`${key}=`)));
 }
 
+/** A button for each filter, which removes it. */
+export function filterChips(route: Route, filters: string[]): Child {
+  return filters.map((filter) =>
+    button(`${filter} ✕`, () =>
+      navigate({ where: route.where.filter((other) => other !== filter) }),
+    ),
+  );
+}
+
 /** Service, process, time range, and a removable chip for any other filter in the URL. */
 export function selectionControls({ route, processes }: Context): Child {
   const filterControl = (
@@ -66,10 +80,6 @@ export function selectionControls({ route, processes }: Context): Child {
       navigate({ where: value ? [...kept, `${key}=${value}`] : kept, zoom: null });
     });
   };
-  const chip = (filter: string): HTMLElement =>
-    button(`${filter} ✕`, () =>
-      navigate({ where: route.where.filter((other) => other !== filter) }),
-    );
 
   const service = filterValue(route, "service");
   const services = [...new Set(processes.map((process) => process.service))].sort();
@@ -87,6 +97,6 @@ export function selectionControls({ route, processes }: Context): Child {
       members.map((each) => [each.processUuid, `${each.service} · ${processName(each)}`]),
     ),
     rangeControl(route),
-    filtersWithout(route, ["service", "process"]).map(chip),
+    filterChips(route, filtersWithout(route, ["service", "process"])),
   ];
 }

@@ -1,98 +1,116 @@
 // The durations of timed methods, over the whole selection and minute by minute.
-import { count, dateTime, millis } from "../format";
+import { timeThisMethod } from "../controls/probe";
+import { probeList } from "../controls/probes";
+import { argumentsCard } from "../methods/arguments";
+import { mergedCharts, splitCharts } from "../methods/charts";
+import { fullName, minutesTable, splitTable, totalsTable } from "../methods/tables";
+import { byIdentifier, isLive } from "../process/summary";
 import type { MethodMinute } from "../records";
+import { navigate, type Route } from "../router";
+import { chartCard } from "../ui/chart";
 import { card, type Child, h } from "../ui/dom";
-import { selectionControls } from "../ui/selection";
+import { refreshWhen } from "../ui/live";
+import { dropdown, selectionControls } from "../ui/selection";
 import { emptyState } from "../ui/states";
-import { type Column, numberColumn, table } from "../ui/table";
-import type { View } from "../view";
+import type { Context, View } from "../view";
 
-type Calls = Omit<MethodMinute, "startMillis" | "p50Ms" | "p99Ms">;
+const SPLITS: [string, string][] = [
+  ["", "Nothing"],
+  ["process", "Process"],
+  ["service", "Service"],
+  ["appId", "Application"],
+  ["host", "Host"],
+];
 
-const fullName = (calls: Calls): string => `${calls.className}.${calls.methodName}`;
+function patternForm(route: Route): HTMLElement {
+  const pattern = h("input", {
+    required: "",
+    placeholder: "com.acme.Dao.find*",
+    "aria-label": "Pattern",
+    spellcheck: "false",
+  });
+  const form = h("form.tools", pattern, h("button.button", "Time a method"));
+  form.addEventListener("submit", (event) => {
+    event.preventDefault();
+    timeThisMethod(pattern.value.trim(), route.where);
+  });
+  return form;
+}
 
-function methodCell({ className, methodName }: Calls): Child {
-  const packageEnd = className.lastIndexOf(".") + 1;
-  return h(
-    "code",
-    h("span.faint", className.slice(0, packageEnd)),
-    `${className.slice(packageEnd)}.${methodName}`,
+async function probesCard({ api, route, signal }: Context): Promise<Child> {
+  const processes = (await api.processes(route.selection)).filter(isLive);
+  if (processes.length === 0) return false;
+  const none = h(
+    "p.faint.padded",
+    "None is switched on. Methods named in an agent's own options are listed on its process's page.",
   );
+  return card("Probes", patternForm(route), await probeList({ api, signal, processes }, none));
 }
 
-const CALL_COLUMNS: Column<Calls>[] = [
-  { title: "Method", key: fullName, cell: methodCell },
-  numberColumn("Calls", (row) => row.count, count),
-  numberColumn("Threw", (row) => row.thrown, count, "Calls that ended in an exception"),
-  numberColumn(
-    "Total",
-    (row) => row.sumMs,
-    millis,
-    "Elapsed time of all calls, with what they called",
-  ),
-  numberColumn("Mean", (row) => (row.count > 0 ? row.sumMs / row.count : undefined), millis),
-  numberColumn("Min", (row) => row.minMs, millis),
-  numberColumn("Max", (row) => row.maxMs, millis),
-];
+async function methodDetails(method: string, context: Context): Promise<Child> {
+  const { api, route, signal } = context;
+  const split = { key: route.get("by"), processes: byIdentifier(context.processes) };
+  const load = async (per: "minute" | "total"): Promise<MethodMinute[]> =>
+    (await api.methods(route.selection, { per, by: split.key })).filter(
+      (row) => fullName(row) === method,
+    );
+  const [minutes, totals] = await Promise.all([load("minute"), split.key ? load("total") : []]);
+  const charts = split.key ? splitCharts(minutes, totals, split) : mergedCharts(minutes);
+  const cards = charts.map((chart) => chartCard(chart, signal));
+  return [
+    h("h2.section", method),
+    h("div.grid", cards),
+    split.key && card(`By ${split.key}`, false, splitTable(totals, split)),
+    card("By minute", "Percentiles are within 5%.", minutesTable(minutes, split)),
+  ];
+}
 
-const MINUTE_COLUMNS: Column<MethodMinute>[] = [
-  { title: "Minute", key: (row) => row.startMillis, cell: (row) => dateTime(row.startMillis) },
-  ...CALL_COLUMNS,
-  numberColumn("p50", (row) => row.p50Ms, millis, "Half of the calls took no longer"),
-  numberColumn("p99", (row) => row.p99Ms, millis, "99 of 100 calls took no longer"),
-];
-
-/** Percentiles of minutes cannot be added up, so the totals have none. */
-function totalsByMethod(minutes: MethodMinute[]): Calls[] {
-  const totals = new Map<string, Calls>();
-  for (const minute of minutes) {
-    const sum = totals.get(fullName(minute));
-    if (!sum) {
-      totals.set(fullName(minute), { ...minute });
-      continue;
-    }
-    sum.count += minute.count;
-    sum.thrown += minute.thrown;
-    sum.sumMs += minute.sumMs;
-    sum.minMs = Math.min(sum.minMs, minute.minMs);
-    sum.maxMs = Math.max(sum.maxMs, minute.maxMs);
+function noCalls(method: string, { api, route, signal, processes }: Context): Child {
+  if (processes.some(isLive))
+    refreshWhen(signal, async () => {
+      const totals = await api.methods(route.selection, { per: "total" });
+      return totals.some((row) => !method || fullName(row) === method);
+    });
+  if (method) {
+    const advice = " appears here by itself, once a probe has timed a call of it.";
+    return emptyState("No timed calls of this method", h("code", method), advice);
   }
-  return [...totals.values()];
-}
-
-export function methodTotals(minutes: MethodMinute[], note: Child): HTMLElement {
-  return card(
-    "Timed methods",
-    note,
-    table(totalsByMethod(minutes), CALL_COLUMNS, { name: "methods", order: "-Total" }),
+  return emptyState(
+    "No timed calls in this selection",
+    "Choose “Time this method” on a frame of a flame graph, or name methods in the agent's options: ",
+    h("code", "methods=com.acme.Dao.*"),
   );
 }
 
 export const methodsView: View = {
   title: "Methods",
+  takesWholeProcesses: true,
 
-  controls: (context) => h("div.controls", selectionControls(context)),
+  controls: (context) =>
+    h(
+      "div.controls",
+      h("h1", "Methods"),
+      selectionControls(context),
+      dropdown("Split by", SPLITS, context.route.get("by"), (by) => navigate({ by })),
+    ),
 
-  async content({ api, route }) {
-    const minutes = await api.methods(route.selection);
-    if (minutes.length === 0) {
-      const example = h("code", "methods=com.acme.Dao.*");
-      return emptyState(
-        "No timed calls in this selection",
-        "To time methods, name them in the agent's options: ",
-        example,
-      );
-    }
+  async content(context) {
+    const { api, route } = context;
+    const [totals, values, probes] = await Promise.all([
+      api.methods(route.selection, { per: "total" }),
+      api.records("MethodArgument", route.selection),
+      probesCard(context),
+    ]);
+    const asked = route.get("method");
+    const [slowest] = [...totals].sort((a, b) => b.sumMs - a.sumMs);
+    const method = asked || (slowest ? fullName(slowest) : "");
+    const hasCalls = totals.some((row) => fullName(row) === method);
+    const note = "Every call is counted, not sampled. Overloads and processes are merged.";
     return [
-      methodTotals(
-        minutes,
-        "Every call is counted, not sampled. Overloads and processes are merged.",
-      ),
-      card(
-        "By minute",
-        false,
-        table(minutes, MINUTE_COLUMNS, { name: "minutes", order: "-Minute" }),
-      ),
+      probes,
+      slowest && card("Timed methods", note, totalsTable(totals, route, method)),
+      hasCalls ? await methodDetails(method, context) : noCalls(method, context),
+      argumentsCard(values.filter((record) => !asked || fullName(record) === asked)),
     ];
   },
 };

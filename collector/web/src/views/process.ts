@@ -1,17 +1,17 @@
 // One process: all that its agent reports.
-import { KINDS } from "../flame/kinds";
 import { bytes, cores, count, millis, nanos, optional } from "../format";
+import { totalsTable } from "../methods/tables";
 import { processCharts } from "../process/charts";
 import { agentCard, identityCard, latestRecordsCard, warningsBanner } from "../process/details";
-import { gcMillis, processName, statusBadge } from "../process/summary";
+import { viewLinks } from "../process/links";
+import { gcMillis, isLive, processName, statusBadge } from "../process/summary";
 import type { Process } from "../records";
 import { Route } from "../router";
 import { chartCard } from "../ui/chart";
-import { h, link, stat } from "../ui/dom";
+import { card, h, link, stat } from "../ui/dom";
 import { rangeControl } from "../ui/selection";
 import { emptyState } from "../ui/states";
 import type { Context, View } from "../view";
-import { methodTotals } from "./methods";
 
 const HOUR_MILLIS = 3_600_000;
 
@@ -60,9 +60,6 @@ export const processView: View = {
     const process = chosenProcess(context);
     if (!process) return false;
     const route = limitToLatestHour(context.route, process);
-    const flameGraphs = KINDS.map(({ name, title }) =>
-      link(route.to("profile", { kind: name }), title),
-    );
     return h(
       "div.controls",
       h(
@@ -73,7 +70,7 @@ export const processView: View = {
         " ",
         statusBadge(process),
       ),
-      h("div.field", h("span.note", "Flame graphs"), h("nav.links", flameGraphs)),
+      h("div.field", viewLinks(route, isLive(process))),
       rangeControl(context.route, "Its latest hour"),
     );
   },
@@ -89,12 +86,12 @@ export const processView: View = {
       );
     }
     const route = limitToLatestHour(context.route, process);
-    const [CpuAndMemory, IO, ThreadInfo, AgentStatus, minutes] = await Promise.all([
+    const [CpuAndMemory, IO, ThreadInfo, AgentStatus, methods] = await Promise.all([
       api.records("CpuAndMemory", route.selection),
       api.records("IO", route.selection),
       api.records("ThreadInfo", route.selection),
       api.records("AgentStatus", route.selection),
-      api.methods(route.selection),
+      api.methods(route.selection, { per: "total" }),
     ]);
     const charts = processCharts(
       { CpuAndMemory, IO, ThreadInfo, AgentStatus },
@@ -109,8 +106,12 @@ export const processView: View = {
             charts.map((chart) => chartCard(chart, signal)),
           )
         : emptyState("No metrics in this time range", "Try a longer one."),
-      minutes.length > 0 &&
-        methodTotals(minutes, link(route.to("methods"), "By minute, with percentiles")),
+      methods.length > 0 &&
+        card(
+          "Timed methods",
+          "Choose one to see it by minute.",
+          totalsTable(methods, route.to("methods")),
+        ),
       h("div.pair", identityCard(process), agentCard(process)),
       latestRecordsCard({
         ProcessInfo: process.info,

@@ -1,144 +1,158 @@
-// The fleet: every process, grouped by service.
-import { KINDS } from "../flame/kinds";
-import { ago, bytes, cores, count, dateTime, millis, plural } from "../format";
-import { gcMillis, problems, processName, statusBadge } from "../process/summary";
+// The fleet: every process, grouped by service, application or host.
+import { cores, count, plural } from "../format";
+import { processColumns } from "../process/columns";
+import { viewLinks } from "../process/links";
+import { isLive, mentions, problems } from "../process/summary";
 import type { Process } from "../records";
-import type { Route } from "../router";
-import { card, type Child, h, link, stat } from "../ui/dom";
-import { rangeControl } from "../ui/selection";
+import { navigate, remember, type Route } from "../router";
+import { button, card, type Child, fill, h, stat } from "../ui/dom";
+import { dropdown, field, filterChips, rangeControl } from "../ui/selection";
 import { emptyState } from "../ui/states";
-import { type Column, meter, numberColumn, table } from "../ui/table";
+import { table } from "../ui/table";
 import type { View } from "../view";
 
-const isLive = (process: Process): boolean => process.status === "live";
+const GROUP_KEYS = ["service", "appId", "host"] as const;
+const GROUPS_AT_ONCE = 20;
 
-function memoryColumn(
-  title: string,
-  help: string,
-  read: (process: Process) => (number | undefined)[],
-): Column<Process> {
-  const column = numberColumn(title, (process: Process) => read(process)[0], bytes, help);
-  const cell = (process: Process): Child => {
-    const [used, limit = 0] = read(process);
-    if (used === undefined || limit <= 0) return column.cell?.(process);
-    return meter(used / limit, [bytes(used), h("span.faint", ` of ${bytes(limit)}`)]);
-  };
-  return { ...column, cell };
+type GroupKey = (typeof GROUP_KEYS)[number];
+
+const hasWarnings = (process: Process): boolean => problems(process.agentStatus).length > 0;
+
+function groupKey(route: Route): GroupKey | undefined {
+  return GROUP_KEYS.find((key) => key === (route.get("group") || "service"));
 }
 
-function problemsCell(process: Process): Child {
-  const found = problems(process.agentStatus);
-  if (found.length === 0) return h("span.faint", "None");
-  return h(
-    "div.problem",
-    { title: found.join("\n") },
-    h("span.badge.warning", count(found.length)),
-    " ",
-    found[0],
+function liveCores(processes: Process[]): number {
+  const used = processes.filter(isLive).map((each) => each.cpuAndMemory?.processCpuCores ?? 0);
+  return used.reduce((sum, each) => sum + each, 0);
+}
+
+/** Groups with a live process come first, and within a group the newest process. */
+function grouped(processes: Process[], key: GroupKey | undefined): [string, Process[]][] {
+  const groups = new Map<string, Process[]>();
+  for (const process of [...processes].sort((a, b) => b.firstMillis - a.firstMillis)) {
+    const name = (key && process[key]) ?? "";
+    const members = groups.get(name) ?? [];
+    members.push(process);
+    groups.set(name, members);
+  }
+  return [...groups].sort(
+    ([a, inA], [b, inB]) =>
+      Number(inB.some(isLive)) - Number(inA.some(isLive)) || a.localeCompare(b),
   );
 }
 
-function columns(route: Route): Column<Process>[] {
-  const nameCell = (process: Process): Child => [
-    link(route.to("process", { where: `process=${process.processUuid}` }), processName(process)),
-    process.role && h("span.faint", ` ${process.role}`),
+function groupCard(name: string, members: Process[], route: Route): HTMLElement {
+  const key = groupKey(route);
+  const others = route.where.filter((filter) => !key || !filter.startsWith(`${key}=`));
+  const selected = route.with({ where: key ? [...others, `${key}=${name}`] : others });
+  const size = plural(members.length, "process", "processes");
+  const live = members.filter(isLive).length;
+  const load = live > 0 && ` · ${count(live)} live · ${cores(liveCores(members))}`;
+  return card(
+    [name || (key ? `No ${key}` : "All"), " ", h("span.note", size, load)],
+    viewLinks(selected, live > 0),
+    table(members, processColumns(route, key ?? ""), {
+      name: "processes",
+      order: "Status",
+      pageSize: key ? 10 : 50,
+    }),
+  );
+}
+
+function groupCards(processes: Process[], route: Route): Child {
+  const waiting = grouped(processes, groupKey(route));
+  const more = button("", () => more.before(...next()));
+  function next(): HTMLElement[] {
+    const groups = waiting.splice(0, GROUPS_AT_ONCE);
+    more.textContent = `Show more groups (${count(waiting.length)} left)`;
+    more.hidden = waiting.length === 0;
+    return groups.map(([name, members]) => groupCard(name, members, route));
+  }
+  return [next(), more];
+}
+
+function totals(processes: Process[]): HTMLElement {
+  const distinct = (key: GroupKey): number =>
+    new Set(processes.map((process) => process[key]).filter(Boolean)).size;
+  const having = (test: (process: Process) => boolean): string =>
+    count(processes.filter(test).length);
+  const vanished = having(({ status }) => status === "vanished");
+  return h(
+    "div.stats",
+    stat("Services", count(distinct("service"))),
+    distinct("appId") > 0 && stat("Applications", count(distinct("appId"))),
+    stat("Live processes", `${having(isLive)} of ${count(processes.length)}`),
+    stat("CPU of live processes", cores(liveCores(processes))),
+    stat("Vanished", vanished),
+    stat("Processes with warnings", having(hasWarnings)),
+  );
+}
+
+function matching(processes: Process[], status: string, text: string): Process[] {
+  const hasStatus = (process: Process): boolean =>
+    status === "warnings" ? hasWarnings(process) : !status || process.status === status;
+  return processes.filter((process) => hasStatus(process) && mentions(process, text));
+}
+
+function listControls(route: Route): Child {
+  const statuses: [string, string][] = [
+    ["", "Any"],
+    ["live", "Live"],
+    ["exited", "Exited"],
+    ["stopped", "Stopped"],
+    ["vanished", "Vanished"],
+    ["warnings", "With warnings"],
+  ];
+  const groups: [string, string][] = [
+    ["", "Service"],
+    ["appId", "Application"],
+    ["host", "Host"],
+    ["none", "Nothing"],
   ];
   return [
-    { title: "Process", key: processName, cell: nameCell },
-    {
-      title: "Status",
-      key: (process) => ["live", "vanished", "stopped", "exited"].indexOf(process.status),
-      cell: statusBadge,
-    },
-    numberColumn(
-      "CPU",
-      (process) => process.cpuAndMemory?.processCpuCores,
-      cores,
-      "Cores in use during the last interval",
-    ),
-    memoryColumn("Heap", "Heap in use, and its maximum", ({ cpuAndMemory: m }) => [
-      m?.heapMemoryTotalUsed,
-      m?.heapMemoryMax,
-    ]),
-    memoryColumn("RSS", "Resident memory, and the container's limit", ({ cpuAndMemory: m }) => [
-      m?.vmRSS,
-      m?.container?.memoryLimitBytes,
-    ]),
-    numberColumn(
-      "GC time",
-      (process) => gcMillis(process.cpuAndMemory),
-      millis,
-      "Time in garbage collection since the start",
-    ),
-    {
-      title: "Last report",
-      numeric: true,
-      key: (process) => process.lastMillis,
-      cell: (process) =>
-        h("span", { title: dateTime(process.lastMillis) }, ago(process.lastMillis)),
-    },
-    {
-      title: "Warnings",
-      key: (process) => -problems(process.agentStatus).length,
-      cell: problemsCell,
-    },
+    dropdown("Status", statuses, route.get("status"), (status) => navigate({ status })),
+    dropdown("Group by", groups, route.get("group"), (group) => navigate({ group })),
+    rangeControl(route),
+    filterChips(route, route.where),
   ];
-}
-
-function serviceCard(service: string, members: Process[], route: Route): HTMLElement {
-  const where = `service=${service}`;
-  const links = [
-    ...KINDS.map(({ name, title }) => link(route.to("profile", { where, kind: name }), title)),
-    link(route.to("methods", { where }), "Methods"),
-  ];
-  const title = [service, " ", h("span.note", plural(members.length, "process", "processes"))];
-  return card(
-    title,
-    h("nav.links", links),
-    table(members, columns(route), { name: "processes", order: "Status", pageSize: 20 }),
-  );
-}
-
-function byService(processes: Process[]): [string, Process[]][] {
-  const services = new Map<string, Process[]>();
-  for (const process of [...processes].sort((a, b) => b.firstMillis - a.firstMillis)) {
-    const members = services.get(process.service) ?? [];
-    members.push(process);
-    services.set(process.service, members);
-  }
-  return [...services].sort(([a], [b]) => a.localeCompare(b));
 }
 
 export const processesView: View = {
   title: "Processes",
 
-  controls: ({ route }) => h("div.controls", h("h1", "Processes"), rangeControl(route)),
+  controls({ route }) {
+    const find = h("input", {
+      id: "find",
+      type: "search",
+      placeholder: "Service, application, host, pid or label",
+      value: route.get("find"),
+    });
+    return h("div.controls", h("h1", "Processes"), field("Find", find), listControls(route));
+  },
 
   async content(context) {
-    const { api, route } = context;
+    const { api, route, signal } = context;
     const processes = route.selection.toString()
       ? await api.processes(route.selection)
       : context.processes;
-    if (processes.length === 0)
-      return emptyState("No process reported in this selection", "Try a longer time range.");
-    const services = byService(processes);
-    const live = processes.filter(isLive);
-    const liveCores = live.reduce(
-      (sum, process) => sum + (process.cpuAndMemory?.processCpuCores ?? 0),
-      0,
-    );
-    return [
-      h(
-        "div.stats",
-        stat("Services", count(services.length)),
-        stat("Live processes", `${count(live.length)} of ${count(processes.length)}`),
-        stat("CPU of live processes", cores(liveCores)),
-        stat(
-          "Processes with warnings",
-          count(processes.filter((each) => problems(each.agentStatus).length > 0).length),
-        ),
-      ),
-      services.map(([service, members]) => serviceCard(service, members, route)),
-    ];
+    const find = document.getElementById("find") as HTMLInputElement;
+    const list = h("div.stack");
+    const draw = (): void => {
+      const found = matching(processes, route.get("status"), find.value);
+      fill(
+        list,
+        found.length > 0
+          ? [totals(found), groupCards(found, route)]
+          : emptyState("No process in this selection", "Try fewer filters or a longer time range."),
+      );
+    };
+    const onInput = (): void => {
+      remember({ find: find.value });
+      draw();
+    };
+    find.addEventListener("input", onInput, { signal });
+    draw();
+    return list;
   },
 };

@@ -1,21 +1,10 @@
 // What a collector shows before any agent has reported.
-import { refresh } from "../router";
 import { button, h } from "../ui/dom";
+import { refreshWhen } from "../ui/live";
 import type { Context } from "../view";
 
-const POLL_MILLIS = 2000;
-
-function refreshOnFirstProcess({ api, signal }: Context): void {
-  const poll = async (): Promise<void> => {
-    const processes = await api.processes().catch(() => []); // A collector that restarts is asked again.
-    if (processes.length > 0) refresh();
-  };
-  const timer = setInterval(() => void poll(), POLL_MILLIS);
-  signal.addEventListener("abort", () => clearInterval(timer));
-}
-
-export function welcome(context: Context): HTMLElement {
-  refreshOnFirstProcess(context);
+export function welcome({ api, signal }: Context): HTMLElement {
+  refreshWhen(signal, async () => (await api.processes()).length > 0);
   const collector = (location.origin + location.pathname).replace(/\/$/, "");
   const flag = h(
     "code",

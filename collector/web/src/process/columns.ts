@@ -1,0 +1,108 @@
+// The columns of a table of processes.
+import { ago, bytes, cores, count, dateTime, millis, nanos, percent, UNKNOWN } from "../format";
+import type { Process } from "../records";
+import type { Route } from "../router";
+import { type Child, h, link } from "../ui/dom";
+import { type Column, meter, numberColumn } from "../ui/table";
+import { agentCpuShare, gcMillis, gcShare, problems, processName, statusBadge } from "./summary";
+
+const STATUS_ORDER = ["live", "vanished", "stopped", "exited"];
+
+function memoryColumn(
+  title: string,
+  help: string,
+  read: (process: Process) => (number | undefined)[],
+): Column<Process> {
+  const column = numberColumn(title, (process: Process) => read(process)[0], bytes, help);
+  const cell = (process: Process): Child => {
+    const [used, limit = 0] = read(process);
+    if (used === undefined || limit <= 0) return column.cell?.(process);
+    return meter(used / limit, [bytes(used), h("span.faint", ` of ${bytes(limit)}`)]);
+  };
+  return { ...column, cell };
+}
+
+function withShare(amount: string, share: number | undefined): Child {
+  return [amount, share !== undefined && h("span.note", ` ${percent(share)}`)];
+}
+
+function gcCell(process: Process): Child {
+  const time = gcMillis(process.cpuAndMemory);
+  return time === undefined ? UNKNOWN : withShare(millis(time), gcShare(process));
+}
+
+function costCell(process: Process): Child {
+  const { agentCpuNanos, agentMemoryBytes } = process.agentStatus ?? {};
+  if (agentCpuNanos === undefined) return UNKNOWN;
+  return [
+    withShare(nanos(agentCpuNanos), agentCpuShare(process)),
+    agentMemoryBytes !== undefined && h("div.note", bytes(agentMemoryBytes)),
+  ];
+}
+
+function problemsCell(process: Process): Child {
+  const found = problems(process.agentStatus);
+  if (found.length === 0) return h("span.faint", "None");
+  return h(
+    "div.problem",
+    { title: found.join("\n") },
+    h("span.badge.warning", count(found.length)),
+    " ",
+    found[0],
+  );
+}
+
+/** `groupedBy` is the key that the table's heading already gives. */
+export function processColumns(route: Route, groupedBy: string): Column<Process>[] {
+  const nameCell = (process: Process): Child => {
+    const keys = (["service", "appId", "role"] as const).filter((key) => key !== groupedBy);
+    const details = keys.map((key) => process[key]).filter(Boolean);
+    return [
+      link(route.to("process", { where: `process=${process.processUuid}` }), processName(process)),
+      h("div.note", details.join(" · ")),
+    ];
+  };
+  return [
+    { title: "Process", key: processName, cell: nameCell },
+    { title: "Status", key: ({ status }) => STATUS_ORDER.indexOf(status), cell: statusBadge },
+    numberColumn(
+      "CPU",
+      (process) => process.cpuAndMemory?.processCpuCores,
+      cores,
+      "Cores in use during the last interval",
+    ),
+    memoryColumn("Heap", "Heap in use, and its maximum", ({ cpuAndMemory: m }) => [
+      m?.heapMemoryTotalUsed,
+      m?.heapMemoryMax,
+    ]),
+    memoryColumn("RSS", "Resident memory, and the container's limit", ({ cpuAndMemory: m }) => [
+      m?.vmRSS,
+      m?.container?.memoryLimitBytes,
+    ]),
+    {
+      title: "GC time",
+      help: "Time in garbage collection, and its share of the process's life",
+      numeric: true,
+      key: (process) => gcMillis(process.cpuAndMemory) ?? -1,
+      cell: gcCell,
+    },
+    {
+      title: "Agent's cost",
+      help: "The agent's own CPU time, its share of the process's, and the agent's memory",
+      numeric: true,
+      key: (process) => process.agentStatus?.agentCpuNanos ?? -1,
+      cell: costCell,
+    },
+    {
+      title: "Last report",
+      numeric: true,
+      key: (process) => process.lastMillis,
+      cell: ({ lastMillis }) => h("span", { title: dateTime(lastMillis) }, ago(lastMillis)),
+    },
+    {
+      title: "Warnings",
+      key: (process) => -problems(process.agentStatus).length,
+      cell: problemsCell,
+    },
+  ];
+}

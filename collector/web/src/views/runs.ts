@@ -1,0 +1,97 @@
+// Profile now: a short run at a chosen rate, and the runs so far.
+import { runHistory } from "../controls/history";
+import { MODES } from "../controls/modes";
+import { processPicker } from "../controls/picker";
+import { isLive } from "../process/summary";
+import type { Process } from "../records";
+import { refresh, remember } from "../router";
+import { card, h } from "../ui/dom";
+import { Requests } from "../ui/live";
+import { dropdown, field, filterChips } from "../ui/selection";
+import { emptyState } from "../ui/states";
+import type { Context, View } from "../view";
+
+const DEFAULT_SECONDS = "30";
+const MOST_SECONDS = "300";
+
+function runForm(running: Process[], { api, route }: Context): HTMLElement {
+  const picker = processPicker(running, "sampling");
+  const rate = h("input", {
+    id: "rate",
+    placeholder: "Default",
+    spellcheck: "false",
+    value: route.get("rate"),
+  });
+  const duration = h("input", {
+    id: "duration",
+    type: "number",
+    required: "",
+    min: "1",
+    max: MOST_SECONDS,
+    value: route.get("duration") || DEFAULT_SECONDS,
+  });
+  const meaning = h("p.note");
+  let mode = route.get("mode") || "cpu";
+  const explain = (): void => {
+    const known = MODES.find(({ name }) => name === mode);
+    meaning.textContent = known
+      ? `${known.meaning} The rate is the ${known.rate}, such as ${known.example}.`
+      : "";
+  };
+  explain();
+  const choices = MODES.map(({ name, title }): [string, string] => [name, title]);
+  const modes = dropdown("Mode", choices, mode, (chosen) => {
+    mode = chosen;
+    rate.value = ""; // Another mode's rate has another meaning, or even another unit.
+    explain();
+  });
+
+  const requests = new Requests();
+  const start = async (): Promise<void> => {
+    await api.startRun({
+      processes: picker.chosen(),
+      mode,
+      rate: rate.value.trim() || undefined,
+      durationSeconds: duration.valueAsNumber,
+    });
+    refresh();
+  };
+  const settings = [modes, field("Rate", rate), field("Duration in seconds", duration)];
+  const form = h(
+    "form.run.stack.padded",
+    picker.element,
+    h("div.controls", settings, h("button.button.primary", { id: "start" }, "Start")),
+    meaning,
+    requests.failure,
+  );
+  const keep = (): void => remember({ mode, rate: rate.value, duration: duration.value });
+  form.addEventListener("change", keep);
+  form.addEventListener("submit", (event) => {
+    event.preventDefault();
+    void requests.send(start);
+  });
+  return card("New run", "Afterwards each agent goes back to its own settings by itself.", form);
+}
+
+export const runsView: View = {
+  title: "Profile now",
+  takesWholeProcesses: true,
+
+  controls: ({ route }) =>
+    h("div.controls", h("h1", "Profile now"), filterChips(route, route.where)),
+
+  async content(context) {
+    const { selection } = context.route.with({ from: null, to: null });
+    const [processes, history] = await Promise.all([
+      context.api.processes(selection),
+      runHistory(context),
+    ]);
+    const running = processes.filter(isLive);
+    return [
+      running.length > 0
+        ? runForm(running, context)
+        : emptyState("No JVM of this selection is running", "Only a live process can start a run."),
+      history,
+    ];
+  },
+};
