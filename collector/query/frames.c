@@ -121,6 +121,8 @@ static int print_table(struct ranking *ranking, uint32_t top, FILE *out)
     const struct merged_profile *profile = ranking->profile;
     const struct comparison *sides = profile->comparison;
     rank_frames(ranking, top);
+    if (ranking->count == 0)
+        return 0;
     struct table table = {.alignment = sides ? "rrrrrrl" : "rrrrl"};
     table.column_count = strlen(table.alignment);
     for (size_t i = 0; i < table.column_count; i++)
@@ -144,7 +146,7 @@ static int print_tables(struct ranking *ranking, FILE *out)
     const struct merged_profile *profile = ranking->profile;
     const struct jp_call_tree *tree = profile->tree;
     const uint32_t first = jp_call_tree_node(tree, JP_CALL_ROOT)->first_child;
-    if (!profile->grouped && first != JP_CALL_ROOT)
+    if (!profile->grouped)
         return print_table(ranking, JP_CALL_ROOT, out);
     int result = 0;
     for (uint32_t number = first; number != JP_CALL_ROOT && result == 0;) {

@@ -34,9 +34,23 @@ void profile_trim(const struct query *query, struct jp_call_tree *tree, uint32_t
         jp_call_tree_trim(tree, focus, query->trim_percent, query->min_width_percent);
 }
 
+/* The formats that list frames keep every stack, and apply the search to their rows. */
+static bool lists_no_match(const struct query *query, const struct jp_call_tree *tree)
+{
+    if (!query->frames.search || !lists_frames(query))
+        return false;
+    for (uint32_t number = 1; number < tree->nodes.count; number++) {
+        const struct jp_call_node *node = jp_call_tree_node(tree, number);
+        if (node->total > 0 && frame_matches(tree, node->frame, query->frames.search))
+            return false;
+    }
+    return true;
+}
+
 void profile_check_found(struct query *query, const struct shaped_tree *shaped)
 {
-    query->found = jp_call_tree_node(&shaped->tree, shaped->focus)->total > 0;
+    query->found = jp_call_tree_node(&shaped->tree, shaped->focus)->total > 0 &&
+                   !lists_no_match(query, &shaped->tree);
     if (query->found || shaped->whole == 0)
         return;
     if (query->focus.size > 0)

@@ -76,11 +76,16 @@ uint64_t profile_scale(const struct merged_profile *profile, uint64_t base_weigh
     return (uint64_t)((unsigned __int128)base_weight * sides->whole / sides->base_whole);
 }
 
+bool frame_matches(const struct jp_call_tree *tree, uint32_t frame, const char *search)
+{
+    return !search || strcasestr(jp_call_tree_name(tree, frame), search);
+}
+
 bool *find_matches(const struct jp_call_tree *tree, const char *search)
 {
     bool *matches = calloc(tree->names.count + 1, sizeof(*matches));
     for (uint32_t frame = 0; matches && frame < tree->names.count; frame++)
-        matches[frame] = !search || strcasestr(jp_call_tree_name(tree, frame), search);
+        matches[frame] = frame_matches(tree, frame, search);
     return matches;
 }
 

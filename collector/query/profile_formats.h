@@ -49,7 +49,9 @@ struct weights profile_weights(const struct merged_profile *profile, uint32_t no
  */
 uint64_t profile_scale(const struct merged_profile *profile, uint64_t base_weight);
 const char *frame_type_name(enum jp_frame_type type);
-/* For each frame, whether it contains `search`, which may be NULL. The caller frees the result. */
+/* Whether the name contains `search`, in any letter case. Every name matches NULL. */
+bool frame_matches(const struct jp_call_tree *tree, uint32_t frame, const char *search);
+/* frame_matches() for each frame. The caller frees the result. */
 bool *find_matches(const struct jp_call_tree *tree, const char *search);
 
 int print_top(const struct merged_profile *profile, FILE *out);

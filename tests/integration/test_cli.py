@@ -208,6 +208,7 @@ def test_control_characters_are_never_raw(source, call):
         ("profile --where thread=x", "no cpu samples match thread=x"),
         ("profile --focus work", "no stack starts with the frames of --focus"),
         ("profile --format collapsed --search sleep", 'no frame contains "sleep"'),
+        ("profile --search sleep", 'no frame contains "sleep"'),
         ("timeline --kind alloc", "no alloc samples"),
         ("labels --where service=c", "no process has service=c"),
         ("records --type Profil", "use one of: Profile"),
