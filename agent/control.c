@@ -11,11 +11,14 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
+#include <string.h>
 #include <unistd.h>
 
 static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
 /* NULL until the agent has loaded. The last is never freed: threads may outlive the JVM. */
 static struct options *settings;
+/* If not NULL, what the window thread was last given in place of `settings`. */
+static struct options *overlay;
 static bool stopped;
 /* Apart from the rest, because exit must not wait for its turn. */
 static _Atomic int64_t flush_timeout_ns;
@@ -30,6 +33,8 @@ static void discard(struct options *options)
 static void adopt(struct options *options)
 {
     discard(settings);
+    discard(overlay);
+    overlay = NULL;
     settings = options;
     flush_timeout_ns = options->flush_timeout_ns;
 }
@@ -162,4 +167,48 @@ enum outcome control_stop(void)
         windows_await_delivery(flush_timeout_ns);
     pthread_mutex_unlock(&turn);
     return outcome;
+}
+
+const struct options *control_take_turn(void)
+{
+    pthread_mutex_lock(&turn);
+    return stopped ? NULL : settings;
+}
+
+void control_end_turn(void)
+{
+    pthread_mutex_unlock(&turn);
+}
+
+static struct options *overlaid(const char *overrides, const struct jp_orders *orders)
+{
+    struct options *options = overridden(settings, overrides);
+    for (size_t i = 0; options && i < orders->probes.count; i++) {
+        if (!options_add_method(options, orders->probes.patterns[i])) {
+            discard(options);
+            return NULL;
+        }
+    }
+    if (options)
+        memcpy(options->run, orders->run.id, sizeof(options->run));
+    return options;
+}
+
+bool control_overlay(const char *overrides, const struct jp_orders *orders)
+{
+    /* Going back allocates nothing, so it cannot fail for want of memory. */
+    const bool goes_back = !orders->run.id[0] && orders->probes.count == 0;
+    struct options *options = goes_back ? NULL : overlaid(overrides, orders);
+    if ((!goes_back && !options) || !hand_over(goes_back ? settings : options)) {
+        discard(options);
+        return false;
+    }
+    discard(overlay);
+    overlay = options;
+    return true;
+}
+
+bool control_has_overlay(void)
+{
+    return overlay && !stopped;
 }

@@ -28,6 +28,7 @@ subdir('jvm')
 subdir('stacks')
 subdir('bytecode')
 subdir('profilers')
+subdir('remote')
 subdir('ship')
 
 agent_lib = shared_library(

@@ -347,6 +347,12 @@ int options_override(const struct options *base, const char *overrides, struct o
     return loader.problems;
 }
 
+bool options_add_method(struct options *options, const char *pattern)
+{
+    const struct option_row *row = nearest_row("methods");
+    return row->type->parse(row, pattern, &options->methods);
+}
+
 void options_free(struct options *options)
 {
     for (const struct option_row *row = option_rows; row->name; row++)

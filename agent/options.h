@@ -1,6 +1,8 @@
 /* The agent's settings, merged from the config file, the environment and the flag. */
 #pragma once
 
+#include "jvmpulse/orders.h"
+
 #include <jansson.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -15,6 +17,11 @@ enum cpu_engine {
 enum method_engine {
     METHOD_ENGINE_PROBES,
     METHOD_ENGINE_EVENTS
+};
+enum control_level {
+    CONTROL_OFF,
+    CONTROL_SAMPLING,
+    CONTROL_ALL
 };
 
 struct string_list {
@@ -33,6 +40,8 @@ struct options {
     int64_t flush_timeout_ns;
     int64_t disk_bytes;
     bool strict;
+    enum control_level control;
+    char run[JP_RUN_ID_SIZE]; /* Not an option: the collector's run that these settings serve. */
 
     int64_t interval_ns;
     int64_t cpu_ns;
@@ -62,6 +71,8 @@ int options_load(const char *flag, char *const *environment, struct options *out
  * empty one clears them. Logs each bad option, and returns their number.
  */
 int options_override(const struct options *base, const char *overrides, struct options *out);
+/* Adds to `methods`. The pattern is taken as it is. False if there is no room. */
+bool options_add_method(struct options *options, const char *pattern);
 void options_free(struct options *options);
 
 /* Reads PATTERN:N. Returns the pattern's length, or 0 if the text has another form. */

@@ -258,6 +258,7 @@ static const struct option_type arguments_type = {parse_arguments, show_list, re
                                                   .repeatable = true, .unshare = unshare_list};
 
 static const char *const cpu_engines[] = {"auto", "perf", "ctimer", "itimer", NULL};
+static const char *const control_levels[] = {"off", "sampling", "all", NULL};
 static const char *const method_engines[] = {"probes", "events", NULL};
 
 #define OPTION(option, kind, field) \
@@ -294,6 +295,8 @@ const struct option_row option_rows[] = {
     {OPTION("depth", count, depth), "1024", "a number from 1 to 16384", 1, 16384},
     {OPTION("memory", size, memory_bytes), "32m", "a size from 1m to 4g", MIB(1), GIB(4)},
     {OPTION("disk", size, disk_bytes), "256m", "a size of 64k or more", KIB(64), INT64_MAX},
+    {OPTION("control", choice, control), "sampling", "off, sampling or all",
+     .choices = control_levels},
     {OPTION("strict", switch, strict), "off", "on or off"},
     {0},
 };

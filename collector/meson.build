@@ -25,6 +25,7 @@ collector_sources = files(
 )
 
 subdir('store')
+subdir('control')
 subdir('http')
 subdir('web')
 collector_sources += web_sources
@@ -52,9 +53,12 @@ attach_sources = files(
   'cli/attach/target.c',
 )
 
+control_sources = files('cli/control_call.c', 'cli/probe.c', 'cli/runs.c')
+
 jvmpulse = executable(
   'jvmpulse',
   attach_sources,
+  control_sources,
   files('cli/help.c', 'cli/main.c', 'cli/query_command.c', 'cli/remote.c', 'cli/serve.c'),
   dependencies: collector_dep,
   install: true,

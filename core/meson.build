@@ -2,7 +2,7 @@ core_inc = include_directories('../include')
 
 core_lib = static_library(
   'jvmpulse-core',
-  files('buffer.c', 'call_tree.c', 'clock.c', 'intern.c', 'profile.c', 'profile_decode.c', 'record.c', 'text.c', 'histogram.c'),
+  files('buffer.c', 'call_tree.c', 'clock.c', 'intern.c', 'orders.c', 'profile.c', 'profile_decode.c', 'record.c', 'text.c', 'histogram.c'),
   include_directories: core_inc,
   dependencies: [
     jansson_dep.partial_dependency(compile_args: true),

@@ -1,5 +1,7 @@
 /* The destination that posts to a jvmpulse collector. */
+#include "jvm/identity.h"
 #include "jvmpulse/text.h"
+#include "remote/orders.h"
 #include "ship/destination.h"
 #include "ship/http.h"
 
@@ -13,8 +15,11 @@ struct collector {
 
 static bool prepare(struct destination *destination, struct attempt *attempt)
 {
-    static const char *const headers[] = {"Content-Type: application/x-ndjson",
-                                          "Content-Encoding: gzip", NULL};
+    char asks_for_orders[128];
+    (void)snprintf(asks_for_orders, sizeof(asks_for_orders),
+                   JP_ORDERS_HEADER ": " JP_ORDERS_VERSION " %s", identity_uuid());
+    const char *const headers[] = {"Content-Type: application/x-ndjson", "Content-Encoding: gzip",
+                                   asks_for_orders, NULL};
     struct collector *collector = (struct collector *)destination;
     collector->client = http_open(collector->url, headers, attempt);
     return collector->client != NULL;
@@ -38,10 +43,12 @@ static enum delivery post(struct destination *destination, const struct batch *b
     if (!http_post(collector->client, batch->body, batch->size, &reply, attempt))
         return DELIVERY_RETRY;
 
-    if (reply.status / 100 == 3)
+    if (reply.status == 200)
+        orders_receive(reply.body, reply.size);
+    else if (reply.status / 100 == 3)
         attempt_explain(attempt, "HTTP %ld, and redirects are not followed", reply.status);
     else if (reply.body[0] == '{') /* The collector's own words, not a proxy's page. */
-        attempt_explain(attempt, "HTTP %ld %s", reply.status, jp_trim(reply.body));
+        attempt_explain(attempt, "HTTP %ld %.255s", reply.status, jp_trim(reply.body));
     else
         attempt_explain(attempt, "HTTP %ld", reply.status);
     return judge(reply.status);

@@ -101,8 +101,9 @@ static curl_socket_t open_socket(void *unused, curlsocktype purpose, struct curl
 static size_t keep_reply(char *bytes, size_t size, size_t count, void *argument)
 {
     struct http_reply *reply = argument;
-    const size_t used = strlen(reply->body);
-    memcpy(reply->body + used, bytes, JP_MIN(size * count, sizeof(reply->body) - 1 - used));
+    const size_t kept = JP_MIN(size * count, sizeof(reply->body) - 1 - reply->size);
+    memcpy(reply->body + reply->size, bytes, kept);
+    reply->size += kept;
     return size * count;
 }
 

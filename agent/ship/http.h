@@ -1,6 +1,7 @@
 /* POST through libcurl, which is loaded on first use so that the JVM starts without it. */
 #pragma once
 
+#include "jvmpulse/orders.h"
 #include "ship/destination.h"
 
 /* One URL and its kept-alive connection. Used by one thread; lives as long as the process. */
@@ -8,7 +9,8 @@ struct http_client;
 
 struct http_reply {
     long status;
-    char body[256]; /* Its beginning. */
+    char body[JP_ORDERS_MAX_BYTES]; /* Its beginning, and a NUL. */
+    size_t size;
 };
 
 /* `headers` ends with NULL. On failure returns NULL and sets the attempt's reason. */

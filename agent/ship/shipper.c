@@ -49,6 +49,8 @@ static json_t *complete(const char *type, json_t *fields)
     identity_describe(record);
     if (json_object_size(settings->labels) > 0)
         json_object_set(record, "labels", settings->labels);
+    if (settings->run[0] && strcmp(type, "Profile") == 0)
+        json_object_set_new(record, "run", json_string(settings->run));
     return json_object_update_missing(record, fields) == 0 ? json_incref(record) : NULL;
 }
 

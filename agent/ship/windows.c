@@ -35,6 +35,7 @@ static enum phase {
 
 struct change {
     const struct options *options;
+    bool only_report;
     struct jp_buffer *messages;
     bool done;
 };
@@ -216,10 +217,20 @@ static void switch_settings(JNIEnv *jni, const struct options *next)
     announce(jni);
 }
 
+static void ship_status(void)
+{
+    const struct window instant = {.start_ms = schedule.start_ms, .end_ms = schedule.start_ms};
+    struct record_sink *sink = shipper_sink();
+    sink->emit(sink, "AgentStatus", describe_agent(&instant));
+    shipper_flush();
+}
+
 static void carry_out(JNIEnv *jni, struct change *change)
 {
     status_relay(change->messages);
-    if (change->options)
+    if (change->only_report)
+        ship_status();
+    else if (change->options)
         switch_settings(jni, change->options);
     else
         stop_profiling(jni, true);
@@ -291,9 +302,9 @@ bool windows_start(JNIEnv *jni, const struct options *options)
     return true;
 }
 
-bool windows_change(const struct options *options)
+static bool request(struct change change)
 {
-    struct change change = {options, status_relay(NULL), false};
+    change.messages = status_relay(NULL);
     pthread_mutex_lock(&lock);
     if (phase == PHASE_RUNNING) {
         pending = &change;
@@ -305,6 +316,16 @@ bool windows_change(const struct options *options)
     pthread_mutex_unlock(&lock);
     status_relay(change.messages);
     return change.done;
+}
+
+bool windows_change(const struct options *options)
+{
+    return request((struct change){.options = options});
+}
+
+void windows_report(void)
+{
+    request((struct change){.only_report = true});
 }
 
 void windows_await_delivery(int64_t timeout_ns)

@@ -15,6 +15,9 @@ bool windows_start(JNIEnv *jni, const struct options *options);
  */
 bool windows_change(const struct options *options);
 
+/* Has it send an AgentStatus that covers no time, leaving the window open. Same caller. */
+void windows_report(void);
+
 /* Waits until the records so far have arrived or met a failure, which is logged. Same caller. */
 void windows_await_delivery(int64_t timeout_ns);
 

@@ -19,6 +19,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static json_t *warnings;
 static json_t *off;
 static json_t *dropped;
+static json_t *control;
 static _Thread_local struct jp_buffer *relayed;
 
 struct jp_buffer *status_relay(struct jp_buffer *lines)
@@ -132,6 +133,22 @@ void status_on(const char *feature)
     pthread_mutex_unlock(&lock);
 }
 
+json_t *status_why_off(const char *feature)
+{
+    lock_status();
+    json_t *reason = json_deep_copy(json_object_get(off, feature));
+    pthread_mutex_unlock(&lock);
+    return reason;
+}
+
+void status_control(json_t *report)
+{
+    lock_status();
+    json_decref(control);
+    control = report;
+    pthread_mutex_unlock(&lock);
+}
+
 void status_dropped(const char *what, uint64_t count)
 {
     if (count == 0)
@@ -149,5 +166,7 @@ void status_describe(json_t *status)
     json_object_set_new(status, "warnings", json_deep_copy(warnings));
     json_object_set_new(status, "off", json_deep_copy(off));
     json_object_set_new(status, "dropped", json_deep_copy(dropped));
+    if (control)
+        json_object_set_new(status, "control", json_deep_copy(control));
     pthread_mutex_unlock(&lock);
 }

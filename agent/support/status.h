@@ -19,11 +19,16 @@ void status_warn(const char *format, ...) JP_PRINTF(1, 2);
 /* Sets or removes `off.<feature>`, the reason why something does not work here. Logs nothing. */
 void status_off(const char *feature, const char *format, ...) JP_PRINTF(2, 3);
 void status_on(const char *feature);
+/* A copy of that reason, or NULL. */
+json_t *status_why_off(const char *feature);
+
+/* Takes over the value of `control`. */
+void status_control(json_t *report);
 
 /* Adds to `dropped.<what>`, a count since the start. `what` is a literal; 0 does nothing. */
 void status_dropped(const char *what, uint64_t count);
 
-/* Adds `warnings`, `off` and `dropped`. */
+/* Adds `warnings`, `off`, `dropped` and `control`. */
 void status_describe(json_t *status);
 
 /*

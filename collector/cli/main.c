@@ -1,4 +1,5 @@
 #include "cli/attach.h"
+#include "cli/control_commands.h"
 #include "cli/help.h"
 #include "cli/query_command.h"
 #include "cli/serve.h"
@@ -20,6 +21,9 @@ static const struct command {
     {"labels", query_main, "list the keys and values that profiles can be filtered by"},
     {"methods", query_main, "show the durations of timed methods, by minute"},
     {"records", query_main, "print records as JSON lines"},
+    {"record", record_main, "profile running JVMs closely for a while, through their collector"},
+    {"runs", runs_main, "list those runs, or stop one"},
+    {"probe", probe_main, "time a method in running JVMs, through their collector"},
 };
 
 static void print_usage(FILE *out)

@@ -12,6 +12,7 @@
 #define SILENCE_TIMEOUT_SECONDS 300L
 #define MAX_ERROR_BYTES 4096
 #define HTTP_OK 200
+#define HTTP_BAD_REQUEST 400
 
 struct reply {
     CURL *curl;
@@ -103,6 +104,42 @@ static int fetch(struct reply *reply, const char *url, struct jp_error *error)
         return jp_fail(error, -EIO, "cannot read from the collector: %s",
                        cause[0] ? cause : curl_easy_strerror(code));
     return 0;
+}
+
+static int exchange_json(struct reply *reply, const char *base_url, const struct remote_call *call,
+                         struct jp_error *error)
+{
+    JP_AUTO_BUFFER struct jp_buffer url = {0};
+    put_url(&url, reply->curl, base_url, call->route, call->parameters, call->parameter_count);
+    JP_AUTO_FREE char *body = call->body ? json_dumps(call->body, JSON_COMPACT) : NULL;
+    if (url.failed || (call->body && !body))
+        return jp_fail(error, -ENOMEM, "out of memory");
+    struct curl_slist *headers = curl_slist_append(NULL, "Content-Type: application/json");
+    if (body) {
+        curl_easy_setopt(reply->curl, CURLOPT_HTTPHEADER, headers);
+        curl_easy_setopt(reply->curl, CURLOPT_POSTFIELDS, body);
+    }
+    const int result = fetch(reply, url.data, error);
+    curl_slist_free_all(headers);
+    return status_of(reply->curl) == HTTP_BAD_REQUEST ? -EINVAL : result;
+}
+
+int remote_json(const char *base_url, const struct remote_call *call, json_t **out,
+                struct jp_error *error)
+{
+    JP_AUTO_FREE char *text = NULL;
+    size_t size = 0;
+    struct reply reply = {.curl = curl_easy_init(), .out = open_memstream(&text, &size)};
+    const int result = reply.curl && reply.out ? exchange_json(&reply, base_url, call, error)
+                                               : jp_fail(error, -ENOMEM, "cannot start libcurl");
+    if (reply.out)
+        fclose(reply.out);
+    jp_buffer_free(&reply.error_body);
+    curl_easy_cleanup(reply.curl);
+    if (result != 0)
+        return result;
+    *out = json_loadb(text, size, 0, NULL);
+    return *out ? 0 : jp_fail(error, -EIO, "the reply is not JSON; is this a collector's address?");
 }
 
 int remote_query(const char *base_url, const char *command,

@@ -12,6 +12,7 @@
 /* Over all the bodies that are being received or wait for their turn. */
 #define HTTP_MAX_PENDING_BYTES (128 * HTTP_MIB)
 #define HTTP_MAX_PARAMETERS 1024
+#define HTTP_MAX_CONTROL_BYTES ((size_t)64 * 1024)
 #define HTTP_MAX_CONNECTIONS 4096U
 #define HTTP_IDLE_SECONDS 30U
 

@@ -1,12 +1,14 @@
 #include "ingest.h"
 
 #include "batch.h"
+#include "control/controls.h"
+#include "jvmpulse/orders.h"
 #include "reply.h"
 
 #include <errno.h>
-#include <strings.h>
+#include <string.h>
 
-/* Of the reply to a POST, which agents read. */
+/* Of the JSON reply to a POST. */
 #define REPLY_VERSION 1
 
 static int store_body(struct request *request, struct store_outcome *outcome,
@@ -20,6 +22,17 @@ static int store_body(struct request *request, struct store_outcome *outcome,
     return result;
 }
 
+/* False if the sender asks for none that we can give. It then keeps the orders that it has. */
+static bool write_orders(struct request *request, struct jp_buffer *out)
+{
+    static const char version[] = JP_ORDERS_VERSION " ";
+    const char *wish = request_header(request, JP_ORDERS_HEADER);
+    struct jp_error ignored;
+    return wish && strncmp(wish, version, strlen(version)) == 0 &&
+           controls_write_orders(request->service->store, wish + strlen(version), out, &ignored) ==
+               0;
+}
+
 static enum MHD_Result acknowledge(struct request *request, const struct store_outcome *outcome)
 {
     struct metrics *metrics = &request->service->metrics;
@@ -27,6 +40,10 @@ static enum MHD_Result acknowledge(struct request *request, const struct store_o
     metrics->stored_records += outcome->stored;
     metrics->duplicate_records += outcome->duplicates;
     metrics->expired_records += outcome->expired;
+    JP_AUTO_BUFFER struct jp_buffer orders = {0};
+    if (write_orders(request, &orders))
+        return reply_bytes(request, MHD_HTTP_OK, "text/plain; charset=utf-8", orders.data,
+                           orders.size);
     return reply_json(request, MHD_HTTP_OK,
                       json_pack("{si sI sI sI}", "version", REPLY_VERSION, "stored",
                                 (json_int_t)outcome->stored, "duplicates",

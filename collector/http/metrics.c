@@ -9,6 +9,7 @@ static const char *const route_names[ROUTE_COUNT] = {
     [ROUTE_RECORDS] = "records", [ROUTE_METHODS] = "methods",   [ROUTE_PROFILE] = "profile",
     [ROUTE_DIFF] = "diff",       [ROUTE_TIMELINE] = "timeline", [ROUTE_LABELS] = "labels",
     [ROUTE_HEALTH] = "healthz",  [ROUTE_METRICS] = "metrics",   [ROUTE_PAGE] = "page",
+    [ROUTE_RUNS] = "runs",       [ROUTE_PROBES] = "probes",
 };
 
 void metrics_count_reply(struct metrics *metrics, enum route_id route, unsigned status)

@@ -18,6 +18,8 @@ enum route_id {
     ROUTE_DIFF,
     ROUTE_TIMELINE,
     ROUTE_LABELS,
+    ROUTE_RUNS,
+    ROUTE_PROBES,
     ROUTE_HEALTH,
     ROUTE_METRICS,
     ROUTE_PAGE,

@@ -1,12 +1,14 @@
 #include "server.h"
 
 #include "bounds.h"
+#include "controls.h"
 #include "ingest.h"
 #include "queries.h"
 #include "reply.h"
 #include "store/store.h"
 #include "web/assets.h"
 
+#include <fnmatch.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -23,7 +25,7 @@ struct http_server {
 
 struct route {
     const char *method;
-    const char *path; /* NULL stands for each of the page's files. */
+    const char *path; /* A * stands for one segment, and NULL for each of the page's files. */
     enum route_id id;
     enum MHD_Result (*answer)(struct request *request);
 };
@@ -68,6 +70,11 @@ static const struct route routes[] = {
     {"GET", "/v1/diff", ROUTE_DIFF, queries_answer},
     {"GET", "/v1/timeline", ROUTE_TIMELINE, queries_answer},
     {"GET", "/v1/labels", ROUTE_LABELS, queries_answer},
+    {"GET", "/v1/runs", ROUTE_RUNS, controls_list_runs},
+    {"POST", "/v1/runs", ROUTE_RUNS, controls_start_run},
+    {"POST", "/v1/runs/*/stop", ROUTE_RUNS, controls_stop_run},
+    {"GET", "/v1/probes", ROUTE_PROBES, controls_list_probes},
+    {"POST", "/v1/probes", ROUTE_PROBES, controls_switch_probe},
     {"GET", "/healthz", ROUTE_HEALTH, answer_health},
     {"GET", "/metrics", ROUTE_METRICS, answer_metrics},
     {"GET", NULL, ROUTE_PAGE, answer_page},
@@ -79,7 +86,8 @@ static const struct route *find_route(struct request *request, const char *metho
     if (strcmp(method, "HEAD") == 0)
         method = "GET";
     for (const struct route *route = routes; route < routes + JP_COUNT(routes); route++) {
-        if (route->path ? strcmp(route->path, request->path) != 0 : !web_asset_find(request->path))
+        if (route->path ? fnmatch(route->path, request->path, FNM_PATHNAME) != 0
+                        : !web_asset_find(request->path))
             continue;
         if (strcmp(route->method, method) == 0)
             return route;

@@ -52,18 +52,23 @@ int process_summary_add(json_t *summary, const struct jp_record *record)
     return failed ? -ENOMEM : 0;
 }
 
-static const char *status_of(const json_t *summary, int64_t now_millis)
+bool process_silence_is_long(const json_t *summary, int64_t silence_millis)
+{
+    const json_t *status = json_object_get(summary, "agentStatus");
+    const int64_t interval = jp_field_integer(status, "intervalMillis");
+    const int64_t per_interval = (silence_millis - DELIVERY_SLACK_MILLIS) / MISSED_INTERVALS;
+    return per_interval > (interval > 0 ? interval : DEFAULT_INTERVAL_MILLIS);
+}
+
+const char *process_status(const json_t *summary, int64_t now_millis)
 {
     const json_t *status = json_object_get(summary, "agentStatus");
     if (json_is_true(json_object_get(status, "stopped")))
         return "stopped";
     if (json_is_true(json_object_get(status, "final")))
         return "exited";
-    const int64_t interval = jp_field_integer(status, "intervalMillis");
     const int64_t silence = now_millis - jp_field_integer(summary, "lastMillis");
-    const int64_t per_interval = (silence - DELIVERY_SLACK_MILLIS) / MISSED_INTERVALS;
-    return per_interval <= (interval > 0 ? interval : DEFAULT_INTERVAL_MILLIS) ? "live"
-                                                                               : "vanished";
+    return process_silence_is_long(summary, silence) ? "vanished" : "live";
 }
 
 struct listing {
@@ -77,7 +82,7 @@ static int add_if_selected(void *context, json_t *summary)
     if (!selection_has_summary(&listing->query->stacks.selection, summary))
         return 0;
     json_auto_t *copy = json_copy(summary);
-    const char *status = status_of(summary, listing->query->now_millis);
+    const char *status = process_status(summary, listing->query->now_millis);
     if (json_object_set_new(copy, "status", json_string(status)) != 0)
         return -ENOMEM;
     return json_array_append(listing->summaries, copy) == 0 ? 0 : -ENOMEM;

@@ -11,10 +11,11 @@ static const struct filter_key {
     const char *name;
     const char *field; /* Of a record; NULL for a key that labels samples. */
 } filter_keys[] = {
-    {"service", "service"}, {"host", "host"},   {"process", "processUuid"},
-    {"appId", "appId"},     {"role", "role"},   {"executor", "executor"},
-    {"thread", NULL},       {"state", NULL},    {"stage", NULL},
-    {"task", NULL},         {"operator", NULL}, {"subtask", NULL},
+    {"service", "service"}, {"host", "host"}, {"process", "processUuid"},
+    {"appId", "appId"},     {"role", "role"}, {"executor", "executor"},
+    {"run", "run"},         {"thread", NULL}, {"state", NULL},
+    {"stage", NULL},        {"task", NULL},   {"operator", NULL},
+    {"subtask", NULL},
 };
 
 static const struct filter_key *find_key(const char *name)

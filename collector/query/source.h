@@ -83,5 +83,10 @@ struct source {
  */
 int process_summary_add(json_t *summary, const struct jp_record *record);
 
+/* "live", "exited", "stopped" or "vanished". */
+const char *process_status(const json_t *summary, int64_t now_millis);
+/* Whether the process would have reported within so long a time, were it live. */
+bool process_silence_is_long(const json_t *summary, int64_t silence_millis);
+
 /* Whether the process filters hold for a record's or a summary's fields. */
 bool selection_has_process(const struct selection *selection, const json_t *fields);

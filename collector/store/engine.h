@@ -11,6 +11,8 @@ struct store_engine {
     int (*open_source)(struct store *store, struct source **out, struct jp_error *error);
     void (*close_source)(struct source *source);
     int (*trim)(struct store *store, struct jp_error *error);
+    int (*edit_controls)(struct store *store, const char *process_uuid,
+                         struct control_editor *editor, struct jp_error *error);
     int (*health)(struct store *store, struct jp_error *error);
     void (*usage)(struct store *store, struct store_usage *out);
     void (*close)(struct store *store);

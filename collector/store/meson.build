@@ -2,6 +2,7 @@ collector_sources += files(
   'sqlite/append.c',
   'sqlite/codec.c',
   'sqlite/connection.c',
+  'sqlite/controls.c',
   'sqlite/engine.c',
   'sqlite/reader.c',
   'sqlite/schema.c',

@@ -34,6 +34,12 @@ int store_trim(struct store *store, struct jp_error *error)
     return store->engine->trim(store, error);
 }
 
+int store_edit_controls(struct store *store, const char *process_uuid,
+                        struct control_editor *editor, struct jp_error *error)
+{
+    return store->engine->edit_controls(store, process_uuid, editor, error);
+}
+
 int store_health(struct store *store, struct jp_error *error)
 {
     return store->engine->health(store, error);

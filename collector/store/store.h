@@ -39,6 +39,26 @@ struct store_usage {
     uint64_t removed_for_size;
 };
 
+#define STORE_KEPT_RUNS 100
+#define STORE_KEPT_FAILED_PROBES 500
+
+/*
+ * A control is what is asked of one process: a JSON object that `processUuid`, `type` ("run" or
+ * "probe") and `name` identify. The store also reads `createdMillis`, and `open`, which is true
+ * while the process has yet to act on it or report.
+ */
+struct control_set {
+    /* Oldest first. Change or append to them; to delete one, set its `removed` to true. */
+    json_t *controls;
+    /* Lends a process's summary (see process_summary_add()). NULL if there is none. */
+    const json_t *(*summary)(struct control_set *set, const char *process_uuid);
+};
+
+struct control_editor {
+    /* A failure undoes the edit and is passed on. */
+    int (*edit)(struct control_editor *editor, struct control_set *set, struct jp_error *error);
+};
+
 /* The embedded engine. Creates the folder, and brings an older store up to date. */
 int store_open_sqlite(const char *folder, const struct store_limits *limits, struct store **out,
                       struct jp_error *error);
@@ -63,6 +83,14 @@ void store_cancel_reads(struct store *store);
  * and 0 once the store is within them and the space is back with the file system.
  */
 int store_trim(struct store *store, struct jp_error *error);
+
+/*
+ * Calls the editor once, on all controls or else on the open ones of one process, and keeps its
+ * changes durably. Edits take turns, also between collectors that share a store. Adding a control
+ * forgets the closed ones that are past the limits above.
+ */
+int store_edit_controls(struct store *store, const char *process_uuid,
+                        struct control_editor *editor, struct jp_error *error);
 
 /* Fails while the store cannot take batches. */
 int store_health(struct store *store, struct jp_error *error);

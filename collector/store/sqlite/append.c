@@ -8,7 +8,7 @@
 
 /* The fields that selection_has_process() tests. */
 static const char *const identity_fields[] = {
-    "processUuid", "service", "host", "appId", "role", "executor", "labels",
+    "processUuid", "service", "host", "appId", "role", "executor", "labels", "run",
 };
 
 /* A batch nearly always comes from one process, so one process and one series are held open. */

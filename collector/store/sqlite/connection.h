@@ -6,7 +6,7 @@
 
 #include <sqlite3.h>
 
-#define CONNECTION_MAX_STATEMENTS 32
+#define CONNECTION_MAX_STATEMENTS 48
 
 /*
  * The first failure sticks: it sets `result` and `error`, and later statements do nothing and

@@ -2,6 +2,7 @@
 #include "store/engine.h"
 
 #include "append.h"
+#include "controls.h"
 #include "jvmpulse/clock.h"
 #include "reader.h"
 #include "schema.h"
@@ -122,6 +123,17 @@ static int open_source(struct store *store, struct source **out, struct jp_error
     return reader_open(((struct sqlite_store *)store)->path, &store->reads_cancelled, out, error);
 }
 
+static int edit_controls(struct store *store, const char *process_uuid,
+                         struct control_editor *editor, struct jp_error *error)
+{
+    struct sqlite_store *self = (struct sqlite_store *)store;
+    pthread_mutex_lock(&self->write_lock);
+    controls_edit(&self->writer, process_uuid, editor);
+    const int result = connection_finish(&self->writer, error);
+    pthread_mutex_unlock(&self->write_lock);
+    return result;
+}
+
 static int health(struct store *store, struct jp_error *error)
 {
     struct sqlite_store *self = (struct sqlite_store *)store;
@@ -157,6 +169,7 @@ static const struct store_engine sqlite_engine = {
     .open_source = open_source,
     .close_source = reader_close,
     .trim = trim,
+    .edit_controls = edit_controls,
     .health = health,
     .usage = usage,
     .close = close_store,

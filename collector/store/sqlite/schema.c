@@ -16,6 +16,7 @@
  *            process alike. Queries filter here, on a row for hundreds of records. `dictionary` is
  *            the packed start of its first record, with which all of them are packed.
  * records    `body` is the line as it arrived, packed. `age_millis` orders removal.
+ * controls   Runs and probes, by the process's uuid. `body` is the JSON that store.h describes.
  *
  * Readers hold ids between transactions, so ids are never used twice.
  */
@@ -45,6 +46,15 @@ static const char *const migrations[] = {
     "CREATE UNIQUE INDEX records_by_seq ON records (process, seq);"
     "CREATE INDEX records_by_series ON records (series, start_millis, seq);"
     "CREATE INDEX records_by_age ON records (age_millis);"
+    "CREATE TABLE controls ("
+    "  id INTEGER PRIMARY KEY,"
+    "  process TEXT NOT NULL,"
+    "  type TEXT NOT NULL,"
+    "  name TEXT NOT NULL,"
+    "  open INTEGER NOT NULL,"
+    "  created_millis INTEGER NOT NULL,"
+    "  body TEXT NOT NULL,"
+    "  UNIQUE (process, type, name));"
     "CREATE TRIGGER remove_empty_series AFTER DELETE ON records"
     "  WHEN NOT EXISTS (SELECT 1 FROM records WHERE series = old.series)"
     "  BEGIN DELETE FROM series WHERE id = old.series; END;"

@@ -33,8 +33,10 @@ class _Handler(BaseHTTPRequestHandler):
             return
         self.send_response(status)
         self.send_header("Location", "/elsewhere")
-        self.send_header("Content-Length", "0")
+        reply = self.server.body
+        self.send_header("Content-Length", str(len(reply)))
         self.end_headers()
+        self.wfile.write(reply)
 
     def log_message(self, *message: Any, **details: Any) -> None:
         pass
@@ -47,6 +49,7 @@ class Receiver(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.status = 200
+        self.body = b""
         self.script: list[int] = []
         self.posts: list[Post] = []
         self.closed = threading.Event()

@@ -1,0 +1,1 @@
+agent_sources += files('orders.c', 'overlay.c', 'report.c')

@@ -1,0 +1,86 @@
+#include "control/controls.h"
+
+#include "control/actions.h"
+#include "control/targets.h"
+
+#include <errno.h>
+
+static const json_t *summary_for(struct control_set *set, const json_t *control)
+{
+    const char *process_uuid = jp_field_text(control, "processUuid");
+    return process_uuid ? set->summary(set, process_uuid) : NULL;
+}
+
+static void settle_all(struct control_set *set)
+{
+    for (size_t i = 0; i < json_array_size(set->controls); i++) {
+        json_t *control = json_array_get(set->controls, i);
+        if (!field_is_true(control, "open"))
+            continue;
+        if (field_is(control, "type", "run"))
+            run_settle(control, summary_for(set, control));
+        else
+            probe_settle(control, summary_for(set, control));
+    }
+}
+
+struct performance {
+    struct control_editor editor;
+    control_step *step;
+    json_t *request;
+    json_t *reply;
+};
+
+static int perform(struct control_editor *editor, struct control_set *set, struct jp_error *error)
+{
+    struct performance *self = (struct performance *)editor;
+    settle_all(set);
+    const int result = self->step(set, self->request, &self->reply, error);
+    return result == 0 && !self->reply ? jp_fail(error, -ENOMEM, "out of memory") : result;
+}
+
+int controls_perform(struct store *store, enum control_action action, json_t *request,
+                     json_t **reply, struct jp_error *error)
+{
+    static control_step *const steps[] = {
+        [CONTROL_LIST_RUNS] = runs_list,        [CONTROL_START_RUN] = runs_start,
+        [CONTROL_STOP_RUN] = runs_stop,         [CONTROL_LIST_PROBES] = probes_list,
+        [CONTROL_SWITCH_PROBE] = probes_switch,
+    };
+    struct performance performance = {{perform}, steps[action], request, NULL};
+    const int result = store_edit_controls(store, NULL, &performance.editor, error);
+    *reply = performance.reply;
+    return result;
+}
+
+struct briefing {
+    struct control_editor editor;
+    struct jp_orders orders;
+};
+
+static int brief(struct control_editor *editor, struct control_set *set, struct jp_error *error)
+{
+    struct briefing *self = (struct briefing *)editor;
+    settle_all(set);
+    for (size_t i = 0; i < json_array_size(set->controls); i++) {
+        json_t *control = json_array_get(set->controls, i);
+        if (!field_is_true(control, "open"))
+            continue;
+        if (field_is(control, "type", "run"))
+            run_order(control, summary_for(set, control), &self->orders);
+        else
+            probe_order(control, &self->orders);
+    }
+    return 0;
+}
+
+int controls_write_orders(struct store *store, const char *process_uuid, struct jp_buffer *out,
+                          struct jp_error *error)
+{
+    struct briefing briefing = {.editor = {brief}};
+    const int result = store_edit_controls(store, process_uuid, &briefing.editor, error);
+    if (result != 0)
+        return result;
+    jp_orders_write(&briefing.orders, process_uuid, out);
+    return out->failed ? jp_fail(error, -ENOMEM, "out of memory") : 0;
+}

@@ -1,0 +1,139 @@
+#include "jvmpulse/orders.h"
+
+#include "jvmpulse/clock.h"
+#include "jvmpulse/text.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#define OPENING "jvmpulse-orders " JP_ORDERS_VERSION " "
+#define DIGITS "0123456789"
+#define LETTERS "abcdefghijklmnopqrstuvwxyz"
+
+const struct jp_run_mode jp_run_modes[] = {
+    {"cpu", "cpu", jp_parse_duration, "ns", "5ms", JP_NANOS_PER_MILLI, JP_NANOS_PER_SECOND,
+     "the rate of a cpu run is a duration from 1ms to 1s"},
+    {"itimer", "cpu", jp_parse_duration, "ns", "5ms", JP_NANOS_PER_MILLI, JP_NANOS_PER_SECOND,
+     "the rate of an itimer run is a duration from 1ms to 1s"},
+    {"wall", "wall", jp_parse_duration, "ns", "20ms", 5 * JP_NANOS_PER_MILLI, JP_NANOS_PER_SECOND,
+     "the rate of a wall run is a duration from 5ms to 1s"},
+    {.name = "lock", .kind = "lock", .bad_rate = "a lock run times every wait and takes no rate"},
+    {"alloc", "alloc", jp_parse_size, "", "64k", 16 << 10, 64 << 20,
+     "the rate of an alloc run is a size from 16k to 64m"},
+    {0},
+};
+
+const struct jp_run_mode *jp_run_mode_find(const char *name)
+{
+    for (const struct jp_run_mode *mode = jp_run_modes; mode->name; mode++)
+        if (strcmp(mode->name, name) == 0)
+            return mode;
+    return NULL;
+}
+
+const char *jp_run_objection(const struct jp_run_order *run)
+{
+    const struct jp_run_mode *mode = jp_run_mode_find(run->mode);
+    if (!mode)
+        return "the mode of a run is cpu, itimer, wall, lock or alloc";
+    if (run->period < mode->min_period || run->period > mode->max_period)
+        return mode->bad_rate;
+    if (run->seconds < 1 || run->seconds > JP_RUN_MAX_SECONDS)
+        return "a run lasts a whole number of seconds, from 1 to 300";
+    return NULL;
+}
+
+const char *jp_probe_objection(const char *pattern)
+{
+    if (strlen(pattern) > JP_PROBE_MAX_BYTES)
+        return "a pattern has at most 400 bytes";
+    for (const char *c = pattern; *c; c++)
+        if ((unsigned char)*c <= ' ' || strchr(",=\x7f", *c))
+            return "a pattern has no space, comma, equals sign or control character";
+    if (!pattern[strspn(pattern, "*.:")])
+        return "a pattern must name something, as com.acme.Dao.* does";
+    return NULL;
+}
+
+struct input {
+    const char *at;
+    size_t left;
+};
+
+static bool take_literal(struct input *in, const char *literal)
+{
+    const size_t size = strlen(literal);
+    if (in->left < size || memcmp(in->at, literal, size) != 0)
+        return false;
+    in->at += size;
+    in->left -= size;
+    return true;
+}
+
+/* Copies the text before `ending`, which is not empty and fits, and passes both. */
+static bool take_text(struct input *in, char ending, char *out, size_t capacity)
+{
+    const char *end = memchr(in->at, ending, JP_MIN(in->left, capacity));
+    const size_t size = end ? (size_t)(end - in->at) : 0;
+    if (size == 0 || memchr(in->at, '\0', size))
+        return false;
+    memcpy(out, in->at, size);
+    out[size] = '\0';
+    in->at += size + 1;
+    in->left -= size + 1;
+    return true;
+}
+
+static bool take_word(struct input *in, char *out, size_t capacity)
+{
+    return take_text(in, ' ', out, capacity) && !out[strspn(out, DIGITS LETTERS)];
+}
+
+static bool take_number(struct input *in, char ending, int64_t *out)
+{
+    char digits[16];
+    if (!take_text(in, ending, digits, sizeof(digits)) || digits[strspn(digits, DIGITS)])
+        return false;
+    *out = strtoll(digits, NULL, 10);
+    return true;
+}
+
+static bool take_run(struct input *in, struct jp_run_order *run)
+{
+    return take_word(in, run->id, sizeof(run->id)) && take_word(in, run->mode, sizeof(run->mode)) &&
+           take_number(in, ' ', &run->period) && take_number(in, '\n', &run->seconds);
+}
+
+static bool take_probe(struct input *in, struct jp_probe_orders *probes)
+{
+    return probes->count < JP_ORDERS_MAX_PROBES &&
+           take_text(in, '\n', probes->patterns[probes->count++], sizeof(probes->patterns[0]));
+}
+
+bool jp_orders_parse(const char *bytes, size_t size, const char *process_uuid,
+                     struct jp_orders *out)
+{
+    struct input in = {bytes, size};
+    memset(out, 0, sizeof(*out));
+    if (!take_literal(&in, OPENING) || !take_literal(&in, process_uuid) || !take_literal(&in, "\n"))
+        return false;
+    if (take_literal(&in, "run ") && !take_run(&in, &out->run))
+        return false;
+    while (take_literal(&in, "probe "))
+        if (!take_probe(&in, &out->probes))
+            return false;
+    return take_literal(&in, "end\n") && in.left == 0;
+}
+
+void jp_orders_write(const struct jp_orders *orders, const char *process_uuid,
+                     struct jp_buffer *out)
+{
+    const struct jp_run_order *run = &orders->run;
+    jp_buffer_printf(out, OPENING "%s\n", process_uuid);
+    if (run->id[0])
+        jp_buffer_printf(out, "run %s %s %" PRId64 " %" PRId64 "\n", run->id, run->mode,
+                         run->period, run->seconds);
+    for (size_t i = 0; i < orders->probes.count; i++)
+        jp_buffer_printf(out, "probe %s\n", orders->probes.patterns[i]);
+    jp_buffer_puts(out, "end\n");
+}
