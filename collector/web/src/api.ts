@@ -1,6 +1,6 @@
 // The collector's HTTP API. URLs are relative, so the page works under a proxy's path prefix.
 import type { Probe, Run, RunRequest } from "./controls/types";
-import type { MethodMinute, Process, ProfileTree, Records } from "./records";
+import type { MethodMinute, Process, Records } from "./records";
 
 async function failureOf(response: Response): Promise<Error> {
   const body = (await response.json().catch(() => ({}))) as { error?: string };
@@ -51,16 +51,7 @@ export class Api {
     await this.post("probes", { processes, pattern, on });
   }
 
-  async profile(
-    selection: URLSearchParams,
-    options: { kind: string; by: string },
-  ): Promise<ProfileTree> {
-    return JSON.parse(
-      await this.get("profile", selection, { ...options, format: "tree" }),
-    ) as ProfileTree;
-  }
-
-  private async get(
+  async get(
     path: string,
     selection: URLSearchParams,
     extra: Record<string, string> = {},

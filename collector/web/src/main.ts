@@ -12,16 +12,20 @@ import { button, fill, h, link } from "./ui/dom";
 import { listenForShortcuts, type Shortcut, showShortcuts } from "./ui/keys";
 import { emptyState, errorState, loadingState } from "./ui/states";
 import type { View } from "./view";
+import { compareView } from "./views/compare";
 import { methodsView } from "./views/methods";
 import { processView } from "./views/process";
 import { processesView } from "./views/processes";
 import { profileView } from "./views/profile";
 import { runsView } from "./views/runs";
+import { stacksView } from "./views/stacks";
 import { welcome } from "./views/welcome";
 
 const TABS = new Map([
   ["processes", processesView],
   ["profile", profileView],
+  ["compare", compareView],
+  ["stacks", stacksView],
   ["methods", methodsView],
   ["runs", runsView],
 ]);

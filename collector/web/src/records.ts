@@ -122,16 +122,3 @@ export interface MethodMinute {
 }
 
 export type FrameType = "java" | "native" | "jvm" | "kernel" | "class" | "marker";
-
-export interface Frame {
-  name: string;
-  type?: FrameType;
-  /** Includes the children's. */
-  value: number;
-  children?: Frame[];
-}
-
-export interface ProfileTree {
-  total: number;
-  data: Frame;
-}

@@ -1,6 +1,7 @@
 // A frame's hue tells its type; its shade only tells it from its neighbours.
-import type { Frame, FrameType } from "../records";
+import type { FrameType } from "../records";
 import { isDark } from "../theme";
+import type { Node } from "./source";
 
 interface Look {
   label: string;
@@ -11,6 +12,11 @@ interface Look {
 const JDK_PACKAGE = /^(java|javax|jdk|sun)\./;
 const JDK: Look = { label: "Java class library", hue: 44, saturation: 80 };
 const MARKER: Look = { label: "Label or marker", hue: 220, saturation: 12 };
+const TRUNCATED: Look = {
+  label: "Truncated: the outer frames are missing",
+  hue: 68,
+  saturation: 70,
+};
 const LOOKS: Partial<Record<FrameType, Look>> = {
   java: { label: "Java", hue: 20, saturation: 90 },
   native: { label: "Native", hue: 150, saturation: 42 },
@@ -19,11 +25,12 @@ const LOOKS: Partial<Record<FrameType, Look>> = {
   class: { label: "Class of the lock or object", hue: 212, saturation: 78 },
 };
 
-type Named = Pick<Frame, "name" | "type">;
+type Named = Pick<Node, "name" | "type">;
 
 export const MATCH_COLOR = "#c9a2ff";
 
 function lookOf({ name, type = "marker" }: Named): Look {
+  if (name === "[truncated]") return TRUNCATED;
   return type === "java" && JDK_PACKAGE.test(name) ? JDK : (LOOKS[type] ?? MARKER);
 }
 
@@ -43,4 +50,22 @@ export function frameColor(frame: Named): string {
 export function colorKey(frames: Named[]): [label: string, color: string][] {
   const looks = [...new Set(frames.map(lookOf))].sort((a, b) => a.hue - b.hue);
   return looks.map((look) => [look.label, color(look, 0)]);
+}
+
+/** In a comparison: red for growth, blue for shrinkage, and grey for no change. */
+export function changeColor(value: number, base: number): string {
+  const change = (value - base) / (Math.max(value, base) || 1);
+  const strength = Math.abs(change) ** 0.75;
+  const [grey, full] = isDark() ? [68, 62] : [90, 68];
+  return `hsl(${change > 0 ? 6 : 212} ${strength * 88}% ${grey + (full - grey) * strength}%)`;
+}
+
+export function changeKey(): [label: string, color: string][] {
+  return [
+    ["Only in the baseline", changeColor(0, 1)],
+    ["Halved", changeColor(1, 2)],
+    ["Unchanged", changeColor(1, 1)],
+    ["Doubled", changeColor(2, 1)],
+    ["Only in the selection", changeColor(1, 0)],
+  ];
 }

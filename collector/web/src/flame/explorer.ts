@@ -1,113 +1,202 @@
 // A flame graph with its search, zoom and table of frames.
 import { percent } from "../format";
-import type { Frame } from "../records";
-import { remember } from "../router";
-import { button, card, type Child, fill, h, swatch } from "../ui/dom";
-import { type Column, meter, table } from "../ui/table";
-import type { Context } from "../view";
-import { colorKey, frameColor } from "./colors";
-import { FlameGraph } from "./graph";
+import { remember, Route } from "../router";
+import { button, type Child, fill, h, swatch } from "../ui/dom";
+import { emptyState } from "../ui/states";
+import { amounts } from "./amounts";
+import { changeKey, colorKey, frameColor, MATCH_COLOR } from "./colors";
+import { FrameTable } from "./frames";
+import { FlameGraph, type Scene } from "./graph";
 import type { Kind } from "./kinds";
-import { follow, type FrameTotal, frameTotals, matchedValue, matcher } from "./tree";
+import { Latest } from "./latest";
+import type { Layout } from "./layout";
+import type { FrameRow, Node, Source, Tree, TreeQuestion } from "./source";
+import { follow, matcher } from "./tree";
 
-const SEARCH_DELAY_MILLIS = 150;
+const SEARCH_DELAY_MILLIS = 200;
 
-function frameColumns(
-  root: Frame,
-  kind: Kind,
-  onPick: (name: string) => void,
-): Column<FrameTotal>[] {
-  const weight = (title: string, field: "self" | "total", help: string): Column<FrameTotal> => ({
-    title,
-    help,
-    numeric: true,
-    key: (row) => row[field],
-    cell: (row) =>
-      meter(row[field] / root.value, [
-        kind.format(row[field]),
-        " ",
-        h("span.note", percent(row[field] / root.value)),
-      ]),
-  });
+export interface Options {
+  signal: AbortSignal;
+  /** The first frame of each stack names a group, and stays first when the graph is reversed. */
+  isSplit?: boolean;
+  /** More controls for the graph's header. */
+  tools?: Child;
+  /** Controls for the frame that was zoomed to. */
+  actions?: (node: Node) => Child;
+  /** Shown in place of everything if the tree, or the baseline of a comparison, is empty. */
+  whenEmpty?: (tree: Tree) => Child;
+}
+
+function legend({ boxes, trimmedShare }: Layout, scene: Scene, searching: boolean): Child {
+  const nodes = boxes.filter(({ parent, isRest }) => parent && !isRest).map(({ node }) => node);
+  const key = scene.isComparison ? changeKey() : colorKey(nodes);
+  if (searching) key.push(["Match, or outlined where one lies hidden below", MATCH_COLOR]);
+  const order = scene.isReversed ? "below" : "above";
   return [
-    {
-      title: "Frame",
-      key: (row) => row.name,
-      cell: (row) =>
-        button([swatch(frameColor(row)), h("code", row.name)], () => onPick(row.name), "plain"),
-    },
-    weight("Self", "self", "In stacks that end in this frame"),
-    weight("Total", "total", "In stacks that hold this frame anywhere"),
+    key.map(([label, color]) => h("li", swatch(color), label)),
+    h(
+      "li.note",
+      trimmedShare > 0 &&
+        h("span.trimmed", `${percent(trimmedShare)} ends in frames too thin to draw. `),
+      `Callers are ${order} what they call. Click a frame to zoom.`,
+    ),
   ];
 }
 
-export function explorer(root: Frame, kind: Kind, { route, signal }: Context): Child {
-  const totals = frameTotals(root);
-  const search = h("input", {
+class Explorer {
+  private readonly heading = h("h2");
+  private readonly matched = h("output.note");
+  private readonly search = h("input", {
+    id: "search-frames",
     type: "search",
-    placeholder: "Search frames",
+    placeholder: "Search frames  ( / )",
     "aria-label": "Search frames",
-    value: route.get("search"),
+    value: Route.current().get("search"),
   });
-  const matched = h("output.note");
-  const frames = h("div");
-  const graph = new FlameGraph(kind.format, zoom, signal);
-  const reset = button("Reset zoom", () => zoom([root]));
-  let path = follow(root, route.params.getAll("zoom"));
+  private readonly reverse = button("Reverse", () =>
+    this.change({ reverse: !this.question.reverse, focus: [] }),
+  );
+  private readonly selected = h("div.selected");
+  private readonly legend = h("ul.legend");
+  private readonly graph: FlameGraph;
+  private readonly latest: Latest;
+  private table?: FrameTable;
+  private readonly question: Omit<TreeQuestion, "minWidth">;
 
-  function drawGraph(): void {
-    reset.hidden = path.length === 1;
-    graph.show({ path, matches: matcher(search.value) });
-  }
-
-  function zoom(to: Frame[]): void {
-    path = to;
-    remember({ zoom: path.slice(1).map(({ name }) => name) }, "push");
-    drawGraph();
-  }
-
-  function drawSearch(): void {
-    const searching = search.value.trim() !== "";
-    const matches = matcher(search.value);
-    const value = matchedValue(root, matches);
-    matched.textContent = searching
-      ? `${percent(value / root.value)} matched (${kind.format(value)})`
-      : "";
-    const rows = searching ? totals.filter(({ name }) => matches(name)) : totals;
-    fill(
-      frames,
-      table(rows, frameColumns(root, kind, find), { name: "frames", order: "-Self", pageSize: 20 }),
+  constructor(
+    private readonly source: Source,
+    private readonly kind: Kind,
+    private readonly options: Options,
+  ) {
+    const route = Route.current();
+    this.question = {
+      focus: route.params.getAll("zoom"),
+      search: route.get("search").trim(),
+      reverse: route.get("reverse") === "true",
+    };
+    this.graph = new FlameGraph(
+      {
+        onZoom: (focus) => this.change({ focus }),
+        onDrawn: (layout, scene) => this.annotate(layout, scene),
+      },
+      options.signal,
     );
-    drawGraph();
+    this.latest = new Latest(this.graph.element);
+    this.listenToSearch();
   }
 
-  function find(text: string): void {
-    if (signal.aborted) return;
-    search.value = text;
-    search.focus();
-    remember({ search: text });
-    drawSearch();
-  }
-
-  let typing: number | undefined;
-  search.addEventListener("input", () => {
-    clearTimeout(typing);
-    typing = setTimeout(() => find(search.value), SEARCH_DELAY_MILLIS);
-  });
-  drawSearch();
-
-  const key = colorKey(totals).map(([label, color]) => h("li", swatch(color), label));
-  return [
-    h(
-      "section.card",
+  async open(): Promise<Child> {
+    const { source, kind, options } = this;
+    const tree = await this.ask();
+    if (tree.total === 0 || tree.baseTotal === 0)
+      return options.whenEmpty?.(tree) ?? emptyState("No samples", `${kind.whenEmpty}.`);
+    const scale = { format: kind.format, isComparison: tree.baseTotal !== undefined };
+    this.table = new FrameTable(source, scale, (row) => this.pick(row));
+    void this.table.search(this.question.search);
+    this.draw(tree);
+    const tools = h("div.tools", this.matched, this.search, this.reverse, options.tools);
+    return [
       h(
-        "header",
-        h("h2", `${kind.format(root.value)} ${kind.measure}`),
-        h("div.tools", matched, reset, search),
+        "section.card.explorer",
+        h("header", this.heading, tools),
+        this.latest.failure,
+        this.selected,
+        this.graph.element,
+        this.legend,
       ),
-      graph.element,
-      h("ul.legend", key, h("li.note", "Callers are above what they call. Click a frame to zoom.")),
-    ),
-    card("Frames", "Choose one to find it in the graph.", frames),
-  ];
+      this.table.element,
+    ];
+  }
+
+  private listenToSearch(): void {
+    const { signal } = this.options;
+    let typing: number | undefined;
+    const find = (): void => {
+      if (signal.aborted) return;
+      this.question.search = this.search.value.trim();
+      remember({ search: this.question.search });
+      this.reload();
+      void this.table?.search(this.question.search);
+    };
+    this.search.addEventListener("input", () => {
+      clearTimeout(typing);
+      typing = setTimeout(find, SEARCH_DELAY_MILLIS);
+    });
+    const shortcut = (event: KeyboardEvent): void => {
+      const isTyping = event.target instanceof Element && event.target.closest("input, dialog");
+      if (event.key !== "/" || isTyping) return;
+      event.preventDefault();
+      this.search.select();
+    };
+    addEventListener("keydown", shortcut, { signal });
+  }
+
+  /** A zoom can outlive its frame, when a filter changes. Then the nearest caller is shown. */
+  private async ask(): Promise<Tree> {
+    const question = { ...this.question, minWidth: 100 / this.graph.pixels };
+    const tree = await this.source.tree(question);
+    const found = follow(tree.data, question.focus).length - 1;
+    if (found === question.focus.length || tree.total === 0) return tree;
+    return this.source.tree({ ...question, focus: question.focus.slice(0, found) });
+  }
+
+  private reload(): void {
+    void this.latest.run(this.ask(), (tree) => this.draw(tree));
+  }
+
+  private change(changes: Partial<TreeQuestion>): void {
+    const { focus, reverse } = Object.assign(this.question, changes);
+    remember({ zoom: focus, reverse: reverse ? "true" : null }, "push");
+    this.reload();
+  }
+
+  /** A reversed graph starts from a frame only where stacks end in it. */
+  private pick({ name, self, path }: FrameRow): void {
+    if (this.question.reverse && self > 0 && !this.options.isSplit) this.change({ focus: [name] });
+    else this.change({ focus: path, reverse: false });
+    this.heading.scrollIntoView({ block: "nearest" });
+    this.graph.focus();
+  }
+
+  private draw({ data, total, baseTotal, matched = 0 }: Tree): void {
+    const { focus, search, reverse } = this.question;
+    const { format, measure } = this.kind;
+    const against = baseTotal === undefined ? "" : ` against ${format(baseTotal)}`;
+    this.heading.textContent = `${format(total)} ${measure}${against}`;
+    this.matched.textContent = search && `${percent(matched / total)} matched (${format(matched)})`;
+    this.reverse.setAttribute("aria-pressed", String(reverse));
+    this.graph.show({
+      path: follow(data, focus),
+      matches: matcher(search),
+      format,
+      total,
+      isComparison: baseTotal !== undefined,
+      isReversed: reverse,
+    });
+  }
+
+  private annotate(layout: Layout, scene: Scene): void {
+    const { focus } = layout;
+    const wanted = this.question.focus;
+    const reset = (): void => {
+      this.change({ focus: [] });
+      this.graph.focus();
+    };
+    fill(this.legend, legend(layout, scene, this.question.search !== ""));
+    this.selected.hidden = wanted.length === 0;
+    if (this.selected.hidden) return fill(this.selected);
+    fill(
+      this.selected,
+      h("span.name", swatch(frameColor(focus.node)), h("code", focus.node.name)),
+      amounts(focus, scene).map(([name, text]) => h("span", h("span.note", `${name} `), text)),
+      focus.row < wanted.length &&
+        h("span.missing", `This selection has no ${wanted[focus.row]} below it.`),
+      h("div.tools", this.options.actions?.(focus.node), button("Reset zoom", reset)),
+    );
+  }
+}
+
+/** Reads its zoom, search, order and direction from the URL, and keeps them there. */
+export function explorer(source: Source, kind: Kind, options: Options): Promise<Child> {
+  return new Explorer(source, kind, options).open();
 }

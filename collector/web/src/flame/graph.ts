@@ -1,145 +1,175 @@
 // Draws a call tree with d3-flame-graph. The library's zoom and search recurse and its tooltip takes markup,
-// so it is only given the frames that are wide enough to see, and the pointer is handled here.
+// so it is only given the frames that are wide enough to see, and the pointer and keys are handled here.
 import { flamegraph } from "d3-flame-graph";
 import { select } from "d3-selection";
 
-import { type Format, percent } from "../format";
-import type { Frame } from "../records";
-import { facts, fill, h, onWidth } from "../ui/dom";
-import { frameColor, MATCH_COLOR } from "./colors";
-import { MARKERS } from "./markers";
-import { type Matcher, selfValue } from "./tree";
+import { fill, h, onWidth } from "../ui/dom";
+import { description, type Scale } from "./amounts";
+import { changeColor, frameColor, MATCH_COLOR } from "./colors";
+import { type Box, type Layout, layOut, neighbour } from "./layout";
+import type { Node } from "./source";
+import { type Matcher, namesTo } from "./tree";
 
 const ROW_HEIGHT = 20;
-const MIN_FRAME_PIXELS = 1.5;
-const CHARACTER_PIXELS = 6.4;
 const TOOLTIP_GAP = 14;
+/** How many callers stay in sight above a frame that was zoomed to. */
+const CALLERS_IN_SIGHT = 6;
 
-/** A frame as it is drawn. */
-interface Box {
-  name: string;
-  value: number;
-  children: Box[];
-  frame: Frame;
-  parent?: Box;
-  /** The library dims the frames above the one in focus. */
-  fade: boolean;
-}
-
-export interface Focus {
-  /** From the root to the frame that fills the width. */
-  path: Frame[];
+export interface Scene extends Scale {
+  /** From the root to the node that fills the width. */
+  path: Node[];
   matches: Matcher;
 }
 
-/** A Java name too long for its box loses its package first, since its end says the most. */
-function label({ name, type }: Frame, pixels: number): string {
-  const fits = name.length * CHARACTER_PIXELS < pixels - 8;
-  return fits || (type !== "java" && type !== "class")
-    ? name
-    : name.replace(/^(?:[a-z]\w*\.)+(?=[A-Z$])/, "");
+export interface Listener {
+  onZoom(names: string[]): void;
+  onDrawn(layout: Layout, scene: Scene): void;
 }
 
-function layOut(path: Frame[], width: number): { root?: Box; rows: number } {
-  const full = path.at(-1)?.value ?? 0;
-  const pixels = (value: number): number => (value / full) * width;
-  const addBox = (frame: Frame, parent: Box | undefined, fade: boolean): Box => {
-    const value = Math.min(frame.value, full);
-    const box = { name: label(frame, pixels(value)), value, children: [], frame, parent, fade };
-    parent?.children.push(box);
-    return box;
-  };
-  const addChildren = (box: Box): Box[] =>
-    (box.frame.children ?? [])
-      .filter((child) => pixels(child.value) >= MIN_FRAME_PIXELS)
-      .sort((a, b) => b.value - a.value)
-      .map((child) => addBox(child, box, false));
-
-  const trunk: Box[] = [];
-  for (const frame of path) trunk.push(addBox(frame, trunk.at(-1), trunk.length < path.length - 1));
-  let rows = trunk.length - 1;
-  for (let row = trunk.slice(-1); row.length > 0; row = row.flatMap(addChildren)) rows++;
-  return { root: trunk[0], rows };
-}
+const boxOf = (group: Element): Box => select<Element, { data: Box }>(group).datum().data;
 
 function boxAt({ target }: Event): Box | undefined {
   const group = target instanceof Element ? target.closest("g") : null;
-  return group ? select<Element, { data: Box }>(group).datum().data : undefined;
+  return group ? boxOf(group) : undefined;
 }
 
-function pathTo(box: Box): Frame[] {
-  const path = [];
-  for (let each: Box | undefined = box; each; each = each.parent) path.push(each.frame);
-  return path.reverse();
+function colorOf({ node, parent, isRest }: Box, scene: Scene): string {
+  if (isRest) return parent?.hidesMatch ? MATCH_COLOR : "transparent";
+  if (parent && scene.matches(node.name)) return MATCH_COLOR;
+  return scene.isComparison ? changeColor(node.value, node.base ?? 0) : frameColor(node);
 }
 
 export class FlameGraph {
-  private readonly canvas = h("div.flame");
-  private readonly tooltip = h("div.tooltip", { role: "tooltip", hidden: "" });
-  private focus?: Focus;
+  private readonly canvas = h("div.flame", {
+    id: "flame-graph",
+    tabindex: "0",
+    role: "application",
+    "aria-label": "Flame graph. Arrow keys move, Enter zooms in and Escape zooms out.",
+  });
+  private readonly tooltip = h("div.tooltip", {
+    role: "tooltip",
+    "aria-live": "polite",
+    hidden: "",
+  });
+  private readonly groups = new Map<Box, Element>();
+  private scene?: Scene;
+  private layout?: Layout;
+  private cursor?: Box;
   private width = 0;
   readonly element = h("div", this.canvas, this.tooltip);
 
   constructor(
-    private readonly format: Format,
-    onZoom: (path: Frame[]) => void,
+    private readonly listener: Listener,
     signal: AbortSignal,
   ) {
+    const { canvas } = this;
     const click = (event: Event): void => {
       event.stopPropagation(); // Keeps the click from the library's own zoom.
-      const box = boxAt(event);
-      if (box) onZoom(pathTo(box));
+      this.zoomTo(boxAt(event));
     };
-    this.canvas.addEventListener("click", click, { capture: true });
-    this.canvas.addEventListener("mousemove", (event) => this.describe(event));
-    this.canvas.addEventListener("mouseleave", () => (this.tooltip.hidden = true));
-    onWidth(this.canvas, signal, (width) => {
+    canvas.addEventListener("click", click, { capture: true });
+    canvas.addEventListener("keydown", (event) => this.onKey(event));
+    canvas.addEventListener("mousemove", (event) =>
+      this.describe(boxAt(event), event.clientX, event.clientY),
+    );
+    for (const type of ["mouseleave", "blur"])
+      canvas.addEventListener(type, () => (this.tooltip.hidden = true));
+    onWidth(canvas, signal, (width) => {
       this.width = width;
-      if (this.focus) this.show(this.focus);
+      this.draw();
     });
   }
 
-  show(focus: Focus): void {
-    this.focus = focus;
-    this.tooltip.hidden = true;
-    if (this.width === 0) return;
-    const { root, rows } = layOut(focus.path, this.width);
-    const color = ({ data }: { data: Box }): string =>
-      data.parent && focus.matches(data.frame.name) ? MATCH_COLOR : frameColor(data.frame);
+  /** The width in pixels, or a guess that is no smaller while the graph is not on the page. */
+  get pixels(): number {
+    return this.width || innerWidth;
+  }
+
+  focus(): void {
+    this.canvas.focus({ preventScroll: true });
+  }
+
+  show(scene: Scene): void {
+    this.scene = scene;
+    this.draw();
+  }
+
+  private draw(): void {
+    const { scene, width } = this;
+    if (!scene || width === 0) return;
+    const layout = layOut(scene.path, width, scene.matches);
+    if (!layout) return;
     const graph = flamegraph()
-      .width(this.width)
-      .height(rows * ROW_HEIGHT)
+      .width(width)
+      .height(((layout.boxes.at(-1)?.row ?? 0) + 1) * ROW_HEIGHT)
       .cellHeight(ROW_HEIGHT)
       .inverted(true)
       .transitionDuration(0)
       .label(() => "")
-      .setColorMapper(color);
+      .setColorMapper(({ data }: { data: Box }) => colorOf(data, scene));
     const drawing = h("div");
-    select(drawing).datum(root).call(graph);
-    drawing.querySelectorAll("title").forEach((title) => title.remove());
+    select(drawing).datum(layout.boxes[0]).call(graph);
+    this.groups.clear();
+    for (const group of drawing.querySelectorAll("g")) this.adopt(group);
+
+    const hasMoved = layout.focus.row !== this.layout?.focus.row;
+    const top = hasMoved
+      ? (layout.focus.row - CALLERS_IN_SIGHT) * ROW_HEIGHT
+      : this.canvas.scrollTop;
+    this.layout = layout;
+    this.tooltip.hidden = true;
+    this.setCursor(layout.focus);
     fill(this.canvas, drawing);
+    this.canvas.scrollTop = top;
+    this.listener.onDrawn(layout, scene);
   }
 
-  private describe(event: MouseEvent): void {
-    const { tooltip } = this;
-    const frame = boxAt(event)?.frame;
-    const root = this.focus?.path[0];
-    tooltip.hidden = !frame;
-    if (!frame || !root) return;
-    const amount = (value: number): string =>
-      `${this.format(value)} · ${percent(value / root.value)}`;
-    fill(
-      tooltip,
-      h("code", frame.name),
-      h("p.note", MARKERS.get(frame.name)),
-      facts([
-        ["Total", amount(frame.value)],
-        ["Self", amount(selfValue(frame))],
-      ]),
-    );
-    const below = event.clientY + TOOLTIP_GAP;
-    const fitsBelow = below + tooltip.offsetHeight < innerHeight;
-    tooltip.style.left = `${Math.min(event.clientX + TOOLTIP_GAP, innerWidth - tooltip.offsetWidth - 2 * TOOLTIP_GAP)}px`;
-    tooltip.style.top = `${fitsBelow ? below : event.clientY - TOOLTIP_GAP - tooltip.offsetHeight}px`;
+  private adopt(group: Element): void {
+    const box = boxOf(group);
+    this.groups.set(box, group);
+    group.querySelector("title")?.remove();
+    group.classList.toggle("rest", box.isRest === true);
+    group.classList.toggle("hides-match", box.hidesMatch === true);
+  }
+
+  private zoomTo(box?: Box): void {
+    const target = box?.isRest ? box.parent : box;
+    if (target) this.listener.onZoom(namesTo(target));
+  }
+
+  private setCursor(box: Box): void {
+    if (this.cursor) this.groups.get(this.cursor)?.classList.remove("cursor");
+    this.groups.get(box)?.classList.add("cursor");
+    this.cursor = box;
+  }
+
+  private onKey(event: KeyboardEvent): void {
+    const { layout, cursor } = this;
+    if (!layout || !cursor || event.altKey || event.ctrlKey || event.metaKey) return;
+    if (event.key === "Enter" || event.key === " ") this.zoomTo(cursor);
+    else if (event.key === "Escape") this.zoomTo(layout.boxes[0]);
+    else if (event.key.startsWith("Arrow"))
+      this.moveTo(neighbour(layout, cursor, event.key) ?? cursor);
+    else return;
+    event.preventDefault();
+  }
+
+  private moveTo(box: Box): void {
+    this.setCursor(box);
+    const group = this.groups.get(box);
+    if (!group) return;
+    group.scrollIntoView({ block: "nearest" });
+    const { left, bottom } = group.getBoundingClientRect();
+    this.describe(box, left, bottom - TOOLTIP_GAP / 2);
+  }
+
+  private describe(box: Box | undefined, x: number, y: number): void {
+    const { tooltip, scene } = this;
+    tooltip.hidden = !box;
+    if (!box || !scene) return;
+    fill(tooltip, description(box, scene));
+    const fitsBelow = y + TOOLTIP_GAP + tooltip.offsetHeight < innerHeight;
+    tooltip.style.left = `${Math.min(x + TOOLTIP_GAP, innerWidth - tooltip.offsetWidth - 2 * TOOLTIP_GAP)}px`;
+    tooltip.style.top = `${fitsBelow ? y + TOOLTIP_GAP : y - TOOLTIP_GAP - tooltip.offsetHeight}px`;
   }
 }

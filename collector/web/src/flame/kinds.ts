@@ -1,4 +1,5 @@
 import { bytes, type Format, nanos } from "../format";
+import type { Route } from "../router";
 
 export interface Kind {
   /** As in the HTTP API and the agent's options. */
@@ -58,3 +59,20 @@ export const KINDS: Kind[] = [
     whenEmpty: "No sampled object has outlived a collection",
   },
 ];
+
+export const kindName = (route: Route): string => route.get("kind") || "cpu";
+
+/** Wall samples by what the thread was doing. The names are those of the HTTP API. */
+export const STATES = [
+  { name: "", title: "Full", measure: "of thread time" },
+  { name: "on_cpu", title: "On CPU", measure: "of runnable thread time" },
+  { name: "off_cpu", title: "Off CPU", measure: "of waiting thread time" },
+];
+
+/** The kind that the URL asks for. */
+export function kindOf(route: Route): Kind {
+  const kind = KINDS.find(({ name }) => name === kindName(route));
+  if (!kind) throw new Error(`There is no kind of profile called ${kindName(route)}.`);
+  const state = STATES.find(({ name }) => name && name === route.get("state"));
+  return state ? { ...kind, measure: state.measure } : kind;
+}

@@ -10,6 +10,7 @@ export interface Node {
   base?: number;
   /** The weight of the children that were too thin to send. */
   trimmed?: number;
+  baseTrimmed?: number;
   /** The weight among those children that matches the search. */
   hidden?: number;
   children?: Node[];
@@ -30,8 +31,6 @@ export interface Tree {
   baseTotal?: number;
   /** The untrimmed weight of the stacks that match the search. */
   matched?: number;
-  /** The weight that was left out below the focus. */
-  trimmed?: number;
   data: Node;
 }
 

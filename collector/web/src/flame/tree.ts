@@ -1,25 +1,22 @@
 // Sums over a call tree. Nothing here recurses: a stack can be deeper than the browser's own.
-import type { Frame, FrameType } from "../records";
+import type { Node } from "./source";
 
 export type Matcher = (name: string) => boolean;
 
-export interface FrameTotal {
-  name: string;
-  type?: FrameType;
-  self: number;
-  total: number;
+/** A comparison gives room to both sides, so that code which is gone still shows. */
+export const extent = ({ value, base = 0 }: Node): number => value + base;
+
+export function selfValue(node: Node): number {
+  const listed = node.value - (node.trimmed ?? 0);
+  return (node.children ?? []).reduce((rest, child) => rest - child.value, listed);
 }
 
-export function selfValue(frame: Frame): number {
-  return (frame.children ?? []).reduce((rest, child) => rest - child.value, frame.value);
-}
-
-/** The frames from the root along the given names, as far as the tree has them. */
-export function follow(root: Frame, names: string[]): Frame[] {
+/** The nodes from the root along the given names, as far as they have any weight. */
+export function follow(root: Node, names: string[]): Node[] {
   const path = [root];
   for (const name of names) {
     const next = path.at(-1)?.children?.find((child) => child.name === name);
-    if (!next) break;
+    if (!next || extent(next) === 0) break;
     path.push(next);
   }
   return path;
@@ -27,42 +24,30 @@ export function follow(root: Frame, names: string[]): Frame[] {
 
 /** Finds plain text in any letter case; an empty search matches nothing. */
 export function matcher(search: string): Matcher {
-  const wanted = search.trim().toLowerCase();
+  const wanted = search.toLowerCase();
   return (name) => wanted !== "" && name.toLowerCase().includes(wanted);
 }
 
-/** The weight of the stacks that hold a match, each counted once. */
-export function matchedValue(root: Frame, matches: Matcher): number {
-  const pending = [...(root.children ?? [])];
+/** The weight of the stacks through these nodes that hold a match, each counted once. */
+export function matchedValue(nodes: Node[], matches: Matcher): number {
+  const pending = [...nodes];
   let sum = 0;
-  for (let frame = pending.pop(); frame; frame = pending.pop()) {
-    if (matches(frame.name)) sum += frame.value;
-    else for (const child of frame.children ?? []) pending.push(child);
+  for (let node = pending.pop(); node; node = pending.pop()) {
+    if (matches(node.name)) sum += node.value;
+    else for (const child of node.children ?? []) pending.push(child);
   }
   return sum;
 }
 
-/** Self and total for each name. A recursive method's total counts each stack once. */
-export function frameTotals(root: Frame): FrameTotal[] {
-  const totals = new Map<string, FrameTotal>();
-  const onStack = new Set<string>();
-  // A name among the pending frames marks where its outermost call ends.
-  const pending: (Frame | string)[] = [...(root.children ?? [])];
-  for (let next = pending.pop(); next !== undefined; next = pending.pop()) {
-    if (typeof next === "string") {
-      onStack.delete(next);
-      continue;
-    }
-    const { name, type } = next;
-    const sums = totals.get(name) ?? { name, type, self: 0, total: 0 };
-    totals.set(name, sums);
-    sums.self += selfValue(next);
-    if (!onStack.has(name)) {
-      sums.total += next.value;
-      onStack.add(name);
-      pending.push(name);
-    }
-    for (const child of next.children ?? []) pending.push(child);
-  }
-  return [...totals.values()];
+/** A node, and the way back from it to the root. */
+export interface Place {
+  node: Node;
+  parent?: Place;
+}
+
+/** The names from below the root down to this place. */
+export function namesTo(place: Place): string[] {
+  const names = [];
+  for (let each = place; each.parent; each = each.parent) names.push(each.node.name);
+  return names.reverse();
 }

@@ -6,7 +6,7 @@ import { button, type Child, h } from "./dom";
 
 type Choice = [value: string, label: string];
 
-const RANGES: Choice[] = [
+export const RANGES: Choice[] = [
   ["5m", "Last 5 minutes"],
   ["15m", "Last 15 minutes"],
   ["1h", "Last hour"],

@@ -1,57 +1,66 @@
 // The flame graph of one kind, merged over the selection.
+import { timeThisMethod } from "../controls/probe";
+import { brush } from "../flame/brush";
+import {
+  exportMenu,
+  kindControls,
+  linesToggle,
+  noSamples,
+  shapeQuery,
+  splitControl,
+} from "../flame/controls";
 import { explorer } from "../flame/explorer";
-import { KINDS } from "../flame/kinds";
-import { navigate, type Route } from "../router";
-import { h, link } from "../ui/dom";
-import { dropdown, selectionControls } from "../ui/selection";
-import { emptyState } from "../ui/states";
+import { kindOf } from "../flame/kinds";
+import { remoteSource } from "../flame/remote";
+import {
+  chips,
+  filterControl,
+  labelsOf,
+  processControls,
+  Scope,
+  timeControl,
+} from "../flame/scope";
+import { button, h } from "../ui/dom";
 import type { View } from "../view";
-
-const kindName = (route: Route): string => route.get("kind") || "cpu";
-
-function splitControl(route: Route): HTMLElement {
-  const keys = [
-    "thread",
-    ...(kindName(route) === "wall" ? ["state"] : []),
-    "service",
-    "host",
-    "process",
-  ];
-  const choices = keys.map((key): [string, string] => [key, key]);
-  return dropdown("Split by", [["", "Nothing"], ...choices], route.get("by"), (by) =>
-    navigate({ by, zoom: null }),
-  );
-}
 
 export const profileView: View = {
   title: "Flame graphs",
 
   controls(context) {
-    const { route } = context;
-    const by = route.get("by") === "state" ? null : route.get("by"); // Only wall samples have a state.
-    const tabs = KINDS.map(({ name, title }) =>
-      link(route.to("profile", { kind: name, by }), title, name === kindName(route)),
-    );
-    return h(
-      "div.controls",
-      h("nav.segments", { "aria-label": "Kind" }, tabs),
-      selectionControls(context),
-      splitControl(route),
-    );
+    const { route, processes } = context;
+    const scope = new Scope(route);
+    const labels = labelsOf(context, scope);
+    return [
+      h(
+        "div.controls",
+        kindControls(route),
+        processControls(scope, processes),
+        filterControl(scope, labels, processes),
+        timeControl(scope),
+        splitControl(route, labels),
+      ),
+      chips(scope, processes),
+    ];
   },
 
   async content(context) {
-    const { route, api } = context;
-    const kind = KINDS.find(({ name }) => name === kindName(route));
-    if (!kind) return emptyState("No such kind of profile", "Choose one above.");
-    const tree = await api.profile(route.selection, { kind: kind.name, by: route.get("by") });
-    const meaning = h("p.meaning", kind.meaning);
-    if (tree.total > 0) return [meaning, explorer(tree.data, kind, context)];
-    const advice = [
-      `${kind.whenEmpty}, or the agents run with `,
-      h("code", `${kind.name}=off`),
-      ". Try a wider selection.",
-    ];
-    return [meaning, emptyState("No samples in this selection", advice)];
+    const { route, api, signal } = context;
+    const kind = kindOf(route);
+    const scope = new Scope(route);
+    const query = { ...scope.query, ...shapeQuery(route) };
+    const timeline = h(
+      "section.card",
+      h("p.meaning.lead", kind.meaning),
+      brush(context, scope, kind),
+    );
+    const graph = await explorer(remoteSource(api, "profile", query), kind, {
+      signal,
+      isSplit: route.get("by") !== "",
+      tools: [linesToggle(route), exportMenu(query, kind)],
+      actions: ({ name, type }) =>
+        type === "java" && button("Time this method", () => timeThisMethod(name, scope.where)),
+      whenEmpty: () => noSamples(kind),
+    });
+    return [timeline, graph];
   },
 };

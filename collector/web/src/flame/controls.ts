@@ -1,0 +1,87 @@
+// What the views of profiles share: the choice of kind and shape, and what they offer for a frame.
+import { type Changes, navigate, type Route } from "../router";
+import { button, type Child, h, link } from "../ui/dom";
+import { dropdown } from "../ui/selection";
+import { emptyState } from "../ui/states";
+import { type Kind, kindName, KINDS, STATES } from "./kinds";
+import { parameters } from "./remote";
+import type { Labels } from "./scope";
+
+const EXPORTS: [format: string, title: string, extension: string][] = [
+  ["html", "HTML report", "html"],
+  ["pprof", "pprof", "pb.gz"],
+  ["speedscope", "speedscope", "speedscope.json"],
+  ["collapsed", "Collapsed stacks", "collapsed.txt"],
+  ["tree", "JSON tree", "json"],
+];
+
+/** The parameters that say what is measured. */
+export function measureQuery(route: Route): Changes {
+  return { kind: kindName(route), state: route.get("state") };
+}
+
+/** Those, and the ones that shape the stacks. */
+export function shapeQuery(route: Route): Changes {
+  return { ...measureQuery(route), by: route.get("by"), lines: route.get("lines") };
+}
+
+export function kindControls(route: Route): HTMLElement {
+  // Only wall samples have a state.
+  const by = route.get("by") === "state" ? null : route.get("by");
+  const kinds = KINDS.map(({ name, title }) =>
+    link(route.with({ kind: name, by, state: null, zoom: null }), title, name === kindName(route)),
+  );
+  const states = STATES.map(({ name, title }) =>
+    link(route.with({ state: name }), title, name === route.get("state")),
+  );
+  for (const [i, tab] of [...kinds, ...states].entries()) tab.id = `measure-${i}`;
+  return h(
+    "div.tools",
+    h("nav.segments", { "aria-label": "Kind" }, kinds),
+    kindName(route) === "wall" && h("nav.segments", { "aria-label": "Thread state" }, states),
+  );
+}
+
+export function splitControl(route: Route, labels: Promise<Labels>): HTMLElement {
+  const current = route.get("by");
+  const control = dropdown("Split by", [["", "Nothing"]], current, (by) =>
+    navigate({ by, zoom: null }),
+  );
+  void labels.then((known) => {
+    const keys = Object.keys(known).filter((key) => key !== current);
+    control.querySelector("select")?.append(...keys.map((key) => h("option", { value: key }, key)));
+  });
+  return control;
+}
+
+export function linesToggle(route: Route): HTMLElement {
+  const isOn = route.get("lines") === "true";
+  const toggle = button("Line numbers", () =>
+    navigate({ lines: isOn ? null : "true", zoom: null }),
+  );
+  toggle.id = "line-numbers";
+  toggle.setAttribute("aria-pressed", String(isOn));
+  return toggle;
+}
+
+export function exportMenu(query: Changes, kind: Kind): HTMLElement {
+  const links = EXPORTS.map(([format, title, extension]) => {
+    const href = `v1/profile?${parameters({ ...query, format }).toString()}`;
+    return h("a", { href, download: `jvmpulse-${kind.name}.${extension}` }, title);
+  });
+  const menu = h("details.export", h("summary.button", "Export"), h("div", links));
+  menu.addEventListener("keydown", ({ key }) => (menu.open &&= key !== "Escape"));
+  menu.addEventListener("focusout", ({ relatedTarget }) => {
+    menu.open &&= !(relatedTarget instanceof Element) || menu.contains(relatedTarget);
+  });
+  for (const each of links) each.addEventListener("click", () => (menu.open = false));
+  return menu;
+}
+
+export function noSamples(kind: Kind, where = "this selection"): Child {
+  return emptyState(`No samples in ${where}`, [
+    `${kind.whenEmpty}, or the agents run with `,
+    h("code", `${kind.name}=off`),
+    ". Try fewer filters or a longer time range.",
+  ]);
+}

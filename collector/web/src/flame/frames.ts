@@ -1,0 +1,151 @@
+// The table of frames. Its source sorts and cuts the list, which can be too long to send whole.
+import { count, type Format, percent } from "../format";
+import { remember, Route } from "../router";
+import { button, card, type Child, fill, h, swatch } from "../ui/dom";
+import { meter } from "../ui/table";
+import { points, signed } from "./amounts";
+import { frameColor } from "./colors";
+import { Latest } from "./latest";
+import type { FrameList, FrameRow, FramesQuestion, Source } from "./source";
+
+const PAGE_SIZE = 20;
+
+type Sort = FramesQuestion["sort"];
+
+interface Column {
+  title: string;
+  help: string;
+  sort?: Sort;
+  cell: (row: FrameRow, total: number) => Child;
+}
+
+const SELF = "In stacks that end in this frame";
+const TOTAL = "In stacks that hold this frame anywhere";
+
+function weight(value: number, total: number, format: Format): Child {
+  return meter(value / total, [format(value), " ", h("span.note", percent(value / total))]);
+}
+
+function change(difference: number, total: number, format: Format): Child {
+  const look = difference > 0 ? "grew" : difference < 0 && "shrank";
+  return [
+    h("span", { class: look }, signed(difference, format)),
+    " ",
+    h("span.note", signed(difference / total, points)),
+  ];
+}
+
+function profileColumns(format: Format): Column[] {
+  return [
+    { title: "Self", help: SELF, sort: "self", cell: (row, all) => weight(row.self, all, format) },
+    {
+      title: "Total",
+      help: TOTAL,
+      sort: "total",
+      cell: (row, all) => weight(row.total, all, format),
+    },
+  ];
+}
+
+function comparisonColumns(format: Format): Column[] {
+  return [
+    {
+      title: "Baseline self",
+      help: `${SELF}, scaled to the selection's total`,
+      cell: (row, all) => weight(row.baseSelf ?? 0, all, format),
+    },
+    { title: "Self", help: SELF, sort: "self", cell: (row, all) => weight(row.self, all, format) },
+    {
+      title: "Change in self",
+      help: `${SELF}. pt is percentage points of the whole`,
+      sort: "change",
+      cell: (row, all) => change(row.self - (row.baseSelf ?? 0), all, format),
+    },
+    {
+      title: "Change in total",
+      help: `${TOTAL}. pt is percentage points of the whole`,
+      cell: (row, all) => change(row.total - (row.baseTotal ?? 0), all, format),
+    },
+  ];
+}
+
+export class FrameTable {
+  private readonly body = h("div.table.frames");
+  private readonly latest = new Latest(this.body);
+  private readonly columns: Column[];
+  private readonly question: FramesQuestion;
+  readonly element: HTMLElement;
+
+  constructor(
+    private readonly source: Source,
+    { format, isComparison }: { format: Format; isComparison: boolean },
+    onPick: (row: FrameRow) => void,
+  ) {
+    const name: Column = {
+      title: "Frame",
+      help: "A method, function or class",
+      sort: "name",
+      cell: (row) =>
+        button([swatch(frameColor(row)), h("code", row.name)], () => onPick(row), "plain"),
+    };
+    this.columns = [name, ...(isComparison ? comparisonColumns : profileColumns)(format)];
+    const wanted = Route.current().get("sort");
+    const sort = this.columns.find((column) => column.sort === wanted)?.sort;
+    this.question = {
+      search: "",
+      sort: sort ?? (isComparison ? "change" : "self"),
+      limit: PAGE_SIZE,
+    };
+    this.element = card(
+      isComparison ? "Largest changes" : "Frames",
+      "Nothing is trimmed here. Choose a frame to zoom to it.",
+      this.latest.failure,
+      this.body,
+    );
+  }
+
+  search(search: string): Promise<void> {
+    return this.load({ search, limit: PAGE_SIZE });
+  }
+
+  private load(changes: Partial<FramesQuestion>): Promise<void> {
+    Object.assign(this.question, changes);
+    return this.latest.run(this.source.frames(this.question), (list) => this.draw(list));
+  }
+
+  private heading({ title, help, sort }: Column): Child {
+    const isName = sort === "name";
+    const direction = sort !== this.question.sort ? "none" : isName ? "ascending" : "descending";
+    const reorder = (): void => {
+      remember({ sort: sort ?? null });
+      void this.load({ sort });
+    };
+    const label = sort && button(title, reorder, "plain");
+    if (label) label.id = `frames-by-${sort}`;
+    return h(
+      "th",
+      { scope: "col", title: help, class: !isName && "number", "aria-sort": sort && direction },
+      label ?? title,
+    );
+  }
+
+  private draw({ frames, total, count: found }: FrameList): void {
+    const focused = this.body.querySelector(":focus")?.id;
+    const cells = (row: FrameRow): Child =>
+      this.columns.map(({ cell }, i) => h("td", { class: i > 0 && "number" }, cell(row, total)));
+    const more = button(`Show more (${count(found - frames.length)} left)`, () => {
+      void this.load({ limit: frames.length + 4 * PAGE_SIZE });
+    });
+    more.id = "more-frames";
+    const headings = this.columns.map((column) => this.heading(column));
+    const rows = frames.map((row) => h("tr", cells(row)));
+    fill(
+      this.body,
+      found === 0
+        ? h("p.nothing", "No frame matches the search.")
+        : h("table", { "aria-label": "frames" }, h("thead", h("tr", headings)), h("tbody", rows)),
+      found > frames.length && more,
+    );
+    if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
+  }
+}

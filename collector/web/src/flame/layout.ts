@@ -1,0 +1,85 @@
+// Chooses the frames that are wide enough to draw, and accounts for the rest.
+import type { Node } from "./source";
+import { extent, matchedValue, type Matcher, type Place } from "./tree";
+
+const CHARACTER_PIXELS = 6.4;
+
+/** A node as it is drawn. d3-flame-graph reads name, value, children and fade. */
+export interface Box extends Place {
+  name: string;
+  value: number;
+  children: Box[];
+  /** Above the focus, where the tree lacks the siblings. */
+  fade: boolean;
+  parent?: Box;
+  row: number;
+  /** Stands for its parent's children that are too thin to draw. */
+  isRest?: boolean;
+  /** Some child that is too thin to draw leads to a match. */
+  hidesMatch?: boolean;
+}
+
+export interface Layout {
+  /** Row by row, and left to right. */
+  boxes: Box[];
+  focus: Box;
+  /** The share of the focus that ends in frames too thin to draw. */
+  trimmedShare: number;
+}
+
+/** A Java name too long for its box loses its package first, since its end says the most. */
+function label({ name, type }: Node, pixels: number): string {
+  const fits = name.length * CHARACTER_PIXELS < pixels - 8;
+  return fits || (type !== "java" && type !== "class")
+    ? name
+    : name.replace(/^(?:[a-z]\w*\.)+(?=[A-Z$])/, "");
+}
+
+function restOf({ trimmed = 0, baseTrimmed = 0, base }: Node, thin: Node[]): Node {
+  return {
+    name: "…",
+    value: thin.reduce((sum, node) => sum + node.value, trimmed),
+    base: base && thin.reduce((sum, node) => sum + (node.base ?? 0), baseTrimmed),
+  };
+}
+
+/** `path` runs from the root to the node that fills the width. */
+export function layOut(path: Node[], width: number, matches: Matcher): Layout | undefined {
+  const last = path.at(-1);
+  const full = last ? extent(last) : 0;
+  const pixels = (node: Node): number => (Math.min(extent(node), full) / full) * width;
+  const boxes: Box[] = [];
+  const add = (node: Node, parent?: Box): Box => {
+    const [name, value] = [label(node, pixels(node)), pixels(node)];
+    const row = parent ? parent.row + 1 : 0;
+    const box = { name, value, children: [], fade: row < path.length - 1, node, parent, row };
+    parent?.children.push(box);
+    boxes.push(box);
+    return box;
+  };
+
+  for (const node of path) add(node, boxes.at(-1));
+  const focus = boxes.at(-1);
+  if (!focus || full === 0) return undefined;
+  let trimmed = 0;
+  // The loop also reaches the boxes that it adds.
+  for (const box of boxes) {
+    if (box.fade) continue;
+    const children = [...(box.node.children ?? [])].sort((a, b) => extent(b) - extent(a));
+    const thin = children.filter((child) => pixels(child) < 1);
+    for (const child of children.slice(0, children.length - thin.length)) add(child, box);
+    const rest = restOf(box.node, thin);
+    trimmed += extent(rest);
+    box.hidesMatch = (box.node.hidden ?? 0) + matchedValue(thin, matches) > 0;
+    if (pixels(rest) >= 1) add(rest, box).isRest = true;
+  }
+  return { boxes, focus, trimmedShare: trimmed / full };
+}
+
+/** Where an arrow key leads from a box. */
+export function neighbour({ boxes }: Layout, box: Box, key: string): Box | undefined {
+  if (key === "ArrowUp") return box.parent;
+  if (key === "ArrowDown") return box.children[0];
+  const beside = boxes[boxes.indexOf(box) + (key === "ArrowLeft" ? -1 : 1)];
+  return beside?.row === box.row ? beside : undefined;
+}

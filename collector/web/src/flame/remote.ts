@@ -1,0 +1,48 @@
+// Asks the collector about profiles.
+import type { Api } from "../api";
+import { type Changes, Route } from "../router";
+import type { FrameList, Source, Tree } from "./source";
+
+/** Proxies commonly refuse a request line of more than 8 KB. */
+const MAX_FOCUS_BYTES = 5000;
+
+export function parameters(values: Changes): URLSearchParams {
+  return new Route("").with(values).params;
+}
+
+export async function ask<Reply>(api: Api, path: string, values: Changes): Promise<Reply> {
+  return JSON.parse(await api.get(path, parameters(values))) as Reply;
+}
+
+function prefixThatFits(focus: string[]): string[] {
+  let bytes = 0;
+  const end = focus.findIndex(
+    (name) => (bytes += parameters({ focus: name }).toString().length + 1) > MAX_FOCUS_BYTES,
+  );
+  return end < 0 ? focus : focus.slice(0, end);
+}
+
+export function remoteSource(api: Api, path: "profile" | "diff", query: Changes): Source {
+  return {
+    tree({ focus, search, reverse, minWidth }) {
+      // The rest of a path too long for a URL is found in the untrimmed tree below its beginning.
+      const prefix = prefixThatFits(focus);
+      return ask<Tree>(api, path, {
+        ...query,
+        format: "tree",
+        focus: prefix,
+        search,
+        reverse: reverse ? "true" : null,
+        "min-width": prefix.length === focus.length ? minWidth.toFixed(4) : null,
+      });
+    },
+    frames: ({ search, sort, limit }) =>
+      ask<FrameList>(api, path, {
+        ...query,
+        format: "frames",
+        search,
+        sort: sort === "change" ? null : sort,
+        limit: String(limit),
+      }),
+  };
+}
