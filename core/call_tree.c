@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
-static bool has_failed(const struct jp_call_tree *tree)
+bool jp_call_tree_failed(const struct jp_call_tree *tree)
 {
     return tree->names.failed || tree->types.failed || tree->nodes.failed;
 }
@@ -13,7 +13,7 @@ int jp_call_tree_init(struct jp_call_tree *tree)
     *tree = (struct jp_call_tree){.nodes = {.key_size = offsetof(struct jp_call_node, self),
                                             .entry_size = sizeof(struct jp_call_node)}};
     jp_call_tree_child(tree, UINT32_MAX, UINT32_MAX);
-    return has_failed(tree) ? -ENOMEM : 0;
+    return jp_call_tree_failed(tree) ? -ENOMEM : 0;
 }
 
 void jp_call_tree_free(struct jp_call_tree *tree)
@@ -107,7 +107,7 @@ int jp_call_tree_link(struct jp_call_tree *tree, double trim_percent)
     const uint32_t frame_count = tree->names.count;
     JP_AUTO_FREE uint32_t *chains = calloc(frame_count + 1, sizeof(*chains));
     JP_AUTO_FREE uint32_t *order = calloc(frame_count + 1, sizeof(*order));
-    if (has_failed(tree) || !chains || !order)
+    if (jp_call_tree_failed(tree) || !chains || !order)
         return -ENOMEM;
     sum_totals(tree);
     chain_nodes(tree, chains);

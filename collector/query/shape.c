@@ -19,11 +19,6 @@ static int merge_stacks(const struct stack_query *query, struct source *source,
     return stacks_finish(&merge, result);
 }
 
-static bool has_failed(const struct jp_call_tree *tree)
-{
-    return tree->names.failed || tree->types.failed || tree->nodes.failed;
-}
-
 uint32_t shape_copy_node(const struct jp_call_tree *from, uint32_t number, struct jp_call_tree *to,
                          uint32_t parent)
 {
@@ -69,7 +64,8 @@ static int reverse(struct jp_call_tree *tree, bool grouped, struct jp_error *err
     struct jp_call_tree original = *tree;
     int result = jp_call_tree_init(tree);
     if (result == 0)
-        result = has_failed(&original) ? -ENOMEM : fill_reversed(&original, grouped, tree, error);
+        result = jp_call_tree_failed(&original) ? -ENOMEM
+                                                : fill_reversed(&original, grouped, tree, error);
     jp_call_tree_free(&original);
     return result;
 }
@@ -90,7 +86,7 @@ static int narrow(struct jp_call_tree *tree, uint32_t focus, const char *search)
         bool focused;
         bool matched;
     };
-    JP_AUTO_FREE struct stack_so_far *stacks = calloc(tree->nodes.count, sizeof(*stacks));
+    JP_AUTO_FREE struct stack_so_far *stacks = calloc(tree->nodes.count + 1, sizeof(*stacks));
     JP_AUTO_FREE bool *matches = find_matches(tree, search);
     if (!stacks || !matches)
         return -ENOMEM;
@@ -120,7 +116,7 @@ int shape_load(const struct query *query, const struct selection *selection, str
     if (result != 0)
         return result;
     out->focus = find_focus(tree, &query->focus);
-    if (has_failed(tree))
+    if (jp_call_tree_failed(tree))
         return -ENOMEM;
     for (uint32_t number = 0; number < tree->nodes.count; number++)
         out->whole = jp_add_capped(out->whole, jp_call_tree_node(tree, number)->self);

@@ -32,6 +32,8 @@ void jp_call_tree_free(struct jp_call_tree *tree);
 uint32_t jp_call_tree_frame(struct jp_call_tree *tree, const char *name, enum jp_frame_type type);
 uint32_t jp_call_tree_child(struct jp_call_tree *tree, uint32_t parent, uint32_t frame);
 void jp_call_tree_add(struct jp_call_tree *tree, uint32_t node, uint64_t value);
+/* Whether memory has run out in any of them. */
+bool jp_call_tree_failed(const struct jp_call_tree *tree);
 
 /*
  * Call once, after the last addition. Sums the totals and links children in the order of their
