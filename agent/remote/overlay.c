@@ -76,12 +76,13 @@ static void start_run(const struct options *own, const struct jp_run_order *run)
         report_run_ended(run->id, refusal);
         return;
     }
-    run_deadline = jp_monotonic_nanos() + run->seconds * JP_NANOS_PER_SECOND;
     json_auto_t *obstacle = obstacle_to(run);
-    if (obstacle)
+    if (obstacle) {
         end_run(own, json_string_value(obstacle));
-    else
-        report_run_started(run->id);
+        return;
+    }
+    report_run_started(run->id);
+    run_deadline = jp_monotonic_nanos() + run->seconds * JP_NANOS_PER_SECOND;
 }
 
 static void follow_run(const struct options *own, const struct jp_run_order *wanted)

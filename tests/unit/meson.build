@@ -11,3 +11,4 @@ subdir('metrics')
 if get_option('collector')
   subdir('collector')
 endif
+subdir('remote')
