@@ -11,7 +11,7 @@ void report_run_started(const char *id);
 void report_run_ended(const char *id, const char *failure);
 
 /* Takes over the array. */
-void report_probes(json_t *probes);
+void report_probes(json_t *latest);
 
 /* Has an AgentStatus sent now, if anything has changed. The caller holds the turn. */
 void report_publish(void);

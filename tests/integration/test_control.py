@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from support import harness
+from support import confine, harness
 from support.collector import Collector, jvmpulse
 from support.jvm import read_records
 from support.receiver import Receiver
@@ -18,9 +18,10 @@ QUIET = ",".join(f"{name}={value}" for name, value in OWN.items()) + ",interval=
 JSON = {"Content-Type": "application/json"}
 
 
-def start(java, url, options):
+def start(java, url, options, launcher=()):
     allow = ["-XX:+EnableDynamicAgentLoading"] if java.jdk.version >= 21 else []
-    jvm = java.start("Attached", options=f"collector={url},{QUIET},{options}", jvm_flags=allow)
+    options = f"collector={url},{QUIET},{options}"
+    jvm = java.start("Attached", options=options, jvm_flags=allow, launcher=launcher)
     jvm.wait_for_output("ready")
     return jvm
 
@@ -67,8 +68,10 @@ def record(collector, service, *flags):
 
 @pytest.fixture(scope="module")
 def shared(java, collector):
+    """It has no privileges, and the kernel denies it perf events."""
+    launcher = [*confine.denying("perf"), *confine.not_root()]
     service = f"shared{java.jdk.version}"
-    jvm = start(java, collector.url, f"service={service},control=all,methods={SECOND}")
+    jvm = start(java, collector.url, f"service={service},control=all,methods={SECOND}", launcher)
     reported(collector, service)
     yield jvm, service
     assert jvm.wait().stderr == ""
@@ -91,7 +94,7 @@ def test_a_run_holds_what_happened_during_it(collector, shared, mode, rate, peri
     run = record(collector, service, "--mode", mode, "--duration", "5m", *rate_flags)
     reach(collector, run, "running")
     engine = reported(collector, service)["agentStatus"]["cpuEngine"]
-    assert (engine == "itimer") == (mode == "itimer")
+    assert engine == {"cpu": "ctimer", "itimer": "itimer"}.get(mode, "off")
     order(jvm, "work")
     jvmpulse("runs", collector.url, "--stop", run)
     reach(collector, run, "finished")
