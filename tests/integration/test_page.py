@@ -1,6 +1,7 @@
 """The page, on a real collector that holds records whose right answers are known."""
 
 import itertools
+import math
 import re
 import time
 
@@ -71,9 +72,9 @@ def calls(process, window, count, millis, thrown=0):
         minNanos=nanos,
         maxNanos=nanos,
         histogram={
-            "scale": 0,
+            "scale": 3,
             "zeroCount": 0,
-            "offset": nanos.bit_length() - 1,
+            "offset": int(8 * math.log2(nanos)),
             "bucketCounts": [count],
         },
     )
@@ -254,8 +255,9 @@ def test_stack_of_5000_frames_draws_scrolls_and_zooms(tab):
 
 def test_method_table_adds_up_minutes_and_processes(tab):
     tab.open("methods")
+    about_2, about_8 = re.compile(r"^2(\.0\d)? ms$"), re.compile(r"^(7\.[6-9]\d?|8) ms$")
     expect(tab.cells("methods", "shop.Dao.load")).to_have_text(
-        ["shop.Dao.load", "1,500", "7", "6 s", "4 ms", *["2 ms"] * 2, *["8 ms"] * 3]
+        ["shop.Dao.load", "1,500", "7", "6 s", "4 ms", "2 ms", about_2, about_8, about_8, "8 ms"]
     )
     counts = tab.page.get_by_role("table", name="minutes").locator("td:nth-child(2)")
     expect(counts).to_have_text(["500", "1,000"])

@@ -79,5 +79,5 @@ export function minutesTable(minutes: MethodMinute[], split: Split): Child {
     cell: (row) => dateTime(row.startMillis),
   };
   const columns = [minute, ...splitColumns(split), ...FIGURES];
-  return table(minutes, columns, { name: "minutes", order: "-Minute", pageSize: 15 });
+  return table(minutes, columns, { name: "minutes", order: "-Minute", pageSize: 10 });
 }

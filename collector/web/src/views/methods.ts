@@ -38,7 +38,9 @@ function patternForm(route: Route): HTMLElement {
 }
 
 async function probesCard({ api, route, signal }: Context): Promise<Child> {
-  const processes = (await api.processes(route.selection)).filter(isLive);
+  // A probe stays on whatever the time range, and a vanished process may only be cut off.
+  const selected = await api.processes(route.with({ from: null, to: null }).selection);
+  const processes = selected.filter(({ status }) => status === "live" || status === "vanished");
   if (processes.length === 0) return false;
   const none = h(
     "p.faint.padded",

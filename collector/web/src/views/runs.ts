@@ -18,7 +18,7 @@ function runForm(running: Process[], { api, route }: Context): HTMLElement {
   const picker = processPicker(running, "sampling");
   const rate = h("input", {
     id: "rate",
-    placeholder: "Default",
+
     spellcheck: "false",
     value: route.get("rate"),
   });
@@ -34,9 +34,9 @@ function runForm(running: Process[], { api, route }: Context): HTMLElement {
   let mode = route.get("mode") || "cpu";
   const explain = (): void => {
     const known = MODES.find(({ name }) => name === mode);
-    meaning.textContent = known
-      ? `${known.meaning} The rate is the ${known.rate}, such as ${known.example}.`
-      : "";
+    meaning.textContent = known?.meaning ?? "";
+    rate.placeholder = known?.defaultRate ?? "";
+    rate.disabled = !known?.defaultRate;
   };
   explain();
   const choices = MODES.map(({ name, title }): [string, string] => [name, title]);
@@ -51,7 +51,7 @@ function runForm(running: Process[], { api, route }: Context): HTMLElement {
     await api.startRun({
       processes: picker.chosen(),
       mode,
-      rate: rate.value.trim() || undefined,
+      rate: rate.disabled ? undefined : rate.value.trim() || undefined,
       durationSeconds: duration.valueAsNumber,
     });
     refresh();
