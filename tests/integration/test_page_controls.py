@@ -31,7 +31,7 @@ def serve(jvm, label, count):
 @pytest.fixture(scope="module")
 def jvms(java, collector):
     """A JVM of the service "counter" for each value of `control`, once all have reported."""
-    common = f"collector={collector.url},service=counter,interval=1s,method_window=1s,alloc=off"
+    common = f"collector={collector.url},service=counter,interval=500ms,method_window=1s,alloc=off"
     extras = {"all": "", "sampling": ",arguments=*.Counter.greet:1", "off": ""}
     started = {
         control: java.start("Counter", options=f"{common},control={control}{extra}")
@@ -159,7 +159,7 @@ def test_bad_requests_say_why_and_start_nothing(tab, collector, jvms):
 
 
 def test_run_fails_with_its_reason_when_the_jvm_is_killed(tab, java, collector):
-    options = f"collector={collector.url},service=doomed,interval=1s"
+    options = f"collector={collector.url},service=doomed,interval=200ms"
     with java.start("Counter", options=options):
         wait_until(lambda: collector.records("AgentStatus", service="doomed"), "its first report")
         tab.open("runs", where="service=doomed")

@@ -54,7 +54,7 @@ export async function runHistory({ api, signal, processes }: Context): Promise<C
       key: (run) => run.createdMillis,
       cell: (run) => dateTime(run.createdMillis),
     },
-    { title: "Mode", key: title, cell: (run) => [title(run), " ", h("span.note", run.rate)] },
+    { title: "Mode", key: title, cell: (run) => [title(run), " ", h("span.note", run.rate ?? "")] },
     { title: "Duration", cell: (run) => millis(run.durationSeconds * 1000) },
     { title: "Processes", cell: (run) => membersCell(run, known) },
     {

@@ -15,8 +15,9 @@ export interface RunMember {
   endMillis?: number;
 }
 
-export interface Run extends Omit<RunRequest, "processes"> {
-  id: string | number;
+export interface Run extends Omit<RunRequest, "processes" | "rate"> {
+  rate: string | null;
+  id: string;
   /** The kind of profile that holds its samples. */
   kind: string;
   createdMillis: number;

@@ -205,7 +205,9 @@ export function processCharts(history: History, processStart: number | undefined
   const usage = new Timeline(history.CpuAndMemory, processStart);
   const io = new Timeline(history.IO, processStart);
   const threads = new Timeline(history.ThreadInfo, processStart);
-  const agent = new Timeline(history.AgentStatus, processStart);
+  // An agent acknowledges an order with a status that covers no time.
+  const windows = history.AgentStatus.filter((status) => status.startMillis !== endOf(status));
+  const agent = new Timeline(windows, processStart);
   return [
     ...cpuCharts(usage),
     ...memoryCharts(usage),
