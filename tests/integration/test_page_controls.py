@@ -75,7 +75,8 @@ def test_from_the_fleet_to_a_method_s_exact_times_and_off_again(tab, collector, 
     tab.open("processes")
     expect(tab.page.locator(".stat", has_text="Live processes").first).to_contain_text("3 of 3")
     tab.follow("CPU")
-    tab.frame("Counter.serve").first.click()
+    press(tab.page, "Line numbers")
+    tab.frame(re.compile(r"Counter\.serve:\d+")).first.click()
     press(tab.page, "Time this method")
 
     dialog = tab.page.get_by_role("dialog")

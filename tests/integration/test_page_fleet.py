@@ -76,7 +76,7 @@ def names(tab):
 
 def test_row_shows_the_container_s_limit_and_the_agent_s_cost(tab):
     tab.open("processes")
-    figures = ["stopped", "0.40 cores", "768 MiB of 1 GiB", "300 ms 1%", "60 ms 0.5%3 MiB"]
+    figures = ["stopped", "0.40 cores", "768 MiB of 1 GiB", "300 ms 1%", "0.2% of a core3 MiB"]
     expect(tab.cells("processes", "1@pod")).to_contain_text(figures)
 
 

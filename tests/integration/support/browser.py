@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import shutil
 import urllib.parse
 from collections.abc import Iterator
@@ -48,7 +49,7 @@ class Tab:
     def follow(self, link: str) -> None:
         self.page.get_by_role("link", name=link, exact=True).click()
 
-    def card(self, title: str) -> Locator:
+    def card(self, title: str | re.Pattern[str]) -> Locator:
         heading = self.page.get_by_role("heading", name=title, exact=True)
         return self.page.locator(".card", has=heading)
 
@@ -59,7 +60,7 @@ class Tab:
         rows = self.page.get_by_role("table", name=table).locator("tbody tr", has_text=row_text)
         return rows.locator("td")
 
-    def frame(self, label: str) -> Locator:
+    def frame(self, label: str | re.Pattern[str]) -> Locator:
         return self.page.locator(".flame .frame", has_text=label)
 
 

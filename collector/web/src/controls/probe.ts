@@ -22,7 +22,10 @@ async function probeForm(method: string, where: string[], signal: AbortSignal): 
     () => void requests.send(() => api.switchProbe(picker.chosen(), method, true)),
   );
   switchOn.classList.add("primary");
-  const figures = link(selected.with({ method }), "See the method's figures");
+  const figures = link(
+    selected.with({ method: method.includes("*") ? null : method }),
+    "See the method's figures",
+  );
   return [
     picker.element,
     requests.failure,

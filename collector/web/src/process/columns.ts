@@ -1,5 +1,5 @@
 // The columns of a table of processes.
-import { ago, bytes, cores, count, dateTime, millis, nanos, percent, UNKNOWN } from "../format";
+import { ago, bytes, cores, count, dateTime, millis, optional, percent } from "../format";
 import type { Process } from "../records";
 import type { Route } from "../router";
 import { type Child, h, link } from "../ui/dom";
@@ -22,21 +22,16 @@ function memoryColumn(
   return { ...column, cell };
 }
 
-function withShare(amount: string, share: number | undefined): Child {
-  return [amount, share !== undefined && h("span.note", ` ${percent(share)}`)];
-}
-
 function gcCell(process: Process): Child {
-  const time = gcMillis(process.cpuAndMemory);
-  return time === undefined ? UNKNOWN : withShare(millis(time), gcShare(process));
+  const [time, share] = [gcMillis(process.cpuAndMemory), gcShare(process)];
+  return [optional(time, millis), share !== undefined && h("span.note", ` ${percent(share)}`)];
 }
 
 function costCell(process: Process): Child {
-  const { agentCpuNanos, agentMemoryBytes } = process.agentStatus ?? {};
-  if (agentCpuNanos === undefined) return UNKNOWN;
+  const [share, memory] = [agentCpuShare(process), process.agentStatus?.agentMemoryBytes];
   return [
-    withShare(nanos(agentCpuNanos), agentCpuShare(process)),
-    agentMemoryBytes !== undefined && h("div.note", bytes(agentMemoryBytes)),
+    optional(share, (value) => `${percent(value)} of a core`),
+    memory !== undefined && h("div.note", bytes(memory)),
   ];
 }
 
@@ -88,9 +83,9 @@ export function processColumns(route: Route, groupedBy: string): Column<Process>
     },
     {
       title: "Agent's cost",
-      help: "The agent's own CPU time, its share of the process's, and the agent's memory",
+      help: "The agent's own CPU since its first report, and its memory",
       numeric: true,
-      key: (process) => process.agentStatus?.agentCpuNanos ?? -1,
+      key: (process) => agentCpuShare(process) ?? -1,
       cell: costCell,
     },
     {

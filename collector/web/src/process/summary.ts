@@ -58,9 +58,11 @@ export function gcShare({ cpuAndMemory: latest, info }: Process): number | undef
   return share(gcMillis(latest), latest && start && latest.epochMillis - start);
 }
 
-/** Of all the CPU time that the process has used. */
-export function agentCpuShare({ agentStatus, cpuAndMemory }: Process): number | undefined {
-  return share(agentStatus?.agentCpuNanos, cpuAndMemory?.processCpuTime);
+/** Of one core, since the first report. */
+export function agentCpuShare({ agentStatus, firstMillis }: Process): number | undefined {
+  return (
+    agentStatus && share(agentStatus.agentCpuNanos, (agentStatus.epochMillis - firstMillis) * 1e6)
+  );
 }
 
 /** Everything that makes this process's data less than was asked for. */

@@ -92,15 +92,16 @@ function axes(unit: Unit): uPlot.Axis[] {
 }
 
 function plotOptions(
-  { unit, series }: Chart,
+  { unit, times, series }: Chart,
   width: number,
   onCursor: (index?: number) => void,
 ): uPlot.Options {
+  const [first, last] = [times[0] ?? 0, times.at(-1) ?? 0];
   const lines = series.map((_, i) => ({
     stroke: seriesColor(i),
     fill: i === 0 ? `${seriesColor(i)}1f` : undefined,
     width: i === 0 ? 2.5 : 1.25, // The first shows from under another that has the same values.
-    points: { size: 4, fill: seriesColor(i) },
+    points: { size: times.length === 1 ? 8 : 4, fill: seriesColor(i) },
   }));
   return {
     width,
@@ -109,7 +110,7 @@ function plotOptions(
     legend: { show: false },
     cursor: { y: false, drag: { x: false, y: false }, sync: { key: "time" } },
     scales: {
-      x: { range: (_plot, min, max) => (max - min < 1000 ? [min - 5000, max + 5000] : [min, max]) },
+      x: { range: last - first < 1000 ? [first - 5000, last + 5000] : [first, last] },
       y: { range: (_plot, _min, max) => [0, max > 0 ? max * 1.1 : 1] },
     },
     axes: axes(unit),

@@ -13,6 +13,9 @@ export function openDialog(title: string, ...body: Child[]): AbortSignal {
     closing.abort();
     dialog.remove();
   });
+  dialog.addEventListener("click", ({ target }) => {
+    if (target instanceof HTMLAnchorElement) close(); // It may lead to the view that is open.
+  });
   addEventListener("hashchange", close, { signal: closing.signal });
   document.body.append(dialog);
   dialog.showModal();

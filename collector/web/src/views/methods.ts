@@ -22,6 +22,15 @@ const SPLITS: [string, string][] = [
   ["host", "Host"],
 ];
 
+/** A pattern may have "::" for the last dot, and a dot for the "$" of a nested class. */
+function findMethod(totals: MethodMinute[], name: string): MethodMinute | undefined {
+  const plain = (text: string): string => text.replace(/::|\$/g, ".");
+  return (
+    totals.find((row) => fullName(row) === name) ??
+    totals.find((row) => plain(fullName(row)) === plain(name))
+  );
+}
+
 function patternForm(route: Route): HTMLElement {
   const pattern = h("input", {
     required: "",
@@ -71,7 +80,7 @@ function noCalls(method: string, { api, route, signal, processes }: Context): Ch
   if (processes.some(isLive))
     refreshWhen(signal, async () => {
       const totals = await api.methods(route.selection, { per: "total" });
-      return totals.some((row) => !method || fullName(row) === method);
+      return Boolean(method ? findMethod(totals, method) : totals[0]);
     });
   if (method) {
     const advice = " appears here by itself, once a probe has timed a call of it.";
@@ -105,14 +114,14 @@ export const methodsView: View = {
     ]);
     const asked = route.get("method");
     const [slowest] = [...totals].sort((a, b) => b.sumMs - a.sumMs);
-    const method = asked || (slowest ? fullName(slowest) : "");
-    const hasCalls = totals.some((row) => fullName(row) === method);
+    const chosen = asked ? findMethod(totals, asked) : slowest;
+    const method = chosen ? fullName(chosen) : asked;
     const note = "Every call is counted, not sampled. Overloads and processes are merged.";
     return [
       probes,
       slowest && card("Timed methods", note, totalsTable(totals, route, method)),
-      hasCalls ? await methodDetails(method, context) : noCalls(method, context),
-      argumentsCard(values.filter((record) => !asked || fullName(record) === asked)),
+      chosen ? await methodDetails(method, context) : noCalls(method, context),
+      argumentsCard(values.filter((record) => !asked || fullName(record) === method)),
     ];
   },
 };
