@@ -30,6 +30,7 @@ curl_dep = dependency('libcurl')
 subdir('core')
 subdir('agent')
 if get_option('collector')
+  subdir('core/pprof')
   subdir('collector')
 endif
 

@@ -1,10 +1,11 @@
 collector_inc = include_directories('.')
-collector_deps = [core_dep, jansson_dep, zlib_dep, curl_dep, threads_dep]
+collector_deps = [pprof_dep, protobuf_c_dep, core_dep, jansson_dep, zlib_dep, curl_dep, threads_dep]
 
 # Everything but the command line, so that unit tests can link it.
 collector_sources = files(
   'query/diff.c',
   'query/explain.c',
+  'query/exports.c',
   'query/file_source.c',
   'query/flags.c',
   'query/frames.c',
@@ -18,8 +19,10 @@ collector_sources = files(
   'query/profile.c',
   'query/profile_formats.c',
   'query/query.c',
+  'query/report.c',
   'query/selection.c',
   'query/shape.c',
+  'query/speedscope.c',
   'query/stacks.c',
   'query/timeline.c',
 )
@@ -54,11 +57,14 @@ attach_sources = files(
 )
 
 control_sources = files('cli/control_call.c', 'cli/probe.c', 'cli/runs.c')
+run_sources = files('cli/run.c', 'cli/run/child.c', 'cli/run/recording.c', 'cli/run/results.c')
 
 jvmpulse = executable(
   'jvmpulse',
   attach_sources,
   control_sources,
+  run_sources,
+  files('cli/import.c'),
   files('cli/help.c', 'cli/main.c', 'cli/query_command.c', 'cli/remote.c', 'cli/serve.c'),
   dependencies: collector_dep,
   install: true,

@@ -157,6 +157,18 @@ void jp_call_tree_focus(struct jp_call_tree *tree, uint32_t node)
     }
 }
 
+uint64_t jp_call_tree_own_value(const struct jp_call_tree *tree, uint32_t number)
+{
+    const struct jp_call_node *node = jp_call_tree_node(tree, number);
+    uint64_t listed = 0;
+    for (uint32_t at = node->first_child; at != JP_CALL_ROOT;) {
+        const struct jp_call_node *child = jp_call_tree_node(tree, at);
+        listed = jp_add_capped(listed, child->total);
+        at = child->next_sibling;
+    }
+    return JP_MAX(node->total - listed, node->self);
+}
+
 bool jp_call_tree_step(const struct jp_call_tree *tree, struct jp_call_walk *walk)
 {
     if (!walk->started) {

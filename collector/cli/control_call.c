@@ -83,7 +83,8 @@ int control_call_processes(const struct control_call *call, json_t **out, struct
     if (call->filter_count == 0)
         return jp_fail(error, -EINVAL, "choose the processes, as with --where service=checkout");
     json_auto_t *processes = NULL;
-    const struct remote_call listing = {"processes", call->filters, call->filter_count, NULL};
+    const struct remote_call listing = {
+        .route = "processes", .parameters = call->filters, .parameter_count = call->filter_count};
     const int result = remote_json(call->url, &listing, &processes, error);
     if (result != 0)
         return result;

@@ -17,6 +17,8 @@ static const struct {
     {FOR_PROFILE, "http://127.0.0.1:4747 --where service=checkout --from 15m | head -20"},
     {FOR_PROFILE, "run.jsonl --kind wall --state off_cpu --by thread"},
     {FOR_PROFILE, "run.jsonl --kind alloc --format collapsed --output alloc.txt"},
+    {FOR_PROFILE, "run.jsonl --format html --output report.html"},
+    {FOR_PROFILE, "run.jsonl --lines --format pprof --output cpu.pb.gz"},
     {FOR_PROFILE, "run.jsonl --search hashmap --sort total --limit 10"},
     {FOR_PROFILE, "run.jsonl --reverse --focus java.util.HashMap.resize --format collapsed"},
     {FOR_PROFILE, "http://127.0.0.1:4747 --kind wall --format stacks --depth 5"},

@@ -1,7 +1,9 @@
 #include "cli/attach.h"
 #include "cli/control_commands.h"
 #include "cli/help.h"
+#include "cli/import.h"
 #include "cli/query_command.h"
+#include "cli/run.h"
 #include "cli/serve.h"
 #include "query/print.h"
 
@@ -13,6 +15,7 @@ static const struct command {
     const char *summary;
 } commands[] = {
     {"serve", serve_main, "receive and store records, and serve the page"},
+    {"run", run_main, "profile a command and write a report, without a collector"},
     {"attach", attach_main, "start, change or stop profiling in a running JVM"},
     {"processes", query_main, "list the JVMs that have reported"},
     {"profile", query_main, "show where CPU time, wall time, lock waits or allocations go"},
@@ -24,6 +27,7 @@ static const struct command {
     {"record", record_main, "profile running JVMs closely for a while, through their collector"},
     {"runs", runs_main, "list those runs, or stop one"},
     {"probe", probe_main, "time a method in running JVMs, through their collector"},
+    {"import", import_main, "send recorded files to a collector"},
 };
 
 static void print_usage(FILE *out)
@@ -32,6 +36,7 @@ static void print_usage(FILE *out)
     for (size_t i = 0; i < JP_COUNT(commands); i++)
         fprintf(out, "  %-11s%s\n", commands[i].name, commands[i].summary);
     fputs("\nExamples:\n"
+          "  jvmpulse run -- java -jar app.jar\n"
           "  jvmpulse serve\n"
           "  jvmpulse processes http://127.0.0.1:4747\n"
           "  jvmpulse profile jvmpulse-1234.jsonl --kind alloc\n"

@@ -9,6 +9,7 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 struct call {
     const struct query_command *command;
@@ -157,6 +158,8 @@ static int execute(struct call *call, char **arguments)
     if (result == 0)
         result = query_parse(call->command->name, call->parameters, call->parameter_count,
                              QUERY_FROM_TERMINAL, &query, &error);
+    if (result == 0 && query->format->id == FORMAT_PPROF && !call->output && isatty(STDOUT_FILENO))
+        result = jp_fail(&error, -EINVAL, "pprof is a binary format; use --output FILE or a pipe");
     if (result != 0 || check_sources(call, &error) != 0) {
         print_message("%s", error.text);
         print_message("see 'jvmpulse %s --help'", call->command->name);

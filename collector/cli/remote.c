@@ -13,6 +13,7 @@
 #define MAX_ERROR_BYTES 4096
 #define HTTP_OK 200
 #define HTTP_BAD_REQUEST 400
+#define HTTP_UNAVAILABLE 503
 
 struct reply {
     CURL *curl;
@@ -74,7 +75,8 @@ static int fail_with_status(const struct reply *reply, long status, struct jp_er
     const struct jp_buffer *body = &reply->error_body;
     json_auto_t *json = body->data ? json_loadb(body->data, body->size, 0, NULL) : NULL;
     const char *cause = jp_field_text(json, "error");
-    return jp_fail(error, -EIO, "the server answered %ld: %s", status,
+    return jp_fail(error, status == HTTP_UNAVAILABLE ? -EAGAIN : -EIO,
+                   "the server answered %ld: %s", status,
                    cause ? cause : "is this a collector's address?");
 }
 
@@ -114,10 +116,14 @@ static int exchange_json(struct reply *reply, const char *base_url, const struct
     JP_AUTO_FREE char *body = call->body ? json_dumps(call->body, JSON_COMPACT) : NULL;
     if (url.failed || (call->body && !body))
         return jp_fail(error, -ENOMEM, "out of memory");
-    struct curl_slist *headers = curl_slist_append(NULL, "Content-Type: application/json");
-    if (body) {
+    const struct jp_buffer *gzip = call->gzip_body;
+    struct curl_slist *headers = curl_slist_append(NULL, gzip ? "Content-Type: application/gzip"
+                                                              : "Content-Type: application/json");
+    if (body || gzip) {
         curl_easy_setopt(reply->curl, CURLOPT_HTTPHEADER, headers);
-        curl_easy_setopt(reply->curl, CURLOPT_POSTFIELDS, body);
+        curl_easy_setopt(reply->curl, CURLOPT_POSTFIELDS, gzip ? gzip->data : body);
+        curl_easy_setopt(reply->curl, CURLOPT_POSTFIELDSIZE,
+                         (long)(gzip ? gzip->size : strlen(body)));
     }
     const int result = fetch(reply, url.data, error);
     curl_slist_free_all(headers);

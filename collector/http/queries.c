@@ -110,6 +110,7 @@ enum MHD_Result queries_answer(struct request *request)
         .add_headers = add_notice,
         .release = release,
         .context = running,
+        .file_name = query_file_name(query),
     };
     return stream_reply(request, query_content_type(query), &job);
 }

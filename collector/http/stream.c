@@ -104,6 +104,20 @@ static ssize_t read_block(void *argument, uint64_t position, char *block, size_t
                                        : MHD_CONTENT_READER_END_WITH_ERROR;
 }
 
+static enum MHD_Result send_result(struct request *request, const char *content_type,
+                                   const char *file_name, struct MHD_Response *response)
+{
+    char disposition[128];
+    if (response && file_name) {
+        snprintf(disposition, sizeof(disposition), "attachment; filename=\"%s\"", file_name);
+        if (!MHD_add_response_header(response, "Content-Disposition", disposition)) {
+            MHD_destroy_response(response);
+            return MHD_NO;
+        }
+    }
+    return reply_send(request, MHD_HTTP_OK, content_type, response);
+}
+
 static enum MHD_Result reply_whole(struct request *request, const char *content_type,
                                    struct stream *stream)
 {
@@ -113,7 +127,7 @@ static enum MHD_Result reply_whole(struct request *request, const char *content_
             MHD_create_response_from_buffer(stream->head_size, stream->head, MHD_RESPMEM_MUST_COPY);
         if (response)
             stream->job.add_headers(stream->job.context, response);
-        result = reply_send(request, MHD_HTTP_OK, content_type, response);
+        result = send_result(request, content_type, stream->job.file_name, response);
     } else {
         result = reply_error(request, stream->status, "%s", stream->error.text);
     }
@@ -143,5 +157,5 @@ enum MHD_Result stream_reply(struct request *request, const char *content_type,
                                                                       read_block, stream, destroy);
     if (!response)
         destroy(stream);
-    return reply_send(request, MHD_HTTP_OK, content_type, response);
+    return send_result(request, content_type, job->file_name, response);
 }

@@ -14,6 +14,8 @@ struct stream_job {
     /* Called exactly once, after write() if that ran. */
     void (*release)(void *context);
     void *context;
+    /* Unless NULL, a browser saves the reply under this name and does not show it. */
+    const char *file_name;
 };
 
 /*

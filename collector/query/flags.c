@@ -10,16 +10,19 @@
 #define FOR_LISTS (FOR_PROCESSES | FOR_METHODS | FOR_TIMELINE | FOR_LABELS)
 
 const struct query_format query_formats[] = {
-    {"table", PLAIN_TEXT, FORMAT_TABLE, FOR_LISTS},
-    {"json", "application/json", FORMAT_JSON, FOR_LISTS},
-    {"csv", "text/csv; charset=utf-8", FORMAT_CSV, FOR_METHODS},
-    {"jsonl", "application/x-ndjson", FORMAT_JSON_LINES, FOR_RECORDS},
-    {"top", PLAIN_TEXT, FORMAT_TOP, FOR_TREES},
-    {"collapsed", PLAIN_TEXT, FORMAT_COLLAPSED, FOR_PROFILE},
-    {"tree", "application/json", FORMAT_TREE, FOR_TREES},
-    {"frames", "application/json", FORMAT_FRAMES, FOR_TREES},
-    {"stacks", PLAIN_TEXT, FORMAT_STACKS, FOR_PROFILE},
-    {"stacks-json", "application/json", FORMAT_STACKS_JSON, FOR_PROFILE},
+    {"table", PLAIN_TEXT, FORMAT_TABLE, FOR_LISTS, NULL},
+    {"json", "application/json", FORMAT_JSON, FOR_LISTS, NULL},
+    {"csv", "text/csv; charset=utf-8", FORMAT_CSV, FOR_METHODS, NULL},
+    {"jsonl", "application/x-ndjson", FORMAT_JSON_LINES, FOR_RECORDS, NULL},
+    {"top", PLAIN_TEXT, FORMAT_TOP, FOR_TREES, NULL},
+    {"collapsed", PLAIN_TEXT, FORMAT_COLLAPSED, FOR_PROFILE, NULL},
+    {"tree", "application/json", FORMAT_TREE, FOR_TREES, NULL},
+    {"frames", "application/json", FORMAT_FRAMES, FOR_TREES, NULL},
+    {"stacks", PLAIN_TEXT, FORMAT_STACKS, FOR_PROFILE, NULL},
+    {"stacks-json", "application/json", FORMAT_STACKS_JSON, FOR_PROFILE, NULL},
+    {"html", "text/html; charset=utf-8", FORMAT_HTML, FOR_PROFILE, "jvmpulse.html"},
+    {"pprof", "application/octet-stream", FORMAT_PPROF, FOR_PROFILE, "jvmpulse.pb.gz"},
+    {"speedscope", "application/json", FORMAT_SPEEDSCOPE, FOR_PROFILE, "jvmpulse.speedscope.json"},
     {0},
 };
 

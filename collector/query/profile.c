@@ -1,5 +1,6 @@
 #include "query/profile.h"
 
+#include "query/exports.h"
 #include "query/frequent_stacks.h"
 #include "query/selection.h"
 #include "query/shape.h"
@@ -80,6 +81,8 @@ int profile_print(const struct query *query, struct source *source,
         return print_frames(&profile, out);
     if (format == FORMAT_COLLAPSED)
         return print_collapsed(&profile, out);
+    if (query->format->file_name)
+        return export_profile(query, source, &shaped->tree, out, error);
     if (lists_stacks(query))
         return print_frequent_stacks(query, source, &profile, out, error);
     const int result = find_end(&query->stacks.selection, source, &profile.end_millis, error);

@@ -6,18 +6,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-/* What a node's line carries: its own value, and that of the children that were trimmed. */
-static uint64_t unlisted_value(const struct jp_call_tree *tree, const struct jp_call_node *node)
-{
-    uint64_t listed = 0;
-    for (uint32_t number = node->first_child; number != JP_CALL_ROOT;) {
-        const struct jp_call_node *child = jp_call_tree_node(tree, number);
-        listed = jp_add_capped(listed, child->total);
-        number = child->next_sibling;
-    }
-    return JP_MAX(node->total - listed, node->self);
-}
-
 int print_collapsed(const struct merged_profile *profile, FILE *out)
 {
     const struct jp_call_tree *tree = profile->tree;
@@ -35,9 +23,10 @@ int print_collapsed(const struct merged_profile *profile, FILE *out)
         }
         if (path.failed)
             return -ENOMEM;
-        const uint64_t value = unlisted_value(tree, node);
+        const uint64_t value = jp_call_tree_own_value(tree, walk.node);
         if (value > 0)
-            fprintf(out, "%s %" PRIu64 "\n", path.size > 0 ? path.data + 1 : "[trimmed]", value);
+            fprintf(out, "%s %" PRIu64 "\n", path.size > 0 ? path.data + 1 : JP_TRIMMED_FRAME,
+                    value);
     }
     return 0;
 }

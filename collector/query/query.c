@@ -117,6 +117,22 @@ static int complete_stacks(struct query *query, struct jp_error *error)
     return 0;
 }
 
+/* A report holds whole trees, and its reader shapes them. */
+static int complete_report(struct query *query, struct jp_error *error)
+{
+    if (query->reverse || query->focus.size > 0 || query->frames.search)
+        return jp_fail(error, -EINVAL,
+                       "the format html takes no --reverse, --focus or --search: the report has "
+                       "controls for them");
+    query->report_shows_lines = query->stacks.lines;
+    query->stacks.lines = true;
+    query->stacks.by_kind = true;
+    query->stacks.selection.kind = query->kind ? query->kind->name : NULL;
+    query->trim_percent = 0;
+    query->min_width_percent = 0;
+    return 0;
+}
+
 static int complete(struct query *query, struct jp_error *error)
 {
     struct selection *selection = &query->stacks.selection;
@@ -131,6 +147,8 @@ static int complete(struct query *query, struct jp_error *error)
     if (query->stacks.states != STATES_ALL && strcmp(selection->kind, "wall") != 0)
         return jp_fail(error, -EINVAL, "--state needs --kind wall: only wall samples have a state");
     query->baseline.kind = selection->kind;
+    if (query->format->id == FORMAT_HTML)
+        return complete_report(query, error);
     return lists_stacks(query) ? complete_stacks(query, error) : 0;
 }
 
@@ -176,6 +194,11 @@ void query_destroy(struct query *query)
 const char *query_content_type(const struct query *query)
 {
     return query->format->content_type;
+}
+
+const char *query_file_name(const struct query *query)
+{
+    return query->format->file_name;
 }
 
 const char *query_unit(const struct query *query, const struct source *source)

@@ -27,6 +27,8 @@ int query_parse(const char *command, const struct query_parameter *parameters, s
 void query_destroy(struct query *query);
 
 const char *query_content_type(const struct query *query);
+/* The name to save an export under; NULL for other formats. It outlives the query. */
+const char *query_file_name(const struct query *query);
 
 /* Writes the result. Returns 0 or a negative errno. Queries share no state. */
 int query_run(struct query *query, struct source *source, FILE *out, struct jp_error *error);

@@ -31,6 +31,9 @@ enum format_id {
     FORMAT_FRAMES,
     FORMAT_STACKS,
     FORMAT_STACKS_JSON,
+    FORMAT_HTML,
+    FORMAT_PPROF,
+    FORMAT_SPEEDSCOPE,
 };
 
 struct query_format {
@@ -38,6 +41,7 @@ struct query_format {
     const char *content_type;
     enum format_id id;
     unsigned commands;
+    const char *file_name; /* Of an export, which a collector serves as a download; else NULL. */
 };
 
 struct query_command {
@@ -76,6 +80,8 @@ struct query {
     struct selection baseline;      /* For diff. */
     struct source *baseline_source; /* Borrowed; NULL to read the query's source twice. */
     bool per_total;                 /* For methods: one row for the whole range. */
+    bool report_shows_lines;        /* For html, which always holds lines: they show at first. */
+    const char *report_methods;     /* Borrowed. For html: the JSON of a methods query, or NULL. */
     int64_t now_millis;
     struct filter filters[QUERY_MAX_FILTERS];
     struct filter baseline_filters[QUERY_MAX_FILTERS];

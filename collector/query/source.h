@@ -38,9 +38,10 @@ enum thread_states {
 struct stack_query {
     struct selection selection;
     enum thread_states states;
-    const char *by;   /* A filter key whose value becomes the root frame, or NULL. */
-    uint32_t depth;   /* The innermost frames to keep; 0 for all. */
-    bool lines;       /* Frames carry their line. */
+    const char *by; /* A filter key whose value becomes the root frame, or NULL. */
+    uint32_t depth; /* The innermost frames to keep; 0 for all. */
+    bool lines;     /* Frames carry their line. */
+    bool by_kind; /* Above all else, a root frame for each kind, and for wall on and off the CPU. */
     bool use_samples; /* Sum observations instead of weights. */
 };
 

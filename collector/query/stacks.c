@@ -29,26 +29,46 @@ struct translation {
     struct jp_buffer name;
 };
 
-static uint32_t group_node(const struct stack_merge *merge, const json_t *record,
-                           const json_t *label_set, struct jp_buffer *name)
-{
-    const char *key = merge->query->by;
-    if (!key)
-        return JP_CALL_ROOT;
-    name->size = 0;
-    jp_buffer_printf(name, "[%s=%s]", key, filter_value(key, record, label_set));
-    if (name->failed)
-        return JP_CALL_ROOT;
-    const uint32_t frame = jp_call_tree_frame(merge->tree, name->data, JP_FRAME_MARKER);
-    return jp_call_tree_child(merge->tree, JP_CALL_ROOT, frame);
-}
-
 static bool has_state(enum thread_states states, const char *state)
 {
     const bool on_cpu = strcmp(state, "RUNNABLE") == 0;
     if (states == STATES_BUSY)
         return on_cpu || strcmp(state, "BLOCKED") == 0;
     return states == STATES_ALL || on_cpu == (states == STATES_ON_CPU);
+}
+
+/* web/src/report/data.ts reads these names. */
+static uint32_t kind_node(const struct stack_merge *merge, const json_t *record,
+                          const json_t *label_set)
+{
+    if (!merge->query->by_kind)
+        return JP_CALL_ROOT;
+    const char *kind = jp_field_text(record, "kind");
+    if (!kind)
+        kind = "";
+    if (strcmp(kind, "wall") == 0) {
+        const bool on_cpu = has_state(STATES_ON_CPU, filter_value("state", NULL, label_set));
+        kind = on_cpu ? "wall/on_cpu" : "wall/off_cpu";
+    }
+    char name[64];
+    snprintf(name, sizeof(name), "[%s]", strlen(kind) + 2 < sizeof(name) ? kind : "other");
+    return jp_call_tree_child(merge->tree, JP_CALL_ROOT,
+                              jp_call_tree_frame(merge->tree, name, JP_FRAME_MARKER));
+}
+
+static uint32_t group_node(const struct stack_merge *merge, const json_t *record,
+                           const json_t *label_set, struct jp_buffer *name)
+{
+    const uint32_t parent = kind_node(merge, record, label_set);
+    const char *key = merge->query->by;
+    if (!key)
+        return parent;
+    name->size = 0;
+    jp_buffer_printf(name, "[%s=%s]", key, filter_value(key, record, label_set));
+    if (name->failed)
+        return parent;
+    const uint32_t frame = jp_call_tree_frame(merge->tree, name->data, JP_FRAME_MARKER);
+    return jp_call_tree_child(merge->tree, parent, frame);
 }
 
 bool stacks_has_label_set(const struct stack_query *query, const json_t *label_set)

@@ -34,7 +34,7 @@ async function bundle() {
   const esbuild = await import("esbuild");
   return esbuild.build({
     absWorkingDir: here,
-    entryPoints: { app: "src/main.ts" },
+    entryPoints: { app: "src/main.ts", report: "src/report/main.ts" },
     outdir: "bundle",
     bundle: true,
     minify: true,

@@ -55,6 +55,11 @@ struct jp_call_node *jp_call_tree_node(const struct jp_call_tree *tree, uint32_t
 const char *jp_call_tree_name(const struct jp_call_tree *tree, uint32_t frame);
 enum jp_frame_type jp_call_tree_type(const struct jp_call_tree *tree, uint32_t frame);
 
+/* After linking: a node's own value, with that of its children that were trimmed. */
+uint64_t jp_call_tree_own_value(const struct jp_call_tree *tree, uint32_t number);
+/* What formats that list stacks call the root's own value. */
+#define JP_TRIMMED_FRAME "[trimmed]"
+
 /* A depth-first walk that enters, and later leaves, `top` and each linked node under it. */
 struct jp_call_walk {
     uint32_t top;

@@ -14,6 +14,9 @@ def now_millis() -> int:
     return int(time.time() * 1000)
 
 
+_LOADED_MILLIS = now_millis()
+
+
 def note(seq: int, process: str = "p1", **fields: Any) -> dict[str, Any]:
     """A valid record of a type that the collector does not know."""
     return {
@@ -26,6 +29,23 @@ def note(seq: int, process: str = "p1", **fields: Any) -> dict[str, Any]:
         "service": "shop",
         **fields,
     }
+
+
+def small_profile(seq: int, kind: str, frames: list[str]) -> dict[str, Any]:
+    """Ten seconds in which, of frames a, b and c, a;b;b weighs 70 on the CPU and a;c 30 off it."""
+    return note(
+        seq,
+        type="Profile",
+        kind=kind,
+        epochMillis=_LOADED_MILLIS,
+        startMillis=_LOADED_MILLIS - 10_000,
+        encoding=1,
+        frames=frames,
+        frameTypes="jjn",
+        labelSets=[{"thread": "main", "state": "RUNNABLE"}, {"thread": "io", "state": "IO_WAIT"}],
+        nodes="1 0 5 1 1 6 1 1 7 3 2 0",
+        samples="3 0 70 7 4 1 30 1",
+    )
 
 
 def lines(records: list[dict[str, Any]]) -> bytes:

@@ -67,6 +67,12 @@ export function totalsTable(totals: MethodMinute[], methodsRoute: Route, chosen 
   });
 }
 
+/** For a report, where a method has no view to link to. */
+export function plainTotalsTable(totals: MethodMinute[]): Child {
+  const columns = [{ title: "Method", key: fullName, cell: methodName }, ...FIGURES];
+  return table(totals, columns, { name: "methods", order: "-Total" });
+}
+
 export function splitTable(totals: MethodMinute[], split: Split): Child {
   const columns = [...splitColumns(split), ...FIGURES];
   return table(totals, columns, { name: "split", order: "-Total", pageSize: 10 });

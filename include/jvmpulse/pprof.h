@@ -1,0 +1,15 @@
+/* Writes a call tree in the pprof format. */
+#pragma once
+
+#include "jvmpulse/call_tree.h"
+
+struct jp_pprof_header {
+    const char *kind;     /* "cpu", "wall", "lock", "alloc" or "live"; NULL for plain counts. */
+    bool has_lines;       /* A frame's name may end in ":LINE". */
+    int64_t start_millis; /* Both 0 where the time is unknown. */
+    int64_t end_millis;
+};
+
+/* Appends the gzip form of a linked tree. Returns 0 or -ENOMEM. */
+int jp_pprof_encode(const struct jp_call_tree *tree, const struct jp_pprof_header *header,
+                    struct jp_buffer *out);
