@@ -31,6 +31,7 @@ def field_names(value):
 @pytest.mark.one_jdk
 def test_every_field_is_explained(java):
     options = "file=out.jsonl,label.team=a,wall=10ms,methods=jvmpulse.harness.OwnMetrics.print*"
+    options += ",arguments=java.io.PrintStream.println:1"
     result = java.run("OwnMetrics", options=options, jvm_flags=["-Xmx256m"])
     sent = defaultdict(set)
     for record in read_records(result.cwd / "out.jsonl"):

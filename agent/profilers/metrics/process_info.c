@@ -68,8 +68,7 @@ static void describe_command_line(json_t *record)
 /* JDK 8's HotSpot calls itself 25.x, and names the Java release only in its long description. */
 static char *runtime_version(void)
 {
-    const char *const *description =
-        vm_static("Abstract_VM_Version", "_s_internal_vm_info_string");
+    const char *const *description = vm_static("Abstract_VM_Version", "_s_internal_vm_info_string");
     const char *release = description && *description ? strstr(*description, "(1.8.") : NULL;
     if (jvm_version() == 8 && release)
         return strndup(release + 1, strcspn(release + 1, ")"));
