@@ -101,7 +101,7 @@ class Brush {
       width,
       height: HEIGHT,
       ms: 1,
-      padding: [2, 26, 0, 26],
+      padding: [2, 36, 0, 36],
       legend: { show: false },
       cursor: { y: false, points: { show: false }, drag: { x: true, y: false, setScale: false } },
       scales: { y: { range: (_plot, _min, max) => [0, max * 1.1 || 1] } },
@@ -196,7 +196,7 @@ export function brush(context: Context, scope: Scope, kind: Kind): HTMLElement {
       if (timeline.points.length === 0) say("No samples to chart.");
       else new Brush(timeline, scope, kind, reading).mount(area, context.signal);
     },
-    (error: Error) => say(`The timeline could not be loaded. ${error.message}`),
+    (error: unknown) => say(`The timeline could not be loaded. ${(error as Error).message}`),
   );
   const isChosen = scope.bounds.some((bound) => bound !== undefined);
   return h("div.brush", area, h("div.brush-notes", reading, isChosen && clear));

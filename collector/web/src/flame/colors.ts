@@ -9,7 +9,7 @@ interface Look {
   saturation: number;
 }
 
-const JDK_PACKAGE = /^(java|javax|jdk|sun)\./;
+const JDK_PACKAGE = /^(java|javax|jdk|sun|com\.sun\.net)\./;
 const JDK: Look = { label: "Java class library", hue: 44, saturation: 80 };
 const MARKER: Look = { label: "Label or marker", hue: 220, saturation: 12 };
 const TRUNCATED: Look = {

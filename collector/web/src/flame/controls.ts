@@ -25,21 +25,25 @@ export function shapeQuery(route: Route): Changes {
   return { ...measureQuery(route), by: route.get("by"), lines: route.get("lines") };
 }
 
+/** Each tab has an id, by which it gets the focus back once the view is drawn again. */
+function segments(label: string, tabs: HTMLElement[]): HTMLElement {
+  for (const [i, tab] of tabs.entries()) tab.id = `${label.toLowerCase()}-${i}`;
+  return h("nav.segments", { "aria-label": label }, tabs);
+}
+
 export function kindControls(route: Route): HTMLElement {
-  // Only wall samples have a state.
-  const by = route.get("by") === "state" ? null : route.get("by");
-  const kinds = KINDS.map(({ name, title }) =>
+  const by = route.get("by") === "state" ? null : route.get("by"); // Only wall samples have a state.
+  const tabs = KINDS.map(({ name, title }) =>
     link(route.with({ kind: name, by, state: null, zoom: null }), title, name === kindName(route)),
   );
-  const states = STATES.map(({ name, title }) =>
+  return segments("Kind", tabs);
+}
+
+export function stateControls(route: Route): Child {
+  const tabs = STATES.map(({ name, title }) =>
     link(route.with({ state: name }), title, name === route.get("state")),
   );
-  for (const [i, tab] of [...kinds, ...states].entries()) tab.id = `measure-${i}`;
-  return h(
-    "div.tools",
-    h("nav.segments", { "aria-label": "Kind" }, kinds),
-    kindName(route) === "wall" && h("nav.segments", { "aria-label": "Thread state" }, states),
-  );
+  return kindName(route) === "wall" && segments("State", tabs);
 }
 
 export function splitControl(route: Route, labels: Promise<Labels>): HTMLElement {

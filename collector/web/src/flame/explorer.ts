@@ -30,7 +30,7 @@ export interface Options {
 function legend({ boxes, trimmedShare }: Layout, scene: Scene, searching: boolean): Child {
   const nodes = boxes.filter(({ parent, isRest }) => parent && !isRest).map(({ node }) => node);
   const key = scene.isComparison ? changeKey() : colorKey(nodes);
-  if (searching) key.push(["Match, or outlined where one lies hidden below", MATCH_COLOR]);
+  if (searching) key.push(["Match (outlined: hidden below)", MATCH_COLOR]);
   const order = scene.isReversed ? "below" : "above";
   return [
     key.map(([label, color]) => h("li", swatch(color), label)),
@@ -38,7 +38,7 @@ function legend({ boxes, trimmedShare }: Layout, scene: Scene, searching: boolea
       "li.note",
       trimmedShare > 0 &&
         h("span.trimmed", `${percent(trimmedShare)} ends in frames too thin to draw. `),
-      `Callers are ${order} what they call. Click a frame to zoom.`,
+      `Callers are ${order}. Click to zoom.`,
     ),
   ];
 }
@@ -101,8 +101,8 @@ class Explorer {
         h("header", this.heading, tools),
         this.latest.failure,
         this.selected,
-        this.graph.element,
         this.legend,
+        this.graph.element,
       ),
       this.table.element,
     ];
@@ -184,7 +184,7 @@ class Explorer {
     };
     fill(this.legend, legend(layout, scene, this.question.search !== ""));
     this.selected.hidden = wanted.length === 0;
-    if (this.selected.hidden) return fill(this.selected);
+    if (this.selected.hidden) return;
     fill(
       this.selected,
       h("span.name", swatch(frameColor(focus.node)), h("code", focus.node.name)),

@@ -3,6 +3,7 @@
 import { flamegraph } from "d3-flame-graph";
 import { select } from "d3-selection";
 
+import { themeColor } from "../theme";
 import { fill, h, onWidth } from "../ui/dom";
 import { description, type Scale } from "./amounts";
 import { changeColor, frameColor, MATCH_COLOR } from "./colors";
@@ -11,6 +12,8 @@ import type { Node } from "./source";
 import { type Matcher, namesTo } from "./tree";
 
 const ROW_HEIGHT = 20;
+/** A border would hide a narrower frame. */
+const THIN_PIXELS = 3;
 const TOOLTIP_GAP = 14;
 /** How many callers stay in sight above a frame that was zoomed to. */
 const CALLERS_IN_SIGHT = 6;
@@ -34,7 +37,7 @@ function boxAt({ target }: Event): Box | undefined {
 }
 
 function colorOf({ node, parent, isRest }: Box, scene: Scene): string {
-  if (isRest) return parent?.hidesMatch ? MATCH_COLOR : "transparent";
+  if (isRest) return themeColor("line");
   if (parent && scene.matches(node.name)) return MATCH_COLOR;
   return scene.isComparison ? changeColor(node.value, node.base ?? 0) : frameColor(node);
 }
@@ -128,6 +131,7 @@ export class FlameGraph {
     const box = boxOf(group);
     this.groups.set(box, group);
     group.querySelector("title")?.remove();
+    group.classList.toggle("thin", box.value < THIN_PIXELS);
     group.classList.toggle("rest", box.isRest === true);
     group.classList.toggle("hides-match", box.hidesMatch === true);
   }

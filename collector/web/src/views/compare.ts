@@ -8,6 +8,7 @@ import {
   noSamples,
   shapeQuery,
   splitControl,
+  stateControls,
 } from "../flame/controls";
 import { explorer } from "../flame/explorer";
 import { kindOf } from "../flame/kinds";
@@ -48,7 +49,7 @@ function againstTheRest(context: Context): Child {
     each.processUuid,
     processTitle(each),
   ]);
-  return dropdown("One against the rest", [["", "Choose a process…"], ...choices], "", (id) => {
+  return dropdown("One against the rest", [["", "Pick a process…"], ...choices], "", (id) => {
     const service = processes.find(({ processUuid }) => processUuid === id)?.service;
     const shared = [...new Set([...withoutProcess(route.where), `service=${service}`])];
     const { query } = new Scope(route);
@@ -88,7 +89,7 @@ function beforeAndAfter(context: Context): Child {
     from: (isSplit ? baseline : selection).from,
     to: selection.to,
   };
-  const control = dropdown("Before and after", [["", "Choose a moment…"]], "", (time) =>
+  const control = dropdown("Before and after", [["", "Pick a moment…"]], "", (time) =>
     compare(route, { ...whole, from: time }, { ...whole, to: time }),
   );
   ask<Timeline>(api, "timeline", { ...whole, ...measureQuery(route) }).then(
@@ -127,6 +128,7 @@ export const compareView: View = {
       h(
         "div.controls",
         kindControls(route),
+        stateControls(route),
         beforeAndAfter(context),
         againstTheRest(context),
         splitControl(route, labelsOf(context, selection)),

@@ -8,6 +8,7 @@ import {
   noSamples,
   shapeQuery,
   splitControl,
+  stateControls,
 } from "../flame/controls";
 import { explorer } from "../flame/explorer";
 import { kindOf } from "../flame/kinds";
@@ -39,7 +40,7 @@ export const profileView: View = {
         timeControl(scope),
         splitControl(route, labels),
       ),
-      chips(scope, processes),
+      h("div.narrowing", stateControls(route), chips(scope, processes)),
     ];
   },
 

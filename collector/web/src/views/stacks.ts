@@ -1,5 +1,11 @@
 // Each process's most frequent stacks, side by side.
-import { kindControls, linesToggle, measureQuery, noSamples } from "../flame/controls";
+import {
+  kindControls,
+  linesToggle,
+  measureQuery,
+  noSamples,
+  stateControls,
+} from "../flame/controls";
 import { type Kind, kindOf } from "../flame/kinds";
 import { ask } from "../flame/remote";
 import {
@@ -74,7 +80,7 @@ export const stacksView: View = {
         timeControl(scope),
         dropdown("Depth", depths, depthOf(route), (depth) => navigate({ depth })),
       ),
-      chips(scope, processes),
+      h("div.narrowing", stateControls(route), chips(scope, processes)),
     ];
   },
 
