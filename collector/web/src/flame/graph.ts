@@ -115,15 +115,17 @@ export class FlameGraph {
     this.groups.clear();
     for (const group of drawing.querySelectorAll("g")) this.adopt(group);
 
-    const hasMoved = layout.focus.row !== this.layout?.focus.row;
-    const top = hasMoved
-      ? (layout.focus.row - CALLERS_IN_SIGHT) * ROW_HEIGHT
-      : this.canvas.scrollTop;
+    const { canvas } = this;
+    const focusTop = (layout.focus.row - CALLERS_IN_SIGHT) * ROW_HEIGHT;
+    const top = layout.focus.row === this.layout?.focus.row ? canvas.scrollTop : focusTop;
     this.layout = layout;
     this.tooltip.hidden = true;
     this.setCursor(layout.focus);
-    fill(this.canvas, drawing);
-    this.canvas.scrollTop = top;
+    fill(canvas, drawing);
+    // Room below lets a deep focus scroll to the top, where the window's edge cannot hide it.
+    if (focusTop > 0 && canvas.scrollHeight > canvas.clientHeight)
+      drawing.style.minHeight = `${focusTop + canvas.clientHeight}px`;
+    canvas.scrollTop = top;
     this.listener.onDrawn(layout, scene);
   }
 
