@@ -163,6 +163,7 @@ def test_the_report_has_each_kind_and_keeps_text_as_text(browser, tmp_path):
         expect(tab.frame("onerror")).to_have_count(1)
 
         page.get_by_role("searchbox").fill("")
+        expect(page.locator("output")).to_be_empty()
         page.get_by_role("button", name="Line numbers").click()
         expect(tab.cells("frames", "work:7").nth(1)).to_have_text("140 ns 70%")
 
