@@ -162,6 +162,7 @@ function memoryCharts(line: Timeline<CpuAndMemory>): Chart[] {
       UNITS.share,
       collectors,
     ),
+    line.chart("Collections", "Garbage collections in each second.", UNITS.perSecond, collections),
     line.chart(
       "Resident memory",
       "The whole process in RAM: heap, JVM and native code.",
@@ -172,7 +173,6 @@ function memoryCharts(line: Timeline<CpuAndMemory>): Chart[] {
         line.level("Container limit", (r) => r.container?.memoryLimitBytes),
       ],
     ),
-    line.chart("Collections", "Garbage collections in each second.", UNITS.perSecond, collections),
     line.chart("Non-heap memory", "Class metadata and compiled code.", UNITS.bytes, [
       line.level("Used", (r) => r.nonHeapMemoryTotalUsed),
       line.level("Committed", (r) => r.nonHeapMemoryCommitted),

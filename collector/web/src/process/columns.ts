@@ -24,7 +24,7 @@ function memoryColumn(
 
 function gcCell(process: Process): Child {
   const [time, share] = [gcMillis(process.cpuAndMemory), gcShare(process)];
-  return [optional(time, millis), share !== undefined && h("span.note", ` ${percent(share)}`)];
+  return [optional(time, millis), share !== undefined && h("div.note", ` ${percent(share)}`)];
 }
 
 function costCell(process: Process): Child {
