@@ -16,7 +16,6 @@
 #include <math.h>
 #include <stdatomic.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 enum {
@@ -94,9 +93,8 @@ int tally_init(int64_t cell_bytes)
     const long processors = sysconf(_SC_NPROCESSORS_ONLN);
     stripes = (uint32_t)JP_MIN(JP_MAX(processors, 2) * 2, MAX_STRIPES);
     /* Pages are touched only as ids come into use. */
-    void *memory = mmap(NULL, TALLY_MAX_METHODS * tally_bytes_per_method(), PROT_READ | PROT_WRITE,
-                        MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (memory == MAP_FAILED)
+    void *memory = calloc(TALLY_MAX_METHODS, tally_bytes_per_method());
+    if (!memory)
         return -ENOMEM;
     shared = memory;
     directory = (void *)(shared + TALLY_MAX_METHODS);
