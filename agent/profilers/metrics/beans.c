@@ -55,13 +55,13 @@ static struct heap read_heap(void)
  */
 static bool has_room_to_read(struct heap heap)
 {
-    return heap.max - heap.used > JP_MAX(2 * MIB, heap.max / 25);
+    return heap.max - heap.used > JP_MAX(4 * MIB, heap.max / 25);
 }
 
 /* A class whose initialiser runs out of memory stays broken, for the application too. */
 static bool has_room_to_load(struct heap heap)
 {
-    return heap.max - heap.used > JP_MAX(3 * MIB, heap.max / 8);
+    return heap.max - heap.used > JP_MAX(5 * MIB, heap.max / 8);
 }
 
 static void keep(JNIEnv *jni, jobject *slot, jobject object)

@@ -40,6 +40,9 @@ public final class LateLibrary {
         for (int i = 0; i < 10; i++) {
             System.gc();
         }
+        for (int i = 0; i < 1000; i++) {
+            Thread.getAllStackTraces(); // Work for the VM thread, which G1 leaves to others.
+        }
         sink = survivors[survivors.length - 1].length();
     }
 

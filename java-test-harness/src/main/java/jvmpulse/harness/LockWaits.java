@@ -11,7 +11,7 @@ import java.util.concurrent.locks.ReentrantLock;
  * nanoseconds waited for each.
  */
 public final class LockWaits {
-    private static final int ROUNDS = 5;
+    private static final int ROUNDS = 2;
     private static final Ledger LEDGER = new Ledger();
     private static final ReentrantLock LOCK = new ReentrantLock();
 
@@ -27,12 +27,12 @@ public final class LockWaits {
         for (int i = 0; i < ROUNDS; i++) {
             Future<Long> wait;
             synchronized (LEDGER) {
-                wait = keepWaiting(LockWaits::enterMonitor, 250);
+                wait = keepWaiting(LockWaits::enterMonitor, 1500);
             }
             onMonitor += wait.get();
 
             LOCK.lock();
-            wait = keepWaiting(LockWaits::takeLock, 150);
+            wait = keepWaiting(LockWaits::takeLock, 750);
             LOCK.unlock();
             onLock += wait.get();
         }
