@@ -3,6 +3,7 @@ package jvmpulse.harness;
 import java.io.BufferedReader;
 import java.io.InputStreamReader;
 import java.lang.management.ManagementFactory;
+import java.lang.management.ThreadMXBean;
 import java.nio.charset.StandardCharsets;
 import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.LinkedBlockingQueue;
@@ -13,6 +14,7 @@ import java.util.concurrent.locks.ReentrantLock;
  * attached in between meets threads and classes that exist already.
  */
 public final class Attached {
+    private static final ThreadMXBean THREADS = ManagementFactory.getThreadMXBean();
     private static final BlockingQueue<String> ORDERS = new LinkedBlockingQueue<>();
     private static final ReentrantLock LOCK = new ReentrantLock();
     static volatile Object sink;
@@ -70,7 +72,7 @@ public final class Attached {
     }
 
     private static long cpuNanos() {
-        return ManagementFactory.getThreadMXBean().getCurrentThreadCpuTime();
+        return THREADS.getCurrentThreadCpuTime();
     }
 
     private static void spin() {
