@@ -122,6 +122,10 @@ class Explorer {
       clearTimeout(typing);
       typing = setTimeout(find, SEARCH_DELAY_MILLIS);
     });
+    // A click on another control can draw the view again from the URL before the delay is over.
+    this.search.addEventListener("change", () => {
+      if (!signal.aborted) remember({ search: this.search.value.trim() });
+    });
     const shortcut = (event: KeyboardEvent): void => {
       const isTyping = event.target instanceof Element && event.target.closest("input, dialog");
       if (event.key !== "/" || isTyping) return;
