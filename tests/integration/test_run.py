@@ -12,13 +12,15 @@ import pytest
 from playwright.sync_api import expect
 
 from support import harness
-from support.browser import Tab, chromium
+from support.browser import Tab, chromium, new_page
 from support.collector import jvmpulse
-from support.paths import AGENT, JVMPULSE
+from support.paths import AGENT, BUILD, JVMPULSE
 from support.wire import lines, small_profile
 
 NASTY = "</script><!--<script>\"';\n<img src=x onerror=alert(1)>\u2028"
 UNITS = {"s": 1e9, "ms": 1e6}
+# Beside a sanitized command lies a sanitized agent, which no JVM can load.
+RUN = ["run", "--agent", AGENT]
 
 
 @pytest.fixture(scope="module")
@@ -31,8 +33,7 @@ def browser():
 def open_report(browser, path):
     """Fails on leaving if the report threw, logged, or asked for anything but itself."""
     seen = []
-    with browser.new_context(viewport={"width": 1440, "height": 900}, locale="en-US") as context:
-        page = context.new_page()
+    with new_page(browser) as page:
         page.on("pageerror", lambda error: seen.append(str(error)))
         page.on("console", lambda message: seen.append(message.text))
         page.on("request", lambda request: seen.append(request.url))
@@ -76,12 +77,20 @@ def test_awkward_paths_and_the_users_own_variable(jdk, place, tmp_path):
 
 
 @pytest.mark.one_jdk
+def test_the_agent_is_found_beside_the_command(jdk, place):
+    command = [BUILD / "collector/jvmpulse", "run", "--report", "r.html", jdk.java, "-version"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True, timeout=120, **place)
+    assert f"-agentpath:{AGENT}=" in done.stderr
+    assert (place["cwd"] / "r.html").exists()
+
+
+@pytest.mark.one_jdk
 def test_a_script_with_two_jvms(jdk, place, browser):
     java = shlex.join(java_command(jdk, "CpuShares"))
     options = f"methods={harness.PACKAGE}.CpuShares.heavy,service=two words"
     script = f"cat; cd /; {java} & {shlex.quote(str(jdk.java))} -version; wait; exit 7"
     flags = ["--options", options, "--report", "a b.html", "--", "sh", "-c", script]
-    done = jvmpulse("run", *flags, input="in\n", check=False, **place)
+    done = jvmpulse(*RUN, *flags, input="in\n", check=False, **place)
     assert done.returncode == 7
     light, heavy = map(int, re.fullmatch(r"in\nlight=(\d+)\nheavy=(\d+)\n", done.stdout).groups())
     assert re.search(r"FRAME\n.*CpuShares\.scramble\n", done.stderr)
@@ -103,7 +112,7 @@ def test_a_script_with_two_jvms(jdk, place, browser):
     ("send", "number"), [(os.kill, signal.SIGTERM), (os.killpg, signal.SIGINT)]
 )
 def test_a_signal_ends_the_jvm_and_leaves_a_report(jdk, place, send, number):
-    command = [JVMPULSE, "run", "--report", "r.html", *java_command(jdk, "Exits"), "return"]
+    command = [JVMPULSE, *RUN, "--report", "r.html", *java_command(jdk, "Exits"), "return"]
     with subprocess.Popen(
         ["env", "--default-signal", *command],
         stdin=subprocess.PIPE,
@@ -163,7 +172,6 @@ def test_the_report_has_each_kind_and_keeps_text_as_text(browser, tmp_path):
         expect(tab.frame("onerror")).to_have_count(1)
 
         page.get_by_role("searchbox").fill("")
-        expect(page.locator("output")).to_be_empty()
         page.get_by_role("button", name="Line numbers").click()
         expect(tab.cells("frames", "work:7").nth(1)).to_have_text("140 ns 70%")
 

@@ -85,6 +85,8 @@ def test_max_size_holds_after_every_batch_and_keeps_the_newest(tmp_path):
         for first in range(0, 200, 10):
             collector.post([bulky(seq) for seq in range(first, first + 10)])
             assert disk_bytes(collector) <= 2 * MIB
+    # Without a limit, so that the regular trim removes nothing while the records are read.
+    with Collector(tmp_path) as collector:
         kept = [record["seq"] for record in collector.records()]
     assert len(kept) > 30
     assert kept == list(range(200 - len(kept), 200))

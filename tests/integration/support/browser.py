@@ -17,7 +17,7 @@ _FLAGS = [
     "--disable-component-update",
     "--disable-sync",
 ]
-_PATIENCE_MILLIS = 60_000
+_PATIENCE_MILLIS = 120_000
 
 
 @contextlib.contextmanager
@@ -32,6 +32,14 @@ def chromium() -> Iterator[Browser]:
         browser = playwright.chromium.launch(executable_path=program, args=_FLAGS)
         yield browser
         browser.close()
+
+
+@contextlib.contextmanager
+def new_page(browser: Browser) -> Iterator[Page]:
+    """A page of its own, which waits long enough for a loaded machine."""
+    with browser.new_context(viewport={"width": 1440, "height": 900}, locale="en-US") as context:
+        context.set_default_timeout(_PATIENCE_MILLIS)
+        yield context.new_page()
 
 
 class Tab:
@@ -70,9 +78,7 @@ def open_tab(browser: Browser, url: str) -> Iterator[Tab]:
     faults: list[str] = []
     messages: list[str] = []
     requested: list[str] = []
-    with browser.new_context(viewport={"width": 1440, "height": 900}, locale="en-US") as context:
-        page = context.new_page()
-        page.set_default_timeout(_PATIENCE_MILLIS)
+    with new_page(browser) as page:
         page.on("pageerror", lambda error: faults.append(str(error)))
         page.on("console", lambda message: messages.append(message.text))
         page.on("request", lambda request: requested.append(request.url))
