@@ -11,6 +11,7 @@
 
 struct code_layout code_layout;
 
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): `type` is a type. */
 #define FIELD(type, base, offset) (*(const volatile type *)((base) + code_layout.offset))
 
 struct space {

@@ -125,11 +125,10 @@ enum frame_shape method_frame_shape(const struct blob *method, struct registers 
                                     struct stack_bounds bounds)
 {
     bool popped = false;
-    if (method->frame_bytes == 0) /* A method handle's linker, which only jumps on. */
-        popped = return_through(at->sp, false, at, bounds);
-    else if (at->pc < method->frame_complete)
+    const bool only_jumps = method->frame_bytes == 0; /* A method handle's linker. */
+    if (!only_jumps && at->pc < method->frame_complete)
         popped = pop_prologue(method, at, bounds);
-    else if (only_return_is_left(method, at->pc))
+    else if (only_jumps || only_return_is_left(method, at->pc))
         popped = return_through(at->sp, false, at, bounds);
     else if (byte_at(method, at->pc) == POP_RBP && only_return_is_left(method, at->pc + 1))
         popped = return_through(at->sp + WORD, true, at, bounds);

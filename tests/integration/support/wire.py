@@ -1,4 +1,4 @@
-"""Hand-made records and raw HTTP requests, for tests of the collector alone."""
+"""Synthetic records and raw HTTP requests, for tests of the collector alone."""
 
 import http.client
 import json

@@ -20,7 +20,7 @@ public final class Counter {
 
     public static void main(String[] args) throws IOException {
         BufferedReader input =
-                new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
+            new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
         for (String line = input.readLine(); line != null; line = input.readLine()) {
             String[] words = line.split(" ");
             int count = Integer.parseInt(words[1]);
