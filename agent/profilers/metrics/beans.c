@@ -34,6 +34,7 @@ static struct {
     jobject buffer_pools[3];
     bool knows_mapped_pools;
     bool module_is_missing;
+    bool were_read; /* Once, with room in the heap from start to end. */
 } beans;
 
 /* What java.lang.Runtime reports, read without allocating. All 0 if the JVM does not tell. */
@@ -206,6 +207,13 @@ static json_t *describe_buffer_pools(JNIEnv *jni)
     return list;
 }
 
+/* The other getters allocate only when first called, to link; and again for as long as that fails.
+ */
+static bool may_call(struct heap heap)
+{
+    return beans.were_read || has_room_to_read(heap);
+}
+
 static void describe_memory(JNIEnv *jni, struct heap heap, json_t *record)
 {
     if (heap.max > 0) {
@@ -218,9 +226,9 @@ static void describe_memory(JNIEnv *jni, struct heap heap, json_t *record)
         describe_area(jni, "getNonHeapMemoryUsage", "nonHeap", record);
         json_object_set_new(record, "memoryPools", describe_each(jni, beans.pools, describe_pool));
     }
-    if (beans.collectors)
+    if (beans.collectors && may_call(heap))
         json_object_set_new(record, "gc", describe_each(jni, beans.collectors, describe_collector));
-    if (beans.buffer_pools[0])
+    if (beans.buffer_pools[0] && may_call(heap))
         json_object_set_new(record, "bufferPools", describe_buffer_pools(jni));
 }
 
@@ -237,10 +245,10 @@ static int64_t count_threads_without_bean(JNIEnv *jni)
     return count;
 }
 
-static void describe_threads(JNIEnv *jni, json_t *record)
+static void describe_threads(JNIEnv *jni, struct heap heap, json_t *record)
 {
     static int64_t started_before;
-    if (!beans.threads) {
+    if (!beans.threads || !may_call(heap)) {
         set_number(record, "liveThreadCount", count_threads_without_bean(jni));
         return;
     }
@@ -262,7 +270,7 @@ static void report_gaps(struct heap heap)
         status_off(feature, "this runtime has no java.management module, so %s are left out", lost);
     else if (!has_all_beans() && has_room_to_load(heap))
         status_off(feature, "the JDK's management classes failed, so %s may be left out", lost);
-    else if (!has_all_beans())
+    else if (!has_all_beans() || !may_call(heap))
         status_off(feature, "the heap is nearly full, so %s are left out", lost);
     else if (!has_room_to_read(heap))
         status_off(feature,
@@ -277,11 +285,12 @@ void beans_describe(JNIEnv *jni, json_t *memory, json_t *threads)
         jvm_clear_exception(jni);
         return;
     }
-    const struct heap heap = read_heap();
-    if (has_room_to_load(heap))
+    if (has_room_to_load(read_heap()))
         find_what_is_missing(jni);
+    const struct heap heap = read_heap();
     describe_memory(jni, heap, memory);
-    describe_threads(jni, threads);
+    describe_threads(jni, heap, threads);
+    beans.were_read |= has_all_beans() && has_room_to_read(heap) && has_room_to_read(read_heap());
     report_gaps(heap);
     (*jni)->PopLocalFrame(jni, NULL);
 }

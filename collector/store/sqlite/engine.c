@@ -108,12 +108,13 @@ static int append(struct store *store, struct store_batch *batch, struct store_o
         note_health(self, NULL);
 
     /*
-     * Senders make their own room, so that they cannot outrun the limit. The batch is stored
-     * whatever happens here, and a failure that lasts is met again by the next regular trim.
+     * Senders make their own room, so that they cannot outrun the limit, and leave none to be made
+     * after the reply, which would write to the log again. The batch is stored whatever happens
+     * here, and a failure that lasts is met again by the next regular trim.
      */
     struct jp_error ignored;
     bool unfinished = true;
-    while (unfinished && is_over_size(self))
+    while (unfinished && (int64_t)disk_bytes(self) > max_database_bytes(self))
         unfinished = trim(store, &ignored) > 0;
     return result;
 }
