@@ -99,14 +99,27 @@ static void pause_for_attaching(void)
     count_pause(jp_monotonic_nanos() - start);
 }
 
+/* Called with the lock held. An exiting JVM would wait 300 ms for a thread that stayed in it. */
+static bool join_or_leave(bool join)
+{
+    pthread_mutex_unlock(&lock);
+    const bool joined = join && jvm_join(THREAD_NAME);
+    if (!join)
+        original->DetachCurrentThread(jvm_vm());
+    pthread_mutex_lock(&lock);
+    failed |= join && !joined;
+    pthread_cond_broadcast(&changed);
+    return joined;
+}
+
 static void keep_switching(void *unused)
 {
-    const bool joined = jvm_join(THREAD_NAME) != NULL;
+    bool joined = false;
     pthread_mutex_lock(&lock);
-    failed = !joined;
-    pthread_cond_broadcast(&changed);
     while (!failed) {
-        if (event == EVENT_ON && !wanted)
+        if (event == EVENT_OFF && joined != wanted)
+            joined = join_or_leave(wanted);
+        else if (event == EVENT_ON && !wanted)
             switch_event(false);
         else if (event == EVENT_ON && attaching > 0)
             pause_for_attaching();

@@ -28,25 +28,38 @@ static int64_t next_round(unsigned *seed)
     return JP_MAX(last_round + (int64_t)(factor * (double)period), now + (now - last_round));
 }
 
-static void run(void *unused)
+/* Called with the lock, and returns with it once sampling has stopped. */
+static void sample(JNIEnv *jni)
 {
-    JNIEnv *jni = jvm_join(THREAD_NAME);
-    if (!jni) {
-        status_off("wall", "its thread could not join the JVM");
-        return;
-    }
-
     unsigned seed = (unsigned)jp_monotonic_nanos();
-    pthread_mutex_lock(&lock);
-    for (;;) {
-        if (period == 0) {
-            pthread_cond_wait(&period_changed, &lock);
-        } else if (!wait_until(&period_changed, &lock, next_round(&seed)) && period) {
+    while (period) {
+        if (!wait_until(&period_changed, &lock, next_round(&seed)) && period) {
             /* The weight is the time that really passed, however late this round is. */
             const int64_t now = jp_monotonic_nanos();
             wall_round(jni, now - last_round);
             last_round = now;
         }
+    }
+}
+
+/* In the JVM only while it samples: an exiting JVM waits 300 ms for a thread in native code. */
+static void run(void *unused)
+{
+    for (;;) {
+        pthread_mutex_lock(&lock);
+        while (period == 0)
+            pthread_cond_wait(&period_changed, &lock);
+        pthread_mutex_unlock(&lock);
+
+        JNIEnv *jni = jvm_join(THREAD_NAME);
+        if (!jni) {
+            status_off("wall", "its thread could not join the JVM");
+            return;
+        }
+        pthread_mutex_lock(&lock);
+        sample(jni);
+        pthread_mutex_unlock(&lock);
+        (*jvm_vm())->DetachCurrentThread(jvm_vm());
     }
 }
 
@@ -66,9 +79,11 @@ static bool start_thread(void)
 static void stop(JNIEnv *jni)
 {
     pthread_mutex_lock(&lock);
-    if (period)
+    if (period) {
         wall_forget();
-    period = 0;
+        period = 0;
+        pthread_cond_signal(&period_changed);
+    }
     pthread_mutex_unlock(&lock);
 }
 
