@@ -160,3 +160,11 @@ const char *jvm_own_thread(JNIEnv *jni)
         return NULL;
     return (const char *)(intptr_t)(*jni)->GetLongField(jni, current, eetop);
 }
+
+jthread jvm_calling_thread(void)
+{
+    jthread current = NULL;
+    if (feature_release >= 19)
+        (*plain_env)->GetCurrentThread(plain_env, &current);
+    return current;
+}

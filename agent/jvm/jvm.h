@@ -57,3 +57,9 @@ JNIEnv *jvm_join(const char *name);
 
 /* HotSpot's JavaThread for the calling thread, or NULL. */
 const char *jvm_own_thread(JNIEnv *jni);
+
+/*
+ * What to pass to JVMTI for the calling thread, in a callback or native method. Given NULL, JDK 21
+ * first holds up all virtual threads, and waits for them in steps of 10 ms.
+ */
+jthread jvm_calling_thread(void);

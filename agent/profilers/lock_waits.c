@@ -1,5 +1,6 @@
 #include "profilers/lock_waits.h"
 
+#include "jvm/jvm.h"
 #include "jvm/threads.h"
 #include "jvmpulse/clock.h"
 #include "stacks/java_stack.h"
@@ -110,7 +111,7 @@ static uint64_t site_of(const char *signature, int site_depth)
 {
     jvmtiFrameInfo frames[SITE_DEPTH_MAX];
     jint count = 0;
-    (*storage)->GetStackTrace(storage, NULL, 0, site_depth, frames, &count);
+    (*storage)->GetStackTrace(storage, jvm_calling_thread(), 0, site_depth, frames, &count);
     const uint64_t prime = UINT64_C(0x100000001b3);
     uint64_t hash = 0;
     for (jint i = 0; i < count; i++)
@@ -154,7 +155,7 @@ static void begin_anew(uintptr_t handle, const char *signature, uint64_t site, i
     wait->site = site;
     wait->since = wait->described_at = now;
     pthread_mutex_unlock(&wait->lock);
-    (*storage)->SetThreadLocalStorage(storage, NULL, (void *)handle);
+    (*storage)->SetThreadLocalStorage(storage, jvm_calling_thread(), (void *)handle);
 }
 
 static void begin(const char *signature, int site_depth, int64_t now)

@@ -36,6 +36,8 @@ struct stack java_stack_read(jthread thread, uint32_t limit)
     JP_AUTO_FREE jvmtiFrameInfo *frames = malloc((limit + 1) * sizeof(*frames));
     jvmtiEnv *env = jvm_env();
     jint count = 0;
+    if (!thread)
+        thread = jvm_calling_thread();
     if (!frames || (*env)->GetStackTrace(env, thread, 0, (jint)limit + 1, frames, &count))
         count = -1;
     return java_stack_from(frames, count, limit);

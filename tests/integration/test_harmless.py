@@ -40,6 +40,9 @@ def test_exit_at_any_moment_of_start_or_flush(java, request):
                 jvm.process.terminate()
                 jvm.process.wait(20)
             result = jvm.wait(timeout=20, check=False)
+        # A SIGTERM during the JDK's own start, before any profiler runs, can fail that start.
+        if ending == "sigterm" and "java.lang.InternalError: Bad level" in result.stdout:
+            codes = [1, *codes]
         assert result.returncode in codes, f"seed {seed}: {result}"
 
     # A JVM that has yet to install its handler dies of SIGTERM itself.
