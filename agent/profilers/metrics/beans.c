@@ -285,9 +285,11 @@ void beans_describe(JNIEnv *jni, json_t *memory, json_t *threads)
         jvm_clear_exception(jni);
         return;
     }
-    if (has_room_to_load(read_heap()))
+    struct heap heap = read_heap();
+    if (has_room_to_load(heap)) {
         find_what_is_missing(jni);
-    const struct heap heap = read_heap();
+        heap = read_heap(); /* Loading takes long enough for the heap to fill. */
+    }
     describe_memory(jni, heap, memory);
     describe_threads(jni, heap, threads);
     beans.were_read |= has_all_beans() && has_room_to_read(heap) && has_room_to_read(read_heap());
