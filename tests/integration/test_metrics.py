@@ -39,8 +39,16 @@ def wait_for_more_windows(jvm, count):
     wait_until(lambda: windows() >= wanted, "more windows")
 
 
+def let_the_heap_fill(jvm):
+    """Not while the agent loads the JDK's beans: what it can report then depends on who wins."""
+    wait_for_more_windows(jvm, 1)
+    jvm.send_line()
+
+
 def idle_for_some_windows(java, *args, jvm_flags):
     with java.start("Bystander", *args, options=OFTEN, jvm_flags=jvm_flags) as jvm:
+        if "fill" in args:
+            let_the_heap_fill(jvm)
         jvm.wait_for_output("ready")
         wait_for_more_windows(jvm, 3)
         return jvm.wait()
@@ -196,6 +204,7 @@ def test_a_full_heap_is_reported_and_left_alone(java, gc):
 def test_the_agent_forces_no_collection_in_a_full_heap(java):
     flags = ["-Xmx32m", "-XX:+UseSerialGC", "-verbose:gc"]
     with java.start("Bystander", "fill", options=OFTEN, jvm_flags=flags) as jvm:
+        let_the_heap_fill(jvm)
         jvm.wait_for_output("ready")
         wait_for_more_windows(jvm, 2)
         log = jvm.stdout
