@@ -1,8 +1,10 @@
 """Measures what each setup costs a workload, beside the bare JVM."""
 
 import argparse
+import math
 import os
 import platform
+import re
 import statistics
 import subprocess
 import sys
@@ -38,7 +40,9 @@ def measure(command: Sequence[str], folder: Path) -> Figures:
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode != 0:
         sys.exit(f"{command[0]} exited with {process.returncode}\n{log.read_text()}")
+    work = re.search(r"^workNanos=(\d+)$", log.read_text(errors="replace"), re.MULTILINE)
     return {
+        **({"work alone (s)": int(work[1]) / 1e9} if work else {}),
         "elapsed (s)": elapsed,
         "CPU (s)": usage.ru_utime + usage.ru_stime,
         "peak RSS (MiB)": usage.ru_maxrss / 1024,
@@ -74,14 +78,23 @@ def median_and_range(values: list[float], form: str) -> str:
     return f"{statistics.median(values):{form}} ({min(values):{form}} to {max(values):{form}})"
 
 
+def median_and_interval(values: list[float], form: str) -> str:
+    """The 95% confidence interval of the median, from order statistics. It needs six values."""
+    ordered, count = sorted(values), len(values)
+    left_out = 0
+    while sum(math.comb(count, k) for k in range(left_out + 2)) <= 0.025 * 2**count:
+        left_out += 1
+    return median_and_range(ordered[left_out : count - left_out], form)
+
+
 def print_tables(results: dict[str, list[Figures]], baseline: str) -> None:
     for figure in results[baseline][0]:
-        print(f"\n{figure:<20}{'median (range)':<30}against {baseline} in the same round")
+        print(f"\n{figure:<20}{'median (range)':<30}against {baseline} (95% interval)")
         bases = [figures[figure] for figures in results[baseline]]
         for setup, rounds in results.items():
             values = [figures[figure] for figures in rounds]
             changes = [value / base - 1 for value, base in zip(values, bases, strict=True)]
-            change = "" if setup == baseline else median_and_range(changes, "+.1%")
+            change = "" if setup == baseline else median_and_interval(changes, "+.1%")
             print(f"  {setup:<18}{median_and_range(values, '.2f'):<30}{change}".rstrip())
 
 

@@ -39,16 +39,8 @@ def wait_for_more_windows(jvm, count):
     wait_until(lambda: windows() >= wanted, "more windows")
 
 
-def let_the_heap_fill(jvm):
-    """Not while the agent loads the JDK's beans: what it can report then depends on who wins."""
-    wait_for_more_windows(jvm, 1)
-    jvm.send_line()
-
-
 def idle_for_some_windows(java, *args, jvm_flags):
     with java.start("Bystander", *args, options=OFTEN, jvm_flags=jvm_flags) as jvm:
-        if "fill" in args:
-            let_the_heap_fill(jvm)
         jvm.wait_for_output("ready")
         wait_for_more_windows(jvm, 3)
         return jvm.wait()
@@ -201,10 +193,16 @@ def test_a_full_heap_is_reported_and_left_alone(java, gc):
     assert reasons[-1] is None
 
 
+@pytest.mark.parametrize(("heap", "early"), [("32m", True), ("1g", True), ("2g", False)])
+def test_beans_load_before_a_program_that_could_fill_its_heap_meanwhile(java, heap, early):
+    with java.start("Bystander", options=QUIET, jvm_flags=[f"-Xmx{heap}", "-verbose:class"]) as jvm:
+        log = jvm.wait().stdout
+    assert (log.index("management.MemoryType ") < log.index("harness.Bystander ")) == early
+
+
 def test_the_agent_forces_no_collection_in_a_full_heap(java):
     flags = ["-Xmx32m", "-XX:+UseSerialGC", "-verbose:gc"]
     with java.start("Bystander", "fill", options=OFTEN, jvm_flags=flags) as jvm:
-        let_the_heap_fill(jvm)
         jvm.wait_for_output("ready")
         wait_for_more_windows(jvm, 2)
         log = jvm.stdout

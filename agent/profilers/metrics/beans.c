@@ -13,6 +13,7 @@
 #include <stdio.h>
 
 #define MIB (INT64_C(1) << 20)
+#define SAFE_ROOM (512 * MIB)
 #define USAGE_SIGNATURE "()Ljava/lang/management/MemoryUsage;"
 
 enum {
@@ -34,6 +35,7 @@ static struct {
     jobject buffer_pools[3];
     bool knows_mapped_pools;
     bool module_is_missing;
+    bool awaits_safe_room;
     bool were_read; /* Once, with room in the heap from start to end. */
 } beans;
 
@@ -59,9 +61,15 @@ static bool has_room_to_read(struct heap heap)
     return heap.max - heap.used > JP_MAX(4 * MIB, heap.max / 25);
 }
 
-/* A class whose initialiser runs out of memory stays broken, for the application too. */
+/*
+ * A class whose initialiser runs out of memory stays broken, for the application too. So the beans
+ * load before the application runs, or with more room than it can fill meanwhile. An attach to a
+ * small heap has neither choice.
+ */
 static bool has_room_to_load(struct heap heap)
 {
+    if (beans.awaits_safe_room && !beans.were_read)
+        return heap.max - heap.used > SAFE_ROOM;
     return heap.max - heap.used > JP_MAX(5 * MIB, heap.max / 8);
 }
 
@@ -259,7 +267,8 @@ static void describe_threads(JNIEnv *jni, struct heap heap, json_t *record)
         return;
     set_number(record, "totalStartedThreadCount", started);
     set_number(record, "newThreadCount", started - started_before);
-    started_before = started;
+    if (record)
+        started_before = started;
 }
 
 static void report_gaps(struct heap heap)
@@ -277,6 +286,16 @@ static void report_gaps(struct heap heap)
                    "the heap is nearly full, so memory pools and non-heap memory are left out");
     else
         status_on(feature);
+}
+
+void beans_prepare(JNIEnv *jni)
+{
+    beans.awaits_safe_room = read_heap().max > 2 * SAFE_ROOM;
+    if (beans.awaits_safe_room || jvm_was_attached())
+        return;
+    json_t *unused = json_object();
+    beans_describe(jni, unused, NULL);
+    json_decref(unused);
 }
 
 void beans_describe(JNIEnv *jni, json_t *memory, json_t *threads)

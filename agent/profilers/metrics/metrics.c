@@ -105,6 +105,7 @@ static void metrics_start(JNIEnv *jni, const struct options *options)
     if (previous.monotonic_ns)
         return;
     previous = read_cpu();
+    beans_prepare(jni);
     json_decref(cgroup_sample(&cgroup, previous.monotonic_ns));
 }
 

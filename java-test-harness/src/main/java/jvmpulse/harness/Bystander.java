@@ -7,7 +7,7 @@ import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
 
-/** Does nothing until a line arrives. Given "fill", a first line makes it fill the heap. */
+/** Does nothing until a line arrives. Given "fill", it first fills the heap. */
 public final class Bystander {
     private static final byte[] READY = {'r', 'e', 'a', 'd', 'y', '\n'};
     private static Object[] hoard;
@@ -23,7 +23,7 @@ public final class Bystander {
             in = new FileInputStream(FileDescriptor.in);
             out = new FileOutputStream(FileDescriptor.out);
             out.write(READY, 0, 0);
-            in.read(reply, 0, 1);
+            in.read(reply, 0, 0);
             fillHeap();
         }
         out.write(READY, 0, READY.length);

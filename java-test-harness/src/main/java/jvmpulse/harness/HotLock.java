@@ -23,6 +23,7 @@ public final class HotLock {
         THREADS.setThreadContentionMonitoringEnabled(true);
         boolean monitor = args[0].equals("monitor");
         int turns = Integer.parseInt(args[1]);
+        long start = System.nanoTime();
         List<Future<Long>> waits = new ArrayList<>();
         for (int i = 0; i < 4; i++) {
             waits.add(Tasks.start("contender-" + i, () -> contend(monitor, turns)));
@@ -31,6 +32,7 @@ public final class HotLock {
         for (Future<Long> wait : waits) {
             waited += wait.get();
         }
+        System.out.println("workNanos=" + (System.nanoTime() - start));
         System.out.println("waited=" + waited);
     }
 

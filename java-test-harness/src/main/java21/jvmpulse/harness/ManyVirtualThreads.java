@@ -10,6 +10,7 @@ public final class ManyVirtualThreads {
     private ManyVirtualThreads() {}
 
     public static void main(String[] args) throws InterruptedException {
+        long start = System.nanoTime();
         Semaphore room = new Semaphore(AT_ONCE);
         LongAdder finished = new LongAdder();
         for (int i = Integer.parseInt(args[0]); i > 0; i--) {
@@ -21,6 +22,7 @@ public final class ManyVirtualThreads {
             });
         }
         room.acquire(AT_ONCE);
+        System.out.println("workNanos=" + (System.nanoTime() - start));
         System.out.println("finished=" + finished);
     }
 }
