@@ -47,6 +47,8 @@ def pytest_collection_modifyitems(config, items):
     for item in items:
         version = item.callspec.params.get("jdk") if hasattr(item, "callspec") else None
         applies = version is None or version in versions_for(item, versions)
+        if item.get_closest_marker("all_only") and not config.getoption("--all"):
+            applies = False
         (kept if applies else deselected).append(item)
     config.hook.pytest_deselected(items=deselected)
     items[:] = kept
