@@ -3,6 +3,9 @@ collector_deps = [pprof_dep, protobuf_c_dep, core_dep, jansson_dep, zlib_dep, cu
 
 # Everything but the command line, so that unit tests can link it.
 collector_sources = files(
+  'query/application.c',
+  'query/application_matrix.c',
+  'query/application_print.c',
   'query/diff.c',
   'query/explain.c',
   'query/exports.c',

@@ -27,6 +27,8 @@ static const struct {
     {FOR_DIFF, "http://127.0.0.1:4747 --where executor=7 --base-where 'executor!=7'"},
     {FOR_TIMELINE, "http://127.0.0.1:4747 --kind alloc --where service=checkout --from 6h"},
     {FOR_LABELS, "http://127.0.0.1:4747 --where service=checkout --from 15m"},
+    {FOR_APPLICATION, "http://127.0.0.1:4747 --where appId=app-20260131090000-0007"},
+    {FOR_APPLICATION, "executor-*.jsonl --kind alloc --limit 10"},
     {FOR_METHODS, "http://127.0.0.1:4747 --per total --by host"},
 };
 
@@ -66,7 +68,8 @@ void print_query_help(const struct query_command *command)
     print_flag("output", "FILE", "write here instead of to stdout");
     print_formats(command->bit);
     printf("Keys: service, host, process, appId, role, executor, run, label.KEY%s.\n\nExamples:\n",
-           command->bit & FOR_SAMPLES ? ",\n  thread, state, stage, task, operator, subtask" : "");
+           command->bit & FOR_SAMPLES ? ",\n  thread, state, stage, task, operator, subtask, wait"
+                                      : "");
     for (size_t i = 0; i < JP_COUNT(examples); i++) {
         if (examples[i].command == command->bit)
             printf("  jvmpulse %s %s\n", command->name, examples[i].arguments);

@@ -22,6 +22,7 @@ static const struct command {
     {"diff", query_main, "compare a profile with a baseline"},
     {"timeline", query_main, "show a profile's total over time"},
     {"labels", query_main, "list the keys and values that profiles can be filtered by"},
+    {"application", query_main, "rank a Spark job's stages or a Flink job's operators"},
     {"methods", query_main, "show the durations of timed methods, by minute"},
     {"records", query_main, "print records as JSON lines"},
     {"record", record_main, "profile running JVMs closely for a while, through their collector"},
@@ -34,7 +35,7 @@ static void print_usage(FILE *out)
 {
     fputs("Usage: jvmpulse COMMAND [ARGUMENT...]\n\nCommands:\n", out);
     for (size_t i = 0; i < JP_COUNT(commands); i++)
-        fprintf(out, "  %-11s%s\n", commands[i].name, commands[i].summary);
+        fprintf(out, "  %-13s%s\n", commands[i].name, commands[i].summary);
     fputs("\nExamples:\n"
           "  jvmpulse run -- java -jar app.jar\n"
           "  jvmpulse serve\n"

@@ -5,11 +5,14 @@
 #include <inttypes.h>
 
 static const char *const route_names[ROUTE_COUNT] = {
-    [ROUTE_OTHER] = "other",     [ROUTE_INGEST] = "ingest",     [ROUTE_PROCESSES] = "processes",
-    [ROUTE_RECORDS] = "records", [ROUTE_METHODS] = "methods",   [ROUTE_PROFILE] = "profile",
-    [ROUTE_DIFF] = "diff",       [ROUTE_TIMELINE] = "timeline", [ROUTE_LABELS] = "labels",
-    [ROUTE_HEALTH] = "healthz",  [ROUTE_METRICS] = "metrics",   [ROUTE_PAGE] = "page",
-    [ROUTE_RUNS] = "runs",       [ROUTE_PROBES] = "probes",
+    [ROUTE_OTHER] = "other",         [ROUTE_INGEST] = "ingest",
+    [ROUTE_PROCESSES] = "processes", [ROUTE_RECORDS] = "records",
+    [ROUTE_METHODS] = "methods",     [ROUTE_PROFILE] = "profile",
+    [ROUTE_DIFF] = "diff",           [ROUTE_TIMELINE] = "timeline",
+    [ROUTE_LABELS] = "labels",       [ROUTE_APPLICATION] = "application",
+    [ROUTE_HEALTH] = "healthz",      [ROUTE_METRICS] = "metrics",
+    [ROUTE_PAGE] = "page",           [ROUTE_RUNS] = "runs",
+    [ROUTE_PROBES] = "probes",
 };
 
 void metrics_count_reply(struct metrics *metrics, enum route_id route, unsigned status)

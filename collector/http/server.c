@@ -68,6 +68,7 @@ static const struct route routes[] = {
     {"GET", "/v1/methods", ROUTE_METHODS, queries_answer},
     {"GET", "/v1/profile", ROUTE_PROFILE, queries_answer},
     {"GET", "/v1/diff", ROUTE_DIFF, queries_answer},
+    {"GET", "/v1/application", ROUTE_APPLICATION, queries_answer},
     {"GET", "/v1/timeline", ROUTE_TIMELINE, queries_answer},
     {"GET", "/v1/labels", ROUTE_LABELS, queries_answer},
     {"GET", "/v1/runs", ROUTE_RUNS, controls_list_runs},

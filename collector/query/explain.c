@@ -89,7 +89,12 @@ static void explain_profile(struct query *query)
 static void explain_command(struct query *query)
 {
     const char *type = query->stacks.selection.type;
-    if (query->stacks.selection.kind)
+    if (query->command->bit == FOR_APPLICATION)
+        jp_fail(&query->notice, 0,
+                "no sample in the selection has the label %s; Spark's executors and Flink's "
+                "TaskManagers add them while tasks run",
+                query->application_by ? query->application_by : "stage or operator");
+    else if (query->stacks.selection.kind)
         explain_profile(query);
     else if (query->command->bit == FOR_METHODS)
         jp_fail(&query->notice, 0,

@@ -66,7 +66,7 @@ static int read_record(const struct file_scan *scan, struct line_reader *reader,
 
 static int read_collapsed(const struct file_scan *scan, struct line_reader *reader)
 {
-    if (!scan->merge)
+    if (!scan->merge || scan->merge->query->sum_by)
         return jp_fail(scan->error, -EINVAL,
                        "not a JSON record; only profile and diff read collapsed stacks");
     const struct stack_query *query = scan->merge->query;

@@ -7,7 +7,7 @@
 #include <string.h>
 
 #define PLAIN_TEXT "text/plain; charset=utf-8"
-#define FOR_LISTS (FOR_PROCESSES | FOR_METHODS | FOR_TIMELINE | FOR_LABELS)
+#define FOR_LISTS (FOR_PROCESSES | FOR_METHODS | FOR_TIMELINE | FOR_LABELS | FOR_APPLICATION)
 
 const struct query_format query_formats[] = {
     {"table", PLAIN_TEXT, FORMAT_TABLE, FOR_LISTS, NULL},
@@ -77,6 +77,22 @@ static int parse_kind(struct query *query, char *value, struct jp_error *error)
     return fail_unknown(error, "kind", value, &valid);
 }
 
+static int parse_ranking(struct query *query, char *value, struct jp_error *error)
+{
+    const int index =
+        choose("kind", value, (const char *[]){"cpu", "wall", "lock", "alloc", NULL}, error);
+    return index < 0 ? index : parse_kind(query, value, error);
+}
+
+static int parse_rows(struct query *query, char *value, struct jp_error *error)
+{
+    static const char *const names[] = {"stage", "operator", NULL};
+    const int index = choose("value of --by", value, names, error);
+    if (index >= 0)
+        query->application_by = names[index];
+    return JP_MIN(index, 0);
+}
+
 /* Any type is accepted, because a newer agent's records are kept. */
 static int parse_type(struct query *query, char *value, struct jp_error *error)
 {
@@ -94,8 +110,8 @@ static int check_key(const struct query *query, const char *key, bool *per_sampl
     const int result = filter_key_check(key, per_sample, error);
     if (result == 0 && *per_sample && !(query->command->bit & FOR_SAMPLES))
         return jp_fail(error, -EINVAL,
-                       "the key \"%s\" labels samples, so only profile, diff, timeline and "
-                       "labels take it",
+                       "the key \"%s\" labels samples, so only profile, diff, timeline, "
+                       "labels and application take it",
                        key);
     return result;
 }
@@ -278,6 +294,8 @@ const struct query_flag query_flags[] = {
     {"kind", "KIND", FOR_TREES | FOR_TIMELINE, parse_kind,
      "cpu (the default), wall, lock, alloc or live"},
     {"kind", "KIND", FOR_LABELS, parse_kind, "only cpu, wall, lock, alloc or live samples"},
+    {"kind", "KIND", FOR_APPLICATION, parse_ranking,
+     "rank by cpu (the default), wall, lock or alloc"},
     {"type", "TYPE", FOR_RECORDS, parse_type, "only this record type, such as CpuAndMemory"},
     {"format", "FORMAT", FOR_ALL, parse_format, "the form of the result"},
     {"where", "KEY=VALUE", FOR_ALL, parse_where, "filter, or KEY!=VALUE to exclude; repeatable"},
@@ -289,7 +307,10 @@ const struct query_flag query_flags[] = {
     {"by", "KEY", FOR_METHODS, parse_by, "split by a key, such as process or host"},
     {"per", "PERIOD", FOR_METHODS, parse_per, "a row for each minute (the default), or one total"},
     {"by", "KEY", FOR_TREES, parse_by, "split by a key, such as thread or host"},
-    {"state", "STATE", FOR_SAMPLES, parse_state, "for wall: full (the default), on_cpu or off_cpu"},
+    {"by", "KEY", FOR_APPLICATION, parse_rows,
+     "stage or operator; by default, whichever the data has"},
+    {"state", "STATE", FOR_SAMPLES & ~FOR_APPLICATION, parse_state,
+     "for wall: full (the default), on_cpu or off_cpu"},
     {"depth", "N", FOR_TREES, parse_depth, "keep the innermost N frames"},
     {"trim", "PERCENT", FOR_TREES, parse_trim, "drop nodes below this share of their parent"},
     {"min-width", "PERCENT", FOR_TREES, parse_min_width,
@@ -302,6 +323,7 @@ const struct query_flag query_flags[] = {
     {"sort", "ORDER", FOR_PROFILE, parse_sort, "of frames: self (the default), total or name"},
     {"sort", "ORDER", FOR_DIFF, parse_sort, "change (the default), self, total or name"},
     {"limit", "N", FOR_TREES, parse_limit, "list only the first N frames or stacks"},
+    {"limit", "N", FOR_APPLICATION, parse_limit, "list only the first N stages or operators"},
     {"lines", NULL, FOR_TREES, parse_lines, "add line numbers to frames"},
     {"value", "VALUE", FOR_TREES | FOR_TIMELINE, parse_value,
      "sum weight (the default) or samples"},

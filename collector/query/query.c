@@ -40,6 +40,7 @@ static const struct query_command commands[] = {
     {"diff", FOR_DIFF, "Profile", run_diff},
     {"timeline", FOR_TIMELINE, "Profile", run_timeline},
     {"labels", FOR_LABELS, "Profile", run_labels},
+    {"application", FOR_APPLICATION, "Profile", run_application},
 };
 
 const struct query_command *query_command_find(const char *name)
@@ -141,7 +142,8 @@ static int complete(struct query *query, struct jp_error *error)
     if (query->baseline.from_millis > query->baseline.to_millis)
         return jp_fail(error, -EINVAL, "--base-from is later than --base-to");
     const enum command_bit command = query->command->bit;
-    if (!(command & FOR_SAMPLES) || (command == FOR_LABELS && !query->kind))
+    if (!(command & FOR_SAMPLES) || command == FOR_APPLICATION ||
+        (command == FOR_LABELS && !query->kind))
         return 0;
     selection->kind = (query->kind ? query->kind : profile_kinds)->name;
     if (query->stacks.states != STATES_ALL && strcmp(selection->kind, "wall") != 0)

@@ -15,8 +15,9 @@ enum command_bit {
     FOR_DIFF = 1 << 4,
     FOR_TIMELINE = 1 << 5,
     FOR_LABELS = 1 << 6,
+    FOR_APPLICATION = 1 << 7,
     FOR_TREES = FOR_PROFILE | FOR_DIFF,
-    FOR_SAMPLES = FOR_TREES | FOR_TIMELINE | FOR_LABELS,
+    FOR_SAMPLES = FOR_TREES | FOR_TIMELINE | FOR_LABELS | FOR_APPLICATION,
     FOR_ALL = FOR_PROCESSES | FOR_RECORDS | FOR_METHODS | FOR_SAMPLES,
 };
 
@@ -82,6 +83,7 @@ struct query {
     bool per_total;                 /* For methods: one row for the whole range. */
     bool report_shows_lines;        /* For html, which always holds lines: they show at first. */
     const char *report_methods;     /* Borrowed. For html: the JSON of a methods query, or NULL. */
+    const char *application_by;     /* "stage", "operator", or NULL for whichever the data has. */
     int64_t now_millis;
     struct filter filters[QUERY_MAX_FILTERS];
     struct filter baseline_filters[QUERY_MAX_FILTERS];
@@ -107,6 +109,7 @@ int run_methods(struct query *query, struct source *source, FILE *out, struct jp
 int run_profile(struct query *query, struct source *source, FILE *out, struct jp_error *error);
 int run_diff(struct query *query, struct source *source, FILE *out, struct jp_error *error);
 int run_timeline(struct query *query, struct source *source, FILE *out, struct jp_error *error);
+int run_application(struct query *query, struct source *source, FILE *out, struct jp_error *error);
 int run_labels(struct query *query, struct source *source, FILE *out, struct jp_error *error);
 
 /* "nanoseconds", "bytes", "samples" or, once the source has read collapsed stacks, "count". */

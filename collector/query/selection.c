@@ -15,7 +15,7 @@ static const struct filter_key {
     {"appId", "appId"},     {"role", "role"}, {"executor", "executor"},
     {"run", "run"},         {"thread", NULL}, {"state", NULL},
     {"stage", NULL},        {"task", NULL},   {"operator", NULL},
-    {"subtask", NULL},
+    {"subtask", NULL},      {"wait", NULL},
 };
 
 static const struct filter_key *find_key(const char *name)

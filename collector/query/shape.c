@@ -9,8 +9,8 @@
 /* Reversed stacks share few frames, so their tree can be a hundred times the original's size. */
 #define MAX_REVERSED_NODES 8000000
 
-static int merge_stacks(const struct stack_query *query, struct source *source,
-                        struct jp_call_tree *tree, struct jp_error *error)
+int shape_merge(const struct stack_query *query, struct source *source, struct jp_call_tree *tree,
+                struct jp_error *error)
 {
     if (source->stacks)
         return source->stacks(source, query, tree, error);
@@ -110,7 +110,7 @@ int shape_load(const struct query *query, const struct selection *selection, str
     stacks.selection = *selection;
     int result = jp_call_tree_init(tree);
     if (result == 0)
-        result = merge_stacks(&stacks, source, tree, error);
+        result = shape_merge(&stacks, source, tree, error);
     if (result == 0 && query->reverse)
         result = reverse(tree, stacks.by != NULL, error);
     if (result != 0)

@@ -30,3 +30,7 @@ static inline bool lists_stacks(const struct query *query)
 {
     return query->format->id == FORMAT_STACKS || query->format->id == FORMAT_STACKS_JSON;
 }
+
+/* Adds the query's stacks to `tree`, as the source sums them or else from its records. */
+int shape_merge(const struct stack_query *query, struct source *source, struct jp_call_tree *tree,
+                struct jp_error *error);

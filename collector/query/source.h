@@ -39,6 +39,11 @@ struct stack_query {
     struct selection selection;
     enum thread_states states;
     const char *by; /* A filter key whose value becomes the root frame, or NULL. */
+    /*
+     * NULL, or filter keys up to a NULL. Stacks are then left out: in their place a sample has one
+     * frame for each key, whose name is the key's value, or empty where it has none.
+     */
+    const char *const *sum_by;
     uint32_t depth; /* The innermost frames to keep; 0 for all. */
     bool lines;     /* Frames carry their line. */
     bool by_kind; /* Above all else, a root frame for each kind, and for wall on and off the CPU. */

@@ -59,7 +59,12 @@ static uint32_t kind_node(const struct stack_merge *merge, const json_t *record,
 static uint32_t group_node(const struct stack_merge *merge, const json_t *record,
                            const json_t *label_set, struct jp_buffer *name)
 {
-    const uint32_t parent = kind_node(merge, record, label_set);
+    uint32_t parent = kind_node(merge, record, label_set);
+    for (const char *const *key = merge->query->sum_by; key && *key; key++) {
+        const char *value = filter_value(*key, record, label_set);
+        parent = jp_call_tree_child(merge->tree, parent,
+                                    jp_call_tree_frame(merge->tree, value, JP_FRAME_MARKER));
+    }
     const char *key = merge->query->by;
     if (!key)
         return parent;
@@ -105,6 +110,8 @@ static uint32_t translate_frame(struct translation *t, const struct jp_profile_n
 static uint32_t translate_stack(struct translation *t, uint32_t leaf, uint32_t base)
 {
     struct jp_call_tree *tree = t->merge->tree;
+    if (t->merge->query->sum_by)
+        return base;
     if (leaf == JP_PROFILE_ROOT)
         return jp_call_tree_child(tree, base,
                                   jp_call_tree_frame(tree, "[no_stack]", JP_FRAME_MARKER));
