@@ -1,18 +1,27 @@
 #include "jvm/identity.h"
 
+#include "jvm/cluster.h"
 #include "jvm/jvm.h"
+#include "jvm/spark_env.h"
 #include "jvmpulse/clock.h"
+#include "jvmpulse/record.h"
 #include "jvmpulse/text.h"
 #include "jvmpulse/util.h"
 
 #include <ctype.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/random.h>
 #include <unistd.h>
+
+#define MAX_FILE_BYTES ((size_t)256 << 10)
+#define EAGER_LOOKS 6000
+#define EAGER_LOOK_MILLIS 50
+#define PATIENT_LOOK_MILLIS 1000
 
 /* Written once, by detect(). */
 static char uuid[37];
@@ -23,6 +32,15 @@ static char *detected_service;
 
 static pthread_mutex_t fields_lock = PTHREAD_MUTEX_INITIALIZER;
 static json_t *fields;
+static struct cluster cluster;
+static bool service_is_given;
+
+/* Under the lock. Does nothing for a NULL or empty value. */
+static void set_field(const char *field, const char *value)
+{
+    if (value && *value)
+        json_object_set_new(fields, field, jp_json_cstring(value));
+}
 
 static void make_uuid(void)
 {
@@ -91,23 +109,99 @@ static void detect_main(void)
     detected_service = runs_source ? service_of_file(strsep(&rest, " ")) : strdup(name);
 }
 
+/* Empty if the file cannot be read. A longer one is cut. */
+static char *read_text(const char *folder, const char *name)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/%s", folder, name);
+    char *text = calloc(1, MAX_FILE_BYTES + 1);
+    const int file = text ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+    if (file < 0)
+        return text;
+    size_t size = 0;
+    for (ssize_t got; (got = read(file, text + size, MAX_FILE_BYTES - size)) > 0;)
+        size += (size_t)got;
+    close(file);
+    return text;
+}
+
+static void detect_cluster(void)
+{
+    JP_AUTO_FREE char *command = identity_property("sun.java.command");
+    const struct process_facts facts = {.command = command ? command : "",
+                                        .environment = environ,
+                                        .host = host,
+                                        .pid = getpid(),
+                                        .property = identity_property,
+                                        .read_file = read_text};
+    cluster_detect(&facts, &cluster);
+    struct container container;
+    container_detect(&facts, &container);
+    set_field("appId", cluster.app_id);
+    set_field("role", cluster.role);
+    set_field("executor", cluster.executor);
+    set_field("pod", container.pod);
+    set_field("containerId", container.id);
+    if (cluster.asks_spark)
+        json_object_set_new(fields, JP_IDENTITY_PENDING, json_true());
+}
+
 static void detect(void)
 {
+    fields = json_object();
     make_uuid();
     detect_main();
     if (gethostname(host, sizeof host) != 0 || !*host)
         snprintf(host, sizeof host, "unknown");
-    identity_set("processUuid", uuid);
-    identity_set("host", host);
+    set_field("processUuid", uuid);
+    set_field("host", host);
+    detect_cluster();
 }
 
 void identity_init(const char *service)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, detect);
-    if (!service || !*service)
-        service = detected_service;
-    identity_set("service", service && *service ? service : program_invocation_short_name);
+    pthread_mutex_lock(&fields_lock);
+    if (!*uuid)
+        detect();
+    service_is_given = service && *service;
+    if (!service_is_given)
+        service = *cluster.service ? cluster.service : detected_service;
+    set_field("service", service && *service ? service : program_invocation_short_name);
+    pthread_mutex_unlock(&fields_lock);
+}
+
+static void adopt(const struct spark_application *application)
+{
+    pthread_mutex_lock(&fields_lock);
+    json_object_del(fields, JP_IDENTITY_PENDING);
+    if (!*cluster.app_id)
+        set_field("appId", application->id);
+    if (!cluster.role) {
+        set_field("role", "driver");
+        set_field("executor", "driver");
+    }
+    if (*application->name)
+        snprintf(cluster.service, sizeof cluster.service, "%s", application->name);
+    if (!service_is_given)
+        set_field("service", application->name);
+    pthread_mutex_unlock(&fields_lock);
+}
+
+/* A context that stops leaves no trace, so a short one has to be caught while it runs. */
+int64_t identity_refresh(JNIEnv *jni)
+{
+    static bool known;
+    static int64_t looks;
+    if (!cluster.asks_spark)
+        return INT64_MAX;
+    struct spark_application application;
+    if (spark_env_read(jni, &application)) {
+        adopt(&application);
+        known = true;
+    }
+    if (known)
+        return INT64_MAX;
+    return ++looks < EAGER_LOOKS ? EAGER_LOOK_MILLIS : PATIENT_LOOK_MILLIS;
 }
 
 const char *identity_uuid(void)
@@ -128,18 +222,6 @@ const char *identity_main_class(void)
 const char *identity_main_jar(void)
 {
     return main_jar;
-}
-
-void identity_set(const char *field, const char *value)
-{
-    pthread_mutex_lock(&fields_lock);
-    if (!fields)
-        fields = json_object();
-    if (value)
-        json_object_set_new(fields, field, jp_json_cstring(value));
-    else
-        json_object_del(fields, field);
-    pthread_mutex_unlock(&fields_lock);
 }
 
 void identity_describe(json_t *record)

@@ -2,10 +2,18 @@
 #pragma once
 
 #include <jansson.h>
+#include <jni.h>
+#include <stdint.h>
 
 /* Call after jvm_init(), and again when the option changes. A NULL or empty `service` is detected.
  */
 void identity_init(const char *service);
+
+/*
+ * For the window thread: reads what Spark knows only once it runs. Returns the milliseconds until
+ * it should be called again, besides before each window; INT64_MAX if there is no hurry.
+ */
+int64_t identity_refresh(JNIEnv *jni);
 
 /* Random, and the same for the life of the process. */
 const char *identity_uuid(void);
@@ -20,8 +28,5 @@ char *identity_property(const char *name);
 const char *identity_main_class(void);
 const char *identity_main_jar(void);
 
-/* Sets a field of all later records. NULL removes it. */
-void identity_set(const char *field, const char *value);
-
-/* Adds `processUuid`, `host`, `service` and whatever identity_set() was told. */
+/* Adds `processUuid`, `host`, `service` and what is known of the process's place in a cluster. */
 void identity_describe(json_t *record);

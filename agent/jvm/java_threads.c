@@ -2,6 +2,8 @@
 #include "jvm/existing_threads.h"
 #include "jvm/jvm.h"
 #include "jvm/natives.h"
+#include "jvm/task_names.h"
+#include "jvm/thread_labels.h"
 #include "jvm/threads.h"
 #include "jvmpulse/clock.h"
 #include "stacks/native/native.h"
@@ -17,6 +19,7 @@
 #define BORROWED ((jthread)&thread_registry)
 
 static jvmtiEnv *threads_env;
+static task_end_listener *_Atomic task_end_listeners[TASK_ACCOUNTS];
 
 jthread thread_borrow(struct thread *thread)
 {
@@ -39,12 +42,58 @@ static void replace_reference(JNIEnv *jni, struct thread *thread, jthread java)
         (*jni)->DeleteGlobalRef(jni, former);
 }
 
+void threads_at_task_end(enum task_account account, task_end_listener *listener)
+{
+    task_end_listeners[account] = listener;
+}
+
+/* Left until a task is seen: the class is then in use, so looking it up initialises nothing. */
+static void find_idle_methods(JNIEnv *jni)
+{
+    static _Atomic bool tried;
+    if (tried)
+        return;
+    jclass pool = (*jni)->FindClass(jni, "java/util/concurrent/ThreadPoolExecutor");
+    if (!jvm_clear_exception(jni)) {
+        pool_idle_methods[0] =
+            (uintptr_t)(*jni)->GetMethodID(jni, pool, "getTask", "()Ljava/lang/Runnable;");
+        jvm_clear_exception(jni);
+        pool_idle_methods[1] = (uintptr_t)(*jni)->GetMethodID(
+            jni, pool, "processWorkerExit", "(Ljava/util/concurrent/ThreadPoolExecutor$Worker;Z)V");
+        jvm_clear_exception(jni);
+        (*jni)->DeleteLocalRef(jni, pool);
+    }
+    tried = true;
+}
+
+static void change_task(JNIEnv *jni, struct thread *thread, const char *next_name)
+{
+    struct spark_task next;
+    const bool has_next = spark_task_parse(next_name, &next);
+    if (has_next)
+        find_idle_methods(jni);
+
+    char name[THREAD_NAME_SIZE];
+    thread_name(thread, name);
+    struct spark_task former;
+    if (thread->jni != jni || !spark_task_parse(name, &former))
+        return;
+    for (int i = 0; i < TASK_ACCOUNTS; i++) {
+        task_end_listener *listener = task_end_listeners[i];
+        if (listener)
+            listener(thread, jni, !has_next || next.stage != former.stage);
+    }
+}
+
 static void read_name(JNIEnv *jni, struct thread *thread, jthread java)
 {
     jvmtiThreadInfo info;
     if ((*threads_env)->GetThreadInfo(threads_env, java, &info))
         return;
-    threads_rename(thread, info.name);
+    char name[THREAD_NAME_SIZE];
+    thread_name_fit(info.name, name);
+    change_task(jni, thread, name);
+    threads_rename(thread, name);
     jvm_free(info.name);
     (*jni)->DeleteLocalRef(jni, info.thread_group);
     (*jni)->DeleteLocalRef(jni, info.context_class_loader);

@@ -64,6 +64,13 @@ static void charge_all(void)
     }
 }
 
+static void at_task_end(struct thread *thread, JNIEnv *jni, bool stage_changes)
+{
+    pthread_mutex_lock(&lock);
+    charge(thread, jni);
+    pthread_mutex_unlock(&lock);
+}
+
 static void JNICALL on_thread_end(jvmtiEnv *env, JNIEnv *jni, jthread java)
 {
     const struct thread *thread = thread_current();
@@ -121,6 +128,7 @@ bool alloc_counters_start(JNIEnv *jni, struct recorder *alloc_recorder)
     if (!jvm_enable(env, JVMTI_EVENT_THREAD_END, true))
         return false;
     switch_to(alloc_recorder);
+    threads_at_task_end(ACCOUNT_ALLOCATION, at_task_end);
     return true;
 }
 

@@ -30,6 +30,8 @@ struct wait {
     struct stack stack;
     char *signature;
     char *thread;
+    const struct thread *owner; /* Or NULL. */
+    uint32_t name_version;
 };
 
 static struct wait waits[WAITS_MAX]; /* A mutex of zeroes is an unlocked one. */
@@ -126,7 +128,8 @@ static bool resume(uintptr_t handle, uint64_t site, int64_t now)
     struct wait *wait = lock_own(handle);
     if (!wait)
         return false;
-    const bool same = wait->site == site && now - wait->described_at < STACK_REUSE_NS;
+    const bool same = wait->site == site && now - wait->described_at < STACK_REUSE_NS &&
+                      (!wait->owner || wait->owner->name_version == wait->name_version);
     if (same)
         wait->since = now;
     pthread_mutex_unlock(&wait->lock);
@@ -140,7 +143,9 @@ static void begin_anew(uintptr_t handle, const char *signature, uint64_t site, i
     if (recorder_may_keep_stack())
         stack = java_stack_read(NULL, recorder->depth);
     char thread[THREAD_NAME_SIZE];
-    thread_name(thread_current(), thread);
+    const struct thread *owner = thread_current();
+    const uint32_t name_version = owner ? owner->name_version : 0;
+    thread_name(owner, thread);
 
     struct wait *wait = lock_own(handle);
     if (!wait && !(wait = claim(&handle))) {
@@ -152,6 +157,8 @@ static void begin_anew(uintptr_t handle, const char *signature, uint64_t site, i
     wait->stack = stack;
     wait->signature = strdup(signature);
     wait->thread = strdup(thread);
+    wait->owner = owner;
+    wait->name_version = name_version;
     wait->site = site;
     wait->since = wait->described_at = now;
     pthread_mutex_unlock(&wait->lock);

@@ -77,4 +77,5 @@ void recorder_drain(struct recorder *recorder, JNIEnv *jni, const struct window 
         sink->emit(sink, "Profile", total >= 0 ? encode(recorder, window, profile) : NULL);
     jp_profile_destroy(profile);
     status_dropped("stacks", atomic_exchange(&recorder->table.stacks_dropped, 0));
+    status_dropped("taskLabels", atomic_exchange(&recorder->table.task_labels_dropped, 0));
 }

@@ -23,6 +23,7 @@ struct watch {
     int timer;
     int timer_signal;
     char *name;
+    uint32_t name_version;
     /* While the thread sleeps: */
     const char *state;
     int64_t cpu;
@@ -63,16 +64,19 @@ static void end_sleep(struct watch *watch)
     watch->state = NULL;
 }
 
+static void settle_owed(struct thread *thread, const char *name)
+{
+    const int64_t owed = atomic_exchange(&thread->wall_owed, 0);
+    if (owed)
+        recorder_add_marker(
+            &sampler.wall, "[unsampled]",
+            (struct sample){.thread = name, .state = "RUNNABLE", .weight = owed, .count = 1});
+}
+
 static void forget(struct thread *thread, struct watch *watch)
 {
     end_sleep(watch);
-    const int64_t owed = atomic_exchange(&thread->wall_owed, 0);
-    if (owed)
-        recorder_add_marker(&sampler.wall, "[unsampled]",
-                            (struct sample){.thread = watch->name ? watch->name : "[unknown]",
-                                            .state = "RUNNABLE",
-                                            .weight = owed,
-                                            .count = 1});
+    settle_owed(thread, watch->name ? watch->name : "[unknown]");
     if (watch->has_timer)
         sampler_timer_delete(watch->timer);
     free(watch->name);
@@ -124,6 +128,19 @@ static void keep_stack(struct watch *watch, struct stack stack)
     }
 }
 
+/* Tells whether the thread is the application's. */
+static bool update_name(const struct thread *thread, struct watch *watch)
+{
+    char name[THREAD_NAME_SIZE];
+    watch->name_version = thread->name_version;
+    thread_name(thread, name);
+    if (!watch->name || strcmp(watch->name, name) != 0) {
+        free(watch->name);
+        watch->name = strdup(name);
+    }
+    return strncmp(name, "jvmpulse-", strlen("jvmpulse-")) != 0;
+}
+
 /* Before JDK 17 each request stops all threads, so one is made for the whole batch. */
 static void read_stacks(JNIEnv *jni, struct batch *batch)
 {
@@ -138,9 +155,13 @@ static void read_stacks(JNIEnv *jni, struct batch *batch)
         struct watch *watch = &watches[thread_slot(batch->threads[i])];
         if (stacks) /* The safepoint may have been long in coming, and the thread have moved on. */
             watch->state = state_beside_stack(batch->threads[i]->tid, stacks[i].state);
-        keep_stack(watch,
-                   stacks ? java_stack_from(stacks[i].frame_buffer, stacks[i].frame_count, depth)
-                          : java_stack_read(batch->java[i], depth));
+        const struct stack stack =
+            stacks ? java_stack_from(stacks[i].frame_buffer, stacks[i].frame_count, depth)
+                   : java_stack_read(batch->java[i], depth);
+        /* It may have taken up a task since it was found asleep. */
+        if (batch->threads[i]->name_version != watch->name_version)
+            update_name(batch->threads[i], watch);
+        keep_stack(watch, stack);
         thread_return(jni, batch->threads[i], batch->java[i]);
     }
     jvm_free(stacks);
@@ -165,24 +186,12 @@ static bool read_pinned(JNIEnv *jni, struct watch *watch, pid_t tid, jthread car
     return true;
 }
 
-/* Tells whether the thread is the application's. */
-static bool update_name(const struct thread *thread, struct watch *watch)
-{
-    char name[THREAD_NAME_SIZE];
-    thread_name(thread, name);
-    if (!watch->name || strcmp(watch->name, name) != 0) {
-        free(watch->name);
-        watch->name = strdup(name);
-    }
-    return strncmp(name, "jvmpulse-", strlen("jvmpulse-")) != 0;
-}
-
 static void look_at(JNIEnv *jni, struct thread *thread, int64_t elapsed, struct batch *batch)
 {
     struct watch *watch = &watches[thread_slot(thread)];
     const pid_t tid = thread->tid;
     const int64_t cpu = jp_clock_nanos(thread_cpu_clock(tid));
-    if (watch->state && cpu == watch->cpu) {
+    if (watch->state && cpu == watch->cpu && thread->name_version == watch->name_version) {
         watch->weight += elapsed;
         watch->count++;
         return;
@@ -215,8 +224,19 @@ static void look_at(JNIEnv *jni, struct thread *thread, int64_t elapsed, struct 
         read_stacks(jni, batch);
 }
 
+/* Within a stage the next sample is as good as any, and unlike this it has a stack. */
+static void at_task_end(struct thread *thread, JNIEnv *jni, bool stage_changes)
+{
+    if (!stage_changes)
+        return;
+    char name[THREAD_NAME_SIZE];
+    thread_name(thread, name);
+    settle_owed(thread, name);
+}
+
 void wall_round(JNIEnv *jni, int64_t elapsed)
 {
+    threads_at_task_end(ACCOUNT_WALL, at_task_end);
     struct batch batch;
     batch.count = 0;
     for (uint32_t i = 0; i < thread_registry.slots_used; i++) {

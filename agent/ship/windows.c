@@ -172,6 +172,7 @@ static void drain_profilers(JNIEnv *jni, const struct window *window, struct rec
 static void ship_window(JNIEnv *jni, struct window window)
 {
     struct record_sink *sink = shipper_sink();
+    identity_refresh(jni);
     drain_profilers(jni, &window, sink);
     sink->emit(sink, "AgentStatus", describe_agent(&window));
     shipper_flush();
@@ -255,6 +256,13 @@ static JNIEnv *attach(void)
     return NULL;
 }
 
+static int64_t next_deadline(JNIEnv *jni)
+{
+    const int64_t next_look = identity_refresh(jni);
+    const int64_t window_end = schedule_remaining(&schedule, now());
+    return deadline_in(JP_MIN(next_look, window_end));
+}
+
 static void run(void *unused)
 {
     await_end_of(PHASE_STARTING, INT64_MAX);
@@ -264,10 +272,10 @@ static void run(void *unused)
         return;
     }
 
+    identity_refresh(jni);
     announce(jni);
     struct change *change;
-    while (await_work(stopped ? INT64_MAX : deadline_in(schedule_remaining(&schedule, now())),
-                      &change)) {
+    while (await_work(stopped ? INT64_MAX : next_deadline(jni), &change)) {
         if (!stopped && schedule_remaining(&schedule, now()) == 0)
             ship_window(jni, schedule_cut(&schedule, now(), false));
         if (change)

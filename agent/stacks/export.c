@@ -3,11 +3,13 @@
 #include "jvm/class_names.h"
 #include "jvm/method_names.h"
 #include "jvm/stub_names.h"
+#include "jvm/task_names.h"
 #include "jvm/thread_labels.h"
 #include "jvmpulse/util.h"
 #include "stacks/native/native.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
 
 struct exporter {
@@ -47,9 +49,20 @@ static uint32_t export_frame(const struct exporter *out, struct frame frame, uin
 static uint32_t export_labels(const struct exporter *out, struct frame sample)
 {
     char thread[TABLE_MAX_TEXT + 1];
-    table_text(out->half, (uint32_t)sample.bci, thread);
-    struct jp_label labels[THREAD_LABELS_MAX + 1];
-    size_t count = thread_labels(thread, labels);
+    char stage[sizeof("4294967295")];
+    char task[sizeof("4294967295")] = "[other]";
+    struct jp_label labels[THREAD_LABELS_MAX + 1] = {
+        {"thread", SPARK_POOL_NAME}, {"stage", stage}, {"task", task}};
+    size_t count = 3;
+    const struct frame owner = out->half->nodes[sample.bci].key;
+    if (owner.type == NODE_TASK) {
+        snprintf(stage, sizeof stage, "%u", (uint32_t)owner.id);
+        if ((uint32_t)owner.bci != TABLE_OTHER_TASKS)
+            snprintf(task, sizeof task, "%u", (uint32_t)owner.bci);
+    } else {
+        table_text(out->half, (uint32_t)sample.bci, thread);
+        count = thread_labels(thread, labels);
+    }
     if (sample.id)
         labels[count++] = (struct jp_label){"state", (const char *)sample.id};
     return jp_profile_label_set(out->profile, labels, count);

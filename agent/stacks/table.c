@@ -70,6 +70,7 @@ void table_release(struct table *table)
     /* Giving the pages back zeroes them, unless the process has locked its memory. */
     if (used > 1 && madvise((void *)half->buckets, half_bytes(used), MADV_DONTNEED) != 0)
         memset((void *)half->buckets, 0, half_bytes(used));
+    half->tasks = 0;
     half->overflow_weight = 0;
     half->overflow_count = 0;
     atomic_fetch_sub(&table->budget->used, used - 1);

@@ -12,6 +12,9 @@
 
 #define TABLE_BUCKETS 32768
 #define TABLE_MAX_TEXT 512
+/* A half tells this many of Spark's tasks apart. The rest share TABLE_OTHER_TASKS in each stage. */
+#define TABLE_MAX_TASKS 1000
+#define TABLE_OTHER_TASKS UINT32_MAX
 
 struct sample {
     struct stack stack;
@@ -26,7 +29,8 @@ struct sample {
 enum node_type {
     NODE_TEXT = FRAME_TYPES, /* id: eight bytes that follow the parent's */
     NODE_CLASS,              /* id: the last text node of a class signature */
-    NODE_SAMPLE,             /* id: the state; bci: the last text node of the thread's name */
+    NODE_SAMPLE,             /* id: the state; bci: the thread's last text node, or a task */
+    NODE_TASK,               /* id: the stage; bci: the task's index */
 };
 
 /* Node 0 is the root. A parent precedes its children, and a sample's totals follow the sample. */
@@ -47,6 +51,7 @@ struct table_half {
     union node *nodes;
     _Atomic uint32_t used;
     _Atomic uint32_t writers;
+    _Atomic uint32_t tasks;
     /* Samples for which not even a [table_full] node was left. */
     _Atomic uint64_t overflow_weight;
     _Atomic uint64_t overflow_count;
@@ -65,6 +70,7 @@ struct table {
     uint32_t capacity;
     struct table_budget *budget;
     _Atomic uint64_t stacks_dropped;
+    _Atomic uint64_t task_labels_dropped;
 };
 
 /* Reserves address space; memory is used as samples arrive. Returns 0 or -ENOMEM. */

@@ -1,6 +1,8 @@
 /* The writers' side of the sample table. */
 #include "stacks/table.h"
 
+#include "jvm/task_names.h"
+
 #include <string.h>
 
 #define NO_ROOM UINT32_MAX
@@ -105,9 +107,39 @@ static uint32_t intern_stack(const struct writer *writer, const struct sample *s
     return intern(writer, node, (struct frame){.type = NODE_CLASS, .id = name});
 }
 
+/* Each task multiplies the samples, so tasks give way long before stacks or stages have to. */
+static uint32_t intern_task(const struct writer *writer, struct spark_task task)
+{
+    struct table_half *half = writer->half;
+    const struct table_budget *budget = writer->table->budget;
+    struct frame key = {(int32_t)task.index, NODE_TASK, task.stage};
+    if (!writer->may_use_reserve && half->used < writer->table->capacity / 2 &&
+        budget->used < budget->limit / 4 * 3) {
+        const uint32_t head =
+            atomic_load_explicit(&half->buckets[bucket_of(0, key)], memory_order_acquire);
+        const uint32_t known = find(half->nodes, head, 0, 0, key);
+        if (known)
+            return known;
+        if (half->tasks < TABLE_MAX_TASKS && half->tasks++ < TABLE_MAX_TASKS)
+            return intern(writer, 0, key);
+    }
+    key.bci = (int32_t)TABLE_OTHER_TASKS;
+    return intern(writer, 0, key);
+}
+
+/* Spark leaves a finished task's name on its thread, so only the stack tells that it is idle. */
+static uint32_t intern_thread(const struct writer *writer, const struct sample *sample)
+{
+    struct spark_task task;
+    if (!spark_task_parse(sample->thread, &task))
+        return intern_text(writer, sample->thread);
+    return stack_is_between_tasks(sample->stack) ? intern_text(writer, SPARK_POOL_NAME)
+                                                 : intern_task(writer, task);
+}
+
 static bool add_at(const struct writer *writer, uint32_t leaf, const struct sample *sample)
 {
-    const uint32_t thread = intern_text(writer, sample->thread);
+    const uint32_t thread = leaf == NO_ROOM ? NO_ROOM : intern_thread(writer, sample);
     if (thread == NO_ROOM)
         return false;
     const struct frame key = {(int32_t)thread, NODE_SAMPLE, (uintptr_t)sample->state};
@@ -117,6 +149,9 @@ static bool add_at(const struct writer *writer, uint32_t leaf, const struct samp
     union node *totals = &writer->half->nodes[node + 1];
     atomic_fetch_add_explicit(&totals->weight, sample->weight, memory_order_relaxed);
     atomic_fetch_add_explicit(&totals->count, sample->count, memory_order_relaxed);
+    const struct frame *owner = &writer->half->nodes[thread].key;
+    if (owner->type == NODE_TASK && (uint32_t)owner->bci == TABLE_OTHER_TASKS)
+        atomic_fetch_add_explicit(&writer->table->task_labels_dropped, 1, memory_order_relaxed);
     return true;
 }
 

@@ -67,7 +67,8 @@ void print_query_help(const struct query_command *command)
     }
     print_flag("output", "FILE", "write here instead of to stdout");
     print_formats(command->bit);
-    printf("Keys: service, host, process, appId, role, executor, run, label.KEY%s.\n\nExamples:\n",
+    printf("Keys: service, host, process, appId, role, executor, pod, container, run, "
+           "label.KEY%s.\n\nExamples:\n",
            command->bit & FOR_SAMPLES ? ",\n  thread, state, stage, task, operator, subtask, wait"
                                       : "");
     for (size_t i = 0; i < JP_COUNT(examples); i++) {

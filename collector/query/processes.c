@@ -29,8 +29,8 @@ static int keep_latest(json_t *summary, const struct jp_record *record, const ch
 
 int process_summary_add(json_t *summary, const struct jp_record *record)
 {
-    static const char *const identity[] = {"processUuid", "service",  "host",  "appId",
-                                           "role",        "executor", "labels"};
+    static const char *const identity[] = {"processUuid", "service", "host",        "appId", "role",
+                                           "executor",    "pod",     "containerId", "labels"};
     const bool is_new = !json_object_get(summary, "firstMillis");
     /* A method window starts on the minute, which may be before the process did. */
     const bool is_aligned = json_object_get(record->json, "metricName");

@@ -11,11 +11,22 @@ static const struct filter_key {
     const char *name;
     const char *field; /* Of a record; NULL for a key that labels samples. */
 } filter_keys[] = {
-    {"service", "service"}, {"host", "host"}, {"process", "processUuid"},
-    {"appId", "appId"},     {"role", "role"}, {"executor", "executor"},
-    {"run", "run"},         {"thread", NULL}, {"state", NULL},
-    {"stage", NULL},        {"task", NULL},   {"operator", NULL},
-    {"subtask", NULL},      {"wait", NULL},
+    {"service", "service"},
+    {"host", "host"},
+    {"process", "processUuid"},
+    {"appId", "appId"},
+    {"role", "role"},
+    {"executor", "executor"},
+    {"pod", "pod"},
+    {"container", "containerId"},
+    {"run", "run"},
+    {"thread", NULL},
+    {"state", NULL},
+    {"stage", NULL},
+    {"task", NULL},
+    {"operator", NULL},
+    {"subtask", NULL},
+    {"wait", NULL},
 };
 
 static const struct filter_key *find_key(const char *name)
@@ -65,7 +76,7 @@ const char *filter_value(const char *key, const json_t *fields, const json_t *la
         value = jp_field_text(fields, known->field);
     else
         value = jp_field_text(label_set, key);
-    if (!value && strcmp(key, "executor") == 0)
+    if (strcmp(key, "executor") == 0 && jp_field_text(labels, key))
         value = jp_field_text(labels, key);
     return value ? value : "";
 }

@@ -10,6 +10,8 @@
 
 #define JP_RECORD_SCHEMA 1
 #define JP_RECORD_MAX_BYTES ((size_t)64 << 20)
+/* The field that marks a record whose process had yet to learn its appId or service. */
+#define JP_IDENTITY_PENDING "identityPending"
 
 /* The cause of a failure, in words for the user. */
 struct jp_error {

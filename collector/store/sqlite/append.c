@@ -8,7 +8,8 @@
 
 /* The fields that selection_has_process() tests. */
 static const char *const identity_fields[] = {
-    "processUuid", "service", "host", "appId", "role", "executor", "labels", "run",
+    "processUuid", "service",           "host", "appId", "role", "executor", "labels", "run", "pod",
+    "containerId", JP_IDENTITY_PENDING,
 };
 
 /* A batch nearly always comes from one process, so one process and one series are held open. */

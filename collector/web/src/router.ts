@@ -8,7 +8,7 @@ const SELECTION = ["where", "from", "to"];
 
 /** A filter on whole processes. Only profiles take the others, which choose samples. */
 export function selectsProcesses(filter: string): boolean {
-  return /^(service|host|process|appId|role|executor|label\.[^=]*?)!?=/.test(filter);
+  return /^(service|host|process|appId|role|executor|pod|container|label\.[^=]*?)!?=/.test(filter);
 }
 
 export class Route {

@@ -58,6 +58,11 @@ json_t *options_describe(const struct options *options)
     return NULL;
 }
 
+int64_t identity_refresh(JNIEnv *jni)
+{
+    return INT64_MAX;
+}
+
 void identity_init(const char *service)
 {
 }

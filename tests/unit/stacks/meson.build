@@ -1,6 +1,10 @@
 stacks_units = {
   'names': files('../../../agent/jvm/class_names.c', '../../../agent/jvm/thread_labels.c'),
-  'table': files('../../../agent/stacks/table.c', '../../../agent/stacks/table_sigsafe.c'),
+  'table': files(
+    '../../../agent/jvm/task_names_sigsafe.c',
+    '../../../agent/stacks/table.c',
+    '../../../agent/stacks/table_sigsafe.c',
+  ),
   'threads': files('../../../agent/jvm/threads.c', '../../../agent/jvm/threads_sigsafe.c'),
 }
 
