@@ -8,6 +8,7 @@ agent_sources += files(
   'code_cache_sigsafe.c',
   'container.c',
   'existing_threads.c',
+  'flink_waits.c',
   'flink_config.c',
   'identity.c',
   'java_threads.c',

@@ -4,6 +4,7 @@
  */
 #include "profilers/wall_round.h"
 
+#include "jvm/flink_waits.h"
 #include "jvm/jvm.h"
 #include "jvm/virtual_threads.h"
 #include "jvmpulse/clock.h"
@@ -24,8 +25,10 @@ struct watch {
     int timer_signal;
     char *name;
     uint32_t name_version;
+    struct flink_task flink;
     /* While the thread sleeps: */
     const char *state;
+    const char *wait;
     int64_t cpu;
     struct stack stack;
     uint64_t weight;
@@ -48,6 +51,7 @@ static void flush(struct watch *watch)
     const struct sample sample = {.stack = watch->stack,
                                   .thread = watch->name ? watch->name : "[unknown]",
                                   .state = watch->state,
+                                  .wait = watch->wait,
                                   .weight = watch->weight,
                                   .count = watch->count};
     if (sample.stack.depth)
@@ -186,12 +190,27 @@ static bool read_pinned(JNIEnv *jni, struct watch *watch, pid_t tid, jthread car
     return true;
 }
 
+/* The thread that wakes a Flink task stops its timer, which may be long before it gets a core. */
+static void update_wait(JNIEnv *jni, struct thread *thread, struct watch *watch)
+{
+    jthread java = thread_borrow(thread);
+    if (!java)
+        return;
+    const char *wait = flink_wait(jni, java, &watch->flink);
+    thread_return(jni, thread, java);
+    if (wait != watch->wait)
+        flush(watch);
+    watch->wait = wait;
+}
+
 static void look_at(JNIEnv *jni, struct thread *thread, int64_t elapsed, struct batch *batch)
 {
     struct watch *watch = &watches[thread_slot(thread)];
     const pid_t tid = thread->tid;
     const int64_t cpu = jp_clock_nanos(thread_cpu_clock(tid));
     if (watch->state && cpu == watch->cpu && thread->name_version == watch->name_version) {
+        if (watch->wait)
+            update_wait(jni, thread, watch);
         watch->weight += elapsed;
         watch->count++;
         return;
@@ -211,6 +230,7 @@ static void look_at(JNIEnv *jni, struct thread *thread, int64_t elapsed, struct 
         return;
     }
 
+    watch->wait = flink_may_be_task(watch->name) ? flink_wait(jni, java, &watch->flink) : NULL;
     watch->cpu = cpu;
     watch->weight = elapsed;
     watch->count = 1;

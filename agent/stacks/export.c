@@ -46,12 +46,14 @@ static uint32_t export_frame(const struct exporter *out, struct frame frame, uin
     }
 }
 
-static uint32_t export_labels(const struct exporter *out, struct frame sample)
+static uint32_t export_labels(const struct exporter *out, const union node *node)
 {
+    const struct frame sample = node->key;
+    const struct frame above = out->half->nodes[node->parent].key;
     char thread[TABLE_MAX_TEXT + 1];
     char stage[sizeof("4294967295")];
     char task[sizeof("4294967295")] = "[other]";
-    struct jp_label labels[THREAD_LABELS_MAX + 1] = {
+    struct jp_label labels[THREAD_LABELS_MAX + 2] = {
         {"thread", SPARK_POOL_NAME}, {"stage", stage}, {"task", task}};
     size_t count = 3;
     const struct frame owner = out->half->nodes[sample.bci].key;
@@ -65,6 +67,8 @@ static uint32_t export_labels(const struct exporter *out, struct frame sample)
     }
     if (sample.id)
         labels[count++] = (struct jp_label){"state", (const char *)sample.id};
+    if (above.type == NODE_WAIT)
+        labels[count++] = (struct jp_label){"wait", (const char *)above.id};
     return jp_profile_label_set(out->profile, labels, count);
 }
 
@@ -102,6 +106,8 @@ static bool is_unnamed_kernel(struct frame frame)
 static uint32_t export_node(const struct exporter *out, const union node *node)
 {
     const uint32_t parent = out->exported[node->parent];
+    if (node->key.type == NODE_WAIT)
+        return parent;
     if (parent && is_unnamed_kernel(node->key) &&
         is_unnamed_kernel(out->half->nodes[node->parent].key))
         return parent;
@@ -138,7 +144,7 @@ int64_t export_samples(JNIEnv *jni, const struct table_half *half, struct jp_pro
         if (node->key.type == NODE_SAMPLE) {
             const union node *totals = &half->nodes[++i];
             if (totals->weight)
-                jp_profile_add(profile, exported[node->parent], export_labels(&out, node->key),
+                jp_profile_add(profile, exported[node->parent], export_labels(&out, node),
                                totals->weight, totals->count);
             total += totals->weight;
         } else if (exported[i]) {

@@ -21,6 +21,7 @@ struct sample {
     const char *leaf_class; /* A class signature that ends the stack, or NULL. */
     const char *thread;     /* The thread's name. */
     const char *state;      /* A string literal, or NULL. */
+    const char *wait;       /* A string literal, or NULL. */
     uint64_t weight;
     uint64_t count;
 };
@@ -29,6 +30,7 @@ struct sample {
 enum node_type {
     NODE_TEXT = FRAME_TYPES, /* id: eight bytes that follow the parent's */
     NODE_CLASS,              /* id: the last text node of a class signature */
+    NODE_WAIT,               /* id: the wait of the samples under it */
     NODE_SAMPLE,             /* id: the state; bci: the thread's last text node, or a task */
     NODE_TASK,               /* id: the stage; bci: the task's index */
 };

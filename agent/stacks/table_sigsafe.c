@@ -142,6 +142,9 @@ static bool add_at(const struct writer *writer, uint32_t leaf, const struct samp
     const uint32_t thread = leaf == NO_ROOM ? NO_ROOM : intern_thread(writer, sample);
     if (thread == NO_ROOM)
         return false;
+    if (sample->wait)
+        leaf =
+            intern(writer, leaf, (struct frame){.type = NODE_WAIT, .id = (uintptr_t)sample->wait});
     const struct frame key = {(int32_t)thread, NODE_SAMPLE, (uintptr_t)sample->state};
     const uint32_t node = intern(writer, leaf, key);
     if (node == NO_ROOM)
