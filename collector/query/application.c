@@ -8,6 +8,8 @@
 #include <errno.h>
 #include <string.h>
 
+#define FETCHER_THREAD "Source Data Fetcher"
+
 enum level {
     KIND,
     APP_ID,
@@ -16,13 +18,14 @@ enum level {
     STAGE,
     OPERATOR,
     SUBTASK,
+    THREAD,
     WAIT,
     LEVELS
 };
 
 /* One for each level below the kind. */
-static const char *const sum_keys[] = {"appId",    "service", "executor", "stage",
-                                       "operator", "subtask", "wait",     NULL};
+static const char *const sum_keys[] = {"appId",   "service", "executor", "stage", "operator",
+                                       "subtask", "thread",  "wait",     NULL};
 
 struct sum {
     const char *labels[LEVELS];
@@ -126,7 +129,6 @@ static bool belongs_to(const struct sum *sum, const json_t *application)
            (*app_id || strcmp(sum->labels[SERVICE], jp_field_text(application, "service")) == 0);
 }
 
-/* Of a sleeping thread. Only a task's own thread has the label, so its helpers count for none. */
 static enum activity wait_activity(const char *wait)
 {
     if (strcmp(wait, "backPressured") == 0)
@@ -134,14 +136,17 @@ static enum activity wait_activity(const char *wait)
     return strcmp(wait, "idle") == 0 ? IDLE : OTHER_WAIT;
 }
 
-/* False for a kind that the view does not show. */
+/*
+ * False for a kind that the view does not show. A fetcher works for its operator, but beside the
+ * task's own thread, so it has no activity. Of sleeping threads, only a task's own has `wait`.
+ */
 static bool weigh(const struct sum *sum, struct amounts *out)
 {
     const char *name = sum->labels[KIND] + strlen("[");
     const size_t size = strcspn(name, "/]");
     *out = (struct amounts){0};
     if (strcmp(name + size, "/on_cpu]") == 0)
-        out->activities[ON_CPU] = sum->value;
+        out->activities[ON_CPU] = strcmp(sum->labels[THREAD], FETCHER_THREAD) == 0 ? 0 : sum->value;
     else if (*sum->labels[WAIT])
         out->activities[wait_activity(sum->labels[WAIT])] = sum->value;
     for (size_t i = 0; i < APPLICATION_KINDS; i++) {

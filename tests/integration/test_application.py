@@ -68,7 +68,7 @@ def test_applications_are_never_mixed(ask):
     assert (row["name"], row["cpu"]) == ("3", 50 * SECOND)
 
 
-def test_operators_have_shares_that_leave_out_sleeping_helpers(ask):
+def test_operators_have_shares_that_leave_out_fetcher_threads(ask):
     reply = answer(ask, "--where", "service=clicks")
     assert reply == answer(ask, "--by", "operator")
     assert (reply["by"], reply["across"]) == ("operator", "subtask")

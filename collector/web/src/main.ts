@@ -4,6 +4,7 @@ import "./styles/base.css";
 import "./styles/data.css";
 import "./styles/controls.css";
 import "./styles/flame.css";
+import "./styles/application.css";
 
 import { Api } from "./api";
 import { refresh, Route, selectsProcesses } from "./router";
@@ -12,6 +13,7 @@ import { button, fill, h, link } from "./ui/dom";
 import { listenForShortcuts, type Shortcut, showShortcuts } from "./ui/keys";
 import { emptyState, errorState, loadingState } from "./ui/states";
 import type { View } from "./view";
+import { applicationsView } from "./views/applications";
 import { compareView } from "./views/compare";
 import { methodsView } from "./views/methods";
 import { processView } from "./views/process";
@@ -28,6 +30,7 @@ const TABS = new Map([
   ["stacks", stacksView],
   ["methods", methodsView],
   ["runs", runsView],
+  ["applications", applicationsView],
 ]);
 const VIEWS = new Map([...TABS, ["process", processView]]);
 

@@ -70,7 +70,8 @@ def flink() -> list[Record]:
         (task("Source", 0, state="RUNNABLE"), SECOND),
         (task("Source", 0, state="TIMED_WAITING", wait="backPressured"), 7 * SECOND),
         (task("Source", 0, state="IO_WAIT", wait="other"), 2 * SECOND),
-        (task("Source", 0, state="TIMED_WAITING", thread="OutputFlusher"), 10 * SECOND),
+        (task("Source", 0, state="TIMED_WAITING", thread="Source Data Fetcher"), 6 * SECOND),
+        (task("Source", 0, state="RUNNABLE", thread="Source Data Fetcher"), 4 * SECOND),
         (task(ODD_OPERATOR, 0, state="RUNNABLE"), 10 * SECOND),
         (task(ODD_OPERATOR, 1, state="TIMED_WAITING", wait="idle"), 10 * SECOND),
     ]

@@ -31,9 +31,9 @@ function segments(label: string, tabs: HTMLElement[]): HTMLElement {
   return h("nav.segments", { "aria-label": label }, tabs);
 }
 
-export function kindControls(route: Route): HTMLElement {
+export function kindControls(route: Route, kinds: Kind[] = KINDS): HTMLElement {
   const by = route.get("by") === "state" ? null : route.get("by"); // Only wall samples have a state.
-  const tabs = KINDS.map(({ name, title }) =>
+  const tabs = kinds.map(({ name, title }) =>
     link(route.with({ kind: name, by, state: null, zoom: null }), title, name === kindName(route)),
   );
   return segments("Kind", tabs);

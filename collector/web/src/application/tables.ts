@@ -1,0 +1,166 @@
+// An application's ranking and its matrix. Every amount is a link to its flame graph.
+import { type Kind, KINDS } from "../flame/kinds";
+import { percent, plural, UNKNOWN } from "../format";
+import type { Route } from "../router";
+import { button, card, type Child, fill, h, link, swatch } from "../ui/dom";
+import { type Column, meter, table } from "../ui/table";
+import { type Breakdown, type Cell, type Measure, MEASURES, type Row, type Shares } from "./types";
+
+const COLUMNS_AT_ONCE = 32;
+
+/** Each share, its colour, and the wall samples that it counts. */
+const SHARES: [share: keyof Shares, title: string, color: string, ...filters: string[]][] = [
+  ["onCpu", "On CPU", "var(--series-0)", "state=RUNNABLE", "thread!=Source Data Fetcher"],
+  ["backPressured", "Back-pressured", "var(--series-3)", "wait=backPressured"],
+  ["idle", "Idle", "var(--series-1)", "wait=idle"],
+  ["other", "Other waits", "var(--series-7)", "wait=other"],
+];
+
+const byName = new Intl.Collator("en", { numeric: true }).compare;
+const capital = (word: string): string => word.charAt(0).toUpperCase() + word.slice(1);
+
+export const RANKING_KINDS = KINDS.filter((kind): kind is Kind & { name: Measure } =>
+  MEASURES.some((name) => name === kind.name),
+);
+
+/** Filters with one key are alternatives, so the new ones replace those of their keys. */
+export function narrowed(route: Route, filters: string[]): Route {
+  const keys = filters.map((filter) => filter.slice(0, filter.indexOf("=") + 1));
+  const kept = route.where.filter((filter) => !keys.some((key) => filter.startsWith(key)));
+  return route.with({ where: [...kept, ...filters] });
+}
+
+function graph(route: Route, kind: string, ...filters: string[]): Route {
+  return narrowed(route, filters).to("profile", { kind });
+}
+
+function nameColumn({ by, kind }: Breakdown, route: Route): Column<Row> {
+  return {
+    title: capital(by),
+    key: ({ name }) => (by === "stage" ? Number(name) : name),
+    cell: ({ name }) =>
+      link(graph(route, kind, `${by}=${name}`), by === "stage" ? `Stage ${name}` : name),
+  };
+}
+
+function amountColumns({ by, kind, rows }: Breakdown, route: Route): Column<Row>[] {
+  const largest = rows[0]?.[kind] || 1;
+  return RANKING_KINDS.map(({ name, title, format }) => ({
+    title,
+    numeric: true,
+    key: (row) => row[name],
+    cell(row) {
+      if (row[name] === 0) return h("span.faint", format(0));
+      const amount = link(graph(route, name, `${by}=${row.name}`), format(row[name]));
+      return name === kind ? meter(row[name] / largest, amount) : amount;
+    },
+  }));
+}
+
+function sharesBar({ shares }: Row): Child {
+  const parts = SHARES.map(([share, , color]) => {
+    const part = h("span");
+    Object.assign(part.style, { width: `${(shares?.[share] ?? 0) * 100}%`, background: color });
+    return part;
+  });
+  return h("span.shares", { "aria-hidden": "true" }, parts);
+}
+
+function shareColumns(route: Route): Column<Row>[] {
+  const figures = SHARES.map(
+    ([share, title, color, ...filters]): Column<Row> => ({
+      title,
+      numeric: true,
+      key: ({ shares }) => shares?.[share] ?? -1,
+      cell({ name, shares }) {
+        if (!shares?.[share]) return h("span.faint", shares ? "0%" : UNKNOWN);
+        const target = graph(route, "wall", `operator=${name}`, ...filters);
+        return [swatch(color), link(target, percent(shares[share]))];
+      },
+    }),
+  );
+  return [{ title: "Task time", cell: sharesBar }, ...figures];
+}
+
+function skewColumn({ across, kind }: Breakdown): Column<Row> {
+  return {
+    title: "Skew",
+    help: `The largest ${across} over the mean of the others that had a part in it`,
+    key: ({ skew }) => -(skew ?? 0),
+    cell({ skew, cells }) {
+      if (skew === null) return h("span.faint", UNKNOWN);
+      const [worst] = cells.filter(({ skewed }) => skewed).sort((a, b) => b[kind] - a[kind]);
+      const ratio = `${skew.toFixed(skew < 10 ? 1 : 0)}×`;
+      return worst ? h("span.badge.warning", `▲ ${ratio} on ${across} ${worst.name}`) : ratio;
+    },
+  };
+}
+
+export function ranking(breakdown: Breakdown, kind: Kind, route: Route): HTMLElement {
+  const { by, rows, count } = breakdown;
+  const columns = [
+    nameColumn(breakdown, route),
+    ...amountColumns(breakdown, route),
+    ...(by === "operator" ? shareColumns(route) : []),
+    skewColumn(breakdown),
+  ];
+  return card(
+    `${capital(by)}s`,
+    rows.length < count ? `The heaviest ${rows.length} of ${plural(count, by)}` : plural(count, by),
+    table(rows, columns, { name: "ranking", order: `-${kind.title}`, pageSize: 15 }),
+  );
+}
+
+/** Where they do not all fit, those with a skewed cell come first. */
+function columnNames(rows: Row[]): string[] {
+  const cells = rows.flatMap((row) => row.cells);
+  const names = [...new Set(cells.map(({ name }) => name))].sort(byName);
+  const skewed = cells.filter((cell) => cell.skewed).map(({ name }) => name);
+  return names.length > COLUMNS_AT_ONCE ? [...new Set([...skewed, ...names])] : names;
+}
+
+export function matrix(breakdown: Breakdown, kind: Kind, route: Route): HTMLElement {
+  const { by, across, rows, kind: measure } = breakdown;
+  const largest = rows.flatMap((row) => row.cells).reduce((a, b) => Math.max(a, b[measure]), 1);
+
+  function heat(row: Row, cell: Cell): Child {
+    const amount = kind.format(cell[measure]);
+    const target = graph(route, measure, `${by}=${row.name}`, `${across}=${cell.name}`);
+    const element = link(target, [cell.skewed && "▲ ", amount]);
+    element.className = cell.skewed ? "heat skewed" : "heat";
+    element.style.setProperty("--heat", `${(45 * cell[measure]) / largest}%`);
+    element.ariaLabel = `${by} ${row.name}, ${across} ${cell.name}: ${amount}${cell.skewed ? ", skewed" : ""}`;
+    element.title = SHARES.flatMap(([share, title]) =>
+      cell.shares ? [`${title}: ${percent(cell.shares[share])}`] : [],
+    ).join("\n");
+    return element;
+  }
+
+  const column = (name: string): Column<Row> => ({
+    title: `${capital(across)} ${name || "(none)"}`,
+    numeric: true,
+    cell(row) {
+      const cell = row.cells.find((each) => each.name === name);
+      return cell ? heat(row, cell) : h("span.heat.faint", UNKNOWN);
+    },
+  });
+
+  const names = columnNames(rows);
+  const grid = h("div");
+  let shown = 0;
+  const more = button("", () => widen());
+  function widen(): void {
+    shown += COLUMNS_AT_ONCE;
+    const columns = [nameColumn(breakdown, route), ...names.slice(0, shown).map(column)];
+    fill(grid, table(rows, columns, { name: "matrix", order: "", pageSize: 15 }));
+    more.textContent = `Show more ${across}s (${names.length - shown} left)`;
+    more.hidden = shown >= names.length;
+  }
+  widen();
+  return card(
+    `${kind.title} by ${across}`,
+    `▲ is skewed: at least twice the mean of the row's other cells, and too far above it to be noise. ${UNKNOWN} had no part in it.`,
+    grid,
+    h("div.table", more),
+  );
+}
