@@ -14,6 +14,7 @@ collector_sources = files(
   'query/frames.c',
   'query/frequent_stacks.c',
   'query/labels.c',
+  'query/late_identity.c',
   'query/line_reader.c',
   'query/methods.c',
   'query/moment.c',

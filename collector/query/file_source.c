@@ -50,18 +50,56 @@ static int skip_line(const struct file_scan *scan, struct line_reader *reader, c
     return 0;
 }
 
+static int visit_selected(void *context, const struct jp_record *record)
+{
+    const struct file_scan *scan = context;
+    return selection_has_record(scan->selection, record) ? scan->visit(scan->context, record) : 0;
+}
+
+static int release_held(const struct file_scan *scan, const char *uuid, const json_t *first)
+{
+    return held_records_release(&scan->files->held, uuid, first, visit_selected, (void *)scan);
+}
+
+/* Which filters a pending record passes shows only later. */
+static bool may_be_selected(const struct file_scan *scan, const struct jp_record *record)
+{
+    if (!scan->selection)
+        return false;
+    struct selection selection = *scan->selection;
+    if (identity_is_pending(record->json))
+        selection.filter_count = 0;
+    return selection_has_record(&selection, record);
+}
+
+static int pass_on(const struct file_scan *scan, const struct jp_record *record, size_t bytes,
+                   bool wanted)
+{
+    struct held_records *held = &scan->files->held;
+    const char *uuid = record->process_uuid;
+    const json_t *first = first_identity(json_object_get(scan->files->summaries, uuid));
+    int result = identity_complete(record->json, first);
+    if (result == 0 && first && jp_field_integer(first, "seq") == record->seq)
+        result = release_held(scan, uuid, first);
+    if (result != 0 || !wanted)
+        return result;
+    if (!identity_is_pending(record->json))
+        return visit_selected((void *)scan, record);
+    result = held_records_add(held, record, bytes);
+    return result == 0 && held_records_are_full(held) ? release_held(scan, NULL, NULL) : result;
+}
+
 static int read_record(const struct file_scan *scan, struct line_reader *reader, const char *path)
 {
     struct jp_record record __attribute__((cleanup(jp_record_free))) = {0};
     int result = jp_record_parse(reader->line, reader->size, &record, scan->error);
-    const bool selected =
-        result == 0 && scan->selection && selection_has_record(scan->selection, &record);
-    if (selected)
+    const bool wanted = result == 0 && may_be_selected(scan, &record);
+    if (wanted)
         result = jp_record_validate(&record, scan->error);
     if (result != 0)
         return result == -EINVAL ? skip_line(scan, reader, path) : result;
     result = remember(scan->files, &record);
-    return result > 0 && selected ? scan->visit(scan->context, &record) : JP_MIN(result, 0);
+    return result > 0 ? pass_on(scan, &record, reader->size, wanted) : result;
 }
 
 static int read_collapsed(const struct file_scan *scan, struct line_reader *reader)
@@ -127,6 +165,8 @@ static int read_files(const struct file_scan *scan)
     int result = 0;
     for (size_t i = 0; i < files->path_count && result == 0; i++)
         result = read_file(scan, files->paths[i]);
+    if (result == 0)
+        result = release_held(scan, NULL, NULL);
     if (result == 0 && files->source.unit_unknown && files->seen.count > 0)
         return jp_fail(scan->error, -EINVAL,
                        "recordings and collapsed stacks cannot be merged: their units may differ");
@@ -179,4 +219,5 @@ void file_source_free(struct file_source *files)
     json_decref(files->summaries);
     jp_intern_free(&files->processes);
     jp_intern_free(&files->seen);
+    held_records_free(&files->held);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "jvmpulse/intern.h"
+#include "query/late_identity.h"
 #include "query/source.h"
 
 struct file_source {
@@ -14,6 +15,7 @@ struct file_source {
     json_t *summaries;          /* By processUuid. Gathered on the way: a pipe reads only once. */
     struct jp_intern processes; /* Numbers for the keys of `seen`. */
     struct jp_intern seen;
+    struct held_records held;
 };
 
 /* Borrows the paths. */

@@ -1,3 +1,4 @@
+#include "query/late_identity.h"
 #include "query/print.h"
 #include "query/request.h"
 #include "query/selection.h"
@@ -37,9 +38,10 @@ int process_summary_add(json_t *summary, const struct jp_record *record)
     const int64_t first =
         is_aligned ? record->epoch_millis : JP_MIN(record->start_millis, record->epoch_millis);
     const bool is_latest = record->epoch_millis >= jp_field_integer(summary, "lastMillis");
-    int failed = 0;
+    const bool is_outdated = identity_is_pending(record->json) && first_identity(summary);
+    int failed = first_identity_note(summary, record);
     for (size_t i = 0; i < JP_COUNT(identity); i++)
-        failed |= copy_field(summary, record->json, identity[i], is_latest);
+        failed |= copy_field(summary, record->json, identity[i], is_latest && !is_outdated);
     if (strcmp(record->type, "ProcessInfo") == 0)
         failed |= copy_field(summary, record->json, "pid", true);
     if (is_new || first < jp_field_integer(summary, "firstMillis"))

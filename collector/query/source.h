@@ -67,7 +67,8 @@ struct source {
                      process_visitor visit, void *context, struct jp_error *error);
     /*
      * Visits each selected record once, each process's oldest first. The engine tests every record
-     * again, so a source narrows by as much of the selection as it can do cheaply.
+     * again, so a source narrows by as much of the selection as it can do cheaply. Pending records
+     * come completed; see late_identity.h.
      */
     int (*records)(struct source *source, const struct selection *selection, record_visitor visit,
                    void *context, struct jp_error *error);
@@ -84,8 +85,9 @@ struct source {
 
 /*
  * Folds a record into the summary of its process, which starts as an empty object: processUuid,
- * service, host, pid, appId, role, labels, firstMillis, lastMillis, and the latest info,
- * agentStatus and cpuAndMemory. Order and repeats do not matter. Returns 0 or -ENOMEM.
+ * service, host, pid, appId, role, executor, pod, containerId, labels, firstMillis, lastMillis,
+ * firstIdentity, and the latest info, agentStatus and cpuAndMemory. Order and repeats do not
+ * matter. Returns 0 or -ENOMEM.
  */
 int process_summary_add(json_t *summary, const struct jp_record *record);
 

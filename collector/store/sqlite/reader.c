@@ -5,6 +5,7 @@
  */
 #include "reader.h"
 
+#include "query/late_identity.h"
 #include "schema.h"
 
 #include <errno.h>
@@ -16,6 +17,7 @@ struct reader {
     struct connection connection;
     const atomic_bool *cancelled;
     struct jp_buffer line;
+    json_t *first_identities; /* By processUuid, for one scan; null where there is none. */
     struct {
         int64_t series;
         struct jp_buffer text;
@@ -51,11 +53,37 @@ static int scan_processes(struct source *source, const struct selection *selecti
     return connection_finish(connection, error);
 }
 
-static bool has_identity(const struct selection *selection, sqlite3_stmt *row, int column)
+static const json_t *find_first_identity(struct reader *reader, const char *uuid)
+{
+    if (!json_object_get(reader->first_identities, uuid)) {
+        struct connection *connection = &reader->connection;
+        AUTO_RESET sqlite3_stmt *row = connection_query(
+            connection, "SELECT summary FROM processes WHERE uuid = ?1", "t", uuid);
+        json_auto_t *summary =
+            connection_step(connection, row) ? connection_unpack_json(connection, row, 0) : NULL;
+        json_t *first = first_identity(summary);
+        if (json_object_set(reader->first_identities, uuid, first ? first : json_null()) != 0)
+            connection_fail(connection, -ENOMEM, "out of memory");
+    }
+    const json_t *first = json_object_get(reader->first_identities, uuid);
+    return json_is_object(first) ? first : NULL;
+}
+
+static void complete(struct reader *reader, json_t *fields)
+{
+    const char *uuid = jp_field_text(fields, "processUuid");
+    if (uuid && identity_is_pending(fields) &&
+        identity_complete(fields, find_first_identity(reader, uuid)) != 0)
+        connection_fail(&reader->connection, -ENOMEM, "out of memory");
+}
+
+static bool has_identity(struct reader *reader, const struct selection *selection,
+                         sqlite3_stmt *row, int column)
 {
     if (selection->filter_count == 0)
         return true;
     json_auto_t *identity = json_loads((const char *)sqlite3_column_text(row, column), 0, NULL);
+    complete(reader, identity);
     /* In doubt the records are read, since the engine tests each of them again. */
     return !identity || selection_has_process(selection, identity);
 }
@@ -87,7 +115,7 @@ static void list_period(struct reader *reader, const struct selection *selection
                          " AND (?2 IS NULL OR type = ?2) AND (?3 IS NULL OR kind = ?3)",
                          "itt", period, selection->type, selection->kind);
     while (may_continue(reader) && connection_step(connection, row)) {
-        if (has_identity(selection, row, 1))
+        if (has_identity(reader, selection, row, 1))
             list_series(connection, selection, sqlite3_column_int64(row, 0), entries);
     }
 }
@@ -138,6 +166,7 @@ static int visit_line(struct reader *reader, record_visitor visit, void *context
             jp_fail(&reader->connection.error, -EIO, "cannot read a stored record: %s", cause.text);
         return 0;
     }
+    complete(reader, record.json);
     const int result = visit(context, &record);
     jp_record_free(&record);
     return result;
@@ -179,6 +208,7 @@ static int scan_records(struct source *source, const struct selection *selection
                         record_visitor visit, void *context, struct jp_error *error)
 {
     struct reader *reader = (struct reader *)source;
+    json_object_clear(reader->first_identities);
     int64_t period = selection->from_millis / SCHEMA_PERIOD_MILLIS - 1;
     while (advance(&reader->connection, &period, selection->to_millis / SCHEMA_PERIOD_MILLIS)) {
         const int result = scan_period(reader, selection, period, visit, context);
@@ -196,6 +226,7 @@ int reader_open(const char *path, const atomic_bool *cancelled, struct source **
         return jp_fail(error, -ENOMEM, "out of memory");
     reader->source = (struct source){.processes = scan_processes, .records = scan_records};
     reader->cancelled = cancelled;
+    reader->first_identities = json_object();
     connection_open(&reader->connection, path);
     connection_execute(&reader->connection, "PRAGMA query_only = ON");
     const int result = connection_finish(&reader->connection, error);
@@ -213,6 +244,7 @@ void reader_close(struct source *source)
     for (size_t i = 0; i < CACHED_DICTIONARIES; i++)
         jp_buffer_free(&reader->dictionaries[i].text);
     jp_buffer_free(&reader->line);
+    json_decref(reader->first_identities);
     connection_close(&reader->connection);
     free(reader);
 }
