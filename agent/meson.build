@@ -12,9 +12,14 @@ jni_dep = declare_dependency(
   compile_args: ['-isystem' + java_home / 'include', '-isystem' + java_home / 'include/linux'],
 )
 
+agent_core_dep = core_dep
+if get_option('agent_sysroot') != ''
+  subdir('sysroot')
+endif
+
 agent_sources = files('agent.c', 'control.c', 'options.c', 'options_table.c')
 agent_deps = [
-  core_dep,
+  agent_core_dep,
   jni_dep,
   threads_dep,
   dl_dep,

@@ -1,8 +1,9 @@
 core_inc = include_directories('../include')
+core_sources = files('buffer.c', 'call_tree.c', 'clock.c', 'intern.c', 'orders.c', 'profile.c', 'profile_decode.c', 'record.c', 'text.c', 'histogram.c')
 
 core_lib = static_library(
   'jvmpulse-core',
-  files('buffer.c', 'call_tree.c', 'clock.c', 'intern.c', 'orders.c', 'profile.c', 'profile_decode.c', 'record.c', 'text.c', 'histogram.c'),
+  core_sources,
   include_directories: core_inc,
   dependencies: [
     jansson_dep.partial_dependency(compile_args: true),

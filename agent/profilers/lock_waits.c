@@ -19,7 +19,7 @@
  * A thread keeps its entry between waits, until a flush or another thread finds it idle. So none
  * needs to be freed when a thread ends, which the JVM does not announce for virtual ones.
  */
-struct wait {
+struct thread_wait {
     pthread_mutex_t lock;
     uint32_t ticket; /* Changes with the owner. */
     int64_t since;   /* 0 unless the owner is waiting. */
@@ -34,8 +34,8 @@ struct wait {
     uint32_t name_version;
 };
 
-static struct wait waits[WAITS_MAX]; /* A mutex of zeroes is an unlocked one. */
-static _Atomic uint32_t claims;      /* Since the last flush. */
+static struct thread_wait waits[WAITS_MAX]; /* A mutex of zeroes is an unlocked one. */
+static _Atomic uint32_t claims;             /* Since the last flush. */
 static uint32_t waits_used;
 static _Atomic uint64_t untimed;
 static jvmtiEnv *storage;
@@ -47,7 +47,7 @@ void lock_waits_init(jvmtiEnv *env, struct recorder *lock_recorder)
     recorder = lock_recorder;
 }
 
-static void flush(struct wait *wait)
+static void flush(struct thread_wait *wait)
 {
     if (wait->weight == 0)
         return;
@@ -63,7 +63,7 @@ static void flush(struct wait *wait)
     wait->weight = wait->count = 0;
 }
 
-static void clear(struct wait *wait)
+static void clear(struct thread_wait *wait)
 {
     flush(wait);
     java_stack_free(&wait->stack);
@@ -74,11 +74,11 @@ static void clear(struct wait *wait)
 }
 
 /* A handle is an entry's number and its ticket; 0 is none. Returns the entry locked, or NULL. */
-static struct wait *lock_own(uintptr_t handle)
+static struct thread_wait *lock_own(uintptr_t handle)
 {
     if (!handle)
         return NULL;
-    struct wait *wait = &waits[(uint32_t)handle - 1];
+    struct thread_wait *wait = &waits[(uint32_t)handle - 1];
     pthread_mutex_lock(&wait->lock);
     if (wait->ticket == handle >> 32)
         return wait;
@@ -86,11 +86,11 @@ static struct wait *lock_own(uintptr_t handle)
     return NULL;
 }
 
-static struct wait *claim(uintptr_t *handle)
+static struct thread_wait *claim(uintptr_t *handle)
 {
     for (int tries = 0; tries < WAITS_MAX; tries++) {
         const uint32_t index = claims++ % WAITS_MAX;
-        struct wait *wait = &waits[index];
+        struct thread_wait *wait = &waits[index];
         pthread_mutex_lock(&wait->lock);
         if (!wait->since) {
             clear(wait);
@@ -125,7 +125,7 @@ static uint64_t site_of(const char *signature, int site_depth)
 
 static bool resume(uintptr_t handle, uint64_t site, int64_t now)
 {
-    struct wait *wait = lock_own(handle);
+    struct thread_wait *wait = lock_own(handle);
     if (!wait)
         return false;
     const bool same = wait->site == site && now - wait->described_at < STACK_REUSE_NS &&
@@ -147,7 +147,7 @@ static void begin_anew(uintptr_t handle, const char *signature, uint64_t site, i
     const uint32_t name_version = owner ? owner->name_version : 0;
     thread_name(owner, thread);
 
-    struct wait *wait = lock_own(handle);
+    struct thread_wait *wait = lock_own(handle);
     if (!wait && !(wait = claim(&handle))) {
         untimed++;
         java_stack_free(&stack);
@@ -193,7 +193,7 @@ void lock_wait_begin(const char *signature, int site_depth)
 
 void lock_wait_end(void)
 {
-    struct wait *wait = lock_own(own_handle());
+    struct thread_wait *wait = lock_own(own_handle());
     if (!wait)
         return;
     if (wait->since) {
@@ -210,7 +210,7 @@ void lock_waits_flush(void)
     const uint32_t claimed = atomic_exchange(&claims, 0);
     waits_used = JP_MAX(waits_used, JP_MIN(claimed, WAITS_MAX));
     for (uint32_t i = 0; i < waits_used; i++) {
-        struct wait *wait = &waits[i];
+        struct thread_wait *wait = &waits[i];
         pthread_mutex_lock(&wait->lock);
         if (wait->since) {
             const int64_t now = jp_monotonic_nanos();
