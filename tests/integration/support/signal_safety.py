@@ -1,0 +1,43 @@
+"""What the agent's signal handlers may reach, and the check of a built agent against it."""
+
+import re
+import subprocess
+from pathlib import Path
+
+from support.handler_code import Reach, reach
+from support.paths import ROOT
+
+SAFE_IMPORTS = {
+    # POSIX lists these as async-signal-safe.
+    *("clock_gettime", "getpid", "pthread_self", "sem_post"),
+    *("memcmp", "memcpy", "memmove", "memset", "strcmp", "strlen", "strncmp", "strnlen"),
+    # A bare system call, errno's fixed place, a variable, and clang's spelling of memcmp.
+    *("syscall", "__errno_location", "__libc_stack_end", "bcmp"),
+    # Hardened builds add these.
+    *("__stack_chk_fail", "__memcpy_chk", "__memmove_chk", "__memset_chk"),
+}
+# Each call through a pointer, with the agent's functions that it can lead to in a handler.
+POINTER_CALLS: dict[str, list[str]] = {
+    "async_get_call_trace(": [],  # HotSpot made it to be called from a signal handler.
+    "source->fetch(": ["fetch_directly", "fetch_by_kernel"],
+}
+
+
+def faults(found: Reach) -> dict[str, str]:
+    unsafe = {name: chain for name, chain in found.imports.items() if name not in SAFE_IMPORTS}
+    pointers = {
+        line: chain
+        for line, chain in found.pointer_calls.items()
+        if not any(call in line for call in POINTER_CALLS)
+    }
+    return unsafe | pointers | found.thread_local
+
+
+def assert_signal_safe(agent: Path) -> None:
+    source = "".join(path.read_text() for path in (ROOT / "agent").rglob("*.c"))
+    handlers = set(re.findall(r"\bsa_(?:sigaction|handler) = (?!SIG_)(\w+)", source))
+    found = reach(agent, handlers.union(*POINTER_CALLS.values()))
+    assert {"table_add", "walker_walk", "native_step"} <= found.functions, found.functions
+    assert faults(found) == {}, faults(found)
+    dynamic = subprocess.check_output(["readelf", "-d", agent], text=True)
+    assert "BIND_NOW" in dynamic, "imports must be bound before any handler runs"
