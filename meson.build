@@ -32,6 +32,7 @@ subdir('agent')
 if get_option('collector')
   subdir('core/pprof')
   subdir('collector')
+  subdir('packaging')
 endif
 
 cmocka_dep = dependency('cmocka', required: get_option('tests'))

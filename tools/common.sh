@@ -7,6 +7,11 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit 1
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/jvmpulse
 PATH=$cache/venv/bin:$cache/node/bin:$PATH
 
+# The released agent is built against this glibc.
+glibc_version=2.17
+# shellcheck disable=SC2034 # For the scripts that source this.
+sysroot=$cache/sysroot-$glibc_version/x86_64-conda-linux-gnu/sysroot
+
 say() {
     printf '%s: %s\n' "${0##*/}" "$*" >&2
 }

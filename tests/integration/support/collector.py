@@ -37,13 +37,13 @@ def jvmpulse(*args: object, check: bool = True, **how: Any) -> subprocess.Comple
 class Collector:
     """`jvmpulse serve`. The query helpers take filters as keywords, such as service="shop"."""
 
-    def __init__(self, folder: Path, *flags: str, port: int = 0) -> None:
+    def __init__(self, folder: Path, *flags: str, port: int = 0, command: Path = JVMPULSE) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         self.data = folder / "data"
         self._log = folder / "collector.log"
         with open(self._log, "wb") as log:
             self.process = subprocess.Popen(
-                [JVMPULSE, "serve", "--listen", f"127.0.0.1:{port}", "--data", self.data, *flags],
+                [command, "serve", "--listen", f"127.0.0.1:{port}", "--data", self.data, *flags],
                 stdin=subprocess.DEVNULL,
                 stderr=log,
             )
