@@ -9,7 +9,6 @@
 #define LOCAL_REFERENCES 64
 #define ACC_STATIC 0x8
 #define ANY_OBJECT "L"
-#define TIMER_GAUGE "Lorg/apache/flink/runtime/metrics/TimerGauge;"
 
 /* From a Thread to its TaskIOMetricGroup. None of these fields changes while the thread runs. */
 static const char *const paths[][FLINK_PATH_MAX] = {
@@ -89,7 +88,7 @@ static jobject find_metrics(JNIEnv *jni, jobject thread, struct flink_task *task
 static void find_timers(JNIEnv *jni, jobject metrics, struct flink_task *task)
 {
     for (size_t i = 0; i < JP_COUNT(gauges) && task->timer_count < FLINK_TIMERS_MAX; i++) {
-        jfieldID field = find_field(jni, metrics, gauges[i].field, TIMER_GAUGE);
+        jfieldID field = find_field(jni, metrics, gauges[i].field, ANY_OBJECT);
         jobject gauge = read_field(jni, metrics, field);
         jfieldID start = find_field(jni, gauge, "currentMeasurementStartTS", "J");
         if (!start)

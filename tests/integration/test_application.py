@@ -63,7 +63,9 @@ def test_the_kind_ranks_and_decides_the_skew(ask):
 def test_applications_are_never_mixed(ask):
     listed = [(each["appId"], each["service"]) for each in answer(ask)["applications"]]
     assert listed == [("app-2", "etl"), ("app-1", "etl"), ("", "clicks")]
-    assert re.match(r"appId=app-2, the latest of 3 .*\n  appId=app-1\n  service=clicks", ask().stdout)
+    assert re.match(
+        r"appId=app-2, the latest of 3 .*\n  appId=app-1\n  service=clicks", ask().stdout
+    )
     (row,) = answer(ask, "--where", "appId=app-1")["rows"]
     assert (row["name"], row["cpu"]) == ("3", 50 * SECOND)
 

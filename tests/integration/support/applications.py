@@ -17,7 +17,7 @@ _START = now_millis() - 600_000
 _SEQUENCE = itertools.count(1)
 
 
-def _profile(process: str, kind: str, samples: Samples, window: int = 0, **fields: str) -> Record:
+def _profile(process: str, kind: str, samples: Samples, window: int, **fields: str) -> Record:
     """Each sample's stack is one frame, named for its process and its labels' values."""
     return note(
         next(_SEQUENCE),
@@ -76,4 +76,4 @@ def flink() -> list[Record]:
         (task(ODD_OPERATOR, 1, state="TIMED_WAITING", wait="idle"), 10 * SECOND),
     ]
     identity = {"service": "clicks", "role": "taskmanager", "executor": "box:7"}
-    return [_profile("tm", "cpu", cpu, **identity), _profile("tm", "wall", wall, **identity)]
+    return [_profile("tm", "cpu", cpu, 0, **identity), _profile("tm", "wall", wall, 0, **identity)]

@@ -16,7 +16,7 @@ const SHARES: [share: keyof Shares, title: string, color: string, ...filters: st
   ["other", "Other waits", "var(--series-7)", "wait=other"],
 ];
 
-const byName = new Intl.Collator("en", { numeric: true }).compare;
+const collator = new Intl.Collator("en", { numeric: true });
 const capital = (word: string): string => word.charAt(0).toUpperCase() + word.slice(1);
 
 export const RANKING_KINDS = KINDS.filter((kind): kind is Kind & { name: Measure } =>
@@ -114,7 +114,7 @@ export function ranking(breakdown: Breakdown, kind: Kind, route: Route): HTMLEle
 /** Where they do not all fit, those with a skewed cell come first. */
 function columnNames(rows: Row[]): string[] {
   const cells = rows.flatMap((row) => row.cells);
-  const names = [...new Set(cells.map(({ name }) => name))].sort(byName);
+  const names = [...new Set(cells.map(({ name }) => name))].sort((a, b) => collator.compare(a, b));
   const skewed = cells.filter((cell) => cell.skewed).map(({ name }) => name);
   return names.length > COLUMNS_AT_ONCE ? [...new Set([...skewed, ...names])] : names;
 }
