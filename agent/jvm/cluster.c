@@ -113,6 +113,24 @@ static char *submit_options(const char *command)
     return asprintf(&options, "%.*s ", (int)(word - command), command) < 0 ? NULL : options;
 }
 
+/* From the properties file, whose lines read `key value` or `key=value`. */
+static void offer_default_mode(text mode, const struct process_facts *facts, const char *options)
+{
+    text file = "";
+    text folder = "";
+    offer_after(file, options, " --properties-file ");
+    if (*file)
+        offer(folder, *file == '/' ? "/" : ".");
+    offer(folder, facts_variable(facts, "SPARK_CONF_DIR"));
+    if (!*folder)
+        snprintf(folder, sizeof folder, "%s/conf", facts_variable(facts, "SPARK_HOME"));
+    JP_AUTO_FREE char *lines = facts->read_file(folder, *file ? file : "spark-defaults.conf");
+    text found = "";
+    for (char *rest = lines, *line; (line = strsep(&rest, "\n"));)
+        (void)sscanf(line, " spark.submit.deployMode%*[ \t=:]%15[a-z]", found);
+    offer(mode, found);
+}
+
 static bool only_submits(const struct process_facts *facts, const char *options)
 {
     static const char *const errands[] = {" --kill ", " --status ", " --version ", " --help ",
@@ -126,6 +144,7 @@ static bool only_submits(const struct process_facts *facts, const char *options)
     offer_after(mode, options, " --deploy-mode=");
     offer_after(mode, options, " spark.submit.deployMode=");
     offer_property(mode, facts, "spark.submit.deployMode");
+    offer_default_mode(mode, facts, options);
     return strcmp(mode, "cluster") == 0;
 }
 

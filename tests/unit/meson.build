@@ -8,6 +8,7 @@ subdir('methods')
 subdir('stacks')
 subdir('native')
 subdir('metrics')
+subdir('cluster')
 if get_option('collector')
   subdir('collector')
 endif

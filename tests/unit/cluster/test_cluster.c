@@ -1,0 +1,199 @@
+#include "jvm/cluster.h"
+#include "jvmpulse/util.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+
+#include <cmocka.h>
+
+#define SPARK "org.apache.spark."
+#define SUBMIT SPARK "deploy.SparkSubmit "
+#define FLINK "org.apache.flink."
+#define YARN_CONTAINER "container_e17_1700_0042_01_000005"
+#define ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
+#define OTHER_ID "fedcba9876543210fedcba9876543210fedcba9876543210fedcba9876543210"
+
+/* `world` holds variables, properties and files, all as NAME=VALUE. */
+struct example {
+    const char *expected;
+    const char *command;
+    char *world[4];
+};
+
+static struct process_facts facts;
+
+static char *look_up(const char *name)
+{
+    const char *value = facts_variable(&facts, name);
+    return *value ? strdup(value) : NULL;
+}
+
+static char *read_file(const char *folder, const char *name)
+{
+    char path[1024];
+    snprintf(path, sizeof path, "%s/%s", folder, name);
+    return look_up(path);
+}
+
+static void enter(const struct example *example)
+{
+    facts = (struct process_facts){example->command, example->world, "box", 77, look_up, read_file};
+}
+
+/* role|appId|executor|service, and a question mark if Spark is to be asked for more. */
+static void check_clusters(const struct example *examples, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        enter(&examples[i]);
+        struct cluster found;
+        cluster_detect(&facts, &found);
+        char text[1024];
+        snprintf(text, sizeof text, "%s|%s|%s|%s%s", found.role ? found.role : "", found.app_id,
+                 found.executor, found.service, found.asks_spark ? "?" : "");
+        assert_string_equal(text, examples[i].expected);
+    }
+}
+
+static void spark_executors(void **state)
+{
+    static const struct example examples[] = {
+        {"executor|app-1-0|3|spark?",
+         SPARK "executor.CoarseGrainedExecutorBackend --executor-id 3 --cores 1 --app-id app-1-0",
+         {0}},
+        {"executor|application_1_2|12|spark?",
+         SPARK "executor.YarnCoarseGrainedExecutorBackend --app-id application_1_2 --executor-id 12",
+         {"CONTAINER_ID=" YARN_CONTAINER}},
+        {"executor|spark-ab|4|spark?",
+         SPARK "scheduler.cluster.k8s.KubernetesExecutorBackend --app-id",
+         {"SPARK_APPLICATION_ID=spark-ab", "SPARK_EXECUTOR_ID=4"}},
+    };
+    check_clusters(examples, JP_COUNT(examples));
+}
+
+static void spark_drivers(void **state)
+{
+    static const struct example examples[] = {
+        {"driver||driver|a.Job?", SUBMIT "--master local[2] --class a.Job job.jar", {0}},
+        {"driver||driver|a.Job?",
+         SUBMIT "--master yarn --jars x.jar --class a.Job --verbose job.jar --deploy-mode cluster",
+         {"CONTAINER_ID=" YARN_CONTAINER}},
+        {"driver||driver|spark?",
+         SUBMIT "--conf spark.executor.extraJavaOptions=-Xss1m --app-id x job.py --help",
+         {"SPARK_HOME=/s", "/s/conf/spark-defaults.conf=# spark.submit.deployMode cluster"}},
+        {"driver||driver|nightly?",
+         SPARK "deploy.worker.DriverWrapper spark://Worker@w:1 job.jar a.Job",
+         {"spark.app.name=nightly"}},
+        {"driver|application_1700_0042|driver|spark?",
+         SPARK "deploy.yarn.ApplicationMaster --class a.Job",
+         {"CONTAINER_ID=" YARN_CONTAINER}},
+        {"driver|application_17_0001|driver|spark?",
+         SPARK "deploy.yarn.ApplicationMaster",
+         {"spark.yarn.app.container.log.dir=/logs/container_17_0001_01_000001"}},
+        {"driver|spark-ab|driver|a.Job?",
+         SUBMIT "--deploy-mode client --properties-file p --class a.Job local:///job.jar",
+         {"SPARK_APPLICATION_ID=spark-ab", "./p=spark.submit.deployMode=cluster"}},
+        {"|||?", "a.Embedding", {"java.class.path=lib/spark-core_2.12-3.5.5.jar"}},
+    };
+    check_clusters(examples, JP_COUNT(examples));
+}
+
+static void what_is_no_driver(void **state)
+{
+    static const struct example examples[] = {
+        {"|||", SUBMIT "--master yarn --deploy-mode cluster --class a.Job job.jar", {0}},
+        {"|||", SUBMIT "--jars x.jar --conf spark.submit.deployMode=cluster job.jar", {0}},
+        {"|||",
+         SUBMIT "job.jar",
+         {"SPARK_CONF_DIR=/c", "/c/spark-defaults.conf=a b\r\nspark.submit.deployMode  cluster\r\n"}},
+        {"|||", SUBMIT "--kill driver-1", {0}},
+        {"|||", SUBMIT "--version", {0}},
+        {"|||", SPARK "deploy.yarn.ExecutorLauncher --arg h:1", {"CONTAINER_ID=" YARN_CONTAINER}},
+        {"|||", SPARK "deploy.master.Master", {"java.class.path=spark-core_2.12.jar"}},
+        {"|||", SPARK "deploy.worker.Worker", {"java.class.path=spark-core_2.12.jar"}},
+        {"|||", FLINK "client.cli.CliFrontend run job.jar", {0}},
+        {"|||", "a.Shop " SUBMIT "--app-id 1", {0}},
+        {"|||", "", {0}},
+    };
+    check_clusters(examples, JP_COUNT(examples));
+}
+
+static void flink_processes(void **state)
+{
+    static const struct example examples[] = {
+        {"taskmanager||box:77|flink", FLINK "runtime.taskexecutor.TaskManagerRunner", {0}},
+        {"taskmanager|flink-jm:7000|box:77|flink",
+         FLINK "runtime.taskexecutor.TaskManagerRunner --configDir /c",
+         {"/c/config.yaml=\xef\xbb\xbfjobmanager:\r\n  # a: b\r\n  rpc:\r\n    address: 'jm'\r\n\r\n"
+          "    port: 7000 # c\r\nrest:\r\n  rpc:\r\n    address: no\r\n"}},
+        {"jobmanager|flink-box:6123||flink",
+         FLINK "runtime.entrypoint.StandaloneSessionClusterEntrypoint",
+         {"FLINK_CONF_DIR=/c", "/c/flink-conf.yaml=jobmanager.rpc.address: localhost"}},
+        {"jobmanager|orders||flink",
+         FLINK "container.entrypoint.StandaloneApplicationClusterEntryPoint"
+               " -D high-availability.cluster-id=orders",
+         {"./config.yaml=high-availability.cluster-id: other"}},
+        {"taskmanager|application_1700_0042|" YARN_CONTAINER "|flink",
+         FLINK "yarn.YarnTaskExecutorRunner -Dtaskmanager.resource-id=" YARN_CONTAINER,
+         {"log.file=/logs/" YARN_CONTAINER "/taskmanager.log"}},
+        {"jobmanager|application_1_2||my job",
+         FLINK "yarn.entrypoint.YarnSessionClusterEntrypoint",
+         {"_APP_ID=application_1_2", "./config.yaml=yarn.application.name: my job"}},
+        {"jobmanager|application_1700_0042||flink",
+         FLINK "yarn.entrypoint.YarnJobClusterEntrypoint",
+         {"CONTAINER_ID=" YARN_CONTAINER}},
+        {"jobmanager|application_1_2||flink",
+         FLINK "yarn.entrypoint.YarnApplicationClusterEntryPoint",
+         {"_APP_ID=application_1_2"}},
+        {"taskmanager|orders|orders-taskmanager-1-2|orders",
+         FLINK "kubernetes.taskmanager.KubernetesTaskExecutorRunner --configDir /c"
+               " -Dtaskmanager.resource-id=orders-taskmanager-1-2",
+         {"/c/config.yaml=kubernetes:\n  cluster-id: orders"}},
+        {"jobmanager|orders||orders",
+         FLINK "kubernetes.entrypoint.KubernetesSessionClusterEntrypoint",
+         {"./config.yaml=kubernetes.cluster-id: orders"}},
+        {"jobmanager|orders||orders",
+         FLINK "kubernetes.entrypoint.KubernetesApplicationClusterEntrypoint"
+               " -D kubernetes.cluster-id=orders",
+         {0}},
+    };
+    check_clusters(examples, JP_COUNT(examples));
+}
+
+#define CGROUP "/proc/self/cgroup="
+#define MOUNTS "/proc/self/mountinfo="
+#define HOSTNAME_MOUNT "9 8 0:1 /docker/containers/" ID "/hostname /etc/hostname rw - ext4 x rw\n"
+
+static void pods_and_containers(void **state)
+{
+    static const struct example examples[] = {
+        {"|", "", {CGROUP "0::/user.slice", MOUNTS "1 2 0:1 / /containers/" ID "/shm rw"}},
+        {"|" ID, "", {CGROUP "3:cpu:/docker/" OTHER_ID "/docker/" ID "\n0::/"}},
+        {"|" ID, "", {CGROUP "0::/", MOUNTS "1 2 0:1 / / rw /" OTHER_ID "\n" HOSTNAME_MOUNT}},
+        {"|" YARN_CONTAINER, "", {"CONTAINER_ID=" YARN_CONTAINER, CGROUP "0::/docker/" ID}},
+        {"box|" ID, "", {CGROUP "0::/kubepods.slice/cri-containerd-" ID ".scope"}},
+        {"web-1|", "", {"KUBERNETES_SERVICE_HOST=k", "POD_NAME=web-1", MOUNTS HOSTNAME_MOUNT}},
+        {"job-exec-4|", "", {"SPARK_EXECUTOR_POD_NAME=job-exec-4"}},
+    };
+    for (size_t i = 0; i < JP_COUNT(examples); i++) {
+        enter(&examples[i]);
+        struct container found;
+        container_detect(&facts, &found);
+        char text[1024];
+        snprintf(text, sizeof text, "%s|%s", found.pod, found.id);
+        assert_string_equal(text, examples[i].expected);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(spark_executors),     cmocka_unit_test(spark_drivers),
+        cmocka_unit_test(what_is_no_driver),   cmocka_unit_test(flink_processes),
+        cmocka_unit_test(pods_and_containers),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
