@@ -80,6 +80,6 @@ def test_early_records_join_the_first_application_in_any_order(fresh_collector, 
     lines = "".join(f"{json.dumps(records[index])}\n" for index in order)
     for where, expected in {"appId=first": [0, 1], "appId=second": [2], "appId=": [3]}.items():
         assert [found["seq"] for found in selected(fresh_collector.url, where)] == expected
-        if order != (2, 0, 3, 1):  # A pipe is read once, and cannot know what is still to come.
+        if order != (2, 0, 3, 1):  # A recording is read once, so its order has a say.
             piped = selected("/dev/stdin", where, input=lines)
             assert sorted(found["seq"] for found in piped) == expected
