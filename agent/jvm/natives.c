@@ -15,6 +15,7 @@ static struct {
     const char *descriptor;
     void *wrapper;
     void *_Atomic original;
+    jmethodID id;
 } natives[NATIVE_METHODS] = {
     [NATIVE_PARK] = {.name = "park", .descriptor = "(ZJ)V"},
     [NATIVE_SET_THREAD_NAME] = {.name = "setNativeName", .descriptor = "(Ljava/lang/String;)V"},
@@ -59,30 +60,49 @@ static const char *class_of(enum native_method method)
     return jvm_version() == 8 ? "sun/misc/Unsafe" : "jdk/internal/misc/Unsafe";
 }
 
-/* HotSpot keeps a native method's function right after its Method. NULL if that is no code. */
+/* HotSpot keeps a native method's function right after its Method. */
 static void *bound_function(jmethodID id)
 {
     const int size = vm_size("Method");
     if (size <= 0 || jvm_version() > LAST_JDK_WITH_METHOD_POINTERS)
         return NULL;
-    void *function = *(void **)(*(char **)id + size);
-    Dl_info library;
-    return dladdr(function, &library) ? function : NULL;
+    return *(void **)(*(char **)id + size);
 }
 
-static void rebind(JNIEnv *jni, enum native_method method)
+/* The function that the method is bound to now, or NULL. */
+static void *current_function(JNIEnv *jni, enum native_method method)
+{
+    if (!natives[method].id) {
+        jclass class = (*jni)->FindClass(jni, class_of(method));
+        jmethodID id = class ? (*jni)->GetMethodID(jni, class, natives[method].name,
+                                                   natives[method].descriptor)
+                             : NULL;
+        jboolean is_native = false;
+        if (!jvm_clear_exception(jni) && id)
+            (*jvm_env())->IsMethodNative(jvm_env(), id, &is_native);
+        natives[method].id = is_native ? id : NULL;
+        (*jni)->DeleteLocalRef(jni, class);
+    }
+    return natives[method].id ? bound_function(natives[method].id) : NULL;
+}
+
+static bool bind_wrapper(JNIEnv *jni, enum native_method method)
 {
     const JNINativeMethod wrapper = {(char *)natives[method].name,
                                      (char *)natives[method].descriptor, natives[method].wrapper};
     jclass class = (*jni)->FindClass(jni, class_of(method));
-    jmethodID id = class ? (*jni)->GetMethodID(jni, class, wrapper.name, wrapper.signature) : NULL;
-    jboolean is_native = false;
-    if (!jvm_clear_exception(jni) && id)
-        (*jvm_env())->IsMethodNative(jvm_env(), id, &is_native);
-    natives[method].original = is_native ? bound_function(id) : NULL;
-    if (natives[method].original && !binder_register(jni, class, &wrapper, 1))
-        natives[method].original = NULL;
+    const bool bound = !jvm_clear_exception(jni) && binder_register(jni, class, &wrapper, 1);
     (*jni)->DeleteLocalRef(jni, class);
+    return bound;
+}
+
+static void rebind(JNIEnv *jni, enum native_method method)
+{
+    void *function = current_function(jni, method);
+    Dl_info library;
+    natives[method].original = function && dladdr(function, &library) ? function : NULL;
+    if (natives[method].original && !bind_wrapper(jni, method))
+        natives[method].original = NULL;
 }
 
 bool natives_install(JNIEnv *jni, enum native_method method)
@@ -91,6 +111,12 @@ bool natives_install(JNIEnv *jni, enum native_method method)
     if (jvm_was_attached() && natives[method].wrapper && !natives[method].original)
         rebind(jni, method);
     return natives[method].original != NULL;
+}
+
+bool natives_restore(JNIEnv *jni, enum native_method method)
+{
+    void *original = natives[method].original;
+    return original && current_function(jni, method) == original && bind_wrapper(jni, method);
 }
 
 void *natives_original(enum native_method method)

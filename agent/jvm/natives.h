@@ -1,4 +1,4 @@
-/* Puts the agent's wrappers around two of the JDK's native methods, once and for good. */
+/* Puts the agent's wrappers around two of the JDK's native methods. */
 #pragma once
 
 #include <jni.h>
@@ -15,6 +15,12 @@ void natives_wrap(enum native_method method, void *wrapper);
 
 /* Once the JVM runs: tells whether the wrapper is in place. */
 bool natives_install(JNIEnv *jni, enum native_method method);
+
+/*
+ * Another profiler may bind a wrapper of its own for a while, and then the JVM's function. If that
+ * has happened, puts the agent's wrapper back and returns true. Never displaces another's wrapper.
+ */
+bool natives_restore(JNIEnv *jni, enum native_method method);
 
 /* The JVM's own function, for the wrapper to call. */
 void *natives_original(enum native_method method);

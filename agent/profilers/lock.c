@@ -130,6 +130,9 @@ static void drain(JNIEnv *jni, const struct window *window, struct record_sink *
     if (times_parks && virtual_threads_in_use(jni))
         status_off("virtualThreadParks", "the lock profile lacks the waits of virtual threads for "
                                          "java.util.concurrent locks, unless they are pinned");
+    if (times_parks && natives_restore(jni, NATIVE_PARK))
+        status_warn("another profiler had taken over Unsafe.park; the lock profile lacks the waits "
+                    "for java.util.concurrent locks of that time");
     lock_waits_flush();
     recorder_drain(&recorder, jni, window, sink);
 }
