@@ -54,7 +54,8 @@ await_line() {
 
 # start_collector HOST:PORT: sets $url. Port 0 takes a free one.
 start_collector() {
-    "$jvmpulse" serve --listen "$1" --data "$work/data" 2>"$work/collector.log" &
+    # In a session of its own, Ctrl-C does not end it before the JVMs have sent their last windows.
+    setsid "$jvmpulse" serve --listen "$1" --data "$work/data" 2>"$work/collector.log" &
     # shellcheck disable=SC2034 # The examples read it.
     url=$(await_line $! "$work/collector.log" "jvmpulse: listening on ")
 }

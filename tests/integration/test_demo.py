@@ -1,5 +1,6 @@
 """examples/demo, run as a new user would run it."""
 
+import os
 import re
 import subprocess
 
@@ -9,8 +10,10 @@ DEMO = ROOT / "examples/demo"
 
 
 def test_check_finds_each_planted_fault(tmp_path):
+    # A new user has no JP_BUILD, so the script installs and builds.
+    env = {name: value for name, value in os.environ.items() if name != "JP_BUILD"}
     done = subprocess.run(
-        [DEMO, "--check"], cwd=tmp_path, capture_output=True, text=True, timeout=600
+        [DEMO, "--check"], cwd=tmp_path, env=env, capture_output=True, text=True, timeout=600
     )
     assert done.returncode == 0, done.stdout + done.stderr
     assert re.findall(r"^Found (\S+):", done.stdout, re.M) == [
