@@ -3,7 +3,6 @@
 import os
 import re
 from dataclasses import dataclass
-from pathlib import Path
 
 import pytest
 
@@ -16,19 +15,8 @@ ENGINES = ["perf", "ctimer", "itimer"]
 PRIVILEGE = "CAP_PERFMON"
 
 
-def paranoid():
-    return int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
-
-
-def may_sample_kernel():
-    status = Path("/proc/self/status").read_text()
-    capabilities = int(re.search(r"CapEff:\s*(\w+)", status)[1], 16)
-    sys_admin, perfmon = 1 << 21, 1 << 38
-    return bool(capabilities & (sys_admin | perfmon)) or paranoid() <= 1
-
-
 def granted(engine):
-    return "ctimer" if engine == "perf" and not may_sample_kernel() else engine
+    return "ctimer" if engine == "perf" and not confine.may_sample_kernel() else engine
 
 
 @dataclass
@@ -88,7 +76,7 @@ def test_each_engine_gives_the_known_shares(run, engine):
 def test_without_root_the_shares_hold_with_no_option(run):
     shares = run("shares", launcher=confine.not_root())
     shares.assert_three_to_one()
-    if paranoid() > 1:
+    if confine.paranoid() > 1:
         assert shares.status["cpuEngine"] == "ctimer"
         assert re.search(f"{PRIVILEGE}|seccomp", shares.status["off"]["kernelFrames"])
     assert shares.result.stderr == ""
@@ -138,7 +126,7 @@ def system_calls(run):
 
 
 def test_one_stack_runs_from_java_into_the_kernel(system_calls):
-    if not may_sample_kernel():
+    if not confine.may_sample_kernel():
         assert re.search(f"{PRIVILEGE}|denied", system_calls.status["off"]["kernelFrames"])
         return
     reads = system_calls.profile().through("Natives.readZeros")
@@ -168,7 +156,7 @@ def test_perf_samples_between_the_kernels_ticks(run):
     shares = run("shares", "cpu=1ms,cpu_engine=perf")
     shares.assert_three_to_one()
     assert shares.status["cpuEngine"] == granted("perf")
-    if may_sample_kernel():
+    if confine.may_sample_kernel():
         assert shares.profile("--value", "samples").under("heavy") > 0.7 * 900
 
 

@@ -62,3 +62,14 @@ def half_a_core() -> Iterator[list[str] | None]:
     finally:
         for group in made:
             group.rmdir()
+
+
+def paranoid() -> int:
+    return int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
+
+
+def may_sample_kernel() -> bool:
+    status = Path("/proc/self/status").read_text()
+    capabilities = int(status.partition("CapEff:")[2].split()[0], 16)
+    sys_admin, perfmon = 1 << 21, 1 << 38
+    return bool(capabilities & (sys_admin | perfmon)) or paranoid() <= 1
