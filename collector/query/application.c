@@ -49,7 +49,7 @@ static bool read_sum(const struct jp_call_tree *tree, uint32_t number, const cha
     return *out->labels[strcmp(by, "stage") == 0 ? STAGE : OPERATOR];
 }
 
-/* Processes that have no appId, as in a standalone Flink cluster, belong together by service. */
+/* Processes that have no appId belong together by service. */
 static const char *application_key(struct jp_buffer *key, const char *app_id, const char *service)
 {
     key->size = 0;

@@ -22,7 +22,13 @@ interface Application {
 }
 
 /** Processes without an appId belong together by service. */
-export function applicationFilters({ appId, service }: { appId?: string; service: string }): string[] {
+export function applicationFilters({
+  appId,
+  service,
+}: {
+  appId?: string;
+  service: string;
+}): string[] {
   return appId ? [`appId=${appId}`] : ["appId=", `service=${service}`];
 }
 

@@ -67,18 +67,16 @@ function sharesBar({ shares }: Row): Child {
 }
 
 function shareColumns(route: Route): Column<Row>[] {
-  const figures = SHARES.map(
-    ([share, title, color, ...filters]): Column<Row> => ({
-      title,
-      numeric: true,
-      key: ({ shares }) => shares?.[share] ?? -1,
-      cell({ name, shares }) {
-        if (!shares?.[share]) return h("span.faint", shares ? "0%" : UNKNOWN);
-        const target = graph(route, "wall", `operator=${name}`, ...filters);
-        return [swatch(color), link(target, percent(shares[share]))];
-      },
-    }),
-  );
+  const figures = SHARES.map(([share, title, color, ...filters]): Column<Row> => ({
+    title,
+    numeric: true,
+    key: ({ shares }) => shares?.[share] ?? -1,
+    cell({ name, shares }) {
+      if (!shares?.[share]) return h("span.faint", shares ? "0%" : UNKNOWN);
+      const target = graph(route, "wall", `operator=${name}`, ...filters);
+      return [swatch(color), link(target, percent(shares[share]))];
+    },
+  }));
   return [{ title: "Task time", cell: sharesBar }, ...figures];
 }
 

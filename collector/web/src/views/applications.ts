@@ -58,7 +58,10 @@ export const applicationsView: View = {
     const scope = new Scope(route);
     const all = route.to("applications", { where: null });
     const lead = isChosen(route)
-      ? [h("h1", link(all, "Applications"), " / ", nameOf(route)), kindControls(route, RANKING_KINDS)]
+      ? [
+          h("h1", link(all, "Applications"), " / ", nameOf(route)),
+          kindControls(route, RANKING_KINDS),
+        ]
       : h("h1", "Applications");
     return [
       h("div.controls", lead, timeControl(scope)),
