@@ -47,7 +47,10 @@ def test_a_driver_groups_with_its_executor_from_its_start(java, collector):
     for where in (f"appId={app}", f"service=Nightly {app}"):
         for found in (selected(collector.url, where), selected(files[0], where, files[1])):
             assert identities(found, "processUuid", "seq") == identities(sent, "processUuid", "seq")
-            assert identities(found, "role", "executor") == {("driver", "driver"), ("executor", "3")}
+            assert identities(found, "role", "executor") == {
+                ("driver", "driver"),
+                ("executor", "3"),
+            }
     for where in ({"pod": f"{app}-3"}, {"container": f"container_{app}"}):
         for found in (collector.processes(**where), collector.records(**where)):
             assert identities(found, "executor", "pod") == {("3", f"{app}-3")}

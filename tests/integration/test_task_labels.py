@@ -32,9 +32,11 @@ def test_each_kind_charges_the_stage_that_ran(stages):
     cpu = stages.profile("cpu", "task", stage=1).roots()
     assert cpu == {"[task=7]": approx(stages.measured["stage1.cpu"], rel=0.1)}
     assert stages.profile("cpu", stage=2).total < 50 * MILLIS
+    # Each end of a stage is off by up to one round, and rounds slow down as the busy stage does.
+    slack = 200 * MILLIS + 0.1 * stages.measured["stage1.wall"]
     for stage in (1, 2, 3, 4):
         wall = stages.profile("wall", stage=stage).total
-        assert wall == approx(stages.measured[f"stage{stage}.wall"], abs=250 * MILLIS)
+        assert wall == approx(stages.measured[f"stage{stage}.wall"], abs=slack)
     lock = stages.profile("lock", stage=3).total
     assert lock == approx(stages.measured["stage3.wall"], rel=0.2)
     alloc = stages.profile("alloc", stage=4).total

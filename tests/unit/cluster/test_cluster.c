@@ -65,7 +65,8 @@ static void spark_executors(void **state)
          SPARK "executor.CoarseGrainedExecutorBackend --executor-id 3 --cores 1 --app-id app-1-0",
          {0}},
         {"executor|application_1_2|12|spark?",
-         SPARK "executor.YarnCoarseGrainedExecutorBackend --app-id application_1_2 --executor-id 12",
+         SPARK
+         "executor.YarnCoarseGrainedExecutorBackend --app-id application_1_2 --executor-id 12",
          {"CONTAINER_ID=" YARN_CONTAINER}},
         {"executor|spark-ab|4|spark?",
          SPARK "scheduler.cluster.k8s.KubernetesExecutorBackend --app-id",
@@ -108,7 +109,8 @@ static void what_is_no_driver(void **state)
         {"|||", SUBMIT "--jars x.jar --conf spark.submit.deployMode=cluster job.jar", {0}},
         {"|||",
          SUBMIT "job.jar",
-         {"SPARK_CONF_DIR=/c", "/c/spark-defaults.conf=a b\r\nspark.submit.deployMode  cluster\r\n"}},
+         {"SPARK_CONF_DIR=/c",
+          "/c/spark-defaults.conf=a b\r\nspark.submit.deployMode  cluster\r\n"}},
         {"|||", SUBMIT "--kill driver-1", {0}},
         {"|||", SUBMIT "--version", {0}},
         {"|||", SPARK "deploy.yarn.ExecutorLauncher --arg h:1", {"CONTAINER_ID=" YARN_CONTAINER}},
@@ -127,7 +129,8 @@ static void flink_processes(void **state)
         {"taskmanager||box:77|flink", FLINK "runtime.taskexecutor.TaskManagerRunner", {0}},
         {"taskmanager|flink-jm:7000|box:77|flink",
          FLINK "runtime.taskexecutor.TaskManagerRunner --configDir /c",
-         {"/c/config.yaml=\xef\xbb\xbfjobmanager:\r\n  # a: b\r\n  rpc:\r\n    address: 'jm'\r\n\r\n"
+         {"/c/config.yaml=\xef\xbb\xbfjobmanager:\r\n  # a: b\r\n  rpc:\r\n    address: "
+          "'jm'\r\n\r\n"
           "    port: 7000 # c\r\nrest:\r\n  rpc:\r\n    address: no\r\n"}},
         {"jobmanager|flink-box:6123||flink",
          FLINK "runtime.entrypoint.StandaloneSessionClusterEntrypoint",

@@ -78,7 +78,7 @@ static void threads_of_a_pool_share_a_label(void **state)
     }
 }
 
-static void expect_flink(char *name, const char *thread, const char *operator, const char *subtask)
+static void expect_flink(char *name, const char *thread, const char *operator, const char * subtask)
 {
     struct jp_label labels[THREAD_LABELS_MAX];
     assert_int_equal(thread_labels(name, labels), 3);
@@ -108,8 +108,9 @@ static void long_operators_stay_apart_and_agree_with_their_source_threads(void *
     char task[THREAD_NAME_SIZE];
     char other[THREAD_NAME_SIZE];
     char source[THREAD_NAME_SIZE];
-    snprintf(name, sizeof name, "Source Data Fetcher for in%01000d%01000dout (32768/32768)#999", 1, 0);
-    char *operator = strstr(name, "in0");
+    snprintf(name, sizeof name, "Source Data Fetcher for in%01000d%01000dout (32768/32768)#999", 1,
+             0);
+    char *operator= strstr(name, "in0");
     thread_name_fit(name, source);
     thread_name_fit(operator, task);
     operator[500] = 'x';

@@ -70,7 +70,8 @@ public final class PooledTasks {
     }
 
     private static String taskName(int stage, int task) {
-        return "Executor task launch worker for task " + task + ".1 in stage " + stage + ".2 (TID 9)";
+        return "Executor task launch worker for task " + task + ".1 in stage " + stage
+            + ".2 (TID 9)";
     }
 
     private static Future<?> measure(String key, String threadName, Callable<?> work) {

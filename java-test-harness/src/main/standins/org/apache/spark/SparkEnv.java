@@ -13,8 +13,9 @@ public final class SparkEnv {
 
     /** Starts an application for each line `ID NAME` of stdin. Any other line stops it. */
     public static void obey() throws ClassNotFoundException {
-        Class.forName("org.apache.spark.SparkEnv$", false, SparkEnv.class.getClassLoader()).getMethods();
-        for (Scanner lines = new Scanner(System.in, "UTF-8"); lines.hasNextLine(); ) {
+        Class.forName("org.apache.spark.SparkEnv$", false, SparkEnv.class.getClassLoader())
+            .getMethods();
+        for (Scanner lines = new Scanner(System.in, "UTF-8"); lines.hasNextLine();) {
             String[] words = lines.nextLine().split(" ", 2);
             SparkEnv env = null;
             if (words.length == 2) {
