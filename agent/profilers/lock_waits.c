@@ -22,7 +22,8 @@
 struct thread_wait {
     pthread_mutex_t lock;
     uint32_t ticket; /* Changes with the owner. */
-    int64_t since;   /* 0 unless the owner is waiting. */
+    uint32_t name_version;
+    int64_t since; /* 0 unless the owner is waiting. */
     uint64_t weight;
     uint64_t count;
     uint64_t site;
@@ -31,7 +32,6 @@ struct thread_wait {
     char *signature;
     char *thread;
     const struct thread *owner; /* Or NULL. */
-    uint32_t name_version;
 };
 
 static struct thread_wait waits[WAITS_MAX]; /* A mutex of zeroes is an unlocked one. */
