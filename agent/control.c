@@ -125,13 +125,21 @@ static bool hand_over(const struct options *options)
     return taken;
 }
 
+static const char *changed_fixed_option(const struct options *options)
+{
+    if (options->memory_bytes != settings->memory_bytes)
+        return "memory";
+    return options->exact_positions != settings->exact_positions ? "exact_positions" : NULL;
+}
+
 static enum outcome change(const char *overrides)
 {
     struct options *options = overridden(settings, overrides);
     if (!options)
         return OUTCOME_REFUSED;
-    if (options->memory_bytes != settings->memory_bytes) {
-        log_line("option memory cannot change once the agent has started");
+    const char *fixed = changed_fixed_option(options);
+    if (fixed) {
+        log_line("option %s cannot change once the agent has started", fixed);
         discard(options);
         return OUTCOME_REFUSED;
     }

@@ -50,6 +50,7 @@ struct options {
     bool lock;
     bool live;
     enum cpu_engine cpu_engine;
+    bool exact_positions;
     int64_t depth;
     int64_t memory_bytes;
 

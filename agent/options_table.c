@@ -283,6 +283,7 @@ const struct option_row option_rows[] = {
     {OPTION("live", switch, live), "off", "on or off"},
     {OPTION("cpu_engine", choice, cpu_engine), "auto", "auto, perf, ctimer or itimer",
      .choices = cpu_engines},
+    {OPTION("exact_positions", switch, exact_positions), "on", "on or off"},
     {OPTION("methods", list, methods),
      .expects = "a pattern such as com.acme.Dao.*, and at most 1024 of them"},
     {OPTION("arguments", arguments, arguments),

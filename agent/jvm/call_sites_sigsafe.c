@@ -11,25 +11,46 @@ static uintptr_t tables_of(const struct blob *method)
                                                 : method->begin;
 }
 
-/* The sites are sorted by address. */
-static uint32_t scope_at(const struct blob *method, uintptr_t pc)
+struct site_table call_site_table(const struct blob *method)
 {
     const int32_t first = FIELD(int32_t, method->begin, sites);
-    const uintptr_t sites = tables_of(method) + first;
-    const int64_t wanted = (int64_t)(pc - method->code);
+    const int32_t bytes = FIELD(int32_t, method->begin, sites_end) - first;
+    struct site_table sites = {tables_of(method) + first, bytes / call_site_layout.site_size};
+    /* The JVM closes the table with entries that describe nothing. */
+    while (sites.count > 0 && !call_site_at(sites, sites.count - 1).scope)
+        sites.count--;
+    return sites;
+}
+
+struct site call_site_at(struct site_table sites, int32_t index)
+{
+    const uintptr_t site = sites.first + (uintptr_t)index * call_site_layout.site_size;
+    return (struct site){FIELD(int32_t, site, site_pc), FIELD(uint32_t, site, site_scope)};
+}
+
+int32_t call_site_search(struct site_table sites, int64_t offset)
+{
     int32_t low = 0;
-    int32_t high = (FIELD(int32_t, method->begin, sites_end) - first) / call_site_layout.site_size;
+    int32_t high = sites.count;
     while (low < high) {
         const int32_t middle = low + (high - low) / 2;
-        const uintptr_t site = sites + (uintptr_t)middle * call_site_layout.site_size;
-        if (FIELD(int32_t, site, site_pc) == wanted)
-            return FIELD(uint32_t, site, site_scope);
-        if (FIELD(int32_t, site, site_pc) < wanted)
+        if (call_site_at(sites, middle).offset < offset)
             low = middle + 1;
         else
             high = middle;
     }
-    return 0;
+    return low;
+}
+
+static uint32_t scope_at(const struct blob *method, uintptr_t pc)
+{
+    const struct site_table sites = call_site_table(method);
+    const int64_t wanted = (int64_t)(pc - method->code);
+    const int32_t index = call_site_search(sites, wanted);
+    if (index >= sites.count)
+        return 0;
+    const struct site site = call_site_at(sites, index);
+    return site.offset == wanted ? site.scope : 0;
 }
 
 /* A frame that awaits deoptimisation returns to a handler, and keeps its real address aside. */
@@ -72,5 +93,9 @@ struct scope call_site_read(const struct blob *method, uint32_t scope)
     const uint32_t caller = read_number(&at);
     const uint32_t number = read_number(&at);
     const int32_t bci = (int32_t)read_number(&at) - 1;
-    return (struct scope){caller, bci, number ? method_id(metadata_of(method)[number - 1]) : NULL};
+    const uintptr_t vm_method = number ? metadata_of(method)[number - 1] : 0;
+    bool has_values = false;
+    for (int list = 0; list < 3 && !has_values; list++)
+        has_values = read_number(&at) != 0;
+    return (struct scope){caller, bci, method_id(vm_method), vm_method, has_values};
 }

@@ -17,7 +17,7 @@ static uint64_t timer_limit;
 void sampler_load(const struct options *options)
 {
     threads_load();
-    walker_load();
+    walker_load(options->exact_positions);
 
     struct timespec tick = {0};
     clock_getres(CLOCK_MONOTONIC_COARSE, &tick);

@@ -3,6 +3,7 @@ agent_sources += files(
   'java_stack.c',
   'runtime_calls.c',
   'runtime_calls_sigsafe.c',
+  'stale_positions_sigsafe.c',
   'table.c',
   'table_sigsafe.c',
   'walker.c',

@@ -31,25 +31,32 @@ static void JNICALL on_class_load(jvmtiEnv *env, JNIEnv *jni, jthread thread, jc
 }
 
 /* Without this flag, compiled code knows its methods and lines at safepoints only. */
-static void ask_for_exact_positions(void)
+static void choose_positions(bool exact)
 {
     bool is_default = false;
     bool *flag = vm_flag("DebugNonSafepoints", &is_default);
-    if (flag && is_default)
+    if (flag && is_default && exact)
         *flag = true;
-    if (!flag || !*flag)
-        status_off("exactPositions", "DebugNonSafepoints is off, so inlined code may be charged to "
-                                     "the method or line next to it");
+    if (flag && *flag) {
+        if (!exact)
+            status_warn("exact_positions=off has no effect, because DebugNonSafepoints is set");
+        return;
+    }
+    const char *cause = !flag        ? "this JVM does not show its flags"
+                        : is_default ? "exact_positions is off"
+                                     : "the JVM was started with -XX:-DebugNonSafepoints";
+    status_off("exactPositions",
+               "%s, so inlined code may be charged to the method or line next to it", cause);
 }
 
-void walker_load(void)
+void walker_load(bool exact_positions)
 {
     const jvmtiEventCallbacks callbacks = {.ClassLoad = on_class_load,
                                            .ClassPrepare = on_class_prepare};
     if (walker_env)
         return;
     walker_env = jvm_listen_shared(NULL, &callbacks);
-    ask_for_exact_positions();
+    choose_positions(exact_positions);
     stub_names_load();
 }
 

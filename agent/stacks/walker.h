@@ -6,8 +6,8 @@
 
 #include <ucontext.h>
 
-/* In Agent_OnLoad or at attach. */
-void walker_load(void);
+/* In Agent_OnLoad or at attach. Only the first call counts. */
+void walker_load(bool exact_positions);
 
 /* Once the JVM runs. Says in the status what this JVM cannot give. */
 void walker_start(JNIEnv *jni);

@@ -9,6 +9,7 @@
 #include "stacks/generated_frames.h"
 #include "stacks/native/native.h"
 #include "stacks/runtime_calls.h"
+#include "stacks/stale_positions.h"
 
 #include <string.h>
 
@@ -116,7 +117,7 @@ static jint walk_generated(struct walk *walk)
         return walk_java_from(walk, (struct registers){0});
     /* The JVM takes `pc` for the next instruction, so a return address must point into the call. */
     struct registers from = walk->at;
-    from.pc -= !from.interrupted;
+    from.pc = stale_position_skip(from.pc - !from.interrupted);
     return walk_java_from(walk, from);
 }
 
