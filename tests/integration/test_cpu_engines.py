@@ -209,7 +209,7 @@ def test_a_library_gets_its_own_signals(run, engine, when):
 def test_half_a_core(run):
     """Without the right to make a group, only the process's own use can be checked."""
     with confine.half_a_core() as launcher:
-        shares = run("shares", "interval=1s", launcher=launcher or [])
+        shares = run("shares systemCalls", "interval=1s", launcher=launcher or [])
     shares.assert_three_to_one()
     assert launcher or os.geteuid() != 0 or not os.access("/sys/fs/cgroup/cpu", os.W_OK)
     if launcher:

@@ -101,7 +101,9 @@ class TestMemory:
             }
 
         options = f"{HARD_SAMPLING},interval=10ms,method_window=10ms"
-        with HostileRun(java, ["Contention"], options, ["-XX:TieredStopAtLevel=1"]) as run:
+        # Each compiler thread that the JVM adds under load takes 576 KiB of the code cache.
+        flags = ["-XX:TieredStopAtLevel=1", "-XX:CICompilerCount=1"]
+        with HostileRun(java, ["Contention"], options, flags) as run:
             run.run_until(windows=250)
             before = usage()
             run.run_until(windows=run.windows + (5000 if full_size else 400))
