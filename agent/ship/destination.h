@@ -16,7 +16,8 @@ enum delivery {
 struct attempt {
     /* On jp_monotonic_nanos(); INT64_MAX until the outbox closes. Do no work after it. */
     const _Atomic int64_t *deadline;
-    char reason[384]; /* Set on failure. */
+    char reason[384];      /* Set on failure. */
+    int64_t retry_after_s; /* How long the destination asked to be left alone, or 0. */
 };
 
 #define attempt_explain(attempt, ...) \

@@ -1,6 +1,7 @@
 #include "ship/http.h"
 
 #include "jvmpulse/clock.h"
+#include "jvmpulse/text.h"
 
 #define CURL_DISABLE_TYPECHECK
 #include <curl/curl.h>
@@ -11,6 +12,7 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
+#include <strings.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -30,6 +32,7 @@ enum {
     X(easy_setopt);         \
     X(easy_getinfo);        \
     X(easy_strerror);       \
+    X(getdate);             \
     X(slist_append);        \
     X(multi_init);          \
     X(multi_add_handle);    \
@@ -107,6 +110,22 @@ static size_t keep_reply(char *bytes, size_t size, size_t count, void *argument)
     return size * count;
 }
 
+/* Retry-After holds seconds or a date. */
+static size_t read_header(char *bytes, size_t size, size_t count, void *argument)
+{
+    static const char name[] = "Retry-After:";
+    char line[128];
+    (void)snprintf(line, sizeof(line), "%.*s", (int)JP_MIN(size * count, sizeof(line)), bytes);
+    if (strncasecmp(line, name, strlen(name)) == 0) {
+        const char *value = jp_trim(line + strlen(name));
+        const int64_t seconds = value[strspn(value, "0123456789")]
+                                    ? curl.getdate(value, NULL) - jp_epoch_millis() / 1000
+                                    : strtoll(value, NULL, 10);
+        ((struct attempt *)argument)->retry_after_s = JP_MAX(seconds, 0);
+    }
+    return size * count;
+}
+
 static bool configure(struct http_client *client, const char *url, const char *const *headers)
 {
     /* Without this, libcurl waits for a go-ahead before it sends a large body. */
@@ -123,6 +142,7 @@ static bool configure(struct http_client *client, const char *url, const char *c
     curl.easy_setopt(easy, CURLOPT_ERRORBUFFER, client->error);
     curl.easy_setopt(easy, CURLOPT_OPENSOCKETFUNCTION, open_socket);
     curl.easy_setopt(easy, CURLOPT_WRITEFUNCTION, keep_reply);
+    curl.easy_setopt(easy, CURLOPT_HEADERFUNCTION, read_header);
     return list && curl.easy_setopt(easy, CURLOPT_USERAGENT, "jvmpulse/" JP_VERSION) == CURLE_OK &&
            curl.easy_setopt(easy, CURLOPT_URL, url) == CURLE_OK;
 }
@@ -212,6 +232,7 @@ bool http_post(struct http_client *client, const void *body, size_t size, struct
     curl.easy_setopt(client->easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)size);
     curl.easy_setopt(client->easy, CURLOPT_POSTFIELDS, body);
     curl.easy_setopt(client->easy, CURLOPT_WRITEDATA, reply);
+    curl.easy_setopt(client->easy, CURLOPT_HEADERDATA, attempt);
     curl.multi_add_handle(client->multi, client->easy);
     if (!run_transfer(client, attempt)) {
         attempt_explain(attempt, "no reply within flush_timeout");

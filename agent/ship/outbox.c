@@ -10,6 +10,7 @@
 
 #define FIRST_PAUSE_NS (250 * JP_NANOS_PER_MILLI)
 #define LONGEST_PAUSE_NS (15 * JP_NANOS_PER_SECOND)
+#define LONGEST_RETRY_AFTER_S 300
 #define EXIT_PAUSE_NS (25 * JP_NANOS_PER_MILLI)
 #define START_DELAY_NS (200 * JP_NANOS_PER_MILLI)
 
@@ -63,7 +64,10 @@ static void report(struct outbox *outbox, enum delivery result, const char *reas
 static int64_t next_pause(struct outbox *outbox)
 {
     outbox->pause_ns = JP_MIN(JP_MAX(outbox->pause_ns * 2, FIRST_PAUSE_NS), LONGEST_PAUSE_NS);
-    return outbox->pause_ns / 2 + outbox->pause_ns / 2048 * (rand_r(&outbox->seed) % 1024);
+    const int64_t asked_ns =
+        JP_MIN(outbox->failure.retry_after_s, LONGEST_RETRY_AFTER_S) * JP_NANOS_PER_SECOND;
+    const int64_t least_ns = JP_MAX(outbox->pause_ns / 2, asked_ns);
+    return least_ns + least_ns / 1024 * (rand_r(&outbox->seed) % 1024);
 }
 
 /* Under the lock. */
