@@ -17,7 +17,6 @@
 
 #define VARIABLE_PREFIX "JVMPULSE_"
 #define LABEL_PREFIX "label."
-#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-."
 
 enum {
@@ -288,11 +287,9 @@ static void read_config(struct loader *loader, const char *path)
     }
 
     char *rest = text.data;
-    if (rest && strncmp(rest, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
-        rest += strlen(BYTE_ORDER_MARK);
     loader->in_config = true;
     for (int number = 1; rest; number++) {
-        char *line = strsep(&rest, "\n");
+        char *line = jp_cut_line(&rest);
         cut_comment(line);
         (void)snprintf(loader->place, sizeof(loader->place), "line %d of %s", number, path);
         read_pair(loader, line, true);

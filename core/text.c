@@ -5,6 +5,8 @@
 #include <errno.h>
 #include <string.h>
 
+#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
+
 enum {
     REPLACEMENT = 0xFFFD,
     HIGH_SURROGATE = 0xD800,
@@ -107,6 +109,16 @@ char *jp_trim(char *text)
     while (length > 0 && is_space(text[length - 1]))
         text[--length] = '\0';
     return text;
+}
+
+char *jp_cut_line(char **rest)
+{
+    char *line = *rest;
+    char *end = line + strcspn(line, "\r\n");
+    *rest = *end ? end + 1 + (end[0] == '\r' && end[1] == '\n') : NULL;
+    *end = '\0';
+    const size_t mark_size = strlen(BYTE_ORDER_MARK);
+    return strncmp(line, BYTE_ORDER_MARK, mark_size) == 0 ? line + mark_size : line;
 }
 
 struct unit {

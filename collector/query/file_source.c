@@ -1,5 +1,6 @@
 #include "query/file_source.h"
 
+#include "jvmpulse/text.h"
 #include "query/line_reader.h"
 #include "query/print.h"
 #include "query/selection.h"
@@ -102,6 +103,20 @@ static int read_record(const struct file_scan *scan, struct line_reader *reader,
     return result > 0 ? pass_on(scan, &record, reader->size, wanted) : result;
 }
 
+/* The reader ends lines at LF only, since a CR may stand within a JSON record. */
+static int add_collapsed_lines(const struct file_scan *scan, struct line_reader *reader)
+{
+    for (char *rest = reader->line;; reader->number++) {
+        char *line = jp_trim(jp_cut_line(&rest));
+        /* The value at the end of a line that was cut may have lost digits. */
+        const bool is_cut = !rest && reader->cut_off && reader->unterminated;
+        const int result =
+            *line && *line != '#' && !is_cut ? stacks_add_collapsed(scan->merge, line) : 0;
+        if (result != 0 || !rest)
+            return result;
+    }
+}
+
 static int read_collapsed(const struct file_scan *scan, struct line_reader *reader)
 {
     if (!scan->merge || scan->merge->query->sum_by)
@@ -117,10 +132,7 @@ static int read_collapsed(const struct file_scan *scan, struct line_reader *read
     if (memchr(reader->line, '\0', reader->size))
         return jp_fail(scan->error, -EINVAL, "not UTF-8 text, so neither records nor stacks");
     scan->files->source.unit_unknown = true;
-    /* The value at the end of a line that was cut may have lost digits. */
-    if (reader->line[0] == '#' || (reader->cut_off && reader->unterminated))
-        return 0;
-    return stacks_add_collapsed(scan->merge, reader->line);
+    return add_collapsed_lines(scan, reader);
 }
 
 static bool starts_a_record(const char *line)

@@ -15,6 +15,12 @@ json_t *jp_json_cstring(const char *text);
 /* Cuts white space from both ends, in place. */
 char *jp_trim(char *text);
 
+/*
+ * Cuts a line off `*rest`, which becomes NULL after the last. A line ends in LF, CRLF or CR, and
+ * loses the byte-order mark that any line of joined files may start with.
+ */
+char *jp_cut_line(char **rest);
+
 /* "10ms", "1.5s", "2 min", "14d", in any letter case. Return 0, -EINVAL or -ERANGE. */
 int jp_parse_duration(const char *text, int64_t *nanos);
 /* "512k", "32MB", "10GiB" (all base 1024), or plain bytes. */

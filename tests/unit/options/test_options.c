@@ -75,6 +75,33 @@ static void later_sources_win_and_patterns_add_up(void **state)
     assert_string_equal(options.methods.items[3], "d,e");
 }
 
+static json_t *settings_of(const char *config)
+{
+    AUTO_OPTIONS struct options options;
+    assert_int_equal(options_load(with_config(config, strlen(config), ""), NULL, &options), 0);
+    json_t *settings = options_describe(&options);
+    json_object_del(settings, "config");
+    return settings;
+}
+
+static void an_untidy_file_reads_like_a_clean_one(void **state)
+{
+    static const char *const configs[] = {
+        "cpu=5ms\r\nservice=my shop\r\n",
+        "# note\rcpu=5ms\rservice=my shop\r",
+        "\xEF\xBB\xBF# note\ncpu=5ms\n\xEF\xBB\xBFservice=my shop",
+        "\n\n \t\ncpu=5ms\n\r\nservice=my shop\n\n",
+        "  cpu = 5ms \n\tservice\t=\tmy shop\t\n",
+    };
+    json_auto_t *clean = settings_of("cpu=5ms\nservice=my shop\n");
+    assert_string_equal(json_string_value(json_object_get(clean, "cpu")), "5ms");
+    assert_string_equal(json_string_value(json_object_get(clean, "service")), "my shop");
+    for (size_t i = 0; i < JP_COUNT(configs); i++) {
+        json_auto_t *settings = settings_of(configs[i]);
+        assert_true(json_equal(settings, clean));
+    }
+}
+
 static void a_bad_option_changes_nothing(void **state)
 {
     static const char *const flags[] = {"cpu=10",
@@ -132,6 +159,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(defaults_are_as_documented),
         cmocka_unit_test(later_sources_win_and_patterns_add_up),
+        cmocka_unit_test(an_untidy_file_reads_like_a_clean_one),
         cmocka_unit_test(a_bad_option_changes_nothing),
         cmocka_unit_test(warnings_name_the_cause),
         cmocka_unit_test(no_password_is_repeated),
