@@ -39,3 +39,6 @@ cmocka_dep = dependency('cmocka', required: get_option('tests'))
 if cmocka_dep.found()
   subdir('tests/unit')
 endif
+if get_option('fuzz')
+  subdir('tests/fuzz')
+endif

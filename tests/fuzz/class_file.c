@@ -1,9 +1,6 @@
 /* Rewrites every method of any input. What comes out must parse, and must need no more probes. */
 #include "bytecode/rewriter.h"
-
-#include <stdlib.h>
-
-int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
+#include "common/input.h"
 
 static int choose(void *context, const struct method_name *method, uint32_t access)
 {

@@ -1,20 +1,11 @@
 /* The reply that an agent reads. What is accepted must mean the same when written out again. */
 #include "jvmpulse/orders.h"
 
+#include "common/input.h"
+
 #include <string.h>
 
 #define PROCESS "p1"
-
-/* Rates are not part of a reply, and their real parsers would bring in a JSON library. */
-int jp_parse_duration(const char *text, int64_t *nanos)
-{
-    abort();
-}
-
-int jp_parse_size(const char *text, int64_t *bytes)
-{
-    abort();
-}
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
