@@ -6,6 +6,7 @@ collector_sources = files(
   'query/application.c',
   'query/application_matrix.c',
   'query/application_print.c',
+  'query/budget.c',
   'query/diff.c',
   'query/explain.c',
   'query/exports.c',

@@ -26,9 +26,11 @@ void jp_call_tree_free(struct jp_call_tree *tree)
 uint32_t jp_call_tree_frame(struct jp_call_tree *tree, const char *name, enum jp_frame_type type)
 {
     const uint32_t frame = jp_intern(&tree->names, name, strlen(name));
-    const char letter = (char)type;
-    if (tree->types.size < tree->names.count)
+    if (tree->types.size < tree->names.count) {
+        /* A record may hold any byte here, and reports embed these as they are. */
+        const char letter = (char)(type >= 'a' && type <= 'z' ? type : JP_FRAME_MARKER);
         jp_buffer_append(&tree->types, &letter, 1);
+    }
     return frame;
 }
 

@@ -2,6 +2,7 @@
 
 #include "jvmpulse/histogram.h"
 #include "jvmpulse/profile_decode.h"
+#include "jvmpulse/record_limits.h"
 
 #include <errno.h>
 #include <stdarg.h>
@@ -114,12 +115,9 @@ static int check_fields(const json_t *json, const struct field *fields, size_t c
     return 0;
 }
 
-int jp_record_parse(const char *line, size_t size, struct jp_record *out, struct jp_error *error)
+static int parse(const char *line, size_t size, size_t footprint, struct jp_record *out,
+                 struct jp_error *error)
 {
-    *out = (struct jp_record){0};
-    if (size > JP_RECORD_MAX_BYTES)
-        return jp_fail(error, -E2BIG, "a record may have %zu MiB at most",
-                       JP_RECORD_MAX_BYTES >> 20);
     json_error_t cause;
     json_auto_t *json = json_loadb(line, size, 0, &cause);
     if (!json && json_error_code(&cause) == json_error_out_of_memory)
@@ -140,7 +138,33 @@ int jp_record_parse(const char *line, size_t size, struct jp_record *out, struct
     out->epoch_millis = jp_field_integer(json, "epochMillis");
     const json_t *start = json_object_get(json, "startMillis");
     out->start_millis = start ? json_integer_value(start) : out->epoch_millis;
+    out->footprint = footprint;
     return 0;
+}
+
+int jp_record_parse(const char *line, size_t size, struct jp_record *out, struct jp_error *error)
+{
+    *out = (struct jp_record){0};
+    if (size > JP_RECORD_MAX_BYTES)
+        return jp_fail(error, -E2BIG, "a record may have %zu MiB at most",
+                       JP_RECORD_MAX_BYTES >> 20);
+    const struct jp_json_extent extent = jp_json_measure(line, size);
+    int result = jp_limit_json(&extent, error);
+    if (result == 0)
+        result = parse(line, size, extent.footprint, out, error);
+    if (result == 0)
+        result = jp_limit_labels(json_object_get(out->json, "labels"), JP_MAX_PROCESS_LABEL_BYTES,
+                                 error);
+    if (result != 0)
+        jp_record_free(out);
+    return result;
+}
+
+int jp_record_parse_stored(const char *line, size_t size, struct jp_record *out,
+                           struct jp_error *error)
+{
+    *out = (struct jp_record){0};
+    return parse(line, size, jp_json_measure(line, size).footprint, out, error);
 }
 
 static int validate_profile(const json_t *json, struct jp_error *error)
@@ -150,6 +174,8 @@ static int validate_profile(const json_t *json, struct jp_error *error)
         return result;
     struct jp_decoded_profile profile;
     result = jp_profile_decode(json, &profile, error);
+    if (result == 0)
+        result = jp_limit_profile(&profile, error);
     jp_decoded_profile_free(&profile);
     /* A newer agent's encoding is kept for the version that can read it. */
     return result == -ENOTSUP ? 0 : result;

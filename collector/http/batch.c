@@ -1,6 +1,7 @@
 #include "batch.h"
 
 #include "bounds.h"
+#include "jvmpulse/intern.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -9,6 +10,13 @@
 
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 #define GZIP_WINDOW (MAX_WBITS + 16)
+/* Records stay parsed up to this size, which holds an agent's batch. The rest are parsed again. */
+#define MAX_KEPT_BYTES (32 * HTTP_MIB)
+
+struct entry {
+    struct store_record record;
+    uint32_t process; /* Numbered as they first appear. */
+};
 
 bool batch_is_gzip(const char *body, size_t size)
 {
@@ -52,73 +60,126 @@ static int inflate_body(const char *body, size_t size, struct jp_buffer *out,
     return result;
 }
 
-/* Moves to the next line, without the white space around it. */
-static void take_line(struct batch *batch)
+/* Returns the length of the first line, and sets `record` to it without the space around it. */
+static size_t take_line(const char *line, size_t available, struct store_record *record)
 {
-    const char *line = batch->rest;
-    const char *newline = memchr(line, '\n', batch->rest_size);
-    size_t size = newline ? (size_t)(newline - line) + 1 : batch->rest_size;
-    batch->rest += size;
-    batch->rest_size -= size;
-    batch->line_number++;
+    const char *newline = memchr(line, '\n', available);
+    const size_t length = newline ? (size_t)(newline - line) + 1 : available;
 
     /* Files that were joined may have a mark on any line. */
     const size_t mark_size = strlen(BYTE_ORDER_MARK);
+    size_t size = length;
     size_t first =
         size >= mark_size && memcmp(line, BYTE_ORDER_MARK, mark_size) == 0 ? mark_size : 0;
     while (first < size && isspace((unsigned char)line[first]))
         first++;
     while (size > first && isspace((unsigned char)line[size - 1]))
         size--;
-    batch->current.line = line + first;
-    batch->current.size = size - first;
+    record->line = line + first;
+    record->size = size - first;
+    return length;
 }
 
-static int parse_line(struct batch *batch, struct jp_error *error)
+static size_t count_entries(const struct batch *batch)
 {
-    struct store_record *record = &batch->current;
+    return batch->entries.size / sizeof(struct entry);
+}
+
+static struct entry *entry_at(const struct batch *batch, size_t index)
+{
+    return (struct entry *)batch->entries.data + index;
+}
+
+static int check_record(const struct batch *batch, struct store_record *record,
+                        struct jp_error *error)
+{
     if (record->size > HTTP_MAX_LINE_BYTES)
         return jp_fail(error, -E2BIG, "it is over the limit of %zu MiB for a line",
                        HTTP_MAX_LINE_BYTES / HTTP_MIB);
-    if (++batch->record_count > HTTP_MAX_BATCH_RECORDS)
+    if (count_entries(batch) == HTTP_MAX_BATCH_RECORDS)
         return jp_fail(error, -E2BIG, "the batch is over the limit of %d records",
                        HTTP_MAX_BATCH_RECORDS);
     const int result = jp_record_parse(record->line, record->size, &record->parsed, error);
     return result != 0 ? result : jp_record_validate(&record->parsed, error);
 }
 
+static int add_entry(struct batch *batch, struct entry *entry, struct jp_intern *processes,
+                     struct jp_error *error)
+{
+    struct jp_record *parsed = &entry->record.parsed;
+    const int result = check_record(batch, &entry->record, error);
+    if (result == 0)
+        entry->process = jp_intern(processes, parsed->process_uuid, strlen(parsed->process_uuid));
+    if (result != 0 || batch->kept_bytes + parsed->footprint > MAX_KEPT_BYTES)
+        jp_record_free(parsed);
+    if (result != 0)
+        return result;
+    batch->kept_bytes += parsed->footprint;
+    jp_buffer_append(&batch->entries, entry, sizeof(*entry));
+    if (batch->entries.failed)
+        jp_record_free(parsed);
+    return batch->entries.failed || processes->failed ? jp_fail(error, -ENOMEM, "out of memory") : 0;
+}
+
+static int compare_entries(const void *left, const void *right)
+{
+    const struct entry *a = left;
+    const struct entry *b = right;
+    if (a->process != b->process)
+        return a->process < b->process ? -1 : 1;
+    return (a->record.line > b->record.line) - (a->record.line < b->record.line);
+}
+
+static int read_lines(struct batch *batch, const char *text, size_t size, struct jp_error *error)
+{
+    struct jp_intern processes __attribute__((cleanup(jp_intern_free))) = {0};
+    for (size_t at = 0, number = 1; at < size; number++) {
+        struct store_record record;
+        at += take_line(text + at, size - at, &record);
+        if (record.size == 0)
+            continue;
+        struct entry entry = {.record = {.line = record.line, .size = record.size}};
+        struct jp_error cause;
+        const int result = add_entry(batch, &entry, &processes, &cause);
+        if (result != 0)
+            return jp_fail(error, result, "line %zu: %s", number, cause.text);
+    }
+    /* A store reads and writes a process's summary at each change of process. */
+    if (processes.count > 1)
+        qsort(batch->entries.data, count_entries(batch), sizeof(struct entry), compare_entries);
+    return 0;
+}
+
 static int next_record(struct store_batch *records, const struct store_record **out,
                        struct jp_error *error)
 {
     struct batch *batch = (struct batch *)records;
-    jp_record_free(&batch->current.parsed);
-    do {
-        if (batch->rest_size == 0)
-            return 0;
-        take_line(batch);
-    } while (batch->current.size == 0);
-
-    struct jp_error cause;
-    const int result = parse_line(batch, &cause);
-    if (result != 0)
-        return jp_fail(error, result, "line %zu: %s", batch->line_number, cause.text);
-    *out = &batch->current;
-    return 1;
+    if (batch->position > 0)
+        jp_record_free(&entry_at(batch, batch->position - 1)->record.parsed);
+    if (batch->position == count_entries(batch))
+        return 0;
+    struct store_record *record = &entry_at(batch, batch->position++)->record;
+    *out = record;
+    if (record->parsed.json)
+        return 1;
+    const int result = jp_record_parse(record->line, record->size, &record->parsed, error);
+    return result == 0 ? 1 : result;
 }
 
 int batch_open(struct batch *batch, const char *body, size_t size, struct jp_error *error)
 {
-    *batch = (struct batch){.records.next = next_record, .rest = body, .rest_size = size};
+    *batch = (struct batch){.records.next = next_record};
     if (!batch_is_gzip(body, size))
-        return 0;
+        return read_lines(batch, body, size, error);
     const int result = inflate_body(body, size, &batch->inflated, error);
-    batch->rest = batch->inflated.data;
-    batch->rest_size = batch->inflated.size;
-    return result;
+    return result != 0 ? result
+                       : read_lines(batch, batch->inflated.data, batch->inflated.size, error);
 }
 
 void batch_close(struct batch *batch)
 {
-    jp_record_free(&batch->current.parsed);
+    for (size_t i = 0; i < count_entries(batch); i++)
+        jp_record_free(&entry_at(batch, i)->record.parsed);
+    jp_buffer_free(&batch->entries);
     jp_buffer_free(&batch->inflated);
 }

@@ -14,7 +14,12 @@
 #define HTTP_MAX_PARAMETERS 1024
 #define HTTP_MAX_CONTROL_BYTES ((size_t)64 * 1024)
 #define HTTP_MAX_CONNECTIONS 4096U
+/* Connections past the limit that are accepted only to be told so. */
+#define HTTP_SPARE_CONNECTIONS 32U
 #define HTTP_IDLE_SECONDS 30U
+/* For headers, and for a body to fall behind the rate. An idle connection is closed before. */
+#define HTTP_ARRIVAL_SECONDS 35U
+#define HTTP_MIN_BYTES_PER_SECOND ((size_t)4 * 1024)
 
 /* How many requests of each sort run at once, and how long another waits for its turn. */
 #define HTTP_INGEST_SLOTS 2U

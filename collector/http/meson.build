@@ -1,6 +1,7 @@
 collector_sources += files(
   'address.c',
   'batch.c',
+  'connections.c',
   'controls.c',
   'guard.c',
   'ingest.c',

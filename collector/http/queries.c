@@ -74,9 +74,11 @@ static unsigned run(void *context, FILE *out, struct jp_error *error)
     return result == 0 ? MHD_HTTP_OK : status_for(result);
 }
 
-static void add_notice(void *context, struct MHD_Response *response)
+static void add_notice(void *context, bool finished, struct MHD_Response *response)
 {
-    const char *notice = query_notice(((struct running_query *)context)->query);
+    const struct query *query = ((struct running_query *)context)->query;
+    struct jp_error skipped;
+    const char *notice = finished ? query_notice(query) : query_skipped(query, &skipped);
     if (notice)
         MHD_add_response_header(response, QUERY_NOTICE_HEADER, notice);
 }

@@ -1,5 +1,6 @@
 #include "reply.h"
 
+#include "connections.h"
 #include "jvmpulse/text.h"
 
 #include <stdarg.h>
@@ -24,7 +25,9 @@ static bool add_headers(const struct request *request, unsigned status, const ch
     bool added = MHD_add_response_header(response, "Content-Type", content_type);
     for (size_t i = 0; i < JP_COUNT(common_headers); i++)
         added &= MHD_add_response_header(response, common_headers[i][0], common_headers[i][1]);
-    if (status == MHD_HTTP_SERVICE_UNAVAILABLE)
+    if (!connection_is_served(request->connection))
+        added &= MHD_add_response_header(response, "Connection", "close");
+    if (status == MHD_HTTP_SERVICE_UNAVAILABLE || status == MHD_HTTP_TOO_MANY_REQUESTS)
         added &= MHD_add_response_header(response, "Retry-After", RETRY_AFTER_SECONDS);
     if (status == MHD_HTTP_METHOD_NOT_ALLOWED)
         added &= MHD_add_response_header(response, "Allow", request->allowed_methods);

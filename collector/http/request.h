@@ -8,6 +8,7 @@
 #include <microhttpd.h>
 #include <semaphore.h>
 
+struct connections;
 struct store;
 
 /* Shared by all requests. */
@@ -15,6 +16,7 @@ struct service {
     struct store *store;
     struct guard guard;
     struct metrics metrics;
+    struct connections *connections;
     sem_t ingest_slots;
     sem_t query_slots;
     atomic_size_t pending_bytes;

@@ -1,6 +1,7 @@
 #include "server.h"
 
 #include "bounds.h"
+#include "connections.h"
 #include "controls.h"
 #include "ingest.h"
 #include "queries.h"
@@ -11,12 +12,10 @@
 #include <fnmatch.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/resource.h>
 
 /* Holds the request line and headers, and is the unit in which a body arrives. */
 #define CONNECTION_BUFFER_BYTES ((size_t)128 * 1024)
-/* Descriptors left for the store and for the pipes of running queries. */
-#define RESERVED_DESCRIPTORS ((rlim_t)128)
+#define CONNECTION_STACK_BYTES ((size_t)1024 * 1024)
 
 struct http_server {
     struct MHD_Daemon *daemon;
@@ -112,6 +111,10 @@ static enum MHD_Result admit(struct exchange *exchange, const char *method)
     struct request *request = &exchange->request;
     exchange->route = find_route(request, method);
     request->route = exchange->route ? exchange->route->id : ROUTE_OTHER;
+    if (!connection_is_served(request->connection))
+        return reply_error(request, MHD_HTTP_TOO_MANY_REQUESTS,
+                           "the collector is at its limit of %u connections; try again",
+                           connections_limit(request->service->connections));
 
     const struct guard_request headers = {
         .host = request_header(request, "Host"),
@@ -155,16 +158,19 @@ static enum MHD_Result on_request(void *service, struct MHD_Connection *connecti
             return MHD_NO;
         exchange->request =
             (struct request){.service = service, .connection = connection, .path = path};
+        connection_expect(connection);
         return admit(exchange, method);
     }
 
     struct request *request = &exchange->request;
     if (*part_size > 0) {
         request_receive(request, part, *part_size);
+        connection_received(connection, *part_size);
         *part_size = 0;
         /* No reply can be sent in the middle of a body, so an endless one is cut off. */
         return request->received_bytes > 4 * HTTP_MAX_BODY_BYTES ? MHD_NO : MHD_YES;
     }
+    connection_answering(connection);
     if (!exchange->route)
         return MHD_NO;
     if (request->body_state == BODY_TOO_LARGE)
@@ -181,22 +187,10 @@ static void on_completed(void *unused, struct MHD_Connection *connection, void *
     struct exchange *exchange = *state;
     if (!exchange)
         return;
+    connection_expect(connection);
     request_drop_body(&exchange->request);
     free(exchange);
     *state = NULL;
-}
-
-/* Raises the limit on descriptors as far as needed, and keeps connections from using them all. */
-static unsigned connection_limit(void)
-{
-    const rlim_t wanted = HTTP_MAX_CONNECTIONS + RESERVED_DESCRIPTORS;
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur >= wanted)
-        return HTTP_MAX_CONNECTIONS;
-    const struct rlimit raised = {JP_MIN(wanted, limit.rlim_max), limit.rlim_max};
-    const rlim_t allowed =
-        setrlimit(RLIMIT_NOFILE, &raised) == 0 ? raised.rlim_cur : limit.rlim_cur;
-    return (unsigned)(allowed - JP_MIN(RESERVED_DESCRIPTORS, allowed / 2));
 }
 
 struct http_server *http_server_start(int listener, const struct guard *guard, struct store *store)
@@ -209,13 +203,20 @@ struct http_server *http_server_start(int listener, const struct guard *guard, s
     service->guard = *guard;
     sem_init(&service->ingest_slots, 0, HTTP_INGEST_SLOTS);
     sem_init(&service->query_slots, 0, HTTP_QUERY_SLOTS);
+    service->connections = connections_create();
+    if (!service->connections) {
+        http_server_stop(server);
+        return NULL;
+    }
 
     /* A thread for each connection: in a shared pool, a long query would hold up batches. */
     const unsigned flags =
         MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC;
     struct MHD_OptionItem options[] = {
         {MHD_OPTION_LISTEN_SOCKET, listener, NULL},
-        {MHD_OPTION_CONNECTION_LIMIT, connection_limit(), NULL},
+        {MHD_OPTION_CONNECTION_LIMIT, connections_limit(service->connections) + HTTP_SPARE_CONNECTIONS, NULL},
+        {MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)connections_notify, service->connections},
+        {MHD_OPTION_THREAD_STACK_SIZE, CONNECTION_STACK_BYTES, NULL},
         {MHD_OPTION_CONNECTION_TIMEOUT, HTTP_IDLE_SECONDS, NULL},
         {MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_BUFFER_BYTES, NULL},
         {MHD_OPTION_END, 0, NULL},
@@ -235,6 +236,7 @@ void http_server_stop(struct http_server *server)
     store_cancel_reads(server->service.store);
     if (server->daemon)
         MHD_stop_daemon(server->daemon);
+    connections_destroy(server->service.connections);
     sem_destroy(&server->service.ingest_slots);
     sem_destroy(&server->service.query_slots);
     free(server);

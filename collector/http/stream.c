@@ -126,7 +126,7 @@ static enum MHD_Result reply_whole(struct request *request, const char *content_
         struct MHD_Response *response =
             MHD_create_response_from_buffer(stream->head_size, stream->head, MHD_RESPMEM_MUST_COPY);
         if (response)
-            stream->job.add_headers(stream->job.context, response);
+            stream->job.add_headers(stream->job.context, true, response);
         result = send_result(request, content_type, stream->job.file_name, response);
     } else {
         result = reply_error(request, stream->status, "%s", stream->error.text);
@@ -155,7 +155,9 @@ enum MHD_Result stream_reply(struct request *request, const char *content_type,
 
     struct MHD_Response *response = MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, BLOCK_BYTES,
                                                                       read_block, stream, destroy);
-    if (!response)
+    if (response)
+        job->add_headers(job->context, false, response);
+    else
         destroy(stream);
     return send_result(request, content_type, job->file_name, response);
 }

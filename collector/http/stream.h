@@ -9,8 +9,8 @@
 struct stream_job {
     /* Runs on a thread of its own and returns the status. Writes fail once the client is gone. */
     unsigned (*write)(void *context, FILE *out, struct jp_error *error);
-    /* Called after a write() whose reply was short enough not to have begun. */
-    void (*add_headers)(void *context, struct MHD_Response *response);
+    /* Unless `finished`, the reply is long and write() may still run. */
+    void (*add_headers)(void *context, bool finished, struct MHD_Response *response);
     /* Called exactly once, after write() if that ran. */
     void (*release)(void *context);
     void *context;

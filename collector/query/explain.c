@@ -10,7 +10,7 @@
 
 static int collect(void *summaries, json_t *summary)
 {
-    return json_array_append(summaries, summary) == 0 ? 0 : -ENOMEM;
+    return json_array_append_new(summaries, process_summary_brief(summary)) == 0 ? 0 : -ENOMEM;
 }
 
 /* Whether some process passes the filter. If none does, the notice lists the values there are. */
@@ -105,7 +105,7 @@ static void explain_command(struct query *query)
 
 static int find_reason(struct query *query, struct source *source, struct jp_error *error)
 {
-    const struct selection everything = {.from_millis = INT64_MIN, .to_millis = INT64_MAX};
+    const struct selection everything = {.from_millis = INT64_MIN, .to_millis = INT64_MAX, .budget = &query->budget};
     json_auto_t *summaries = json_array();
     const int result = source->processes(source, &everything, collect, summaries, error);
     if (result != 0)

@@ -1,6 +1,7 @@
 #include "query/file_source.h"
 
 #include "jvmpulse/text.h"
+#include "query/budget.h"
 #include "query/line_reader.h"
 #include "query/print.h"
 #include "query/selection.h"
@@ -25,7 +26,22 @@ struct file_scan {
     struct jp_error *error;
 };
 
-/* Returns 1 for a record that has not come before, 0 for a repeat, or -ENOMEM. */
+/* A summary keeps some of its process's records, so the largest so far stands for its size. */
+static int charge_summary(struct file_source *files, size_t process, const struct jp_record *record)
+{
+    if (files->charges.size == process * sizeof(size_t))
+        jp_buffer_append(&files->charges, &(size_t){0}, sizeof(size_t));
+    if (files->charges.failed)
+        return -ENOMEM;
+    size_t *charged = (size_t *)files->charges.data + process;
+    if (record->kind || record->footprint <= *charged)
+        return 0;
+    const size_t more = record->footprint - *charged;
+    *charged = record->footprint;
+    return budget_hold(files->budget, more);
+}
+
+/* Returns 1 for a record that has not come before, 0 for a repeat, or a negative errno. */
 static int remember(struct file_source *files, const struct jp_record *record)
 {
     const char *uuid = record->process_uuid;
@@ -36,6 +52,9 @@ static int remember(struct file_source *files, const struct jp_record *record)
         return -ENOMEM;
     if (files->seen.count == known)
         return 0;
+    const int result = charge_summary(files, (size_t)id.process, record);
+    if (result != 0)
+        return result;
     if (!json_object_get(files->summaries, uuid) &&
         json_object_set_new(files->summaries, uuid, json_object()) != 0)
         return -ENOMEM;
@@ -98,7 +117,9 @@ static int read_record(const struct file_scan *scan, struct line_reader *reader,
     if (wanted)
         result = jp_record_validate(&record, scan->error);
     if (result != 0)
-        return result == -EINVAL ? skip_line(scan, reader, path) : result;
+        return result == -ENOMEM ? result : skip_line(scan, reader, path);
+    if (budget_check_time(scan->files->budget) != 0)
+        return -E2BIG;
     result = remember(scan->files, &record);
     return result > 0 ? pass_on(scan, &record, reader->size, wanted) : result;
 }
@@ -174,6 +195,8 @@ static int read_files(const struct file_scan *scan)
     struct file_source *files = scan->files;
     *scan->error = (struct jp_error){0};
     files->scanned = true;
+    if (scan->selection)
+        files->budget = scan->selection->budget;
     int result = 0;
     for (size_t i = 0; i < files->path_count && result == 0; i++)
         result = read_file(scan, files->paths[i]);
@@ -205,6 +228,8 @@ static int scan_processes(struct source *source, const struct selection *selecti
                           process_visitor visit, void *context, struct jp_error *error)
 {
     struct file_source *files = (struct file_source *)source;
+    if (!files->scanned)
+        files->budget = selection->budget;
     int result = files->scanned ? 0 : scan_records(source, NULL, NULL, NULL, error);
     const char *uuid;
     json_t *summary;
@@ -231,5 +256,6 @@ void file_source_free(struct file_source *files)
     json_decref(files->summaries);
     jp_intern_free(&files->processes);
     jp_intern_free(&files->seen);
+    jp_buffer_free(&files->charges);
     held_records_free(&files->held);
 }

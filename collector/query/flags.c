@@ -1,3 +1,4 @@
+#include "jvmpulse/clock.h"
 #include "jvmpulse/text.h"
 #include "query/print.h"
 #include "query/request.h"
@@ -242,6 +243,16 @@ static int parse_limit(struct query *query, char *value, struct jp_error *error)
     return parse_count("--limit", value, &query->frames.limit, error);
 }
 
+/* NOLINTNEXTLINE(readability-non-const-parameter): every parser has this signature. */
+static int parse_time_limit(struct query *query, char *value, struct jp_error *error)
+{
+    int64_t nanos;
+    if (jp_parse_duration(value, &nanos) != 0 || nanos < JP_NANOS_PER_MILLI)
+        return jp_fail(error, -EINVAL, "--time-limit takes a time such as 5m, not \"%.80s\"", value);
+    query->budget.allowed_millis = nanos / JP_NANOS_PER_MILLI;
+    return 0;
+}
+
 static int parse_percent(const char *flag, const char *value, double *percent,
                          struct jp_error *error)
 {
@@ -327,6 +338,8 @@ const struct query_flag query_flags[] = {
     {"lines", NULL, FOR_TREES, parse_lines, "add line numbers to frames"},
     {"value", "VALUE", FOR_TREES | FOR_TIMELINE, parse_value,
      "sum weight (the default) or samples"},
+    {"time-limit", "TIME", FOR_ALL & ~FOR_RECORDS, parse_time_limit,
+     "give up after this much CPU time, such as 5m"},
     {0},
 };
 

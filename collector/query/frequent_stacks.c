@@ -27,7 +27,9 @@ static int index_summary(void *by_group, json_t *summary)
 {
     JP_AUTO_BUFFER struct jp_buffer group = {0};
     jp_buffer_printf(&group, GROUP_PREFIX "%s]", filter_value("process", summary, NULL));
-    return !group.failed && json_object_set(by_group, group.data, summary) == 0 ? 0 : -ENOMEM;
+    if (group.failed)
+        return -ENOMEM;
+    return json_object_set_new(by_group, group.data, process_summary_brief(summary)) == 0 ? 0 : -ENOMEM;
 }
 
 static int compare_stacks(const void *left, const void *right)
@@ -76,7 +78,7 @@ static void print_as_text(const struct process_stacks *process, FILE *out)
         fputs("all stacks", out);
     }
     fprintf(out, ": %s\n", format_value(unit, total).text);
-    for (uint32_t i = 0; i < process->count; i++) {
+    for (uint32_t i = 0; i < process->count && !ferror(out); i++) {
         const struct ranked_stack *stack = &process->stacks[i];
         fprintf(out, "\n  %s  %s\n", format_share(stack->value, total).text,
                 format_value(unit, stack->value).text);
@@ -102,7 +104,7 @@ static void print_as_json(const struct process_stacks *process, FILE *out)
         fprintf(out, ",\"pid\":%" PRId64, jp_field_integer(process->summary, "pid"));
     fprintf(out, ",\"unit\":\"%s\",\"total\":%" PRIu64 ",\"stacks\":[", process->profile->unit,
             jp_call_tree_node(tree, process->group)->total);
-    for (uint32_t i = 0; i < process->count; i++) {
+    for (uint32_t i = 0; i < process->count && !ferror(out); i++) {
         const struct ranked_stack *stack = &process->stacks[i];
         fputs(i > 0 ? ",{\"frames\":[" : "{\"frames\":[", out);
         for (uint32_t at = stack->leaf; at != process->group;

@@ -13,6 +13,7 @@ struct labels {
     const struct stack_query *query;
     json_t *sets; /* By key, an object whose keys are its values. */
     bool failed;
+    size_t rows;
 };
 
 static void add_value(struct labels *labels, const char *key, const char *value)
@@ -22,8 +23,12 @@ static void add_value(struct labels *labels, const char *key, const char *value)
     if (!json_object_get(labels->sets, key))
         json_object_set_new(labels->sets, key, json_object());
     json_t *values = json_object_get(labels->sets, key);
-    if (json_object_size(values) < MAX_VALUES)
-        labels->failed |= json_object_set(values, value, json_true()) != 0;
+    if (json_object_size(values) == MAX_VALUES || json_object_get(values, value))
+        return;
+    labels->failed |= json_object_set(values, value, json_true()) != 0;
+    labels->rows++;
+    /* It is copied once more to be sorted, and then to be printed. */
+    budget_hold(labels->query->selection.budget, 3 * (strlen(key) + strlen(value)));
 }
 
 static void add_keys(struct labels *labels, const json_t *object, bool of_samples)
@@ -54,6 +59,9 @@ static void add_process(struct labels *labels, const json_t *record)
 static int add_record(void *context, const struct jp_record *record)
 {
     struct labels *labels = context;
+    struct budget *budget = labels->query->selection.budget;
+    if (budget_skips(budget, record))
+        return 0;
     const json_t *sets = json_object_get(record->json, "labelSets");
     bool has_samples = false;
     for (size_t i = 0; i < json_array_size(sets); i++) {
@@ -64,7 +72,7 @@ static int add_record(void *context, const struct jp_record *record)
     }
     if (has_samples)
         add_process(labels, record->json);
-    return labels->failed ? -ENOMEM : 0;
+    return labels->failed ? -ENOMEM : budget_check_rows(budget, labels->rows);
 }
 
 /* Stage 9 comes before stage 10. */
@@ -120,7 +128,7 @@ static int print_as_table(json_t *lists, FILE *out)
 int run_labels(struct query *query, struct source *source, FILE *out, struct jp_error *error)
 {
     json_auto_t *sets = json_object();
-    struct labels labels = {&query->stacks, sets, false};
+    struct labels labels = {&query->stacks, sets, false, 0};
     int result = selection_scan(&query->stacks.selection, source, add_record, &labels, error);
     if (result != 0)
         return result;

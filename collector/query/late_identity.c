@@ -56,6 +56,8 @@ int identity_complete(json_t *fields, const json_t *first)
 
 int held_records_add(struct held_records *held, const struct jp_record *record, size_t bytes)
 {
+    /* Parsed, an agent's records take less than eight times their text. */
+    bytes = JP_MAX(bytes, record->footprint / 8);
     const struct held_record entry = {*record, bytes};
     jp_buffer_append(&held->entries, &entry, sizeof(entry));
     if (held->entries.failed)

@@ -33,6 +33,7 @@ struct methods {
     struct jp_intern rows;
     bool per_total;
     const char *by;
+    struct budget *budget;
     struct jp_error *error;
 };
 
@@ -75,6 +76,14 @@ static int merge_histogram(struct row *row, const json_t *record, struct jp_erro
     return result == 0 ? 0 : jp_fail(error, result, "bad histogram: %s", cause);
 }
 
+/* A table has a copy of the names for each row. */
+static size_t row_bytes(const struct methods *methods, const struct row *row)
+{
+    return sizeof(*row) + jp_intern_key_size(&methods->names, row->class_name) +
+           jp_intern_key_size(&methods->names, row->method_name) +
+           jp_intern_key_size(&methods->names, (uint32_t)row->group);
+}
+
 static int add_record(void *context, const struct jp_record *record)
 {
     struct methods *methods = context;
@@ -96,13 +105,19 @@ static int add_record(void *context, const struct jp_record *record)
     struct row *row = jp_intern_entry(&methods->rows, number);
     const uint64_t min = jp_field_integer(json, "minNanos");
     const uint64_t max = jp_field_integer(json, "maxNanos");
+    if (row->count == 0)
+        budget_hold(methods->budget, row_bytes(methods, row));
     row->start_millis = row->count == 0 ? minute : JP_MIN(row->start_millis, minute);
     row->min_nanos = row->count == 0 ? min : JP_MIN(row->min_nanos, min);
     row->max_nanos = JP_MAX(row->max_nanos, max);
     row->count = jp_add_capped(row->count, count);
     row->thrown = jp_add_capped(row->thrown, jp_field_integer(json, "thrown"));
     row->sum_nanos = jp_add_capped(row->sum_nanos, jp_field_integer(json, "sumNanos"));
-    return merge_histogram(row, json, methods->error);
+    const uint32_t buckets = row->histogram.length;
+    const int result = merge_histogram(row, json, methods->error);
+    if (row->histogram.length > buckets)
+        budget_hold(methods->budget, (row->histogram.length - buckets) * sizeof(uint64_t));
+    return result != 0 ? result : budget_check_rows(methods->budget, methods->rows.count);
 }
 
 static const char *name_of(const struct methods *methods, uint32_t name)
@@ -228,6 +243,7 @@ int run_methods(struct query *query, struct source *source, FILE *out, struct jp
         .rows = {.key_size = offsetof(struct row, count), .entry_size = sizeof(struct row)},
         .per_total = query->per_total,
         .by = query->stacks.by,
+        .budget = &query->budget,
         .error = error,
     };
     int result = selection_scan(&query->stacks.selection, source, add_record, &methods, error);

@@ -6,6 +6,11 @@
 #include <errno.h>
 #include <string.h>
 
+/* The field of a listed process that holds its whole summary, printed: a fraction of the parsed size. */
+#define PRINTED "printed"
+/* About what a brief summary takes. */
+#define BRIEF_BYTES 2048
+
 /* A process that has not said goodbye is live until it misses this many reports. */
 #define MISSED_INTERVALS 3
 #define DEFAULT_INTERVAL_MILLIS 10000
@@ -54,6 +59,15 @@ int process_summary_add(json_t *summary, const struct jp_record *record)
     return failed ? -ENOMEM : 0;
 }
 
+json_t *process_summary_brief(json_t *summary)
+{
+    json_t *brief = json_copy(summary);
+    json_object_del(brief, "info");
+    json_object_del(brief, "agentStatus");
+    json_object_del(brief, "cpuAndMemory");
+    return brief;
+}
+
 bool process_silence_is_long(const json_t *summary, int64_t silence_millis)
 {
     const json_t *status = json_object_get(summary, "agentStatus");
@@ -78,16 +92,36 @@ struct listing {
     json_t *summaries;
 };
 
+static json_t *print_to_string(const json_t *value)
+{
+    JP_AUTO_FREE char *text = NULL;
+    size_t size = 0;
+    FILE *out = open_memstream(&text, &size);
+    if (!out)
+        return NULL;
+    const bool failed = print_json(out, value) != 0 || ferror(out);
+    return fclose(out) != 0 || failed ? NULL : json_stringn_nocheck(text, size);
+}
+
 static int add_if_selected(void *context, json_t *summary)
 {
     const struct listing *listing = context;
+    struct budget *budget = listing->query->stacks.selection.budget;
+    if (budget_check_time(budget) != 0)
+        return -E2BIG;
     if (!selection_has_summary(&listing->query->stacks.selection, summary))
         return 0;
     json_auto_t *copy = json_copy(summary);
     const char *status = process_status(summary, listing->query->now_millis);
     if (json_object_set_new(copy, "status", json_string(status)) != 0)
         return -ENOMEM;
-    return json_array_append(listing->summaries, copy) == 0 ? 0 : -ENOMEM;
+    json_auto_t *brief = process_summary_brief(copy);
+    if (listing->query->format->id != FORMAT_TABLE &&
+        json_object_set_new(brief, PRINTED, print_to_string(copy)) != 0)
+        return -ENOMEM;
+    if (json_array_append(listing->summaries, brief) != 0)
+        return -ENOMEM;
+    return budget_hold(budget, BRIEF_BYTES + json_string_length(json_object_get(brief, PRINTED)));
 }
 
 static int compare_key(const json_t *a, const json_t *b, const char *key)
@@ -151,7 +185,7 @@ int run_processes(struct query *query, struct source *source, FILE *out, struct 
 {
     json_auto_t *unsorted = json_array();
     struct listing listing = {query, unsorted};
-    int result =
+    const int result =
         source->processes(source, &query->stacks.selection, add_if_selected, &listing, error);
     if (result != 0)
         return result;
@@ -161,7 +195,11 @@ int run_processes(struct query *query, struct source *source, FILE *out, struct 
     query->found = json_array_size(summaries) > 0;
     if (query->format->id == FORMAT_TABLE)
         return query->found ? print_table(summaries, out) : 0;
-    result = print_json(out, summaries);
-    fputc('\n', out);
-    return result;
+    fputc('[', out);
+    for (size_t i = 0; i < json_array_size(summaries); i++) {
+        fputs(i > 0 ? "," : "", out);
+        fputs(jp_field_text(json_array_get(summaries, i), PRINTED), out);
+    }
+    fputs("]\n", out);
+    return 0;
 }

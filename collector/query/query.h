@@ -30,10 +30,12 @@ const char *query_content_type(const struct query *query);
 /* The name to save an export under; NULL for other formats. It outlives the query. */
 const char *query_file_name(const struct query *query);
 
-/* Writes the result. Returns 0 or a negative errno. Queries share no state. */
+/* Writes the result. Returns 0, -E2BIG past a limit, or another negative errno. */
 int query_run(struct query *query, struct source *source, FILE *out, struct jp_error *error);
 
-/* After a run that found nothing, says why in one line of printable ASCII; otherwise NULL. */
+/* After a run, says what it skipped or why it found nothing, in a line of ASCII; or NULL. */
 const char *query_notice(const struct query *query);
+/* What was skipped, written to `text`; or NULL. Any thread may ask once the result has begun. */
+const char *query_skipped(const struct query *query, struct jp_error *text);
 /* The reply header that carries the notice. */
 #define QUERY_NOTICE_HEADER "Jvmpulse-Notice"

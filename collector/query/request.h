@@ -2,6 +2,7 @@
 #pragma once
 
 #include "jvmpulse/buffer.h"
+#include "query/budget.h"
 #include "query/profile_formats.h"
 #include "query/query.h"
 
@@ -88,6 +89,7 @@ struct query {
     struct filter filters[QUERY_MAX_FILTERS];
     struct filter baseline_filters[QUERY_MAX_FILTERS];
     struct jp_buffer values; /* The text that the fields above point into. */
+    struct budget budget;
     bool found;
     struct jp_error notice;
 };

@@ -1,5 +1,6 @@
 #include "query/selection.h"
 
+#include "query/budget.h"
 #include "query/print.h"
 
 #include <errno.h>
@@ -142,6 +143,8 @@ struct scan {
 static int visit_if_selected(void *context, const struct jp_record *record)
 {
     const struct scan *scan = context;
+    if (budget_check_time(scan->selection->budget) != 0)
+        return -E2BIG;
     return selection_has_record(scan->selection, record) ? scan->visit(scan->context, record) : 0;
 }
 

@@ -43,13 +43,15 @@ static void add_reversed(const struct jp_call_tree *from, uint32_t leaf, bool gr
 }
 
 static int fill_reversed(const struct jp_call_tree *from, bool grouped, struct jp_call_tree *to,
-                         struct jp_error *error)
+                         struct budget *budget, struct jp_error *error)
 {
     for (uint32_t frame = 0; frame < from->names.count; frame++)
         jp_call_tree_frame(to, jp_call_tree_name(from, frame), jp_call_tree_type(from, frame));
     for (uint32_t leaf = 1; leaf < from->nodes.count; leaf++) {
         if (jp_call_tree_node(from, leaf)->self > 0)
             add_reversed(from, leaf, grouped, to);
+        if (budget_check_tree(budget, to) != 0)
+            return -E2BIG;
         if (to->nodes.count > MAX_REVERSED_NODES)
             return jp_fail(error, -E2BIG,
                            "the reversed tree is over the limit of %d nodes; "
@@ -59,13 +61,13 @@ static int fill_reversed(const struct jp_call_tree *from, bool grouped, struct j
     return 0;
 }
 
-static int reverse(struct jp_call_tree *tree, bool grouped, struct jp_error *error)
+static int reverse(struct jp_call_tree *tree, bool grouped, struct budget *budget, struct jp_error *error)
 {
     struct jp_call_tree original = *tree;
     int result = jp_call_tree_init(tree);
     if (result == 0)
         result = jp_call_tree_failed(&original) ? -ENOMEM
-                                                : fill_reversed(&original, grouped, tree, error);
+                                                : fill_reversed(&original, grouped, tree, budget, error);
     jp_call_tree_free(&original);
     return result;
 }
@@ -112,7 +114,7 @@ int shape_load(const struct query *query, const struct selection *selection, str
     if (result == 0)
         result = shape_merge(&stacks, source, tree, error);
     if (result == 0 && query->reverse)
-        result = reverse(tree, stacks.by != NULL, error);
+        result = reverse(tree, stacks.by != NULL, selection->budget, error);
     if (result != 0)
         return result;
     out->focus = find_focus(tree, &query->focus);

@@ -5,6 +5,7 @@
 
 #include <stdbool.h>
 
+struct budget;
 struct jp_call_tree;
 
 /*
@@ -26,6 +27,7 @@ struct selection {
     int64_t to_millis;
     const struct filter *filters;
     size_t filter_count;
+    struct budget *budget; /* Of the query that reads the selection. */
 };
 
 enum thread_states {
@@ -90,6 +92,9 @@ struct source {
  * matter. Returns 0 or -ENOMEM.
  */
 int process_summary_add(json_t *summary, const struct jp_record *record);
+
+/* A copy without the records, for those who keep many summaries. NULL when memory runs out. */
+json_t *process_summary_brief(json_t *summary);
 
 /* "live", "exited", "stopped" or "vanished". */
 const char *process_status(const json_t *summary, int64_t now_millis);

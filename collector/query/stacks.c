@@ -1,7 +1,9 @@
 #include "query/stacks.h"
 
 #include "jvmpulse/profile_decode.h"
+#include "jvmpulse/record_limits.h"
 #include "jvmpulse/text.h"
+#include "query/budget.h"
 #include "query/selection.h"
 
 #include <errno.h>
@@ -28,6 +30,16 @@ struct translation {
     uint32_t *path;
     struct jp_buffer name;
 };
+
+static struct budget *budget_of(const struct stack_merge *merge)
+{
+    return merge->query->selection.budget;
+}
+
+static int check_tree(const struct stack_merge *merge)
+{
+    return jp_call_tree_failed(merge->tree) ? -ENOMEM : budget_check_tree(budget_of(merge), merge->tree);
+}
 
 static bool has_state(enum thread_states states, const char *state)
 {
@@ -128,7 +140,7 @@ static uint32_t translate_stack(struct translation *t, uint32_t leaf, uint32_t b
         }
         t->path[length++] = at;
     }
-    while (length > 0) {
+    while (length > 0 && check_tree(t->merge) == 0) {
         const uint32_t at = t->path[--length];
         parent = jp_call_tree_child(tree, parent, translate_frame(t, &t->profile.nodes[at]));
         t->placements[at] = (struct placement){base, parent};
@@ -156,6 +168,9 @@ static int add_samples(struct translation *t)
         if (base != EXCLUDED)
             jp_call_tree_add(t->merge->tree, translate_stack(t, sample->node, base),
                              t->merge->query->use_samples ? sample->count : sample->weight);
+        const int result = check_tree(t->merge);
+        if (result != 0)
+            return result;
     }
     return t->name.failed ? -ENOMEM : 0;
 }
@@ -175,19 +190,27 @@ static int add_profile(const struct stack_merge *merge, json_t *record)
     return result;
 }
 
+/* Each process has [its latest record, the bytes that the budget was charged for it]. */
 static int keep_latest(struct stack_merge *merge, const struct jp_record *record)
 {
     if (!merge->latest)
         merge->latest = json_object();
     const json_t *former = json_object_get(merge->latest, record->process_uuid);
-    if (former && jp_field_integer(former, "seq") > record->seq)
+    if (former && jp_field_integer(json_array_get(former, 0), "seq") > record->seq)
         return 0;
-    return json_object_set(merge->latest, record->process_uuid, record->json) == 0 ? 0 : -ENOMEM;
+    const size_t charged = (size_t)json_integer_value(json_array_get(former, 1));
+    const size_t charge = JP_MAX(charged, record->footprint);
+    json_t *kept = json_pack("[OI]", record->json, (json_int_t)charge);
+    if (json_object_set_new(merge->latest, record->process_uuid, kept) != 0)
+        return -ENOMEM;
+    return budget_hold(budget_of(merge), charge - charged);
 }
 
 /* Each window of `live` describes the same objects again, so its windows must not add up. */
 int stacks_add_record(void *context, const struct jp_record *record)
 {
+    if (budget_skips(budget_of(context), record))
+        return 0;
     const bool is_level = record->kind && strcmp(record->kind, "live") == 0;
     return is_level ? keep_latest(context, record) : add_profile(context, record->json);
 }
@@ -195,10 +218,10 @@ int stacks_add_record(void *context, const struct jp_record *record)
 int stacks_finish(struct stack_merge *merge, int result)
 {
     const char *uuid;
-    json_t *record;
-    json_object_foreach (merge->latest, uuid, record) {
+    json_t *kept;
+    json_object_foreach (merge->latest, uuid, kept) {
         if (result == 0)
-            result = add_profile(merge, record);
+            result = add_profile(merge, json_array_get(kept, 0));
     }
     json_decref(merge->latest);
     merge->latest = NULL;
@@ -244,12 +267,27 @@ static char *innermost_frames(char *stack, uint32_t depth)
     return stack;
 }
 
+static int limit_stack(const char *stack, struct jp_error *error)
+{
+    int result = 0;
+    for (size_t depth = 1; stack && result == 0; depth++) {
+        const size_t size = strcspn(stack, ";");
+        result = jp_limit_depth(depth, error);
+        if (result == 0)
+            result = jp_limit_frame(size, error);
+        stack = stack[size] ? stack + size + 1 : NULL;
+    }
+    return result;
+}
+
 int stacks_add_collapsed(const struct stack_merge *merge, char *line)
 {
     uint64_t value;
     if (!take_value(line, &value))
         return jp_fail(merge->error, -EINVAL,
                        "expected a collapsed stack, \"root;...;leaf VALUE\", or a JSON record");
+    if (limit_stack(line, merge->error) != 0)
+        return -E2BIG;
     JP_AUTO_BUFFER struct jp_buffer group = {0};
     uint32_t node = group_node(merge, NULL, NULL, &group);
     for (char *rest = innermost_frames(line, merge->query->depth); rest;) {
@@ -261,5 +299,5 @@ int stacks_add_collapsed(const struct stack_merge *merge, char *line)
         node = jp_call_tree_child(merge->tree, node, frame);
     }
     jp_call_tree_add(merge->tree, node, value);
-    return 0;
+    return check_tree(merge);
 }

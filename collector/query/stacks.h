@@ -20,5 +20,5 @@ int stacks_add_record(void *context, const struct jp_record *record);
 /* Ends every merge, and adds the records that were held back. Passes on a `result` other than 0. */
 int stacks_finish(struct stack_merge *merge, int result);
 
-/* Adds one "root;...;leaf VALUE" line, which it overwrites. Returns 0, -EINVAL or -ENOMEM. */
+/* Adds one "root;...;leaf VALUE" line, which it overwrites. Returns 0 or a negative errno. */
 int stacks_add_collapsed(const struct stack_merge *merge, char *line);

@@ -51,6 +51,8 @@ static int sum_samples(const struct stack_query *query, const struct jp_decoded_
 static int add_window(void *context, const struct jp_record *record)
 {
     struct timeline *timeline = context;
+    if (budget_skips(timeline->query->selection.budget, record))
+        return 0;
     const char *uuid = record->process_uuid;
     struct window window = {.start_millis = record->start_millis,
                             .process = jp_intern(&timeline->processes, uuid, strlen(uuid))};

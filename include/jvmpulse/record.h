@@ -30,13 +30,17 @@ struct jp_record {
     int64_t seq;
     int64_t epoch_millis;
     int64_t start_millis; /* What time ranges test: startMillis, or else epochMillis. */
+    size_t footprint;     /* About how many bytes `json` takes. */
 };
 
 /*
- * Parses one line and checks its common fields. Returns 0, -EINVAL, -E2BIG or -ENOMEM. After
- * success, call jp_record_free().
+ * Parses one line and checks its common fields. Returns 0, -EINVAL, -E2BIG past a limit of
+ * record_limits.h, or -ENOMEM. After success, call jp_record_free().
  */
 int jp_record_parse(const char *line, size_t size, struct jp_record *out, struct jp_error *error);
+/* The same without those limits, for a line that a store took, perhaps under wider ones. */
+int jp_record_parse_stored(const char *line, size_t size, struct jp_record *out,
+                           struct jp_error *error);
 /* Checks the content of the types that queries compute with, so that a stored record reads back. */
 int jp_record_validate(const struct jp_record *record, struct jp_error *error);
 void jp_record_free(struct jp_record *record);

@@ -161,7 +161,7 @@ static int visit_line(struct reader *reader, record_visitor visit, void *context
 {
     struct jp_record record;
     struct jp_error cause;
-    if (jp_record_parse(reader->line.data, reader->line.size, &record, &cause) != 0) {
+    if (jp_record_parse_stored(reader->line.data, reader->line.size, &record, &cause) != 0) {
         reader->connection.result =
             jp_fail(&reader->connection.error, -EIO, "cannot read a stored record: %s", cause.text);
         return 0;

@@ -1,0 +1,47 @@
+/* What one query may spend. docs/collector.md states these limits to users. */
+#pragma once
+
+#include "jvmpulse/record.h"
+
+#include <stdatomic.h>
+#include <stdio.h>
+
+#define QUERY_MAX_NODES 16000000
+#define QUERY_MAX_ROWS 1000000
+/* Of names, histograms, summaries and records that a query keeps until its end. */
+#define QUERY_MAX_HELD_BYTES ((size_t)1 << 30)
+#define QUERY_MAX_NAME_BYTES ((size_t)128 << 20)
+#define QUERY_DEFAULT_MILLIS INT64_C(60000)
+/* The most that a collector allows, and the default for files. */
+#define QUERY_LONG_MILLIS INT64_C(600000)
+
+struct jp_call_tree;
+
+struct budget {
+    int64_t allowed_millis; /* Of CPU time, on the thread that runs the query; 0 for no limit. */
+    int64_t started_millis;
+    uint32_t steps;
+    size_t held_bytes;
+    atomic_size_t skipped; /* Profiles in a newer encoding. Read while the reply streams. */
+    bool exceeded;
+    struct jp_error cause; /* Names the limit, once one is exceeded. */
+};
+
+void budget_start(struct budget *budget);
+
+/* Each returns 0, or -E2BIG once any limit is exceeded. */
+int budget_check_time(struct budget *budget);
+/* For each step of building a tree: it reads the clock only now and then. */
+int budget_check_tree(struct budget *budget, const struct jp_call_tree *tree);
+int budget_check_rows(struct budget *budget, size_t rows);
+int budget_hold(struct budget *budget, size_t bytes);
+
+/* Whether this Profile record has an encoding that a newer version wrote. It is then counted. */
+bool budget_skips(struct budget *budget, const struct jp_record *record);
+
+/* Passes writes on to `out`, and fails once the time is up. Closing it leaves `out` open. */
+struct budget_output {
+    struct budget *budget;
+    FILE *out;
+};
+FILE *budget_open_output(struct budget_output *output);
