@@ -10,8 +10,8 @@
 /* Key and value together. A process's label can be as long as the agent's config file. */
 #define JP_MAX_PROCESS_LABEL_BYTES ((size_t)1 << 20)
 #define JP_MAX_SAMPLE_LABEL_BYTES ((size_t)64 << 10)
-/* Twice the longest that a class's and a method's name can be together. */
-#define JP_MAX_FRAME_BYTES ((size_t)256 << 10)
+/* A class's and a method's name have 128 KiB together at most. */
+#define JP_MAX_FRAME_BYTES ((size_t)1 << 20)
 #define JP_MAX_STACK_DEPTH 32768
 
 struct jp_decoded_profile;
