@@ -35,6 +35,7 @@ struct options {
     char *config;
     char *collector;
     char *file;
+    char *spool;
     char *service;
     json_t *labels; /* An object of strings, or NULL. */
     int64_t flush_timeout_ns;

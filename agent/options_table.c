@@ -268,6 +268,7 @@ const struct option_row option_rows[] = {
     {OPTION("config", text, config), .expects = "a path"},
     {OPTION("collector", url, collector), .expects = "a URL such as http://host:4747"},
     {OPTION("file", text, file), .expects = "a path, or - for stdout"},
+    {OPTION("spool", text, spool), .expects = "the path of a folder"},
     {OPTION("service", text, service), .expects = "a name"},
     {OPTION("interval", duration, interval_ns), "10s", "a duration from 10ms to 1h", MILLIS(10),
      HOURS(1)},

@@ -58,6 +58,7 @@ void batch_drop_profiles(struct batch *batch)
     batch->lean_size = 0;
     batch->records -= batch->profiles;
     batch->profiles = 0;
+    batch->too_large_to_spool = false;
 }
 
 void batch_drop(struct batch *batch)
@@ -67,21 +68,34 @@ void batch_drop(struct batch *batch)
     batch_destroy(batch);
 }
 
-int batch_inflate(const struct batch *batch, struct jp_buffer *out)
+int gzip_inflate(const char *bytes, size_t size, size_t limit, struct jp_buffer *out, size_t *extra)
 {
-    z_stream stream = {.next_in = (const Bytef *)batch->body, .avail_in = (uInt)batch->size};
+    z_stream stream = {.next_in = (const Bytef *)bytes, .avail_in = (uInt)size};
     if (inflateInit2(&stream, MAX_WBITS + 16) != Z_OK)
         return -ENOMEM;
     int result = Z_OK;
-    while (result == Z_OK) {
+    while (result == Z_OK && out->size <= limit) {
         Bytef block[16384];
         stream.next_out = block;
         stream.avail_out = sizeof(block);
         result = inflate(&stream, Z_NO_FLUSH);
         jp_buffer_append(out, block, sizeof(block) - stream.avail_out);
     }
+    *extra = stream.avail_in;
     inflateEnd(&stream);
-    return result == Z_STREAM_END && !out->failed ? 0 : -ENOMEM;
+    if (out->failed || result == Z_MEM_ERROR)
+        return -ENOMEM;
+    if (result == Z_STREAM_END)
+        return 0;
+    if (result == Z_OK)
+        return -E2BIG;
+    return result == Z_BUF_ERROR ? -ENODATA : -EBADMSG;
+}
+
+int batch_inflate(const struct batch *batch, struct jp_buffer *out)
+{
+    size_t extra;
+    return gzip_inflate(batch->body, batch->size, SIZE_MAX, out, &extra);
 }
 
 static int append_json(const char *bytes, size_t size, void *line)

@@ -17,6 +17,11 @@ struct batch {
     size_t records; /* Profiles included. */
     size_t profiles;
     bool introduces_process; /* Holds ProcessInfo, which is sent only once. */
+
+    /* The outbox's own. */
+    uint64_t id;
+    int64_t queued_ns;
+    bool too_large_to_spool;
     struct batch *prev;
     struct batch *next;
 };
@@ -30,7 +35,14 @@ size_t batch_bytes(const struct batch *batch);
 void batch_drop_profiles(struct batch *batch);
 void batch_drop(struct batch *batch);
 
-/* Appends the JSON lines to `out`. Returns 0 or -ENOMEM. */
+/*
+ * Appends the text of the gzip member at `bytes` to `out`, and sets `extra` to the bytes after it.
+ * Returns 0, -ENODATA if the member is cut, -E2BIG past about `limit`, -EBADMSG or -ENOMEM.
+ */
+int gzip_inflate(const char *bytes, size_t size, size_t limit, struct jp_buffer *out,
+                 size_t *extra);
+
+/* Appends the JSON lines to `out`. Returns 0 or negative errno. */
 int batch_inflate(const struct batch *batch, struct jp_buffer *out);
 
 /* Gathers records into batches. Starts as {.deliver = ...}. */

@@ -4,11 +4,12 @@
  */
 #include "ship/destination.h"
 
+#include "ship/gzip_tail.h"
+#include "support/files.h"
 #include "support/status.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <poll.h>
 #include <string.h>
 #include <strings.h>
 #include <sys/file.h>
@@ -22,24 +23,9 @@ struct file {
     char *older_path;
     bool compressed;
     int64_t part_bytes;
-    int stream; /* Stdout, a pipe or a device, which stays open; else -1. */
+    struct stat left; /* The file after the last append, when its end was whole. */
+    int stream;       /* Stdout, a pipe or a device, which stays open; else -1. */
 };
-
-static int write_all(int fd, const char *bytes, size_t size)
-{
-    while (size > 0) {
-        const ssize_t written = write(fd, bytes, size);
-        if (written >= 0) {
-            bytes += written;
-            size -= (size_t)written;
-        } else if (errno == EAGAIN) {
-            poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, -1);
-        } else if (errno != EINTR) {
-            return -errno;
-        }
-    }
-    return 0;
-}
 
 /* A JVM that was killed while writing leaves half a line, which must not swallow the next. */
 static bool ends_within_line(const char *path, off_t size)
@@ -65,8 +51,17 @@ static int rotate(const struct file *file)
     return -ESTALE;
 }
 
+/* Updates `opened`. Reads nothing while this process is the only writer. */
+static int mend_compressed(const struct file *file, int fd, struct stat *opened)
+{
+    if (opened->st_ino == file->left.st_ino && opened->st_size == file->left.st_size)
+        return 0;
+    const int error = gzip_tail_mend(file->destination.address, fd, opened->st_size);
+    return error || fstat(fd, opened) == 0 ? error : -errno;
+}
+
 /* Appends all or nothing to a locked regular file. -ESTALE asks to open the path again. */
-static int append(const struct file *file, int fd, const char *bytes, size_t size)
+static int append(struct file *file, int fd, const char *bytes, size_t size)
 {
     const char *path = file->destination.address;
     struct stat opened;
@@ -87,11 +82,16 @@ static int append(const struct file *file, int fd, const char *bytes, size_t siz
     }
 
     const bool torn = !file->compressed && ends_within_line(path, opened.st_size);
-    int error = torn ? write_all(fd, "\n", 1) : 0;
+    int error = file->compressed ? mend_compressed(file, fd, &opened) : 0;
+    if (error)
+        return error;
+    error = torn ? write_all(fd, "\n", 1) : 0;
     if (!error)
         error = write_all(fd, bytes, size);
     if (error && !S_ISLNK(named.st_mode) && ftruncate(fd, opened.st_size) != 0)
         status_warn("%s may hold a partly written record", path);
+    if (!error)
+        fstat(fd, &file->left);
     return error;
 }
 

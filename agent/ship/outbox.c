@@ -1,6 +1,6 @@
 #include "ship/outbox.h"
 
-#include "ship/queue.h"
+#include "ship/outbox_state.h"
 #include "support/cost.h"
 #include "support/status.h"
 #include "support/wait.h"
@@ -17,29 +17,6 @@
 /* Enough to ride out a blip, while a destination that is plainly down does not delay exit. */
 enum {
     EXIT_ATTEMPTS = 3
-};
-
-struct outbox {
-    /* The sending thread's own. */
-    struct destination *destination;
-    struct destination *fallback;
-    bool failing;
-    unsigned seed;
-    int64_t pause_ns;
-
-    pthread_mutex_t lock;
-    pthread_cond_t changed;
-    struct queue queue;
-    const char *address;
-    size_t records_in_flight;
-    int64_t not_before;
-    int exit_failures;
-    bool closing;
-    bool unusable;
-    bool finished;
-    bool retired;
-    struct attempt failure; /* The last attempt's, or an empty reason. */
-    _Atomic int64_t deadline;
 };
 
 static void report(struct outbox *outbox, enum delivery result, const char *reason)
@@ -71,11 +48,28 @@ static int64_t next_pause(struct outbox *outbox)
 }
 
 /* Under the lock. */
-static void settle(struct outbox *outbox, struct batch *batch, enum delivery result)
+static void return_claim(struct outbox *outbox, struct claim *claim, bool spent)
 {
-    outbox->records_in_flight = 0;
+    claim->spent = spent;
+    claim->next = outbox->returned;
+    outbox->returned = claim;
+    outbox->backlog |= !spent;
+    outbox->has_kept |= !spent;
+}
+
+/* Under the lock. */
+static void settle(struct outbox *outbox, enum delivery result)
+{
+    struct batch *batch = outbox->in_flight.batch;
+    struct claim *claim = outbox->in_flight.claim;
+    outbox->in_flight = (struct parcel){0};
+    if (claim)
+        return_claim(outbox, claim, result != DELIVERY_RETRY);
     if (result == DELIVERY_RETRY) {
-        queue_put_back(&outbox->queue, batch);
+        if (claim)
+            batch_destroy(batch);
+        else
+            queue_put_back(&outbox->queue, batch);
         outbox->exit_failures += outbox->closing;
         outbox->not_before =
             jp_monotonic_nanos() + (outbox->closing ? EXIT_PAUSE_NS : next_pause(outbox));
@@ -98,10 +92,11 @@ static bool await_batch(struct outbox *outbox)
 {
     for (;;) {
         const int64_t now = jp_monotonic_nanos();
-        if (outbox->closing && (!outbox->queue.head || outbox->exit_failures >= EXIT_ATTEMPTS ||
-                                now >= outbox->deadline))
+        const bool ready = outbox->queue.head || outbox->loaded.batch;
+        if (outbox->closing && (!(ready || outbox->backlog) ||
+                                outbox->exit_failures >= EXIT_ATTEMPTS || now >= outbox->deadline))
             return false;
-        if (!outbox->queue.head)
+        if (!ready)
             pthread_cond_wait(&outbox->changed, &outbox->lock);
         else if (now < outbox->not_before)
             wait_until(&outbox->changed, &outbox->lock, outbox->not_before);
@@ -110,11 +105,17 @@ static bool await_batch(struct outbox *outbox)
     }
 }
 
-/* Entered and left under the lock. */
-static void send_oldest(struct outbox *outbox)
+/*
+ * Entered and left under the lock. The keeper loads a batch only when the last has been sent, so
+ * fresh batches get their turn while a backlog drains.
+ */
+static void send_next(struct outbox *outbox)
 {
-    struct batch *batch = queue_pop(&outbox->queue);
-    outbox->records_in_flight = batch->records;
+    outbox->in_flight = outbox->loaded;
+    outbox->loaded = (struct parcel){0};
+    if (!outbox->in_flight.batch)
+        outbox->in_flight.batch = queue_pop(&outbox->queue);
+    const struct batch *batch = outbox->in_flight.batch;
     pthread_mutex_unlock(&outbox->lock);
 
     struct attempt attempt = {.deadline = &outbox->deadline};
@@ -124,7 +125,7 @@ static void send_oldest(struct outbox *outbox)
 
     pthread_mutex_lock(&outbox->lock);
     outbox->failure = result == DELIVERY_DONE ? (struct attempt){0} : attempt;
-    settle(outbox, batch, result);
+    settle(outbox, result);
     pthread_cond_broadcast(&outbox->changed);
 }
 
@@ -144,12 +145,33 @@ static bool prepare(struct outbox *outbox)
     return outbox->destination != NULL;
 }
 
+/* Under the lock. */
+static bool start_keeper(struct outbox *outbox, pthread_t *keeper)
+{
+    const int error = cost_start_thread("jvmpulse-spool", keeper_run, outbox, keeper);
+    if (error)
+        status_warn("cannot start a thread for the spool: %s", strerror(-error));
+    outbox->backlog = !error;
+    return !error;
+}
+
+/* Entered and left under the lock. */
+static void await_keeper(struct outbox *outbox, pthread_t keeper)
+{
+    outbox->sender_done = true;
+    pthread_cond_broadcast(&outbox->changed);
+    pthread_mutex_unlock(&outbox->lock);
+    pthread_join(keeper, NULL);
+    pthread_mutex_lock(&outbox->lock);
+}
+
 /* Entered and left under the lock. */
 static void send_all(struct outbox *outbox)
 {
     if (!await_batch(outbox))
         return;
     pthread_mutex_unlock(&outbox->lock);
+    const struct destination *wanted = outbox->destination;
     const bool usable = prepare(outbox);
     pthread_mutex_lock(&outbox->lock);
 
@@ -160,8 +182,27 @@ static void send_all(struct outbox *outbox)
         return;
     }
     outbox->address = outbox->destination->address;
+    /* The spool's batches are not meant for the fallback. */
+    pthread_t keeper;
+    const bool spools =
+        outbox->spool && outbox->destination == wanted && start_keeper(outbox, &keeper);
     while (await_batch(outbox))
-        send_oldest(outbox);
+        send_next(outbox);
+    if (spools)
+        await_keeper(outbox, keeper);
+}
+
+/* Under the lock. */
+static size_t records_only_in_memory(const struct outbox *outbox)
+{
+    const struct parcel *sent = &outbox->in_flight;
+    return outbox->queue.records + (sent->batch && !sent->claim ? sent->batch->records : 0);
+}
+
+/* Under the lock. */
+static bool has_spooled_records(const struct outbox *outbox)
+{
+    return outbox->has_kept || outbox->in_flight.claim;
 }
 
 static void destroy(struct outbox *outbox)
@@ -173,6 +214,7 @@ static void destroy(struct outbox *outbox)
         batch_drop(queue_pop(&outbox->queue));
     destination_destroy(outbox->destination);
     destination_destroy(outbox->fallback);
+    spool_destroy(outbox->spool);
     pthread_cond_destroy(&outbox->changed);
     pthread_mutex_destroy(&outbox->lock);
     free(outbox);
@@ -192,18 +234,20 @@ static void run(void *argument)
 }
 
 struct outbox *outbox_start(struct destination *destination, struct destination *fallback,
-                            size_t queue_bytes)
+                            struct spool *spool, size_t queue_bytes)
 {
     struct outbox *outbox = destination ? calloc(1, sizeof(*outbox)) : NULL;
     if (!outbox) {
         status_warn("cannot set up a destination: out of memory");
         destination_destroy(destination);
         destination_destroy(fallback);
+        spool_destroy(spool);
         return NULL;
     }
     const int64_t now = jp_monotonic_nanos();
     outbox->destination = destination;
     outbox->fallback = fallback;
+    outbox->spool = spool;
     outbox->address = destination->address;
     outbox->seed = (unsigned)now ^ (unsigned)getpid();
     outbox->queue.limit = queue_bytes;
@@ -233,6 +277,8 @@ void outbox_submit(struct outbox *outbox, const struct batch *batch)
         return;
     }
     pthread_mutex_lock(&outbox->lock);
+    copy->id = outbox->next_id++;
+    copy->queued_ns = jp_monotonic_nanos();
     if (outbox->unusable)
         batch_destroy(copy);
     else
@@ -256,11 +302,14 @@ void outbox_wait(struct outbox *outbox)
     pthread_mutex_lock(&outbox->lock);
     while (!outbox->finished && wait_until(&outbox->changed, &outbox->lock, outbox->deadline))
         continue;
-    const size_t unsent = outbox->queue.records + outbox->records_in_flight;
+    const size_t unsent = records_only_in_memory(outbox);
+    const bool spooled = has_spooled_records(outbox);
     const char *address = outbox->address;
     pthread_mutex_unlock(&outbox->lock);
     if (unsent > 0)
         log_line("exiting with %zu records not delivered to %s", unsent, address);
+    if (spooled)
+        log_line("exiting with records for %s in the spool, for the next agent to send", address);
 }
 
 void outbox_await_delivery(struct outbox *outbox, int64_t deadline)
@@ -269,16 +318,20 @@ void outbox_await_delivery(struct outbox *outbox, int64_t deadline)
     outbox->not_before = 0;
     outbox->failure = (struct attempt){0};
     pthread_cond_broadcast(&outbox->changed);
-    while (outbox->queue.records + outbox->records_in_flight > 0 && !outbox->finished &&
-           !*outbox->failure.reason && wait_until(&outbox->changed, &outbox->lock, deadline))
+    while ((records_only_in_memory(outbox) > 0 || has_spooled_records(outbox)) &&
+           !outbox->finished && !*outbox->failure.reason &&
+           wait_until(&outbox->changed, &outbox->lock, deadline))
         continue;
-    const size_t unsent = outbox->queue.records + outbox->records_in_flight;
+    const size_t unsent = records_only_in_memory(outbox);
+    const bool spooled = has_spooled_records(outbox);
     const struct attempt failure = outbox->failure;
     const char *address = outbox->address;
     pthread_mutex_unlock(&outbox->lock);
     if (unsent > 0)
         log_line("%zu records have not reached %s yet (%s); the agent keeps trying", unsent,
                  address, *failure.reason ? failure.reason : "no reply within flush_timeout");
+    if (spooled)
+        log_line("records for %s wait in the spool; the agent keeps trying", address);
 }
 
 void outbox_retire(struct outbox *outbox, int64_t deadline)

@@ -1,16 +1,16 @@
 /* A destination with a queue and a thread of its own, so that it can hold up nothing else. */
 #pragma once
 
-#include "ship/destination.h"
+#include "ship/spool.h"
 
 struct outbox;
 
 /*
- * `fallback`, which may be NULL, takes the place of a destination that cannot ever work. Takes
- * over both. Returns NULL, after a warning, on failure.
+ * `fallback` takes the place of a destination that cannot ever work, and `spool` holds what has to
+ * wait; both may be NULL. Takes over all three. Returns NULL, after a warning, on failure.
  */
 struct outbox *outbox_start(struct destination *destination, struct destination *fallback,
-                            size_t queue_bytes);
+                            struct spool *spool, size_t queue_bytes);
 
 /* Queues a copy. Never waits for the destination. */
 void outbox_submit(struct outbox *outbox, const struct batch *batch);
@@ -27,6 +27,6 @@ void outbox_wait(struct outbox *outbox);
  */
 void outbox_await_delivery(struct outbox *outbox, int64_t deadline);
 
-/* Gives the outbox up, without waiting: it sends until `deadline`, counts the rest as lost, and
- * ends. */
+/* Gives the outbox up, without waiting: it sends until `deadline`, spools the rest or counts
+ * it as lost, and ends. */
 void outbox_retire(struct outbox *outbox, int64_t deadline);

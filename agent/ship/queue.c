@@ -21,7 +21,7 @@ static void insert(struct queue *queue, struct batch *prev, struct batch *batch,
     *(next ? &next->prev : &queue->tail) = batch;
 }
 
-static struct batch *take(struct queue *queue, struct batch *batch)
+struct batch *queue_take(struct queue *queue, struct batch *batch)
 {
     take_from_totals(queue, batch);
     *(batch->prev ? &batch->prev->next : &queue->head) = batch->next;
@@ -35,7 +35,7 @@ static void drop_profiles(struct queue *queue, struct batch *batch)
     batch_drop_profiles(batch);
     add_to_totals(queue, batch);
     if (batch->records == 0)
-        batch_destroy(take(queue, batch));
+        batch_destroy(queue_take(queue, batch));
 }
 
 static void enforce_limit(struct queue *queue)
@@ -49,7 +49,7 @@ static void enforce_limit(struct queue *queue)
         struct batch *oldest = queue->head;
         if (oldest->introduces_process && oldest->next)
             oldest = oldest->next;
-        batch_drop(take(queue, oldest));
+        batch_drop(queue_take(queue, oldest));
     }
 }
 
@@ -70,5 +70,5 @@ void queue_put_back(struct queue *queue, struct batch *batch)
 
 struct batch *queue_pop(struct queue *queue)
 {
-    return queue->head ? take(queue, queue->head) : NULL;
+    return queue->head ? queue_take(queue, queue->head) : NULL;
 }

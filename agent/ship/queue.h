@@ -21,3 +21,5 @@ void queue_put_back(struct queue *queue, struct batch *batch);
 
 /* NULL if the queue is empty. */
 struct batch *queue_pop(struct queue *queue);
+/* Removes a batch that is in the queue, and returns it. */
+struct batch *queue_take(struct queue *queue, struct batch *batch);

@@ -80,10 +80,19 @@ static const char *address_of(enum route route, const struct options *options)
     return options->file || options->collector ? options->file : DEFAULT_FILE;
 }
 
+static bool same_spool(const struct options *options)
+{
+    if (!options->spool || !settings->spool)
+        return options->spool == settings->spool;
+    return strcmp(options->spool, settings->spool) == 0 &&
+           options->disk_bytes == settings->disk_bytes;
+}
+
 static bool stays(enum route route, const struct options *options)
 {
     const char *address = address_of(route, options);
     return outboxes[route] && address && strcmp(address, address_of(route, settings)) == 0 &&
+           (route != TO_COLLECTOR || same_spool(options)) &&
            (route != TO_FILE || options->disk_bytes == settings->disk_bytes);
 }
 
@@ -95,10 +104,15 @@ static struct outbox *open_route(enum route route, const struct options *options
     const size_t queue_bytes = (size_t)memory_share(options->memory_bytes, MEMORY_QUEUES) /
                                (options->file && options->collector ? 2 : 1);
     if (route == TO_FILE)
-        return outbox_start(file_destination(address, options->disk_bytes), NULL, queue_bytes);
+        return outbox_start(file_destination(address, options->disk_bytes), NULL, NULL,
+                            queue_bytes);
     struct destination *fallback =
         options->file ? NULL : file_destination(DEFAULT_FILE, options->disk_bytes);
-    return outbox_start(collector_destination(address), fallback, queue_bytes);
+    struct destination *collector = collector_destination(address);
+    struct spool *spool = collector && options->spool
+                              ? spool_create(options->spool, options->disk_bytes, collector)
+                              : NULL;
+    return outbox_start(collector, fallback, spool, queue_bytes);
 }
 
 static void replace_route(enum route route, const struct options *options)
@@ -106,11 +120,15 @@ static void replace_route(enum route route, const struct options *options)
     if (outboxes[route])
         outbox_retire(outboxes[route], jp_monotonic_nanos() + settings->flush_timeout_ns);
     status_on(route == TO_FILE ? "file" : "collector");
+    if (route == TO_COLLECTOR)
+        status_on("spool");
     outboxes[route] = open_route(route, options);
 }
 
 bool shipper_configure(const struct options *options)
 {
+    if (options->spool && !options->collector)
+        status_warn("the option spool has no effect without the option collector");
     pthread_mutex_lock(&lock);
     for (enum route route = 0; route < ROUTES && !exiting; route++)
         if (!stays(route, options))

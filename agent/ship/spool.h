@@ -1,0 +1,29 @@
+/*
+ * One destination's batches in the folder of the option `spool`. For one thread, which any call but
+ * spool_create() and spool_destroy() may block. Trouble is logged and shown as `off.spool`.
+ */
+#pragma once
+
+#include "ship/destination.h"
+#include "ship/spool_folder.h"
+
+struct spool;
+
+/* `cap` is for the whole folder. NULL, after a warning, when memory runs out. */
+struct spool *spool_create(const char *path, int64_t cap, const struct destination *destination);
+/* Accepts NULL. */
+void spool_destroy(struct spool *spool);
+
+/* Stores a copy, and claims it. Returns 0 or negative errno: -E2BIG if it can never fit. */
+int spool_save(struct spool *spool, const struct batch *batch, struct claim **claim);
+
+/*
+ * Claims and reads the next batch, or returns NULL if there is none to be had. It goes round the
+ * files, this process's first, so that one which keeps failing does not block the others.
+ */
+struct batch *spool_load(struct spool *spool, struct claim **claim);
+/* Has the next spool_load() begin a new round. */
+void spool_rewind(struct spool *spool);
+
+/* Ends the claim, and removes its file if it is `spent`. */
+void spool_release(struct spool *spool, struct claim *claim);
