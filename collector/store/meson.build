@@ -1,4 +1,5 @@
 collector_sources += files(
+  'reserve.c',
   'sqlite/append.c',
   'sqlite/codec.c',
   'sqlite/connection.c',

@@ -23,6 +23,10 @@ def disk_bytes(collector):
     return sum(file.stat().st_size for file in collector.data.iterdir())
 
 
+def record_bytes(collector):
+    return disk_bytes(collector) - (collector.data / "jvmpulse.db-reserve").stat().st_size
+
+
 def bulky(seq, **fields):
     """A record that takes about 32 KiB however it is packed."""
     return note(seq, noise=random.Random(seq).randbytes(30_000).hex(), **fields)
@@ -77,7 +81,7 @@ def test_similar_records_share_their_bytes(tmp_path):
     body = lines([note(seq, same=same) for seq in range(2000)])
     with Collector(tmp_path) as collector:
         assert post(collector, body).json["stored"] == 2000
-    assert disk_bytes(collector) < len(body) / 10
+    assert record_bytes(collector) < len(body) / 10
 
 
 def test_max_size_holds_after_every_batch_and_keeps_the_newest(tmp_path):
@@ -98,10 +102,10 @@ def test_retain_removes_old_records_and_frees_the_disk(tmp_path):
     recent = note(1, "lasting")
     with Collector(tmp_path) as collector:
         collector.post([info, recent] + [bulky(seq, epochMillis=old) for seq in range(60)])
-    assert disk_bytes(collector) > MIB
+    assert record_bytes(collector) > MIB
     with Collector(tmp_path, "--retain", "1h") as collector:
         wait_until(lambda: collector.records() == [recent], "the old records to go")
-        wait_until(lambda: disk_bytes(collector) < MIB / 4, "the disk to be freed")
+        wait_until(lambda: record_bytes(collector) < MIB / 4, "the disk to be freed")
         assert post(collector, lines([info | {"processUuid": "gone"}])).json["expired"] == 1
         assert [process["info"] for process in collector.processes()] == [info]
 
@@ -167,7 +171,7 @@ def test_the_store_is_private_and_sigint_closes_it(fresh_collector):
     fresh_collector.process.send_signal(signal.SIGINT)
     assert fresh_collector.process.wait(30) == 0
     modes = {file.name: file.stat().st_mode & 0o777 for file in fresh_collector.data.iterdir()}
-    assert modes == {"jvmpulse.db": 0o600}
+    assert modes == {"jvmpulse.db": 0o600, "jvmpulse.db-reserve": 0o600}
 
 
 def test_a_busy_port_is_named(fresh_collector, tmp_path):

@@ -188,6 +188,7 @@ void append_batch(struct connection *connection, struct store_batch *batch, int6
         add(&writer, record, oldest_millis, outcome);
     }
     close_process(&writer);
+    connection_claim_space(connection);
     connection_execute(connection, "COMMIT");
     jp_buffer_free(&writer.dictionary);
     jp_buffer_free(&writer.packed);

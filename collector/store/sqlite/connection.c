@@ -19,6 +19,8 @@ static bool check(struct connection *connection, int status)
     if (connection->result != 0)
         return false;
     const int cause = sqlite3_system_errno(connection->db);
+    connection->lacked_space =
+        status == SQLITE_FULL || status == SQLITE_IOERR || status == SQLITE_CANTOPEN;
     const bool has_cause = cause != 0 && (status == SQLITE_IOERR || status == SQLITE_CANTOPEN);
     connection->result = jp_fail(&connection->error, -EIO, "%s%s%s", sqlite3_errmsg(connection->db),
                                  has_cause ? ": " : "", has_cause ? strerror(cause) : "");
@@ -157,4 +159,33 @@ json_t *connection_unpack_json(struct connection *connection, sqlite3_stmt *row,
     json_t *json = json_loadb(text.data, text.size, 0, NULL);
     check_codec(connection, json ? 0 : -EBADMSG);
     return json;
+}
+
+int64_t connection_database_bytes(struct connection *connection)
+{
+    return connection_run(
+        connection, "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size", "");
+}
+
+int64_t connection_file_bytes(struct connection *connection)
+{
+    sqlite3_file *file = NULL;
+    sqlite3_int64 bytes = 0;
+    if (connection->result == 0 &&
+        check(connection, sqlite3_file_control(connection->db, "main", SQLITE_FCNTL_FILE_POINTER,
+                                               (void *)&file)))
+        check(connection, file->pMethods->xFileSize(file, &bytes));
+    return bytes;
+}
+
+void connection_claim_space(struct connection *connection)
+{
+    sqlite3_int64 bytes = connection_database_bytes(connection);
+    if (connection->result != 0)
+        return;
+    /* SQLite acts on the hint only for a file that grows in chunks. No page is smaller. */
+    int chunk_bytes = 512;
+    sqlite3_file_control(connection->db, "main", SQLITE_FCNTL_CHUNK_SIZE, &chunk_bytes);
+    if (sqlite3_file_control(connection->db, "main", SQLITE_FCNTL_SIZE_HINT, &bytes) != SQLITE_OK)
+        connection_fail(connection, -EIO, "the database cannot grow: its disk is full or failing");
 }

@@ -17,6 +17,7 @@ struct connection {
     struct codec codec;
     int result;
     struct jp_error error;
+    bool lacked_space; /* SQLite's latest failure is one that a full disk can cause. */
     struct {
         const char *sql;
         sqlite3_stmt *statement;
@@ -60,3 +61,13 @@ bool connection_unpack(struct connection *connection, const struct jp_buffer *di
                        sqlite3_stmt *row, int column, struct jp_buffer *out);
 /* Parses a column that holds packed JSON. NULL after a failure. */
 json_t *connection_unpack_json(struct connection *connection, sqlite3_stmt *row, int column);
+
+/* The database's size as this connection sees it, and the size of its file, which follows later. */
+int64_t connection_database_bytes(struct connection *connection);
+int64_t connection_file_bytes(struct connection *connection);
+
+/*
+ * Grows the file to hold the open transaction, or fails. Without that, a full disk could leave a
+ * committed log that cannot be applied, and so can never be emptied.
+ */
+void connection_claim_space(struct connection *connection);

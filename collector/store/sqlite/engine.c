@@ -6,6 +6,7 @@
 #include "jvmpulse/clock.h"
 #include "reader.h"
 #include "schema.h"
+#include "store/reserve.h"
 #include "trim.h"
 
 #include <errno.h>
@@ -20,18 +21,23 @@
 #define FILE_NAME "jvmpulse.db"
 /* The part of the size limit that is left to the write-ahead log, unless a quarter is less. */
 #define LOG_ALLOWANCE_BYTES (INT64_C(32) << 20)
+/* The reserve's size, unless a sixteenth of the size limit is less. */
+#define RESERVE_BYTES (INT64_C(8) << 20)
+/* On a full disk, a step removes this many records, or as many fewer as it has room for. */
+#define CRAMPED_STEP_RECORDS 256
 /* A failed write must be forgotten, or a balancer that acts on it would never send another. */
 #define UNHEALTHY_NANOS (30 * JP_NANOS_PER_SECOND)
 
 struct sqlite_store {
     struct store store;
-    struct store_limits limits;
+    struct store_limits limits; /* Without the reserve's part of the size. */
     char path[PATH_MAX];
     atomic_uint_least64_t removed_for_age;
     atomic_uint_least64_t removed_for_size;
 
     pthread_mutex_t write_lock;
     struct connection writer;
+    struct reserve reserve;
 
     /* A lock of their own, so that a health check does not wait for a batch. */
     pthread_mutex_t health_lock;
@@ -69,19 +75,49 @@ static int64_t max_database_bytes(const struct sqlite_store *self)
     return limit > 0 ? limit - JP_MIN(limit / 4, LOG_ALLOWANCE_BYTES) : INT64_MAX;
 }
 
-static int trim(struct store *store, struct jp_error *error)
+/* Gives back the space that a failed or interrupted write took, if it can. */
+static void empty_log(struct sqlite_store *self)
 {
-    struct sqlite_store *self = (struct sqlite_store *)store;
-    pthread_mutex_lock(&self->write_lock);
+    struct jp_error ignored;
+    trim_log(&self->writer);
+    connection_finish(&self->writer, &ignored);
+}
+
+static int take_trim_step(struct sqlite_store *self, uint64_t max_records, struct jp_error *error)
+{
     const struct trim_step step =
-        trim_records(&self->writer, oldest_millis(self), max_database_bytes(self));
+        trim_records(&self->writer, oldest_millis(self), max_database_bytes(self), max_records);
     self->removed_for_age += step.removed_for_age;
     self->removed_for_size += step.removed_for_size;
     if (step.removed_for_age + step.removed_for_size > 0 || is_over_size(self))
         trim_log(&self->writer);
     const int result = connection_finish(&self->writer, error);
-    pthread_mutex_unlock(&self->write_lock);
     return result < 0 ? result : step.unfinished;
+}
+
+static int take_cramped_step(struct sqlite_store *self, struct jp_error *error)
+{
+    int result = -EIO;
+    reserve_release(&self->reserve);
+    for (uint64_t records = CRAMPED_STEP_RECORDS; records > 0 && result == -EIO; records /= 4) {
+        empty_log(self);
+        result = take_trim_step(self, records, error);
+    }
+    if (result < 0)
+        empty_log(self);
+    (void)reserve_fill(&self->reserve);
+    return result;
+}
+
+static int trim(struct store *store, struct jp_error *error)
+{
+    struct sqlite_store *self = (struct sqlite_store *)store;
+    pthread_mutex_lock(&self->write_lock);
+    int result = take_trim_step(self, UINT64_MAX, error);
+    if (result == -EIO && self->writer.lacked_space)
+        result = take_cramped_step(self, error);
+    pthread_mutex_unlock(&self->write_lock);
+    return result;
 }
 
 static void note_health(struct sqlite_store *self, const struct jp_error *failure)
@@ -93,13 +129,25 @@ static void note_health(struct sqlite_store *self, const struct jp_error *failur
     pthread_mutex_unlock(&self->health_lock);
 }
 
+static int write_batch(struct sqlite_store *self, struct store_batch *batch,
+                       struct store_outcome *outcome, struct jp_error *error)
+{
+    int result = reserve_fill(&self->reserve);
+    if (result != 0)
+        return jp_fail(error, -EIO, "no room for the store's reserve: %s", strerror(-result));
+    append_batch(&self->writer, batch, oldest_millis(self), outcome);
+    result = connection_finish(&self->writer, error);
+    if (result == -EIO)
+        empty_log(self);
+    return result;
+}
+
 static int append(struct store *store, struct store_batch *batch, struct store_outcome *outcome,
                   struct jp_error *error)
 {
     struct sqlite_store *self = (struct sqlite_store *)store;
     pthread_mutex_lock(&self->write_lock);
-    append_batch(&self->writer, batch, oldest_millis(self), outcome);
-    const int result = connection_finish(&self->writer, error);
+    const int result = write_batch(self, batch, outcome, error);
     pthread_mutex_unlock(&self->write_lock);
 
     if (result == -EIO)
@@ -150,7 +198,7 @@ static void usage(struct store *store, struct store_usage *out)
 {
     const struct sqlite_store *self = (struct sqlite_store *)store;
     *out = (struct store_usage){
-        .disk_bytes = (uint64_t)disk_bytes(self),
+        .disk_bytes = (uint64_t)(disk_bytes(self) + self->reserve.bytes),
         .removed_for_age = self->removed_for_age,
         .removed_for_size = self->removed_for_size,
     };
@@ -193,6 +241,15 @@ static int create_file(char *path)
     return 0;
 }
 
+static int open_writer(struct sqlite_store *self, struct jp_error *error)
+{
+    connection_open(&self->writer, self->path);
+    schema_prepare(&self->writer);
+    connection_execute(&self->writer, "PRAGMA cache_size = -16384; PRAGMA temp_store = MEMORY;"
+                                      "PRAGMA journal_size_limit = 8388608");
+    return connection_finish(&self->writer, error);
+}
+
 static int open_database(struct sqlite_store *self, const char *folder, struct jp_error *error)
 {
     /* The leading "./" keeps SQLite from reading a name that starts with "file:" as a URI. */
@@ -203,14 +260,22 @@ static int open_database(struct sqlite_store *self, const char *folder, struct j
         return jp_fail(error, -cause, "cannot write to the data folder %.300s: %s", folder,
                        strerror(cause));
 
-    connection_open(&self->writer, self->path);
-    schema_prepare(&self->writer);
-    connection_execute(&self->writer, "PRAGMA cache_size = -16384; PRAGMA temp_store = MEMORY;"
-                                      "PRAGMA journal_size_limit = 8388608");
+    (void)snprintf(self->reserve.path, sizeof(self->reserve.path), "%s-reserve", self->path);
     struct jp_error failure;
-    const int result = connection_finish(&self->writer, &failure);
+    int result = open_writer(self, &failure);
+    if (result == -EIO && self->writer.lacked_space) {
+        connection_close(&self->writer);
+        reserve_release(&self->reserve);
+        result = open_writer(self, &failure);
+    }
     if (result != 0)
         return jp_fail(error, result, "cannot open the store %s: %s", self->path, failure.text);
+    /*
+     * A collector that was killed may have written a batch and not synced it. This syncs it, before
+     * its sender is told that the records are stored already.
+     */
+    empty_log(self);
+    (void)reserve_fill(&self->reserve);
     return 0;
 }
 
@@ -222,6 +287,11 @@ int store_open_sqlite(const char *folder, const struct store_limits *limits, str
         return jp_fail(error, -ENOMEM, "out of memory");
     self->store.engine = &sqlite_engine;
     self->limits = *limits;
+    self->reserve.bytes = RESERVE_BYTES;
+    if (limits->max_bytes > 0) {
+        self->reserve.bytes = JP_MIN(limits->max_bytes / 16, RESERVE_BYTES);
+        self->limits.max_bytes -= self->reserve.bytes;
+    }
     pthread_mutex_init(&self->write_lock, NULL);
     pthread_mutex_init(&self->health_lock, NULL);
     const int result = open_database(self, folder, error);

@@ -30,7 +30,7 @@ static bool remove_oldest(struct connection *connection, int64_t before_millis)
 }
 
 struct trim_step trim_records(struct connection *connection, int64_t oldest_millis,
-                              int64_t max_bytes)
+                              int64_t max_bytes, uint64_t max_records)
 {
     struct trim_step step = {0};
     if (find_oldest(connection, oldest_millis) == 0 && used_bytes(connection) <= max_bytes)
@@ -45,13 +45,32 @@ struct trim_step trim_records(struct connection *connection, int64_t oldest_mill
             step.removed_for_size++;
         else
             break;
-        step.unfinished = jp_monotonic_nanos() > deadline;
+        step.unfinished = jp_monotonic_nanos() > deadline ||
+                          step.removed_for_age + step.removed_for_size >= max_records;
     }
     connection_execute(connection, "PRAGMA incremental_vacuum; COMMIT");
     return connection->result == 0 ? step : (struct trim_step){0};
 }
 
+/* False if a reader was in the way. */
+static bool checkpoint(struct connection *connection)
+{
+    return connection_run(connection, "PRAGMA wal_checkpoint(TRUNCATE)", "") == 0;
+}
+
 void trim_log(struct connection *connection)
 {
-    connection_execute(connection, "PRAGMA wal_checkpoint(TRUNCATE)");
+    if (!checkpoint(connection) ||
+        connection_file_bytes(connection) <= connection_database_bytes(connection))
+        return;
+    /*
+     * Space was claimed for a batch that was never committed. SQLite shortens a file only when it
+     * vacuums a free page, so this makes some.
+     */
+    connection_execute(connection,
+                       "BEGIN IMMEDIATE;"
+                       "INSERT INTO processes (uuid, summary) VALUES (x'', zeroblob(16384));"
+                       "DELETE FROM processes WHERE uuid = x'';"
+                       "PRAGMA incremental_vacuum; COMMIT");
+    checkpoint(connection);
 }

@@ -10,11 +10,11 @@ struct trim_step {
 };
 
 /*
- * For one short transaction, removes the oldest records while they were made before
- * `oldest_millis` or the database is over `max_bytes`, and shrinks the database by as much.
+ * For one short transaction, removes up to `max_records` of the oldest records while they were made
+ * before `oldest_millis` or the database is over `max_bytes`, and shrinks the database by as much.
  */
 struct trim_step trim_records(struct connection *connection, int64_t oldest_millis,
-                              int64_t max_bytes);
+                              int64_t max_bytes, uint64_t max_records);
 
 /* Applies and empties the write-ahead log. Only then does a shrunken database leave the disk. */
 void trim_log(struct connection *connection);

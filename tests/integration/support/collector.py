@@ -5,6 +5,7 @@ import re
 import subprocess
 import urllib.parse
 import urllib.request
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -37,13 +38,21 @@ def jvmpulse(*args: object, check: bool = True, **how: Any) -> subprocess.Comple
 class Collector:
     """`jvmpulse serve`. The query helpers take filters as keywords, such as service="shop"."""
 
-    def __init__(self, folder: Path, *flags: str, port: int = 0, command: Path = JVMPULSE) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        *flags: str,
+        port: int = 0,
+        command: Path = JVMPULSE,
+        launcher: Sequence[str] = (),
+    ) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         self.data = folder / "data"
         self._log = folder / "collector.log"
+        place = ["--listen", f"127.0.0.1:{port}", "--data", str(self.data)]
         with open(self._log, "wb") as log:
             self.process = subprocess.Popen(
-                [command, "serve", "--listen", f"127.0.0.1:{port}", "--data", self.data, *flags],
+                [*launcher, command, "serve", *place, *flags],
                 stdin=subprocess.DEVNULL,
                 stderr=log,
             )
