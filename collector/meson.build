@@ -14,6 +14,7 @@ collector_sources = files(
   'query/flags.c',
   'query/frames.c',
   'query/frequent_stacks.c',
+  'query/input.c',
   'query/labels.c',
   'query/late_identity.c',
   'query/line_reader.c',

@@ -54,7 +54,7 @@ static void show_progress(struct import *import, const char *path, struct line_r
     char share[16] = "";
     if (stat(path, &info) == 0 && S_ISREG(info.st_mode) && info.st_size > 0)
         snprintf(share, sizeof(share), "%.0f%%, ",
-                 100.0 * (double)gzoffset(reader->file) / (double)info.st_size);
+                 100.0 * (double)reader->input.offset / (double)info.st_size);
     clear_progress(import);
     fputs("jvmpulse: ", stderr);
     print_plain(stderr, basename(path));
@@ -100,13 +100,13 @@ static int send_batch(struct import *import, struct jp_error *error)
     return 0;
 }
 
-static int check_line(const struct line_reader *reader, struct jp_error *error)
+static int check_line(struct line_reader *reader, struct jp_error *error)
 {
     if (reader->size > HTTP_MAX_LINE_BYTES)
         return jp_fail(error, -E2BIG, "a collector takes lines of %zu MiB at most",
                        HTTP_MAX_LINE_BYTES / HTTP_MIB);
     struct jp_record record __attribute__((cleanup(jp_record_free))) = {0};
-    const int result = jp_record_parse(reader->line, reader->size, &record, error);
+    const int result = line_reader_parse(reader, &record, error);
     return result != 0 ? result : jp_record_validate(&record, error);
 }
 
@@ -115,11 +115,10 @@ static int add_line(struct import *import, const char *path, struct line_reader 
                     struct jp_error *error)
 {
     struct jp_error cause;
-    if (check_line(reader, &cause) != 0) {
+    const int verdict = check_line(reader, &cause);
+    if (verdict != 0) {
         clear_progress(import);
-        if (reader->unterminated && reader->line[0] == '{' && reader->line[reader->size - 1] != '}')
-            reader->cut_off = true;
-        else if (++import->bad_lines <= MAX_NAMED_LINES)
+        if (verdict != -ENODATA && ++import->bad_lines <= MAX_NAMED_LINES)
             print_message("%s: line %zu: %s", path, reader->number, cause.text);
         return 0;
     }
@@ -160,7 +159,7 @@ static int send_file(struct import *import, const char *path, struct jp_error *e
         print_message("%s: line %zu: %s; the rest of this file was not read", path, reader.number,
                       cause.text);
     else if (reader.cut_off)
-        print_message("warning: %s is cut off; it was read up to the cut", path);
+        line_reader_warn_of_cut(path);
     if (result == 0 && status == 0)
         show_progress(import, path, &reader);
     line_reader_close(&reader);

@@ -112,7 +112,9 @@ static int pass_on(const struct file_scan *scan, const struct jp_record *record,
 static int read_record(const struct file_scan *scan, struct line_reader *reader, const char *path)
 {
     struct jp_record record __attribute__((cleanup(jp_record_free))) = {0};
-    int result = jp_record_parse(reader->line, reader->size, &record, scan->error);
+    int result = line_reader_parse(reader, &record, scan->error);
+    if (result == -ENODATA)
+        return 0;
     const bool wanted = result == 0 && may_be_selected(scan, &record);
     if (wanted)
         result = jp_record_validate(&record, scan->error);
@@ -184,7 +186,7 @@ static int read_file(const struct file_scan *scan, const char *path)
         const struct jp_error cause = *scan->error;
         jp_fail(scan->error, result, "%s: line %zu: %s", path, reader.number, cause.text);
     } else if (reader.cut_off) {
-        print_message("warning: %s is cut off; it was read up to the cut", path);
+        line_reader_warn_of_cut(path);
     }
     line_reader_close(&reader);
     return result;

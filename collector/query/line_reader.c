@@ -1,31 +1,29 @@
 #include "query/line_reader.h"
 
+#include "query/print.h"
+
 #include <ctype.h>
 #include <errno.h>
 #include <string.h>
-#include <unistd.h>
 
 #define UTF8_BOM "\xef\xbb\xbf"
+#define RECORD_START "{\"type\":\""
+/* A nested object may start as a record does. Each try costs a pass over the line. */
+#define MAX_RECORD_STARTS 4
 
 int line_reader_open(struct line_reader *reader, const char *path, struct jp_error *error)
 {
     *reader = (struct line_reader){0};
-    reader->file = strcmp(path, "-") == 0 ? gzdopen(dup(STDIN_FILENO), "rb") : gzopen(path, "rbe");
-    return reader->file ? 0 : jp_fail(error, -EIO, "cannot open %s: %s", path, strerror(errno));
+    return input_open(&reader->input, path, error);
 }
 
-/* Returns the number of bytes read, or a negative errno. */
+/* Returns what input_read() does. */
 static int refill(struct line_reader *reader, struct jp_error *error)
 {
-    const int size = gzread(reader->file, reader->chunk, sizeof(reader->chunk));
-    int cause;
-    gzerror(reader->file, &cause);
-    if (size < 0)
-        return jp_fail(error, -EIO, "cannot read: %s",
-                       cause == Z_ERRNO ? strerror(errno) : "the gzip data is damaged");
-    reader->cut_off |= cause == Z_BUF_ERROR;
+    const int size = input_read(&reader->input, reader->chunk, sizeof(reader->chunk), error);
+    reader->cut_off |= reader->input.cut_off;
     reader->chunk_start = 0;
-    reader->chunk_end = (size_t)size;
+    reader->chunk_end = (size_t)JP_MAX(size, 0);
     return size;
 }
 
@@ -36,6 +34,8 @@ static int read_raw_line(struct line_reader *reader, struct jp_error *error)
     for (const char *newline = NULL; !newline;) {
         const int result = reader->chunk_start < reader->chunk_end ? 1 : refill(reader, error);
         reader->unterminated = result == 0;
+        if (result == 0 && reader->text.size == 0 && !reader->input.ended)
+            continue;
         if (result <= 0)
             return result < 0 ? result : reader->text.size > 0;
         const char *start = reader->chunk + reader->chunk_start;
@@ -74,8 +74,63 @@ int line_reader_next(struct line_reader *reader, struct jp_error *error)
     return 1;
 }
 
+/* Whether the text opens a JSON object and never closes it. */
+static bool is_unclosed(const char *text, size_t size)
+{
+    size_t depth = 0;
+    bool in_string = false;
+    for (size_t i = 0; i < size; i++) {
+        if (text[i] == '"')
+            in_string = !in_string;
+        else if (in_string)
+            i += text[i] == '\\';
+        else if (text[i] == '{')
+            depth++;
+        else if (text[i] == '}' && --depth == 0)
+            return false;
+    }
+    return text[0] == '{';
+}
+
+/* What `cat` or `>>` put straight after a cut. */
+static bool parse_after_cut(struct line_reader *reader, struct jp_record *record)
+{
+    char *start = reader->line;
+    for (int i = 0; i < MAX_RECORD_STARTS && (start = strstr(start + 1, RECORD_START)); i++) {
+        const size_t skipped = (size_t)(start - reader->line);
+        struct jp_error ignored;
+        if (is_unclosed(reader->line, skipped) &&
+            jp_record_parse(start, reader->size - skipped, record, &ignored) == 0) {
+            reader->line = start;
+            reader->size -= skipped;
+            return true;
+        }
+    }
+    return false;
+}
+
+int line_reader_parse(struct line_reader *reader, struct jp_record *record, struct jp_error *error)
+{
+    int result = jp_record_parse(reader->line, reader->size, record, error);
+    if (result != -EINVAL)
+        return result;
+    /* After a power cut, zeros may stand for the last bytes written. */
+    const bool ends_in_zeros = reader->line[reader->size - 1] == '\0';
+    if (parse_after_cut(reader, record))
+        result = 0;
+    else if (ends_in_zeros || is_unclosed(reader->line, reader->size))
+        result = -ENODATA;
+    reader->cut_off |= result != -EINVAL;
+    return result;
+}
+
+void line_reader_warn_of_cut(const char *path)
+{
+    print_message("warning: %s is cut off; every whole line in it was read", path);
+}
+
 void line_reader_close(struct line_reader *reader)
 {
-    gzclose(reader->file);
+    input_close(&reader->input);
     jp_buffer_free(&reader->text);
 }

@@ -2,18 +2,16 @@
 #pragma once
 
 #include "jvmpulse/buffer.h"
-#include "jvmpulse/record.h"
-
-#include <zlib.h>
+#include "query/input.h"
 
 struct line_reader {
     char *line; /* The caller may overwrite it. */
     size_t size;
     size_t number;
-    bool unterminated; /* The file ended before this line's newline. */
-    bool cut_off;      /* The gzip stream ended early. */
+    bool unterminated; /* The end or a cut came before this line's newline. */
+    bool cut_off;      /* A cut has been met. */
 
-    gzFile file;
+    struct input input;
     struct jp_buffer text;
     size_t chunk_start;
     size_t chunk_end;
@@ -24,4 +22,10 @@ struct line_reader {
 int line_reader_open(struct line_reader *reader, const char *path, struct jp_error *error);
 /* Returns 1 for a line, 0 at the end, or a negative errno. */
 int line_reader_next(struct line_reader *reader, struct jp_error *error);
+/*
+ * Like jp_record_parse() on the present line, but returns -ENODATA for what a cut left of a record.
+ * If a whole record follows that on the same line, it becomes the line.
+ */
+int line_reader_parse(struct line_reader *reader, struct jp_record *record, struct jp_error *error);
+void line_reader_warn_of_cut(const char *path);
 void line_reader_close(struct line_reader *reader);
