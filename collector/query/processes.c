@@ -6,7 +6,8 @@
 #include <errno.h>
 #include <string.h>
 
-/* The field of a listed process that holds its whole summary, printed: a fraction of the parsed size. */
+/* The field of a listed process that holds its whole summary, printed: a fraction of the parsed
+ * size. */
 #define PRINTED "printed"
 /* About what a brief summary takes. */
 #define BRIEF_BYTES 2048
@@ -157,15 +158,48 @@ static json_t *sorted(json_t *summaries)
     return json_incref(result);
 }
 
+static void put_memory(struct jp_buffer *note, const char *name, const json_t *used,
+                       const json_t *limit)
+{
+    if (!json_is_number(used))
+        return;
+    jp_buffer_printf(note, ", %s %s", name, format_bytes(json_number_value(used)).text);
+    if (json_number_value(limit) > 0)
+        jp_buffer_printf(note, " of %s", format_bytes(json_number_value(limit)).text);
+}
+
+static bool has_vanished(const json_t *summary)
+{
+    return strcmp(jp_field_text(summary, "status"), "vanished") == 0;
+}
+
+static void add_note(struct table *table, const json_t *summary)
+{
+    JP_AUTO_BUFFER struct jp_buffer note = {0};
+    if (has_vanished(summary)) {
+        const json_t *last = json_object_get(summary, "cpuAndMemory");
+        jp_buffer_puts(&note, "ended abruptly");
+        put_memory(&note, "last heap", json_object_get(last, "heapMemoryTotalUsed"),
+                   json_object_get(last, "heapMemoryMax"));
+        put_memory(&note, "last RSS", json_object_get(last, "vmRSS"),
+                   json_object_get(json_object_get(last, "container"), "memoryLimitBytes"));
+    }
+    table_add(table, note.data);
+}
+
 static int print_table(json_t *summaries, FILE *out)
 {
-    static const char *const headings[] = {"SERVICE", "HOST", "PID",    "STATUS",
-                                           "FIRST",   "LAST", "PROCESS"};
-    struct table table = {.column_count = JP_COUNT(headings), .alignment = "llrllll"};
-    for (size_t i = 0; i < JP_COUNT(headings); i++)
-        table_add(&table, headings[i]);
+    static const char *const headings[] = {"SERVICE", "HOST", "PID",     "STATUS",
+                                           "FIRST",   "LAST", "PROCESS", "NOTE"};
     size_t i;
     json_t *summary;
+    bool has_notes = false;
+    json_array_foreach (summaries, i, summary) {
+        has_notes |= has_vanished(summary);
+    }
+    struct table table = {.column_count = JP_COUNT(headings) - !has_notes, .alignment = "llrlllll"};
+    for (i = 0; i < table.column_count; i++)
+        table_add(&table, headings[i]);
     json_array_foreach (summaries, i, summary) {
         table_add(&table, jp_field_text(summary, "service"));
         table_add(&table, jp_field_text(summary, "host"));
@@ -177,6 +211,8 @@ static int print_table(json_t *summaries, FILE *out)
         table_add(&table, format_time(jp_field_integer(summary, "firstMillis")).text);
         table_add(&table, format_time(jp_field_integer(summary, "lastMillis")).text);
         table_add(&table, jp_field_text(summary, "processUuid"));
+        if (has_notes)
+            add_note(&table, summary);
     }
     return table_finish(&table, out);
 }

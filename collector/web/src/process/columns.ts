@@ -22,6 +22,10 @@ function memoryColumn(
   return { ...column, cell };
 }
 
+function statusCell(process: Process): Child {
+  return [statusBadge(process), process.status === "vanished" && h("div.note", " ended abruptly")];
+}
+
 function gcCell(process: Process): Child {
   const [time, share] = [gcMillis(process.cpuAndMemory), gcShare(process)];
   return [optional(time, millis), share !== undefined && h("div.note", ` ${percent(share)}`)];
@@ -59,7 +63,7 @@ export function processColumns(route: Route, groupedBy: string): Column<Process>
   };
   return [
     { title: "Process", key: processName, cell: nameCell },
-    { title: "Status", key: ({ status }) => STATUS_ORDER.indexOf(status), cell: statusBadge },
+    { title: "Status", key: ({ status }) => STATUS_ORDER.indexOf(status), cell: statusCell },
     numberColumn(
       "CPU",
       (process) => process.cpuAndMemory?.processCpuCores,

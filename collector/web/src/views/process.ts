@@ -2,7 +2,7 @@
 import { bytes, cores, count, millis, nanos, optional } from "../format";
 import { totalsTable } from "../methods/tables";
 import { processCharts } from "../process/charts";
-import { agentCard, identityCard, latestRecordsCard, warningsBanner } from "../process/details";
+import { abruptEndBanner, agentCard, identityCard, latestRecordsCard, warningsBanner } from "../process/details";
 import { viewLinks } from "../process/links";
 import { gcMillis, isLive, processName, statusBadge } from "../process/summary";
 import type { Process } from "../records";
@@ -98,6 +98,7 @@ export const processView: View = {
       process.info?.processStartMillis,
     );
     return [
+      abruptEndBanner(process),
       warningsBanner(process.agentStatus),
       latestFigures(process),
       charts.length > 0
