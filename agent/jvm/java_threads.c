@@ -10,6 +10,7 @@
 #include "support/cost.h"
 #include "support/status.h"
 
+#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -20,6 +21,7 @@
 
 static jvmtiEnv *threads_env;
 static task_end_listener *_Atomic task_end_listeners[TASK_ACCOUNTS];
+static void (*_Atomic sigterm_listener)(void);
 
 jthread thread_borrow(struct thread *thread)
 {
@@ -99,6 +101,21 @@ static void read_name(JNIEnv *jni, struct thread *thread, jthread java)
     (*jni)->DeleteLocalRef(jni, info.context_class_loader);
 }
 
+void threads_at_sigterm(void (*listener)(void))
+{
+    sigterm_listener = listener;
+}
+
+/* The JDK runs a signal's Java handler on a new thread, which it names after the signal. */
+static void notice_sigterm(struct thread *thread)
+{
+    char name[THREAD_NAME_SIZE];
+    thread_name(thread, name);
+    void (*listener)(void) = sigterm_listener;
+    if (listener && strcmp(name, "SIGTERM handler") == 0)
+        listener();
+}
+
 static void JNICALL on_thread_start(jvmtiEnv *env, JNIEnv *jni, jthread java)
 {
     struct thread *thread = threads_add((pid_t)syscall(SYS_gettid));
@@ -108,6 +125,7 @@ static void JNICALL on_thread_start(jvmtiEnv *env, JNIEnv *jni, jthread java)
     read_name(jni, thread, java);
     replace_reference(jni, thread, (*jni)->NewGlobalRef(jni, java));
     (*env)->SetThreadLocalStorage(env, java, thread);
+    notice_sigterm(thread);
 }
 
 static void JNICALL on_thread_end(jvmtiEnv *env, JNIEnv *jni, jthread java)

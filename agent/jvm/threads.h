@@ -116,3 +116,6 @@ static inline clockid_t thread_cpu_clock(pid_t tid)
 {
     return (clockid_t)(~(uint32_t)tid << 3 | 6);
 }
+
+/* `listener` runs when the JVM gets SIGTERM, before any shutdown hook. */
+void threads_at_sigterm(void (*listener)(void));

@@ -11,7 +11,7 @@
 
 /* A batch that is delivered this soon never touches the disk. */
 #define GRACE_NS (500 * JP_NANOS_PER_MILLI)
-/* YARN sends SIGKILL 250 ms after SIGTERM. */
+/* A JVM that is slow to exit may be killed. */
 #define EXIT_GRACE_NS (50 * JP_NANOS_PER_MILLI)
 #define SAVE_PAUSE_NS JP_NANOS_PER_SECOND
 /* Between looks for what other processes have left. */

@@ -67,7 +67,9 @@ int spool_file_write(int fd, const struct batch *batch)
 static int read_header(int fd, struct header *header, struct batch *out)
 {
     struct stat info;
-    const int error = fstat(fd, &info) ? -errno : read_at(fd, 0, sizeof(*header), header);
+    if (fstat(fd, &info) != 0)
+        return -EIO;
+    const int error = read_at(fd, 0, sizeof(*header), header);
     if (error)
         return error == -ENODATA ? -EBADMSG : error;
     if (memcmp(header->magic, MAGIC, sizeof(header->magic)) != 0 ||

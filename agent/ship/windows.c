@@ -8,6 +8,7 @@
 #include "support/status.h"
 #include "support/wait.h"
 
+#include <stdatomic.h>
 #include <string.h>
 
 #define THREAD_NAME "jvmpulse-window"
@@ -42,6 +43,7 @@ struct change {
 /* Also under the lock. */
 static struct change *pending;
 static bool announced;
+static _Atomic bool hurried;
 
 static void enter_phase(enum phase next)
 {
@@ -66,7 +68,7 @@ static bool await_end_of(enum phase current, int64_t deadline)
 static bool await_work(int64_t deadline, struct change **change)
 {
     pthread_mutex_lock(&lock);
-    while (phase == PHASE_RUNNING && !pending && wait_until(&changed, &lock, deadline))
+    while (phase == PHASE_RUNNING && !pending && !hurried && wait_until(&changed, &lock, deadline))
         continue;
     const bool running = phase == PHASE_RUNNING;
     *change = pending;
@@ -198,6 +200,13 @@ static struct window cut_short(const struct options *next)
     return window;
 }
 
+static void ship_early(JNIEnv *jni)
+{
+    struct window window = schedule_cut(&schedule, now(), true);
+    window.final = false;
+    ship_window(jni, window);
+}
+
 static void discard(struct record_sink *sink, const char *type, json_t *fields)
 {
     json_decref(fields);
@@ -278,6 +287,8 @@ static void run(void *unused)
     while (await_work(stopped ? INT64_MAX : next_deadline(jni), &change)) {
         if (!stopped && schedule_remaining(&schedule, now()) == 0)
             ship_window(jni, schedule_cut(&schedule, now(), false));
+        if (atomic_exchange(&hurried, false) && !stopped)
+            ship_early(jni);
         if (change)
             carry_out(jni, change);
     }
@@ -344,6 +355,16 @@ void windows_await_delivery(int64_t timeout_ns)
         continue;
     pthread_mutex_unlock(&lock);
     shipper_await_delivery(deadline);
+}
+
+void windows_hurry(void)
+{
+    pthread_mutex_lock(&lock);
+    if (phase == PHASE_RUNNING) {
+        hurried = true;
+        pthread_cond_broadcast(&changed);
+    }
+    pthread_mutex_unlock(&lock);
 }
 
 void windows_finish(int64_t timeout_ns)

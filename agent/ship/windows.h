@@ -18,6 +18,9 @@ bool windows_change(const struct options *options);
 /* Has it send an AgentStatus that covers no time, leaving the window open. Same caller. */
 void windows_report(void);
 
+/* Has it end the open window and method window now, and go on. For any thread; does not wait. */
+void windows_hurry(void);
+
 /* Waits until the records so far have arrived or met a failure, which is logged. Same caller. */
 void windows_await_delivery(int64_t timeout_ns);
 

@@ -2,11 +2,14 @@
 
 import gzip
 import itertools
+import json
 import os
+import resource
 import shutil
 import socket
 import stat
 import time
+from email.utils import formatdate
 
 import pytest
 
@@ -100,6 +103,26 @@ class TestCollector:
         assert {post.path for post in receiver.posts} == {"/v1/records"}
         assert "hunter2" not in failure + recovery + str(receiver.posts)
 
+    @pytest.mark.parametrize("form", ["seconds", "date"])
+    def test_retry_after_is_honoured(self, java, receiver, form):
+        receiver.script = [429]
+        receiver.retry_after = lambda: (
+            "1" if form == "seconds" else formatdate(receiver.posts[0].arrived + 2, usegmt=True)
+        )
+        with start(java, f"collector={receiver.url},interval=50ms"):
+            wait_until(receiver.accepted, "the retry")
+        assert receiver.posts[1].arrived - receiver.posts[0].arrived >= 1
+
+    def test_a_huge_retry_after_does_not_hold_back_the_last_attempt(self, java, receiver):
+        receiver.script = [503]
+        receiver.retry_after = lambda: "9" * 30
+        jvm = start(java, f"collector={receiver.url},file=out,interval=50ms")
+        await_windows(jvm.cwd / "out", 20)
+        wait_until(lambda: receiver.posts, "the first attempt")
+        assert len(receiver.posts) == 1
+        jvm.wait(30)
+        assert_complete(receiver.accepted())
+
     def test_a_refused_batch_is_counted_and_blocks_nothing(self, java, receiver):
         receiver.script = [200, 400]
         jvm = start(java, f"collector={receiver.url},interval=50ms")
@@ -153,6 +176,37 @@ class TestFile:
         (tmp_path / "out").write_text('{"type":"Pro')
         run(java, f"file={tmp_path}/out")
         assert (tmp_path / "out").read_text().startswith('{"type":"Pro\n{')
+
+    @pytest.mark.parametrize(
+        ("kept", "lines"), [(3, [0]), (12, [0]), (2000, range(1, 5000)), (-3, [5000])]
+    )
+    def test_a_cut_gzip_member_does_not_spoil_the_next_run(self, java, tmp_path, kept, lines):
+        first = gzip.compress(b'{"n":-1}\n', mtime=0)
+        text = "".join(f'{{"n":{n}}}\n' for n in range(5000))
+        (tmp_path / "out.gz").write_bytes(first + gzip.compress(text.encode(), mtime=0)[:kept])
+        assert "cut off" in run(java, f"file={tmp_path}/out.gz").stderr
+        records = [
+            json.loads(line)
+            for line in gzip.decompress((tmp_path / "out.gz").read_bytes()).splitlines()
+        ]
+        old = [record["n"] for record in records if "n" in record]
+        assert old == list(range(-1, len(old) - 1))
+        assert len(old) - 1 in lines
+        assert_complete(records[len(old) :])
+
+    @pytest.mark.parametrize("name", ["out", "out.gz"])
+    def test_a_full_disk_leaves_whole_records_and_loses_none(self, java, name):
+        limit = ["prlimit", "--fsize=12000:unlimited"]
+        jvm = start(
+            java, f"file={name},interval=20ms", launcher=limit, jvm_flags=["-XX:-UsePerfData"]
+        )
+        wait_until(lambda: "File too large" in jvm.stderr, "the disk to fill")
+        resource.prlimit(jvm.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+        wait_until(lambda: "again" in jvm.stderr, "recovery")
+        assert len(jvm.wait().stderr.splitlines()) == 2
+        content = (jvm.cwd / name).read_bytes()
+        text = gzip.decompress(content) if name.endswith(".gz") else content
+        assert_complete([json.loads(line) for line in text.splitlines()])
 
     def test_rotation_keeps_the_newest_records_under_the_cap(self, java, receiver):
         jvm = start(java, f"collector={receiver.url},file=out,interval=10ms,disk=128k")

@@ -135,7 +135,7 @@ def test_a_kill_during_a_hung_send_keeps_exact_counts(spool, receiver, tmp_path)
 @pytest.mark.parametrize("status", [503, NEVER], ids=["refusing", "silent"])
 def test_what_is_left_at_exit_goes_only_to_the_same_destination(spool, receiver, status):
     receiver.status = status
-    stderr = spool.start("flush_timeout=2s").wait().stderr
+    stderr = spool.start("flush_timeout=3s").wait().stderr
     assert "in the spool" in stderr
     assert "not delivered" not in stderr
     left = spool.files()
@@ -157,9 +157,10 @@ def test_jvms_share_a_folder_and_send_each_batch_once(spool, receiver):
     victim, *others = [spool.start() for _ in range(3)]
     wait_until(lambda: spool.text().count(b'"ProcessInfo"') == 3, "all three to use the spool")
     victim.kill()
+    seen = len(receiver.posts)
+    wait_until(lambda: len(receiver.posts) > seen + 1, "the victim's last request to be refused")
     receiver.status = 200
     for jvm in others:
-        jvm.send_line()
         jvm.process.terminate()
     for jvm in others:
         jvm.wait(check=False)
@@ -199,6 +200,7 @@ def test_format_1_is_read_and_bad_files_block_nothing(spool, receiver):
 
     jvm = spool.start()
     wait_until(lambda: "ignoring files" in jvm.stderr, "a whole round")
+    wait_until(lambda: len(receiver.accepted("Frozen")) == 2, "the sound files")
     jvm.wait()
     frozen = [r["type"] for r in receiver.accepted() if r["processUuid"] == "frozen"]
     assert frozen == ["Frozen", "Profile", "Frozen"]

@@ -3,7 +3,9 @@
 import gzip
 import json
 import threading
-from dataclasses import dataclass
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
@@ -16,6 +18,7 @@ class Post:
     client_port: int
     status: int
     records: list[dict[str, Any]]
+    arrived: float = field(default_factory=time.time)
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -33,6 +36,8 @@ class _Handler(BaseHTTPRequestHandler):
             return
         self.send_response(status)
         self.send_header("Location", "/elsewhere")
+        if self.server.retry_after:
+            self.send_header("Retry-After", self.server.retry_after())
         reply = self.server.body
         self.send_header("Content-Length", str(len(reply)))
         self.end_headers()
@@ -50,6 +55,7 @@ class Receiver(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.status = 200
         self.body = b""
+        self.retry_after: Callable[[], str] | None = None
         self.script: list[int] = []
         self.posts: list[Post] = []
         self.closed = threading.Event()

@@ -30,7 +30,7 @@ public final class Rounds {
             Runtime.getRuntime().addShutdownHook(new Thread(Rounds::linger));
         }
         BufferedReader input =
-                new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
+            new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
         do {
             for (int i = 0; i < 1000; i++) {
                 work();
