@@ -118,7 +118,8 @@ static int add_entry(struct batch *batch, struct entry *entry, struct jp_intern 
     jp_buffer_append(&batch->entries, entry, sizeof(*entry));
     if (batch->entries.failed)
         jp_record_free(parsed);
-    return batch->entries.failed || processes->failed ? jp_fail(error, -ENOMEM, "out of memory") : 0;
+    return batch->entries.failed || processes->failed ? jp_fail(error, -ENOMEM, "out of memory")
+                                                      : 0;
 }
 
 static int compare_entries(const void *left, const void *right)

@@ -13,8 +13,8 @@ struct batch {
 };
 
 /*
- * Borrows the body, which is JSON lines, plain or in one or more gzip members, and checks all of it.
- * -EINVAL means bad input and -E2BIG input past a limit; both name the line. Call batch_close()
+ * Borrows the body, which is JSON lines, plain or in one or more gzip members, and checks all of
+ * it. -EINVAL means bad input and -E2BIG input past a limit; both name the line. Call batch_close()
  * either way.
  */
 int batch_open(struct batch *batch, const char *body, size_t size, struct jp_error *error);

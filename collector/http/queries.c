@@ -104,7 +104,8 @@ enum MHD_Result queries_answer(struct request *request)
         free(running);
         query_destroy(query);
         return reply_error(request, MHD_HTTP_SERVICE_UNAVAILABLE,
-                           "the collector is busy with other queries; try again");
+                           "the collector is busy, at its limit of %u queries; try again",
+                           HTTP_QUERY_SLOTS);
     }
     *running = (struct running_query){request->service, query};
     const struct stream_job job = {

@@ -176,8 +176,10 @@ static enum MHD_Result on_request(void *service, struct MHD_Connection *connecti
     if (request->body_state == BODY_TOO_LARGE)
         return refuse_size(request);
     if (request->body_state == BODY_NO_ROOM)
-        return reply_error(request, MHD_HTTP_SERVICE_UNAVAILABLE,
-                           "too many batches are waiting to be stored; try again");
+        return reply_error(
+            request, MHD_HTTP_SERVICE_UNAVAILABLE,
+            "the batches that wait to be stored are at their limit of %zu MiB; try again",
+            HTTP_MAX_PENDING_BYTES / HTTP_MIB);
     return exchange->route->answer(request);
 }
 
@@ -214,7 +216,8 @@ struct http_server *http_server_start(int listener, const struct guard *guard, s
         MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC;
     struct MHD_OptionItem options[] = {
         {MHD_OPTION_LISTEN_SOCKET, listener, NULL},
-        {MHD_OPTION_CONNECTION_LIMIT, connections_limit(service->connections) + HTTP_SPARE_CONNECTIONS, NULL},
+        {MHD_OPTION_CONNECTION_LIMIT,
+         connections_limit(service->connections) + HTTP_SPARE_CONNECTIONS, NULL},
         {MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)connections_notify, service->connections},
         {MHD_OPTION_THREAD_STACK_SIZE, CONNECTION_STACK_BYTES, NULL},
         {MHD_OPTION_CONNECTION_TIMEOUT, HTTP_IDLE_SECONDS, NULL},

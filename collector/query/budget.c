@@ -21,7 +21,8 @@ static int verdict(const struct budget *budget)
 static int exceed(struct budget *budget, size_t limit, const char *what, const char *advice)
 {
     if (!budget->exceeded)
-        jp_fail(&budget->cause, 0, "the query is over the limit of %zu %s; %s", limit, what, advice);
+        jp_fail(&budget->cause, 0, "the query is over the limit of %zu %s; %s", limit, what,
+                advice);
     budget->exceeded = true;
     return -E2BIG;
 }

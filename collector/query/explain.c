@@ -105,7 +105,8 @@ static void explain_command(struct query *query)
 
 static int find_reason(struct query *query, struct source *source, struct jp_error *error)
 {
-    const struct selection everything = {.from_millis = INT64_MIN, .to_millis = INT64_MAX, .budget = &query->budget};
+    const struct selection everything = {
+        .from_millis = INT64_MIN, .to_millis = INT64_MAX, .budget = &query->budget};
     json_auto_t *summaries = json_array();
     const int result = source->processes(source, &everything, collect, summaries, error);
     if (result != 0)

@@ -15,7 +15,8 @@ struct file_source {
     json_t *summaries;          /* By processUuid. Gathered on the way: a pipe reads only once. */
     struct jp_intern processes; /* Numbers for the keys of `seen`. */
     struct jp_intern seen;
-    struct jp_buffer charges; /* For each process, the size_t that the budget holds for its summary. */
+    struct jp_buffer
+        charges; /* For each process, the size_t that the budget holds for its summary. */
     struct budget *budget;
     struct held_records held;
 };

@@ -248,7 +248,8 @@ static int parse_time_limit(struct query *query, char *value, struct jp_error *e
 {
     int64_t nanos;
     if (jp_parse_duration(value, &nanos) != 0 || nanos < JP_NANOS_PER_MILLI)
-        return jp_fail(error, -EINVAL, "--time-limit takes a time such as 5m, not \"%.80s\"", value);
+        return jp_fail(error, -EINVAL, "--time-limit takes a time such as 5m, not \"%.80s\"",
+                       value);
     query->budget.allowed_millis = nanos / JP_NANOS_PER_MILLI;
     return 0;
 }

@@ -29,7 +29,8 @@ static int index_summary(void *by_group, json_t *summary)
     jp_buffer_printf(&group, GROUP_PREFIX "%s]", filter_value("process", summary, NULL));
     if (group.failed)
         return -ENOMEM;
-    return json_object_set_new(by_group, group.data, process_summary_brief(summary)) == 0 ? 0 : -ENOMEM;
+    return json_object_set_new(by_group, group.data, process_summary_brief(summary)) == 0 ? 0
+                                                                                          : -ENOMEM;
 }
 
 static int compare_stacks(const void *left, const void *right)

@@ -154,7 +154,8 @@ static int complete(struct query *query, struct jp_error *error)
     return lists_stacks(query) ? complete_stacks(query, error) : 0;
 }
 
-/* Listing records takes no memory and is how a store is exported, so it has all the time it needs. */
+/* Listing records takes no memory and is how a store is exported, so it has all the time it needs.
+ */
 static int complete_budget(struct query *query, enum query_caller caller, struct jp_error *error)
 {
     int64_t *allowed = &query->budget.allowed_millis;
@@ -183,7 +184,7 @@ int query_parse(const char *command, const struct query_parameter *parameters, s
                                                  .from_millis = INT64_MIN,
                                                  .to_millis = INT64_MAX,
                                                  .filters = query->filters,
- .budget = &query->budget};
+                                                 .budget = &query->budget};
     query->baseline = query->stacks.selection;
     query->baseline.filters = query->baseline_filters;
     query->frames.order = known->bit == FOR_DIFF ? ORDER_CHANGE : ORDER_SELF;
@@ -261,6 +262,7 @@ const char *query_skipped(const struct query *query, struct jp_error *text)
     const size_t skipped = query->budget.skipped;
     if (skipped == 0)
         return NULL;
-    jp_fail(text, 0, "profiles skipped because their encoding needs a newer jvmpulse: %zu", skipped);
+    jp_fail(text, 0, "profiles skipped because their encoding needs a newer jvmpulse: %zu",
+            skipped);
     return text->text;
 }

@@ -61,13 +61,15 @@ static int fill_reversed(const struct jp_call_tree *from, bool grouped, struct j
     return 0;
 }
 
-static int reverse(struct jp_call_tree *tree, bool grouped, struct budget *budget, struct jp_error *error)
+static int reverse(struct jp_call_tree *tree, bool grouped, struct budget *budget,
+                   struct jp_error *error)
 {
     struct jp_call_tree original = *tree;
     int result = jp_call_tree_init(tree);
     if (result == 0)
-        result = jp_call_tree_failed(&original) ? -ENOMEM
-                                                : fill_reversed(&original, grouped, tree, budget, error);
+        result = jp_call_tree_failed(&original)
+                     ? -ENOMEM
+                     : fill_reversed(&original, grouped, tree, budget, error);
     jp_call_tree_free(&original);
     return result;
 }

@@ -38,7 +38,8 @@ static struct budget *budget_of(const struct stack_merge *merge)
 
 static int check_tree(const struct stack_merge *merge)
 {
-    return jp_call_tree_failed(merge->tree) ? -ENOMEM : budget_check_tree(budget_of(merge), merge->tree);
+    return jp_call_tree_failed(merge->tree) ? -ENOMEM
+                                            : budget_check_tree(budget_of(merge), merge->tree);
 }
 
 static bool has_state(enum thread_states states, const char *state)

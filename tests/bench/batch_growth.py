@@ -10,8 +10,8 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
 
 from support.collector import Collector
 from support.records import Record, record
@@ -86,12 +86,6 @@ AXES: dict[str, Callable[[int], list[Record]]] = {
 }
 
 
-@dataclass
-class Cost:
-    seconds: dict[str, float]  # Of "ingest", and of each query.
-    kibibytes: int
-
-
 def cpu_seconds(pid: int) -> float:
     """Reads the clock that clock_getcpuclockid(3) names, which counts ended threads too."""
     return time.clock_gettime(~pid << 3 | 2)
@@ -101,7 +95,8 @@ def peak_kibibytes(pid: int) -> int:
     return int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0])
 
 
-def measure(body: bytes) -> Cost:
+def measure(body: bytes) -> dict[str, float]:
+    """CPU seconds under "ingest" and each query, and under "memory" the peak's rise in KiB."""
     with tempfile.TemporaryDirectory() as folder, Collector(Path(folder)) as collector:
         pid = collector.process.pid
         idle = peak_kibibytes(pid)
@@ -113,36 +108,31 @@ def measure(body: bytes) -> Cost:
             seconds[step] = cpu_seconds(pid) - before
             if reply.status != 200 or not (is_query or reply.json["stored"]):
                 sys.exit(f"{step} failed: {reply.body!r}")
-        return Cost(seconds, peak_kibibytes(pid) - idle)
-
-
-def least(costs: list[Cost]) -> Cost:
-    seconds = {step: min(cost.seconds[step] for cost in costs) for step in costs[0].seconds}
-    return Cost(seconds, min(cost.kibibytes for cost in costs))
+        return seconds | {"memory": peak_kibibytes(pid) - idle}
 
 
 def compare(axis: str, rounds: int) -> float:
-    """Prints a row, and returns its largest ratio."""
+    """Prints a row, and returns its largest ratio. Each ratio is of two runs side by side."""
     bodies = [gzip.compress(lines(AXES[axis](n)), 1) for n in (1, FACTOR)]
-    runs = [[measure(body) for body in bodies] for _ in range(rounds)]
-    small, large = (least([run[size] for run in runs]) for size in (0, 1))
-    ratios = {step: large.seconds[step] / small.seconds[step] for step in small.seconds}
-    worst = max(QUERIES, key=ratios.__getitem__)
-    memory = large.kibibytes / small.kibibytes
+    runs = [(measure(bodies[0]), measure(bodies[1])) for _ in range(rounds)]
+    usual_cost = {key: median(small[key] for small, _ in runs) for key in runs[0][0]}
+    growth = {key: median(large[key] / small[key] for small, large in runs) for key in usual_cost}
+    worst = max(QUERIES, key=growth.__getitem__)
     print(
-        f"| {axis} | {small.seconds['ingest'] * 1000:.0f} ms | {ratios['ingest']:.1f}x "
-        f"| {ratios[worst]:.1f}x | {small.kibibytes / 1024:.0f} MiB | {memory:.1f}x | {worst} |",
+        f"| {axis} | {usual_cost['ingest'] * 1000:.0f} ms | {growth['ingest']:.1f}x "
+        f"| {usual_cost['memory'] / 1024:.0f} MiB | {growth['memory']:.1f}x "
+        f"| {growth[worst]:.1f}x, {worst} |",
         flush=True,
     )
-    return max(memory, *ratios.values())
+    return max(growth.values())
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="tests/bench/growth", description=__doc__)
-    parser.add_argument("--rounds", type=int, default=5, help="the least of so many runs counts")
+    parser.add_argument("--rounds", type=int, default=5, help="the median of so many runs counts")
     rounds = parser.parse_args().rounds
-    print("| Tenfold | Ingest | Growth | Worst query's growth | Memory | Growth | Worst query |")
-    print("|---" * 7 + "|")
+    print("| Tenfold | Ingest | Growth | Memory | Growth | Growth of the worst query |")
+    print("|---" * 6 + "|")
     if max(compare(axis, rounds) for axis in AXES) > ALLOWED_GROWTH:
         sys.exit(f"a cost grew more than {ALLOWED_GROWTH} times")
 

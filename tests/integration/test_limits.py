@@ -286,6 +286,41 @@ def test_a_connection_past_the_limit_is_told_so(tmp_path):
         wait_until(lambda: send(collector, "GET", "/healthz").status == 200, "room")
 
 
+def test_a_control_request_past_the_limit_is_refused(capped):
+    reply = send(capped, "POST", "/v1/runs", b"[" * 65 * KIB, {"Content-Type": "application/json"})
+    assert reply.status == 413
+    assert "64 KiB" in reply.json["error"]
+
+
+def test_bodies_that_wait_are_bounded_together(tmp_path):
+    """Twenty such bodies would pass the cap on memory."""
+    with capped_collector(tmp_path, 250) as collector, ExitStack() as stack:
+        senders = [stack.enter_context(closing(connect(collector))) for _ in range(20)]
+        for sender in senders:
+            sender.request("POST", "/v1/records", b" " * 15 * MIB, {"Content-Length": 15 * MIB + 1})
+        replies = []
+        for sender in senders:
+            sender.send(b"\n")
+            reply = sender.getresponse()
+            replies.append((reply.status, json.load(reply)))
+        assert {status for status, _ in replies} == {200, 503}
+        assert all("128 MiB" in reply["error"] for status, reply in replies if status == 503)
+        assert post(collector, lines([note(0)])).json["stored"] == 1
+
+
+@pytest.mark.all_only
+def test_a_ninth_query_is_told_to_try_again(tmp_path):
+    with capped_collector(tmp_path, 400) as collector, ExitStack() as stack:
+        collector.post([chain(32_000, samples=every_node(32_000))])
+        for _ in range(8):
+            reader = stack.enter_context(closing(connect(collector)))
+            reader.request("GET", "/v1/profile?format=collapsed")
+            assert stack.enter_context(reader.getresponse()).status == 200
+        reply = send(collector, "GET", "/v1/processes")
+        assert reply.status == 503
+        assert "8 queries" in reply.json["error"]
+
+
 def read_reply(client):
     reply = http.client.HTTPResponse(client)
     reply.begin()
