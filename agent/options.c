@@ -7,13 +7,9 @@
 #include "support/secrets.h"
 #include "support/status.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #define VARIABLE_PREFIX "JVMPULSE_"
 #define LABEL_PREFIX "label."
@@ -23,7 +19,6 @@ enum {
     MAX_NAME = 80,
     MAX_VALUE = 4096,
     MAX_LABELS = 64,
-    MAX_CONFIG_BYTES = 1 << 20,
     TYPO_DISTANCE = 2,
 };
 
@@ -244,24 +239,6 @@ static void read_environment(struct loader *loader, char *const *environment)
             read_variable(loader, *environment);
 }
 
-/* Returns NULL, or why the file is of no use. */
-static const char *read_text(int fd, struct jp_buffer *text)
-{
-    struct stat info;
-    if (fstat(fd, &info) != 0 || !S_ISREG(info.st_mode))
-        return "it is not a regular file";
-    char block[4096];
-    ssize_t size;
-    while ((size = TEMP_FAILURE_RETRY(read(fd, block, sizeof(block)))) > 0) {
-        if (memchr(block, '\0', (size_t)size))
-            return "it is not UTF-8 text";
-        jp_buffer_append(text, block, (size_t)size);
-        if (text->size > MAX_CONFIG_BYTES || text->failed)
-            return "it is over 1 MiB";
-    }
-    return size < 0 ? strerror(errno) : NULL;
-}
-
 /* A comment starts a line or follows white space, so a value may hold a '#'. */
 static void cut_comment(char *line)
 {
@@ -276,10 +253,7 @@ static void cut_comment(char *line)
 static void read_config(struct loader *loader, const char *path)
 {
     JP_AUTO_BUFFER struct jp_buffer text = {0};
-    const int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    const char *problem = fd < 0 ? strerror(errno) : read_text(fd, &text);
-    if (fd >= 0)
-        close(fd);
+    const char *problem = jp_read_text_file(path, &text);
     if (problem) {
         (void)snprintf(loader->place, sizeof(loader->place), "%s", path);
         complain(loader, "cannot read the config file: %s", problem);

@@ -34,6 +34,8 @@ struct options {
     /* Text that was not given is NULL. */
     char *config;
     char *collector;
+    char *token_file;
+    char *ca_file;
     char *file;
     char *spool;
     char *service;

@@ -1,6 +1,7 @@
 /* The destination that posts to a jvmpulse collector. */
 #include "jvm/identity.h"
 #include "jvmpulse/text.h"
+#include "jvmpulse/tokens.h"
 #include "remote/orders.h"
 #include "ship/destination.h"
 #include "ship/http.h"
@@ -10,6 +11,10 @@
 struct collector {
     struct destination destination;
     char *url;
+    /* Each may be NULL. */
+    char *token_file;
+    char *token_variable;
+    char *ca_file;
     struct http_client *client;
 };
 
@@ -21,11 +26,11 @@ static bool prepare(struct destination *destination, struct attempt *attempt)
     const char *const headers[] = {"Content-Type: application/x-ndjson", "Content-Encoding: gzip",
                                    asks_for_orders, NULL};
     struct collector *collector = (struct collector *)destination;
-    collector->client = http_open(collector->url, headers, attempt);
+    collector->client = http_open(collector->url, headers, collector->ca_file, attempt);
     return collector->client != NULL;
 }
 
-/* Only a fault of the batch itself is final. A wrong route or password can still be put right. */
+/* Only a fault of the batch itself is final. A wrong route or token can still be put right. */
 static enum delivery judge(long status)
 {
     if (status >= 200 && status < 300)
@@ -35,14 +40,42 @@ static enum delivery judge(long status)
     return status == 400 || status == 415 || status == 422 ? DELIVERY_REFUSED : DELIVERY_RETRY;
 }
 
+/* The file is read for every batch, so that its token can be replaced while the JVM runs. */
+static bool present_token(struct collector *collector, struct jp_tokens *tokens,
+                          struct attempt *attempt)
+{
+    const char *path = collector->token_file;
+    if (!path && !collector->token_variable)
+        return true;
+    const bool found =
+        path ? jp_tokens_read(path, tokens) : jp_tokens_parse(collector->token_variable, tokens);
+    if (found && http_use_token(collector->client, tokens->items[0]))
+        return true;
+    attempt_explain(attempt, "cannot take a token from %.200s: %s", path ? path : JP_TOKEN_VARIABLE,
+                    found ? "out of memory" : tokens->problem);
+    return false;
+}
+
+/* A gateway's error may quote the request. */
+static void hide_token(char *text, const char *token)
+{
+    while (token && (text = strstr(text, token))) {
+        memset(text, '*', strlen(token));
+        text += strlen(token);
+    }
+}
+
 static enum delivery post(struct destination *destination, const struct batch *batch,
                           struct attempt *attempt)
 {
     struct collector *collector = (struct collector *)destination;
     struct http_reply reply;
-    if (!http_post(collector->client, batch->body, batch->size, &reply, attempt))
+    JP_AUTO_TOKENS struct jp_tokens tokens = {0};
+    if (!present_token(collector, &tokens, attempt) ||
+        !http_post(collector->client, batch->body, batch->size, &reply, attempt))
         return DELIVERY_RETRY;
 
+    hide_token(reply.body, tokens.items[0]);
     if (reply.status == 200)
         orders_receive(reply.body, reply.size);
     else if (reply.status / 100 == 3)
@@ -59,11 +92,20 @@ static void destroy(struct destination *destination)
     struct collector *collector = (struct collector *)destination;
     http_close(collector->client);
     free(collector->url);
+    free(collector->token_file);
+    free(collector->token_variable);
+    free(collector->ca_file);
     free(destination->address);
     free(collector);
 }
 
-struct destination *collector_destination(const char *base_url)
+static bool copy_if_set(const char *text, char **out)
+{
+    return !text || !*text || (*out = strdup(text)) != NULL;
+}
+
+struct destination *collector_destination(const char *base_url, const char *token_file,
+                                          const char *ca_file)
 {
     size_t length = strlen(base_url);
     while (length > 0 && base_url[length - 1] == '/')
@@ -85,6 +127,11 @@ struct destination *collector_destination(const char *base_url)
         return NULL;
     }
     *collector =
-        (struct collector){{"collector", address.data, prepare, post, destroy}, url.data, NULL};
-    return &collector->destination;
+        (struct collector){{"collector", address.data, prepare, post, destroy}, .url = url.data};
+    if (copy_if_set(token_file, &collector->token_file) &&
+        copy_if_set(getenv(JP_TOKEN_VARIABLE), &collector->token_variable) &&
+        copy_if_set(ca_file, &collector->ca_file))
+        return &collector->destination;
+    destroy(&collector->destination);
+    return NULL;
 }

@@ -41,5 +41,6 @@ static inline void destination_destroy(struct destination *destination)
 }
 
 /* Neither does any I/O. NULL when memory runs out. */
-struct destination *collector_destination(const char *base_url);
+struct destination *collector_destination(const char *base_url, const char *token_file,
+                                          const char *ca_file);
 struct destination *file_destination(const char *pattern, int64_t disk_bytes);

@@ -54,6 +54,7 @@ struct http_client {
     CURLM *multi;
     CURL *easy;
     struct curl_slist *headers;
+    struct curl_slist authorization; /* Ours, not libcurl's. It leads on to `headers`. */
     char error[CURL_ERROR_SIZE];
 };
 
@@ -147,6 +148,29 @@ static bool configure(struct http_client *client, const char *url, const char *c
            curl.easy_setopt(easy, CURLOPT_URL, url) == CURLE_OK;
 }
 
+/* libcurl itself verifies certificates and names, and reads the proxy variables. */
+static bool secure(CURL *easy, const char *ca_file)
+{
+    /* Before 7.42.1, the default was to repeat our headers to a proxy, outside its tunnel. */
+    curl.easy_setopt(easy, CURLOPT_HEADEROPT, (long)CURLHEADER_SEPARATE);
+    curl.easy_setopt(easy, CURLOPT_SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2);
+    if (!ca_file)
+        return true;
+    curl.easy_setopt(easy, CURLOPT_CAPATH, NULL);
+    return curl.easy_setopt(easy, CURLOPT_CAINFO, ca_file) == CURLE_OK;
+}
+
+bool http_use_token(struct http_client *client, const char *token)
+{
+    char *line;
+    if (asprintf(&line, "Authorization: Bearer %s", token) < 0)
+        return false;
+    free(client->authorization.data);
+    client->authorization = (struct curl_slist){line, client->headers};
+    curl.easy_setopt(client->easy, CURLOPT_HTTPHEADER, &client->authorization);
+    return true;
+}
+
 /* -1 for what is not a socket. */
 static int bytes_in_transit(int fd)
 {
@@ -185,10 +209,12 @@ void http_close(struct http_client *client)
     if (client->multi)
         curl.multi_cleanup(client->multi);
     curl.slist_free_all(client->headers);
+    free(client->authorization.data);
     free(client);
 }
 
-struct http_client *http_open(const char *url, const char *const *headers, struct attempt *attempt)
+struct http_client *http_open(const char *url, const char *const *headers, const char *ca_file,
+                              struct attempt *attempt)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, load_curl);
@@ -201,7 +227,8 @@ struct http_client *http_open(const char *url, const char *const *headers, struc
     if (client) {
         client->multi = create_multi();
         client->easy = curl.easy_init();
-        if (client->multi && client->easy && configure(client, url, headers))
+        if (client->multi && client->easy && configure(client, url, headers) &&
+            secure(client->easy, ca_file))
             return client;
     }
     http_close(client);

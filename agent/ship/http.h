@@ -13,8 +13,15 @@ struct http_reply {
     size_t size;
 };
 
-/* `headers` ends with NULL. On failure returns NULL and sets the attempt's reason. */
-struct http_client *http_open(const char *url, const char *const *headers, struct attempt *attempt);
+/*
+ * `headers` ends with NULL. A server's certificate and name are verified against `ca_file`, or the
+ * system's authorities if that is NULL. On failure returns NULL and sets the attempt's reason.
+ */
+struct http_client *http_open(const char *url, const char *const *headers, const char *ca_file,
+                              struct attempt *attempt);
+
+/* Sends the bearer token with every later request. False when memory runs out. */
+bool http_use_token(struct http_client *client, const char *token);
 
 /* Follows no redirect. If no reply came, returns false and sets the attempt's reason. */
 bool http_post(struct http_client *client, const void *body, size_t size, struct http_reply *reply,

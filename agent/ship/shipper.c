@@ -88,11 +88,22 @@ static bool same_spool(const struct options *options)
            options->disk_bytes == settings->disk_bytes;
 }
 
+static bool same_path(const char *a, const char *b)
+{
+    return a && b ? strcmp(a, b) == 0 : a == b;
+}
+
+static bool same_access(const struct options *options)
+{
+    return same_path(options->token_file, settings->token_file) &&
+           same_path(options->ca_file, settings->ca_file);
+}
+
 static bool stays(enum route route, const struct options *options)
 {
     const char *address = address_of(route, options);
     return outboxes[route] && address && strcmp(address, address_of(route, settings)) == 0 &&
-           (route != TO_COLLECTOR || same_spool(options)) &&
+           (route != TO_COLLECTOR || (same_spool(options) && same_access(options))) &&
            (route != TO_FILE || options->disk_bytes == settings->disk_bytes);
 }
 
@@ -108,7 +119,8 @@ static struct outbox *open_route(enum route route, const struct options *options
                             queue_bytes);
     struct destination *fallback =
         options->file ? NULL : file_destination(DEFAULT_FILE, options->disk_bytes);
-    struct destination *collector = collector_destination(address);
+    struct destination *collector =
+        collector_destination(address, options->token_file, options->ca_file);
     struct spool *spool = collector && options->spool
                               ? spool_create(options->spool, options->disk_bytes, collector)
                               : NULL;

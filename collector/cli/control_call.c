@@ -23,6 +23,8 @@ static int take_filter(struct control_call *call, const char *filter, struct jp_
 
 static int take_flag(struct control_call *call, int flag, const char *value, struct jp_error *error)
 {
+    if (remote_flag_take(flag, value))
+        return 0;
     if (flag == FLAG_WHERE)
         return take_filter(call, value, error);
     if (flag == FLAG_FORMAT) {

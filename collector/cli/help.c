@@ -1,5 +1,7 @@
 #include "cli/help.h"
 
+#include "cli/remote.h"
+
 #include <string.h>
 
 #define FLAG_WIDTH 21
@@ -66,6 +68,7 @@ void print_query_help(const struct query_command *command)
             print_flag(flag->name, flag->placeholder, flag->help);
     }
     print_flag("output", "FILE", "write here instead of to stdout");
+    fputs(REMOTE_HELP, stdout);
     print_formats(command->bit);
     printf("Keys: service, host, process, appId, role, executor, pod, container, run, "
            "label.KEY%s.\n\nExamples:\n",

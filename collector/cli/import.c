@@ -25,6 +25,7 @@ static const char usage[] =
     "Usage: jvmpulse import FILE... --to URL\n\n"
     "Sends files written by the agent, plain or gzip, to a collector; - is stdin. A record that\n"
     "the collector already has changes nothing, so an import can safely be repeated.\n\n"
+    "Options:\n" REMOTE_HELP "\n"
     "Examples:\n"
     "  jvmpulse import jvmpulse-*.jsonl --to http://127.0.0.1:4747\n"
     "  ssh worker7 cat /var/log/app.jsonl.gz | jvmpulse import - --to http://127.0.0.1:4747\n";
@@ -207,13 +208,15 @@ static int wrong_call(const char *problem, const char *argument)
 int import_main(int argc, char **argv)
 {
     static const struct option flags[] = {
-        {"to", required_argument, NULL, 't'}, {"help", no_argument, NULL, 'h'}, {0}};
+        {"to", required_argument, NULL, 't'}, REMOTE_FLAGS, {"help", no_argument, NULL, 'h'}, {0}};
     const char *url = NULL;
     for (int flag; (flag = getopt_long(argc, argv, ":h", flags, NULL)) != -1;) {
         if (flag == 'h') {
             fputs(usage, stdout);
             return EXIT_SUCCESS;
         }
+        if (remote_flag_take(flag, optarg))
+            continue;
         if (flag != 't')
             return wrong_call(flag == ':' ? "a value must follow " : "unknown option ",
                               argv[optind - 1]);

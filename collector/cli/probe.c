@@ -13,9 +13,9 @@ static const char help[] =
     "Times the methods that match PATTERN in the chosen live JVMs, which must run with\n"
     "control=all. 'jvmpulse methods' shows the durations. Without PATTERN, lists all probes.\n\n"
     "Options:\n"
-    "  --where KEY=VALUE    the processes, as for 'jvmpulse processes'; repeatable\n"
-    "  --off                take the probe out again\n"
-    "  --format FORMAT      table (the default) or json\n\n"
+    "  --where KEY=VALUE     the processes, as for 'jvmpulse processes'; repeatable\n"
+    "  --off                 take the probe out again\n"
+    "  --format FORMAT       table (the default) or json\n" REMOTE_HELP "\n"
     "Examples:\n"
     "  jvmpulse probe http://127.0.0.1:4747 com.acme.Dao.find --where service=checkout\n"
     "  jvmpulse probe http://127.0.0.1:4747\n"
@@ -97,11 +97,9 @@ static int probe(const struct control_call *call, struct jp_error *error)
 int probe_main(int argc, char **argv)
 {
     static const struct option flags[] = {
-        {"where", required_argument, NULL, FLAG_WHERE},
-        {"off", no_argument, NULL, FLAG_OFF},
-        {"format", required_argument, NULL, FLAG_FORMAT},
-        {"help", no_argument, NULL, FLAG_HELP},
-        {0},
+        {"where", required_argument, NULL, FLAG_WHERE},   {"off", no_argument, NULL, FLAG_OFF},
+        {"format", required_argument, NULL, FLAG_FORMAT}, REMOTE_FLAGS,
+        {"help", no_argument, NULL, FLAG_HELP},           {0},
     };
     static const struct control_command command = {help, flags, true, probe};
     return control_command_main(&command, argc, argv);

@@ -29,14 +29,15 @@ static int take_flag(struct call *call, char **arguments, struct jp_error *error
     const char *name = strsep(&value, "=");
     const struct query_flag *flag = query_flag_find(call->command, name);
     const bool is_output = strcmp(name, "output") == 0;
-    const bool takes_next = !value && (is_output || (flag && flag->placeholder));
+    const int remote_flag = remote_flag_find(name);
+    const bool takes_next = !value && (is_output || remote_flag || (flag && flag->placeholder));
     if (takes_next && (!arguments[1] || strncmp(arguments[1], "--", 2) == 0))
         return jp_fail(error, -EINVAL, "--%s needs a value", name);
     if (takes_next)
         value = arguments[1];
     if (is_output)
         call->output = strcmp(value, "-") == 0 ? NULL : value;
-    else
+    else if (!remote_flag_take(remote_flag, value))
         call->parameters[call->parameter_count++] = (struct query_parameter){name, value};
     return takes_next ? 2 : 1;
 }

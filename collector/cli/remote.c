@@ -2,6 +2,7 @@
 
 #include "jvmpulse/buffer.h"
 #include "jvmpulse/text.h"
+#include "jvmpulse/tokens.h"
 #include "query/print.h"
 
 #include <curl/curl.h>
@@ -13,6 +14,7 @@
 #define MAX_ERROR_BYTES 4096
 #define HTTP_OK 200
 #define HTTP_BAD_REQUEST 400
+#define HTTP_UNAUTHORIZED 401
 #define HTTP_UNAVAILABLE 503
 
 struct reply {
@@ -20,6 +22,26 @@ struct reply {
     FILE *out;
     struct jp_buffer error_body;
 };
+
+static const char *token_file;
+static const char *ca_file;
+
+int remote_flag_find(const char *name)
+{
+    static const struct option flags[] = {REMOTE_FLAGS};
+    for (size_t i = 0; i < JP_COUNT(flags); i++)
+        if (strcmp(name, flags[i].name) == 0)
+            return flags[i].val;
+    return 0;
+}
+
+bool remote_flag_take(int flag, const char *value)
+{
+    if (flag != REMOTE_FLAG_TOKEN_FILE && flag != REMOTE_FLAG_CA_FILE)
+        return false;
+    *(flag == REMOTE_FLAG_TOKEN_FILE ? &token_file : &ca_file) = value;
+    return true;
+}
 
 bool is_url(const char *source)
 {
@@ -76,14 +98,42 @@ static int fail_with_status(const struct reply *reply, long status, struct jp_er
     json_auto_t *json = body->data ? json_loadb(body->data, body->size, 0, NULL) : NULL;
     const char *cause = jp_field_text(json, "error");
     return jp_fail(error, status == HTTP_UNAVAILABLE ? -EAGAIN : -EIO,
-                   "the server answered %ld: %s", status,
-                   cause ? cause : "is this a collector's address?");
+                   "the server answered %ld: %s%s", status,
+                   cause ? cause : "is this a collector's address?",
+                   status == HTTP_UNAUTHORIZED ? "; see --token-file and " JP_TOKEN_VARIABLE : "");
+}
+
+static int present_token(CURL *curl, struct jp_error *error)
+{
+    const char *variable = getenv(JP_TOKEN_VARIABLE);
+    if (!token_file && (!variable || !*variable))
+        return 0;
+    JP_AUTO_TOKENS struct jp_tokens tokens = {0};
+    if (token_file ? !jp_tokens_read(token_file, &tokens) : !jp_tokens_parse(variable, &tokens))
+        return jp_fail(error, -EACCES, "cannot take a token from %s: %s",
+                       token_file ? token_file : JP_TOKEN_VARIABLE, tokens.problem);
+    curl_easy_setopt(curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
+    curl_easy_setopt(curl, CURLOPT_XOAUTH2_BEARER, tokens.items[0]);
+    return 0;
+}
+
+static const char *advice_for(CURLcode code)
+{
+    if (code == CURLE_PEER_FAILED_VERIFICATION && !ca_file)
+        return "; name a private authority's certificate with --ca-file";
+    return code == CURLE_GOT_NOTHING ? "; if it serves TLS, use https://" : "";
 }
 
 static int fetch(struct reply *reply, const char *url, struct jp_error *error)
 {
     char cause[CURL_ERROR_SIZE] = "";
     CURL *curl = reply->curl;
+    if (present_token(curl, error) != 0)
+        return -EACCES;
+    if (ca_file) {
+        curl_easy_setopt(curl, CURLOPT_CAINFO, ca_file);
+        curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
+    }
     curl_easy_setopt(curl, CURLOPT_URL, url);
     curl_easy_setopt(curl, CURLOPT_USERAGENT, "jvmpulse/" JP_VERSION);
     curl_easy_setopt(curl, CURLOPT_ACCEPT_ENCODING, "");
@@ -103,8 +153,8 @@ static int fetch(struct reply *reply, const char *url, struct jp_error *error)
     if (fflush(reply->out) != 0 || ferror(reply->out))
         return jp_fail(error, -EIO, "cannot write the result: %s", strerror(errno));
     if (code != CURLE_OK)
-        return jp_fail(error, -EIO, "cannot read from the collector: %s",
-                       cause[0] ? cause : curl_easy_strerror(code));
+        return jp_fail(error, -EIO, "cannot read from the collector: %s%s",
+                       cause[0] ? cause : curl_easy_strerror(code), advice_for(code));
     return 0;
 }
 

@@ -4,7 +4,29 @@
 #include "jvmpulse/buffer.h"
 #include "query/query.h"
 
+#include <getopt.h>
+
 bool is_url(const char *source);
+
+/* The flags that every command with a URL takes, for its getopt_long() table and its help. */
+enum {
+    REMOTE_FLAG_TOKEN_FILE = 512,
+    REMOTE_FLAG_CA_FILE,
+};
+#define REMOTE_FLAG(name, id)             \
+    {                                     \
+        name, required_argument, NULL, id \
+    }
+#define REMOTE_FLAGS \
+    REMOTE_FLAG("token-file", REMOTE_FLAG_TOKEN_FILE), REMOTE_FLAG("ca-file", REMOTE_FLAG_CA_FILE)
+#define REMOTE_HELP                                                                       \
+    "  --token-file FILE     the collector's token; JVMPULSE_TOKEN can hold it instead\n" \
+    "  --ca-file FILE        trust these certificates instead of the system's\n"
+
+/* 0 for the name of any other flag. */
+int remote_flag_find(const char *name);
+/* Applies to every later request, and keeps `value`. False for any other flag. */
+bool remote_flag_take(int flag, const char *value);
 
 struct remote_call {
     const char *route; /* What follows /v1/. */

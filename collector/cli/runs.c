@@ -18,11 +18,12 @@ static const char record_help[] =
     "Profiles the chosen live JVMs closely for a while, and prints the id of that run.\n"
     "Each starts when it next reports, and goes back to its own settings by itself.\n\n"
     "Options:\n"
-    "  --where KEY=VALUE    the processes, as for 'jvmpulse processes'; repeatable\n"
-    "  --mode MODE          cpu (the default), itimer, wall, lock or alloc\n"
-    "  --rate RATE          between samples: 5ms for cpu and itimer, 20ms for wall, 64k for alloc\n"
-    "  --duration TIME      30s; at most 300s\n"
-    "  --wait               return when the run has ended\n\n"
+    "  --where KEY=VALUE     the processes, as for 'jvmpulse processes'; repeatable\n"
+    "  --mode MODE           cpu (the default), itimer, wall, lock or alloc\n"
+    "  --rate RATE           between samples: 5ms for cpu and itimer, 20ms for wall, 64k for "
+    "alloc\n"
+    "  --duration TIME       30s; at most 300s\n"
+    "  --wait                return when the run has ended\n" REMOTE_HELP "\n"
     "Examples:\n"
     "  jvmpulse record http://127.0.0.1:4747 --where service=checkout --rate 1ms\n"
     "  id=$(jvmpulse record http://127.0.0.1:4747 --where host=web3 --mode wall --wait)\n"
@@ -32,8 +33,8 @@ static const char runs_help[] =
     "Usage: jvmpulse runs URL [OPTION...]\n\n"
     "Lists the runs that 'jvmpulse record' or the page started, newest first.\n\n"
     "Options:\n"
-    "  --stop ID            end that run early; what it has recorded is kept\n"
-    "  --format FORMAT      table (the default) or json\n\n"
+    "  --stop ID             end that run early; what it has recorded is kept\n"
+    "  --format FORMAT       table (the default) or json\n" REMOTE_HELP "\n"
     "Examples:\n"
     "  jvmpulse runs http://127.0.0.1:4747\n"
     "  jvmpulse runs http://127.0.0.1:4747 --stop 5f1c09e2b7a4\n";
@@ -175,6 +176,7 @@ int record_main(int argc, char **argv)
         {"rate", required_argument, NULL, FLAG_RATE},
         {"duration", required_argument, NULL, FLAG_DURATION},
         {"wait", no_argument, NULL, FLAG_WAIT},
+        REMOTE_FLAGS,
         {"help", no_argument, NULL, FLAG_HELP},
         {0},
     };
@@ -187,6 +189,7 @@ int runs_main(int argc, char **argv)
     static const struct option flags[] = {
         {"stop", required_argument, NULL, FLAG_STOP},
         {"format", required_argument, NULL, FLAG_FORMAT},
+        REMOTE_FLAGS,
         {"help", no_argument, NULL, FLAG_HELP},
         {0},
     };

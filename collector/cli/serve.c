@@ -23,6 +23,7 @@
 #define DEFAULT_MAX_BYTES (INT64_C(10) << 30)
 #define SMALLEST_MAX_BYTES (INT64_C(1) << 20)
 #define MAX_ALLOWED_HOSTS 64
+#define OWN_READ_TOKEN_FILE "read-token"
 
 static const char help[] =
     "Usage: jvmpulse serve [FLAG]...\n"
@@ -32,21 +33,36 @@ static const char help[] =
     "  --data DIR          the store's folder (./jvmpulse-data)\n"
     "  --retain AGE        remove records older than this (14d), or off\n"
     "  --max-size SIZE     remove the oldest records to stay under this (10g), or off\n"
-    "  --allow-anonymous   permit an address other than loopback; whoever can reach it\n"
-    "                      can read and post everything\n"
+    "  --token-file FILE   the agents' tokens, one a line; they can only post records\n"
+    "  --read-token-file FILE\n"
+    "                      tokens for reading and control (DIR/read-token, made if missing)\n"
+    "  --tls-cert FILE     serve HTTPS with this PEM certificate and its chain\n"
+    "  --tls-key FILE      the certificate's private key\n"
+    "  --allow-anonymous   permit an address other than loopback without tokens; whoever\n"
+    "                      can reach it can read, post and control everything\n"
     "  --allow-host NAME   a DNS name by which browsers and queries reach it; repeatable\n"
     "\n"
-    "Example:\n"
-    "  jvmpulse serve --data /var/lib/jvmpulse --retain 30d --max-size 50g\n";
+    "Examples:\n"
+    "  jvmpulse serve --data /var/lib/jvmpulse --retain 30d --max-size 50g\n"
+    "  jvmpulse serve --listen 0.0.0.0 --token-file agents --tls-cert tls.crt --tls-key tls.key\n";
 
 struct settings {
     struct address listen;
     const char *data;
     struct store_limits limits;
+    const char *token_file;
+    const char *read_token_file;
+    const char *tls_cert;
+    const char *tls_key;
     bool allow_anonymous;
     bool wants_help;
     struct address allowed_hosts[MAX_ALLOWED_HOSTS];
     size_t allowed_host_count;
+};
+
+struct secrets {
+    struct keys keys;
+    struct tls_identity tls;
 };
 
 static int parse_listen(const char *text, struct address *out, struct jp_error *error)
@@ -95,6 +111,26 @@ static int parse_allowed_host(const char *text, struct settings *settings, struc
     return 0;
 }
 
+static int take_file(const char *word, const char **out, struct jp_error *error)
+{
+    *out = optarg;
+    return optarg[0] ? 0 : jp_fail(error, -EINVAL, "%s needs a file", word);
+}
+
+static bool has_tokens(const struct settings *settings)
+{
+    return settings->token_file || settings->read_token_file;
+}
+
+static int check_flags(const struct settings *settings, struct jp_error *error)
+{
+    if (!settings->tls_cert != !settings->tls_key)
+        return jp_fail(error, -EINVAL, "--tls-cert and --tls-key go together");
+    if (settings->allow_anonymous && has_tokens(settings))
+        return jp_fail(error, -EINVAL, "give either tokens or --allow-anonymous, not both");
+    return 0;
+}
+
 static int apply_flag(int flag, const char *word, struct settings *settings, struct jp_error *error)
 {
     switch (flag) {
@@ -107,6 +143,14 @@ static int apply_flag(int flag, const char *word, struct settings *settings, str
         return parse_retain(optarg, &settings->limits.retain_millis, error);
     case 'm':
         return parse_max_size(optarg, &settings->limits.max_bytes, error);
+    case 't':
+        return take_file(word, &settings->token_file, error);
+    case 'T':
+        return take_file(word, &settings->read_token_file, error);
+    case 'c':
+        return take_file(word, &settings->tls_cert, error);
+    case 'k':
+        return take_file(word, &settings->tls_key, error);
     case 'a':
         settings->allow_anonymous = true;
         return 0;
@@ -129,6 +173,10 @@ static int parse_flags(int argc, char **argv, struct settings *settings, struct 
         {"data", required_argument, NULL, 'd'},
         {"retain", required_argument, NULL, 'r'},
         {"max-size", required_argument, NULL, 'm'},
+        {"token-file", required_argument, NULL, 't'},
+        {"read-token-file", required_argument, NULL, 'T'},
+        {"tls-cert", required_argument, NULL, 'c'},
+        {"tls-key", required_argument, NULL, 'k'},
         {"allow-anonymous", no_argument, NULL, 'a'},
         {"allow-host", required_argument, NULL, 'n'},
         {"help", no_argument, NULL, 'h'},
@@ -143,7 +191,7 @@ static int parse_flags(int argc, char **argv, struct settings *settings, struct 
         if (result != 0)
             return result;
     }
-    return 0;
+    return check_flags(settings, error);
 }
 
 static int report(int exit_code, const struct jp_error *error)
@@ -168,16 +216,46 @@ static void tend(struct store *store, const sigset_t *stop_signals)
     } while (sigtimedwait(stop_signals, NULL, &pause) < 0);
 }
 
-static int run_server(const struct settings *settings, const struct endpoint *endpoint,
-                      int listener, struct store *store)
+static int load_secrets(const struct settings *settings, struct secrets *out,
+                        struct jp_error *error)
+{
+    const int result =
+        keys_load(&out->keys, settings->token_file, settings->read_token_file, error);
+    if (result != 0 || !settings->tls_cert)
+        return result;
+    return tls_identity_load(&out->tls, settings->tls_cert, settings->tls_key, error);
+}
+
+/* Needs the data folder, which opening the store makes. */
+static int provide_read_token(const struct settings *settings, struct keys *keys,
+                              struct jp_error *error)
+{
+    if (!settings->token_file || settings->read_token_file)
+        return 0;
+    JP_AUTO_BUFFER struct jp_buffer path = {0};
+    jp_buffer_printf(&path, "%s/" OWN_READ_TOKEN_FILE, settings->data);
+    const int result = path.failed ? jp_fail(error, -ENOMEM, "out of memory")
+                                   : keys_load_own_reader(keys, path.data, error);
+    if (result == 0)
+        print_message("the read token, for the page and for queries, is in %s", path.data);
+    return result;
+}
+
+static int run_server(const struct settings *settings, const struct secrets *secrets,
+                      const struct endpoint *endpoint, int listener, struct store *store)
 {
     char machine[HOST_NAME_MAX + 1] = "";
     (void)gethostname(machine, sizeof(machine) - 1);
     const char *hosts[MAX_ALLOWED_HOSTS + 2] = {settings->listen.host, machine};
     for (size_t i = 0; i < settings->allowed_host_count; i++)
         hosts[i + 2] = settings->allowed_hosts[i].host;
-    const struct guard guard = {hosts, settings->allowed_host_count + 2,
-                                endpoint_is_loopback(endpoint)};
+    const struct http_access access = {
+        .guard = {hosts, settings->allowed_host_count + 2, endpoint_is_loopback(endpoint)},
+        .keys = &secrets->keys,
+        .tls = settings->tls_cert ? &secrets->tls : NULL,
+    };
+    if (has_tokens(settings) && !access.tls && !access.guard.loopback)
+        print_message("without --tls-cert, tokens and records cross the network unencrypted");
 
     /* Blocked before the first thread starts, so that only tend() receives them. */
     sigset_t stop_signals;
@@ -186,31 +264,34 @@ static int run_server(const struct settings *settings, const struct endpoint *en
     sigaddset(&stop_signals, SIGINT);
     pthread_sigmask(SIG_BLOCK, &stop_signals, NULL);
 
-    struct http_server *server = http_server_start(listener, &guard, store);
+    struct http_server *server = http_server_start(listener, &access, store);
     if (!server) {
         print_message("cannot start the HTTP server");
         return EXIT_FAILURE;
     }
     char address[ENDPOINT_TEXT_SIZE];
     endpoint_format(endpoint, address, sizeof(address));
-    print_message("listening on http://%s", address);
+    print_message("listening on %s://%s", access.tls ? "https" : "http", address);
     tend(store, &stop_signals);
     http_server_stop(server);
     return EXIT_SUCCESS;
 }
 
-static int serve(const struct settings *settings, struct endpoint *endpoint)
+static int serve(const struct settings *settings, struct secrets *secrets,
+                 struct endpoint *endpoint)
 {
     struct jp_error error;
     char address[ENDPOINT_TEXT_SIZE];
     endpoint_format(endpoint, address, sizeof(address));
-    if (!endpoint_is_loopback(endpoint) && !settings->allow_anonymous) {
+    if (!endpoint_is_loopback(endpoint) && !has_tokens(settings) && !settings->allow_anonymous) {
         jp_fail(&error, -EINVAL,
                 "%s is not a loopback address, so whoever can reach it could read and post "
-                "everything; add --allow-anonymous if the network is trusted",
+                "everything; add --token-file FILE, or --allow-anonymous if the network is trusted",
                 address);
         return report(EXIT_WRONG_CALL, &error);
     }
+    if (load_secrets(settings, secrets, &error) != 0)
+        return report(EXIT_FAILURE, &error);
     const int listener = endpoint_listen(endpoint);
     if (listener < 0) {
         jp_fail(&error, listener, "cannot listen on %s: %s; choose another address with --listen",
@@ -222,7 +303,13 @@ static int serve(const struct settings *settings, struct endpoint *endpoint)
         close(listener);
         return report(EXIT_FAILURE, &error);
     }
-    const int exit_code = run_server(settings, endpoint, listener, store);
+    int exit_code;
+    if (provide_read_token(settings, &secrets->keys, &error) == 0) {
+        exit_code = run_server(settings, secrets, endpoint, listener, store);
+    } else {
+        close(listener);
+        exit_code = report(EXIT_FAILURE, &error);
+    }
     store_close(store);
     return exit_code;
 }
@@ -250,5 +337,9 @@ int serve_main(int argc, char **argv)
     /* A client that leaves, or a limit on file size, fails one write instead of the process. */
     (void)signal(SIGPIPE, SIG_IGN);
     (void)signal(SIGXFSZ, SIG_IGN);
-    return serve(&settings, &endpoint);
+    struct secrets secrets = {0};
+    const int exit_code = serve(&settings, &secrets, &endpoint);
+    keys_free(&secrets.keys);
+    tls_identity_free(&secrets.tls);
+    return exit_code;
 }

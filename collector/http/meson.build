@@ -1,15 +1,19 @@
 collector_sources += files(
   'address.c',
+  'auth.c',
   'batch.c',
   'connections.c',
   'controls.c',
   'guard.c',
   'ingest.c',
+  'keys.c',
   'metrics.c',
   'queries.c',
   'reply.c',
   'request.c',
   'server.c',
   'stream.c',
+  'tls.c',
 )
 collector_deps += dependency('libmicrohttpd', version: '>=0.9.74')
+collector_deps += dependency('gnutls', version: '>=3.6.3')

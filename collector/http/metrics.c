@@ -12,7 +12,7 @@ static const char *const route_names[ROUTE_COUNT] = {
     [ROUTE_LABELS] = "labels",       [ROUTE_APPLICATION] = "application",
     [ROUTE_HEALTH] = "healthz",      [ROUTE_METRICS] = "metrics",
     [ROUTE_PAGE] = "page",           [ROUTE_RUNS] = "runs",
-    [ROUTE_PROBES] = "probes",
+    [ROUTE_PROBES] = "probes",       [ROUTE_SESSION] = "session",
 };
 
 void metrics_count_reply(struct metrics *metrics, enum route_id route, unsigned status)

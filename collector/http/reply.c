@@ -29,6 +29,8 @@ static bool add_headers(const struct request *request, unsigned status, const ch
         added &= MHD_add_response_header(response, "Connection", "close");
     if (status == MHD_HTTP_SERVICE_UNAVAILABLE || status == MHD_HTTP_TOO_MANY_REQUESTS)
         added &= MHD_add_response_header(response, "Retry-After", RETRY_AFTER_SECONDS);
+    if (status == MHD_HTTP_UNAUTHORIZED)
+        added &= MHD_add_response_header(response, "WWW-Authenticate", "Bearer realm=\"jvmpulse\"");
     if (status == MHD_HTTP_METHOD_NOT_ALLOWED)
         added &= MHD_add_response_header(response, "Allow", request->allowed_methods);
     return added;

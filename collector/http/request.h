@@ -3,6 +3,7 @@
 
 #include "guard.h"
 #include "jvmpulse/buffer.h"
+#include "keys.h"
 #include "metrics.h"
 
 #include <microhttpd.h>
@@ -15,6 +16,8 @@ struct store;
 struct service {
     struct store *store;
     struct guard guard;
+    const struct keys *keys;
+    bool tls;
     struct metrics metrics;
     struct connections *connections;
     sem_t ingest_slots;

@@ -1,5 +1,6 @@
 #include "server.h"
 
+#include "auth.h"
 #include "bounds.h"
 #include "connections.h"
 #include "controls.h"
@@ -75,6 +76,9 @@ static const struct route routes[] = {
     {"POST", "/v1/runs/*/stop", ROUTE_RUNS, controls_stop_run},
     {"GET", "/v1/probes", ROUTE_PROBES, controls_list_probes},
     {"POST", "/v1/probes", ROUTE_PROBES, controls_switch_probe},
+    {"GET", "/v1/session", ROUTE_SESSION, auth_describe_session},
+    {"POST", "/v1/session", ROUTE_SESSION, auth_sign_in},
+    {"DELETE", "/v1/session", ROUTE_SESSION, auth_sign_out},
     {"GET", "/healthz", ROUTE_HEALTH, answer_health},
     {"GET", "/metrics", ROUTE_METRICS, answer_metrics},
     {"GET", NULL, ROUTE_PAGE, answer_page},
@@ -140,6 +144,10 @@ static enum MHD_Result admit(struct exchange *exchange, const char *method)
         return reply_error(request, MHD_HTTP_NOT_FOUND, "there is nothing at %.255s",
                            request->path);
 
+    const struct refusal refusal = auth_check(request);
+    if (refusal.status)
+        return reply_error(request, refusal.status, "%s", refusal.cause);
+
     const char *length = request_header(request, "Content-Length");
     if (length && strtoull(length, NULL, 10) > HTTP_MAX_BODY_BYTES)
         return refuse_size(request);
@@ -195,14 +203,17 @@ static void on_completed(void *unused, struct MHD_Connection *connection, void *
     *state = NULL;
 }
 
-struct http_server *http_server_start(int listener, const struct guard *guard, struct store *store)
+struct http_server *http_server_start(int listener, const struct http_access *access,
+                                      struct store *store)
 {
     struct http_server *server = calloc(1, sizeof(*server));
     if (!server)
         return NULL;
     struct service *service = &server->service;
     service->store = store;
-    service->guard = *guard;
+    service->guard = access->guard;
+    service->keys = access->keys;
+    service->tls = access->tls != NULL;
     sem_init(&service->ingest_slots, 0, HTTP_INGEST_SLOTS);
     sem_init(&service->query_slots, 0, HTTP_QUERY_SLOTS);
     service->connections = connections_create();
@@ -212,8 +223,8 @@ struct http_server *http_server_start(int listener, const struct guard *guard, s
     }
 
     /* A thread for each connection: in a shared pool, a long query would hold up batches. */
-    const unsigned flags =
-        MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC;
+    const unsigned flags = MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD |
+                           MHD_USE_ITC | (access->tls ? MHD_USE_TLS : 0);
     struct MHD_OptionItem options[] = {
         {MHD_OPTION_LISTEN_SOCKET, listener, NULL},
         {MHD_OPTION_CONNECTION_LIMIT,
@@ -224,9 +235,15 @@ struct http_server *http_server_start(int listener, const struct guard *guard, s
         {MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_BUFFER_BYTES, NULL},
         {MHD_OPTION_END, 0, NULL},
     };
-    server->daemon =
-        MHD_start_daemon(flags, 0, NULL, NULL, on_request, service, MHD_OPTION_NOTIFY_COMPLETED,
-                         on_completed, NULL, MHD_OPTION_ARRAY, options, MHD_OPTION_END);
+    struct MHD_OptionItem tls_options[] = {
+        {access->tls ? MHD_OPTION_HTTPS_PRIORITIES : MHD_OPTION_END, 0, TLS_PRIORITIES},
+        {MHD_OPTION_HTTPS_MEM_CERT, 0, access->tls ? access->tls->chain.data : NULL},
+        {MHD_OPTION_HTTPS_MEM_KEY, 0, access->tls ? access->tls->key.data : NULL},
+        {MHD_OPTION_END, 0, NULL},
+    };
+    server->daemon = MHD_start_daemon(
+        flags, 0, NULL, NULL, on_request, service, MHD_OPTION_NOTIFY_COMPLETED, on_completed, NULL,
+        MHD_OPTION_ARRAY, options, MHD_OPTION_ARRAY, tls_options, MHD_OPTION_END);
     if (!server->daemon) {
         http_server_stop(server);
         return NULL;

@@ -28,3 +28,6 @@ void jp_buffer_free(struct jp_buffer *buffer);
 
 /* Appends one complete gzip member. Returns 0 or -ENOMEM. */
 int jp_gzip(const void *bytes, size_t size, struct jp_buffer *out);
+
+/* Appends a regular text file of up to 1 MiB; never waits on a pipe. Returns NULL, or why not. */
+const char *jp_read_text_file(const char *path, struct jp_buffer *text);

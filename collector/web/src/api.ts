@@ -2,6 +2,14 @@
 import type { Probe, Run, RunRequest } from "./controls/types";
 import type { MethodMinute, Process, Records } from "./records";
 
+export interface Session {
+  required: boolean;
+  signedIn: boolean;
+}
+
+/** The event on the window when the collector turns a request away for want of a session. */
+export const SIGNED_OUT = "jvmpulse-signed-out";
+
 async function failureOf(response: Response): Promise<Error> {
   const body = (await response.json().catch(() => ({}))) as { error?: string };
   return new Error(body.error ?? `The collector replied with status ${response.status}.`);
@@ -51,6 +59,20 @@ export class Api {
     await this.post("probes", { processes, pattern, on });
   }
 
+  async session(): Promise<Session> {
+    return JSON.parse(await this.request("session")) as Session;
+  }
+
+  /** The collector answers with a cookie that scripts cannot read. The token is not kept. */
+  async signIn(token: string): Promise<void> {
+    const headers = { Authorization: `Bearer ${token}` };
+    await this.request("session", { method: "POST", headers });
+  }
+
+  async signOut(): Promise<void> {
+    await this.request("session", { method: "DELETE" });
+  }
+
   async get(
     path: string,
     selection: URLSearchParams,
@@ -72,6 +94,7 @@ export class Api {
     const response = await fetch(`v1/${path}`, { ...options, signal: this.signal }).catch(() => {
       throw new Error("The collector does not answer. Check that it is still running.");
     });
+    if (response.status === 401 && path !== "session") dispatchEvent(new Event(SIGNED_OUT));
     if (!response.ok) throw await failureOf(response);
     return response.text();
   }

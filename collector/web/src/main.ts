@@ -6,7 +6,7 @@ import "./styles/controls.css";
 import "./styles/flame.css";
 import "./styles/application.css";
 
-import { Api } from "./api";
+import { Api, type Session, SIGNED_OUT } from "./api";
 import { refresh, Route, selectsProcesses } from "./router";
 import { isDark, startTheme, toggleTheme } from "./theme";
 import { button, fill, h, link } from "./ui/dom";
@@ -20,6 +20,7 @@ import { processView } from "./views/process";
 import { processesView } from "./views/processes";
 import { profileView } from "./views/profile";
 import { runsView } from "./views/runs";
+import { signIn } from "./views/sign-in";
 import { stacksView } from "./views/stacks";
 import { welcome } from "./views/welcome";
 
@@ -39,6 +40,8 @@ const controls = h("div");
 const content = h("div.stack");
 const main = h("main.stack", controls, content);
 let leaving = new AbortController();
+/** Unknown until the collector has been asked. */
+let session: Session | undefined;
 
 /** A tab keeps as much of the selection as its view can use. The fleet is always shown whole. */
 function tabRoute(name: string, view: View): Route {
@@ -52,6 +55,22 @@ function tabRoute(name: string, view: View): Route {
 function switchTheme(): void {
   toggleTheme();
   refresh();
+}
+
+function forgetSession(): void {
+  session = undefined;
+  refresh();
+}
+
+function endSession(): void {
+  session = { required: true, signedIn: false };
+  document.querySelector<HTMLDialogElement>("dialog[open]")?.close();
+  refresh();
+}
+
+function signOut(): void {
+  // A failure shows too: the view that follows is an error, or still has the button.
+  void new Api(new AbortController().signal).signOut().then(forgetSession, forgetSession);
 }
 
 const SHORTCUTS: Shortcut[] = [
@@ -80,6 +99,7 @@ function drawHeader(route: Route): void {
     button(isDark() ? "Light theme" : "Dark theme", switchTheme),
     button("Keys", () => showShortcuts(SHORTCUTS)),
   ];
+  if (session?.signedIn) buttons.push(button("Sign out", signOut));
   // By its id, show() gives the keyboard back to a control that was drawn again.
   [...tabs, ...buttons].forEach((control, i) => (control.id = `header-${i}`));
   fill(
@@ -92,11 +112,22 @@ function drawHeader(route: Route): void {
 
 async function load(view: View, route: Route, signal: AbortSignal): Promise<void> {
   const api = new Api(signal);
+  if (!session) {
+    session = await api.session();
+    if (session.signedIn) drawHeader(route);
+  }
+  const { required, signedIn } = session;
+  if (required && !signedIn) {
+    fill(controls);
+    fill(content, signIn(api, forgetSession));
+    content.querySelector("input")?.focus();
+    return;
+  }
   const context = { route, api, signal, processes: await api.processes() };
   signal.throwIfAborted();
   const hasProcesses = context.processes.length > 0;
   fill(controls, hasProcesses && view.controls?.(context));
-  const drawn = hasProcesses ? await view.content(context) : welcome(context);
+  const drawn = hasProcesses ? await view.content(context) : welcome(context, required);
   signal.throwIfAborted();
   fill(content, drawn);
 }
@@ -134,5 +165,6 @@ async function show(): Promise<void> {
 startTheme(refresh);
 listenForShortcuts(SHORTCUTS);
 document.body.append(header, main);
+addEventListener(SIGNED_OUT, endSession);
 addEventListener("hashchange", () => void show());
 void show();

@@ -14,7 +14,7 @@ from support.profile import Profile
 from support.waiting import wait_until
 
 _SANITIZER_REPORT = re.compile(r"ERROR: \w+Sanitizer|: runtime error: ")
-_LISTENING = re.compile(r"^jvmpulse: listening on (http://\S+)\n", re.M)
+_LISTENING = re.compile(r"^jvmpulse: listening on (https?://\S+)\n", re.M)
 # The collector is on loopback, so no proxy applies.
 _HTTP = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 

@@ -3,12 +3,13 @@ import { button, h } from "../ui/dom";
 import { refreshWhen } from "../ui/live";
 import type { Context } from "../view";
 
-export function welcome({ api, signal }: Context): HTMLElement {
+export function welcome({ api, signal }: Context, needsToken: boolean): HTMLElement {
   refreshWhen(signal, async () => (await api.processes()).length > 0);
   const collector = (location.origin + location.pathname).replace(/\/$/, "");
+  const token = needsToken ? ",token_file=/path/to/agent-token" : "";
   const flag = h(
     "code",
-    `-agentpath:/opt/jvmpulse/libjvmpulse.so=collector=${collector},service=my-service`,
+    `-agentpath:/opt/jvmpulse/libjvmpulse.so=collector=${collector}${token},service=my-service`,
   );
   const copy = button("Copy", () => {
     getSelection()?.selectAllChildren(flag);
