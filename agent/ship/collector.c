@@ -51,7 +51,8 @@ static bool present_token(struct collector *collector, struct jp_tokens *tokens,
         path ? jp_tokens_read(path, tokens) : jp_tokens_parse(collector->token_variable, tokens);
     if (found && http_use_token(collector->client, tokens->items[0]))
         return true;
-    attempt_explain(attempt, "cannot take a token from %.200s: %s", path ? path : JP_TOKEN_VARIABLE,
+    /* After a name with "token" in it and a colon, the log would mask the cause as a secret. */
+    attempt_explain(attempt, "cannot take a token from %.200s (%s)", path ? path : JP_TOKEN_VARIABLE,
                     found ? "out of memory" : tokens->problem);
     return false;
 }
