@@ -255,6 +255,12 @@ class TestCommands:
         done = run_with({"JVMPULSE_TOKEN": f"{READ_TOKEN}\n"}, "records", encrypted.url, *trust)
         assert [json.loads(line) for line in done.stdout.splitlines()] == records
 
+    def test_a_large_import_without_a_token_is_told_why(self, secrets, encrypted, tmp_path):
+        records = [note(seq, text=os.urandom(500).hex()) for seq in range(1500)]
+        (tmp_path / "in").write_bytes(lines(records))
+        call = ["import", tmp_path / "in", "--to", encrypted.url, "--ca-file", secrets.authority]
+        assert "401: this collector needs a token" in run_with({}, *call).stderr
+
     @pytest.mark.parametrize("command", ["processes", "runs", "probe", "record"])
     def test_each_sends_the_token_and_verifies(self, secrets, encrypted, command):
         call = [command, encrypted.url] + ["--where=service=none"] * (command == "record")

@@ -1,6 +1,7 @@
 """The agent's side of access: its token, the certificates that it trusts, and proxies."""
 
 import json
+import stat
 
 import pytest
 
@@ -88,6 +89,20 @@ def test_https_proxy_is_honoured_and_sees_no_token(java, secrets, encrypted, tmp
     assert stored(secrets, encrypted, tmp_path.name) == read_records(result.cwd / "copy")
     assert {head.split()[0] for head in proxy.heads} == (set() if bypassed else {"CONNECT"})
     assert AGENT_TOKEN not in "".join(proxy.heads) + (result.cwd / "copy").read_text()
+
+
+def test_a_refused_agent_leaves_a_private_spool_for_the_next(java, secrets, encrypted, tmp_path):
+    spool = tmp_path / "spool"
+    options = f"collector={encrypted.url},ca_file={secrets.authority},spool={spool}"
+    jvm = start(java, f"{options},service=refused,flush_timeout=3s", JVMPULSE_TOKEN=WRONG_TOKEN)
+    await_log(jvm, "HTTP 401")
+    refused = jvm.wait()
+    left = list(spool.rglob("*"))
+    assert left
+    assert not [path for path in [spool, *left] if stat.S_IMODE(path.stat().st_mode) & 0o077]
+    with start(java, options, JVMPULSE_TOKEN=AGENT_TOKEN):
+        records = read_records(refused.cwd / "copy")
+        wait_until(lambda: stored(secrets, encrypted, "refused") == records, "the spool to be sent")
 
 
 def test_http_proxy_is_honoured(java, fresh_collector):
