@@ -7,6 +7,9 @@ fuzz_agent_sources = files(
   '../../agent/jvm/task_names_sigsafe.c',
   '../../agent/options.c',
   '../../agent/options_table.c',
+  '../../agent/ship/batch.c',
+  '../../agent/ship/gzip_tail.c',
+  '../../agent/ship/spool_file.c',
   '../../agent/stacks/native/cfi_sigsafe.c',
   '../../agent/stacks/native/eh_frame_sigsafe.c',
   '../../agent/stacks/native/elf_mapping.c',
@@ -14,6 +17,8 @@ fuzz_agent_sources = files(
   '../../agent/stacks/native/memory_sigsafe.c',
   '../../agent/stacks/native/reader_sigsafe.c',
   '../../agent/stacks/native/symbol_text.c',
+  '../../agent/support/cost.c',
+  '../../agent/support/files.c',
   '../../agent/support/secrets.c',
   '../../agent/support/status.c',
 ) + bytecode_sources

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import struct
 import subprocess
 import sys
 import tempfile
@@ -174,6 +175,18 @@ def cluster() -> Seeds:
             [f"CONTAINER_ID={container}", "POD_NAME=p", ""], files, strict=True
         ):
             yield f"{thread}\norg.apache.{command}\n/log/{container}/x\n{variable}\n\n\n{text}"
+
+
+def spool() -> Seeds:
+    """The target fills in the checksums."""
+    whole = gzip.compress(_recording("records").encode(), mtime=0)
+    lean = gzip.compress(_status(0, "running").encode(), mtime=0)
+    for kept, body in (lean, whole), (lean, b""), (b"", whole):
+        yield (
+            struct.pack("<8s8I", b"JPSPOOL1", 3, 2, 1, len(kept), 0, len(whole), 0, 0) + kept + body
+        )
+    yield lean + whole[:-20]
+    yield lean + whole[:5]
 
 
 def class_file() -> Seeds:

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
-#define GZIP_MARK "\x1F\x8B"
+#define GZIP_MARK "\x1F" /* Its first byte is enough for a reader. */
 
 char *input_take(struct input *input, char separator)
 {
