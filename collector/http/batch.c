@@ -108,7 +108,7 @@ static int add_entry(struct batch *batch, struct entry *entry, struct jp_intern 
 {
     struct jp_record *parsed = &entry->record.parsed;
     const int result = check_record(batch, &entry->record, error);
-    if (result == 0)
+    if (parsed->process_uuid)
         entry->process = jp_intern(processes, parsed->process_uuid, strlen(parsed->process_uuid));
     if (result != 0 || batch->kept_bytes + parsed->footprint > MAX_KEPT_BYTES)
         jp_record_free(parsed);

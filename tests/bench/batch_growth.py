@@ -73,7 +73,7 @@ def latency(seq: int) -> Record:
     histogram = {"scale": 3, "zeroCount": 0, "offset": 100, "bucketCounts": [1] * 40}
     totals = {"count": 40, "thrown": 0, "sumNanos": 10**6, "minNanos": 6000, "maxNanos": 180_000}
     names = {"className": f"org.example.Class{seq}", "methodName": "run"}
-    return record("p0", seq, "MethodLatency", histogram=histogram, **names, **totals)
+    return record("p0", seq, "MethodLatency", 0, histogram=histogram, **names, **totals)
 
 
 AXES: dict[str, Callable[[int], list[Record]]] = {
