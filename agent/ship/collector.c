@@ -52,8 +52,8 @@ static bool present_token(struct collector *collector, struct jp_tokens *tokens,
     if (found && http_use_token(collector->client, tokens->items[0]))
         return true;
     /* After a name with "token" in it and a colon, the log would mask the cause as a secret. */
-    attempt_explain(attempt, "cannot take a token from %.200s (%s)", path ? path : JP_TOKEN_VARIABLE,
-                    found ? "out of memory" : tokens->problem);
+    attempt_explain(attempt, "cannot take a token from %.200s (%s)",
+                    path ? path : JP_TOKEN_VARIABLE, found ? "out of memory" : tokens->problem);
     return false;
 }
 

@@ -234,7 +234,9 @@ class TestTls:
 
     def test_one_file_saved_on_windows_can_hold_both(self, secrets, tmp_path):
         both = tmp_path / "both.pem"
-        both.write_text(secrets.key.read_text() + secrets.cert.read_text(), "utf-8-sig", None, "\r\n")
+        both.write_text(
+            secrets.key.read_text() + secrets.cert.read_text(), "utf-8-sig", None, "\r\n"
+        )
         with Collector(tmp_path, f"--tls-cert={both}", f"--tls-key={both}") as collector:
             assert secrets.send(collector, "GET", "/v1/processes").json == []
 
