@@ -149,11 +149,12 @@ def test_a_jvm_appends_to_what_another_left_unfinished(java, tmp_path, name):
     java.run("Exits", "return", options=f"file={path},service=first,flush_timeout=60s")
     path.write_bytes(path.read_bytes()[:-60])
     left = jvmpulse("records", path).stdout
-    java.run("Exits", "return", options=f"file={path},service=second,flush_timeout=60s")
+    later = java.run("Exits", "return", options=f"file={path},service=second,flush_timeout=60s")
 
     done = jvmpulse("records", path)
     assert left and done.stdout.startswith(left)
     second = [json.loads(line) for line in done.stdout.removeprefix(left).splitlines()]
     assert [(r["service"], r["seq"]) for r in second] == [("second", i) for i in range(len(second))]
     assert second[-1]["final"]
-    assert warned_of(done) == [str(path)]
+    # The agent mends a gzip file before it appends, and then the warning is its own.
+    assert "cut off" in (later.stderr if name.endswith(".gz") else done.stderr)

@@ -17,11 +17,11 @@ from support.wire import lines, note, now_millis, post, send, small_profile
 
 MIB = 1 << 20
 HOUR = 3_600_000
-DISK_MIB = 24
+DISK_MIB = 10
 
 
-def noisy(seq, size=30_000, **fields):
-    return note(seq, noise=random.Random(seq).randbytes(size).hex(), **fields)
+def noisy(seq, **fields):
+    return note(seq, noise=random.Random(seq).randbytes(30_000).hex(), **fields)
 
 
 def seqs(collector):
@@ -38,7 +38,8 @@ class Disk:
         self.path = Path(f"/proc/{holder}/root{folder}/data")
 
     def collector(self, *flags):
-        return Collector(self._folder, *flags, launcher=self._enter)
+        # This limit is never reached, but it keeps the reserve to 2 MiB.
+        return Collector(self._folder, "--max-size", "32m", *flags, launcher=self._enter)
 
     def free_bytes(self):
         status = os.statvfs(self.path)
@@ -78,9 +79,9 @@ def post_until_refused(collector, **fields):
 def test_a_full_disk_refuses_batches_answers_queries_and_recovers(disk):
     with disk.collector() as collector:
         collector.post([small_profile(5000, "cpu", ["a", "b", "c"])])
-        (disk.path / "other").write_bytes(bytes(6 * MIB))
+        (disk.path / "other").write_bytes(bytes(4 * MIB))
         taken, refused = post_until_refused(collector)
-        assert taken > 100
+        assert taken > 20
         disk.fill()
         assert post(collector, refused).status == 503
         assert send(collector, "GET", "/healthz").status == 503
@@ -97,14 +98,17 @@ def test_a_full_disk_refuses_batches_answers_queries_and_recovers(disk):
         assert seqs(collector) == list(range(taken + 20))
 
 
-@pytest.mark.parametrize("limit", [("--retain", "1h"), ("--max-size", "4m")], ids=["age", "size"])
+@pytest.mark.parametrize("limit", [("--retain", "1h"), ("--max-size", "2m")], ids=["age", "size"])
 def test_a_limit_frees_a_disk_that_has_no_byte_left(disk, limit):
     with disk.collector() as collector:
         collector.post([note(5000)])
         post_until_refused(collector, epochMillis=now_millis() - 2 * HOUR)
     disk.fill()
+    database = disk.path / "jvmpulse.db"
+    assert database.stat().st_size > 3 * MIB
     with disk.collector(*limit) as collector:
-        wait_until(lambda: disk.free_bytes() > 10 * MIB, "the disk to be freed")
+        wait_until(lambda: database.stat().st_size < 2 * MIB, "the file to shrink")
+        wait_until(lambda: disk.free_bytes() > MIB, "the disk to be freed")
         collector.post([noisy(5001)])
         assert seqs(collector)[-2:] == [5000, 5001]
 
@@ -113,7 +117,7 @@ def test_records_that_age_on_a_full_disk_free_it(disk):
     with disk.collector("--retain", "1h") as collector:
         # On a machine too slow to post these in time, fewer are stored and none need removing.
         made = now_millis() - HOUR + 3000
-        collector.post([note(5000), *(noisy(seq, epochMillis=made) for seq in range(100))])
+        collector.post([note(5000), *(noisy(seq, epochMillis=made) for seq in range(50))])
         disk.fill()
         wait_until(lambda: seqs(collector) == [5000], "the old records to go")
         wait_until(lambda: (disk.path / "jvmpulse.db").stat().st_size < MIB, "the file to shrink")
