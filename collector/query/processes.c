@@ -104,6 +104,31 @@ static json_t *print_to_string(const json_t *value)
     return fclose(out) != 0 || failed ? NULL : json_stringn_nocheck(text, size);
 }
 
+static void put_memory(struct jp_buffer *note, const char *name, const json_t *used,
+                       const json_t *limit)
+{
+    if (!json_is_number(used))
+        return;
+    jp_buffer_printf(note, ", %s %s", name, format_bytes(json_number_value(used)).text);
+    if (json_number_value(limit) > 0)
+        jp_buffer_printf(note, " of %s", format_bytes(json_number_value(limit)).text);
+}
+
+/* Returns 0 or -ENOMEM. */
+static int note_abrupt_end(json_t *brief, const json_t *summary)
+{
+    JP_AUTO_BUFFER struct jp_buffer note = {0};
+    const json_t *last = json_object_get(summary, "cpuAndMemory");
+    jp_buffer_puts(&note, "ended abruptly");
+    put_memory(&note, "last heap", json_object_get(last, "heapMemoryTotalUsed"),
+               json_object_get(last, "heapMemoryMax"));
+    put_memory(&note, "last RSS", json_object_get(last, "vmRSS"),
+               json_object_get(json_object_get(last, "container"), "memoryLimitBytes"));
+    if (note.failed || json_object_set_new(brief, "note", json_string(note.data)) != 0)
+        return -ENOMEM;
+    return 0;
+}
+
 static int add_if_selected(void *context, json_t *summary)
 {
     const struct listing *listing = context;
@@ -119,6 +144,9 @@ static int add_if_selected(void *context, json_t *summary)
     json_auto_t *brief = process_summary_brief(copy);
     if (listing->query->format->id != FORMAT_TABLE &&
         json_object_set_new(brief, PRINTED, print_to_string(copy)) != 0)
+        return -ENOMEM;
+    if (listing->query->format->id == FORMAT_TABLE && strcmp(status, "vanished") == 0 &&
+        note_abrupt_end(brief, summary) != 0)
         return -ENOMEM;
     if (json_array_append(listing->summaries, brief) != 0)
         return -ENOMEM;
@@ -158,35 +186,6 @@ static json_t *sorted(json_t *summaries)
     return json_incref(result);
 }
 
-static void put_memory(struct jp_buffer *note, const char *name, const json_t *used,
-                       const json_t *limit)
-{
-    if (!json_is_number(used))
-        return;
-    jp_buffer_printf(note, ", %s %s", name, format_bytes(json_number_value(used)).text);
-    if (json_number_value(limit) > 0)
-        jp_buffer_printf(note, " of %s", format_bytes(json_number_value(limit)).text);
-}
-
-static bool has_vanished(const json_t *summary)
-{
-    return strcmp(jp_field_text(summary, "status"), "vanished") == 0;
-}
-
-static void add_note(struct table *table, const json_t *summary)
-{
-    JP_AUTO_BUFFER struct jp_buffer note = {0};
-    if (has_vanished(summary)) {
-        const json_t *last = json_object_get(summary, "cpuAndMemory");
-        jp_buffer_puts(&note, "ended abruptly");
-        put_memory(&note, "last heap", json_object_get(last, "heapMemoryTotalUsed"),
-                   json_object_get(last, "heapMemoryMax"));
-        put_memory(&note, "last RSS", json_object_get(last, "vmRSS"),
-                   json_object_get(json_object_get(last, "container"), "memoryLimitBytes"));
-    }
-    table_add(table, note.data);
-}
-
 static int print_table(json_t *summaries, FILE *out)
 {
     static const char *const headings[] = {"SERVICE", "HOST", "PID",     "STATUS",
@@ -195,7 +194,7 @@ static int print_table(json_t *summaries, FILE *out)
     json_t *summary;
     bool has_notes = false;
     json_array_foreach (summaries, i, summary) {
-        has_notes |= has_vanished(summary);
+        has_notes |= json_object_get(summary, "note") != NULL;
     }
     struct table table = {.column_count = JP_COUNT(headings) - !has_notes, .alignment = "llrlllll"};
     for (i = 0; i < table.column_count; i++)
@@ -212,7 +211,7 @@ static int print_table(json_t *summaries, FILE *out)
         table_add(&table, format_time(jp_field_integer(summary, "lastMillis")).text);
         table_add(&table, jp_field_text(summary, "processUuid"));
         if (has_notes)
-            add_note(&table, summary);
+            table_add(&table, jp_field_text(summary, "note"));
     }
     return table_finish(&table, out);
 }
