@@ -75,7 +75,7 @@ class FaultyProxy:
         return self.happened["kill during request"] + self.happened["kill after reply"]
 
     def switch(self, mode: str) -> None:
-        """Returns once the collector is up, and the requests that were held back have reached it."""
+        """Returns once the collector is up, and has had the requests that were held back."""
         with self._lock:
             self.mode = mode
             self._send_late()

@@ -2,7 +2,13 @@
 import { bytes, cores, count, millis, nanos, optional } from "../format";
 import { totalsTable } from "../methods/tables";
 import { processCharts } from "../process/charts";
-import { abruptEndBanner, agentCard, identityCard, latestRecordsCard, warningsBanner } from "../process/details";
+import {
+  abruptEndBanner,
+  agentCard,
+  identityCard,
+  latestRecordsCard,
+  warningsBanner,
+} from "../process/details";
 import { viewLinks } from "../process/links";
 import { gcMillis, isLive, processName, statusBadge } from "../process/summary";
 import type { Process } from "../records";
