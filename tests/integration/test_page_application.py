@@ -5,6 +5,7 @@ from playwright.sync_api import expect
 
 from support.applications import ODD_OPERATOR, flink, spark
 from support.browser import chromium, open_tab
+from support.wire import note
 
 
 @pytest.fixture(scope="module")
@@ -44,3 +45,12 @@ def test_empty_states(tab):
     expect(tab.page.get_by_role("heading", name="No Spark or Flink application")).to_be_visible()
     tab.open("applications", where="appId=app-9")
     expect(tab.page.get_by_role("heading", name="No task was sampled")).to_be_visible()
+
+
+def test_profiles_that_cannot_be_read_are_announced(tab, collector):
+    collector.post([note(0, "newer", service="newer", type="Profile", kind="cpu", encoding=2)])
+    tab.open("profile", where="service=newer")
+    expect(tab.page.get_by_role("alert")).to_contain_text("needs a newer jvmpulse: 1")
+    tab.open("profile", where="appId=app-2")
+    expect(tab.frame("app-").first).to_be_visible()
+    expect(tab.page.get_by_role("alert")).to_be_hidden()

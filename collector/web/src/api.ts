@@ -10,6 +10,9 @@ export interface Session {
 /** The event on the window when the collector turns a request away for want of a session. */
 export const SIGNED_OUT = "jvmpulse-signed-out";
 
+/** The event on the window when a reply leaves out stored data. Its detail says what and why. */
+export const INCOMPLETE = "jvmpulse-incomplete";
+
 async function failureOf(response: Response): Promise<Error> {
   const body = (await response.json().catch(() => ({}))) as { error?: string };
   return new Error(body.error ?? `The collector replied with status ${response.status}.`);
@@ -96,6 +99,8 @@ export class Api {
     });
     if (response.status === 401 && path !== "session") dispatchEvent(new Event(SIGNED_OUT));
     if (!response.ok) throw await failureOf(response);
+    const detail = response.headers.get("Jvmpulse-Notice");
+    if (detail?.includes("skipped because")) dispatchEvent(new CustomEvent(INCOMPLETE, { detail }));
     return response.text();
   }
 }

@@ -6,7 +6,7 @@ import "./styles/controls.css";
 import "./styles/flame.css";
 import "./styles/application.css";
 
-import { Api, type Session, SIGNED_OUT } from "./api";
+import { Api, INCOMPLETE, type Session, SIGNED_OUT } from "./api";
 import { refresh, Route, selectsProcesses } from "./router";
 import { isDark, startTheme, toggleTheme } from "./theme";
 import { button, fill, h, link } from "./ui/dom";
@@ -38,7 +38,8 @@ const VIEWS = new Map([...TABS, ["process", processView]]);
 const header = h("header.top");
 const controls = h("div");
 const content = h("div.stack");
-const main = h("main.stack", controls, content);
+const gaps = h("section.warnings", { role: "alert", hidden: "" });
+const main = h("main.stack", controls, gaps, content);
 let leaving = new AbortController();
 /** Unknown until the collector has been asked. */
 let session: Session | undefined;
@@ -142,6 +143,7 @@ async function show(): Promise<void> {
   document.title = `${view?.title ?? "Not found"} · jvmpulse`;
   drawHeader(route);
   main.setAttribute("aria-busy", "true");
+  gaps.hidden = true;
   fill(content, loadingState());
   try {
     if (view) {
@@ -166,5 +168,9 @@ startTheme(refresh);
 listenForShortcuts(SHORTCUTS);
 document.body.append(header, main);
 addEventListener(SIGNED_OUT, endSession);
+addEventListener(INCOMPLETE, (event) => {
+  fill(gaps, h("h2", "This view is incomplete"), (event as CustomEvent<string>).detail);
+  gaps.hidden = false;
+});
 addEventListener("hashchange", () => void show());
 void show();
