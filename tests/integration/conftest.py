@@ -1,5 +1,6 @@
 """Fixtures for tests on real JVMs and a real collector. See docs/development.md."""
 
+import hashlib
 import os
 
 import pytest
@@ -7,6 +8,11 @@ import pytest
 from support import jdks
 from support.collector import Collector
 from support.jvm import Java
+
+# Started first, so that no worker is left alone with one of them at the end.
+LONGEST_FILES = ("test_javac", "test_hostile", "test_spark", "test_install", "test_flink")
+# A plain run tries these on every JDK that it finds, and each other file on one.
+CORE_FILES = ("test_profiles", "test_methods", "test_whole_stacks")
 
 
 def pytest_addoption(parser):
@@ -38,7 +44,10 @@ def versions_for(item, versions):
         versions = [version for version in versions if version <= marker.args[0]]
     if item.get_closest_marker("one_jdk"):
         return [version for version in jdks.PREFERRED if version in versions][:1]
-    return versions
+    if item.config.getoption("--all") or os.environ.get("JP_JDKS") or item.path.stem in CORE_FILES:
+        return versions
+    name = item.path.stem
+    return sorted(versions, key=lambda jdk: hashlib.sha256(f"{name}{jdk}".encode()).digest())[:1]
 
 
 def pytest_collection_modifyitems(config, items):
@@ -51,7 +60,7 @@ def pytest_collection_modifyitems(config, items):
             applies = False
         (kept if applies else deselected).append(item)
     config.hook.pytest_deselected(items=deselected)
-    items[:] = kept
+    items[:] = sorted(kept, key=lambda item: item.path.stem not in LONGEST_FILES)
 
 
 @pytest.fixture(scope="module")
