@@ -1,4 +1,6 @@
 collector_sources += files(
+  'clickhouse/address.c',
+  'clickhouse/client.c',
   'reserve.c',
   'sqlite/append.c',
   'sqlite/codec.c',

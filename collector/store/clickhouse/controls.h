@@ -1,0 +1,20 @@
+/* Runs and probes, in a table of their own that any number of collectors edit. */
+#pragma once
+
+#include "client.h"
+#include "store/store.h"
+
+struct clickhouse_controls {
+    struct clickhouse *client;
+    /* Gives the caller a process's summary, or NULL if the store has no such process. */
+    int (*load_summary)(void *context, const char *process_uuid, json_t **out,
+                        struct jp_error *error);
+    void *context;
+};
+
+/* Creates the table if it is missing. The database must exist. */
+int clickhouse_controls_create(struct clickhouse *client, struct jp_error *error);
+
+/* As store_edit_controls(). Any thread may call it, with no lock held. */
+int clickhouse_controls_edit(const struct clickhouse_controls *controls, const char *process_uuid,
+                             struct control_editor *editor, struct jp_error *error);
