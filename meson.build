@@ -28,9 +28,9 @@ zlib_dep = dependency('zlib')
 curl_dep = dependency('libcurl')
 
 subdir('core')
+subdir('core/pprof')
 subdir('agent')
 if get_option('collector')
-  subdir('core/pprof')
   subdir('collector')
   subdir('packaging')
 endif

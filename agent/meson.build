@@ -24,6 +24,7 @@ agent_deps = [
   threads_dep,
   dl_dep,
   dependency('jansson', static: true),
+  dependency('libprotobuf-c', static: true),
   dependency('zlib', static: true),
   curl_dep.partial_dependency(compile_args: true), # Loaded with dlopen.
 ]

@@ -12,6 +12,7 @@ from pathlib import Path
 WEB = Path(__file__).resolve().parents[1] / "collector/web"
 DEBIAN_PACKAGES = {
     "libjansson-dev": "Jansson, in the agent",
+    "libprotobuf-c-dev": "protobuf-c, in the agent",
     "zlib1g-dev": "zlib, in the agent",
     "uthash-dev": "uthash, in the agent and the command",
     "libiberty-dev": (

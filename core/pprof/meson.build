@@ -1,11 +1,12 @@
 protobuf_c_dep = dependency('libprotobuf-c')
+protoc = find_program('protoc-c', 'protoc')
 
 pprof_schema = custom_target(
   'pprof-schema',
   input: 'pprof.proto',
   output: ['pprof.pb-c.c', 'pprof.pb-c.h'],
   command: [
-    find_program('protoc-c', 'protoc'),
+    protoc,
     '--proto_path', meson.current_source_dir(),
     '--c_out', '@OUTDIR@',
     '@PLAINNAME@',
