@@ -1,4 +1,4 @@
-/* Records on their way out: JSON lines in one gzip member. */
+/* Records on their way out: JSON lines in one gzip member, or the body that an encoder made. */
 #pragma once
 
 #include "jvmpulse/buffer.h"

@@ -108,28 +108,15 @@ static bool copy_if_set(const char *text, char **out)
 struct destination *collector_destination(const char *base_url, const char *token_file,
                                           const char *ca_file)
 {
-    size_t length = strlen(base_url);
-    while (length > 0 && base_url[length - 1] == '/')
-        length--;
-    struct jp_buffer url = {0};
-    jp_buffer_append(&url, base_url, length);
-    jp_buffer_puts(&url, "/v1/records");
-
-    const char *after_scheme = strstr(base_url, "//") + 2;
-    const char *at = strrchr(base_url, '@');
-    struct jp_buffer address = {0};
-    jp_buffer_append(&address, base_url, (size_t)(after_scheme - base_url));
-    jp_buffer_puts(&address, at ? at + 1 : after_scheme);
-
-    struct collector *collector = url.failed || address.failed ? NULL : malloc(sizeof(*collector));
-    if (!collector) {
-        jp_buffer_free(&url);
-        jp_buffer_free(&address);
+    struct collector *collector = malloc(sizeof(*collector));
+    if (!collector)
         return NULL;
-    }
-    *collector =
-        (struct collector){{"collector", address.data, prepare, post, destroy}, .url = url.data};
-    if (copy_if_set(token_file, &collector->token_file) &&
+    *collector = (struct collector){
+        {"collector", http_without_password(base_url), prepare, post, .destroy = destroy},
+        .url = http_join(base_url, "/v1/records"),
+    };
+    if (collector->url && collector->destination.address &&
+        copy_if_set(token_file, &collector->token_file) &&
         copy_if_set(getenv(JP_TOKEN_VARIABLE), &collector->token_variable) &&
         copy_if_set(ca_file, &collector->ca_file))
         return &collector->destination;

@@ -24,13 +24,15 @@ struct attempt {
     ((void)snprintf((attempt)->reason, sizeof((attempt)->reason), __VA_ARGS__))
 
 struct destination {
-    const char *kind; /* The option that names it. */
+    const char *kind; /* Its key under `off`. */
     char *address;    /* For messages; holds no password. */
     /* May be NULL. False if the destination cannot ever work in this process. */
     bool (*prepare)(struct destination *destination, struct attempt *attempt);
     enum delivery (*send)(struct destination *destination, const struct batch *batch,
                           struct attempt *attempt);
     void (*destroy)(struct destination *destination);
+    /* May be NULL. What else, if it differs, keeps spooled batches apart. Never shown. */
+    char *audience;
 };
 
 /* Accepts NULL. */

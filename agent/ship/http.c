@@ -275,3 +275,21 @@ bool http_post(struct http_client *client, const void *body, size_t size, struct
         attempt_explain(attempt, "%s", *client->error ? client->error : curl.easy_strerror(result));
     return result == CURLE_OK;
 }
+
+char *http_join(const char *base_url, const char *path)
+{
+    size_t length = strlen(base_url);
+    while (length > 0 && base_url[length - 1] == '/')
+        length--;
+    char *url;
+    return asprintf(&url, "%.*s%s", (int)length, base_url, path) < 0 ? NULL : url;
+}
+
+char *http_without_password(const char *url)
+{
+    const char *authority = strstr(url, "//") + 2;
+    const char *at = memrchr(authority, '@', strcspn(authority, "/"));
+    const char *host = at ? at + 1 : authority;
+    char *shown;
+    return asprintf(&shown, "%.*s%s", (int)(authority - url), url, host) < 0 ? NULL : shown;
+}

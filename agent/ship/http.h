@@ -27,5 +27,9 @@ bool http_use_token(struct http_client *client, const char *token);
 bool http_post(struct http_client *client, const void *body, size_t size, struct http_reply *reply,
                struct attempt *attempt);
 
+/* The caller frees these two. NULL when memory runs out. */
+char *http_join(const char *base_url, const char *path);
+char *http_without_password(const char *url);
+
 /* Accepts NULL. */
 void http_close(struct http_client *client);

@@ -138,8 +138,13 @@ static bool prepare(struct outbox *outbox)
         return true;
 
     status_off(first->kind, "%s", attempt.reason);
-    status_warn("cannot send records to %s (%s); recording to %s instead", first->address,
-                attempt.reason, outbox->fallback ? outbox->fallback->address : "the file alone");
+    if (strcmp(first->kind, "collector") == 0)
+        status_warn("cannot send records to %s (%s); recording to %s instead", first->address,
+                    attempt.reason,
+                    outbox->fallback ? outbox->fallback->address : "the file alone");
+    else
+        status_warn("cannot send records to %s (%s); it will get none", first->address,
+                    attempt.reason);
     outbox->destination = outbox->fallback;
     outbox->fallback = first; /* Kept only to be destroyed. */
     return outbox->destination != NULL;
@@ -266,6 +271,13 @@ struct outbox *outbox_start(struct destination *destination, struct destination 
     }
     pthread_detach(thread);
     return outbox;
+}
+
+void outbox_set_queue_bytes(struct outbox *outbox, size_t queue_bytes)
+{
+    pthread_mutex_lock(&outbox->lock);
+    outbox->queue.limit = queue_bytes;
+    pthread_mutex_unlock(&outbox->lock);
 }
 
 void outbox_submit(struct outbox *outbox, const struct batch *batch)

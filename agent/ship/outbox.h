@@ -12,6 +12,9 @@ struct outbox;
 struct outbox *outbox_start(struct destination *destination, struct destination *fallback,
                             struct spool *spool, size_t queue_bytes);
 
+/* Takes effect with the next batch. */
+void outbox_set_queue_bytes(struct outbox *outbox, size_t queue_bytes);
+
 /* Queues a copy. Never waits for the destination. */
 void outbox_submit(struct outbox *outbox, const struct batch *batch);
 

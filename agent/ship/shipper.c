@@ -2,27 +2,20 @@
 
 #include "jvm/identity.h"
 #include "jvmpulse/clock.h"
-#include "ship/outbox.h"
+#include "ship/routes.h"
 #include "support/cost.h"
 #include "support/status.h"
 
 #include <pthread.h>
 #include <string.h>
 
-#define DEFAULT_FILE "jvmpulse-%p.jsonl"
-
 enum {
     RECORD_SCHEMA = 1
 };
 
-enum route {
-    TO_FILE,
-    TO_COLLECTOR,
-    ROUTES
-};
-
-/* Each may be NULL. They change under the lock, and no more once the JVM exits. */
-static struct outbox *outboxes[ROUTES];
+/* One for each route, or NULL. They change under the lock, and no more once the JVM exits. */
+static struct outbox *outboxes[MAX_ROUTES];
+static struct encoder *encoders[MAX_ROUTES];
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static bool exiting;
 
@@ -31,8 +24,8 @@ static json_int_t next_seq;
 
 static void deliver(const struct batch *batch)
 {
-    for (int i = 0; i < ROUTES; i++)
-        if (outboxes[i])
+    for (int i = 0; routes[i]; i++)
+        if (outboxes[i] && !encoders[i])
             outbox_submit(outboxes[i], batch);
 }
 
@@ -58,7 +51,14 @@ static void emit(struct record_sink *sink, const char *type, json_t *fields)
 {
     json_auto_t *record = complete(type, fields);
     json_decref(fields);
-    batcher_add(&batcher, type, record);
+    bool wanted_as_lines = !record; /* The batcher counts the loss. */
+    for (int i = 0; routes[i]; i++) {
+        if (encoders[i] && record)
+            encoders[i]->add(encoders[i], type, record);
+        wanted_as_lines |= outboxes[i] && !encoders[i];
+    }
+    if (wanted_as_lines)
+        batcher_add(&batcher, type, record);
 }
 
 struct record_sink *shipper_sink(void)
@@ -67,17 +67,17 @@ struct record_sink *shipper_sink(void)
     return &sink;
 }
 
+static void flush_encoder(struct encoder *encoder)
+{
+    if (encoder && encoder->flush)
+        encoder->flush(encoder);
+}
+
 void shipper_flush(void)
 {
     batcher_flush(&batcher);
-}
-
-/* NULL if the settings do not use the route. */
-static const char *address_of(enum route route, const struct options *options)
-{
-    if (route == TO_COLLECTOR)
-        return options->collector;
-    return options->file || options->collector ? options->file : DEFAULT_FILE;
+    for (int i = 0; routes[i]; i++)
+        flush_encoder(encoders[i]);
 }
 
 static bool same_spool(const struct options *options)
@@ -88,71 +88,86 @@ static bool same_spool(const struct options *options)
            options->disk_bytes == settings->disk_bytes;
 }
 
-static bool same_path(const char *a, const char *b)
-{
-    return a && b ? strcmp(a, b) == 0 : a == b;
-}
-
 static bool same_access(const struct options *options)
 {
-    return same_path(options->token_file, settings->token_file) &&
-           same_path(options->ca_file, settings->ca_file);
+    return same_spool(options) && route_same_text(options->ca_file, settings->ca_file);
 }
 
-static bool stays(enum route route, const struct options *options)
+static bool stays(int index, const struct options *options)
 {
-    const char *address = address_of(route, options);
-    return outboxes[route] && address && strcmp(address, address_of(route, settings)) == 0 &&
-           (route != TO_COLLECTOR || (same_spool(options) && same_access(options))) &&
-           (route != TO_FILE || options->disk_bytes == settings->disk_bytes);
+    const struct route *route = routes[index];
+    return outboxes[index] && route_same_text(route->address(options), route->address(settings)) &&
+           (!route->remote || same_access(options)) &&
+           (!route->same || route->same(options, settings));
 }
 
-static struct outbox *open_route(enum route route, const struct options *options)
+static void close_route(int index)
 {
-    const char *address = address_of(route, options);
-    if (!address)
-        return NULL;
-    const size_t queue_bytes = (size_t)memory_share(options->memory_bytes, MEMORY_QUEUES) /
-                               (options->file && options->collector ? 2 : 1);
-    if (route == TO_FILE)
-        return outbox_start(file_destination(address, options->disk_bytes), NULL, NULL,
-                            queue_bytes);
-    struct destination *fallback =
-        options->file ? NULL : file_destination(DEFAULT_FILE, options->disk_bytes);
-    struct destination *collector =
-        collector_destination(address, options->token_file, options->ca_file);
-    struct spool *spool = collector && options->spool
-                              ? spool_create(options->spool, options->disk_bytes, collector)
-                              : NULL;
-    return outbox_start(collector, fallback, spool, queue_bytes);
-}
-
-static void replace_route(enum route route, const struct options *options)
-{
-    if (outboxes[route])
-        outbox_retire(outboxes[route], jp_monotonic_nanos() + settings->flush_timeout_ns);
-    status_on(route == TO_FILE ? "file" : "collector");
-    if (route == TO_COLLECTOR)
+    flush_encoder(encoders[index]);
+    if (encoders[index])
+        encoders[index]->destroy(encoders[index]);
+    if (outboxes[index])
+        outbox_retire(outboxes[index], jp_monotonic_nanos() + settings->flush_timeout_ns);
+    if (outboxes[index] && routes[index]->remote)
         status_on("spool");
-    outboxes[route] = open_route(route, options);
+    status_on(routes[index]->kind);
+    encoders[index] = NULL;
+    outboxes[index] = NULL;
+}
+
+static void open_route(int index, const struct options *options, size_t queue_bytes)
+{
+    const struct route *route = routes[index];
+    struct encoder *encoder = route->encoder ? route->encoder(options) : NULL;
+    struct destination *to = encoder || !route->encoder ? route->destination(options) : NULL;
+    struct spool *spool = to && route->remote && options->spool
+                              ? spool_create(options->spool, options->disk_bytes, to)
+                              : NULL;
+    outboxes[index] =
+        outbox_start(to, route->fallback ? route->fallback(options) : NULL, spool, queue_bytes);
+    if (encoder && outboxes[index]) {
+        encoder->outbox = outboxes[index];
+        encoders[index] = encoder;
+    } else if (encoder) {
+        encoder->destroy(encoder);
+    }
+}
+
+static size_t count_routes(const struct options *options, bool only_remote)
+{
+    size_t count = 0;
+    for (int i = 0; routes[i]; i++)
+        count += routes[i]->address(options) && (routes[i]->remote || !only_remote);
+    return count;
 }
 
 bool shipper_configure(const struct options *options)
 {
-    if (options->spool && !options->collector)
-        status_warn("the option spool has no effect without the option collector");
+    if (options->spool && count_routes(options, true) == 0)
+        status_warn("the option spool has no effect without the option collector, otlp or "
+                    "pyroscope");
+    const size_t queue_bytes = (size_t)memory_share(options->memory_bytes, MEMORY_QUEUES) /
+                               JP_MAX(count_routes(options, false), 1);
+    bool has_destination = false;
     pthread_mutex_lock(&lock);
-    for (enum route route = 0; route < ROUTES && !exiting; route++)
-        if (!stays(route, options))
-            replace_route(route, options);
+    for (int i = 0; routes[i]; i++) {
+        if (!exiting && stays(i, options)) {
+            outbox_set_queue_bytes(outboxes[i], queue_bytes);
+        } else if (!exiting) {
+            close_route(i);
+            if (routes[i]->address(options))
+                open_route(i, options, queue_bytes);
+        }
+        has_destination |= outboxes[i] != NULL;
+    }
     settings = options;
     pthread_mutex_unlock(&lock);
-    return outboxes[TO_FILE] || outboxes[TO_COLLECTOR];
+    return has_destination;
 }
 
 void shipper_await_delivery(int64_t deadline)
 {
-    for (int i = 0; i < ROUTES; i++)
+    for (int i = 0; routes[i]; i++)
         if (outboxes[i])
             outbox_await_delivery(outboxes[i], deadline);
 }
@@ -162,10 +177,10 @@ void shipper_finish(int64_t deadline)
     pthread_mutex_lock(&lock);
     exiting = true;
     pthread_mutex_unlock(&lock);
-    for (int i = 0; i < ROUTES; i++)
+    for (int i = 0; routes[i]; i++)
         if (outboxes[i])
             outbox_close(outboxes[i], deadline);
-    for (int i = 0; i < ROUTES; i++)
+    for (int i = 0; routes[i]; i++)
         if (outboxes[i])
             outbox_wait(outboxes[i]);
 }

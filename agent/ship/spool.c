@@ -34,14 +34,14 @@ struct spool {
 static pthread_mutex_t one_call = PTHREAD_MUTEX_INITIALIZER;
 static uint32_t next_serial;
 
-/* FNV-1a of "KIND ADDRESS", less any slashes at the end. It is part of the format. */
-static void make_key(const char *kind, const char *address, char *key)
+/* FNV-1a of "KIND ADDRESS", less any slashes at the end, and AUDIENCE. Part of the format. */
+static void make_key(const char *kind, const char *address, const char *audience, char *key)
 {
     size_t length = strlen(address);
     while (length > 0 && address[length - 1] == '/')
         length--;
-    const char *const parts[] = {kind, " ", address};
-    const size_t lengths[] = {strlen(kind), 1, length};
+    const char *const parts[] = {kind, " ", address, audience ? audience : ""};
+    const size_t lengths[] = {strlen(kind), 1, length, strlen(parts[3])};
     uint64_t hash = UINT64_C(0xcbf29ce484222325);
     for (size_t part = 0; part < JP_COUNT(parts); part++)
         for (size_t i = 0; i < lengths[part]; i++)
@@ -60,8 +60,8 @@ struct spool *spool_create(const char *path, int64_t cap, const struct destinati
         return NULL;
     }
     spool->cap = cap;
-    make_key("process", identity_uuid(), spool->writer);
-    make_key(destination->kind, destination->address, spool->destination);
+    make_key("process", identity_uuid(), NULL, spool->writer);
+    make_key(destination->kind, destination->address, destination->audience, spool->destination);
     return spool;
 }
 

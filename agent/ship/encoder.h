@@ -1,0 +1,24 @@
+/*
+ * Turns records into the request bodies of a destination that has a format of its own. It runs on
+ * the window thread, and does no I/O. Each body is a batch, which the outbox queues, spools and
+ * retries as it is: so a body must be complete in itself, as another process may send it.
+ */
+#pragma once
+
+#include "ship/outbox.h"
+
+struct encoder {
+    /* Sees every record, with its common fields. It may keep a reference, but changes nothing. */
+    void (*add)(struct encoder *encoder, const char *type, json_t *record);
+    /* May be NULL. Called after each window's records, and before destroy(). */
+    void (*flush)(struct encoder *encoder);
+    void (*destroy)(struct encoder *encoder);
+    struct outbox *outbox; /* Set by the shipper. */
+};
+
+/*
+ * Queues a copy of one body, which stands for `records` records: all of them profiles, or none.
+ * If `body->failed` is set, they are counted as lost.
+ */
+void encoder_submit(struct encoder *encoder, const struct jp_buffer *body, size_t records,
+                    bool are_profiles);

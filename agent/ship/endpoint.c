@@ -1,0 +1,96 @@
+#include "ship/endpoint.h"
+
+#include <string.h>
+
+struct endpoint {
+    struct destination destination;
+    struct endpoint_settings settings; /* Only `judge` is still valid. */
+    char *url;
+    char *ca_file;
+    char **headers;
+    struct http_client *client;
+};
+
+static bool prepare(struct destination *destination, struct attempt *attempt)
+{
+    struct endpoint *endpoint = (struct endpoint *)destination;
+    endpoint->client = http_open(endpoint->url, (const char *const *)endpoint->headers,
+                                 endpoint->ca_file, attempt);
+    return endpoint->client != NULL;
+}
+
+static enum delivery post(struct destination *destination, const struct batch *batch,
+                          struct attempt *attempt)
+{
+    struct endpoint *endpoint = (struct endpoint *)destination;
+    struct http_reply reply;
+    if (!http_post(endpoint->client, batch->body, batch->size, &reply, attempt))
+        return DELIVERY_RETRY;
+    attempt_explain(attempt, "HTTP %ld%s", reply.status,
+                    reply.status / 100 == 3 ? ", and redirects are not followed" : "");
+    return endpoint->settings.judge(&reply, batch, attempt);
+}
+
+static void destroy(struct destination *destination)
+{
+    struct endpoint *endpoint = (struct endpoint *)destination;
+    http_close(endpoint->client);
+    for (char **header = endpoint->headers; header && *header; header++)
+        free(*header);
+    free(endpoint->headers);
+    free(endpoint->ca_file);
+    free(endpoint->url);
+    free(destination->address);
+    free(destination->audience);
+    free(endpoint);
+}
+
+static bool copy_headers(const char *const *headers, struct endpoint *endpoint)
+{
+    size_t count = 0;
+    while (headers[count])
+        count++;
+    endpoint->headers = calloc(count + 1, sizeof(char *));
+    for (size_t i = 0; endpoint->headers && i < count; i++) {
+        endpoint->headers[i] = strdup(headers[i]);
+        if (!endpoint->headers[i])
+            return false;
+    }
+    return endpoint->headers != NULL;
+}
+
+static char *describe_audience(const struct endpoint_settings *settings)
+{
+    const char *user = strstr(settings->base_url, "//") + 2;
+    struct jp_buffer text = {0};
+    jp_buffer_printf(&text, " %.*s", strchr(user, '@') ? (int)strcspn(user, ":@") : 0, user);
+    for (const char *const *header = settings->headers; *header; header++)
+        jp_buffer_printf(&text, "\n%s", *header);
+    if (text.failed)
+        jp_buffer_free(&text);
+    return text.data;
+}
+
+struct destination *endpoint_destination(const struct endpoint_settings *settings)
+{
+    struct endpoint *endpoint = malloc(sizeof(*endpoint));
+    if (!endpoint)
+        return NULL;
+    *endpoint = (struct endpoint){
+        .destination = {settings->kind, NULL, prepare, post, destroy, describe_audience(settings)},
+        .settings = {.judge = settings->judge},
+        .url = http_join(settings->base_url, settings->path),
+        .ca_file = settings->ca_file ? strdup(settings->ca_file) : NULL,
+    };
+    struct destination *destination = &endpoint->destination;
+    if (endpoint->url)
+        destination->address = http_without_password(endpoint->url);
+    /* A query's values are no part of where it goes. */
+    if (destination->address)
+        *strchrnul(destination->address, '?') = '\0';
+    if (destination->address && destination->audience &&
+        (endpoint->ca_file || !settings->ca_file) && copy_headers(settings->headers, endpoint))
+        return destination;
+    destroy(destination);
+    return NULL;
+}
