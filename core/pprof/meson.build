@@ -13,11 +13,14 @@ pprof_schema = custom_target(
   ],
 )
 
+# The agent compiles these itself, as it may be built against another glibc.
+pprof_writer_sources = [files('pprof_writer.c'), pprof_schema]
+
 # Apart from the rest of core/, so that only its users need protobuf-c. They link that themselves.
 pprof_lib = static_library(
   'jvmpulse-pprof',
   files('pprof.c'),
-  pprof_schema,
+  pprof_writer_sources,
   include_directories: core_inc,
   dependencies: [
     jansson_dep.partial_dependency(compile_args: true),
