@@ -5,7 +5,6 @@
 #include "jvmpulse/record_limits.h"
 
 #include <errno.h>
-#include <stdarg.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
@@ -52,36 +51,6 @@ static const struct field latency_fields[] = {
     {"thrown", COUNT, false},   {"sumNanos", COUNT, false},  {"minNanos", COUNT, false},
     {"maxNanos", COUNT, false},
 };
-
-int jp_fail(struct jp_error *error, int code, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    (void)vsnprintf(error->text, sizeof(error->text), format, arguments);
-    va_end(arguments);
-    return code;
-}
-
-const char *jp_field_text(const json_t *object, const char *key)
-{
-    return json_string_value(json_object_get(object, key));
-}
-
-int64_t jp_field_integer(const json_t *object, const char *key)
-{
-    return json_integer_value(json_object_get(object, key));
-}
-
-bool jp_is_label_set(json_t *object)
-{
-    const char *key;
-    json_t *value;
-    json_object_foreach (object, key, value) {
-        if (!json_is_string(value))
-            return false;
-    }
-    return json_is_object(object);
-}
 
 static bool has_type(json_t *value, enum field_type type)
 {
