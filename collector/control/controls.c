@@ -34,6 +34,8 @@ struct performance {
 static int perform(struct control_editor *editor, struct control_set *set, struct jp_error *error)
 {
     struct performance *self = (struct performance *)editor;
+    json_decref(self->reply);
+    self->reply = NULL;
     settle_all(set);
     const int result = self->step(set, self->request, &self->reply, error);
     return result == 0 && !self->reply ? jp_fail(error, -ENOMEM, "out of memory") : result;
@@ -61,6 +63,7 @@ struct briefing {
 static int brief(struct control_editor *editor, struct control_set *set, struct jp_error *error)
 {
     struct briefing *self = (struct briefing *)editor;
+    self->orders = (struct jp_orders){0};
     settle_all(set);
     for (size_t i = 0; i < json_array_size(set->controls); i++) {
         json_t *control = json_array_get(set->controls, i);

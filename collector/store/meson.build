@@ -1,6 +1,8 @@
 collector_sources += files(
   'clickhouse/address.c',
   'clickhouse/client.c',
+  'clickhouse/control_log.c',
+  'clickhouse/controls.c',
   'reserve.c',
   'sqlite/append.c',
   'sqlite/codec.c',

@@ -41,6 +41,8 @@ struct store_usage {
 
 #define STORE_KEPT_RUNS 100
 #define STORE_KEPT_FAILED_PROBES 500
+/* After this long, a run that is still open belongs to a process that will not come back. */
+#define STORE_ABANDONED_RUN_MILLIS (INT64_C(24) * 3600 * 1000)
 
 /*
  * A control is what is asked of one process: a JSON object that `processUuid`, `type` ("run" or
@@ -85,9 +87,9 @@ void store_cancel_reads(struct store *store);
 int store_trim(struct store *store, struct jp_error *error);
 
 /*
- * Calls the editor once, on all controls or else on the open ones of one process, and keeps its
- * changes durably. Edits take turns, also between collectors that share a store. Adding a control
- * forgets the closed ones that are past the limits above.
+ * Calls the editor on all controls, or else on the open ones of one process, and keeps its changes
+ * durably. If another collector edits the same processes meanwhile, the editor is called again, and
+ * only its last call counts. Adding a control forgets the closed ones past the limits above.
  */
 int store_edit_controls(struct store *store, const char *process_uuid,
                         struct control_editor *editor, struct jp_error *error);

@@ -1,7 +1,7 @@
 /* Runs and probes, in a table of their own that any number of collectors edit. */
 #pragma once
 
-#include "client.h"
+#include "control_log.h"
 #include "store/store.h"
 
 struct clickhouse_controls {
@@ -10,11 +10,12 @@ struct clickhouse_controls {
     int (*load_summary)(void *context, const char *process_uuid, json_t **out,
                         struct jp_error *error);
     void *context;
+    struct control_log log;
 };
 
 /* Creates the table if it is missing. The database must exist. */
 int clickhouse_controls_create(struct clickhouse *client, struct jp_error *error);
 
 /* As store_edit_controls(). Any thread may call it, with no lock held. */
-int clickhouse_controls_edit(const struct clickhouse_controls *controls, const char *process_uuid,
+int clickhouse_controls_edit(struct clickhouse_controls *controls, const char *process_uuid,
                              struct control_editor *editor, struct jp_error *error);

@@ -4,9 +4,6 @@
 
 #include <errno.h>
 
-/* After this long, a run that is still open belongs to a process that will not come back. */
-#define ABANDONED_MILLIS (INT64_C(24) * 3600 * 1000)
-
 struct transaction {
     struct control_set set;
     struct connection *connection;
@@ -71,7 +68,7 @@ static void forget_old(struct connection *connection)
                    " SELECT name FROM controls WHERE type = 'run' AND open AND created_millis > ?2"
                    " UNION SELECT * FROM (SELECT name FROM controls WHERE type = 'run'"
                    "  GROUP BY name ORDER BY max(id) DESC LIMIT ?1))",
-                   "ii", (int64_t)STORE_KEPT_RUNS, jp_epoch_millis() - ABANDONED_MILLIS);
+                   "ii", (int64_t)STORE_KEPT_RUNS, jp_epoch_millis() - STORE_ABANDONED_RUN_MILLIS);
     connection_run(connection,
                    "DELETE FROM controls WHERE type = 'probe' AND ("
                    " process NOT IN (SELECT uuid FROM processes) OR id IN (SELECT id FROM controls"
