@@ -33,6 +33,7 @@ subdir('agent')
 if get_option('collector')
   subdir('collector')
   subdir('packaging')
+  subdir('tests/bench')
 endif
 
 cmocka_dep = dependency('cmocka', required: get_option('tests'))
