@@ -38,6 +38,9 @@ struct options {
     char *ca_file;
     char *file;
     char *spool;
+    char *pyroscope;
+    char *pyroscope_tenant;
+    bool pyroscope_sample_labels;
     char *service;
     json_t *labels; /* An object of strings, or NULL. */
     int64_t flush_timeout_ns;

@@ -16,8 +16,10 @@
 #define KIB(count) (INT64_C(1024) * (count))
 #define MIB(count) (KIB(1024) * (count))
 #define GIB(count) (MIB(1024) * (count))
+#define TENANT_MARKS "!-_.*'()"
 
 enum {
+    MAX_TENANT = 150,
     MAX_LIST_ITEMS = 1024
 };
 
@@ -170,6 +172,15 @@ static bool parse_url(const struct option_row *row, const char *text, void *fiel
     return (!*text || is_base_url(text)) && parse_text(row, text, field);
 }
 
+/* Pyroscope's rule, which also keeps the text from ending its header. */
+static bool parse_tenant(const struct option_row *row, const char *text, void *field)
+{
+    static const char allowed[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789" TENANT_MARKS;
+    return !text[strspn(text, allowed)] && strlen(text) <= MAX_TENANT &&
+           parse_text(row, text, field);
+}
+
 static bool parse_list(const struct option_row *row, const char *text, void *field)
 {
     struct string_list *list = field;
@@ -252,6 +263,8 @@ static const struct option_type text_type = {parse_text, show_text, jp_free_indi
                                              .unshare = unshare_text};
 static const struct option_type url_type = {parse_url, show_text, jp_free_indirect,
                                             .unshare = unshare_text};
+static const struct option_type tenant_type = {parse_tenant, show_text, jp_free_indirect,
+                                               .unshare = unshare_text};
 static const struct option_type list_type = {parse_list, show_list, release_list,
                                              .repeatable = true, .unshare = unshare_list};
 static const struct option_type arguments_type = {parse_arguments, show_list, release_list,
@@ -271,6 +284,10 @@ const struct option_row option_rows[] = {
     {OPTION("ca_file", text, ca_file), .expects = "a path"},
     {OPTION("file", text, file), .expects = "a path, or - for stdout"},
     {OPTION("spool", text, spool), .expects = "the path of a folder"},
+    {OPTION("pyroscope", url, pyroscope), .expects = "a URL such as http://host:4040"},
+    {OPTION("pyroscope_tenant", tenant, pyroscope_tenant),
+     .expects = "up to 150 letters, digits and characters of " TENANT_MARKS},
+    {OPTION("pyroscope_sample_labels", switch, pyroscope_sample_labels), "on", "on or off"},
     {OPTION("service", text, service), .expects = "a name"},
     {OPTION("interval", duration, interval_ns), "10s", "a duration from 10ms to 1h", MILLIS(10),
      HOURS(1)},

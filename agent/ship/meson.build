@@ -18,3 +18,5 @@ agent_sources += files(
   'spool_folder.c',
   'windows.c',
 )
+
+subdir('pyroscope')

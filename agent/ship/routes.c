@@ -60,4 +60,5 @@ static const struct route collector_route = {
 const struct route *const routes[MAX_ROUTES + 1] = {
     &file_route,
     &collector_route,
+    &pyroscope_route,
 };

@@ -21,6 +21,8 @@ enum {
     MAX_ROUTES = 8
 };
 
+extern const struct route pyroscope_route;
+
 /* Each has a thread, a queue and a key under `off`. Ends with NULL. */
 extern const struct route *const routes[MAX_ROUTES + 1];
 

@@ -1,0 +1,8 @@
+agent_sources += files('labels.c', 'parts.c', 'route.c')
+agent_sources += pprof_writer_sources
+agent_sources += custom_target(
+  'pyroscope-schema',
+  input: 'push.proto',
+  output: ['push.pb-c.c', 'push.pb-c.h'],
+  command: [protoc, '--proto_path', meson.current_source_dir(), '--c_out', '@OUTDIR@', '@PLAINNAME@'],
+)

@@ -1,0 +1,224 @@
+"""Profiles on their way from a real JVM to a stand-in for Pyroscope, read with go tool pprof."""
+
+import base64
+import itertools
+from collections import Counter
+from types import SimpleNamespace
+
+import pytest
+
+from support import pprof
+from support.jvm import read_records
+from support.pyroscope import BURST_BYTES, MAX_DEPTH, MAX_SAMPLES, Pyroscope
+from support.waiting import wait_until
+
+pytestmark = [pytest.mark.one_jdk, pytest.mark.min_jdk(11)]
+
+TYPE_IDS = {
+    "cpu": ("process_cpu:cpu:nanoseconds:cpu:nanoseconds",),
+    "wall": ("wall:wall:nanoseconds:wall:nanoseconds",),
+    "lock": ("mutex:contentions:count:mutex:count", "mutex:delay:nanoseconds:mutex:count"),
+    "alloc": ("memory:alloc_in_new_tlab_bytes:bytes:space:bytes",),
+    "live": ("memory:inuse_space:bytes:space:bytes",),
+}
+ONLY_ALLOC = "cpu=off,wall=off,lock=off,alloc=1k"
+ONLY_WALL = "cpu=off,alloc=off,lock=off,wall=10ms,interval=50ms"
+
+
+@pytest.fixture
+def server():
+    with Pyroscope() as running:
+        yield running
+
+
+def to(server, options):
+    return f"pyroscope={server.url},file=out,flush_timeout=60s,{options}"
+
+
+def groups_of(size, text):
+    return zip(*[map(int, text.split())] * size, strict=True)
+
+
+def recorded(folder, kind):
+    """The weights in a JVM's file, by stack and labels."""
+    samples = Counter()
+    for record in read_records(folder / "out", "Profile"):
+        if record["kind"] != kind:
+            continue
+        stacks = [()]
+        for distance, frame, line in groups_of(3, record["nodes"]):
+            name = record["frames"][frame]
+            stacks.append((*stacks[-distance], f"{name}:{line}" if line else name))
+        for node, labels, weight, _ in groups_of(4, record["samples"]):
+            samples[stacks[node], frozenset(record["labelSets"][labels].items())] += weight
+    return samples
+
+
+def pushed(server, kind, folder):
+    """The same from what the server kept."""
+    paths = []
+    for push in server.pushes:
+        if push.type_ids == TYPE_IDS[kind]:
+            paths.append(folder / f"{kind}-{len(paths)}.pb.gz")
+            paths[-1].write_bytes(push.pprof)
+    types, samples = pprof.read_labelled(*paths)
+    assert types == ["/".join(type_id.split(":")[1:3]) for type_id in TYPE_IDS[kind]]
+    return samples
+
+
+def without_labels(samples):
+    stacks = Counter()
+    for (stack, _), weight in samples.items():
+        stacks[stack] += weight
+    return stacks
+
+
+def final_status(folder):
+    return read_records(folder / "out", "AgentStatus")[-1]
+
+
+@pytest.fixture(scope="module")
+def every_kind(java):
+    with Pyroscope() as server:
+        url = server.url.replace("//", "//me:hunter%402@")
+        options = f"pyroscope={url}/,pyroscope_tenant=Team-1,service=shop,live=on,interval=500ms"
+        env = {"JVMPULSE_TOKEN": "the-collectors-own-token"}
+        result = java.run("EveryKind", options=to(server, options), env=env)
+    return SimpleNamespace(server=server, result=result)
+
+
+@pytest.mark.parametrize("kind", TYPE_IDS)
+def test_stacks_lines_labels_and_weights_equal_the_files(every_kind, kind, tmp_path):
+    expected = recorded(every_kind.result.cwd, kind)
+    assert expected
+    assert pushed(every_kind.server, kind, tmp_path) == expected
+
+
+def test_each_profile_is_one_push_with_its_time_and_process(every_kind):
+    records = read_records(every_kind.result.cwd / "out", "Profile")
+    profiles = [record for record in records if record["samples"]]
+    assert every_kind.result.stderr == ""
+    for push, record in zip(every_kind.server.pushes, profiles, strict=True):
+        assert (push.type_ids, push.millis) == (TYPE_IDS[record["kind"]], record["startMillis"])
+        assert (push.labels["service_name"], push.labels["__delta__"]) == ("shop", "false")
+        assert push.labels["process"] == record["processUuid"]
+        assert push.labels["host"] == record["host"]
+
+
+def test_requests_carry_the_tenant_and_password_but_never_the_token(every_kind):
+    basic = f"Basic {base64.b64encode(b'me:hunter@2').decode()}"
+    assert {
+        (headers["X-Scope-OrgID"], *headers.get_all("Authorization"), "own-token" in str(headers))
+        for headers, _, _ in every_kind.server.requests
+    } == {("Team-1", basic, False)}
+    assert "hunter" not in (every_kind.result.cwd / "out").read_text()
+
+
+def test_a_large_window_is_split_and_only_the_part_that_failed_is_sent_again(
+    java, server, tmp_path
+):
+    server.script = [200, 429, 200, 503]
+    options = to(server, f"{ONLY_ALLOC},interval=1h,method_window=1h")
+    result = java.run("ManyStacks", 17_000, 0, 2_500, 900, 3, 1_100, options=options)
+
+    expected = Counter()
+    for stack, weight in without_labels(recorded(result.cwd, "alloc")).items():
+        is_cut = len(stack) > MAX_DEPTH
+        expected[("[truncated]", *stack[1 - MAX_DEPTH :]) if is_cut else stack] += weight
+    assert max(map(len, expected)) == MAX_DEPTH
+    samples = pushed(server, "alloc", tmp_path)
+    assert without_labels(samples) == expected
+    assert any(dict(labels)["thread"].startswith("\U0001f600 €€") for _, labels in samples)
+
+    assert len(expected) > MAX_SAMPLES
+    assert sum(push.size for push in server.pushes) > BURST_BYTES
+    bodies = [body for _, body, _ in server.requests]
+    assert (bodies[1], bodies[3]) == (bodies[2], bodies[4])
+    assert len(bodies) - 2 == len(set(bodies)) == len(server.pushes)
+
+
+def test_labels_get_valid_names_and_stay_within_the_limits(java, server):
+    given = {
+        "k8s.io.zone": "a,b}",
+        "k8s-io-zone": "same name",
+        "1st": "x" + "é" * 1500,
+        "__name__": "mine",
+        "thread": "mine",
+        "host": "mine",
+        **{f"more{i}": "v" for i in range(30)},
+    }
+    labels = ",".join(f"label.{key}={value}".replace(",", "\\,") for key, value in given.items())
+    jvm = java.start("Exits", "return", options=to(server, f"{ONLY_WALL},{labels}"))
+    got = wait_until(lambda: server.pushes, "a push")[0].labels
+    same_name, too_many = jvm.wait().stderr.splitlines()
+    assert got.items() >= {
+        ("k8s_io_zone", "a,b}"),
+        ("label_1st", "x" + "é" * 1023),
+        ("__name__", "wall"),
+        ("label___name__", "mine"),
+        ("label_thread", "mine"),
+        ("host", "mine"),
+    }
+    assert [name for name in got if name.startswith("more")] == [f"more{i}" for i in range(7)]
+    assert "label.k8s-io-zone" in same_name
+    assert "first 12 labels only, so not label.more7" in too_many
+
+
+def test_sample_labels_can_be_left_out_and_a_bad_tenant_is_named(java, server, tmp_path):
+    options = f"{ONLY_WALL},pyroscope_sample_labels=off"
+    env = {"JVMPULSE_PYROSCOPE_TENANT": "a\r\nX-Other: b"}
+    jvm = java.start("Exits", "return", options=to(server, options), env=env)
+    wait_until(lambda: server.pushes, "a push")
+    assert "pyroscope_tenant" in jvm.wait().stderr
+    assert not {"X-Scope-OrgID", "X-Other"} & set(server.requests[0][0])
+    stacks = without_labels(recorded(jvm.cwd, "wall"))
+    assert pushed(server, "wall", tmp_path) == {(s, frozenset()): w for s, w in stacks.items()}
+
+
+def test_what_is_refused_or_too_old_is_counted_and_not_sent_again(java, server):
+    server.script = [401, 400]
+    server.clock_lead_s = 7200
+    url = server.url.replace("//", "//me:hunter2@")
+    jvm = java.start("Exits", "return", options=to(server, f"{ONLY_WALL},pyroscope={url}"))
+    wait_until(lambda: len(server.requests) > 3, "refusals")
+    server.clock_lead_s = 0
+    wait_until(lambda: server.pushes, "recovery")
+    failure, recovery = jvm.wait().stderr.splitlines()
+    assert ("(HTTP 401); dropping" in failure, recovery.endswith("again")) == (True, True)
+
+    lost = len(read_records(jvm.cwd / "out", "Profile")) - len(server.pushes)
+    assert len(server.requests) == lost + len(server.pushes)
+    assert final_status(jvm.cwd)["dropped"] == {
+        "records": lost,
+        "profiles": lost,
+        "pyroscopeRefused": 2,
+        "pyroscopeOutOfWindow": lost - 2,
+    }
+
+
+def test_the_servers_reason_is_shown(java, server):
+    server.clock_lead_s = 7200
+    jvm = java.start("Exits", "return", options=to(server, ONLY_WALL))
+    wait_until(lambda: "outside of ingestion window" in jvm.stderr, "the reason")
+    jvm.wait()
+
+
+def test_a_later_jvm_sends_the_spool_only_to_the_same_tenant(java, server, tmp_path):
+    def run(tenant, count):
+        options = f"{ONLY_ALLOC},spool={tmp_path}/spool,pyroscope_tenant={tenant}"
+        return java.run("ManyStacks", count, 0, options=to(server, options)).cwd
+
+    server.status = 503
+    first = run("a", 10)
+    server.status = 200
+    folders = [run("b", 20), first, run("a", 30)]
+    tenants = [headers["X-Scope-OrgID"] for headers, _, status in server.requests if status == 200]
+    assert [tenant for tenant, _ in itertools.groupby(tenants)] == ["b", "a"]
+    owner = final_status(first)["processUuid"]
+    assert {
+        tenant
+        for tenant, push in zip(tenants, server.pushes, strict=True)
+        if push.labels["process"] == owner
+    } == {"a"}
+    expected = sum((recorded(folder, "alloc") for folder in folders), Counter())
+    assert without_labels(pushed(server, "alloc", tmp_path)) == without_labels(expected)
