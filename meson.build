@@ -29,6 +29,7 @@ curl_dep = dependency('libcurl')
 
 subdir('core')
 subdir('core/pprof')
+subdir('core/otlp')
 subdir('agent')
 if get_option('collector')
   subdir('collector')

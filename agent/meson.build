@@ -20,6 +20,7 @@ endif
 agent_sources = files('agent.c', 'control.c', 'options.c', 'options_table.c')
 agent_deps = [
   agent_core_dep,
+  otlp_dep,
   jni_dep,
   threads_dep,
   dl_dep,

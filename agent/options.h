@@ -34,6 +34,7 @@ struct options {
     /* Text that was not given is NULL. */
     char *config;
     char *collector;
+    char *otlp;
     char *token_file;
     char *ca_file;
     char *file;

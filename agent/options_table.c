@@ -280,6 +280,7 @@ static const char *const method_engines[] = {"probes", "events", NULL};
 const struct option_row option_rows[] = {
     {OPTION("config", text, config), .expects = "a path"},
     {OPTION("collector", url, collector), .expects = "a URL such as http://host:4747"},
+    {OPTION("otlp", url, otlp), .expects = "a URL such as http://host:4318"},
     {OPTION("token_file", text, token_file), .expects = "a path"},
     {OPTION("ca_file", text, ca_file), .expects = "a path"},
     {OPTION("file", text, file), .expects = "a path, or - for stdout"},

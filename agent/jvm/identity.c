@@ -204,6 +204,11 @@ int64_t identity_refresh(JNIEnv *jni)
     return ++looks < EAGER_LOOKS ? EAGER_LOOK_MILLIS : PATIENT_LOOK_MILLIS;
 }
 
+bool identity_service_is_given(void)
+{
+    return service_is_given;
+}
+
 const char *identity_uuid(void)
 {
     return uuid;

@@ -3,6 +3,7 @@
 
 #include <jansson.h>
 #include <jni.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 /* Call after jvm_init(), and again when the option changes. A NULL or empty `service` is detected.
@@ -14,6 +15,9 @@ void identity_init(const char *service);
  * it should be called again, besides before each window; INT64_MAX if there is no hurry.
  */
 int64_t identity_refresh(JNIEnv *jni);
+
+/* Whether the service is the option's. For the window thread. */
+bool identity_service_is_given(void);
 
 /* Random, and the same for the life of the process. */
 const char *identity_uuid(void);

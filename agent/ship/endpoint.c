@@ -2,6 +2,10 @@
 
 #include <string.h>
 
+enum {
+    SHORTEST_SECRET = 4
+};
+
 struct endpoint {
     struct destination destination;
     struct endpoint_settings settings; /* Only `judge` is still valid. */
@@ -19,6 +23,24 @@ static bool prepare(struct destination *destination, struct attempt *attempt)
     return endpoint->client != NULL;
 }
 
+/* A gateway's error may quote the request. The length stays, so a binary reply can still be read.
+ */
+static void hide_value(struct http_reply *reply, const char *header)
+{
+    const char *word = header + strcspn(header, " ");
+    while (*word) {
+        word += strspn(word, " ");
+        const size_t length = strcspn(word, " ");
+        char *at = reply->body;
+        while (length >= SHORTEST_SECRET &&
+               (at = memmem(at, reply->size - (size_t)(at - reply->body), word, length))) {
+            memset(at, '*', length);
+            at += length;
+        }
+        word += length;
+    }
+}
+
 static enum delivery post(struct destination *destination, const struct batch *batch,
                           struct attempt *attempt)
 {
@@ -26,6 +48,8 @@ static enum delivery post(struct destination *destination, const struct batch *b
     struct http_reply reply;
     if (!http_post(endpoint->client, batch->body, batch->size, &reply, attempt))
         return DELIVERY_RETRY;
+    for (char **header = endpoint->headers; *header; header++)
+        hide_value(&reply, *header);
     attempt_explain(attempt, "HTTP %ld%s", reply.status,
                     reply.status / 100 == 3 ? ", and redirects are not followed" : "");
     return endpoint->settings.judge(&reply, batch, attempt);

@@ -7,6 +7,7 @@ agent_sources += files(
   'gzip_tail.c',
   'http.c',
   'keeper.c',
+  'otlp.c',
   'outbox.c',
   'queue.c',
   'routes.c',

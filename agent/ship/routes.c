@@ -61,4 +61,6 @@ const struct route *const routes[MAX_ROUTES + 1] = {
     &file_route,
     &collector_route,
     &pyroscope_route,
+    &otlp_metrics_route,
+    &otlp_profiles_route,
 };

@@ -17,6 +17,9 @@ struct route {
     bool remote; /* The options spool and ca_file apply. */
 };
 
+extern const struct route otlp_metrics_route;
+extern const struct route otlp_profiles_route;
+
 enum {
     MAX_ROUTES = 8
 };

@@ -1,0 +1,17 @@
+otlp_schema = custom_target(
+  'otlp-schema',
+  input: 'otlp.proto',
+  output: ['otlp.pb-c.c', 'otlp.pb-c.h'],
+  command: [
+    protoc,
+    '--proto_path', meson.current_source_dir(),
+    '--c_out', '@OUTDIR@',
+    '@PLAINNAME@',
+  ],
+)
+
+# As sources, so that they are built against the same glibc as their user. It adds protobuf-c.
+otlp_dep = declare_dependency(
+  sources: [files('metrics.c', 'profiles.c', 'resource.c', 'wire.c'), otlp_schema],
+  include_directories: include_directories('.'),
+)

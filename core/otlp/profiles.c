@@ -1,0 +1,278 @@
+/* A table's entry is written when it is first used, so a request holds none that it does not need.
+ */
+#include "jvmpulse/intern.h"
+#include "jvmpulse/profile_decode.h"
+#include "wire.h"
+
+#include <string.h>
+
+/* Pyroscope names a profile after its period's type. */
+static const struct measure {
+    const char *kind;
+    const char *type;
+    const char *unit;
+    const char *period_type;
+    const char *period_unit;
+} measures[] = {
+    {"cpu", "cpu", "nanoseconds", "cpu", "nanoseconds"},
+    {"wall", "wall", "nanoseconds", "wall", "nanoseconds"},
+    {"lock", "delay", "nanoseconds", "contentions", "count"},
+    {"alloc", "alloc_space", "bytes", "space", "bytes"},
+    {"live", "inuse_space", "bytes", "space", "bytes"},
+};
+
+struct pair {
+    int32_t first;
+    int32_t second;
+};
+
+/* What a node has been given in this request; 0 until then. */
+struct node_entries {
+    int32_t location;
+    int32_t stack;
+};
+
+/* One request. */
+struct encoder {
+    const struct jp_decoded_profile *profile;
+    struct jp_buffer dictionary;
+    struct jp_buffer message;
+    struct jp_intern texts;
+    struct jp_intern labels;    /* The key's text, a NUL, and the value. */
+    struct jp_intern functions; /* The name's index. */
+    struct jp_intern locations; /* The frame and the line. */
+    int32_t stack_count;
+    struct node_entries *nodes;
+    int32_t *scratch; /* For one stack. */
+    struct jp_buffer sample_labels;
+};
+
+#define PUT_ENTRY(encoder, table, entry)                     \
+    do {                                                     \
+        JpOtlp__Dictionary part = JP_OTLP__DICTIONARY__INIT; \
+        part.table = (entry);                                \
+        jp_otlp_put(&(encoder)->dictionary, &part.base);     \
+    } while (0)
+
+/* Sets `number`, which counts from 1. True if the key is new. */
+static bool enter(struct jp_intern *table, const void *key, size_t size, int32_t *number)
+{
+    const uint32_t known = table->count;
+    *number = 1 + (int32_t)jp_intern(table, key, size);
+    return table->count > known;
+}
+
+static int32_t text_index(struct encoder *encoder, const char *text)
+{
+    int32_t index = 0;
+    if (*text && enter(&encoder->texts, text, strlen(text), &index))
+        PUT_ENTRY(encoder, text, (char *)text);
+    return index;
+}
+
+static int32_t label_index(struct encoder *encoder, const char *key, const char *text)
+{
+    JP_AUTO_BUFFER struct jp_buffer both = {0};
+    jp_buffer_append(&both, key, strlen(key) + 1);
+    jp_buffer_puts(&both, text);
+    encoder->dictionary.failed |= both.failed;
+    int32_t index = 0;
+    if (both.failed || !enter(&encoder->labels, both.data, both.size, &index))
+        return index;
+    JpOtlp__Value value = JP_OTLP__VALUE__INIT;
+    value.text = (char *)text;
+    JpOtlp__Label label = JP_OTLP__LABEL__INIT;
+    label.key_text = text_index(encoder, key);
+    label.value = &value;
+    PUT_ENTRY(encoder, label, &label);
+    return index;
+}
+
+static int32_t function_index(struct encoder *encoder, const char *name)
+{
+    JpOtlp__Function function = JP_OTLP__FUNCTION__INIT;
+    function.name_text = text_index(encoder, name);
+    int32_t index = 0;
+    if (*name && enter(&encoder->functions, &function.name_text, sizeof(int32_t), &index))
+        PUT_ENTRY(encoder, function, &function);
+    return index;
+}
+
+/* NULL for classes and markers, which are no code. */
+static const char *frame_type(char type)
+{
+    if (type == JP_FRAME_NATIVE || type == JP_FRAME_JVM)
+        return "native";
+    if (type == JP_FRAME_KERNEL)
+        return "kernel";
+    return type == JP_FRAME_JAVA ? "jvm" : NULL;
+}
+
+static int32_t location_index(struct encoder *encoder, const struct jp_profile_node *node)
+{
+    const struct pair key = {(int32_t)node->frame, (int32_t)node->line};
+    int32_t index;
+    if (!enter(&encoder->locations, &key, sizeof(key), &index))
+        return index;
+    const char *name = json_string_value(json_array_get(encoder->profile->frames, node->frame));
+    const char *type = frame_type(encoder->profile->frame_types[node->frame]);
+    int32_t label = type ? label_index(encoder, "profile.frame.type", type) : 0;
+    JpOtlp__Line line = JP_OTLP__LINE__INIT;
+    line.function = function_index(encoder, name);
+    line.number = node->line;
+    JpOtlp__Location location = JP_OTLP__LOCATION__INIT;
+    location.line = &line;
+    location.n_labels = type ? 1 : 0;
+    location.labels = &label;
+    PUT_ENTRY(encoder, location, &location);
+    return index;
+}
+
+static int32_t stack_index(struct encoder *encoder, uint32_t leaf)
+{
+    if (leaf == JP_PROFILE_ROOT || encoder->nodes[leaf].stack != 0)
+        return encoder->nodes[leaf].stack;
+    JpOtlp__Stack stack = JP_OTLP__STACK__INIT;
+    stack.locations = encoder->scratch;
+    for (uint32_t at = leaf; at != JP_PROFILE_ROOT; at = encoder->profile->nodes[at].parent) {
+        if (encoder->nodes[at].location == 0)
+            encoder->nodes[at].location = location_index(encoder, &encoder->profile->nodes[at]);
+        stack.locations[stack.n_locations++] = encoder->nodes[at].location;
+    }
+    PUT_ENTRY(encoder, stack, &stack);
+    encoder->nodes[leaf].stack = ++encoder->stack_count;
+    return encoder->stack_count;
+}
+
+static void put_sample(struct encoder *encoder, const struct jp_profile_sample *from)
+{
+    encoder->sample_labels.size = 0;
+    const char *key;
+    json_t *value;
+    json_object_foreach (json_array_get(encoder->profile->label_sets, from->label_set), key,
+                         value) {
+        const int32_t label = label_index(encoder, strcmp(key, "thread") ? key : "thread.name",
+                                          json_string_value(value));
+        jp_buffer_append(&encoder->sample_labels, &label, sizeof(label));
+    }
+    JpOtlp__Sample sample = JP_OTLP__SAMPLE__INIT;
+    sample.stack = stack_index(encoder, from->node);
+    sample.n_labels = encoder->sample_labels.size / sizeof(int32_t);
+    sample.labels = (int32_t *)encoder->sample_labels.data;
+    sample.n_values = 1;
+    sample.values = (int64_t[]){(int64_t)from->weight};
+    JpOtlp__Samples part = JP_OTLP__SAMPLES__INIT;
+    part.sample = &sample;
+    jp_otlp_put(&encoder->message, &part.base);
+}
+
+static void put_empty_entries(struct encoder *encoder)
+{
+    JpOtlp__Dictionary entries = JP_OTLP__DICTIONARY__INIT;
+    entries.mapping = entries.link = &(JpOtlp__Empty)JP_OTLP__EMPTY__INIT;
+    entries.location = &(JpOtlp__Location)JP_OTLP__LOCATION__INIT;
+    entries.function = &(JpOtlp__Function)JP_OTLP__FUNCTION__INIT;
+    entries.text = (char *)"";
+    entries.label = &(JpOtlp__Label)JP_OTLP__LABEL__INIT;
+    entries.stack = &(JpOtlp__Stack)JP_OTLP__STACK__INIT;
+    jp_otlp_put(&encoder->dictionary, &entries.base);
+}
+
+static JpOtlp__Measure make_measure(struct encoder *encoder, const char *type, const char *unit)
+{
+    JpOtlp__Measure measure = JP_OTLP__MEASURE__INIT;
+    measure.type_text = text_index(encoder, type);
+    measure.unit_text = text_index(encoder, unit);
+    return measure;
+}
+
+static void put_header(struct encoder *encoder, const json_t *record, const struct measure *names)
+{
+    JpOtlp__Measure sample_type = make_measure(encoder, names->type, names->unit);
+    JpOtlp__Measure period_type = make_measure(encoder, names->period_type, names->period_unit);
+    const char *run = jp_field_text(record, "run");
+    int32_t label = run ? label_index(encoder, "jvmpulse.run", run) : 0;
+    const bool has_period = strcmp(names->unit, names->period_unit) == 0;
+    JpOtlp__Profile header = JP_OTLP__PROFILE__INIT;
+    header.sample_type = &sample_type;
+    header.start_nanos = jp_otlp_nanos(record, "startMillis");
+    header.duration_nanos =
+        JP_MAX(jp_otlp_nanos(record, "endMillis"), header.start_nanos) - header.start_nanos;
+    header.period_type = &period_type;
+    header.period = has_period ? JP_MAX(jp_field_integer(record, "period"), 1) : 1;
+    header.n_labels = run ? 1 : 0;
+    header.labels = &label;
+    jp_otlp_put(&encoder->message, &header.base);
+}
+
+/* Appends the request to `out`, and frees what the encoder holds. */
+static void finish(struct encoder *encoder, json_t *resource, struct jp_buffer *out)
+{
+    struct jp_intern *const tables[] = {&encoder->texts, &encoder->labels, &encoder->functions,
+                                        &encoder->locations};
+    for (size_t i = 0; i < JP_COUNT(tables); i++) {
+        out->failed |= tables[i]->failed;
+        jp_intern_free(tables[i]);
+    }
+    out->failed |=
+        encoder->dictionary.failed || encoder->message.failed || encoder->sample_labels.failed;
+    ProtobufCBinaryData item = jp_otlp_bytes(&encoder->message);
+    if (!out->failed)
+        jp_otlp_request(resource, &item, 1, &encoder->dictionary, out);
+    jp_buffer_free(&encoder->dictionary);
+    jp_buffer_free(&encoder->message);
+    jp_buffer_free(&encoder->sample_labels);
+}
+
+static const struct measure *find_measure(const char *kind)
+{
+    for (size_t i = 0; kind && i < JP_COUNT(measures); i++)
+        if (strcmp(measures[i].kind, kind) == 0)
+            return &measures[i];
+    return NULL;
+}
+
+/* Makes a request of the samples from `next` on, and returns the first that is left. */
+static size_t encode_part(const json_t *record, const struct jp_decoded_profile *profile,
+                          size_t next, json_t *resource, struct jp_buffer *out)
+{
+    const struct measure *names = find_measure(jp_field_text(record, "kind"));
+    JP_AUTO_FREE struct node_entries *nodes = calloc(profile->node_count, sizeof(*nodes));
+    JP_AUTO_FREE int32_t *scratch = calloc(profile->node_count, sizeof(*scratch));
+    if (!names || !nodes || !scratch) {
+        out->failed = true;
+        return profile->sample_count;
+    }
+    struct encoder encoder = {
+        .profile = profile,
+        .functions = {.key_size = sizeof(int32_t), .entry_size = sizeof(int32_t)},
+        .locations = {.key_size = sizeof(struct pair), .entry_size = sizeof(struct pair)},
+        .nodes = nodes,
+        .scratch = scratch,
+    };
+    put_empty_entries(&encoder);
+    put_header(&encoder, record, names);
+    do
+        put_sample(&encoder, &profile->samples[next++]);
+    while (next < profile->sample_count &&
+           encoder.dictionary.size + encoder.message.size < JP_OTLP_REQUEST_BYTES);
+    finish(&encoder, resource, out);
+    return next;
+}
+
+void jp_otlp_profile(const json_t *record, json_t *resource,
+                     void (*take)(const struct jp_buffer *body, void *context), void *context)
+{
+    struct jp_decoded_profile profile = {0};
+    struct jp_error error;
+    if (jp_profile_decode(record, &profile, &error) != 0) {
+        take(&(struct jp_buffer){.failed = true}, context);
+        profile.sample_count = 0;
+    }
+    for (size_t next = 0; next < profile.sample_count;) {
+        JP_AUTO_BUFFER struct jp_buffer body = {0};
+        next = encode_part(record, &profile, next, resource, &body);
+        take(&body, context);
+    }
+    jp_decoded_profile_free(&profile);
+}
