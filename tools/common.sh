@@ -5,7 +5,7 @@ script=$(realpath "$0")
 cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit 1
 
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/jvmpulse
-PATH=$cache/venv/bin:$cache/node/bin:$PATH
+PATH=$cache/venv/bin:$cache/node/bin:$cache/go/bin:$PATH
 
 # The released agent is built against this glibc.
 glibc_version=2.17
@@ -29,6 +29,12 @@ have() {
 usage() {
     sed -n '2,/^[^#]/s/^# \{0,1\}//p' "$script" >&$(($1 == 0 ? 1 : 2))
     exit "$1"
+}
+
+# receiver_go build|vet [ARGUMENT...]: in the tests' OTLP receiver, with flags that compile quickly.
+receiver_go() {
+    CGO_ENABLED=0 go -C tests/otlp-receiver "$1" -buildvcs=false -gcflags='all=-N -l -dwarf=false' \
+        -gcflags=std= "${@:2}" .
 }
 
 # build FOLDER [MESON_OPTION...]: configures the folder if it is new, and compiles.
