@@ -35,6 +35,7 @@ collector_sources = files(
 
 subdir('store')
 subdir('control')
+subdir('kafka')
 subdir('http')
 subdir('web')
 collector_sources += web_sources

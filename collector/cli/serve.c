@@ -5,6 +5,7 @@
 #include "http/server.h"
 #include "jvmpulse/clock.h"
 #include "jvmpulse/text.h"
+#include "kafka/kafka.h"
 #include "query/print.h"
 #include "store/store.h"
 
@@ -23,6 +24,7 @@
 #define DEFAULT_MAX_BYTES (INT64_C(10) << 30)
 #define SMALLEST_MAX_BYTES (INT64_C(1) << 20)
 #define MAX_ALLOWED_HOSTS 64
+#define KAFKA_FLAG 'K'
 #define OWN_READ_TOKEN_FILE "read-token"
 
 static const char help[] =
@@ -41,6 +43,14 @@ static const char help[] =
     "  --allow-anonymous   permit an address other than loopback without tokens; whoever\n"
     "                      can reach it can read, post and control everything\n"
     "  --allow-host NAME   a DNS name by which browsers and queries reach it; repeatable\n"
+    "  --kafka BROKERS     also publish each record to Kafka, at HOST:PORT,HOST:PORT\n"
+    "  --kafka-topic-prefix PREFIX\n"
+    "                      a record's topic is this and its type (no prefix)\n"
+    "  --kafka-config FILE librdkafka's settings, such as for TLS and SASL, as KEY=VALUE lines\n"
+    "  --kafka-types LIST  publish only these types of record\n"
+    "  --kafka-stacktrace  also publish wall profiles as jvm-profiler's Stacktrace records\n"
+    "  --kafka-outbox-size SIZE\n"
+    "                      the disk space for records that wait for Kafka (1g)\n"
     "\n"
     "Examples:\n"
     "  jvmpulse serve --data /var/lib/jvmpulse --retain 30d --max-size 50g\n"
@@ -54,6 +64,7 @@ struct settings {
     const char *read_token_file;
     const char *tls_cert;
     const char *tls_key;
+    struct kafka_settings kafka;
     bool allow_anonymous;
     bool wants_help;
     struct address allowed_hosts[MAX_ALLOWED_HOSTS];
@@ -179,19 +190,30 @@ static int parse_flags(int argc, char **argv, struct settings *settings, struct 
         {"tls-key", required_argument, NULL, 'k'},
         {"allow-anonymous", no_argument, NULL, 'a'},
         {"allow-host", required_argument, NULL, 'n'},
+        {"kafka", required_argument, NULL, KAFKA_FLAG},
+        {"kafka-topic-prefix", required_argument, NULL, KAFKA_FLAG},
+        {"kafka-config", required_argument, NULL, KAFKA_FLAG},
+        {"kafka-types", required_argument, NULL, KAFKA_FLAG},
+        {"kafka-stacktrace", no_argument, NULL, KAFKA_FLAG},
+        {"kafka-outbox-size", required_argument, NULL, KAFKA_FLAG},
         {"help", no_argument, NULL, 'h'},
         {0},
     };
     for (optind = 1; optind < argc;) {
         const char *word = argv[optind];
-        const int flag = getopt_long(argc, argv, "+:h", flags, NULL);
+        int index = 0;
+        const int flag = getopt_long(argc, argv, "+:h", flags, &index);
         if (flag == -1)
             return jp_fail(error, -EINVAL, "serve takes only flags, not '%s'", word);
-        const int result = apply_flag(flag, word, settings, error);
+        const int result =
+            flag == KAFKA_FLAG
+                ? kafka_settings_apply(&settings->kafka, flags[index].name, optarg, error)
+                : apply_flag(flag, word, settings, error);
         if (result != 0)
             return result;
     }
-    return check_flags(settings, error);
+    const int result = check_flags(settings, error);
+    return result != 0 ? result : kafka_settings_finish(&settings->kafka, error);
 }
 
 static int report(int exit_code, const struct jp_error *error)
@@ -264,8 +286,15 @@ static int run_server(const struct settings *settings, const struct secrets *sec
     sigaddset(&stop_signals, SIGINT);
     pthread_sigmask(SIG_BLOCK, &stop_signals, NULL);
 
-    struct http_server *server = http_server_start(listener, &access, store);
+    struct kafka *kafka;
+    struct jp_error error;
+    if (kafka_start(&settings->kafka, settings->data, &kafka, &error) != 0) {
+        close(listener);
+        return report(EXIT_FAILURE, &error);
+    }
+    struct http_server *server = http_server_start(listener, &access, store, kafka);
     if (!server) {
+        kafka_stop(kafka);
         print_message("cannot start the HTTP server");
         return EXIT_FAILURE;
     }
@@ -274,6 +303,7 @@ static int run_server(const struct settings *settings, const struct secrets *sec
     print_message("listening on %s://%s", access.tls ? "https" : "http", address);
     tend(store, &stop_signals);
     http_server_stop(server);
+    kafka_stop(kafka);
     return EXIT_SUCCESS;
 }
 

@@ -3,6 +3,7 @@
 #include "batch.h"
 #include "control/controls.h"
 #include "jvmpulse/orders.h"
+#include "kafka/parcel.h"
 #include "reply.h"
 
 #include <errno.h>
@@ -16,8 +17,14 @@ static int store_body(struct request *request, struct store_outcome *outcome,
 {
     struct batch batch;
     int result = batch_open(&batch, request->body.data, request->body.size, error);
+    struct parcel parcel;
+    parcel_open(&parcel, request->service->kafka, &batch.records);
     if (result == 0)
-        result = store_append(request->service->store, &batch.records, outcome, error);
+        result = store_append(request->service->store, &parcel.records, outcome, error);
+    /* Duplicates too: a collector may have been killed between these two steps. */
+    if (result == 0)
+        parcel_send(&parcel);
+    parcel_close(&parcel);
     batch_close(&batch);
     return result;
 }

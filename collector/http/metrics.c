@@ -1,5 +1,6 @@
 #include "metrics.h"
 
+#include "kafka/kafka.h"
 #include "store/store.h"
 
 #include <inttypes.h>
@@ -80,4 +81,29 @@ void metrics_render(const struct metrics *metrics, struct store *store, struct j
     put_replies(metrics, out);
     put_ingest(metrics, out);
     put_store(store, out);
+}
+
+void metrics_render_kafka(const struct kafka *kafka, struct jp_buffer *out)
+{
+    const struct kafka_tally *tally = &kafka->tally;
+    const char *name = "kafka_published_records_total";
+    put_heading(out, name, "counter", "Messages that a broker has confirmed.");
+    put_sample(out, name, "", tally->published);
+
+    name = "kafka_errors_total";
+    put_heading(out, name, "counter", "Failures to connect or to publish, which are tried again.");
+    put_sample(out, name, "", tally->errors);
+
+    name = "kafka_outbox_records";
+    put_heading(out, name, "gauge", "Records that wait for Kafka.");
+    put_sample(out, name, "", tally->outbox_records);
+
+    name = "kafka_outbox_size_bytes";
+    put_heading(out, name, "gauge", "Bytes of the outbox that are in use.");
+    put_sample(out, name, "", tally->outbox_bytes);
+
+    put_heading(out, "kafka_dropped_records_total", "counter", "Records that Kafka will not get.");
+    for (int loss = 0; loss < KAFKA_LOSS_COUNT; loss++)
+        jp_buffer_printf(out, "jvmpulse_kafka_dropped_records_total{reason=\"%s\"} %" PRIu64 "\n",
+                         kafka_loss_name(loss), (uint64_t)tally->lost[loss]);
 }

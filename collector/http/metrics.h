@@ -28,6 +28,7 @@ enum route_id {
     ROUTE_COUNT,
 };
 
+struct kafka;
 struct store;
 
 /* Starts as {0}, and counts from the start of the process. */
@@ -41,3 +42,4 @@ struct metrics {
 
 void metrics_count_reply(struct metrics *metrics, enum route_id route, unsigned status);
 void metrics_render(const struct metrics *metrics, struct store *store, struct jp_buffer *out);
+void metrics_render_kafka(const struct kafka *kafka, struct jp_buffer *out);

@@ -10,11 +10,13 @@
 #include <semaphore.h>
 
 struct connections;
+struct kafka;
 struct store;
 
 /* Shared by all requests. */
 struct service {
     struct store *store;
+    struct kafka *kafka; /* NULL without --kafka. */
     struct guard guard;
     const struct keys *keys;
     bool tls;

@@ -47,6 +47,8 @@ static enum MHD_Result answer_metrics(struct request *request)
 {
     JP_AUTO_BUFFER struct jp_buffer text = {0};
     metrics_render(&request->service->metrics, request->service->store, &text);
+    if (request->service->kafka)
+        metrics_render_kafka(request->service->kafka, &text);
     if (text.failed)
         return reply_error(request, MHD_HTTP_SERVICE_UNAVAILABLE, "out of memory");
     return reply_bytes(request, MHD_HTTP_OK, "text/plain; version=0.0.4; charset=utf-8", text.data,
@@ -204,13 +206,14 @@ static void on_completed(void *unused, struct MHD_Connection *connection, void *
 }
 
 struct http_server *http_server_start(int listener, const struct http_access *access,
-                                      struct store *store)
+                                      struct store *store, struct kafka *kafka)
 {
     struct http_server *server = calloc(1, sizeof(*server));
     if (!server)
         return NULL;
     struct service *service = &server->service;
     service->store = store;
+    service->kafka = kafka;
     service->guard = access->guard;
     service->keys = access->keys;
     service->tls = access->tls != NULL;

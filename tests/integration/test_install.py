@@ -220,7 +220,7 @@ class TestPackages:
         provided = {Path(file).name for file in run("dpkg", "-L", *packages).split("\n")}
         dynamic = run("readelf", "--dynamic", tarball / "bin/jvmpulse")
         needed = set(re.findall(r"NEEDED.*\[(.*)\]", dynamic))
-        assert "libsqlite3.so.0" in needed
+        assert {"libsqlite3.so.0", "librdkafka.so.1"} <= needed
         assert needed <= provided
         assert needed <= set((tarball / "share/doc/jvmpulse/REQUIREMENTS").read_text().split())
 
