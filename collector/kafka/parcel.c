@@ -35,11 +35,12 @@ static const char *name_key_of(const char *type)
     return NULL;
 }
 
-static json_t *find_additions(const json_t *record)
+static json_t *find_additions(const json_t *record, const char *type)
 {
     static const char *const labels[] = {"tag", "cluster"};
     json_t *additions = json_object();
-    if (!json_object_get(record, "appId"))
+    /* What waits to become a Stacktrace is parsed again, and a null would make it invalid. */
+    if (!json_object_get(record, "appId") && strcmp(type, STACKTRACE_TYPE) != 0)
         json_object_set_new(additions, "appId", json_null());
     for (size_t i = 0; i < JP_COUNT(labels); i++) {
         json_t *value = json_object_get(json_object_get(record, "labels"), labels[i]);
@@ -62,7 +63,7 @@ static void add_item(struct parcel *parcel, const struct store_record *record, c
     }
     const char *name_key = name_key_of(type);
     if (name_key) {
-        item.additions = find_additions(json);
+        item.additions = find_additions(json, type);
         item.name_key = json_object_get(json, name_key) ? NULL : name_key;
         item.process_uuid = json_incref(json_object_get(json, "processUuid"));
     }

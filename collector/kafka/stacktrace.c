@@ -32,7 +32,7 @@ static json_t *make_template(const struct jp_record *profile)
         {"startMillis", "startEpoch"},
         {"endMillis", "endEpoch"},
     };
-    json_t *template = json_pack("{ss}", "type", STACKTRACE_TYPE);
+    json_t *template = json_pack("{ss sn}", "type", STACKTRACE_TYPE, "appId");
     for (size_t i = 0; i < JP_COUNT(keys); i++) {
         json_t *value = json_object_get(profile->json, keys[i][0]);
         if (value)
