@@ -1,3 +1,5 @@
 foreach name : ['codec', 'guard']
   test(name, executable('test_' + name, 'test_' + name + '.c', dependencies: [cmocka_dep, collector_dep]))
 endforeach
+
+executable('clickhouse_driver', 'clickhouse_driver.c', dependencies: collector_dep)
