@@ -141,7 +141,7 @@ def test_the_collector_refuses_a_server_that_is_too_old(ports, secrets):
 def test_parameters_stay_text_on_the_current_engine(tmp_path):
     sql = "SELECT {text:String}, '|', {list:Array(String)}[1] FORMAT TSVRaw"
     with ClickHouse(tmp_path) as engine:
-        for text in ["", "\\N", "a\\", "it's\t\"x\"\r\n", "%41+&=#{text:String} \u00e9\x1b"]:
+        for text in ["", "\\N", "a\\", 'it\'s\t"x"\r\n', "%41+&=#{text:String} \u00e9\x1b"]:
             outcome = drive("-p", text, engine.store("default"), sql)
             assert outcome.reply.decode() == f"{text}\t|\t{text}\n", outcome.error
 

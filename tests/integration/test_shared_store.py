@@ -109,7 +109,9 @@ def test_of_runs_started_at_the_same_moment_exactly_one_gets_the_process(pair, n
     started = at_once(lambda i: ask(pair[i % 2], "runs", processes=[name]), 8)
     assert sorted(run["status"] for run in started) == ["failed"] * 7 + ["running"]
     for collector in pair:
-        assert sorted(run["id"] for run in runs(collector, name)) == sorted(r["id"] for r in started)
+        assert sorted(run["id"] for run in runs(collector, name)) == sorted(
+            r["id"] for r in started
+        )
     [winner] = [run["id"] for run in started if run["status"] == "running"]
     assert winner in orders(pair[1], name, 1)
     ask(pair[0], f"runs/{winner}/stop")

@@ -160,9 +160,8 @@ static int commit_all(struct commit *self)
 
 static void commit_waiting(struct control_log *log, struct clickhouse *client)
 {
-    struct commit commit = {.client = client,
-                            .changes = atomic_exchange(&log->waiting, NULL),
-                            .version = INT64_MAX};
+    struct commit commit = {
+        .client = client, .changes = atomic_exchange(&log->waiting, NULL), .version = INT64_MAX};
     for (const struct control_change *it = commit.changes; it; it = it->next)
         commit.version = JP_MIN(commit.version, it->base);
     const int result = commit_all(&commit);

@@ -70,7 +70,8 @@ static int load(struct edit *self, const char *process_uuid, struct jp_error *er
 {
     const struct clickhouse_value process[] = {{.name = "process", .value = process_uuid}, {0}};
     const struct clickhouse_statement statement = {
-        .sql = process_uuid ? SELECT_ROWS "(process = {process:String} AND open) OR " IS_HEAD IN_ORDER
+        .sql = process_uuid ? SELECT_ROWS
+                   "(process = {process:String} AND open) OR " IS_HEAD IN_ORDER
                             : SELECT_ROWS "(process != '' AND NOT removed) OR " IS_HEAD IN_ORDER,
         .parameters = process_uuid ? process : NULL,
     };
@@ -102,7 +103,8 @@ static void forget_old_runs(json_t *controls)
     size_t i;
     json_t *run;
     json_array_foreach (controls, i, run) {
-        if (is_run(run) && is_set(run, "open") && jp_field_integer(run, "createdMillis") > abandoned)
+        if (is_run(run) && is_set(run, "open") &&
+            jp_field_integer(run, "createdMillis") > abandoned)
             json_object_set(kept, jp_field_text(run, "name"), json_true());
     }
     json_array_foreach (controls, i, run) {

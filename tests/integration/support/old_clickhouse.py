@@ -35,7 +35,10 @@ _CONFIG = """<yandex>
 
 
 def _free_ports() -> list[int]:
-    with socket.create_server(("127.0.0.1", 0)) as one, socket.create_server(("127.0.0.1", 0)) as two:
+    with (
+        socket.create_server(("127.0.0.1", 0)) as one,
+        socket.create_server(("127.0.0.1", 0)) as two,
+    ):
         return [one.getsockname()[1], two.getsockname()[1]]
 
 
