@@ -36,7 +36,7 @@ int clickhouse_controls_create(struct clickhouse *client, struct jp_error *error
                " TTL written + INTERVAL 30 DAY WHERE removed"
                " SETTINGS non_replicated_deduplication_window = 10000, index_granularity = 256,"
                " min_age_to_force_merge_seconds = 600, fsync_after_insert = 1,"
-               " fsync_part_directory = 1",
+               " fsync_part_directory = 1 COMMENT 'jvmpulse controls 1'",
     };
     return clickhouse_run(client, &statement, error);
 }
