@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from support import pprof
+from support.collector import jvmpulse
 from support.jvm import read_records
 from support.pyroscope import BURST_BYTES, MAX_DEPTH, MAX_SAMPLES, Pyroscope
 from support.waiting import wait_until
@@ -201,6 +202,17 @@ def test_the_servers_reason_is_shown(java, server):
     jvm = java.start("Exits", "return", options=to(server, ONLY_WALL))
     wait_until(lambda: "outside of ingestion window" in jvm.stderr, "the reason")
     jvm.wait()
+
+
+def test_an_attach_changes_the_tenant_and_loses_nothing(java, server):
+    jvm = java.start("Exits", "return", options=to(server, f"{ONLY_WALL},pyroscope_tenant=a"))
+    jvm.wait_for_output("ready")
+    wait_until(lambda: server.requests, "a push")
+    jvmpulse("attach", jvm.pid, "pyroscope_tenant=b")
+    wait_until(lambda: server.requests[-1][0]["X-Scope-OrgID"] == "b", "the new tenant")
+    jvm.wait()
+    profiles = len(read_records(jvm.cwd / "out", "Profile"))
+    wait_until(lambda: len(server.pushes) == profiles, "every profile")
 
 
 def test_a_later_jvm_sends_the_spool_only_to_the_same_tenant(java, server, tmp_path):

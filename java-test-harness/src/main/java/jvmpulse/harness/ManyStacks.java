@@ -13,12 +13,15 @@ public final class ManyStacks {
 
     public static void main(String[] args) throws Exception {
         String name = "\uD83D\uDE00 " + new String(new char[1000]).replace('\0', '\u20AC');
-        Tasks.start(name, () -> {
-            for (int i = 0; i < args.length; i += 2) {
-                pad(Integer.parseInt(args[i + 1]), Integer.parseInt(args[i]));
-            }
-            return null;
-        }).get();
+        Tasks
+            .start(name,
+                () -> {
+                    for (int i = 0; i < args.length; i += 2) {
+                        pad(Integer.parseInt(args[i + 1]), Integer.parseInt(args[i]));
+                    }
+                    return null;
+                })
+            .get();
     }
 
     private static void pad(int frames, int count) {
