@@ -72,7 +72,7 @@ def run(java, tmp_path_factory):
     with OtlpReceiver(tmp_path_factory.mktemp("otlp")) as receiver:
         jvm = java.start(
             "Attached",
-            options=f"otlp={receiver.url}/,file=out.jsonl,interval=300ms,live=on,alloc=16k,"
+            options=f"otlp={receiver.url}/,file=out.jsonl,interval=300ms,alloc=16k,"
             f"methods={ATTACHED}.first,label.zone=b,{PATIENT}",
             jvm_flags=["-Xmx64m", "-XX:+UseSerialGC", "-XX:ActiveProcessorCount=3"],
             env={
@@ -93,13 +93,30 @@ def run(java, tmp_path_factory):
 def test_every_sample_arrives_with_its_stack_labels_and_window(run):
     samples = run.receiver.samples()
     assert samples == samples_in(run.path)
-    assert {kind for kind, *_ in samples} == set(SAMPLE_TYPES.values())
+    assert {kind for kind, *_ in samples} == set(SAMPLE_TYPES.values()) - {"inuse_space/bytes"}
     spun = sum(
         weight
         for (kind, *_, stack), weight in samples.items()
         if kind == "cpu/nanoseconds" and f"{ATTACHED}.spin" in dict(stack)
     )
     assert spun == pytest.approx(run.result.measured["spinNanos"], rel=0.25)
+
+
+@pytest.mark.min_jdk(11)
+def test_live_objects_arrive(java, receiver):
+    def kept_by_window():
+        kept = Counter()
+        for (kind, start, *_, stack), weight in receiver.samples().items():
+            if kind == "inuse_space/bytes" and "jvmpulse.harness.Survivors.keepLarge" in dict(stack):
+                kept[start] += weight
+        return kept.values()
+
+    options = f"otlp={receiver.url},file=out.jsonl,live=on,alloc=32k,interval=200ms,{PATIENT}"
+    jvm = java.start("Survivors", options=options)
+    wait_until(lambda: max(kept_by_window(), default=0) > 0.9 * (48 << 20), "the kept arrays")
+    result = jvm.wait()
+    assert max(kept_by_window()) == pytest.approx(result.measured["kept"], rel=0.1)
+    assert receiver.samples() == samples_in(result.cwd / "out.jsonl")
 
 
 def test_dictionaries_follow_the_protocol(run):
@@ -229,7 +246,7 @@ def test_method_durations_are_exact_histograms(java, receiver):
 
 def test_a_large_profile_is_split_and_loses_nothing(java, receiver):
     options = f"otlp={receiver.url},file=out.jsonl,alloc=1k,interval=1h,memory=256m,{PATIENT}"
-    result = java.run("ManyStacks", 4000, 600, options=options, jvm_flags=["-Xint"])
+    result = java.run("ManyStacks", 2500, 900, options=options, jvm_flags=["-Xint"])
     assert len(receiver.profiles()) > len(read_records(result.cwd / "out.jsonl", "Profile"))
     assert receiver.samples() == samples_in(result.cwd / "out.jsonl")
 

@@ -6,6 +6,7 @@ import subprocess
 import threading
 import time
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from email.message import Message
 from http.client import HTTPConnection
@@ -25,11 +26,16 @@ _TABLES = ("mapping", "location", "function", "link", "attribute", "stack")
 SampleKey = tuple[str, int, int, frozenset[tuple[str, str]], tuple[tuple[str, int], ...]]
 
 
-def attributes(owner: dict[str, Any]) -> dict[str, Any]:
+def attributes(owner: dict[str, Any], texts: Sequence[str] = ()) -> dict[str, Any]:
+    """In printing profiles, the receiver moves the resource's strings into the dictionary."""
+
     def plain(value: dict[str, Any]) -> Any:
+        if "stringValueStrindex" in value:
+            return texts[value["stringValueStrindex"]]
         return int(value["intValue"]) if "intValue" in value else value["stringValue"]
 
-    return {pair["key"]: plain(pair["value"]) for pair in owner.get("attributes", [])}
+    pairs = owner.get("attributes", [])
+    return {pair.get("key") or texts[pair["keyStrindex"]]: plain(pair["value"]) for pair in pairs}
 
 
 @dataclass(frozen=True)
@@ -101,7 +107,7 @@ class OtlpReceiver:
 
     def resources(self) -> list[dict[str, Any]]:
         return [
-            attributes(request["body"][f"resource{request['signal'].title()}"][0]["resource"])
+            attributes(request["body"][f"resource{request['signal'].title()}"][0]["resource"], request["body"].get("dictionary", {}).get("stringTable", ()))
             for request in self.requests()
         ]
 
