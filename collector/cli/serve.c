@@ -7,6 +7,7 @@
 #include "jvmpulse/text.h"
 #include "kafka/kafka.h"
 #include "query/print.h"
+#include "store/clickhouse/client.h"
 #include "store/store.h"
 
 #include <errno.h>
@@ -33,6 +34,11 @@ static const char help[] =
     "\n"
     "  --listen HOST:PORT  where to listen (127.0.0.1:4747); port 0 picks a free one\n"
     "  --data DIR          the store's folder (./jvmpulse-data)\n"
+    "  --store URL         keep records in ClickHouse, at clickhouse[s]://[USER@]HOST[:PORT]/DB\n"
+    "  --store-password-file FILE\n"
+    "                      that user's password ($" CLICKHOUSE_PASSWORD_VARIABLE ")\n"
+    "  --store-ca-file FILE\n"
+    "                      the authorities to trust for clickhouses:// (the system's)\n"
     "  --retain AGE        remove records older than this (14d), or off\n"
     "  --max-size SIZE     remove the oldest records to stay under this (10g), or off\n"
     "  --token-file FILE   the agents' tokens, one a line; they can only post records\n"
@@ -59,7 +65,12 @@ static const char help[] =
 struct settings {
     struct address listen;
     const char *data;
+    bool has_data;
+    const char *store;
+    const char *store_password_file;
+    const char *store_ca_file;
     struct store_limits limits;
+    bool has_max_size;
     const char *token_file;
     const char *read_token_file;
     const char *tls_cert;
@@ -133,13 +144,30 @@ static bool has_tokens(const struct settings *settings)
     return settings->token_file || settings->read_token_file;
 }
 
+static int check_store_flags(const struct settings *settings, struct jp_error *error)
+{
+    if (!settings->store && (settings->store_password_file || settings->store_ca_file))
+        return jp_fail(error, -EINVAL, "--store-password-file and --store-ca-file need --store");
+    if (!settings->store)
+        return 0;
+    if (settings->has_max_size && settings->limits.max_bytes > 0)
+        return jp_fail(error, -EINVAL, "--max-size does not apply to --store; use --retain");
+    if (settings->has_data && !settings->kafka.brokers)
+        return jp_fail(error, -EINVAL, "with --store, only --kafka keeps anything in --data");
+    if (settings->token_file && !settings->read_token_file)
+        return jp_fail(error, -EINVAL,
+                       "with --store, --token-file needs --read-token-file, so that every "
+                       "collector takes the same read tokens");
+    return 0;
+}
+
 static int check_flags(const struct settings *settings, struct jp_error *error)
 {
     if (!settings->tls_cert != !settings->tls_key)
         return jp_fail(error, -EINVAL, "--tls-cert and --tls-key go together");
     if (settings->allow_anonymous && has_tokens(settings))
         return jp_fail(error, -EINVAL, "give either tokens or --allow-anonymous, not both");
-    return 0;
+    return check_store_flags(settings, error);
 }
 
 static int apply_flag(int flag, const char *word, struct settings *settings, struct jp_error *error)
@@ -149,10 +177,19 @@ static int apply_flag(int flag, const char *word, struct settings *settings, str
         return parse_listen(optarg, &settings->listen, error);
     case 'd':
         settings->data = optarg;
+        settings->has_data = true;
         return optarg[0] ? 0 : jp_fail(error, -EINVAL, "--data needs a folder");
+    case 's':
+        settings->store = optarg;
+        return 0;
+    case 'P':
+        return take_file(word, &settings->store_password_file, error);
+    case 'A':
+        return take_file(word, &settings->store_ca_file, error);
     case 'r':
         return parse_retain(optarg, &settings->limits.retain_millis, error);
     case 'm':
+        settings->has_max_size = true;
         return parse_max_size(optarg, &settings->limits.max_bytes, error);
     case 't':
         return take_file(word, &settings->token_file, error);
@@ -182,6 +219,9 @@ static int parse_flags(int argc, char **argv, struct settings *settings, struct 
     static const struct option flags[] = {
         {"listen", required_argument, NULL, 'l'},
         {"data", required_argument, NULL, 'd'},
+        {"store", required_argument, NULL, 's'},
+        {"store-password-file", required_argument, NULL, 'P'},
+        {"store-ca-file", required_argument, NULL, 'A'},
         {"retain", required_argument, NULL, 'r'},
         {"max-size", required_argument, NULL, 'm'},
         {"token-file", required_argument, NULL, 't'},
@@ -307,6 +347,32 @@ static int run_server(const struct settings *settings, const struct secrets *sec
     return EXIT_SUCCESS;
 }
 
+static int load_store_password(const char *path, struct jp_error *error)
+{
+    JP_AUTO_BUFFER struct jp_buffer text = {0};
+    const char *problem = jp_read_text_file(path, &text);
+    char *start = text.data;
+    if (start && strncmp(start, "\xEF\xBB\xBF", 3) == 0)
+        start += 3;
+    const char *password = start ? jp_trim(start) : "";
+    if (!problem && !*password)
+        problem = "it is empty";
+    if (!problem && setenv(CLICKHOUSE_PASSWORD_VARIABLE, password, 1) != 0)
+        problem = strerror(errno);
+    return problem ? jp_fail(error, -EIO, "cannot read the password in %s: %s", path, problem) : 0;
+}
+
+static int open_store(const struct settings *settings, struct store **out, struct jp_error *error)
+{
+    if (!settings->store)
+        return store_open_sqlite(settings->data, &settings->limits, out, error);
+    if (settings->store_password_file &&
+        load_store_password(settings->store_password_file, error) != 0)
+        return -EIO;
+    return store_open_clickhouse(settings->store, settings->store_ca_file,
+                                 settings->limits.retain_millis, out, error);
+}
+
 static int serve(const struct settings *settings, struct secrets *secrets,
                  struct endpoint *endpoint)
 {
@@ -328,10 +394,11 @@ static int serve(const struct settings *settings, struct secrets *secrets,
                 address, strerror(-listener));
         return report(EXIT_FAILURE, &error);
     }
-    struct store *store;
-    if (store_open_sqlite(settings->data, &settings->limits, &store, &error) != 0) {
+    struct store *store = NULL;
+    const int result = open_store(settings, &store, &error);
+    if (result != 0) {
         close(listener);
-        return report(EXIT_FAILURE, &error);
+        return report(settings->store && result == -EINVAL ? EXIT_WRONG_CALL : EXIT_FAILURE, &error);
     }
     int exit_code;
     if (provide_read_token(settings, &secrets->keys, &error) == 0) {

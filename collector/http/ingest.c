@@ -12,13 +12,24 @@
 /* Of the JSON reply to a POST. */
 #define REPLY_VERSION 1
 
-static int store_body(struct request *request, struct store_outcome *outcome,
+/* Batches that only wait for the store hold no slot, so that many can share one write. */
+static void leave_slot(void *context)
+{
+    sem_t **slot = context;
+    if (*slot)
+        sem_post(*slot);
+    *slot = NULL;
+}
+
+static int store_body(struct request *request, sem_t **slot, struct store_outcome *outcome,
                       struct jp_error *error)
 {
     struct batch batch;
     int result = batch_open(&batch, request->body.data, request->body.size, error);
     struct parcel parcel;
     parcel_open(&parcel, request->service->kafka, &batch.records);
+    parcel.records.copied = leave_slot;
+    parcel.records.context = slot;
     if (result == 0)
         result = store_append(request->service->store, &parcel.records, outcome, error);
     /* Duplicates too: a collector may have been killed between these two steps. */
@@ -77,8 +88,9 @@ enum MHD_Result ingest_answer(struct request *request)
                            "the store is busy with other batches; try again");
     struct store_outcome outcome;
     struct jp_error error;
-    const int result = store_body(request, &outcome, &error);
-    sem_post(&request->service->ingest_slots);
+    sem_t *slot = &request->service->ingest_slots;
+    const int result = store_body(request, &slot, &outcome, &error);
+    leave_slot(&slot);
     request_drop_body(request);
 
     if (result == -EINVAL)

@@ -25,6 +25,9 @@ struct store_record {
 struct store_batch {
     /* Returns 1 with a record that lasts until the next call, 0 at the end, or a failure. */
     int (*next)(struct store_batch *batch, const struct store_record **out, struct jp_error *error);
+    /* Optional. A store calls it once it has read the batch, if all that remains is to wait. */
+    void (*copied)(void *context);
+    void *context;
 };
 
 struct store_outcome {
@@ -64,6 +67,9 @@ struct control_editor {
 /* The embedded engine. Creates the folder, and brings an older store up to date. */
 int store_open_sqlite(const char *folder, const struct store_limits *limits, struct store **out,
                       struct jp_error *error);
+/* Opens even while the server is down, and then fails each call. -EINVAL means a wrong URL. */
+int store_open_clickhouse(const char *url, const char *ca_file, int64_t retain_millis,
+                          struct store **out, struct jp_error *error);
 void store_close(struct store *store);
 
 /*

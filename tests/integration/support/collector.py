@@ -49,7 +49,9 @@ class Collector:
         folder.mkdir(parents=True, exist_ok=True)
         self.data = folder / "data"
         self._log = folder / "collector.log"
-        place = ["--listen", f"127.0.0.1:{port}", "--data", str(self.data)]
+        place = ["--listen", f"127.0.0.1:{port}"]
+        if "--store" not in flags or "--kafka" in flags:
+            place += ["--data", str(self.data)]
         with open(self._log, "wb") as log:
             self.process = subprocess.Popen(
                 [*launcher, command, "serve", *place, *flags],

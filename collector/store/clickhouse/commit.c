@@ -1,0 +1,257 @@
+#include "commit.h"
+
+#include "jvmpulse/clock.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+/* A parameter may have 128 KiB. */
+#define LOOKUP_BYTES ((size_t)32 << 10)
+
+struct best_record {
+    const struct batch_rows *rows;
+    const struct record_row *row;
+};
+
+struct process {
+    int64_t first_seq;
+    int64_t last_seq;
+    struct best_record landmarks[LANDMARK_COUNT];
+};
+
+struct record_key {
+    uint64_t process;
+    int64_t seq;
+};
+
+struct commit {
+    struct committer *committer;
+    struct waiting_batch *first;
+    struct jp_intern uuids;
+    struct jp_buffer processes; /* A struct process for each uuid. */
+    struct jp_intern taken;     /* The record_keys that are stored, or about to be. */
+    struct jp_buffer records;
+};
+
+static struct process *process_at(const struct commit *commit, size_t number)
+{
+    return (struct process *)commit->processes.data + number;
+}
+
+static uint32_t number_process(struct commit *commit, const struct batch_rows *rows,
+                               const struct record_row *row)
+{
+    return jp_intern(&commit->uuids, jp_intern_entry(&rows->processes, row->process),
+                     jp_intern_key_size(&rows->processes, row->process));
+}
+
+static bool list_processes(struct commit *commit, const struct batch_rows *rows)
+{
+    for (size_t i = 0; i < batch_rows_count(rows); i++) {
+        const struct record_row *row = batch_rows_at(rows, i);
+        const uint32_t number = number_process(commit, rows, row);
+        const struct process fresh = {.first_seq = row->seq, .last_seq = row->seq};
+        if (number == commit->processes.size / sizeof(fresh))
+            jp_buffer_append(&commit->processes, &fresh, sizeof(fresh));
+        if (commit->uuids.failed || commit->processes.failed)
+            return false;
+        struct process *process = process_at(commit, number);
+        process->first_seq = JP_MIN(process->first_seq, row->seq);
+        process->last_seq = JP_MAX(process->last_seq, row->seq);
+    }
+    return true;
+}
+
+/* False if it was taken before. */
+static bool take(struct commit *commit, uint64_t process, int64_t seq)
+{
+    const struct record_key key = {process, seq};
+    const uint32_t before = commit->taken.count;
+    return jp_intern(&commit->taken, &key, sizeof(key)) == before;
+}
+
+static int note_stored(void *context, struct wire_row *row, struct jp_error *error)
+{
+    struct commit *commit = context;
+    const struct wire_text uuid = wire_text(row);
+    const int64_t seq = (int64_t)wire_number(row);
+    if (!row->cut)
+        take(commit, jp_intern(&commit->uuids, uuid.data, uuid.size), seq);
+    return commit->taken.failed ? fail_for_memory(error) : 0;
+}
+
+/* Asks about the processes from `*next` on, as many as fit in one statement. */
+static int find_stored(struct commit *commit, uint32_t *next, struct jp_error *error)
+{
+    JP_AUTO_BUFFER struct jp_buffer uuids = {0};
+    JP_AUTO_BUFFER struct jp_buffer ranges = {0};
+    for (; *next < commit->processes.size / sizeof(struct process) &&
+           uuids.size + ranges.size < LOOKUP_BYTES;
+         ++*next) {
+        const struct process *process = process_at(commit, *next);
+        /* Unasked, its records are stored again, and still counted once. */
+        if (jp_intern_key_size(&commit->uuids, *next) > LOOKUP_BYTES / 4)
+            continue;
+        jp_buffer_puts(&uuids, uuids.size == 0 ? "[" : ",");
+        clickhouse_put_quoted(&uuids, jp_intern_entry(&commit->uuids, *next));
+        jp_buffer_printf(&ranges, "%c(%" PRId64 ",%" PRId64 ")", ranges.size == 0 ? '[' : ',',
+                         process->first_seq, process->last_seq);
+    }
+    if (uuids.size == 0 && !uuids.failed)
+        return 0;
+    jp_buffer_puts(&uuids, "]");
+    jp_buffer_puts(&ranges, "]");
+    if (uuids.failed || ranges.failed)
+        return fail_for_memory(error);
+    const struct clickhouse_statement statement = {
+        .sql = "WITH {ranges:Array(Tuple(Int64, Int64))}[indexOf({uuids:Array(String)}, process)]"
+               " AS asked SELECT process, seq FROM records WHERE process IN {uuids:Array(String)}"
+               " AND seq BETWEEN asked.1 AND asked.2 FORMAT RowBinary",
+        .parameters = (struct clickhouse_value[]){{"uuids", uuids.data, true},
+                                                  {"ranges", ranges.data, true},
+                                                  {0}},
+    };
+    return wire_select(commit->committer->client, &statement, note_stored, commit, error);
+}
+
+static void put_span(struct jp_buffer *out, const struct jp_buffer *from, struct span span)
+{
+    jp_buffer_append(out, from->data + span.start, span.end - span.start);
+}
+
+static void offer_landmarks(struct process *process, const struct batch_rows *rows,
+                            const struct record_row *row)
+{
+    for (size_t i = 0; i < LANDMARK_COUNT; i++) {
+        struct best_record *best = &process->landmarks[i];
+        if (row->ranks[i] > (best->row ? best->row->ranks[i] : 0))
+            *best = (struct best_record){rows, row};
+    }
+}
+
+static void gather_records(struct commit *commit, struct waiting_batch *batch)
+{
+    const struct batch_rows *rows = &batch->rows;
+    *batch->outcome = (struct store_outcome){.expired = rows->expired};
+    for (size_t i = 0; i < batch_rows_count(rows); i++) {
+        const struct record_row *row = batch_rows_at(rows, i);
+        const uint32_t process = number_process(commit, rows, row);
+        if (!row->expired && !take(commit, process, row->seq)) {
+            batch->outcome->duplicates++;
+            continue;
+        }
+        offer_landmarks(process_at(commit, process), rows, row);
+        if (row->expired)
+            continue;
+        batch->outcome->stored++;
+        wire_put_number(&commit->records, commit->committer->writer);
+        wire_put_number(&commit->records, ++commit->committer->arrival);
+        put_span(&commit->records, &rows->bytes, row->record);
+    }
+}
+
+static int insert(const struct commit *commit, const char *sql, const struct jp_buffer *rows,
+                  struct jp_error *error)
+{
+    /* Whatever the user's profile says, the reply must wait for the rows to be written. */
+    static const struct clickhouse_value settings[] = {
+        {"async_insert", "0", false},
+        {"optimize_on_insert", "0", false},
+        {"max_partitions_per_insert_block", "0", false},
+        {0},
+    };
+    const struct clickhouse_statement statement = {
+        .sql = sql, .settings = settings, .body = rows->data, .body_size = rows->size};
+    if (rows->failed)
+        return fail_for_memory(error);
+    return rows->size > 0 ? clickhouse_run(commit->committer->client, &statement, error) : 0;
+}
+
+static int insert_dictionary(const struct commit *commit, struct jp_error *error)
+{
+    JP_AUTO_BUFFER struct jp_buffer out = {0};
+    struct jp_intern keys = {.key_size = sizeof(uint64_t), .entry_size = sizeof(uint64_t)};
+    for (const struct waiting_batch *batch = commit->first; batch; batch = batch->next) {
+        const struct dictionary_rows *rows = &batch->rows.dictionary;
+        const struct dictionary_entry *entries = (const void *)rows->entries.data;
+        const size_t count = batch->outcome->stored ? rows->entries.size / sizeof(*entries) : 0;
+        for (size_t i = 0; i < count; i++) {
+            const uint32_t before = keys.count;
+            if (jp_intern(&keys, &entries[i].key, sizeof(uint64_t)) == before)
+                put_span(&out, &rows->rows,
+                         (struct span){i > 0 ? entries[i - 1].end : 0, entries[i].end});
+        }
+    }
+    out.failed |= keys.failed;
+    const int result = insert(
+        commit, "INSERT INTO dictionary (scope, hour, is_frame, id, content) FORMAT RowBinary",
+        &out, error);
+    for (uint32_t i = 0; i < keys.count && result == 0; i++)
+        dictionary_cache_add(commit->committer->cache, *(uint64_t *)jp_intern_entry(&keys, i));
+    jp_intern_free(&keys);
+    return result;
+}
+
+static int insert_landmarks(const struct commit *commit, struct jp_error *error)
+{
+    JP_AUTO_BUFFER struct jp_buffer out = {0};
+    for (uint32_t number = 0; number < commit->processes.size / sizeof(struct process); number++) {
+        for (size_t i = 0; i < LANDMARK_COUNT; i++) {
+            const struct best_record *best = &process_at(commit, number)->landmarks[i];
+            if (!best->row)
+                continue;
+            wire_put_text(&out, jp_intern_entry(&commit->uuids, number));
+            wire_put_text(&out, landmark_names[i]);
+            wire_put_number(&out, best->row->ranks[i]);
+            wire_put_number(&out, (uint64_t)best->row->age_millis);
+            put_span(&out, &best->rows->bytes, best->row->landmark_body);
+        }
+    }
+    return insert(
+        commit,
+        "INSERT INTO processes (process, landmark, rank, age_millis, body) FORMAT RowBinary", &out,
+        error);
+}
+
+static int run_commit(struct commit *commit, struct jp_error *error)
+{
+    for (const struct waiting_batch *batch = commit->first; batch; batch = batch->next) {
+        if (!list_processes(commit, &batch->rows))
+            return fail_for_memory(error);
+    }
+    int result = 0;
+    for (uint32_t next = 0; result == 0 && next < commit->processes.size / sizeof(struct process);)
+        result = find_stored(commit, &next, error);
+    if (result != 0)
+        return result;
+    for (struct waiting_batch *batch = commit->first; batch; batch = batch->next)
+        gather_records(commit, batch);
+    if (commit->taken.failed || commit->uuids.failed)
+        return fail_for_memory(error);
+
+    result = insert_dictionary(commit, error);
+    if (result == 0)
+        result = insert_landmarks(commit, error);
+    if (result != 0)
+        return result;
+    return insert(commit,
+                  "INSERT INTO records (writer, arrival, " ROWS_RECORD_COLUMNS ") FORMAT RowBinary",
+                  &commit->records, error);
+}
+
+int commit_batches(struct committer *committer, struct waiting_batch *first, struct jp_error *error)
+{
+    const uint64_t now = (uint64_t)jp_clock_nanos(CLOCK_REALTIME);
+    committer->arrival = JP_MAX(committer->arrival, now);
+    struct commit commit = {
+        .committer = committer,
+        .first = first,
+        .taken = {.key_size = sizeof(struct record_key), .entry_size = sizeof(struct record_key)},
+    };
+    const int result = run_commit(&commit, error);
+    jp_intern_free(&commit.uuids);
+    jp_intern_free(&commit.taken);
+    jp_buffer_free(&commit.processes);
+    jp_buffer_free(&commit.records);
+    return result;
+}

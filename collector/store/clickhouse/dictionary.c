@@ -1,0 +1,141 @@
+#include "dictionary.h"
+
+#include <endian.h>
+#include <gnutls/crypto.h>
+#include <string.h>
+
+#define CACHE_SLOTS ((size_t)1 << 22)
+#define MAX_BATCH_BYTES ((size_t)48 << 20)
+
+struct dictionary_cache {
+    atomic_uint_least64_t slots[CACHE_SLOTS];
+};
+
+struct dictionary_cache *dictionary_cache_create(void)
+{
+    return calloc(1, sizeof(struct dictionary_cache));
+}
+
+static bool is_cached(struct dictionary_cache *cache, uint64_t key)
+{
+    return key != 0 && cache->slots[key % CACHE_SLOTS] == key;
+}
+
+void dictionary_cache_clear(struct dictionary_cache *cache)
+{
+    /* Pages that were never written stay unmapped. */
+    for (size_t i = 0; i < CACHE_SLOTS; i++) {
+        if (cache->slots[i] != 0)
+            cache->slots[i] = 0;
+    }
+}
+
+void dictionary_cache_add(struct dictionary_cache *cache, uint64_t key)
+{
+    cache->slots[key % CACHE_SLOTS] = key;
+}
+
+/* Stored ids depend on these two functions, so they never change. */
+static uint64_t combine(uint64_t first, uint64_t second)
+{
+    uint64_t bits = first * UINT64_C(0x9E3779B97F4A7C15) + second;
+    bits = (bits ^ (bits >> 30)) * UINT64_C(0xBF58476D1CE4E5B9);
+    bits = (bits ^ (bits >> 27)) * UINT64_C(0x94D049BB133111EB);
+    return bits ^ (bits >> 31);
+}
+
+static uint64_t hash_text(const char *text)
+{
+    uint64_t digest[4] = {0};
+    (void)gnutls_hash_fast(GNUTLS_DIG_SHA256, text, strlen(text), digest);
+    return le64toh(digest[0]);
+}
+
+uint64_t dictionary_scope(const struct jp_record *record)
+{
+    /* Short, since queries list them. Two that collide merely share their entries. */
+    return combine(hash_text(record->kind), hash_text(jp_field_text(record->json, "service"))) >> 40;
+}
+
+struct place {
+    struct dictionary_rows *rows;
+    uint64_t scope;
+    int64_t hour;
+};
+
+static uint64_t key_of(const struct place *place, uint64_t id)
+{
+    return combine(combine(place->scope, (uint64_t)place->hour), id);
+}
+
+static bool is_needed(const struct place *place, uint64_t id)
+{
+    return !is_cached(place->rows->cache, key_of(place, id));
+}
+
+static void start_row(const struct place *place, bool is_frame, uint64_t id, size_t content_size)
+{
+    struct jp_buffer *out = &place->rows->rows;
+    wire_put_number(out, place->scope);
+    wire_put_number(out, (uint64_t)place->hour);
+    wire_put_byte(out, is_frame);
+    wire_put_number(out, id);
+    wire_put_count(out, content_size);
+    const struct dictionary_entry entry = {key_of(place, id), out->size + content_size};
+    jp_buffer_append(&place->rows->entries, &entry, sizeof(entry));
+}
+
+static void add_frames(const struct place *place, const struct jp_decoded_profile *profile,
+                       uint64_t *frame_ids)
+{
+    for (size_t i = 0; i < json_array_size(profile->frames); i++) {
+        const char *name = json_string_value(json_array_get(profile->frames, i));
+        frame_ids[i] = combine(hash_text(name), (uint8_t)profile->frame_types[i]);
+        if (is_needed(place, frame_ids[i])) {
+            start_row(place, true, frame_ids[i], 1 + strlen(name));
+            jp_buffer_append(&place->rows->rows, &profile->frame_types[i], 1);
+            jp_buffer_puts(&place->rows->rows, name);
+        }
+    }
+}
+
+int dictionary_add(struct dictionary_rows *rows, uint64_t scope, int64_t hour,
+                   const struct jp_decoded_profile *profile, uint64_t *ids)
+{
+    const struct place place = {rows, scope, hour};
+    JP_AUTO_FREE uint64_t *frame_ids = calloc(json_array_size(profile->frames) + 1, sizeof(*ids));
+    JP_AUTO_FREE uint64_t *path = calloc(profile->node_count, sizeof(*path));
+    if (!frame_ids || !path)
+        return -ENOMEM;
+    const size_t rows_before = rows->rows.size;
+    const size_t entries_before = rows->entries.size;
+    add_frames(&place, profile, frame_ids);
+    ids[JP_PROFILE_ROOT] = DICTIONARY_NO_STACK;
+    for (size_t n = 1; n < profile->node_count; n++)
+        ids[n] = combine(ids[profile->nodes[n].parent], frame_ids[profile->nodes[n].frame]);
+
+    for (size_t i = 0; i < profile->sample_count && rows->rows.size <= MAX_BATCH_BYTES; i++) {
+        const uint32_t leaf = profile->samples[i].node;
+        if (leaf == JP_PROFILE_ROOT || !is_needed(&place, ids[leaf]))
+            continue;
+        size_t first = profile->node_count;
+        for (uint32_t at = leaf; at != JP_PROFILE_ROOT; at = profile->nodes[at].parent)
+            path[--first] = htole64(frame_ids[profile->nodes[at].frame]);
+        const size_t size = (profile->node_count - first) * sizeof(*path);
+        start_row(&place, false, ids[leaf], size);
+        jp_buffer_append(&rows->rows, path + first, size);
+    }
+    if (rows->rows.failed || rows->entries.failed)
+        return -ENOMEM;
+    if (rows->rows.size <= MAX_BATCH_BYTES)
+        return 0;
+    rows->rows.size = rows_before;
+    rows->entries.size = entries_before;
+    return -E2BIG;
+}
+
+void dictionary_rows_free(struct dictionary_rows *rows)
+{
+    jp_buffer_free(&rows->rows);
+    jp_buffer_free(&rows->entries);
+}

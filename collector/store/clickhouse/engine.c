@@ -1,0 +1,225 @@
+/* The ClickHouse engine. It keeps nothing that another collector on the same store would miss. */
+#include "store/engine.h"
+
+#include "controls.h"
+#include "jvmpulse/clock.h"
+#include "query/print.h"
+#include "queue.h"
+#include "reader.h"
+#include "retention.h"
+#include "schema.h"
+
+#define TRIM_NANOS (5 * JP_NANOS_PER_SECOND)
+#define PING_SECONDS 3
+/* A refused write must be forgotten, or a balancer that acts on it would never send another. */
+#define UNHEALTHY_NANOS (30 * JP_NANOS_PER_SECOND)
+
+struct clickhouse_store {
+    struct store store;
+    struct clickhouse *client;
+    int64_t retain_millis;
+    struct commit_queue queue;
+    struct clickhouse_controls controls;
+    atomic_bool prepared; /* The schema was checked, and nothing has failed since. */
+
+    int64_t next_trim_nanos;
+    atomic_uint_least64_t disk_bytes;
+    atomic_uint_least64_t removed_for_age;
+
+    pthread_mutex_t health_lock;
+    int64_t unhealthy_until_nanos;
+    struct jp_error last_refusal;
+};
+
+static int64_t oldest_millis(const struct clickhouse_store *self)
+{
+    return self->retain_millis > 0 ? jp_epoch_millis() - self->retain_millis : 0;
+}
+
+/* Every step of it can be repeated, so threads need not take turns. */
+static int prepare(struct clickhouse_store *self, struct jp_error *error)
+{
+    if (self->prepared)
+        return 0;
+    const int result = clickhouse_schema_prepare(self->client, error);
+    if (result == 0)
+        self->prepared = true;
+    return result == -ENOTSUP ? -EIO : result;
+}
+
+/* The server that answers next may be another one, or have lost its database. */
+static int note_result(struct clickhouse_store *self, int result)
+{
+    if (result == -EIO && atomic_exchange(&self->prepared, false))
+        commit_queue_distrust(&self->queue);
+    return result;
+}
+
+static int append(struct store *store, struct store_batch *batch, struct store_outcome *outcome,
+                  struct jp_error *error)
+{
+    struct clickhouse_store *self = (struct clickhouse_store *)store;
+    int result = prepare(self, error);
+    if (result != 0)
+        return result;
+    result = commit_queue_append(&self->queue, batch, oldest_millis(self), outcome, error);
+    /* health() finds out for itself whether the server answers at all. */
+    const bool refused = result == -EIO && clickhouse_last_code() != 0;
+    if (refused || (result == 0 && outcome->stored > 0)) {
+        pthread_mutex_lock(&self->health_lock);
+        self->unhealthy_until_nanos = refused ? jp_monotonic_nanos() + UNHEALTHY_NANOS : 0;
+        if (refused)
+            self->last_refusal = *error;
+        pthread_mutex_unlock(&self->health_lock);
+    }
+    if (result == -EIO)
+        self->prepared = false;
+    return result;
+}
+
+static struct clickhouse_reader make_reader(struct clickhouse_store *self)
+{
+    struct clickhouse_reader reader = {
+        .client = self->client,
+        .cancelled = &self->store.reads_cancelled,
+        .oldest_millis = oldest_millis(self),
+    };
+    clickhouse_reader_init(&reader);
+    return reader;
+}
+
+static int open_source(struct store *store, struct source **out, struct jp_error *error)
+{
+    struct clickhouse_store *self = (struct clickhouse_store *)store;
+    const int result = prepare(self, error);
+    if (result != 0)
+        return result;
+    struct clickhouse_reader *reader = malloc(sizeof(*reader));
+    if (!reader)
+        return fail_for_memory(error);
+    *reader = make_reader(self);
+    *out = &reader->source;
+    return 0;
+}
+
+static void close_source(struct source *source)
+{
+    free(source);
+}
+
+static int trim(struct store *store, struct jp_error *error)
+{
+    struct clickhouse_store *self = (struct clickhouse_store *)store;
+    if (self->prepared && jp_monotonic_nanos() < self->next_trim_nanos)
+        return 0;
+    struct retention_step step = {0};
+    int result = prepare(self, error);
+    if (result == 0)
+        result = retention_take_step(self->client, oldest_millis(self), &step, error);
+    self->removed_for_age += step.removed_records;
+    if (result >= 0)
+        self->disk_bytes = step.disk_bytes;
+    if (result == 0)
+        self->next_trim_nanos = jp_monotonic_nanos() + TRIM_NANOS;
+    return result;
+}
+
+static int load_summary(void *context, const char *process_uuid, json_t **out,
+                        struct jp_error *error)
+{
+    const struct clickhouse_reader reader = make_reader(context);
+    return clickhouse_read_summary(&reader, process_uuid, out, error);
+}
+
+static int edit_controls(struct store *store, const char *process_uuid,
+                         struct control_editor *editor, struct jp_error *error)
+{
+    struct clickhouse_store *self = (struct clickhouse_store *)store;
+    const int result = prepare(self, error);
+    return result == 0 ? clickhouse_controls_edit(&self->controls, process_uuid, editor, error) : result;
+}
+
+static int health(struct store *store, struct jp_error *error)
+{
+    struct clickhouse_store *self = (struct clickhouse_store *)store;
+    const struct clickhouse_statement ping = {.sql = "SELECT 1 FROM records WHERE 0",
+                                              .timeout_seconds = PING_SECONDS};
+    int result = prepare(self, error);
+    if (result == 0)
+        result = note_result(self, clickhouse_run(self->client, &ping, error));
+    pthread_mutex_lock(&self->health_lock);
+    if (result == 0 && jp_monotonic_nanos() < self->unhealthy_until_nanos)
+        result = jp_fail(error, -EIO, "cannot write to the store: %s", self->last_refusal.text);
+    pthread_mutex_unlock(&self->health_lock);
+    return result;
+}
+
+static void usage(struct store *store, struct store_usage *out)
+{
+    const struct clickhouse_store *self = (struct clickhouse_store *)store;
+    *out = (struct store_usage){.disk_bytes = self->disk_bytes,
+                                .removed_for_age = self->removed_for_age};
+}
+
+static void close_store(struct store *store)
+{
+    struct clickhouse_store *self = (struct clickhouse_store *)store;
+    commit_queue_free(&self->queue);
+    clickhouse_close(self->client);
+    pthread_mutex_destroy(&self->health_lock);
+    free(self);
+}
+
+static const struct store_engine clickhouse_engine = {
+    .append = append,
+    .open_source = open_source,
+    .close_source = close_source,
+    .trim = trim,
+    .edit_controls = edit_controls,
+    .health = health,
+    .usage = usage,
+    .close = close_store,
+};
+
+/* A server that is down may come back. One that is too old, or holds other tables, will not do. */
+static int make_first_contact(struct clickhouse_store *self, struct jp_error *error)
+{
+    struct jp_error cause;
+    const int result = clickhouse_schema_prepare(self->client, &cause);
+    self->prepared = result == 0;
+    if (result == -EIO)
+        print_message("answering 503 until the store can be used: %s", cause.text);
+    else if (result != 0)
+        return jp_fail(error, result, "cannot open the store %s: %s",
+                       clickhouse_address(self->client), cause.text);
+    return 0;
+}
+
+int store_open_clickhouse(const char *url, const char *ca_file, int64_t retain_millis,
+                          struct store **out, struct jp_error *error)
+{
+    struct clickhouse *client;
+    int result = clickhouse_open(url, ca_file, &client, error);
+    if (result != 0)
+        return result;
+    struct clickhouse_store *self = calloc(1, sizeof(*self));
+    if (!self) {
+        clickhouse_close(client);
+        return fail_for_memory(error);
+    }
+    self->store.engine = &clickhouse_engine;
+    self->client = client;
+    self->controls.client = client;
+    self->controls.load_summary = load_summary;
+    self->controls.context = self;
+    self->retain_millis = retain_millis;
+    pthread_mutex_init(&self->health_lock, NULL);
+    result = commit_queue_init(&self->queue, client) == 0 ? make_first_contact(self, error)
+                                                          : fail_for_memory(error);
+    if (result != 0) {
+        close_store(&self->store);
+        return result;
+    }
+    *out = &self->store;
+    return 0;
+}

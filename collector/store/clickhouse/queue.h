@@ -1,0 +1,33 @@
+/*
+ * Group commit. Every insert makes a part that ClickHouse must merge, so the batches that arrive
+ * during one commit wait and share the next. One of their own threads writes it.
+ */
+#pragma once
+
+#include "commit.h"
+
+#include <pthread.h>
+
+struct commit_queue {
+    struct committer committer;
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    struct waiting_batch *first;
+    struct waiting_batch **end;
+    size_t waiting_bytes;
+    bool committing;
+    int64_t next_commit_nanos;
+    atomic_uint_least64_t failures;
+};
+
+/* Returns 0 or -ENOMEM; either way the queue is to be freed. */
+int commit_queue_init(struct commit_queue *queue, struct clickhouse *client);
+void commit_queue_free(struct commit_queue *queue);
+
+/* As store_append(). */
+int commit_queue_append(struct commit_queue *queue, struct store_batch *batch,
+                        int64_t oldest_millis, struct store_outcome *outcome,
+                        struct jp_error *error);
+
+/* Call when the server may have lost data: it forgets what the dictionary was known to hold. */
+void commit_queue_distrust(struct commit_queue *queue);

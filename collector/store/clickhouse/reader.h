@@ -1,0 +1,19 @@
+/* The stored records as a source for queries. */
+#pragma once
+
+#include "select.h"
+
+/* Sets the reader's operations. */
+void clickhouse_reader_init(struct clickhouse_reader *reader);
+
+/* Sets `out` to a summary that the caller owns, or to NULL if there is no such process. */
+int clickhouse_read_summary(const struct clickhouse_reader *reader, const char *process_uuid,
+                            json_t **out, struct jp_error *error);
+
+/* Runs a statement whose columns are a record's text and `first_known`. */
+int clickhouse_read_records(struct select *select, record_visitor visit, void *context,
+                            struct jp_error *error);
+
+/* As source.stacks. */
+int clickhouse_read_stacks(struct source *source, const struct stack_query *query,
+                           struct jp_call_tree *tree, struct jp_error *error);

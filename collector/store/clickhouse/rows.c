@@ -1,0 +1,228 @@
+#include "rows.h"
+
+#include "jvmpulse/clock.h"
+#include "query/late_identity.h"
+#include "query/selection.h"
+#include "schema.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+const char *const landmark_names[LANDMARK_COUNT] = {
+    "info", "status", "memory", "first", "last", "last_settled", "identity",
+};
+
+static void rank_landmarks(const struct jp_record *record, uint64_t ranks[LANDMARK_COUNT])
+{
+    const uint64_t by_seq = (uint64_t)record->seq + 1;
+    /* Records of one window share their time. */
+    const uint64_t by_time = ((uint64_t)record->epoch_millis + 1) << 15 | (by_seq & 0x7FFF);
+    const int64_t first = json_object_get(record->json, "metricName")
+                              ? record->epoch_millis
+                              : JP_MIN(record->start_millis, record->epoch_millis);
+    const bool settled = !identity_is_pending(record->json);
+    const uint64_t all[LANDMARK_COUNT] = {
+        strcmp(record->type, "ProcessInfo") == 0 ? by_seq : 0,
+        strcmp(record->type, "AgentStatus") == 0 ? by_seq : 0,
+        strcmp(record->type, "CpuAndMemory") == 0 ? by_seq : 0,
+        ~(uint64_t)first,
+        by_time,
+        settled ? by_time : 0,
+        settled && jp_field_text(record->json, "appId") ? ~by_seq : 0,
+    };
+    memcpy(ranks, all, sizeof(all));
+}
+
+/* The value of each filter key, so that SQL need not know where in a record it comes from. */
+static void put_fields(struct jp_buffer *out, const json_t *record)
+{
+    json_t *labels = json_object_get(record, "labels");
+    JP_AUTO_BUFFER struct jp_buffer pairs = {0};
+    size_t count = json_object_size(labels);
+    const char *key;
+    bool per_sample;
+    for (size_t i = 0; (key = filter_key_name(i, &per_sample)); i++) {
+        if (per_sample || strcmp(key, "process") == 0 || !*filter_value(key, record, NULL))
+            continue;
+        wire_put_text(&pairs, key);
+        wire_put_text(&pairs, filter_value(key, record, NULL));
+        count++;
+    }
+    json_t *value;
+    json_object_foreach (labels, key, value) {
+        wire_put_count(&pairs, strlen("label.") + strlen(key));
+        jp_buffer_printf(&pairs, "label.%s", key);
+        wire_put_text(&pairs, json_string_value(value));
+    }
+    wire_put_count(out, count);
+    if (pairs.size > 0)
+        jp_buffer_append(out, pairs.data, pairs.size);
+    out->failed |= pairs.failed;
+}
+
+static int compare_label_sets(const void *left, const void *right)
+{
+    const struct jp_profile_sample *a = left;
+    const struct jp_profile_sample *b = right;
+    if (a->label_set != b->label_set)
+        return a->label_set < b->label_set ? -1 : 1;
+    return (a->node > b->node) - (a->node < b->node);
+}
+
+/* Where the samples of a label set end, given where they start. Samples are sorted. */
+static size_t end_of_set(const struct jp_decoded_profile *profile, size_t set, size_t start)
+{
+    while (start < profile->sample_count && profile->samples[start].label_set == set)
+        start++;
+    return start;
+}
+
+/* The record without stacks: each label set has one sample, with its totals. */
+static char *make_outline(const struct jp_record *record, const struct jp_decoded_profile *profile)
+{
+    JP_AUTO_BUFFER struct jp_buffer samples = {0};
+    for (size_t at = 0; at < profile->sample_count;) {
+        const uint32_t set = profile->samples[at].label_set;
+        uint64_t weight = 0;
+        uint64_t count = 0;
+        for (const size_t end = end_of_set(profile, set, at); at < end; at++) {
+            weight = jp_add_capped(weight, profile->samples[at].weight);
+            count = jp_add_capped(count, profile->samples[at].count);
+        }
+        jp_buffer_printf(&samples, "%s0 %" PRIu32 " %" PRIu64 " %" PRIu64,
+                         samples.size > 0 ? " " : "", set, weight, count);
+    }
+    json_auto_t *outline = json_copy(record->json);
+    json_auto_t *changes = json_pack("{s[] ss ss ss}", "frames", "frameTypes", "", "nodes", "",
+                                     "samples", samples.data ? samples.data : "");
+    if (samples.failed || json_object_update(outline, changes) != 0)
+        return NULL;
+    return json_dumps(outline, JSON_COMPACT);
+}
+
+enum sample_column { STACKS, WEIGHTS, COUNTS };
+
+static void put_samples(struct jp_buffer *out, const struct jp_decoded_profile *profile,
+                        const uint64_t *ids, enum sample_column column)
+{
+    wire_put_count(out, json_array_size(profile->label_sets));
+    for (size_t set = 0, at = 0; set < json_array_size(profile->label_sets); set++) {
+        const size_t end = end_of_set(profile, set, at);
+        wire_put_count(out, end - at);
+        for (; at < end; at++) {
+            const struct jp_profile_sample *sample = &profile->samples[at];
+            const uint64_t values[] = {ids[sample->node], sample->weight, sample->count};
+            wire_put_number(out, values[column]);
+        }
+    }
+}
+
+static struct span put_spanned(struct jp_buffer *out, const char *text, size_t size)
+{
+    const size_t start = out->size;
+    wire_put_bytes(out, text, size);
+    return (struct span){start, out->size};
+}
+
+/* Writes the columns from `outline` on. After a failure, it has written nothing. */
+static int put_stacks(struct batch_rows *rows, const struct jp_record *record, uint64_t scope,
+                      struct jp_decoded_profile *profile, struct record_row *row)
+{
+    if (profile->sample_count > 0)
+        qsort(profile->samples, profile->sample_count, sizeof(*profile->samples),
+              compare_label_sets);
+    JP_AUTO_FREE uint64_t *ids = calloc(profile->node_count, sizeof(*ids));
+    JP_AUTO_FREE char *outline = make_outline(record, profile);
+    if (!ids || !outline)
+        return -ENOMEM;
+    const int result = dictionary_add(&rows->dictionary, scope,
+                                      row->age_millis / SCHEMA_HOUR_MILLIS, profile, ids);
+    if (result != 0)
+        return result;
+    row->landmark_body = put_spanned(&rows->bytes, outline, strlen(outline));
+    wire_put_count(&rows->bytes, json_array_size(profile->label_sets));
+    for (size_t i = 0; i < json_array_size(profile->label_sets); i++)
+        wire_put_map(&rows->bytes, json_array_get(profile->label_sets, i));
+    put_samples(&rows->bytes, profile, ids, STACKS);
+    put_samples(&rows->bytes, profile, ids, WEIGHTS);
+    put_samples(&rows->bytes, profile, ids, COUNTS);
+    return 0;
+}
+
+/* A profile in a newer encoding, or too large to spell out, has no outline. Queries decode it. */
+static int put_profile(struct batch_rows *rows, const struct jp_record *record,
+                       struct record_row *row)
+{
+    const uint64_t scope = record->kind ? dictionary_scope(record) : 0;
+    wire_put_number(&rows->bytes,
+                    record->kind ? (uint64_t)jp_field_integer(record->json, "encoding") : 0);
+    wire_put_number(&rows->bytes, scope);
+    int result = -ENOTSUP;
+    if (record->kind) {
+        struct jp_decoded_profile profile;
+        struct jp_error ignored;
+        result = jp_profile_decode(record->json, &profile, &ignored);
+        if (result == 0)
+            result = put_stacks(rows, record, scope, &profile, row);
+        jp_decoded_profile_free(&profile);
+    }
+    static const char five_empty_columns[5] = {0};
+    if (result != 0)
+        jp_buffer_append(&rows->bytes, five_empty_columns, sizeof(five_empty_columns));
+    return result == -ENOMEM ? result : 0;
+}
+
+static int add_record(struct batch_rows *rows, const struct store_record *record, bool expired)
+{
+    const struct jp_record *parsed = &record->parsed;
+    struct jp_buffer *out = &rows->bytes;
+    struct record_row row = {
+        .process = jp_intern(&rows->processes, parsed->process_uuid, strlen(parsed->process_uuid)),
+        .seq = parsed->seq,
+        .expired = expired,
+        .record.start = out->size,
+    };
+    /* A sender whose clock is ahead does not get to keep its records for longer. */
+    const int64_t now_millis = jp_epoch_millis();
+    row.age_millis = JP_MIN(parsed->epoch_millis, now_millis);
+    rank_landmarks(parsed, row.ranks);
+    wire_put_text(out, parsed->type);
+    wire_put_text(out, parsed->kind);
+    wire_put_text(out, parsed->process_uuid);
+    wire_put_number(out, (uint64_t)parsed->seq);
+    wire_put_number(out, (uint64_t)parsed->start_millis);
+    wire_put_number(out, (uint64_t)row.age_millis);
+    put_fields(out, parsed->json);
+    wire_put_byte(out, identity_is_pending(parsed->json));
+    row.landmark_body = put_spanned(out, record->line, record->size);
+    const int result = put_profile(rows, parsed, &row);
+    row.record.end = out->size;
+    jp_buffer_append(&rows->index, &row, sizeof(row));
+    return out->failed || rows->index.failed || rows->processes.failed ? -ENOMEM : result;
+}
+
+int batch_rows_fill(struct batch_rows *rows, struct store_batch *batch, int64_t oldest_millis,
+                    struct jp_error *error)
+{
+    for (;;) {
+        const struct store_record *record;
+        const int result = batch->next(batch, &record, error);
+        if (result <= 0)
+            return result;
+        const bool expired = record->parsed.epoch_millis < oldest_millis;
+        rows->expired += expired;
+        /* ProcessInfo comes only once, and also describes the records that are young enough. */
+        if (expired && strcmp(record->parsed.type, "ProcessInfo") != 0)
+            continue;
+        if (add_record(rows, record, expired) != 0)
+            return fail_for_memory(error);
+    }
+}
+
+void batch_rows_free(struct batch_rows *rows)
+{
+    jp_intern_free(&rows->processes);
+    jp_buffer_free(&rows->index);
+    jp_buffer_free(&rows->bytes);
+    dictionary_rows_free(&rows->dictionary);
+}

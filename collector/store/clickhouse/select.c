@@ -1,0 +1,185 @@
+#include "select.h"
+
+#include "query/budget.h"
+#include "query/selection.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#define TIMEOUT_EXCEEDED 159
+#define MEMORY_LIMIT_EXCEEDED 241
+#define REPLY_SLACK_SECONDS 10
+
+void select_free(struct select *select)
+{
+    jp_buffer_free(&select->sql);
+    jp_buffer_free(&select->texts);
+}
+
+void select_put(struct select *select, const char *sql)
+{
+    jp_buffer_puts(&select->sql, sql);
+}
+
+static const char *after(const char *text)
+{
+    return text + strlen(text) + 1;
+}
+
+void select_put_text(struct select *select, const char *text)
+{
+    if (select->texts.failed)
+        return;
+    size_t number = 0;
+    for (const char *name = select->texts.data;
+         number < select->text_count && strcmp(after(name), text) != 0; name = after(after(name)))
+        number++;
+    if (number == select->text_count) {
+        jp_buffer_printf(&select->texts, "t%zu", select->text_count++);
+        jp_buffer_append(&select->texts, "", 1);
+        jp_buffer_append(&select->texts, text, strlen(text) + 1);
+    }
+    jp_buffer_printf(&select->sql, "{t%zu:String}", number);
+}
+
+static void put_range(struct select *select)
+{
+    const struct selection *selection = select->selection;
+    jp_buffer_printf(&select->sql,
+                     "age_millis >= %" PRId64 " AND start_millis >= %" PRId64
+                     " AND start_millis < %" PRId64,
+                     select->reader->oldest_millis, JP_MAX(selection->from_millis, 0),
+                     JP_MAX(selection->to_millis, 0));
+    if (selection->type) {
+        select_put(select, " AND type = ");
+        select_put_text(select, selection->type);
+    }
+    if (selection->kind) {
+        select_put(select, " AND kind = ");
+        select_put_text(select, selection->kind);
+    }
+}
+
+void select_put_with(struct select *select)
+{
+    /* transform() wants arrays that are not empty. */
+    select_put(select,
+               "WITH (SELECT (arrayPushBack(groupArray(process), ''),"
+               " arrayPushBack(groupArray(known), '')) FROM (SELECT process,"
+               " argMax(body, rank) AS known FROM processes"
+               " WHERE landmark = 'identity' AND process IN (SELECT process FROM records"
+               " WHERE pending AND ");
+    put_range(select);
+    select_put(select, ") GROUP BY process)) AS identities,"
+                       " if(pending, transform(process, identities.1, identities.2, ''), '')"
+                       " AS first_known ");
+}
+
+void select_put_value(struct select *select, const char *key)
+{
+    bool per_sample = false;
+    struct jp_error ignored;
+    (void)filter_key_check(key, &per_sample, &ignored);
+    if (strcmp(key, "process") == 0) {
+        select_put(select, "process");
+        return;
+    }
+    const bool is_executor = strcmp(key, "executor") == 0;
+    if (is_executor || strcmp(key, "appId") == 0 || strcmp(key, "service") == 0 ||
+        strcmp(key, "role") == 0) {
+        /* The label of that name outranks the field `executor`. */
+        jp_buffer_printf(&select->sql,
+                         "if(JSONHas(first_known, '%s')%s, JSONExtractString(first_known, '%s'),"
+                         " fields['%s'])",
+                         key, is_executor ? " AND NOT mapContains(fields, 'label.executor')" : "",
+                         key, key);
+        return;
+    }
+    select_put(select, per_sample ? "label_set[" : "fields[");
+    select_put_text(select, key);
+    select_put(select, "]");
+}
+
+static bool are_alike(const struct filter *a, const struct filter *b)
+{
+    return a->excludes == b->excludes && strcmp(a->key, b->key) == 0;
+}
+
+void select_put_filters(struct select *select, bool per_sample)
+{
+    const struct filter *filters = select->selection->filters;
+    for (size_t i = 0; i < select->selection->filter_count; i++) {
+        size_t first = 0;
+        while (!are_alike(&filters[first], &filters[i]))
+            first++;
+        if (filters[i].per_sample != per_sample || first < i)
+            continue;
+        select_put(select, " AND ");
+        select_put_value(select, filters[i].key);
+        select_put(select, filters[i].excludes ? " NOT IN (" : " IN (");
+        for (size_t j = i; j < select->selection->filter_count; j++) {
+            if (!are_alike(&filters[j], &filters[i]))
+                continue;
+            select_put(select, j > i ? ", " : "");
+            select_put_text(select, filters[j].value);
+        }
+        select_put(select, ")");
+    }
+}
+
+void select_put_records(struct select *select)
+{
+    put_range(select);
+    select_put_filters(select, false);
+}
+
+static int explain_limit(struct budget *budget, int result, struct jp_error *error)
+{
+    const int code = result == -EIO && budget ? clickhouse_last_code() : 0;
+    if (code == TIMEOUT_EXCEEDED)
+        jp_fail(error, 0,
+                "the query is over the limit of %" PRId64 " ms in ClickHouse;"
+                " use a filter or a shorter range, or raise --time-limit",
+                budget->allowed_millis);
+    else if (code == MEMORY_LIMIT_EXCEEDED)
+        jp_fail(error, 0,
+                "the query is over ClickHouse's memory limit; use a filter or a shorter range");
+    else
+        return result;
+    budget->exceeded = true;
+    budget->cause = *error;
+    return -E2BIG;
+}
+
+int select_run(struct select *select, wire_visitor visit, void *context, struct jp_error *error)
+{
+    select_put(select, " FORMAT RowBinary");
+    JP_AUTO_FREE struct clickhouse_value *parameters =
+        calloc(select->text_count + 1, sizeof(*parameters));
+    if (!parameters || select->sql.failed || select->texts.failed)
+        return fail_for_memory(error);
+    const char *name = select->texts.data;
+    for (size_t i = 0; i < select->text_count; i++, name = after(after(name)))
+        parameters[i] = (struct clickhouse_value){name, after(name), false};
+
+    struct budget *budget = select->selection ? select->selection->budget : NULL;
+    const int64_t millis =
+        budget && budget->allowed_millis > 0 ? budget->allowed_millis : QUERY_DEFAULT_MILLIS;
+    char seconds[32];
+    (void)snprintf(seconds, sizeof(seconds), "%" PRId64 ".%03d", millis / 1000,
+                   (int)(millis % 1000));
+    const struct clickhouse_statement statement = {
+        .sql = select->sql.data,
+        .parameters = parameters,
+        .settings = (struct clickhouse_value[]){{"max_execution_time", seconds, false},
+                                                {"timeout_overflow_mode", "throw", false},
+                                                {"max_bytes_before_external_sort", "268435456", false},
+                                                {"do_not_merge_across_partitions_select_final", "0", false},
+                                                {"join_use_nulls", "0", false},
+                                                {0}},
+        .cancelled = select->reader->cancelled,
+        .timeout_seconds = (int)(millis / 1000) + REPLY_SLACK_SECONDS,
+    };
+    return explain_limit(
+        budget, wire_select(select->reader->client, &statement, visit, context, error), error);
+}
