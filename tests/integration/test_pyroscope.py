@@ -10,7 +10,7 @@ import pytest
 from support import pprof
 from support.collector import jvmpulse
 from support.jvm import read_records
-from support.pyroscope import BURST_BYTES, MAX_DEPTH, MAX_SAMPLES, Pyroscope
+from support.pyroscope import MAX_DEPTH, MAX_SAMPLES, Pyroscope
 from support.waiting import wait_until
 
 pytestmark = [pytest.mark.one_jdk, pytest.mark.min_jdk(11)]
@@ -115,12 +115,19 @@ def test_requests_carry_the_tenant_and_password_but_never_the_token(every_kind):
     assert "hunter" not in (every_kind.result.cwd / "out").read_text()
 
 
+@pytest.mark.parametrize(
+    ("count", "depth", "measure", "limit"),
+    [
+        pytest.param(17_000, 0, "samples", MAX_SAMPLES, id="samples"),
+        pytest.param(5_000, 900, "size", 4 << 20, id="bytes", marks=pytest.mark.all_only),
+    ],
+)
 def test_a_large_window_is_split_and_only_the_part_that_failed_is_sent_again(
-    java, server, tmp_path
+    java, server, tmp_path, count, depth, measure, limit
 ):
-    server.script = [200, 429, 200, 503]
+    server.script = [200, 429, 503]
     options = to(server, f"{ONLY_ALLOC},interval=1h,method_window=1h")
-    result = java.run("ManyStacks", 17_000, 0, 2_500, 900, 3, 1_100, options=options)
+    result = java.run("ManyStacks", count, depth, 3, 1_100, options=options)
 
     expected = Counter()
     for stack, weight in without_labels(recorded(result.cwd, "alloc")).items():
@@ -131,10 +138,9 @@ def test_a_large_window_is_split_and_only_the_part_that_failed_is_sent_again(
     assert without_labels(samples) == expected
     assert any(dict(labels)["thread"].startswith("\U0001f600 €€") for _, labels in samples)
 
-    assert len(expected) > MAX_SAMPLES
-    assert sum(push.size for push in server.pushes) > BURST_BYTES
+    assert sum(getattr(push, measure) for push in server.pushes) > limit
     bodies = [body for _, body, _ in server.requests]
-    assert (bodies[1], bodies[3]) == (bodies[2], bodies[4])
+    assert bodies[1] == bodies[2] == bodies[3]
     assert len(bodies) - 2 == len(set(bodies)) == len(server.pushes)
 
 
