@@ -58,9 +58,5 @@ static const struct route collector_route = {
 };
 
 const struct route *const routes[MAX_ROUTES + 1] = {
-    &file_route,
-    &collector_route,
-    &pyroscope_route,
-    &otlp_metrics_route,
-    &otlp_profiles_route,
+    &file_route, &collector_route, &pyroscope_route, &otlp_metrics_route, &otlp_profiles_route,
 };

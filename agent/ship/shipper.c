@@ -146,8 +146,9 @@ bool shipper_configure(const struct options *options)
     if (options->spool && count_routes(options, true) == 0)
         status_warn("the option spool has no effect without the option collector, otlp or "
                     "pyroscope");
-    const size_t queue_bytes = (size_t)memory_share(options->memory_bytes, MEMORY_QUEUES) /
-                               JP_MAX(count_routes(options, false), 1);
+    const size_t queues = count_routes(options, false);
+    const size_t queue_bytes =
+        (size_t)memory_share(options->memory_bytes, MEMORY_QUEUES) / JP_MAX(queues, 1);
     bool has_destination = false;
     pthread_mutex_lock(&lock);
     for (int i = 0; routes[i]; i++) {

@@ -57,7 +57,7 @@ def samples_in(path):
         for node, label_set, weight, _ in zip(numbers, numbers, numbers, numbers, strict=True):
             labels = dict(record["labelSets"][label_set])
             labels["thread.name"] = labels.pop("thread")
-            found[*window, frozenset(labels.items()), stacks[node]] += weight
+            found[(*window, frozenset(labels.items()), stacks[node])] += weight
     return found
 
 
@@ -107,7 +107,9 @@ def test_live_objects_arrive(java, receiver):
     def kept_by_window():
         kept = Counter()
         for (kind, start, *_, stack), weight in receiver.samples().items():
-            if kind == "inuse_space/bytes" and "jvmpulse.harness.Survivors.keepLarge" in dict(stack):
+            if kind == "inuse_space/bytes" and "jvmpulse.harness.Survivors.keepLarge" in dict(
+                stack
+            ):
                 kept[start] += weight
         return kept.values()
 
@@ -232,9 +234,16 @@ def test_method_durations_are_exact_histograms(java, receiver):
     for r in records:
         key = f"{r['className']}.{r['methodName']}", r["descriptor"], r["endMillis"]
         data, metric = durations[key].data, durations[key].metric
-        assert (metric["unit"], metric["exponentialHistogram"]["aggregationTemporality"]) == ("ns", 1)
+        assert (metric["unit"], metric["exponentialHistogram"]["aggregationTemporality"]) == (
+            "ns",
+            1,
+        )
         assert int(data["startTimeUnixNano"]) == r["startMillis"] * 10**6
-        assert (data["sum"], data["min"], data["max"]) == (r["sumNanos"], r["minNanos"], r["maxNanos"])
+        assert (data["sum"], data["min"], data["max"]) == (
+            r["sumNanos"],
+            r["minNanos"],
+            r["maxNanos"],
+        )
         assert thrown[key] == r["thrown"]
         assert r["histogram"] == {
             "scale": data.get("scale", 0),
@@ -247,7 +256,9 @@ def test_method_durations_are_exact_histograms(java, receiver):
 def test_a_large_profile_is_split_and_loses_nothing(java, receiver):
     options = f"otlp={receiver.url},file=out.jsonl,alloc=1k,interval=1h,memory=256m,{PATIENT}"
     result = java.run("ManyStacks", 2500, 900, options=options, jvm_flags=["-Xint"])
-    assert len(receiver.profiles()) > len(read_records(result.cwd / "out.jsonl", "Profile"))
+    assert len(receiver.requests("profiles")) > len(
+        read_records(result.cwd / "out.jsonl", "Profile")
+    )
     assert receiver.samples() == samples_in(result.cwd / "out.jsonl")
 
 

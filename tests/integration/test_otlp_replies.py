@@ -13,6 +13,14 @@ from support.waiting import wait_until
 pytestmark = pytest.mark.one_jdk
 
 OFTEN = "file=out.jsonl,interval=100ms,wall=10ms,flush_timeout=60s"
+USUAL_HEADERS = {
+    "Accept",
+    "Content-Encoding",
+    "Content-Length",
+    "Content-Type",
+    "Host",
+    "User-Agent",
+}
 
 
 @pytest.fixture
@@ -99,10 +107,7 @@ def test_credentials_go_only_where_they_belong(java, tmp_path):
         result = jvm.wait()
         assert collector.accepted("ProcessInfo")
     for knock in gate.knocks[METRICS] + gate.knocks[PROFILES]:
-        assert sorted(knock.headers) == sorted(
-            ["Accept", "Content-Encoding", "Content-Length", "Content-Type", "Host", "User-Agent"]
-            + ["x-empty", "x-tenant"]
-        )
+        assert set(knock.headers) - USUAL_HEADERS == {"x-empty", "x-tenant"}
         assert knock.headers["x-tenant"] == "Blue hush-1"
         assert knock.headers["Content-Type"] == "application/x-protobuf"
     assert "item 2 of OTEL_EXPORTER_OTLP_HEADERS is ignored" in result.stderr

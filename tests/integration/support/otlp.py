@@ -103,16 +103,21 @@ class OtlpReceiver:
 
     def requests(self, signal: str | None = None) -> list[dict[str, Any]]:
         whole_lines = self._output.read_bytes().split(b"\n")[1:-1]
-        return [found for found in map(json.loads, whole_lines) if signal in (None, found["signal"])]
+        return [
+            found for found in map(json.loads, whole_lines) if signal in (None, found["signal"])
+        ]
 
     def resources(self) -> list[dict[str, Any]]:
         return [
-            attributes(request["body"][f"resource{request['signal'].title()}"][0]["resource"], request["body"].get("dictionary", {}).get("stringTable", ()))
+            attributes(
+                request["body"][f"resource{request['signal'].title()}"][0]["resource"],
+                request["body"].get("dictionary", {}).get("stringTable", ()),
+            )
             for request in self.requests()
         ]
 
     def points(self) -> dict[str, list[Point]]:
-        found = defaultdict(list)
+        found: dict[str, list[Point]] = defaultdict(list)
         for request in self.requests("metrics"):
             for metric in request["body"]["resourceMetrics"][0]["scopeMetrics"][0]["metrics"]:
                 (shape,) = [shape for shape in _SHAPES if shape in metric]
