@@ -35,6 +35,7 @@ static void destroy(struct kafka *kafka)
     for (int queue = 0; queue < OUTBOX_MAX_QUEUES; queue++)
         lane_unload(&kafka->lanes[queue]);
     outbox_close(kafka->outbox);
+    process_names_free(&kafka->names);
     free(kafka);
 }
 
@@ -48,6 +49,7 @@ int kafka_start(const struct kafka_settings *settings, const char *data_folder, 
     if (!kafka)
         return jp_fail(error, -ENOMEM, "out of memory");
     kafka->settings = *settings;
+    kafka->names = (struct process_names){.lock = PTHREAD_MUTEX_INITIALIZER};
     int result = producer_create(settings, lane_report, &kafka->tally, &kafka->producer, error);
     if (result == 0)
         result =

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "lane.h"
+#include "names.h"
 #include "outbox.h"
 #include "settings.h"
 #include "tally.h"
@@ -14,6 +15,7 @@
 struct kafka {
     struct kafka_settings settings;
     struct kafka_tally tally;
+    struct process_names names;
     struct outbox *outbox;
     rd_kafka_t *producer;
     struct lane lanes[OUTBOX_MAX_QUEUES];

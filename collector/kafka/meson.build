@@ -1,6 +1,7 @@
 collector_sources += files(
   'kafka.c',
   'lane.c',
+  'names.c',
   'outbox.c',
   'parcel.c',
   'producer.c',

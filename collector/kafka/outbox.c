@@ -114,7 +114,7 @@ static int make_file(struct jp_buffer *path)
 
 static void prepare_file(struct connection *connection)
 {
-    connection_execute(connection, "PRAGMA locking_mode = EXCLUSIVE");
+    connection_execute(connection, "PRAGMA busy_timeout = 500; PRAGMA locking_mode = EXCLUSIVE");
     const int64_t version = connection_run(connection, "PRAGMA user_version", "");
     if (version > FORMAT_VERSION)
         connection_fail(connection, -ENOTSUP, "a newer jvmpulse wrote it");

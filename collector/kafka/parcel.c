@@ -83,9 +83,9 @@ static int next_record(struct store_batch *records, const struct store_record **
     if (result != 1 || !parcel->kafka)
         return result;
     const struct jp_record *parsed = &(*out)->parsed;
-    json_t *name = json_object_get(parsed->json, "name");
-    if (json_is_string(name) && name_key_of(parsed->type))
-        json_object_set(parcel->names, parsed->process_uuid, name);
+    const char *name = jp_field_text(parsed->json, "name");
+    if (name && name_key_of(parsed->type))
+        process_names_note(&parcel->kafka->names, parsed->process_uuid, name);
     if (kafka_settings_want(&parcel->kafka->settings, parsed->type))
         add_item(parcel, *out, parsed->type);
     /* The profile waits in its compact form, and is expanded on its way out. */
@@ -97,16 +97,15 @@ static int next_record(struct store_batch *records, const struct store_record **
 void parcel_open(struct parcel *parcel, struct kafka *kafka, struct store_batch *source)
 {
     *parcel = (struct parcel){.records.next = next_record, .source = source, .kafka = kafka};
-    if (kafka)
-        parcel->names = json_object();
 }
 
 static void put_line(const struct parcel *parcel, const struct item *item, struct jp_buffer *lines)
 {
     if (item->name_key) {
-        json_t *name = json_object_get(parcel->names, json_string_value(item->process_uuid));
+        json_t *name =
+            process_names_find(&parcel->kafka->names, json_string_value(item->process_uuid));
         if (name)
-            json_object_set(item->additions, item->name_key, name);
+            json_object_set_new(item->additions, item->name_key, name);
     }
     JP_AUTO_FREE char *added =
         json_object_size(item->additions) > 0 ? json_dumps(item->additions, JSON_COMPACT) : NULL;
@@ -173,5 +172,4 @@ void parcel_close(struct parcel *parcel)
         json_decref(items[i].process_uuid);
     }
     jp_buffer_free(&parcel->items);
-    json_decref(parcel->names);
 }

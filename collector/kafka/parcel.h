@@ -11,7 +11,6 @@ struct parcel {
     struct store_batch *source;
     struct kafka *kafka;
     struct jp_buffer items;
-    json_t *names; /* "pid@host" by processUuid. */
     uint64_t record_count;
     uint64_t without_topic;
     char bad_type[64];

@@ -2,8 +2,11 @@
 
 import secrets
 import signal
+import sqlite3
 import subprocess
+import zlib
 from collections import Counter
+from contextlib import closing
 
 import pytest
 
@@ -93,13 +96,14 @@ def test_a_jvms_records_arrive_with_jvm_profilers_fields(java, broker, tmp_path)
 def test_stacktrace_records_are_leaf_first_and_count_periods(broker, tmp_path):
     wall = wire.small_profile(1, "wall", ["A.a", 'B."b"', "read"]) | {"period": 10}
     with publisher(tmp_path, broker, "st_", "--kafka-types", "Stacktrace") as collector:
+        collector.post([wire.note(0, type="ProcessInfo", name="7@box")])
         collector.post([wall, wire.small_profile(2, "cpu", ["x", "y", "z"])])
         wait_until_published(collector)
     assert broker.topics("st_") == {"st_Stacktrace"}
-    keys = ("threadName", "threadState", "count", "stacktrace")
+    keys = ("name", "threadName", "threadState", "count", "stacktrace")
     assert [[record[key] for key in keys] for record in broker.read("st_Stacktrace")] == [
-        ["main", "RUNNABLE", 7, ['B."b"', 'B."b"', "A.a"]],
-        ["io", "RUNNABLE", 3, ["A.a"]],
+        ["7@box", "main", "RUNNABLE", 7, ['B."b"', 'B."b"', "A.a"]],
+        ["7@box", "io", "RUNNABLE", 3, ["A.a"]],
     ]
 
 
@@ -161,6 +165,24 @@ def test_sasl_over_tls_and_a_wrong_password_loses_nothing(broker, tmp_path):
     with Collector(tmp_path, *flags) as collector:
         wait_until_published(collector)
     assert numbers(broker, "Note") == [0, 1, 2]
+
+
+def test_an_outbox_of_format_1_is_published_around_its_damage(broker, tmp_path):
+    (tmp_path / "data").mkdir()
+    with closing(sqlite3.connect(tmp_path / "data/kafka-outbox.db")) as database, database:
+        database.executescript(
+            "CREATE TABLE chunks (id INTEGER PRIMARY KEY AUTOINCREMENT, type TEXT NOT NULL,"
+            " records INTEGER NOT NULL, plain_bytes INTEGER NOT NULL, lines BLOB NOT NULL);"
+            "CREATE INDEX chunks_by_type ON chunks (type, id, records); PRAGMA user_version = 1"
+        )
+        for first, cut in ((0, None), (2, -9), (4, None)):
+            lines = wire.lines(notes(first, first + 2))
+            row = (len(lines), zlib.compress(lines)[:cut])
+            database.execute("INSERT INTO chunks VALUES (NULL, 'Note', 2, ?, ?)", row)
+    with publisher(tmp_path, broker, "old_") as collector:
+        wait_until_published(collector)
+        assert dropped(collector, "outbox_failed") == 2
+    assert numbers(broker, "old_Note") == [0, 1, 4, 5]
 
 
 def test_records_are_published_beside_clickhouse_too(broker, tmp_path):

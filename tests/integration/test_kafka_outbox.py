@@ -1,5 +1,6 @@
 """What --kafka does with no broker to talk to."""
 
+import resource
 import secrets
 import sqlite3
 from contextlib import closing
@@ -32,6 +33,8 @@ def test_a_broker_that_never_answers_holds_up_nothing(tmp_path):
                 collector.post([wire.note(seq, text=secrets.token_hex(100_000))])
             assert len(collector.records("Note")) == 40
             assert "ok" in collector.get("/healthz")
+            orders = wire.post(collector, b"", {"Jvmpulse-Orders": "1 p1"})
+            assert orders.body == b"jvmpulse-orders 1 p1\nend\n"
             lost = dropped(collector, "outbox_full")
             assert lost >= 30
             assert figure(collector, "outbox_records") == 40 - lost
@@ -53,6 +56,21 @@ def test_the_outbox_takes_only_what_the_store_took_and_outlasts_a_kill(tmp_path,
         second = serve(tmp_path, "--kafka", dead)
         assert second.returncode == 1
         assert "kafka-outbox.db: database is locked" in second.stderr
+
+
+def test_an_outbox_that_cannot_grow_does_not_stop_the_store(tmp_path, dead):
+    with Collector(tmp_path, "--kafka", dead) as collector:
+        resource.prlimit(collector.process.pid, resource.RLIMIT_FSIZE, (1 << 20, 1 << 20))
+        repeated = wire.note(0, text=secrets.token_hex(100_000))  # The store keeps one copy.
+        for _ in range(15):
+            collector.post([repeated])
+        lost = dropped(collector, "outbox_failed")
+        assert lost > 0
+        assert figure(collector, "outbox_records") == 15 - lost
+        assert "cannot write to the outbox" in collector.stderr
+        collector.post([wire.note(1)])
+        assert len(collector.records("Note")) == 2
+        collector.kill()
 
 
 def test_strange_types_cannot_crowd_out_the_agents(tmp_path, dead):
