@@ -43,6 +43,8 @@ int targets_check(struct control_set *set, json_t *request, const char *const *k
     if (count == 0 || count > CONTROL_MAX_PROCESSES)
         return jp_fail(error, -EINVAL, "'processes' must list from 1 to %d processes",
                        CONTROL_MAX_PROCESSES);
+    if (set->expect)
+        set->expect(set, processes);
     for (size_t i = 0; i < count; i++) {
         const char *uuid = json_string_value(json_array_get(processes, i));
         if (!uuid)

@@ -55,6 +55,7 @@ static unsigned status_for(int result)
     case EINVAL:
     case E2BIG:
         return MHD_HTTP_BAD_REQUEST;
+    case EAGAIN:
     case ENOMEM:
     case ECANCELED:
         return MHD_HTTP_SERVICE_UNAVAILABLE;

@@ -57,6 +57,8 @@ struct control_set {
     json_t *controls;
     /* Lends a process's summary (see process_summary_add()). NULL if there is none. */
     const json_t *(*summary)(struct control_set *set, const char *process_uuid);
+    /* May be NULL. Announces a list of UUIDs whose summaries will be asked for. */
+    void (*expect)(struct control_set *set, const json_t *uuids);
 };
 
 struct control_editor {

@@ -1,14 +1,13 @@
 """The same records and queries on SQLite and ClickHouse: the answers must be equal, and right."""
 
 import contextlib
-import gzip
 import json
 import re
 from urllib.parse import urlencode
 
 import pytest
 
-from support import applications, harness
+from support import applications, harness, pprof
 from support.clickhouse import ClickHouse
 from support.collector import Collector
 from support.jvm import read_records
@@ -68,7 +67,7 @@ SECOND_BATCH = [
     profile("late", 2, "cpu", 10_000, {"main later": 4}, appId="found"),
     small_profile(1, "wall", ["a", "b", "c"]),
 ]
-FORMATS = ["top", "collapsed", "tree", "frames", "stacks", "stacks-json", "speedscope", "pprof"]
+FORMATS = ["top", "collapsed", "tree", "frames", "stacks", "stacks-json", "speedscope"]
 SHAPES = [
     *("depth=1", "depth=2&by=thread", "reverse=1", "lines=1", "value=samples", "trim=20"),
     *("min-width=20", "focus=main&min-width=10", "search=QUERY", "state=on_cpu", "state=off_cpu"),
@@ -135,7 +134,7 @@ def store(request, stores):
 
 
 def answer(collector, query):
-    """Without what a store may choose, the order of processes, or what the clock decides."""
+    """Without what a store may choose, the order of processes or frames, or what the clock decides."""
     reply = send(collector, "GET", f"/v1/{query}")
     assert reply.status == 200, reply.body
     if query.startswith("records"):
@@ -143,7 +142,11 @@ def answer(collector, query):
         return sorted(found, key=lambda each: each["processUuid"])
     if query.startswith("processes"):
         return [each | {"status": None} for each in reply.json]
-    return gzip.decompress(reply.body) if "pprof" in query else reply.body.decode()
+    if "speedscope" in query:
+        frames = [frame["name"] for frame in reply.json["shared"]["frames"]]
+        events = [event for each in reply.json["profiles"] for event in each["events"]]
+        return [event | {"frame": frames[event["frame"]]} for event in events]
+    return reply.body.decode()
 
 
 def assert_equal_answers(collectors, query):
@@ -176,6 +179,12 @@ def test_sums_are_exact_and_live_counts_only_the_latest(store):
     assert weights(store, "live", host="box", appId="") == {"main byte[]": 109}
     assert weights(store, "wall", state="BLOCKED") == {"run BLOCKED": 20}
     assert [len(stack) for stack in store.profile("lock", service="new").stacks] == [600]
+
+
+def test_pprof_holds_the_same_stacks(store, tmp_path):
+    path = tmp_path / "cpu.pb.gz"
+    path.write_bytes(send(store, "GET", "/v1/profile?format=pprof&where=service=new").body)
+    assert {" ".join(stack): weight for stack, weight in pprof.read(path)[1].items()} == NEW
 
 
 def test_a_late_app_id_reaches_earlier_records(store):

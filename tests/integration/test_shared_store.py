@@ -79,7 +79,7 @@ def assert_once(collector, process, count):
 
 
 def start(java, collector, name, options):
-    options = f"collector={collector.url},service={name},interval=500ms,{options}"
+    options = f"collector={collector.url},service={name},interval=1s,{options}"
     jvm = java.start("Attached", options=f"{options},methods={METHOD},flush_timeout=60s")
     jvm.wait_for_output("ready")
     wait_until(lambda: collector.records("AgentStatus", service=name), "the first window")
@@ -132,6 +132,17 @@ def test_probes_switched_at_the_same_moment_are_all_kept(pair, name):
         assert patterns(pair[i % 2], process) == [f"a.B.m{6 + i}"]
 
 
+def test_a_run_on_many_processes_that_all_ask_at_once(pair, name):
+    processes = [f"{name}-{i}" for i in range(256)]
+    pair[0].post([note(0, process) for process in processes])
+    run = ask(pair[0], "runs", processes=processes)["id"]
+    assert all(run in reply for reply in at_once(lambda i: orders(pair[i % 2], processes[i], 1), 24))
+    stopped = ask(pair[1], f"runs/{run}/stop")["processes"]
+    assert [part["processUuid"] for part in stopped] == processes
+    # Only a process that has never had the order can be given up at once.
+    assert [part["status"] for part in stopped] == ["pending"] * 24 + ["failed"] * 232
+
+
 def test_a_version_that_a_crash_used_up_is_passed_over(engine, pair, name):
     pair[0].post([note(0, name)])
     version = int(engine.query("SELECT max(version) + 1 FROM controls", DATABASE))
@@ -175,7 +186,7 @@ def test_nothing_is_lost_or_doubled_while_clickhouse_is_down(java, engine, pair,
                 assert send(pair[1], "GET", path).status == 503, path
             jvm.send_line("calls")
             jvm.wait_for_output("done 1.")
-            enough = copy.read_bytes().count(b'"AgentStatus"') + 3
+            enough = copy.read_bytes().count(b'"AgentStatus"') + 2
             wait_until(lambda: copy.read_bytes().count(b'"AgentStatus"') >= enough, "more windows")
         finally:
             engine.start()

@@ -41,11 +41,13 @@ struct exchange {
     struct jp_buffer held;
     curl_off_t moved_bytes;
     int64_t moved_nanos;
+    bool reader_failed;
     int result;
     struct jp_error *error;
 };
 
 static _Thread_local int last_code;
+static _Thread_local bool unreachable;
 
 int clickhouse_open(const char *url, const char *ca_file, struct clickhouse **out,
                     struct jp_error *error)
@@ -100,6 +102,11 @@ const char *clickhouse_address(const struct clickhouse *client)
 int clickhouse_last_code(void)
 {
     return last_code;
+}
+
+bool clickhouse_was_unreachable(void)
+{
+    return unreachable;
 }
 
 static CURL *take_handle(struct clickhouse *client)
@@ -189,6 +196,7 @@ static void pass_on(struct exchange *self, size_t size)
         return;
     if (statement->read)
         self->result = statement->read(statement->context, self->held.data, size, self->error);
+    self->reader_failed = self->result != 0;
     self->held.size -= size;
     memmove(self->held.data, self->held.data + size, self->held.size + 1);
     self->moved_nanos = jp_monotonic_nanos(); /* A slow reader is not a silent server. */
@@ -315,6 +323,7 @@ int clickhouse_run(struct clickhouse *client, const struct clickhouse_statement 
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, cause);
     const CURLcode code = curl_easy_perform(curl);
     const int result = conclude(client, &exchange, code, cause);
+    unreachable = result == -EIO && last_code == 0 && !exchange.reader_failed;
     jp_buffer_free(&exchange.held);
     return_handle(client, curl);
     return result;

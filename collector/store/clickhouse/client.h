@@ -67,6 +67,8 @@ int clickhouse_fetch(struct clickhouse *client, const struct clickhouse_statemen
 
 /* ClickHouse's number for this thread's last failure, or 0 if the server did not send one. */
 int clickhouse_last_code(void);
+/* Whether this thread's last statement failed because ClickHouse did not answer it. */
+bool clickhouse_was_unreachable(void);
 
 /* Fails with -ENOTSUP if the server is too old, or as clickhouse_run() does. */
 int clickhouse_check_version(struct clickhouse *client, struct jp_error *error);

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #define MAX_ATTEMPTS 50
+#define SUMMARIES_AT_ONCE 256
 /* A new control's position is the version that its editor saw, and then its index. */
 #define INDEX_BITS 20
 
@@ -41,16 +42,34 @@ int clickhouse_controls_create(struct clickhouse *client, struct jp_error *error
     return clickhouse_run(client, &statement, error);
 }
 
+static void expect(struct control_set *set, const json_t *uuids)
+{
+    struct edit *self = (struct edit *)set;
+    json_auto_t *missing = json_array();
+    for (size_t i = 0; i < json_array_size(uuids) && self->result == 0; i++) {
+        json_t *uuid = json_array_get(uuids, i);
+        const char *key = json_string_value(uuid);
+        if (key && !json_object_get(self->summaries, key) &&
+            (json_array_append(missing, uuid) != 0 ||
+             json_object_set(self->summaries, key, json_null()) != 0))
+            self->result = jp_fail(&self->error, -ENOMEM, "out of memory");
+        const size_t count = json_array_size(missing);
+        if (self->result == 0 && count > 0 &&
+            (count == SUMMARIES_AT_ONCE || i + 1 == json_array_size(uuids))) {
+            self->result = self->store->load_summaries(self->store->context, missing,
+                                                       self->summaries, &self->error);
+            json_array_clear(missing);
+        }
+    }
+}
+
 static const json_t *find_summary(struct control_set *set, const char *process_uuid)
 {
     struct edit *self = (struct edit *)set;
-    if (self->result == 0 && !json_object_get(self->summaries, process_uuid)) {
-        json_t *loaded = NULL;
-        self->result =
-            self->store->load_summary(self->store->context, process_uuid, &loaded, &self->error);
-        if (json_object_set_new(self->summaries, process_uuid, loaded ? loaded : json_null()) != 0)
-            self->result = jp_fail(&self->error, -ENOMEM, "out of memory");
-    }
+    json_auto_t *uuids = json_pack("[s]", process_uuid);
+    if (!uuids)
+        self->result = jp_fail(&self->error, -ENOMEM, "out of memory");
+    expect(set, uuids);
     const json_t *summary = json_object_get(self->summaries, process_uuid);
     return json_is_null(summary) ? NULL : summary;
 }
@@ -91,6 +110,18 @@ static bool is_set(const json_t *control, const char *key)
 static bool is_run(const json_t *control)
 {
     return strcmp(jp_field_text(control, "type"), "run") == 0;
+}
+
+static void expect_those_in_use(struct control_set *set)
+{
+    json_auto_t *uuids = json_array();
+    size_t i;
+    json_t *control;
+    json_array_foreach (set->controls, i, control) {
+        if (is_set(control, "open") || !is_run(control))
+            json_array_append(uuids, json_object_get(control, "processUuid"));
+    }
+    expect(set, uuids);
 }
 
 static void forget_old_runs(json_t *controls)
@@ -171,13 +202,14 @@ static int attempt(struct edit *self, const char *process_uuid, struct control_e
     json_auto_t *before = json_deep_copy(self->set.controls);
     if (!before)
         return jp_fail(error, -ENOMEM, "out of memory");
+    expect_those_in_use(&self->set);
     result = editor->edit(editor, &self->set, error);
     if (result == 0 && json_array_size(self->set.controls) > json_array_size(before)) {
         forget_old_runs(self->set.controls);
         forget_old_probes(&self->set);
     }
     if (self->result != 0) /* The editor took a process that it could not see for gone. */
-        return jp_fail(error, self->result, "%s", self->error.text);
+        return jp_fail(error, -EIO, "%s", self->error.text);
     return result == 0 ? save(self, before, error) : result;
 }
 
@@ -189,7 +221,7 @@ int clickhouse_controls_edit(struct clickhouse_controls *controls, const char *p
     json_auto_t *summaries = json_object();
     if (!loaded || !positions || !summaries)
         return jp_fail(error, -ENOMEM, "out of memory");
-    struct edit edit = {.set = {loaded, find_summary},
+    struct edit edit = {.set = {loaded, find_summary, expect},
                         .store = controls,
                         .summaries = summaries,
                         .positions = positions};

@@ -6,9 +6,9 @@
 
 struct clickhouse_controls {
     struct clickhouse *client;
-    /* Gives the caller a process's summary, or NULL if the store has no such process. */
-    int (*load_summary)(void *context, const char *process_uuid, json_t **out,
-                        struct jp_error *error);
+    /* For a list that is not empty: puts each stored process's summary under its UUID. */
+    int (*load_summaries)(void *context, const json_t *uuids, json_t *summaries,
+                          struct jp_error *error);
     void *context;
     struct control_log log;
 };

@@ -93,7 +93,7 @@ static int open_source(struct store *store, struct source **out, struct jp_error
     struct clickhouse_store *self = (struct clickhouse_store *)store;
     const int result = prepare(self, error);
     if (result != 0)
-        return result;
+        return result == -EIO ? -EAGAIN : result;
     struct clickhouse_reader *reader = malloc(sizeof(*reader));
     if (!reader)
         return fail_for_memory(error);
@@ -124,11 +124,11 @@ static int trim(struct store *store, struct jp_error *error)
     return result;
 }
 
-static int load_summary(void *context, const char *process_uuid, json_t **out,
+static int load_summaries(void *context, const json_t *uuids, json_t *summaries,
                         struct jp_error *error)
 {
     const struct clickhouse_reader reader = make_reader(context);
-    return clickhouse_read_summary(&reader, process_uuid, out, error);
+    return clickhouse_read_summaries(&reader, uuids, summaries, error);
 }
 
 static int edit_controls(struct store *store, const char *process_uuid,
@@ -210,7 +210,7 @@ int store_open_clickhouse(const char *url, const char *ca_file, int64_t retain_m
     self->store.engine = &clickhouse_engine;
     self->client = client;
     self->controls.client = client;
-    self->controls.load_summary = load_summary;
+    self->controls.load_summaries = load_summaries;
     self->controls.context = self;
     self->retain_millis = retain_millis;
     pthread_mutex_init(&self->health_lock, NULL);

@@ -41,14 +41,15 @@ static int visit_process(void *context, struct wire_row *row, struct jp_error *e
 }
 
 static int read_processes(const struct clickhouse_reader *reader, const struct selection *selection,
-                          const char *uuid, struct process_scan *scan, struct jp_error *error)
+                          const json_t *uuids, struct process_scan *scan, struct jp_error *error)
 {
     AUTO_SELECT struct select select = {.reader = reader, .selection = selection};
     select_put(&select, "SELECT arraySort(text -> JSONExtractInt(text, 'seq'),"
                         " groupUniqArray(body)) FROM processes FINAL");
-    if (uuid) {
-        select_put(&select, " WHERE process = ");
-        select_put_text(&select, uuid);
+    for (size_t i = 0; i < json_array_size(uuids); i++) {
+        select_put(&select, i == 0 ? " WHERE process IN (" : ", ");
+        select_put_text(&select, json_string_value(json_array_get(uuids, i)));
+        select_put(&select, i + 1 == json_array_size(uuids) ? ")" : "");
     }
     jp_buffer_printf(&select.sql, " GROUP BY process HAVING max(age_millis) >= %" PRId64,
                      reader->oldest_millis);
@@ -62,22 +63,18 @@ static int scan_processes(struct source *source, const struct selection *selecti
     return read_processes((struct clickhouse_reader *)source, selection, NULL, &scan, error);
 }
 
-static int keep_summary(void *context, json_t *summary)
+static int keep_summary(void *summaries, json_t *summary)
 {
-    json_t **out = context;
-    json_decref(*out);
-    *out = json_incref(summary);
-    return 0;
+    const char *uuid = jp_field_text(summary, "processUuid");
+    return json_object_set(summaries, uuid, summary) == 0 ? 0 : -ENOMEM;
 }
 
-int clickhouse_read_summary(const struct clickhouse_reader *reader, const char *process_uuid,
-                            json_t **out, struct jp_error *error)
+int clickhouse_read_summaries(const struct clickhouse_reader *reader, const json_t *uuids,
+                              json_t *summaries, struct jp_error *error)
 {
-    json_auto_t *summary = NULL;
-    struct process_scan scan = {keep_summary, &summary};
-    const int result = read_processes(reader, NULL, process_uuid, &scan, error);
-    *out = result == 0 ? json_incref(summary) : NULL;
-    return result;
+    struct process_scan scan = {keep_summary, summaries};
+    const int result = read_processes(reader, NULL, uuids, &scan, error);
+    return result == -ENOMEM ? fail_for_memory(error) : result;
 }
 
 struct record_scan {

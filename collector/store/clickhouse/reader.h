@@ -6,9 +6,9 @@
 /* Sets the reader's operations. */
 void clickhouse_reader_init(struct clickhouse_reader *reader);
 
-/* Sets `out` to a summary that the caller owns, or to NULL if there is no such process. */
-int clickhouse_read_summary(const struct clickhouse_reader *reader, const char *process_uuid,
-                            json_t **out, struct jp_error *error);
+/* As load_summaries in controls.h. */
+int clickhouse_read_summaries(const struct clickhouse_reader *reader, const json_t *uuids,
+                              json_t *summaries, struct jp_error *error);
 
 /* Runs a statement whose columns are a record's text and `first_known`. */
 int clickhouse_read_records(struct select *select, record_visitor visit, void *context,

@@ -180,6 +180,8 @@ int select_run(struct select *select, wire_visitor visit, void *context, struct 
         .cancelled = select->reader->cancelled,
         .timeout_seconds = (int)(millis / 1000) + REPLY_SLACK_SECONDS,
     };
-    return explain_limit(
-        budget, wire_select(select->reader->client, &statement, visit, context, error), error);
+    const int result = wire_select(select->reader->client, &statement, visit, context, error);
+    return result == -EIO && clickhouse_was_unreachable()
+               ? -EAGAIN
+               : explain_limit(budget, result, error);
 }

@@ -86,7 +86,7 @@ void controls_edit(struct connection *connection, const char *process_uuid,
     if (!before || !summaries)
         connection_fail(connection, -ENOMEM, "out of memory");
 
-    struct transaction transaction = {{controls, find_summary}, connection, summaries};
+    struct transaction transaction = {{controls, find_summary, NULL}, connection, summaries};
     struct jp_error error;
     const int result = connection->result == 0 ? editor->edit(editor, &transaction.set, &error) : 0;
     if (result != 0)
