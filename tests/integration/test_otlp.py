@@ -10,7 +10,8 @@ from support.jvm import read_records
 from support.otlp import METRICS, PROFILES, Gate, OtlpReceiver, Reply
 from support.waiting import wait_until
 
-pytestmark = [pytest.mark.all_only, pytest.mark.one_jdk]
+# JDK 8 cannot sample allocations.
+pytestmark = [pytest.mark.all_only, pytest.mark.one_jdk, pytest.mark.min_jdk(11)]
 
 ATTACHED = "jvmpulse.harness.Attached"
 TIMED = "jvmpulse.harness.TimedCalls$Timed"
@@ -102,7 +103,6 @@ def test_every_sample_arrives_with_its_stack_labels_and_window(run):
     assert spun == pytest.approx(run.result.measured["spinNanos"], rel=0.25)
 
 
-@pytest.mark.min_jdk(11)
 def test_live_objects_arrive(java, receiver):
     def kept_by_window():
         kept = Counter()
