@@ -10,7 +10,7 @@ from support.jvm import read_records
 from support.otlp import METRICS, PROFILES, Gate, OtlpReceiver, Reply
 from support.waiting import wait_until
 
-# JDK 8 cannot sample allocations.
+# JDK 8 gives no stacks for allocations.
 pytestmark = [pytest.mark.all_only, pytest.mark.one_jdk, pytest.mark.min_jdk(11)]
 
 ATTACHED = "jvmpulse.harness.Attached"
