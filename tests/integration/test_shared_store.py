@@ -136,7 +136,9 @@ def test_a_run_on_many_processes_that_all_ask_at_once(pair, name):
     processes = [f"{name}-{i}" for i in range(256)]
     pair[0].post([note(0, process) for process in processes])
     run = ask(pair[0], "runs", processes=processes)["id"]
-    assert all(run in reply for reply in at_once(lambda i: orders(pair[i % 2], processes[i], 1), 24))
+    assert all(
+        run in reply for reply in at_once(lambda i: orders(pair[i % 2], processes[i], 1), 24)
+    )
     stopped = ask(pair[1], f"runs/{run}/stop")["processes"]
     assert [part["processUuid"] for part in stopped] == processes
     # Only a process that has never had the order can be given up at once.
