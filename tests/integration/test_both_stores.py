@@ -134,7 +134,7 @@ def store(request, stores):
 
 
 def answer(collector, query):
-    """Without what a store may choose, the order of processes or frames, or what the clock decides."""
+    """Without the order of processes and frames, which a store may choose, or the status."""
     reply = send(collector, "GET", f"/v1/{query}")
     assert reply.status == 200, reply.body
     if query.startswith("records"):
