@@ -8,8 +8,7 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
-/* Makes room for `extra` more bytes and the closing NUL. */
-static bool reserve(struct jp_buffer *buffer, size_t extra)
+bool jp_buffer_reserve(struct jp_buffer *buffer, size_t extra)
 {
     if (buffer->failed)
         return false;
@@ -30,7 +29,7 @@ static bool reserve(struct jp_buffer *buffer, size_t extra)
     return true;
 }
 
-static void advance(struct jp_buffer *buffer, size_t size)
+void jp_buffer_advance(struct jp_buffer *buffer, size_t size)
 {
     buffer->size += size;
     buffer->data[buffer->size] = '\0';
@@ -38,11 +37,11 @@ static void advance(struct jp_buffer *buffer, size_t size)
 
 void jp_buffer_append(struct jp_buffer *buffer, const void *bytes, size_t size)
 {
-    if (!reserve(buffer, size))
+    if (!jp_buffer_reserve(buffer, size))
         return;
     if (size > 0)
         memcpy(buffer->data + buffer->size, bytes, size);
-    advance(buffer, size);
+    jp_buffer_advance(buffer, size);
 }
 
 void jp_buffer_puts(struct jp_buffer *buffer, const char *text)
@@ -96,7 +95,7 @@ int jp_gzip(const void *bytes, size_t size, struct jp_buffer *out)
         return -ENOMEM;
 
     int result = Z_OK;
-    while (result == Z_OK && reserve(out, STEP)) {
+    while (result == Z_OK && jp_buffer_reserve(out, STEP)) {
         if (stream.avail_in == 0) {
             stream.avail_in = (uInt)JP_MIN(size, UINT_MAX);
             size -= stream.avail_in;
@@ -104,7 +103,7 @@ int jp_gzip(const void *bytes, size_t size, struct jp_buffer *out)
         stream.next_out = (Bytef *)out->data + out->size;
         stream.avail_out = STEP;
         result = deflate(&stream, size == 0 ? Z_FINISH : Z_NO_FLUSH);
-        advance(out, STEP - stream.avail_out);
+        jp_buffer_advance(out, STEP - stream.avail_out);
     }
     deflateEnd(&stream);
     return result == Z_STREAM_END ? 0 : -ENOMEM;

@@ -14,16 +14,18 @@ static uint32_t hash_bytes(const char *bytes, size_t size)
 {
     const uint64_t golden_ratio = UINT64_C(0x9e3779b97f4a7c15);
     uint64_t hash = size;
-    for (size_t at = 0; at < size; at += sizeof(uint32_t)) {
-        uint32_t word = 0;
-        if (size - at >= sizeof(word))
+    for (size_t at = 0; at < size; at += sizeof(uint64_t)) {
+        uint64_t word = 0;
+        if (size - at >= sizeof(word)) {
             memcpy(&word, bytes + at, sizeof(word));
-        else
-            memcpy(&word, bytes + at, size - at);
+        } else {
+            for (size_t i = at; i < size; i++)
+                word = word << 8 | (uint8_t)bytes[i];
+        }
         hash = (hash ^ word) * golden_ratio;
         hash ^= hash >> 32;
     }
-    return (uint32_t)hash;
+    return (uint32_t)((hash * golden_ratio) >> 32);
 }
 
 static size_t entry_start(const struct jp_intern *table, uint32_t number)
@@ -83,24 +85,43 @@ static bool append_entry(struct jp_intern *table, const void *key, size_t size)
     return !table->entries.failed && !table->ends.failed;
 }
 
-uint32_t jp_intern(struct jp_intern *table, const void *key, size_t size)
+/* The key's slot, or else the free one where it belongs. */
+static struct jp_intern_slot *probe(const struct jp_intern *table, const void *key, size_t size,
+                                    uint32_t hash)
 {
-    table->failed = table->failed || !reserve_slot(table);
-    if (table->failed)
-        return 0;
-    const uint32_t hash = hash_bytes(key, size);
     const size_t mask = table->slot_count - 1;
     size_t at = hash & mask;
     for (; table->slots[at].number_plus_one != 0; at = (at + 1) & mask) {
         const uint32_t number = table->slots[at].number_plus_one - 1;
         if (table->slots[at].hash == hash && jp_intern_key_size(table, number) == size &&
             memcmp(jp_intern_entry(table, number), key, size) == 0)
-            return number;
+            break;
     }
+    return &table->slots[at];
+}
+
+bool jp_intern_find(const struct jp_intern *table, const void *key, size_t size, uint32_t *number)
+{
+    if (table->count == 0)
+        return false;
+    const uint32_t found = probe(table, key, size, hash_bytes(key, size))->number_plus_one;
+    *number = found - 1;
+    return found != 0;
+}
+
+uint32_t jp_intern(struct jp_intern *table, const void *key, size_t size)
+{
+    table->failed = table->failed || !reserve_slot(table);
+    if (table->failed)
+        return 0;
+    const uint32_t hash = hash_bytes(key, size);
+    struct jp_intern_slot *slot = probe(table, key, size, hash);
+    if (slot->number_plus_one != 0)
+        return slot->number_plus_one - 1;
     table->failed = !append_entry(table, key, size);
     if (table->failed)
         return 0;
-    table->slots[at] = (struct jp_intern_slot){hash, table->count + 1};
+    *slot = (struct jp_intern_slot){hash, table->count + 1};
     return table->count++;
 }
 

@@ -91,11 +91,17 @@ static json_t *ascii_string(const struct jp_buffer *text)
 
 static void put_numbers(struct jp_buffer *text, const uint64_t *numbers, size_t count)
 {
-    for (size_t i = 0; i < count; i++) {
-        if (text->size > 0)
-            jp_buffer_append(text, " ", 1);
-        jp_buffer_put_decimal(text, numbers[i]);
+    char characters[4 * 21]; /* No entry has more numbers, nor a number more than 20 digits. */
+    size_t first = sizeof(characters);
+    while (count > 0) {
+        uint64_t rest = numbers[--count];
+        do
+            characters[--first] = (char)('0' + rest % 10);
+        while ((rest /= 10) > 0);
+        characters[--first] = ' ';
     }
+    first += text->size == 0;
+    jp_buffer_append(text, characters + first, sizeof(characters) - first);
 }
 
 static json_t *encode_frames(const struct jp_intern *frames)

@@ -3,13 +3,10 @@
 #include <errno.h>
 #include <string.h>
 
-/* An upper bound on the numbers in a string. */
-static size_t count_numbers(const char *text)
+/* An upper bound on the entries in a string, where each number takes a digit and a space. */
+static size_t most_entries(const char *text, size_t numbers_each)
 {
-    size_t count = 1;
-    for (; *text; text++)
-        count += *text == ' ';
-    return count;
+    return (strlen(text) + 1) / (2 * numbers_each);
 }
 
 /* Reads `count` decimals of up to INT64_MAX, and moves the cursor past them. */
@@ -58,9 +55,10 @@ static int decode_tables(const json_t *record, struct jp_decoded_profile *out,
 
 static int decode_nodes(const char *text, struct jp_decoded_profile *out, struct jp_error *error)
 {
-    out->nodes = calloc(count_numbers(text) / 3 + 1, sizeof(*out->nodes));
+    out->nodes = reallocarray(NULL, most_entries(text, 3) + 1, sizeof(*out->nodes));
     if (!out->nodes)
         return jp_fail(error, -ENOMEM, "out of memory");
+    out->nodes[JP_PROFILE_ROOT] = (struct jp_profile_node){0};
     const size_t frame_count = json_array_size(out->frames);
     for (out->node_count = 1; *text; out->node_count++) {
         const size_t node = out->node_count;
@@ -77,7 +75,7 @@ static int decode_nodes(const char *text, struct jp_decoded_profile *out, struct
 
 static int decode_samples(const char *text, struct jp_decoded_profile *out, struct jp_error *error)
 {
-    out->samples = calloc(count_numbers(text) / 4 + 1, sizeof(*out->samples));
+    out->samples = reallocarray(NULL, most_entries(text, 4) + 1, sizeof(*out->samples));
     if (!out->samples)
         return jp_fail(error, -ENOMEM, "out of memory");
     for (; *text; out->sample_count++) {

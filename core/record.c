@@ -2,6 +2,7 @@
 
 #include "jvmpulse/histogram.h"
 #include "jvmpulse/profile_decode.h"
+#include "jvmpulse/quick_json.h"
 #include "jvmpulse/record_limits.h"
 
 #include <errno.h>
@@ -88,7 +89,7 @@ static int parse(const char *line, size_t size, size_t footprint, struct jp_reco
                  struct jp_error *error)
 {
     json_error_t cause;
-    json_auto_t *json = json_loadb(line, size, 0, &cause);
+    json_auto_t *json = jp_json_load(line, size, &cause);
     if (!json && json_error_code(&cause) == json_error_out_of_memory)
         return jp_fail(error, -ENOMEM, "out of memory");
     if (!json)

@@ -9,13 +9,21 @@
 #define VALUE_BYTES 128
 #define CONTAINER_BYTES 224
 
-/* Returns the position of the closing quote, or `size` or more if there is none. */
+/* Returns the position of the closing quote, or `size` if there is none. */
 static size_t skip_string(const char *text, size_t size, size_t opening)
 {
-    size_t at = opening + 1;
-    while (at < size && text[at] != '"')
-        at += text[at] == '\\' ? 2 : 1;
-    return at;
+    for (size_t at = opening + 1; at < size; at++) {
+        const char *quote = memchr(text + at, '"', size - at);
+        if (!quote)
+            break;
+        at = (size_t)(quote - text);
+        size_t backslashes = 0;
+        while (text[at - 1 - backslashes] == '\\')
+            backslashes++;
+        if (backslashes % 2 == 0)
+            return at;
+    }
+    return size;
 }
 
 struct jp_json_extent jp_json_measure(const char *text, size_t size)

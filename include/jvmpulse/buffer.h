@@ -26,6 +26,11 @@ void jp_buffer_put_decimal(struct jp_buffer *buffer, uint64_t number);
 void jp_buffer_printf(struct jp_buffer *buffer, const char *format, ...) JP_PRINTF(2, 3);
 void jp_buffer_free(struct jp_buffer *buffer);
 
+/* To write in place: make room for `extra` bytes after `size`, then count those that were written.
+ */
+bool jp_buffer_reserve(struct jp_buffer *buffer, size_t extra);
+void jp_buffer_advance(struct jp_buffer *buffer, size_t size);
+
 /* Appends one complete gzip member. Returns 0 or -ENOMEM. */
 int jp_gzip(const void *bytes, size_t size, struct jp_buffer *out);
 

@@ -20,6 +20,8 @@
 
 #define JP_PROFILE_ENCODING 1
 #define JP_PROFILE_ROOT 0
+/* What queries call the stack of a sample that is at the root. */
+#define JP_NO_STACK_FRAME "[no_stack]"
 
 enum jp_frame_type {
     JP_FRAME_JAVA = 'j',
