@@ -1,23 +1,26 @@
-"""Replays Spark executors' recordings as a fleet, and measures ingest, a flame graph and storage."""
+"""Replays Spark executors' recordings as a fleet, and measures a store under it."""
 
 import argparse
 import contextlib
-import http.client
 import json
 import os
 import statistics
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from http import HTTPStatus
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from support.clickhouse import ClickHouse
 from support.collector import Collector
 from support.paths import BUILD, ROOT
+from support.wire import post
 
 WINDOW_SECONDS = 10
 WINDOWS_PER_HOUR = 360
@@ -25,6 +28,8 @@ MIB = 1 << 20
 # What the page sends for a graph 1,280 pixels wide.
 MIN_WIDTH = "0.0781"
 QUERY_RUNS = 3
+CONNECTIONS = 32
+ATTEMPTS = 5
 MIN_JVMS_PER_CORE = 500
 MAX_MEMORY_MIB = 512
 MAX_QUERY_SECONDS = 2
@@ -68,7 +73,35 @@ def open_store(name: str, folder: Path) -> Iterator[Store]:
 def record_executors(folder: Path) -> list[Path]:
     command = [ROOT / "examples/spark/run", f"file={folder}/spark-%p.jsonl"]
     subprocess.run(command, check=True, stdout=sys.stderr)
-    return [file for file in folder.glob("spark-*.jsonl") if '"role":"executor"' in file.read_text()]
+    return [
+        file for file in folder.glob("spark-*.jsonl") if '"role":"executor"' in file.read_text()
+    ]
+
+
+class Batches:
+    """The generator's output, for several threads."""
+
+    def __init__(self, stream: IO[bytes]) -> None:
+        self._lock = threading.Lock()
+        self._bodies = map(stream.read, iter(lambda: int(stream.readline()), 0))
+
+    def take(self) -> bytes | None:
+        with self._lock:
+            return next(self._bodies, None)
+
+
+def post_all(store: Store, batches: Batches) -> int:
+    """Returns the bytes that it sent. After a 503 it tries again, as an agent does."""
+    sent = 0
+    while body := batches.take():
+        for _ in range(ATTEMPTS):
+            reply = post(store.collector, body)
+            if reply.status != HTTPStatus.SERVICE_UNAVAILABLE:
+                break
+        if reply.status != HTTPStatus.OK:
+            sys.exit(f"a batch was not stored: {reply.status} {reply.body!r}")
+        sent += len(body)
+    return sent
 
 
 def replay(
@@ -79,24 +112,16 @@ def replay(
     start = (int(time.time()) // 3600 * 3600 - 5400 - windows // WINDOWS_PER_HOUR * 3600) * 1000
     numbers = map(str, (jvms, windows, start))
     command = [str(BUILD / "tests/bench/fleet_replay"), *numbers, content, *map(str, recordings)]
-    sent_bytes, waited = 0, 0.0
+    began = time.monotonic()
     with subprocess.Popen(command, stdout=subprocess.PIPE, pipesize=MIB) as generator:
         assert generator.stdout
-        link = http.client.HTTPConnection("127.0.0.1", store.collector.port, timeout=120)
-        while size := int(generator.stdout.readline()):
-            body = generator.stdout.read(size)
-            began = time.monotonic()
-            link.request("POST", "/v1/records", body, {"Content-Type": "application/x-ndjson"})
-            reply = link.getresponse()
-            answer = reply.read()
-            waited += time.monotonic() - began
-            sent_bytes += size
-            if reply.status != 200 or json.loads(answer)["stored"] == 0:
-                sys.exit(f"a batch was not stored: {reply.status} {answer!r}")
-        link.close()
+        batches = Batches(generator.stdout)
+        with ThreadPoolExecutor(CONNECTIONS) as pool:
+            senders = [pool.submit(post_all, store, batches) for _ in range(CONNECTIONS)]
+        sent = sum(sender.result() for sender in senders)
         account = json.load(generator.stdout)
     end = start + windows * WINDOW_SECONDS * 1000
-    return {**account, "from": start, "to": end, "sent": sent_bytes, "waited": waited}
+    return {**account, "from": start, "to": end, "sent": sent, "seconds": time.monotonic() - began}
 
 
 def describe_stacks(account: dict[str, Any]) -> None:
@@ -127,14 +152,16 @@ def measure_ingest(store: Store, recordings: list[Path], jvms: int, windows: int
     before = store.cpu_seconds()
     account = replay(store, recordings, jvms, windows, "all")
     batches = jvms * windows
-    own, engine = ((now - then) / batches for now, then in zip(store.cpu_seconds(), before))
+    after = store.cpu_seconds()
+    own, engine = (after[0] - before[0]) / batches, (after[1] - before[1]) / batches
     peak = store.peak_mib()
     check_total(store, account)
     stored = store.stored_bytes() / batches
     describe_stacks(account)
     print(
         f"  a batch: {account['sent'] / batches / 1024:.0f} KiB sent, "
-        f"{account['waited'] / batches * 1000:.1f} ms elapsed, {own * 1000:.1f} ms of collector CPU"
+        f"{account['seconds'] / batches * 1000:.1f} ms elapsed, "
+        f"{own * 1000:.1f} ms of collector CPU"
         + (f", {engine * 1000:.1f} ms of ClickHouse CPU" if store.engine else "")
     )
     print(f"  {WINDOW_SECONDS / own:.0f} JVMs for each collector core, in {peak:.0f} MiB")

@@ -29,6 +29,7 @@ static const char *const metric_types[] = {"CpuAndMemory", "IO", "ThreadInfo", "
 struct step {
     uint32_t frame;
     uint32_t line;
+    uint32_t below; /* How many frames follow, with this one. */
 };
 
 struct stack {
@@ -71,14 +72,6 @@ static size_t draw(size_t bound)
     return (size_t)(((random_state >> 32) * bound) >> 32);
 }
 
-static size_t depth_of(const struct step *steps)
-{
-    size_t depth = 0;
-    while (steps[depth].frame != END)
-        depth++;
-    return depth;
-}
-
 /* Lines do not count, since a flame graph merges by name. */
 static uint64_t hash_stack(const struct step *steps)
 {
@@ -101,13 +94,15 @@ static void learn_sample(struct pool *pool, const struct jp_decoded_profile *pro
 {
     struct step steps[MAX_DEPTH + 1];
     size_t first = MAX_DEPTH;
-    steps[first] = (struct step){END, 0};
+    steps[first] = (struct step){END, 0, 0};
     for (uint32_t at = sample->node; at != 0 && first > 0; at = profile->nodes[at].parent) {
         const struct jp_profile_node *node = &profile->nodes[at];
         JP_AUTO_BUFFER struct jp_buffer key = {0};
         jp_buffer_printf(&key, "%c%s", profile->frame_types[node->frame],
                          json_string_value(json_array_get(profile->frames, node->frame)));
-        steps[--first] = (struct step){jp_intern(&pool->frames, key.data, key.size), node->line};
+        first--;
+        steps[first] = (struct step){jp_intern(&pool->frames, key.data, key.size), node->line,
+                                     (uint32_t)(MAX_DEPTH - first)};
     }
     const struct stack stack = {
         .first_step = LENGTH(pool->steps, struct step),
@@ -179,14 +174,13 @@ static void find_rare_stacks(struct pool *pool)
 /* From a random frame at or after `from`, continues as another rare stack does after that frame. */
 static size_t splice(const struct pool *pool, struct step *steps, size_t from)
 {
-    const size_t depth = depth_of(steps);
-    if (from >= depth)
+    if (steps[from].frame == END)
         return from;
-    const size_t cut = from + draw(depth - from);
+    const size_t cut = from + draw(steps[from].below);
     const struct jp_buffer *places = &pool->places[steps[cut].frame];
     const struct step *tail =
         ITEMS(pool->steps, struct step) + ITEMS(*places, size_t)[draw(LENGTH(*places, size_t))];
-    const size_t length = depth_of(tail);
+    const size_t length = tail->below;
     if (cut + length <= MAX_DEPTH)
         memcpy(steps + cut, tail, (length + 1) * sizeof(*steps));
     return cut + 1;
@@ -227,7 +221,7 @@ static void add_drawn(struct pool *pool, struct jp_profile *profile, struct stac
         add_stack(pool, profile, stack, real, stack->drawn);
     for (uint64_t i = 0; stack->is_rare && i < stack->drawn; i++) {
         struct step steps[MAX_DEPTH + 1];
-        memcpy(steps, real, (depth_of(real) + 1) * sizeof(*steps));
+        memcpy(steps, real, (real->below + 1) * sizeof(*steps));
         for (size_t splices = 0, from = 0; splices < MAX_SPLICES; splices++)
             from = splice(pool, steps, from);
         add_stack(pool, profile, stack, steps, 1);
@@ -268,6 +262,32 @@ static int append_text(const char *text, size_t size, void *batch)
     return 0;
 }
 
+/* Jansson checks a string a character at a time, which would take a third of the whole run. */
+static void put_value(const json_t *value, struct jp_buffer *batch)
+{
+    static const char escaped[] = "\"\\\b\f\n\r\t";
+    const char *text = json_string_value(value);
+    if (!text || strpbrk(text, escaped)) {
+        json_dump_callback(value, append_text, batch, JSON_COMPACT | JSON_ENCODE_ANY);
+        return;
+    }
+    jp_buffer_puts(batch, "\"");
+    jp_buffer_puts(batch, text);
+    jp_buffer_puts(batch, "\"");
+}
+
+static void put_field(const json_t *value, struct jp_buffer *batch)
+{
+    for (size_t i = 0; i < json_array_size(value); i++) {
+        jp_buffer_puts(batch, i == 0 ? "[" : ",");
+        put_value(json_array_get(value, i), batch);
+    }
+    if (json_array_size(value) > 0)
+        jp_buffer_puts(batch, "]");
+    else
+        put_value(value, batch);
+}
+
 static void put_record(json_t *record, json_t *stamp, struct jp_buffer *batch)
 {
     if (!record)
@@ -275,8 +295,15 @@ static void put_record(json_t *record, json_t *stamp, struct jp_buffer *batch)
     json_object_set_new(stamp, "seq", json_integer(jp_field_integer(stamp, "seq") + 1));
     json_object_update(record, stamp);
     json_object_del(record, JP_IDENTITY_PENDING);
-    json_dump_callback(record, append_text, batch, JSON_COMPACT);
-    jp_buffer_puts(batch, "\n");
+    char separator = '{';
+    const char *key;
+    json_t *value;
+    json_object_foreach (record, key, value) {
+        jp_buffer_printf(batch, "%c\"%s\":", separator, key);
+        put_field(value, batch);
+        separator = ',';
+    }
+    jp_buffer_puts(batch, "}\n");
 }
 
 static json_t *draw_record(const char *type)
