@@ -112,6 +112,12 @@ int shape_load(const struct query *query, const struct selection *selection, str
     struct jp_call_tree *tree = &out->tree;
     struct stack_query stacks = query->stacks;
     stacks.selection = *selection;
+    /* A search and a reversal read whole stacks, and a comparison trims by both sides. */
+    if (query->command->bit == FOR_PROFILE && query->format->id == FORMAT_TREE && !query->reverse &&
+        !query->frames.search) {
+        stacks.min_width_percent = query->min_width_percent;
+        stacks.focus = &query->focus;
+    }
     int result = jp_call_tree_init(tree);
     if (result == 0)
         result = shape_merge(&stacks, source, tree, error);

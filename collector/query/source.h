@@ -6,6 +6,7 @@
 #include <stdbool.h>
 
 struct budget;
+struct jp_buffer;
 struct jp_call_tree;
 
 /*
@@ -50,6 +51,13 @@ struct stack_query {
     bool lines;     /* Frames carry their line. */
     bool by_kind; /* Above all else, a root frame for each kind, and for wall on and off the CPU. */
     bool use_samples; /* Sum observations instead of weights. */
+    /*
+     * A hint; 0 asks for the whole tree. Only the path to `focus` (frame names, each with its NUL)
+     * and the nodes below it with this share of its total will be shown. Their totals and own
+     * values must be exact, but weight under any other node may be left on that node.
+     */
+    double min_width_percent;
+    const struct jp_buffer *focus;
 };
 
 /* A visitor borrows its argument. A result other than 0 ends the scan, which returns it. */

@@ -127,7 +127,7 @@ static uint32_t translate_stack(struct translation *t, uint32_t leaf, uint32_t b
         return base;
     if (leaf == JP_PROFILE_ROOT)
         return jp_call_tree_child(tree, base,
-                                  jp_call_tree_frame(tree, "[no_stack]", JP_FRAME_MARKER));
+                                  jp_call_tree_frame(tree, JP_NO_STACK_FRAME, JP_FRAME_MARKER));
     const uint32_t depth = t->merge->query->depth;
     uint32_t parent = base;
     uint32_t length = 0;

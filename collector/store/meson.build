@@ -20,9 +20,14 @@ collector_sources += files(
   'sqlite/connection.c',
   'sqlite/controls.c',
   'sqlite/engine.c',
+  'sqlite/outline.c',
   'sqlite/reader.c',
   'sqlite/schema.c',
+  'sqlite/sketch.c',
+  'sqlite/sketch_rows.c',
+  'sqlite/sketch_sum.c',
   'sqlite/trim.c',
   'store.c',
 )
 collector_deps += dependency('sqlite3', version: '>=3.22')
+collector_deps += dependency('libzstd', version: '>=1.4.0')

@@ -5,10 +5,15 @@
 #define CHUNK_BYTES 16384
 /* Higher levels take about twice the time on profiles, and save a few percent. */
 #define LEVEL 4
+#define MAX_UNPACKED_BYTES ((size_t)1 << 30)
+#define LONG_LINE_BYTES 8192
+/* Level 3 takes twice the time on profiles, and saves six percent. */
+#define LONG_LINE_LEVEL 1
 
 enum codec_id {
     CODEC_PLAIN = 0,
     CODEC_ZLIB = 1,
+    CODEC_ZSTD = 2,
 };
 
 void codec_free(struct codec *codec)
@@ -17,6 +22,8 @@ void codec_free(struct codec *codec)
         deflateEnd(&codec->packer);
     if (codec->has_unpacker)
         inflateEnd(&codec->unpacker);
+    ZSTD_freeCCtx(codec->long_packer);
+    ZSTD_freeDCtx(codec->long_unpacker);
     *codec = (struct codec){0};
 }
 
@@ -41,9 +48,57 @@ static int drain(z_stream *stream, int (*step)(z_stream *, int), int flush, stru
     return out->failed ? Z_MEM_ERROR : status;
 }
 
+static int pack_long(struct codec *codec, const struct jp_buffer *dictionary, const void *line,
+                     size_t size, struct jp_buffer *out)
+{
+    if (!codec->long_packer)
+        codec->long_packer = ZSTD_createCCtx();
+    ZSTD_CCtx *packer = codec->long_packer;
+    const size_t capacity = ZSTD_compressBound(size);
+    restart(out);
+    jp_buffer_append(out, &(uint8_t){CODEC_ZSTD}, 1);
+    if (!packer || !jp_buffer_reserve(out, capacity))
+        return -ENOMEM;
+    ZSTD_CCtx_reset(packer, ZSTD_reset_session_and_parameters);
+    ZSTD_CCtx_setParameter(packer, ZSTD_c_compressionLevel, LONG_LINE_LEVEL);
+    ZSTD_CCtx_setParameter(packer, ZSTD_c_checksumFlag, 1);
+    if (dictionary)
+        ZSTD_CCtx_refPrefix(packer, dictionary->data, dictionary->size);
+    const size_t packed = ZSTD_compress2(packer, out->data + out->size, capacity, line, size);
+    if (ZSTD_isError(packed))
+        return -ENOMEM;
+    jp_buffer_advance(out, packed);
+    return 0;
+}
+
+static int unpack_long(struct codec *codec, const struct jp_buffer *dictionary, const void *frame,
+                       size_t size, struct jp_buffer *out)
+{
+    /* The values that stand for an error or an unknown size are larger still. */
+    const unsigned long long capacity = ZSTD_getFrameContentSize(frame, size);
+    if (capacity > MAX_UNPACKED_BYTES)
+        return -EBADMSG;
+    if (!codec->long_unpacker)
+        codec->long_unpacker = ZSTD_createDCtx();
+    ZSTD_DCtx *unpacker = codec->long_unpacker;
+    if (!unpacker || !jp_buffer_reserve(out, capacity))
+        return -ENOMEM;
+    ZSTD_DCtx_reset(unpacker, ZSTD_reset_session_and_parameters);
+    if (dictionary &&
+        ZSTD_isError(ZSTD_DCtx_refPrefix(unpacker, dictionary->data, dictionary->size)))
+        return -ENOMEM;
+    const size_t unpacked = ZSTD_decompressDCtx(unpacker, out->data, capacity, frame, size);
+    if (ZSTD_isError(unpacked))
+        return -EBADMSG;
+    jp_buffer_advance(out, unpacked);
+    return 0;
+}
+
 int codec_pack(struct codec *codec, const struct jp_buffer *dictionary, const void *line,
                size_t size, struct jp_buffer *out)
 {
+    if (size >= LONG_LINE_BYTES)
+        return pack_long(codec, dictionary, line, size, out);
     z_stream *stream = &codec->packer;
     if ((codec->has_packer ? deflateReset(stream) : deflateInit(stream, LEVEL)) != Z_OK)
         return -ENOMEM;
@@ -70,8 +125,10 @@ int codec_unpack(struct codec *codec, const struct jp_buffer *dictionary, const 
 {
     const uint8_t *bytes = packed;
     restart(out);
-    if (size == 0 || bytes[0] > CODEC_ZLIB)
+    if (size == 0 || bytes[0] > CODEC_ZSTD)
         return -EBADMSG;
+    if (bytes[0] == CODEC_ZSTD)
+        return unpack_long(codec, dictionary, bytes + 1, size - 1, out);
     if (bytes[0] == CODEC_PLAIN) {
         jp_buffer_append(out, bytes + 1, size - 1);
         return out->failed ? -ENOMEM : 0;

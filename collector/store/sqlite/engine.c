@@ -23,6 +23,8 @@
 #define LOG_ALLOWANCE_BYTES (INT64_C(32) << 20)
 /* The reserve's size, unless a sixteenth of the size limit is less. */
 #define RESERVE_BYTES (INT64_C(8) << 20)
+/* An outline's size in memory, unless a sixteenth of the size limit is less. */
+#define OUTLINE_BYTES (INT64_C(16) << 20)
 /* On a full disk, a step removes this many records, or as many fewer as it has room for. */
 #define CRAMPED_STEP_RECORDS 256
 /* A failed write must be forgotten, or a balancer that acts on it would never send another. */
@@ -37,6 +39,7 @@ struct sqlite_store {
 
     pthread_mutex_t write_lock;
     struct connection writer;
+    struct sketcher sketcher;
     struct reserve reserve;
 
     /* A lock of their own, so that a health check does not wait for a batch. */
@@ -135,7 +138,7 @@ static int write_batch(struct sqlite_store *self, struct store_batch *batch,
     int result = reserve_fill(&self->reserve);
     if (result != 0)
         return jp_fail(error, -EIO, "no room for the store's reserve: %s", strerror(-result));
-    append_batch(&self->writer, batch, oldest_millis(self), outcome);
+    append_batch(&self->writer, &self->sketcher, batch, oldest_millis(self), outcome);
     result = connection_finish(&self->writer, error);
     if (result == -EIO)
         empty_log(self);
@@ -208,6 +211,7 @@ static void close_store(struct store *store)
 {
     struct sqlite_store *self = (struct sqlite_store *)store;
     connection_close(&self->writer);
+    sketcher_reset(&self->sketcher);
     pthread_mutex_destroy(&self->write_lock);
     pthread_mutex_destroy(&self->health_lock);
     free(self);
@@ -288,7 +292,9 @@ int store_open_sqlite(const char *folder, const struct store_limits *limits, str
     self->store.engine = &sqlite_engine;
     self->limits = *limits;
     self->reserve.bytes = RESERVE_BYTES;
+    self->sketcher.max_bytes = OUTLINE_BYTES;
     if (limits->max_bytes > 0) {
+        self->sketcher.max_bytes = (size_t)JP_MIN(limits->max_bytes / 16, OUTLINE_BYTES);
         self->reserve.bytes = JP_MIN(limits->max_bytes / 16, RESERVE_BYTES);
         self->limits.max_bytes -= self->reserve.bytes;
     }

@@ -7,6 +7,7 @@
 
 #include "query/late_identity.h"
 #include "schema.h"
+#include "sketch_sum.h"
 
 #include <errno.h>
 
@@ -22,12 +23,6 @@ struct reader {
         int64_t series;
         struct jp_buffer text;
     } dictionaries[CACHED_DICTIONARIES];
-};
-
-struct entry {
-    int64_t start_millis;
-    int64_t seq;
-    int64_t id;
 };
 
 static bool may_continue(struct reader *reader)
@@ -84,8 +79,9 @@ static bool has_identity(struct reader *reader, const struct selection *selectio
         return true;
     json_auto_t *identity = json_loads((const char *)sqlite3_column_text(row, column), 0, NULL);
     complete(reader, identity);
-    /* In doubt the records are read, since the engine tests each of them again. */
-    return !identity || selection_has_process(selection, identity);
+    if (!identity)
+        connection_fail(&reader->connection, -EIO, "cannot read a stored series");
+    return identity && selection_has_process(selection, identity);
 }
 
 static void list_series(struct connection *connection, const struct selection *selection,
@@ -97,8 +93,9 @@ static void list_series(struct connection *connection, const struct selection *s
                          " WHERE series = ?1 AND start_millis >= ?2 AND start_millis < ?3",
                          "iii", series, selection->from_millis, selection->to_millis);
     while (connection_step(connection, row)) {
-        const struct entry entry = {sqlite3_column_int64(row, 0), sqlite3_column_int64(row, 1),
-                                    sqlite3_column_int64(row, 2)};
+        const struct reader_entry entry = {sqlite3_column_int64(row, 0),
+                                           sqlite3_column_int64(row, 1),
+                                           sqlite3_column_int64(row, 2)};
         jp_buffer_append(entries, &entry, sizeof(entry));
     }
     if (entries->failed)
@@ -122,8 +119,8 @@ static void list_period(struct reader *reader, const struct selection *selection
 
 static int compare_entries(const void *first, const void *second)
 {
-    const struct entry *a = first;
-    const struct entry *b = second;
+    const struct reader_entry *a = first;
+    const struct reader_entry *b = second;
     if (a->start_millis != b->start_millis)
         return a->start_millis < b->start_millis ? -1 : 1;
     if (a->seq != b->seq)
@@ -172,22 +169,32 @@ static int visit_line(struct reader *reader, record_visitor visit, void *context
     return result;
 }
 
+int reader_visit(struct source *source, int64_t id, record_visitor visit, void *context)
+{
+    struct reader *reader = (struct reader *)source;
+    return fetch_line(reader, id) ? visit_line(reader, visit, context) : 0;
+}
+
+static void list_in_order(struct reader *reader, const struct selection *selection, int64_t period,
+                          struct jp_buffer *entries)
+{
+    const size_t start = entries->size;
+    list_period(reader, selection, period, entries);
+    const size_t count = (entries->size - start) / sizeof(struct reader_entry);
+    if (count > 0)
+        qsort(entries->data + start, count, sizeof(struct reader_entry), compare_entries);
+}
+
 /* Returns the visitor's result. The store's own failures stick to the connection. */
 static int scan_period(struct reader *reader, const struct selection *selection, int64_t period,
                        record_visitor visit, void *context)
 {
     JP_AUTO_BUFFER struct jp_buffer list = {0};
-    list_period(reader, selection, period, &list);
-    struct entry *entries = (void *)list.data;
-    const size_t count = list.size / sizeof(*entries);
-    if (count > 0)
-        qsort(entries, count, sizeof(*entries), compare_entries);
-
+    list_in_order(reader, selection, period, &list);
+    const struct reader_entry *entries = (void *)list.data;
     int result = 0;
-    for (size_t i = 0; i < count && result == 0 && may_continue(reader); i++) {
-        if (fetch_line(reader, entries[i].id))
-            result = visit_line(reader, visit, context);
-    }
+    for (size_t i = 0; i < list.size / sizeof(*entries) && result == 0 && may_continue(reader); i++)
+        result = reader_visit(&reader->source, entries[i].id, visit, context);
     return result;
 }
 
@@ -218,13 +225,34 @@ static int scan_records(struct source *source, const struct selection *selection
     return connection_finish(&reader->connection, error);
 }
 
+void reader_list(struct source *source, const struct selection *selection,
+                 struct jp_buffer *entries)
+{
+    struct reader *reader = (struct reader *)source;
+    json_object_clear(reader->first_identities);
+    int64_t period = selection->from_millis / SCHEMA_PERIOD_MILLIS - 1;
+    while (advance(&reader->connection, &period, selection->to_millis / SCHEMA_PERIOD_MILLIS))
+        list_in_order(reader, selection, period, entries);
+}
+
+struct connection *reader_connection(struct source *source)
+{
+    return &((struct reader *)source)->connection;
+}
+
+bool reader_may_continue(struct source *source)
+{
+    return may_continue((struct reader *)source);
+}
+
 int reader_open(const char *path, const atomic_bool *cancelled, struct source **out,
                 struct jp_error *error)
 {
     struct reader *reader = calloc(1, sizeof(*reader));
     if (!reader)
         return jp_fail(error, -ENOMEM, "out of memory");
-    reader->source = (struct source){.processes = scan_processes, .records = scan_records};
+    reader->source = (struct source){
+        .processes = scan_processes, .records = scan_records, .stacks = sketch_sum_stacks};
     reader->cancelled = cancelled;
     reader->first_identities = json_object();
     connection_open(&reader->connection, path);

@@ -1,6 +1,7 @@
 /* The SQLite store as a source for queries. */
 #pragma once
 
+#include "connection.h"
 #include "query/source.h"
 
 #include <stdatomic.h>
@@ -9,3 +10,18 @@
 int reader_open(const char *path, const atomic_bool *cancelled, struct source **out,
                 struct jp_error *error);
 void reader_close(struct source *source);
+
+/* The parts of a scan, for sketch_sum.c. The store's own failures stick to the connection. */
+struct reader_entry {
+    int64_t start_millis;
+    int64_t seq;
+    int64_t id;
+};
+
+struct connection *reader_connection(struct source *source);
+bool reader_may_continue(struct source *source);
+/* Appends an entry for exactly the selected records, in the order of a scan. */
+void reader_list(struct source *source, const struct selection *selection,
+                 struct jp_buffer *entries);
+/* Returns the visitor's result, or 0 if the record is gone. */
+int reader_visit(struct source *source, int64_t id, record_visitor visit, void *context);

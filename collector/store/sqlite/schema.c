@@ -17,6 +17,9 @@
  *            the packed start of its first record, with which all of them are packed.
  * records    `body` is the line as it arrived, packed. `age_millis` orders removal.
  * controls   Runs and probes, by the process's uuid. `body` is the JSON that store.h describes.
+ * sketches, outlines, outline_parts
+ *            Derived from Profile records; see sketch.h. A record need not have a sketch, and
+ *            those from version 1 have none. Version 2 also brought codec 2.
  *
  * Readers hold ids between transactions, so ids are never used twice.
  */
@@ -61,6 +64,24 @@ static const char *const migrations[] = {
     "CREATE TRIGGER remove_empty_process AFTER DELETE ON series"
     "  WHEN NOT EXISTS (SELECT 1 FROM series WHERE process = old.process)"
     "  BEGIN DELETE FROM processes WHERE id = old.process; END;",
+
+    "CREATE TABLE outlines (id INTEGER PRIMARY KEY AUTOINCREMENT);"
+    "CREATE TABLE outline_parts ("
+    "  id INTEGER PRIMARY KEY,"
+    "  outline INTEGER NOT NULL,"
+    "  body BLOB NOT NULL);"
+    "CREATE INDEX parts_by_outline ON outline_parts (outline);"
+    "CREATE TABLE sketches ("
+    "  record INTEGER PRIMARY KEY,"
+    "  outline INTEGER NOT NULL,"
+    "  body BLOB NOT NULL);"
+    "CREATE INDEX sketches_by_outline ON sketches (outline);"
+    "CREATE TRIGGER remove_sketch AFTER DELETE ON records"
+    "  BEGIN DELETE FROM sketches WHERE record = old.id; END;"
+    "CREATE TRIGGER remove_unused_outline AFTER DELETE ON sketches"
+    "  WHEN NOT EXISTS (SELECT 1 FROM sketches WHERE outline = old.outline)"
+    "  BEGIN DELETE FROM outline_parts WHERE outline = old.outline;"
+    "  DELETE FROM outlines WHERE id = old.outline; END;",
 };
 
 #define CURRENT_VERSION ((int64_t)JP_COUNT(migrations))

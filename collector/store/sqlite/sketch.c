@@ -1,0 +1,222 @@
+#include "sketch.h"
+
+#include "jvmpulse/clock.h"
+#include "jvmpulse/profile_decode.h"
+#include "sketch_rows.h"
+#include "varint.h"
+
+#include <errno.h>
+#include <string.h>
+
+/* An outline stays until its last record goes, so this bounds how long it outlasts its first. */
+#define OUTLINE_NANOS (3600 * JP_NANOS_PER_SECOND)
+#define BYTES_PER_ENTRY 24
+#define SIGHTING_BITS 20
+#define MAX_SIGHTINGS 31U
+/* A path joins after this many sightings, and one more for every so many nodes that have joined. */
+#define MIN_SIGHTINGS 3U
+#define NODES_PER_SIGHTING 16384U
+
+/* Where a record's node is in the outline. */
+struct place {
+    uint64_t path; /* A hash of the frames up to here. */
+    uint32_t node;
+    uint32_t exit;
+};
+
+struct drawing {
+    struct sketcher *sketcher;
+    struct jp_decoded_profile profile;
+    uint32_t *frames; /* The texts of the record's frames and label sets. */
+    uint32_t *label_sets;
+    struct place *places;
+    struct jp_buffer scratch;
+};
+
+void sketcher_reset(struct sketcher *sketcher)
+{
+    jp_intern_free(&sketcher->texts);
+    jp_intern_free(&sketcher->nodes);
+    free(sketcher->sightings);
+    *sketcher = (struct sketcher){.max_bytes = sketcher->max_bytes};
+}
+
+static bool can_continue(const struct sketcher *sketcher, struct connection *connection)
+{
+    const size_t entries = (size_t)sketcher->texts.count + sketcher->nodes.count;
+    return sketcher->outline != 0 &&
+           sketcher->texts.entries.size + entries * BYTES_PER_ENTRY < sketcher->max_bytes &&
+           jp_monotonic_nanos() - sketcher->begun_nanos < OUTLINE_NANOS &&
+           connection_run(connection, "SELECT 1 FROM outlines WHERE id = ?1", "i",
+                          sketcher->outline);
+}
+
+static void begin_outline(struct sketcher *sketcher, struct connection *connection)
+{
+    sketcher_reset(sketcher);
+    connection_run(connection, "INSERT INTO outlines DEFAULT VALUES", "");
+    sketcher->outline = sqlite3_last_insert_rowid(connection->db);
+    sketcher->begun_nanos = jp_monotonic_nanos();
+    sketcher->nodes.key_size = sketcher->nodes.entry_size = sizeof(struct outline_node);
+    sketcher->sightings = calloc((size_t)1 << SIGHTING_BITS, sizeof(*sketcher->sightings));
+}
+
+static uint32_t frame_text(struct drawing *drawing, char type, const char *name)
+{
+    struct jp_buffer *text = &drawing->scratch;
+    text->size = 0;
+    jp_buffer_append(text, &type, 1);
+    jp_buffer_puts(text, name);
+    return text->failed ? 0 : jp_intern(&drawing->sketcher->texts, text->data, text->size);
+}
+
+static bool number_texts(struct drawing *drawing)
+{
+    size_t i;
+    json_t *entry;
+    json_array_foreach (drawing->profile.frames, i, entry) {
+        drawing->frames[i] =
+            frame_text(drawing, drawing->profile.frame_types[i], json_string_value(entry));
+    }
+    json_array_foreach (drawing->profile.label_sets, i, entry) {
+        JP_AUTO_FREE char *text = json_dumps(entry, JSON_COMPACT);
+        if (!text)
+            return false;
+        drawing->label_sets[i] = jp_intern(&drawing->sketcher->texts, text, strlen(text));
+    }
+    return true;
+}
+
+/* A slot holds part of a path's hash above its count. Another path wears it down, then takes it. */
+static bool recurs(struct sketcher *sketcher, uint64_t path)
+{
+    uint32_t *slot = &sketcher->sightings[path >> (64 - SIGHTING_BITS)];
+    const uint32_t tag = (uint32_t)(path >> 8) & ~MAX_SIGHTINGS;
+    const uint32_t count = *slot & MAX_SIGHTINGS;
+    if ((*slot & ~MAX_SIGHTINGS) != tag) {
+        *slot = count > 1 ? *slot - 1 : tag | 1;
+        return false;
+    }
+    *slot += count < MAX_SIGHTINGS;
+    return count + 1 >=
+           JP_MIN(MIN_SIGHTINGS + sketcher->nodes.count / NODES_PER_SIGHTING, MAX_SIGHTINGS);
+}
+
+static struct place place_child(struct sketcher *sketcher, struct place parent, uint32_t text)
+{
+    const uint64_t path =
+        (parent.path + (parent.path >> 29) + text + 1) * UINT64_C(0x9e3779b97f4a7c15);
+    if (parent.exit != 0) {
+        (void)recurs(sketcher, path); /* So that a whole stack can join at once. */
+        return (struct place){path, parent.node, parent.exit | 1};
+    }
+    const struct outline_node key = {parent.node, text};
+    uint32_t number;
+    if (jp_intern_find(&sketcher->nodes, &key, sizeof(key), &number))
+        return (struct place){path, number + 1, 0};
+    if (recurs(sketcher, path))
+        return (struct place){path, jp_intern(&sketcher->nodes, &key, sizeof(key)) + 1, 0};
+    return (struct place){path, parent.node, 2 * (text + 1)};
+}
+
+static void put_samples(struct drawing *drawing, struct jp_buffer *sketch)
+{
+    const struct jp_decoded_profile *profile = &drawing->profile;
+    JP_AUTO_FREE struct sketch_row *rows = calloc(profile->sample_count + 1, sizeof(*rows));
+    if (!rows) {
+        sketch->failed = true;
+        return;
+    }
+    for (size_t i = 0; i < profile->sample_count; i++) {
+        const struct jp_profile_sample *sample = &profile->samples[i];
+        struct place place = drawing->places[sample->node];
+        if (sample->node == JP_PROFILE_ROOT)
+            place.exit = 2 * (frame_text(drawing, JP_FRAME_MARKER, JP_NO_STACK_FRAME) + 1);
+        rows[i] = (struct sketch_row){{
+            [SKETCH_NODE] = place.node,
+            [SKETCH_EXIT] = place.exit,
+            [SKETCH_LABEL_SET] = drawing->label_sets[sample->label_set],
+            [SKETCH_WEIGHT] = sample->weight,
+            [SKETCH_COUNT] = sample->count,
+        }};
+    }
+    sketch_rows_write(rows, profile->sample_count, sketch);
+}
+
+/* False when memory runs out. */
+static bool draw(struct drawing *drawing, struct jp_buffer *sketch)
+{
+    struct sketcher *sketcher = drawing->sketcher;
+    const struct jp_decoded_profile *profile = &drawing->profile;
+    drawing->frames = calloc(json_array_size(profile->frames) + 1, sizeof(uint32_t));
+    drawing->label_sets = calloc(json_array_size(profile->label_sets) + 1, sizeof(uint32_t));
+    drawing->places = calloc(profile->node_count, sizeof(struct place));
+    if (!sketcher->sightings || !drawing->frames || !drawing->label_sets || !drawing->places ||
+        !number_texts(drawing))
+        return false;
+    for (size_t i = 1; i < profile->node_count; i++) {
+        const struct jp_profile_node *node = &profile->nodes[i];
+        drawing->places[i] =
+            place_child(sketcher, drawing->places[node->parent], drawing->frames[node->frame]);
+    }
+    put_samples(drawing, sketch);
+    return !sketch->failed && !drawing->scratch.failed && !sketcher->texts.failed &&
+           !sketcher->nodes.failed;
+}
+
+static void save_part(const struct sketcher *sketcher, struct connection *connection,
+                      uint32_t first_text, uint32_t first_node)
+{
+    if (first_text == sketcher->texts.count && first_node == sketcher->nodes.count)
+        return;
+    JP_AUTO_BUFFER struct jp_buffer part = {0};
+    JP_AUTO_BUFFER struct jp_buffer packed = {0};
+    varints_put(&part, &(uint64_t){sketcher->texts.count - first_text}, 1);
+    for (uint32_t i = first_text; i < sketcher->texts.count; i++)
+        jp_buffer_append(&part, jp_intern_entry(&sketcher->texts, i),
+                         jp_intern_key_size(&sketcher->texts, i) + 1);
+    for (uint32_t i = first_node; i < sketcher->nodes.count; i++) {
+        const struct outline_node *node = jp_intern_entry(&sketcher->nodes, i);
+        varints_put(&part, (uint64_t[]){node->parent, node->text}, 2);
+    }
+    if (part.failed)
+        connection_fail(connection, -ENOMEM, "out of memory");
+    else if (connection_pack(connection, NULL, part.data, part.size, &packed))
+        connection_run(connection, "INSERT INTO outline_parts (outline, body) VALUES (?1, ?2)",
+                       "ib", sketcher->outline, &packed);
+}
+
+static void save_sketch(struct drawing *drawing, struct connection *connection, int64_t record_id)
+{
+    struct sketcher *sketcher = drawing->sketcher;
+    if (!can_continue(sketcher, connection))
+        begin_outline(sketcher, connection);
+    const uint32_t first_text = sketcher->texts.count;
+    const uint32_t first_node = sketcher->nodes.count;
+    JP_AUTO_BUFFER struct jp_buffer sketch = {0};
+    if (!draw(drawing, &sketch)) {
+        connection_fail(connection, -ENOMEM, "out of memory");
+        return;
+    }
+    save_part(sketcher, connection, first_text, first_node);
+    connection_run(connection, "INSERT INTO sketches (record, outline, body) VALUES (?1, ?2, ?3)",
+                   "iib", record_id, sketcher->outline, &sketch);
+}
+
+void sketcher_add(struct sketcher *sketcher, struct connection *connection, int64_t record_id,
+                  const struct jp_record *record)
+{
+    /* Windows of `live` do not add up, and a huge record would fill an outline by itself. */
+    if (connection->result != 0 || !record->kind || strcmp(record->kind, "live") == 0 ||
+        record->footprint > sketcher->max_bytes / 2)
+        return;
+    struct drawing drawing = {.sketcher = sketcher};
+    struct jp_error ignored; /* Queries decode a record without a sketch, and report its faults. */
+    if (jp_profile_decode(record->json, &drawing.profile, &ignored) == 0)
+        save_sketch(&drawing, connection, record_id);
+    jp_decoded_profile_free(&drawing.profile);
+    free(drawing.frames);
+    free(drawing.label_sets);
+    free(drawing.places);
+    jp_buffer_free(&drawing.scratch);
+}

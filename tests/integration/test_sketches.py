@@ -1,0 +1,174 @@
+"""The SQLite store sums flame graphs from sketches. Files, which have none, must agree."""
+
+import contextlib
+import json
+import random
+import resource
+import sqlite3
+from pathlib import Path
+
+import pytest
+
+from support.collector import Collector, jvmpulse
+from support.records import NASTY, START, encode_stacks, record
+from support.waiting import wait_until
+from support.wire import lines, post
+
+MIB = 1 << 20
+FIXTURES = Path(__file__).parent / "fixtures"
+NAMES = ["a", "b", "c", NASTY, *(f"rare{i}" for i in range(8))]
+
+
+def random_stack(rng, phase):
+    """Two trunks that change with the phase, and twigs that seldom recur."""
+    trunk = rng.choice([["main", f"phase{phase}", "a", "a"], ["pool"], []])
+    return trunk + rng.choices(NAMES, [20, 8, 4, 2] + [1] * 8, k=rng.randrange(7))
+
+
+def random_profile(rng, process, window):
+    samples = [
+        (
+            random_stack(rng, window // 8),
+            rng.choices([0, 10, 30, 7, 5000], [2, 200, 20, 2, 1])[0],
+            {"thread": rng.choice("xy"), "state": rng.choice(["RUNNABLE", "WAITING"])},
+        )
+        for _ in range(80)
+    ]
+    kind = rng.choice(["wall", "wall", "wall", "cpu", "live"])
+    return record(process, window, "Profile", window * 10_000, kind=kind, **encode_stacks(samples))
+
+
+def random_profiles(windows):
+    rng = random.Random(1)
+    return [random_profile(rng, f"p{n}", window) for window in range(windows) for n in range(4)]
+
+
+def random_query(rng):
+    query = [("kind", rng.choice(["wall", "wall", "wall", "cpu", "live"]))]
+    query += [("min-width", rng.choice(["0.01", "0.3", "1", "5", "25"]))]
+    if rng.random() < 0.5:
+        query += [("focus", name) for name in random_stack(rng, rng.randrange(3))[:5]]
+    extras = [
+        ("where", rng.choice(["service=p1", "service!=p2"])),
+        ("where", "thread=x"),
+        ("from", str(START + rng.randrange(10) * 10_000)),
+        ("to", str(START + rng.randrange(11, 24) * 10_000)),
+        ("value", "samples"),
+        ("trim", "10"),
+    ]
+    if query[0][1] == "wall":
+        extras.append(("state", "on_cpu"))
+    query += [extra for extra in extras if rng.random() < 0.3]
+    rarer = [("search", "rare1"), ("reverse", "true"), ("by", "thread"), ("depth", "3")]
+    return query + [extra for extra in rarer if rng.random() < 0.05]
+
+
+def assert_equal_trees(collector, recording, query):
+    flags = ["--format=tree", *(f"--{key}={value}" for key, value in query)]
+    stored = jvmpulse("profile", collector.url, *flags, check=False)
+    plain = jvmpulse("profile", recording, *flags, check=False)
+    assert plain.returncode != 2, plain.stderr
+    assert (stored.returncode, stored.stdout) == (plain.returncode, plain.stdout), query
+    return plain.stdout.count('"trimmed"') > 1
+
+
+def save(folder, records):
+    (folder / "plain.jsonl").write_bytes(lines(records))
+    return folder / "plain.jsonl"
+
+
+def run_sql(collector, sql):
+    with contextlib.closing(sqlite3.connect(collector.data / "jvmpulse.db")) as database, database:
+        return database.execute(sql).fetchall()
+
+
+def derived_rows(collector):
+    tables = ["outlines", "outline_parts", "sketches"]
+    return [run_sql(collector, f"SELECT count(*) FROM {table}")[0][0] for table in tables]
+
+
+def graph(collector):
+    query = {"format": "tree", "kind": "wall", "value": "samples", "min-width": 2}
+    return json.loads(collector.get("/v1/profile", **query))
+
+
+def test_random_queries_equal_those_on_a_file(tmp_path):
+    records = random_profiles(24)
+    with Collector(tmp_path) as collector:
+        collector.post(records[:30])
+        collector.kill()
+    with Collector(tmp_path) as collector:
+        collector.post(records)
+        assert derived_rows(collector)[0] == 2
+        run_sql(collector, "DELETE FROM sketches WHERE record % 17 = 0")
+        recording, rng = save(tmp_path, records), random.Random(2)
+        trimmed = [assert_equal_trees(collector, recording, random_query(rng)) for _ in range(40)]
+    assert sum(trimmed) > 20
+
+
+def test_a_graph_needs_few_of_its_records(fresh_collector):
+    fresh_collector.post(random_profiles(8))
+    whole = graph(fresh_collector)
+    run_sql(fresh_collector, "UPDATE records SET body = x'' WHERE id > 20")
+    assert graph(fresh_collector) == whole
+    assert jvmpulse("profile", fresh_collector.url, "--kind=wall", check=False).returncode == 1
+
+
+def test_sums_past_the_largest_number_stop_there(fresh_collector, tmp_path):
+    stacks = encode_stacks([(["a", "b", "c"], 1 << 62, {}), (["a", "d"], 1 << 60, {})])
+    records = [record("p", seq, "Profile", kind="cpu", **stacks) for seq in range(6)]
+    fresh_collector.post(records)
+    assert_equal_trees(fresh_collector, save(tmp_path, records), [("min-width", "1")])
+
+
+def test_a_failed_write_leaves_no_trace_in_later_sketches(fresh_collector, tmp_path):
+    records = random_profiles(24)
+    fresh_collector.post(records[:4])
+    pid = fresh_collector.process.pid
+    usual = resource.prlimit(pid, resource.RLIMIT_FSIZE)
+    resource.prlimit(pid, resource.RLIMIT_FSIZE, (MIB // 16, usual[1]))
+    assert post(fresh_collector, lines(records)).status == 503
+    resource.prlimit(pid, resource.RLIMIT_FSIZE, usual)
+    fresh_collector.post(records)
+    query = [("kind", "wall"), ("min-width", "1")]
+    assert assert_equal_trees(fresh_collector, save(tmp_path, records), query)
+
+
+def test_retain_removes_sketches_and_their_outline(tmp_path):
+    ahead = [each | {"epochMillis": START + 3_600_000} for each in random_profiles(2)]
+    with Collector(tmp_path, "--retain", "1s") as collector:
+        for records in (ahead[:4], ahead[4:]):
+            collector.post(records)
+            wait_until(lambda: collector.records() == [], "the records to go")
+            assert derived_rows(collector) == [0, 0, 0]
+        assert run_sql(collector, "SELECT seq FROM sqlite_sequence WHERE name = 'outlines'") == [
+            (2,)
+        ]
+
+
+def test_max_size_holds_when_every_frame_is_new(tmp_path):
+    rng = random.Random(3)
+    with Collector(tmp_path, "--max-size", "2m") as collector:
+        for seq in range(120):
+            stacks = encode_stacks([(["main", rng.randbytes(500).hex()], 1, {}) for _ in range(20)])
+            collector.post([record("p", seq, "Profile", seq, kind="wall", **stacks)])
+            assert sum(file.stat().st_size for file in collector.data.iterdir()) <= 2 * MIB
+    with Collector(tmp_path) as collector:
+        kept = len(collector.records())
+        assert 25 < kept < 120
+        assert derived_rows(collector)[2] == kept
+        assert graph(collector)["total"] == 20 * kept
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_released_store_gives_its_graph_and_takes_more(tmp_path, version):
+    (tmp_path / "data").mkdir()
+    with contextlib.closing(sqlite3.connect(tmp_path / "data/jvmpulse.db")) as database:
+        database.executescript((FIXTURES / f"store-v{version}.sql").read_text())
+    posted = (FIXTURES / f"store-v{version}.jsonl").read_text().splitlines()
+    records = [json.loads(line) for line in posted]
+    with Collector(tmp_path, "--retain", "off") as collector:
+        assert collector.records() == records
+        records += [each | {"seq": each["seq"] + 100} for each in records]
+        collector.post(records)
+        assert_equal_trees(collector, save(tmp_path, records), [("min-width", "20")])
