@@ -37,7 +37,7 @@ struct sketched {
 
 enum width {
     NARROW,
-    NEARLY_SHOWN, /* Stepping from these too saves rounds. */
+    NEARLY_SHOWN, /* Clearing these too saves a round. */
     SHOWN,
 };
 
@@ -240,7 +240,6 @@ static bool measure_widths(struct sum *sum)
 {
     const struct jp_call_tree *tree = sum->merge.tree;
     sum->width_count = tree->nodes.count;
-    free(sum->widths);
     sum->widths = calloc(sum->width_count, sizeof(*sum->widths));
     JP_AUTO_FREE uint64_t *totals = calloc(sum->width_count, sizeof(*totals));
     if (!is_well(sum, sum->widths && totals) || !sum->widths || !totals)
@@ -274,38 +273,47 @@ static void step(struct sum *sum, struct outline *outline, struct sample *stray)
     jp_call_tree_add(sum->merge.tree, stray->node, stray->value);
 }
 
-/* Returns whether any stray was on a shown node. */
-static bool push_strays(struct sum *sum, size_t index)
+/* Leaves none of the record's strays on a node that is not narrow. */
+static void push_strays(struct sum *sum, size_t index)
 {
     const struct sketched *record = &sum->records[index];
-    bool was_shown = false;
-    for (struct sample *stray = record->strays; stray < record->strays + record->count; stray++) {
+    for (size_t i = 0; i < record->count; i++) {
+        struct sample *stray = &record->strays[i];
         if (!(stray->exit & STEPPED)) {
-            const enum width width = record->outline->widths[stray->node];
-            if (width == NARROW)
+            if (record->outline->widths[stray->node] == NARROW)
                 continue;
-            was_shown |= width == SHOWN;
             step(sum, record->outline, stray);
         }
         if (stray->exit & HAS_MORE && stray->node < sum->width_count &&
-            sum->widths[stray->node] == SHOWN) {
+            sum->widths[stray->node] != NARROW)
             replace_sketch(sum, index);
-            return true;
-        }
     }
-    return was_shown;
+}
+
+/* Whether a node is shown now that the last round took for narrow, or did not know. */
+static bool needs_round(struct sum *sum)
+{
+    JP_AUTO_FREE uint8_t *former = sum->widths;
+    const uint32_t former_count = sum->width_count;
+    sum->widths = NULL;
+    if (!measure_widths(sum))
+        return false;
+    for (uint32_t node = 0; node < sum->width_count; node++) {
+        if (sum->widths[node] == SHOWN && (node >= former_count || former[node] == NARROW))
+            return true;
+    }
+    return false;
 }
 
 static void refine(struct sum *sum)
 {
     for (struct outline *outline = sum->outlines; outline; outline = outline->next)
         move_sums_to_tree(sum, outline);
-    for (bool again = true; again && measure_widths(sum);) {
+    while (needs_round(sum)) {
         for (struct outline *outline = sum->outlines; outline; outline = outline->next)
             copy_widths(sum, outline);
-        again = false;
         for (size_t i = 0; i < sum->record_count && is_well(sum, true); i++)
-            again |= sum->records[i].count > 0 && push_strays(sum, i);
+            push_strays(sum, i);
     }
 }
 
