@@ -18,7 +18,9 @@ static char peek(struct cursor *in)
 {
     while (in->at < in->end && *in->at == ' ')
         in->at++;
-    return in->at < in->end ? *in->at : '\0';
+    if (in->at == in->end)
+        return '\0';
+    return *in->at;
 }
 
 static bool take(struct cursor *in, char expected)

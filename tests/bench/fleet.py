@@ -71,7 +71,7 @@ def open_store(name: str, folder: Path) -> Iterator[Store]:
 
 
 def record_executors(folder: Path) -> list[Path]:
-    command = [ROOT / "examples/spark/run", f"file={folder}/spark-%p.jsonl"]
+    command = [str(ROOT / "examples/spark/run"), f"file={folder}/spark-%p.jsonl"]
     subprocess.run(command, check=True, stdout=sys.stderr)
     return [
         file for file in folder.glob("spark-*.jsonl") if '"role":"executor"' in file.read_text()
