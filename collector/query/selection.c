@@ -154,3 +154,12 @@ int selection_scan(const struct selection *selection, struct source *source, rec
     struct scan scan = {selection, visit, context};
     return source->records(source, selection, visit_if_selected, &scan, error);
 }
+
+int selection_scan_outlines(const struct selection *selection, struct source *source,
+                            record_visitor visit, void *context, struct jp_error *error)
+{
+    if (!source->outlines)
+        return selection_scan(selection, source, visit, context, error);
+    struct scan scan = {selection, visit, context};
+    return source->outlines(source, selection, visit_if_selected, &scan, error);
+}

@@ -20,3 +20,6 @@ bool selection_has_summary(const struct selection *selection, const json_t *summ
 /* Like source->records(), but visits exactly the selected records. */
 int selection_scan(const struct selection *selection, struct source *source, record_visitor visit,
                    void *context, struct jp_error *error);
+/* The same in any order, for a visitor that needs no stacks; see source->outlines(). */
+int selection_scan_outlines(const struct selection *selection, struct source *source,
+                            record_visitor visit, void *context, struct jp_error *error);

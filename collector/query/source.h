@@ -83,6 +83,12 @@ struct source {
     int (*records)(struct source *source, const struct selection *selection, record_visitor visit,
                    void *context, struct jp_error *error);
     /*
+     * Optional. Like records(), but in any order, and a Profile may come without its stacks: with
+     * one sample for each label set, which holds its totals.
+     */
+    int (*outlines)(struct source *source, const struct selection *selection, record_visitor visit,
+                    void *context, struct jp_error *error);
+    /*
      * Optional, for a source that filters and sums stacks itself: applies the whole query and adds
      * the result to `tree`. Where it is NULL, the engine decodes the Profile records. Of the kind
      * `live`, only each process's latest record in the selection counts.

@@ -168,15 +168,22 @@ int select_run(struct select *select, wire_visitor visit, void *context, struct 
     char seconds[32];
     (void)snprintf(seconds, sizeof(seconds), "%" PRId64 ".%03d", millis / 1000,
                    (int)(millis % 1000));
+    const struct clickhouse_value settings[] = {
+        {"max_execution_time", seconds, false},
+        {"max_bytes_before_external_sort", "268435456", false},
+        /* Answers depend on these, so the user's profile must not change them. */
+        {"timeout_overflow_mode", "throw", false},
+        {"do_not_merge_across_partitions_select_final", "0", false},
+        {"join_algorithm", "parallel_hash", false},
+        {"join_use_nulls", "0", false},
+        {"any_join_distinct_right_table_keys", "0", false},
+        {"query_plan_join_swap_table", "false", false},
+        {0},
+    };
     const struct clickhouse_statement statement = {
         .sql = select->sql.data,
         .parameters = parameters,
-        .settings = (struct clickhouse_value[]){{"max_execution_time", seconds, false},
-                                                {"timeout_overflow_mode", "throw", false},
-                                                {"max_bytes_before_external_sort", "268435456", false},
-                                                {"do_not_merge_across_partitions_select_final", "0", false},
-                                                {"join_use_nulls", "0", false},
-                                                {0}},
+        .settings = settings,
         .cancelled = select->reader->cancelled,
         .timeout_seconds = (int)(millis / 1000) + REPLY_SLACK_SECONDS,
     };
