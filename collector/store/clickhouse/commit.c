@@ -3,12 +3,16 @@
 #include "jvmpulse/clock.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 /* A parameter may have 128 KiB. */
 #define LOOKUP_BYTES ((size_t)32 << 10)
 
 struct best_record {
+    uint32_t process;
+    uint16_t landmark;
+    uint16_t shape;
     const struct batch_rows *rows;
     const struct record_row *row;
 };
@@ -16,7 +20,6 @@ struct best_record {
 struct process {
     int64_t first_seq;
     int64_t last_seq;
-    struct best_record landmarks[LANDMARK_COUNT];
 };
 
 struct record_key {
@@ -30,6 +33,7 @@ struct commit {
     struct jp_intern uuids;
     struct jp_buffer processes; /* A struct process for each uuid. */
     struct jp_intern taken;     /* The record_keys that are stored, or about to be. */
+    struct jp_intern landmarks; /* Of struct best_record. */
     struct jp_buffer records;
 };
 
@@ -119,13 +123,20 @@ static void put_span(struct jp_buffer *out, const struct jp_buffer *from, struct
     jp_buffer_append(out, from->data + span.start, span.end - span.start);
 }
 
-static void offer_landmarks(struct process *process, const struct batch_rows *rows,
+static void offer_landmarks(struct commit *commit, uint32_t process, const struct batch_rows *rows,
                             const struct record_row *row)
 {
     for (size_t i = 0; i < LANDMARK_COUNT; i++) {
-        struct best_record *best = &process->landmarks[i];
-        if (row->ranks[i] > (best->row ? best->row->ranks[i] : 0))
-            *best = (struct best_record){rows, row};
+        if (row->ranks[i] == 0)
+            continue;
+        const struct best_record offer = {process, (uint16_t)i,
+                                          (uint16_t)(i == LAST ? row->shape : 0), rows, row};
+        const uint32_t number = jp_intern(&commit->landmarks, &offer, commit->landmarks.key_size);
+        if (commit->landmarks.failed)
+            return;
+        struct best_record *best = jp_intern_entry(&commit->landmarks, number);
+        if (!best->row || row->ranks[i] > best->row->ranks[i])
+            *best = offer;
     }
 }
 
@@ -140,7 +151,7 @@ static void gather_records(struct commit *commit, struct waiting_batch *batch)
             batch->outcome->duplicates++;
             continue;
         }
-        offer_landmarks(process_at(commit, process), rows, row);
+        offer_landmarks(commit, process, rows, row);
         if (row->expired)
             continue;
         batch->outcome->stored++;
@@ -194,18 +205,19 @@ static int insert_dictionary(const struct commit *commit, struct jp_error *error
 
 static int insert_landmarks(const struct commit *commit, struct jp_error *error)
 {
+    static const char *const names[LANDMARK_COUNT] = {
+        [INFO] = "info", [STATUS] = "status", [MEMORY] = "memory", [FIRST] = "first", [IDENTITY] = "identity", [LAST] = "last",
+    };
     JP_AUTO_BUFFER struct jp_buffer out = {0};
-    for (uint32_t number = 0; number < commit->processes.size / sizeof(struct process); number++) {
-        for (size_t i = 0; i < LANDMARK_COUNT; i++) {
-            const struct best_record *best = &process_at(commit, number)->landmarks[i];
-            if (!best->row)
-                continue;
-            wire_put_text(&out, jp_intern_entry(&commit->uuids, number));
-            wire_put_text(&out, landmark_names[i]);
-            wire_put_number(&out, best->row->ranks[i]);
-            wire_put_number(&out, (uint64_t)best->row->age_millis);
-            put_span(&out, &best->rows->bytes, best->row->landmark_body);
-        }
+    for (uint32_t number = 0; number < commit->landmarks.count; number++) {
+        const struct best_record *best = jp_intern_entry(&commit->landmarks, number);
+        char name[32];
+        (void)snprintf(name, sizeof(name), "%s/%u", names[best->landmark], best->shape);
+        wire_put_text(&out, jp_intern_entry(&commit->uuids, best->process));
+        wire_put_text(&out, best->shape ? name : names[best->landmark]);
+        wire_put_number(&out, best->row->ranks[best->landmark]);
+        wire_put_number(&out, (uint64_t)best->row->age_millis);
+        put_span(&out, &best->rows->bytes, best->row->landmark_body);
     }
     return insert(
         commit,
@@ -226,7 +238,7 @@ static int run_commit(struct commit *commit, struct jp_error *error)
         return result;
     for (struct waiting_batch *batch = commit->first; batch; batch = batch->next)
         gather_records(commit, batch);
-    if (commit->taken.failed || commit->uuids.failed)
+    if (commit->taken.failed || commit->uuids.failed || commit->landmarks.failed)
         return fail_for_memory(error);
 
     result = insert_dictionary(commit, error);
@@ -246,11 +258,14 @@ int commit_batches(struct committer *committer, struct waiting_batch *first, str
     struct commit commit = {
         .committer = committer,
         .first = first,
+        .landmarks = {.key_size = offsetof(struct best_record, rows),
+ .entry_size = sizeof(struct best_record)},
         .taken = {.key_size = sizeof(struct record_key), .entry_size = sizeof(struct record_key)},
     };
     const int result = run_commit(&commit, error);
     jp_intern_free(&commit.uuids);
     jp_intern_free(&commit.taken);
+    jp_intern_free(&commit.landmarks);
     jp_buffer_free(&commit.processes);
     jp_buffer_free(&commit.records);
     return result;

@@ -11,7 +11,6 @@ struct waiting_batch {
     struct batch_rows rows;
     struct store_outcome *outcome;
     struct jp_error *error;
-    uint64_t failures_before; /* The queue's count when the rows were begun. */
     int result;
     bool done;
 };

@@ -51,7 +51,7 @@ static int prepare(struct clickhouse_store *self, struct jp_error *error)
 static int note_result(struct clickhouse_store *self, int result)
 {
     if (result == -EIO && atomic_exchange(&self->prepared, false))
-        commit_queue_distrust(&self->queue);
+        dictionary_cache_clear(self->queue.committer.cache);
     return result;
 }
 
@@ -72,9 +72,7 @@ static int append(struct store *store, struct store_batch *batch, struct store_o
             self->last_refusal = *error;
         pthread_mutex_unlock(&self->health_lock);
     }
-    if (result == -EIO)
-        self->prepared = false;
-    return result;
+    return note_result(self, result);
 }
 
 static struct clickhouse_reader make_reader(struct clickhouse_store *self)
@@ -121,7 +119,7 @@ static int trim(struct store *store, struct jp_error *error)
         self->disk_bytes = step.disk_bytes;
     if (result == 0)
         self->next_trim_nanos = jp_monotonic_nanos() + TRIM_NANOS;
-    return result;
+    return note_result(self, result);
 }
 
 static int load_summaries(void *context, const json_t *uuids, json_t *summaries,

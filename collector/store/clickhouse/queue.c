@@ -25,26 +25,6 @@ void commit_queue_free(struct commit_queue *queue)
     pthread_cond_destroy(&queue->changed);
 }
 
-void commit_queue_distrust(struct commit_queue *queue)
-{
-    dictionary_cache_clear(queue->committer.cache);
-    queue->failures++;
-}
-
-/* Rows from before a failure may leave out dictionary entries that were lost in it. */
-static int commit_unless_stale(struct commit_queue *queue, struct waiting_batch *first,
-                               struct jp_error *error)
-{
-    for (const struct waiting_batch *batch = first; batch; batch = batch->next) {
-        if (batch->failures_before != queue->failures)
-            return jp_fail(error, -EIO, "ClickHouse failed while the batch waited; try again");
-    }
-    const int result = commit_batches(&queue->committer, first, error);
-    if (result != 0)
-        commit_queue_distrust(queue);
-    return result;
-}
-
 /* Called with the lock, which it gives up meanwhile. */
 static void lead_commit(struct commit_queue *queue)
 {
@@ -65,7 +45,10 @@ static void lead_commit(struct commit_queue *queue)
     pthread_mutex_unlock(&queue->lock);
 
     struct jp_error error = {0};
-    const int result = commit_unless_stale(queue, first, &error);
+    const int result = commit_batches(&queue->committer, first, &error);
+    /* The server that answers next may have lost its tables. */
+    if (result != 0)
+        dictionary_cache_clear(queue->committer.cache);
 
     pthread_mutex_lock(&queue->lock);
     for (struct waiting_batch *batch = first; batch; batch = batch->next) {
@@ -106,7 +89,6 @@ int commit_queue_append(struct commit_queue *queue, struct store_batch *batch,
         .rows.dictionary.cache = queue->committer.cache,
         .outcome = outcome,
         .error = error,
-        .failures_before = queue->failures,
     };
     int result = batch_rows_fill(&waiting.rows, batch, oldest_millis, error);
     outcome->expired = waiting.rows.expired;

@@ -17,7 +17,6 @@ struct commit_queue {
     size_t waiting_bytes;
     bool committing;
     int64_t next_commit_nanos;
-    atomic_uint_least64_t failures;
 };
 
 /* Returns 0 or -ENOMEM; either way the queue is to be freed. */
@@ -28,6 +27,3 @@ void commit_queue_free(struct commit_queue *queue);
 int commit_queue_append(struct commit_queue *queue, struct store_batch *batch,
                         int64_t oldest_millis, struct store_outcome *outcome,
                         struct jp_error *error);
-
-/* Call when the server may have lost data: it forgets what the dictionary was known to hold. */
-void commit_queue_distrust(struct commit_queue *queue);

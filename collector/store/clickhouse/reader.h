@@ -14,6 +14,6 @@ int clickhouse_read_summaries(const struct clickhouse_reader *reader, const json
 int clickhouse_read_records(struct select *select, record_visitor visit, void *context,
                             struct jp_error *error);
 
-/* As source.stacks. */
+/* As source.stacks. The tree must be empty, since a second attempt starts it afresh. */
 int clickhouse_read_stacks(struct source *source, const struct stack_query *query,
                            struct jp_call_tree *tree, struct jp_error *error);

@@ -8,9 +8,15 @@
 #include <inttypes.h>
 #include <string.h>
 
-const char *const landmark_names[LANDMARK_COUNT] = {
-    "info", "status", "memory", "first", "last", "last_settled", "identity",
-};
+static uint32_t shape_of(const json_t *record)
+{
+    static const char *const optional[] = {"appId", "role",        "executor",
+                                           "pod",   "containerId", "labels"};
+    uint32_t shape = identity_is_pending(record);
+    for (size_t i = 0; i < JP_COUNT(optional); i++)
+        shape |= json_object_get(record, optional[i]) ? 2U << i : 0;
+    return shape;
+}
 
 static void rank_landmarks(const struct jp_record *record, uint64_t ranks[LANDMARK_COUNT])
 {
@@ -21,16 +27,12 @@ static void rank_landmarks(const struct jp_record *record, uint64_t ranks[LANDMA
                               ? record->epoch_millis
                               : JP_MIN(record->start_millis, record->epoch_millis);
     const bool settled = !identity_is_pending(record->json);
-    const uint64_t all[LANDMARK_COUNT] = {
-        strcmp(record->type, "ProcessInfo") == 0 ? by_seq : 0,
-        strcmp(record->type, "AgentStatus") == 0 ? by_seq : 0,
-        strcmp(record->type, "CpuAndMemory") == 0 ? by_seq : 0,
-        ~(uint64_t)first,
-        by_time,
-        settled ? by_time : 0,
-        settled && jp_field_text(record->json, "appId") ? ~by_seq : 0,
-    };
-    memcpy(ranks, all, sizeof(all));
+    ranks[INFO] = strcmp(record->type, "ProcessInfo") == 0 ? by_seq : 0;
+    ranks[STATUS] = strcmp(record->type, "AgentStatus") == 0 ? by_seq : 0;
+    ranks[MEMORY] = strcmp(record->type, "CpuAndMemory") == 0 ? by_seq : 0;
+    ranks[FIRST] = ~(uint64_t)first;
+    ranks[IDENTITY] = settled && jp_field_text(record->json, "appId") ? ~by_seq : 0;
+    ranks[LAST] = by_time;
 }
 
 /* The value of each filter key, so that SQL need not know where in a record it comes from. */
@@ -180,6 +182,7 @@ static int add_record(struct batch_rows *rows, const struct store_record *record
         .process = jp_intern(&rows->processes, parsed->process_uuid, strlen(parsed->process_uuid)),
         .seq = parsed->seq,
         .expired = expired,
+        .shape = shape_of(parsed->json),
         .record.start = out->size,
     };
     /* A sender whose clock is ahead does not get to keep its records for longer. */

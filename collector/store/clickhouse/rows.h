@@ -9,7 +9,11 @@
     "type, kind, process, seq, start_millis, age_millis, fields, pending, body, encoding, scope,"  \
     " outline, label_sets, stacks, weights, counts"
 
-#define LANDMARK_COUNT 7
+/*
+ * The few records from which process_summary_add() gives the same summary as from all. For each
+ * landmark, the record of the highest rank is kept. There is a LAST for each shape.
+ */
+enum landmark { INFO, STATUS, MEMORY, FIRST, IDENTITY, LAST, LANDMARK_COUNT };
 
 /* A byte range in a buffer of rows. */
 struct span {
@@ -25,14 +29,9 @@ struct record_row {
     /* Its row in the table `processes` is one of these ranks, its age, and this text. */
     struct span landmark_body;
     int64_t age_millis;
+    uint32_t shape; /* A bit for each optional field of identity that the record has. */
     uint64_t ranks[LANDMARK_COUNT]; /* By landmark; 0 where it is no candidate. */
 };
-
-/*
- * The few records from which process_summary_add() gives the same summary as from all. For each
- * landmark, the record of the highest rank is kept.
- */
-extern const char *const landmark_names[LANDMARK_COUNT];
 
 /* Starts as zeros, with `dictionary.cache` set. */
 struct batch_rows {

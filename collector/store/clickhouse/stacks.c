@@ -13,6 +13,11 @@
 #include <string.h>
 
 #define UNSET UINT32_MAX
+/* The dictionary lacks an entry, as on a replica that is behind. */
+#define GAP (-ENODATA)
+
+/* Each is slower than the one before, and answers where that cannot. */
+enum method { PRUNED, SUMMED, DECODED };
 
 static void list_number(struct jp_buffer *list, uint64_t number)
 {
@@ -74,13 +79,6 @@ static int load_frames(struct summing *summing, struct jp_error *error)
     return select_run(&select, note_frame, summing, error);
 }
 
-static int fail_for_gap(struct jp_error *error)
-{
-    return jp_fail(error, -EIO,
-                   "the table 'dictionary' lacks a stack of the selected profiles; if a replica "
-                   "is behind, try again");
-}
-
 static int find_frame(struct summing *summing, const char *bytes, uint32_t *out,
                       struct jp_error *error)
 {
@@ -90,7 +88,7 @@ static int find_frame(struct summing *summing, const char *bytes, uint32_t *out,
         return fail_for_memory(error);
     struct frame *frame = jp_intern_entry(&summing->frames, number);
     if (frame->content == 0)
-        return fail_for_gap(error);
+        return GAP;
     if (frame->in_tree == UNSET) {
         const char *content = jp_intern_entry(&summing->contents, frame->content - 1);
         frame->in_tree = jp_call_tree_frame(summing->tree, content + 1, (enum jp_frame_type)*content);
@@ -147,7 +145,7 @@ static int add_sum(void *context, struct wire_row *row, struct jp_error *error)
         node = add_marker(summing->tree, node, name);
     int result = 0;
     if (has_stack)
-        result = path.size > 0 ? follow_path(summing, path, &node, error) : fail_for_gap(error);
+        result = path.size > 0 ? follow_path(summing, path, &node, error) : GAP;
     else if (!summing->query->sum_by)
         node = add_marker(summing->tree, node, "[no_stack]");
     if (result != 0)
@@ -202,10 +200,9 @@ static int decode_records(const struct summing *summing, bool all, struct jp_err
                          clickhouse_read_records(&select, stacks_add_record, &merge, error));
 }
 
-static int read_stacks(struct summing *summing, bool prune, struct jp_error *error)
+static int read_stacks(struct summing *summing, enum method method, struct jp_error *error)
 {
-    /* Stack ids leave lines out, which would make far more of them distinct. */
-    if (summing->query->lines && !summing->query->sum_by)
+    if (method == DECODED)
         return decode_records(summing, true, error);
     int result = find_extent(summing, error);
     if (result != 0 || summing->writers.size == 0)
@@ -219,10 +216,10 @@ static int read_stacks(struct summing *summing, bool prune, struct jp_error *err
     result = load_frames(summing, error);
     if (result != 0)
         return result;
-    return prune ? sum_pruned_stacks(summing, error) : sum_stacks(summing, error);
+    return method == PRUNED ? sum_pruned_stacks(summing, error) : sum_stacks(summing, error);
 }
 
-static int attempt(struct source *source, const struct stack_query *query, bool prune,
+static int attempt(struct source *source, const struct stack_query *query, enum method method,
                    struct jp_call_tree *tree, struct jp_error *error)
 {
     struct summing summing = {
@@ -231,7 +228,7 @@ static int attempt(struct source *source, const struct stack_query *query, bool 
         .tree = tree,
         .frames = {.key_size = ID_BYTES, .entry_size = sizeof(struct frame)},
     };
-    const int result = read_stacks(&summing, prune, error);
+    const int result = read_stacks(&summing, method, error);
     jp_buffer_free(&summing.writers);
     jp_buffer_free(&summing.arrivals);
     jp_buffer_free(&summing.scopes);
@@ -246,13 +243,19 @@ static int attempt(struct source *source, const struct stack_query *query, bool 
 int clickhouse_read_stacks(struct source *source, const struct stack_query *query,
                            struct jp_call_tree *tree, struct jp_error *error)
 {
-    const bool prune = query->min_width_percent > 0 && !query->by_kind && tree->nodes.count == 1;
+    enum method method = query->min_width_percent > 0 && !query->by_kind ? PRUNED : SUMMED;
+    /* Stack ids leave lines out, which would make far more of them distinct. */
+    if (query->lines && !query->sum_by)
+        method = DECODED;
     const size_t skipped = query->selection.budget->skipped;
-    const int result = attempt(source, query, prune, tree, error);
-    if (result != -EAGAIN)
-        return result;
-    query->selection.budget->skipped = skipped;
-    jp_call_tree_free(tree);
-    return jp_call_tree_init(tree) == 0 ? attempt(source, query, false, tree, error)
-                                        : fail_for_memory(error);
+    for (;;) {
+        const int result = attempt(source, query, method, tree, error);
+        if (method == DECODED || (result != GAP && result != -EAGAIN))
+            return result;
+        method = method == PRUNED && result == -EAGAIN ? SUMMED : DECODED;
+        query->selection.budget->skipped = skipped;
+        jp_call_tree_free(tree);
+        if (jp_call_tree_init(tree) != 0)
+            return fail_for_memory(error);
+    }
 }

@@ -1,0 +1,168 @@
+"""What is particular to the ClickHouse store: its schema, retention, pruning and flags."""
+
+import json
+import random
+import time
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from support.clickhouse import ClickHouse
+from support.collector import Collector, jvmpulse
+from support.records import encode_stacks, record
+from support.waiting import wait_until
+from support.wire import lines, post
+
+FIXTURE = Path(__file__).parent / "fixtures/clickhouse-v1.sql"
+DAY_MILLIS = 86_400_000
+STACKS = {("main", "work"): 30, ("main", "rest"): 12}
+
+
+@pytest.fixture(scope="module")
+def engine(tmp_path_factory):
+    with ClickHouse(tmp_path_factory.mktemp("clickhouse")) as running:
+        yield running
+
+
+@pytest.fixture
+def database():
+    return f"test_{uuid.uuid4().hex}"
+
+
+@pytest.fixture
+def collector(engine, database, tmp_path):
+    with Collector(tmp_path, "--store", engine.store(database), "--retain", "off") as running:
+        yield running
+
+
+def profile(process, seq, stacks=STACKS, **fields):
+    encoded = encode_stacks((stack, weight, {"thread": "t"}) for stack, weight in stacks.items())
+    return record(process, seq, "Profile", kind="cpu", **encoded, **fields)
+
+
+def times(count):
+    return {stack: weight * count for stack, weight in STACKS.items()}
+
+
+@pytest.mark.all_only
+def test_version_1_still_opens_and_its_ids_still_hold(engine, database, tmp_path):
+    engine.query(f"CREATE DATABASE {database}")
+    for statement in FIXTURE.read_text().splitlines():
+        engine.query(statement, database)
+    with Collector(tmp_path, "--store", engine.store(database), "--retain", "off") as collector:
+        assert [each["pid"] for each in collector.processes()] == [7]
+        assert [each["type"] for each in collector.records()] == ["ProcessInfo", "Profile"]
+        reply = post(collector, lines([profile("old", 1), profile("old", 2)])).json
+        assert (reply["stored"], reply["duplicates"]) == (1, 1)
+        assert collector.profile("cpu").stacks == times(2)
+    assert engine.query("SELECT uniqExact(id) FROM dictionary", database) == "5\n"
+
+
+@pytest.mark.all_only
+@pytest.mark.parametrize(
+    ("comment", "complaint"), [("jvmpulse store 2", "newer jvmpulse"), ("", "another program's")]
+)
+def test_other_tables_are_refused_and_left_alone(engine, database, comment, complaint):
+    engine.query(f"CREATE DATABASE {database}")
+    engine.query(f"CREATE TABLE records (x UInt8) ENGINE = Memory COMMENT '{comment}'", database)
+    flags = ["--listen", "127.0.0.1:0", "--store", engine.store(database)]
+    result = jvmpulse("serve", *flags, check=False)
+    assert result.returncode == 1 and complaint in result.stderr
+    assert engine.query("SHOW TABLES", database) == "records\n"
+
+
+@pytest.mark.all_only
+@pytest.mark.parametrize("table", ["dictionary", "processes", "records"])
+def test_a_retry_completes_a_batch_that_failed_between_inserts(engine, database, collector, table):
+    engine.query(f"ALTER TABLE {table} ADD CONSTRAINT refuse CHECK 0", database)
+    assert post(collector, lines([profile("p", 0)])).status == 503
+    assert collector.records() == []
+    engine.query(f"ALTER TABLE {table} DROP CONSTRAINT refuse", database)
+    assert post(collector, lines([profile("p", 0)])).json["stored"] == 1
+    assert collector.profile("cpu").stacks == STACKS
+    assert len(collector.processes()) == 1
+
+
+@pytest.mark.all_only
+def test_repeated_and_lost_rows_change_no_answer(engine, database, collector):
+    engine.query(f"SYSTEM STOP MERGES {database}.records")
+    collector.post([profile("p", 0), profile("p", 1)])
+    for table in ("records", "dictionary", "processes"):
+        engine.query(f"INSERT INTO {table} SELECT * FROM {table}", database)
+    assert engine.query("SELECT count() FROM records", database) == "4\n"
+    assert len(collector.records()) == 2
+    assert collector.profile("cpu").stacks == times(2)
+    engine.query("TRUNCATE TABLE dictionary", database)
+    assert collector.profile("cpu").stacks == times(2)
+
+
+@pytest.mark.all_only
+def test_batches_that_arrive_together_share_an_insert(engine, database, collector):
+    engine.query(f"SYSTEM STOP MERGES {database}.records")
+    with ThreadPoolExecutor(32) as pool:
+        list(pool.map(lambda seq: collector.post([profile("p", seq)]), range(96)))
+    assert collector.profile("cpu").stacks == times(96)
+    assert int(engine.query("SELECT uniqExact(_part) FROM records", database)) < 48
+
+
+@pytest.mark.all_only
+def test_retention_hides_at_once_and_drops_whole_days(engine, database, collector, tmp_path):
+    now = int(time.time() * 1000)
+    ages = {"gone": 3 * DAY_MILLIS, "hidden": 1_200_000, "kept": 0}
+    collector.post([record("kept", 0, "ProcessInfo", pid=7, epochMillis=now - ages["gone"])])
+    collector.post([profile(name, 1, epochMillis=now - age) for name, age in ages.items()])
+    with Collector(tmp_path / "b", "--store", engine.store(database), "--retain", "10m") as brief:
+        assert [(each["service"], each["pid"]) for each in brief.processes()] == [("kept", 7)]
+        assert brief.profile("cpu").stacks == STACKS
+        for table, old in (
+            ("records", "process = 'gone'"),
+            ("processes", "process = 'gone'"),
+            ("dictionary", f"hour < {(now - DAY_MILLIS) // 3_600_000}"),
+        ):
+            count = f"SELECT count() FROM {table} WHERE {old}"
+            wait_until(lambda sql=count: engine.query(sql, database) == "0\n", f"less in {table}")
+        assert [each["pid"] for each in brief.processes()] == [7]
+
+
+@pytest.mark.all_only
+def test_pruning_gives_the_tree_that_the_whole_stacks_give(collector, tmp_path):
+    draw = random.Random(1)
+
+    def stack():
+        return tuple(draw.choices("abcdef", [30, 8, 4, 2, 1, 1], k=draw.randint(1, 14)))
+
+    records = [
+        profile(f"p{seq % 2}", seq, {stack(): draw.randint(1, 9) for _ in range(1500)})
+        for seq in range(6)
+    ]
+    records.append(profile("p0", 6, {("f",) * 600: 3000, (): 500}))
+    collector.post(records)
+    file = tmp_path / "records.jsonl"
+    file.write_text("".join(f"{json.dumps(each)}\n" for each in records))
+    for flags in (
+        "--min-width 1 --depth 400",
+        "--min-width 2 --by service --depth 5",
+        "--min-width 3 --focus a --focus b",
+        "--min-width 3 --by service --focus [service=p1] --focus a",
+        "--min-width 5",
+    ):
+        ours, whole = (
+            jvmpulse("profile", source, "--format", "tree", *flags.split()).stdout
+            for source in (collector.url, file)
+        )
+        assert ours == whole, flags
+
+
+@pytest.mark.parametrize(
+    ("flags", "complaint"),
+    [
+        ("--max-size 1g", "use --retain"),
+        ("--data folder", "only --kafka"),
+        ("--token-file agents", "needs --read-token-file"),
+    ],
+)
+def test_flags_that_do_not_apply_are_refused(flags, complaint):
+    result = jvmpulse("serve", *flags.split(), "--store", "clickhouse://", check=False)
+    assert result.returncode == 2 and complaint in result.stderr
