@@ -398,7 +398,8 @@ static int serve(const struct settings *settings, struct secrets *secrets,
     const int result = open_store(settings, &store, &error);
     if (result != 0) {
         close(listener);
-        return report(settings->store && result == -EINVAL ? EXIT_WRONG_CALL : EXIT_FAILURE, &error);
+        return report(settings->store && result == -EINVAL ? EXIT_WRONG_CALL : EXIT_FAILURE,
+                      &error);
     }
     int exit_code;
     if (provide_read_token(settings, &secrets->keys, &error) == 0) {

@@ -206,7 +206,8 @@ static int insert_dictionary(const struct commit *commit, struct jp_error *error
 static int insert_landmarks(const struct commit *commit, struct jp_error *error)
 {
     static const char *const names[LANDMARK_COUNT] = {
-        [INFO] = "info", [STATUS] = "status", [MEMORY] = "memory", [FIRST] = "first", [IDENTITY] = "identity", [LAST] = "last",
+        [INFO] = "info",   [STATUS] = "status",     [MEMORY] = "memory",
+        [FIRST] = "first", [IDENTITY] = "identity", [LAST] = "last",
     };
     JP_AUTO_BUFFER struct jp_buffer out = {0};
     for (uint32_t number = 0; number < commit->landmarks.count; number++) {
@@ -259,7 +260,7 @@ int commit_batches(struct committer *committer, struct waiting_batch *first, str
         .committer = committer,
         .first = first,
         .landmarks = {.key_size = offsetof(struct best_record, rows),
- .entry_size = sizeof(struct best_record)},
+                      .entry_size = sizeof(struct best_record)},
         .taken = {.key_size = sizeof(struct record_key), .entry_size = sizeof(struct record_key)},
     };
     const int result = run_commit(&commit, error);

@@ -54,7 +54,8 @@ static uint64_t hash_text(const char *text)
 uint64_t dictionary_scope(const struct jp_record *record)
 {
     /* Short, since queries list them. Two that collide merely share their entries. */
-    return combine(hash_text(record->kind), hash_text(jp_field_text(record->json, "service"))) >> 40;
+    return combine(hash_text(record->kind), hash_text(jp_field_text(record->json, "service"))) >>
+           40;
 }
 
 struct place {

@@ -123,7 +123,7 @@ static int trim(struct store *store, struct jp_error *error)
 }
 
 static int load_summaries(void *context, const json_t *uuids, json_t *summaries,
-                        struct jp_error *error)
+                          struct jp_error *error)
 {
     const struct clickhouse_reader reader = make_reader(context);
     return clickhouse_read_summaries(&reader, uuids, summaries, error);
@@ -134,7 +134,8 @@ static int edit_controls(struct store *store, const char *process_uuid,
 {
     struct clickhouse_store *self = (struct clickhouse_store *)store;
     const int result = prepare(self, error);
-    return result == 0 ? clickhouse_controls_edit(&self->controls, process_uuid, editor, error) : result;
+    return result == 0 ? clickhouse_controls_edit(&self->controls, process_uuid, editor, error)
+                       : result;
 }
 
 static int health(struct store *store, struct jp_error *error)

@@ -8,7 +8,8 @@
 /* The narrowest shown node expects 24 sampled stacks, and has under 6 three times in a million. */
 #define EXPECTED_HITS 24
 #define MARGIN 4
-/* A binary search for the number of wide frames. A stack with the most that it finds stays whole. */
+/* A binary search for the number of wide frames. A stack with the most that it finds stays whole.
+ */
 #define SEARCH_STEPS "[256, 128, 64, 32, 16, 8, 4, 2, 1]"
 #define SEARCH_MOST "511"
 
@@ -104,11 +105,14 @@ static void put_wide_paths(struct select *select, const struct summing *summing,
 
 void prune_put_statement(struct select *select, const struct summing *summing, uint64_t least)
 {
-    select_put(select, "SELECT roots, " CAPPED_SUM("total") ", toUInt64(stack != 0) AS has_stack,"
-                       " toUInt64(strays = 0 AND wide < " SEARCH_MOST
-                       " AND 8 * (wide + 1) < length(path)) AS is_cut,"
-                       " if(strays > 0 OR is_cut, substring(path, 1, 8 * if(strays > 0, strays,"
-                       " wide + 1)), path) AS kept FROM (SELECT roots, total, stack, path, ");
+    select_put(
+        select,
+        "SELECT roots, " CAPPED_SUM(
+            "total") ", toUInt64(stack != 0) AS has_stack,"
+                     " toUInt64(strays = 0 AND wide < " SEARCH_MOST
+                     " AND 8 * (wide + 1) < length(path)) AS is_cut,"
+                     " if(strays > 0 OR is_cut, substring(path, 1, 8 * if(strays > 0, strays,"
+                     " wide + 1)), path) AS kept FROM (SELECT roots, total, stack, path, ");
     put_straying(select, summing);
     select_put(select, " AS strays, arrayFold((known, more) -> if(cityHash64(substring(path, 1,"
                        " 8 * (known + more))) IN ");

@@ -107,9 +107,9 @@ int clickhouse_read_records(struct select *select, record_visitor visit, void *c
     return select_run(select, visit_record, &scan, error);
 }
 
-static int scan_column(struct source *source, const struct selection *selection,
-                       const char *column, const char *condition,
-                        record_visitor visit, void *context, struct jp_error *error)
+static int scan_column(struct source *source, const struct selection *selection, const char *column,
+                       const char *condition, record_visitor visit, void *context,
+                       struct jp_error *error)
 {
     AUTO_SELECT struct select select = {.reader = (struct clickhouse_reader *)source,
                                         .selection = selection};
@@ -141,5 +141,9 @@ static int scan_outlines(struct source *source, const struct selection *selectio
 void clickhouse_reader_init(struct clickhouse_reader *reader)
 {
     reader->source = (struct source){
-        .processes = scan_processes, .records = scan_records, .outlines = scan_outlines, .stacks = clickhouse_read_stacks,};
+        .processes = scan_processes,
+        .records = scan_records,
+        .outlines = scan_outlines,
+        .stacks = clickhouse_read_stacks,
+    };
 }

@@ -102,7 +102,11 @@ static char *make_outline(const struct jp_record *record, const struct jp_decode
     return json_dumps(outline, JSON_COMPACT);
 }
 
-enum sample_column { STACKS, WEIGHTS, COUNTS };
+enum sample_column {
+    STACKS,
+    WEIGHTS,
+    COUNTS
+};
 
 static void put_samples(struct jp_buffer *out, const struct jp_decoded_profile *profile,
                         const uint64_t *ids, enum sample_column column)

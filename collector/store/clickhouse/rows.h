@@ -5,15 +5,23 @@
 #include "jvmpulse/intern.h"
 #include "store/store.h"
 
-#define ROWS_RECORD_COLUMNS                                                                        \
-    "type, kind, process, seq, start_millis, age_millis, fields, pending, body, encoding, scope,"  \
+#define ROWS_RECORD_COLUMNS                                                                       \
+    "type, kind, process, seq, start_millis, age_millis, fields, pending, body, encoding, scope," \
     " outline, label_sets, stacks, weights, counts"
 
 /*
  * The few records from which process_summary_add() gives the same summary as from all. For each
  * landmark, the record of the highest rank is kept. There is a LAST for each shape.
  */
-enum landmark { INFO, STATUS, MEMORY, FIRST, IDENTITY, LAST, LANDMARK_COUNT };
+enum landmark {
+    INFO,
+    STATUS,
+    MEMORY,
+    FIRST,
+    IDENTITY,
+    LAST,
+    LANDMARK_COUNT
+};
 
 /* A byte range in a buffer of rows. */
 struct span {

@@ -20,50 +20,47 @@ static const struct {
     const char *name;
     const char *definition;
 } tables[] = {
-    {"records",
-     "CREATE TABLE IF NOT EXISTS records ("
-     " writer UInt64 CODEC(ZSTD(1)),"
-     " arrival UInt64 CODEC(Delta, ZSTD(1)),"
-     " precedence UInt64 MATERIALIZED bitNot(arrival) CODEC(Delta, ZSTD(1)),"
-     " type LowCardinality(String),"
-     " kind LowCardinality(String),"
-     " process String CODEC(ZSTD(1)),"
-     " seq Int64 CODEC(Delta, ZSTD(1)),"
-     " start_millis Int64 CODEC(Delta, ZSTD(1)),"
-     " age_millis Int64 CODEC(Delta, ZSTD(1)),"
-     " fields Map(String, String) CODEC(ZSTD(1)),"
-     " pending Bool,"
-     " body String CODEC(ZSTD(3)),"
-     " encoding Int64 CODEC(ZSTD(1)),"
-     " scope UInt64 CODEC(ZSTD(1)),"
-     " outline String CODEC(ZSTD(1)),"
-     " label_sets Array(Map(String, String)) CODEC(ZSTD(1)),"
-     " stacks Array(Array(UInt64)) CODEC(ZSTD(1)),"
-     " weights Array(Array(UInt64)) CODEC(ZSTD(1)),"
-     " counts Array(Array(UInt64)) CODEC(ZSTD(1)),"
-     " INDEX by_start start_millis TYPE minmax GRANULARITY 1)"
-     " ENGINE = ReplacingMergeTree(precedence)"
-     " PARTITION BY intDiv(age_millis, 86400000) ORDER BY (type, kind, process, seq)"
-     " SETTINGS index_granularity = 256, min_compress_block_size = 1048576, " DURABLE},
-    {"dictionary",
-     "CREATE TABLE IF NOT EXISTS dictionary ("
-     " scope UInt64 CODEC(ZSTD(1)),"
-     " hour Int64 CODEC(ZSTD(1)),"
-     " is_frame Bool,"
-     " id UInt64 CODEC(NONE),"
-     " content String CODEC(ZSTD(1)))"
-     " ENGINE = ReplacingMergeTree PARTITION BY intDiv(hour, 24)"
-     " PRIMARY KEY (scope, hour, is_frame) ORDER BY (scope, hour, is_frame, content)"
-     " SETTINGS " DURABLE},
-    {"processes",
-     "CREATE TABLE IF NOT EXISTS processes ("
-     " process String CODEC(ZSTD(1)),"
-     " landmark LowCardinality(String),"
-     " rank UInt64,"
-     " age_millis Int64,"
-     " body String CODEC(ZSTD(1)))"
-     " ENGINE = ReplacingMergeTree(rank) ORDER BY (process, landmark)"
-     " SETTINGS index_granularity = 256, " DURABLE},
+    {"records", "CREATE TABLE IF NOT EXISTS records ("
+                " writer UInt64 CODEC(ZSTD(1)),"
+                " arrival UInt64 CODEC(Delta, ZSTD(1)),"
+                " precedence UInt64 MATERIALIZED bitNot(arrival) CODEC(Delta, ZSTD(1)),"
+                " type LowCardinality(String),"
+                " kind LowCardinality(String),"
+                " process String CODEC(ZSTD(1)),"
+                " seq Int64 CODEC(Delta, ZSTD(1)),"
+                " start_millis Int64 CODEC(Delta, ZSTD(1)),"
+                " age_millis Int64 CODEC(Delta, ZSTD(1)),"
+                " fields Map(String, String) CODEC(ZSTD(1)),"
+                " pending Bool,"
+                " body String CODEC(ZSTD(3)),"
+                " encoding Int64 CODEC(ZSTD(1)),"
+                " scope UInt64 CODEC(ZSTD(1)),"
+                " outline String CODEC(ZSTD(1)),"
+                " label_sets Array(Map(String, String)) CODEC(ZSTD(1)),"
+                " stacks Array(Array(UInt64)) CODEC(ZSTD(1)),"
+                " weights Array(Array(UInt64)) CODEC(ZSTD(1)),"
+                " counts Array(Array(UInt64)) CODEC(ZSTD(1)),"
+                " INDEX by_start start_millis TYPE minmax GRANULARITY 1)"
+                " ENGINE = ReplacingMergeTree(precedence)"
+                " PARTITION BY intDiv(age_millis, 86400000) ORDER BY (type, kind, process, seq)"
+                " SETTINGS index_granularity = 256, min_compress_block_size = 1048576, " DURABLE},
+    {"dictionary", "CREATE TABLE IF NOT EXISTS dictionary ("
+                   " scope UInt64 CODEC(ZSTD(1)),"
+                   " hour Int64 CODEC(ZSTD(1)),"
+                   " is_frame Bool,"
+                   " id UInt64 CODEC(NONE),"
+                   " content String CODEC(ZSTD(1)))"
+                   " ENGINE = ReplacingMergeTree PARTITION BY intDiv(hour, 24)"
+                   " PRIMARY KEY (scope, hour, is_frame) ORDER BY (scope, hour, is_frame, content)"
+                   " SETTINGS " DURABLE},
+    {"processes", "CREATE TABLE IF NOT EXISTS processes ("
+                  " process String CODEC(ZSTD(1)),"
+                  " landmark LowCardinality(String),"
+                  " rank UInt64,"
+                  " age_millis Int64,"
+                  " body String CODEC(ZSTD(1)))"
+                  " ENGINE = ReplacingMergeTree(rank) ORDER BY (process, landmark)"
+                  " SETTINGS index_granularity = 256, " DURABLE},
 };
 
 struct survey {
@@ -110,7 +107,8 @@ static int take_survey(struct clickhouse *client, struct survey *survey, struct 
     const struct clickhouse_statement statement = {
         .sql = "SELECT name, comment FROM system.tables WHERE database = {name:String}"
                " FORMAT RowBinary",
-        .parameters = (struct clickhouse_value[]){{"name", clickhouse_database(client), false}, {0}},
+        .parameters =
+            (struct clickhouse_value[]){{"name", clickhouse_database(client), false}, {0}},
         .timeout_seconds = TIMEOUT_SECONDS,
         .without_database = true,
     };

@@ -63,12 +63,11 @@ static void put_range(struct select *select)
 void select_put_with(struct select *select)
 {
     /* transform() wants arrays that are not empty. */
-    select_put(select,
-               "WITH (SELECT (arrayPushBack(groupArray(process), ''),"
-               " arrayPushBack(groupArray(known), '')) FROM (SELECT process,"
-               " argMax(body, rank) AS known FROM processes"
-               " WHERE landmark = 'identity' AND process IN (SELECT process FROM records"
-               " WHERE pending AND ");
+    select_put(select, "WITH (SELECT (arrayPushBack(groupArray(process), ''),"
+                       " arrayPushBack(groupArray(known), '')) FROM (SELECT process,"
+                       " argMax(body, rank) AS known FROM processes"
+                       " WHERE landmark = 'identity' AND process IN (SELECT process FROM records"
+                       " WHERE pending AND ");
     put_range(select);
     select_put(select, ") GROUP BY process)) AS identities,"
                        " if(pending, transform(process, identities.1, identities.2, ''), '')"
@@ -188,7 +187,6 @@ int select_run(struct select *select, wire_visitor visit, void *context, struct 
         .timeout_seconds = (int)(millis / 1000) + REPLY_SLACK_SECONDS,
     };
     const int result = wire_select(select->reader->client, &statement, visit, context, error);
-    return result == -EIO && clickhouse_was_unreachable()
-               ? -EAGAIN
-               : explain_limit(budget, result, error);
+    return result == -EIO && clickhouse_was_unreachable() ? -EAGAIN
+                                                          : explain_limit(budget, result, error);
 }

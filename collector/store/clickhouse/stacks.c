@@ -2,10 +2,10 @@
  * ClickHouse selects the samples and sums them by stack id. Each distinct stack then comes once,
  * as its frames' ids, and each frame's name comes once.
  */
+#include "query/stacks.h"
 #include "jvmpulse/call_tree.h"
 #include "prune.h"
 #include "query/budget.h"
-#include "query/stacks.h"
 #include "reader.h"
 #include "schema.h"
 
@@ -17,7 +17,11 @@
 #define GAP (-ENODATA)
 
 /* Each is slower than the one before, and answers where that cannot. */
-enum method { PRUNED, SUMMED, DECODED };
+enum method {
+    PRUNED,
+    SUMMED,
+    DECODED
+};
 
 static void list_number(struct jp_buffer *list, uint64_t number)
 {
@@ -67,7 +71,8 @@ static int note_frame(void *context, struct wire_row *row, struct jp_error *erro
     const uint32_t text = jp_intern(&summing->contents, content.data, content.size);
     if (summing->frames.failed || summing->contents.failed)
         return fail_for_memory(error);
-    *(struct frame *)jp_intern_entry(&summing->frames, number) = (struct frame){id, text + 1, UNSET};
+    *(struct frame *)jp_intern_entry(&summing->frames, number) =
+        (struct frame){id, text + 1, UNSET};
     return budget_hold(summing->query->selection.budget, content.size + 2 * sizeof(struct frame));
 }
 
@@ -91,7 +96,8 @@ static int find_frame(struct summing *summing, const char *bytes, uint32_t *out,
         return GAP;
     if (frame->in_tree == UNSET) {
         const char *content = jp_intern_entry(&summing->contents, frame->content - 1);
-        frame->in_tree = jp_call_tree_frame(summing->tree, content + 1, (enum jp_frame_type)*content);
+        frame->in_tree =
+            jp_call_tree_frame(summing->tree, content + 1, (enum jp_frame_type) * content);
     }
     *out = frame->in_tree;
     return 0;
@@ -161,7 +167,8 @@ static int add_sum(void *context, struct wire_row *row, struct jp_error *error)
 static int sum_labels(struct summing *summing, struct jp_error *error)
 {
     AUTO_SELECT struct select select = summing_select(summing);
-    select_put(&select, "SELECT roots, " CAPPED_SUM("amount") ", toUInt64(0), toUInt64(0), '' FROM ");
+    select_put(&select,
+               "SELECT roots, " CAPPED_SUM("amount") ", toUInt64(0), toUInt64(0), '' FROM ");
     summing_put_label_sets(&select, summing);
     select_put(&select, " ARRAY JOIN amounts AS amount GROUP BY roots");
     return select_run(&select, add_sum, summing, error);

@@ -23,10 +23,11 @@ void summing_put_profiles(struct select *select)
 
 void summing_put_dictionary(struct select *select, const struct summing *summing, bool frames)
 {
-    jp_buffer_printf(&select->sql,
-                     "(SELECT id, content FROM dictionary WHERE scope IN (%s) AND hour BETWEEN %" PRId64
-                     " AND %" PRId64 " AND is_frame = %d)",
-                     summing->scopes.data, summing->first_hour, summing->last_hour, frames);
+    jp_buffer_printf(
+        &select->sql,
+        "(SELECT id, content FROM dictionary WHERE scope IN (%s) AND hour BETWEEN %" PRId64
+        " AND %" PRId64 " AND is_frame = %d)",
+        summing->scopes.data, summing->first_hour, summing->last_hour, frames);
 }
 
 /* The names of the frames above a sample's stack, as query/stacks.c gives them; a NUL ends each. */
@@ -65,12 +66,12 @@ void summing_put_label_sets(struct select *select, const struct summing *summing
     select_put_with(select);
     select_put(select, "SELECT ");
     put_roots(select, query);
-    jp_buffer_printf(&select->sql,
-                     " AS roots, ids, amounts FROM records FINAL ARRAY JOIN label_sets AS"
-                     " label_set, stacks AS ids, %s AS amounts PREWHERE arrival <= transform(writer,"
-                     " [%s]::Array(UInt64), [%s]::Array(UInt64), toUInt64(0)) AND ",
-                     query->use_samples ? "counts" : "weights", summing->writers.data,
-                     summing->arrivals.data);
+    jp_buffer_printf(
+        &select->sql,
+        " AS roots, ids, amounts FROM records FINAL ARRAY JOIN label_sets AS"
+        " label_set, stacks AS ids, %s AS amounts PREWHERE arrival <= transform(writer,"
+        " [%s]::Array(UInt64), [%s]::Array(UInt64), toUInt64(0)) AND ",
+        query->use_samples ? "counts" : "weights", summing->writers.data, summing->arrivals.data);
     summing_put_profiles(select);
     jp_buffer_printf(&select->sql, " WHERE %s", states[query->states]);
     select_put_filters(select, true);
@@ -92,9 +93,9 @@ void summing_put_stacks(struct select *select, const struct summing *summing, ui
     select_put(select, " AS path FROM ");
     summing_put_dictionary(select, summing, false);
     /* Each sum comes once, however often the dictionary holds its stack, or if it lacks it. */
-    jp_buffer_printf(&select->sql,
-                     " AS spelled RIGHT ANY JOIN (SELECT %s, " CAPPED_SUM("amount") " AS total FROM ",
-                     keys);
+    jp_buffer_printf(
+        &select->sql,
+        " AS spelled RIGHT ANY JOIN (SELECT %s, " CAPPED_SUM("amount") " AS total FROM ", keys);
     summing_put_label_sets(select, summing);
     jp_buffer_printf(&select->sql, " ARRAY JOIN ids AS stack, amounts AS amount GROUP BY %s", keys);
     if (step > 1)
