@@ -10,7 +10,7 @@
 #define MARGIN 4
 /* A binary search for the number of wide frames. A stack with the most that it finds stays whole.
  */
-#define SEARCH_STEPS "[256, 128, 64, 32, 16, 8, 4, 2, 1]"
+#define SEARCH_FIRST_STEP 256
 #define SEARCH_MOST "511"
 
 static bool has_focus(const struct summing *summing)
@@ -103,22 +103,33 @@ static void put_wide_paths(struct select *select, const struct summing *summing,
                      least / MARGIN);
 }
 
+/* A subquery for each step of the search: arrayFold() would copy every path at each. */
+static void put_search(struct select *select, const struct summing *summing)
+{
+    for (unsigned step = 1; step <= SEARCH_FIRST_STEP; step *= 2)
+        jp_buffer_printf(&select->sql,
+                         "(SELECT roots, total, stack, path, wide%u + %u * (cityHash64(substring("
+                         "path, 1, 8 * (wide%u + %u))) IN (SELECT arrayJoin(wide_paths)))"
+                         " AS wide%u FROM ",
+                         2 * step, step, 2 * step, step, step);
+    jp_buffer_printf(&select->sql, "(SELECT *, toUInt64(0) AS wide%u FROM ", 2U * SEARCH_FIRST_STEP);
+    summing_put_stacks(select, summing, 1);
+    for (unsigned step = 1; step <= 2 * SEARCH_FIRST_STEP; step *= 2)
+        select_put(select, ")");
+}
+
 void prune_put_statement(struct select *select, const struct summing *summing, uint64_t least)
 {
-    select_put(
-        select,
-        "SELECT roots, " CAPPED_SUM(
-            "total") ", toUInt64(stack != 0) AS has_stack,"
-                     " toUInt64(strays = 0 AND wide < " SEARCH_MOST
-                     " AND 8 * (wide + 1) < length(path)) AS is_cut,"
-                     " if(strays > 0 OR is_cut, substring(path, 1, 8 * if(strays > 0, strays,"
-                     " wide + 1)), path) AS kept FROM (SELECT roots, total, stack, path, ");
-    put_straying(select, summing);
-    select_put(select, " AS strays, arrayFold((known, more) -> if(cityHash64(substring(path, 1,"
-                       " 8 * (known + more))) IN ");
+    select_put(select, "WITH (SELECT groupArray(prefix) FROM ");
     put_wide_paths(select, summing, least);
-    select_put(select, ", known + more, known), " SEARCH_STEPS ", toUInt64(0)) AS wide FROM ");
-    summing_put_stacks(select, summing, 1);
+    select_put(select, ") AS wide_paths SELECT roots, " CAPPED_SUM("total"));
+    select_put(select, ", toUInt64(stack != 0) AS has_stack, toUInt64(strays = 0"
+                       " AND wide < " SEARCH_MOST " AND 8 * (wide + 1) < length(path)) AS is_cut,"
+                       " substring(path, 1, 8 * multiIf(strays > 0, strays, is_cut > 0, wide + 1,"
+                       " length(path))) AS kept FROM (SELECT roots, total, stack, path, ");
+    put_straying(select, summing);
+    select_put(select, " AS strays, wide1 AS wide FROM ");
+    put_search(select, summing);
     select_put(select, ") GROUP BY roots, has_stack, is_cut, kept");
 }
 
