@@ -112,7 +112,8 @@ static void put_search(struct select *select, const struct summing *summing)
                          "path, 1, 8 * (wide%u + %u))) IN (SELECT arrayJoin(wide_paths)))"
                          " AS wide%u FROM ",
                          2 * step, step, 2 * step, step, step);
-    jp_buffer_printf(&select->sql, "(SELECT *, toUInt64(0) AS wide%u FROM ", 2U * SEARCH_FIRST_STEP);
+    jp_buffer_printf(&select->sql, "(SELECT *, toUInt64(0) AS wide%u FROM ",
+                     2U * SEARCH_FIRST_STEP);
     summing_put_stacks(select, summing, 1);
     for (unsigned step = 1; step <= 2 * SEARCH_FIRST_STEP; step *= 2)
         select_put(select, ")");
