@@ -129,7 +129,8 @@ int run_labels(struct query *query, struct source *source, FILE *out, struct jp_
 {
     json_auto_t *sets = json_object();
     struct labels labels = {&query->stacks, sets, false, 0};
-    int result = selection_scan_outlines(&query->stacks.selection, source, add_record, &labels, error);
+    int result =
+        selection_scan_outlines(&query->stacks.selection, source, add_record, &labels, error);
     if (result != 0)
         return result;
     json_auto_t *lists = sorted_lists(sets);

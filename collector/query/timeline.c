@@ -145,7 +145,8 @@ static int print_as_table(const struct timeline *timeline, const char *unit, FIL
 int run_timeline(struct query *query, struct source *source, FILE *out, struct jp_error *error)
 {
     struct timeline timeline = {.query = &query->stacks, .error = error, .step_millis = 1000};
-    int result = selection_scan_outlines(&query->stacks.selection, source, add_window, &timeline, error);
+    int result =
+        selection_scan_outlines(&query->stacks.selection, source, add_window, &timeline, error);
     const size_t count = timeline.windows.size / sizeof(struct window);
     if (result == 0 && count > 0)
         place_windows(&timeline, (struct window *)timeline.windows.data, count);
