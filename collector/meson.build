@@ -72,7 +72,8 @@ jvmpulse = executable(
   control_sources,
   run_sources,
   files('cli/import.c'),
-  files('cli/help.c', 'cli/main.c', 'cli/query_command.c', 'cli/remote.c', 'cli/serve.c'),
+  files('cli/help.c', 'cli/main.c', 'cli/query_command.c', 'cli/remote.c'),
+  files('cli/serve.c', 'cli/serve_flags.c'),
   dependencies: collector_dep,
   install: true,
 )
