@@ -55,7 +55,7 @@ static int decode_tables(const json_t *record, struct jp_decoded_profile *out,
 
 static int decode_nodes(const char *text, struct jp_decoded_profile *out, struct jp_error *error)
 {
-    out->nodes = reallocarray(NULL, most_entries(text, 3) + 1, sizeof(*out->nodes));
+    out->nodes = malloc((most_entries(text, 3) + 1) * sizeof(*out->nodes));
     if (!out->nodes)
         return jp_fail(error, -ENOMEM, "out of memory");
     out->nodes[JP_PROFILE_ROOT] = (struct jp_profile_node){0};
@@ -75,7 +75,7 @@ static int decode_nodes(const char *text, struct jp_decoded_profile *out, struct
 
 static int decode_samples(const char *text, struct jp_decoded_profile *out, struct jp_error *error)
 {
-    out->samples = reallocarray(NULL, most_entries(text, 4) + 1, sizeof(*out->samples));
+    out->samples = malloc((most_entries(text, 4) + 1) * sizeof(*out->samples));
     if (!out->samples)
         return jp_fail(error, -ENOMEM, "out of memory");
     for (; *text; out->sample_count++) {
