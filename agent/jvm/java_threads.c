@@ -14,6 +14,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#define RETURN_PAUSE_NS (JP_NANOS_PER_MILLI / 10)
 #define SCAN_PERIOD_NS (200 * JP_NANOS_PER_MILLI)
 
 /* Stands in a slot while its Thread object is lent. */
@@ -35,6 +36,22 @@ void thread_return(JNIEnv *jni, struct thread *thread, jthread java)
     jthread expected = BORROWED;
     if (!atomic_compare_exchange_strong(&thread->java, &expected, java))
         (*jni)->DeleteGlobalRef(jni, java);
+}
+
+/*
+ * JDK 8 frees an ending thread while a JVMTI call on it, such as GetThreadState, may still lock its
+ * mutex (JDK-8167108). So there the thread waits until its borrower is done, which takes moments.
+ */
+static void withdraw_reference(JNIEnv *jni, struct thread *thread)
+{
+    const struct timespec pause = jp_timespec(RETURN_PAUSE_NS);
+    jthread former = thread->java;
+    while (former == BORROWED || !atomic_compare_exchange_strong(&thread->java, &former, NULL)) {
+        nanosleep(&pause, NULL);
+        former = thread->java;
+    }
+    if (former)
+        (*jni)->DeleteGlobalRef(jni, former);
 }
 
 static void replace_reference(JNIEnv *jni, struct thread *thread, jthread java)
@@ -136,7 +153,10 @@ static void JNICALL on_thread_end(jvmtiEnv *env, JNIEnv *jni, jthread java)
         return;
     threads_leave_jvm(thread);
     thread->jni = NULL;
-    replace_reference(jni, thread, NULL);
+    if (jvm_version() < 11)
+        withdraw_reference(jni, thread);
+    else
+        replace_reference(jni, thread, NULL);
 }
 
 static void JNICALL set_native_name(JNIEnv *jni, jobject java, jstring name)

@@ -133,3 +133,13 @@ def test_no_writable_folder_and_no_home(java, monkeypatch):
     assert set(run.samples) == kinds
     assert run.latest["MethodLatency"]
     assert "profiles" not in run.latest["AgentStatus"]["dropped"]
+
+
+@pytest.mark.max_jdk(8)
+def test_threads_may_end_while_the_wall_sampler_looks_at_them(java):
+    """Freed memory is overwritten, so a look at a freed thread hangs. Load widens the race."""
+    poison = {"MALLOC_PERTURB_": "165", "GLIBC_TUNABLES": "glibc.malloc.tcache_count=0"}
+    work = ["jvmpulse.harness.engines.Work", "shortThreads"]
+    jvms = [java.start(*work, options="file=out.jsonl,wall=1ms", env=poison) for _ in range(4)]
+    for jvm in jvms:
+        assert jvm.wait(120).measured["brief"] > 0
