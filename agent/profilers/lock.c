@@ -9,10 +9,6 @@
 
 #include <string.h>
 
-/* A monitor is entered by the innermost frame; a park lies under the frames of its lock. */
-#define MONITOR_SITE_DEPTH 1
-#define PARK_SITE_DEPTH 8
-
 static struct recorder recorder = {.kind = "lock", .unit = "nanoseconds"};
 static jvmtiEnv *lock_env;
 static jfieldID park_blocker;
@@ -31,7 +27,7 @@ static void JNICALL on_contended_enter(jvmtiEnv *env, JNIEnv *jni, jthread threa
 {
     char *signature = signature_of(jni, monitor);
     if (signature)
-        lock_wait_begin(signature, MONITOR_SITE_DEPTH);
+        lock_wait_begin(signature, WAIT_FOR_MONITOR);
     jvm_free(signature);
 }
 
@@ -74,7 +70,7 @@ static void JNICALL park(JNIEnv *jni, jobject unsafe, jboolean absolute, jlong t
 {
     const char *lock = times_parks ? lock_parked_on(jni) : NULL;
     if (lock)
-        lock_wait_begin(lock, PARK_SITE_DEPTH);
+        lock_wait_begin(lock, WAIT_IN_PARK);
     typedef void JNICALL function(JNIEnv *, jobject, jboolean, jlong);
     ((function *)natives_original(NATIVE_PARK))(jni, unsafe, absolute, time);
     if (lock)

@@ -10,6 +10,7 @@
 #include <string.h>
 
 #define WAITS_MAX 8192
+/* A monitor is entered by the innermost frame; a park lies under the frames of its lock. */
 #define SITE_DEPTH_MAX 8
 #define WAITS_PER_MEASURED 32
 /* A thread that waits at one place again within this time is not asked for its whole stack. */
@@ -123,7 +124,13 @@ static uint64_t site_of(const char *signature, int site_depth)
     return hash | 1;
 }
 
-static bool resume(uintptr_t handle, uint64_t site, int64_t now)
+/* A thread is blocked on a monitor from before it is described, but parks only afterwards. */
+static int64_t start_of(enum wait_kind kind, int64_t now)
+{
+    return kind == WAIT_FOR_MONITOR ? now : jp_monotonic_nanos();
+}
+
+static bool resume(uintptr_t handle, uint64_t site, enum wait_kind kind, int64_t now)
 {
     struct thread_wait *wait = lock_own(handle);
     if (!wait)
@@ -131,13 +138,14 @@ static bool resume(uintptr_t handle, uint64_t site, int64_t now)
     const bool same = wait->site == site && now - wait->described_at < STACK_REUSE_NS &&
                       (!wait->owner || wait->owner->name_version == wait->name_version);
     if (same)
-        wait->since = now;
+        wait->since = start_of(kind, now);
     pthread_mutex_unlock(&wait->lock);
     return same;
 }
 
 /* The JVM is called with no entry locked, since it may stop this thread for any time. */
-static void begin_anew(uintptr_t handle, const char *signature, uint64_t site, int64_t now)
+static void begin_anew(uintptr_t handle, const char *signature, uint64_t site, enum wait_kind kind,
+                       int64_t now)
 {
     struct stack stack = {0};
     if (recorder_may_keep_stack())
@@ -160,33 +168,34 @@ static void begin_anew(uintptr_t handle, const char *signature, uint64_t site, i
     wait->owner = owner;
     wait->name_version = name_version;
     wait->site = site;
-    wait->since = wait->described_at = now;
+    wait->described_at = now;
+    wait->since = start_of(kind, now);
     pthread_mutex_unlock(&wait->lock);
     (*storage)->SetThreadLocalStorage(storage, jvm_calling_thread(), (void *)handle);
 }
 
-static void begin(const char *signature, int site_depth, int64_t now)
+static void begin(const char *signature, enum wait_kind kind, int64_t now)
 {
     const uintptr_t handle = own_handle();
-    const uint64_t site = site_of(signature, site_depth);
-    if (!resume(handle, site, now))
-        begin_anew(handle, signature, site, now);
+    const uint64_t site = site_of(signature, kind == WAIT_FOR_MONITOR ? 1 : SITE_DEPTH_MAX);
+    if (!resume(handle, site, kind, now))
+        begin_anew(handle, signature, site, kind, now);
 }
 
 /*
  * Reading a CPU clock is a system call, too dear for every wait on a hot lock. So one wait in many
  * is measured and stands for the rest, less the time of a reading, which they do not take.
  */
-void lock_wait_begin(const char *signature, int site_depth)
+void lock_wait_begin(const char *signature, enum wait_kind kind)
 {
     const int64_t now = jp_monotonic_nanos();
     if ((uint64_t)now * UINT64_C(0x9e3779b97f4a7c15) > UINT64_MAX / WAITS_PER_MEASURED) {
-        begin(signature, site_depth, now);
+        begin(signature, kind, now);
         return;
     }
     const int64_t before = jp_clock_nanos(CLOCK_THREAD_CPUTIME_ID);
     const int64_t start = jp_clock_nanos(CLOCK_THREAD_CPUTIME_ID);
-    begin(signature, site_depth, now);
+    begin(signature, kind, now);
     const int64_t used = jp_clock_nanos(CLOCK_THREAD_CPUTIME_ID) - start - (start - before);
     cost_add_cpu(JP_MAX(used, 0) * WAITS_PER_MEASURED);
 }

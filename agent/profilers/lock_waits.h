@@ -9,11 +9,13 @@
 /* `env` lends its thread-local storage, which follows a virtual thread from carrier to carrier. */
 void lock_waits_init(jvmtiEnv *env, struct recorder *recorder);
 
-/*
- * The calling thread is about to wait for a lock of the class with this signature. The innermost
- * `site_depth` frames, 8 at most, tell one place in the code from another.
- */
-void lock_wait_begin(const char *signature, int site_depth);
+enum wait_kind {
+    WAIT_FOR_MONITOR,
+    WAIT_IN_PARK
+};
+
+/* The calling thread is about to wait for a lock of the class with this signature. */
+void lock_wait_begin(const char *signature, enum wait_kind kind);
 void lock_wait_end(void);
 
 /* Moves all time waited so far to the recorder. */
