@@ -123,9 +123,11 @@ void print_message(const char *format, ...)
     va_start(arguments, format);
     vsnprintf(text, sizeof(text), format, arguments);
     va_end(arguments);
+    flockfile(stderr);
     fputs("jvmpulse: ", stderr);
     print_plain(stderr, text);
     fputc('\n', stderr);
+    funlockfile(stderr);
 }
 
 void list_append(struct jp_buffer *list, const char *item)

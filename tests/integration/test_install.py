@@ -265,7 +265,7 @@ class TestUnit:
         (tmp_path / "private").mkdir(mode=0o700)
         (tmp_path / "data").symlink_to("private")
         example = (deb.parent / "etc/default/jvmpulse").read_text()
-        flags = only(re.findall(r'^#SERVE_FLAGS="(.*)"', example, re.M)).split()
+        flags = only(re.findall(r'^#SERVE_FLAGS="(--retain.*)"', example, re.M)).split()
         with Collector(tmp_path, *flags, command=deb / "bin/jvmpulse") as collector:
             assert "ok" in collector.get("/healthz")
         assert any((tmp_path / "private").iterdir())
