@@ -169,6 +169,9 @@ static int exchange_json(struct reply *reply, const char *base_url, const struct
     const struct jp_buffer *gzip = call->gzip_body;
     struct curl_slist *headers = curl_slist_append(NULL, gzip ? "Content-Type: application/gzip"
                                                               : "Content-Type: application/json");
+    /* A collector refuses before it reads the body, and its reply is lost if one is under way. */
+    if (gzip && headers)
+        curl_slist_append(headers, "Expect: 100-continue");
     if (body || gzip) {
         curl_easy_setopt(reply->curl, CURLOPT_HTTPHEADER, headers);
         curl_easy_setopt(reply->curl, CURLOPT_POSTFIELDS, gzip ? gzip->data : body);
