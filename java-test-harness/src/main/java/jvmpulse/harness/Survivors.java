@@ -13,6 +13,8 @@ public final class Survivors {
     private Survivors() {}
 
     public static void main(String[] args) throws IOException {
+        // The JVM never samples the allocation buffer that this thread got before the agent began.
+        arrays(1 << 10, 16 << 20);
         small = keepSmall();
         large = keepLarge();
         garbage();
