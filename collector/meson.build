@@ -31,6 +31,7 @@ collector_sources = files(
   'query/speedscope.c',
   'query/stacks.c',
   'query/timeline.c',
+  'query/widths.c',
 )
 
 subdir('store')

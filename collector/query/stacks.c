@@ -89,6 +89,14 @@ static uint32_t group_node(const struct stack_merge *merge, const json_t *record
     return jp_call_tree_child(merge->tree, parent, frame);
 }
 
+bool stacks_tests_labels(const struct stack_query *query)
+{
+    bool tests = query->states != STATES_ALL;
+    for (size_t i = 0; i < query->selection.filter_count; i++)
+        tests = tests || query->selection.filters[i].per_sample;
+    return tests;
+}
+
 bool stacks_has_label_set(const struct stack_query *query, const json_t *label_set)
 {
     return has_state(query->states, filter_value("state", NULL, label_set)) &&

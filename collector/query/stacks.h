@@ -11,6 +11,8 @@ struct stack_merge {
     json_t *latest; /* Starts as NULL. Of `live`: each process's latest record, by processUuid. */
 };
 
+/* Whether a sample's labels can make the query leave it out. */
+bool stacks_tests_labels(const struct stack_query *query);
 /* Whether the query takes the samples that have these labels. */
 bool stacks_has_label_set(const struct stack_query *query, const json_t *label_set);
 

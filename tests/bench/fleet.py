@@ -27,9 +27,10 @@ WINDOWS_PER_HOUR = 360
 MIB = 1 << 20
 # What the page sends for a graph 1,280 pixels wide.
 MIN_WIDTH = "0.0781"
-QUERY_RUNS = 3
+QUERY_RUNS = 5
 CONNECTIONS = 32
 ATTEMPTS = 5
+MERGE_PATIENCE_SECONDS = 600
 MIN_JVMS_PER_CORE = 500
 MAX_MEMORY_MIB = 512
 MAX_QUERY_SECONDS = 2
@@ -48,6 +49,14 @@ class Store:
     def peak_mib(self) -> float:
         status = Path(f"/proc/{self.collector.process.pid}/status").read_text()
         return int(status.split("VmHWM:")[1].split()[0]) / 1024
+
+    def await_merges(self) -> None:
+        """A replay is far faster than life, and leaves ClickHouse a backlog."""
+        deadline = time.monotonic() + MERGE_PATIENCE_SECONDS
+        while self.engine and time.monotonic() < deadline:
+            time.sleep(3)
+            if self.engine.query("SELECT count() FROM system.merges") == "0\n":
+                return
 
     def stored_bytes(self) -> int:
         if self.engine:
@@ -170,6 +179,7 @@ def measure_ingest(store: Store, recordings: list[Path], jvms: int, windows: int
 
 
 def measure_query(store: Store, account: dict[str, Any]) -> bool:
+    store.await_merges()
     elapsed = []
     before = sum(store.cpu_seconds())
     for _ in range(QUERY_RUNS):

@@ -130,8 +130,12 @@ def test_tls_is_verified(ports, secrets):
     assert "clickhouses://" in drive("-c", secrets.authority, url(ports[0]), "SELECT 1").error
 
 
-def test_the_collector_refuses_a_server_that_is_too_old(ports, secrets):
-    store = ["--store", url(ports[1], scheme="clickhouses"), "--store-ca-file", secrets.authority]
+@pytest.mark.parametrize("login", [LOGIN, f"{USER}@"], ids=["url", "file"])
+def test_the_collector_signs_in_and_refuses_a_server_that_is_too_old(ports, secrets, login, tmp_path):
+    store = ["--store", url(ports[1], login, "clickhouses"), "--store-ca-file", secrets.authority]
+    if login != LOGIN:
+        (tmp_path / "password").write_text(f"\ufeff{PASSWORD}\r\n")
+        store += ["--store-password-file", tmp_path / "password"]
     done = jvmpulse("serve", "--listen", "127.0.0.1:0", *store, check=False, timeout=30)
     assert done.returncode == 1
     assert "ClickHouse 18.16.1 is too old" in done.stderr

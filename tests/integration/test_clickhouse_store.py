@@ -1,6 +1,5 @@
-"""What is particular to the ClickHouse store: its schema, retention, pruning and flags."""
+"""What is particular to the ClickHouse store: its schema, retention, stems and flags."""
 
-import json
 import random
 import time
 import uuid
@@ -11,6 +10,7 @@ import pytest
 
 from support.clickhouse import ClickHouse
 from support.collector import Collector, jvmpulse
+from support.random_graphs import assert_equal_trees, random_profiles, random_query, save
 from support.records import encode_stacks, record
 from support.waiting import wait_until
 from support.wire import lines, post
@@ -57,7 +57,8 @@ def test_version_1_still_opens_and_its_ids_still_hold(engine, database, tmp_path
         reply = post(collector, lines([profile("old", 1), profile("old", 2)])).json
         assert (reply["stored"], reply["duplicates"]) == (1, 1)
         assert collector.profile("cpu").stacks == times(2)
-    assert engine.query("SELECT uniqExact(id) FROM dictionary", database) == "5\n"
+        assert '"value":84' in collector.get("/v1/profile", format="tree", **{"min-width": 1})
+    assert engine.query("SELECT uniqExact(sort, id) FROM dictionary", database) == "8\n"
 
 
 @pytest.mark.all_only
@@ -127,7 +128,7 @@ def test_retention_hides_at_once_and_drops_whole_days(engine, database, collecto
 
 
 @pytest.mark.all_only
-def test_pruning_gives_the_tree_that_the_whole_stacks_give(collector, tmp_path):
+def test_stems_give_the_tree_that_the_whole_stacks_give(collector, tmp_path):
     draw = random.Random(1)
 
     def stack():
@@ -139,11 +140,10 @@ def test_pruning_gives_the_tree_that_the_whole_stacks_give(collector, tmp_path):
     ]
     records.append(profile("p0", 6, {("f",) * 600: 3000, (): 500}))
     collector.post(records)
-    file = tmp_path / "records.jsonl"
-    file.write_text("".join(f"{json.dumps(each)}\n" for each in records))
+    file = save(tmp_path, records)
     for flags in (
         "--min-width 1 --depth 400",
-        "--min-width 2 --by service --depth 5",
+        "--min-width 2 --by service",
         "--min-width 3 --focus a --focus b",
         "--min-width 3 --by service --focus [service=p1] --focus a",
         "--min-width 5",
@@ -153,6 +153,37 @@ def test_pruning_gives_the_tree_that_the_whole_stacks_give(collector, tmp_path):
             for source in (collector.url, file)
         )
         assert ours == whole, flags
+
+
+@pytest.mark.all_only
+def test_random_queries_equal_those_on_a_file(engine, database, collector, tmp_path):
+    records = random_profiles(24)
+    collector.post(records[:60])
+    with Collector(tmp_path / "b", "--store", engine.store(database), "--retain", "off") as other:
+        other.post(records[40:])
+    recording, rng = save(tmp_path, records), random.Random(2)
+    trimmed = [assert_equal_trees(collector, recording, random_query(rng)) for _ in range(25)]
+    assert sum(trimmed) > 12
+
+
+@pytest.mark.all_only
+def test_a_graph_needs_neither_whole_stacks_nor_most_records(engine, database, collector, tmp_path):
+    records = [each | {"service": "one"} for each in random_profiles(8)]
+    collector.post(records[:20])
+    collector.post(records[20:])
+    for change in ("records UPDATE body = '' WHERE seq > 4", "dictionary DELETE WHERE sort = 0"):
+        engine.query(f"ALTER TABLE {change} SETTINGS mutations_sync = 1", database)
+    query = [("kind", "wall"), ("value", "samples"), ("min-width", "2")]
+    assert assert_equal_trees(collector, save(tmp_path, records), query)
+    assert jvmpulse("profile", collector.url, "--kind=wall", check=False).returncode == 1
+
+
+@pytest.mark.all_only
+def test_sums_past_the_largest_number_stop_there(collector, tmp_path):
+    stacks = {("a", "b", "c"): 1 << 62, ("a", "d"): 1 << 60}
+    records = [profile("p", seq, stacks) for seq in range(6)]
+    collector.post(records)
+    assert_equal_trees(collector, save(tmp_path, records), [("min-width", "1")])
 
 
 @pytest.mark.parametrize(

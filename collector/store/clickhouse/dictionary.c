@@ -64,25 +64,25 @@ struct place {
     int64_t hour;
 };
 
-static uint64_t key_of(const struct place *place, uint64_t id)
+static uint64_t key_of(const struct place *place, enum dictionary_sort sort, uint64_t id)
 {
-    return combine(combine(place->scope, (uint64_t)place->hour), id);
+    return combine(combine(place->scope, (uint64_t)place->hour) + sort, id);
 }
 
-static bool is_needed(const struct place *place, uint64_t id)
+static bool is_needed(const struct place *place, enum dictionary_sort sort, uint64_t id)
 {
-    return !is_cached(place->rows->cache, key_of(place, id));
+    return !is_cached(place->rows->cache, key_of(place, sort, id));
 }
 
-static void start_row(const struct place *place, bool is_frame, uint64_t id, size_t content_size)
+static void start_row(const struct place *place, enum dictionary_sort sort, uint64_t id, size_t content_size)
 {
     struct jp_buffer *out = &place->rows->rows;
     wire_put_number(out, place->scope);
     wire_put_number(out, (uint64_t)place->hour);
-    wire_put_byte(out, is_frame);
+    wire_put_byte(out, (uint8_t)sort);
     wire_put_number(out, id);
     wire_put_count(out, content_size);
-    const struct dictionary_entry entry = {key_of(place, id), out->size + content_size};
+    const struct dictionary_entry entry = {key_of(place, sort, id), out->size + content_size};
     jp_buffer_append(&place->rows->entries, &entry, sizeof(entry));
 }
 
@@ -92,16 +92,35 @@ static void add_frames(const struct place *place, const struct jp_decoded_profil
     for (size_t i = 0; i < json_array_size(profile->frames); i++) {
         const char *name = json_string_value(json_array_get(profile->frames, i));
         frame_ids[i] = combine(hash_text(name), (uint8_t)profile->frame_types[i]);
-        if (is_needed(place, frame_ids[i])) {
-            start_row(place, true, frame_ids[i], 1 + strlen(name));
+        if (is_needed(place, DICTIONARY_FRAME, frame_ids[i])) {
+            start_row(place, DICTIONARY_FRAME, frame_ids[i], 1 + strlen(name));
             jp_buffer_append(&place->rows->rows, &profile->frame_types[i], 1);
             jp_buffer_puts(&place->rows->rows, name);
         }
     }
 }
 
+static int add_branches(const struct place *place, const struct jp_decoded_profile *profile,
+                        const uint64_t *frame_ids, const uint64_t *ids, uint64_t *stems)
+{
+    JP_AUTO_FREE uint32_t *ends = calloc(profile->node_count, sizeof(*ends));
+    if (!ends || stems_cut(place->rows->counts, place->scope, profile, ids, ends) != 0)
+        return -ENOMEM;
+    stems[JP_PROFILE_ROOT] = DICTIONARY_NO_STACK;
+    for (size_t n = 1; n < profile->node_count; n++) {
+        const uint64_t id = ids[ends[n]] & ~STEM_GOES_ON;
+        stems[n] = ends[n] == n ? id : id | STEM_GOES_ON;
+        if (ends[n] != n || !is_needed(place, DICTIONARY_BRANCH, id))
+            continue;
+        start_row(place, DICTIONARY_BRANCH, id, 2 * sizeof(id));
+        wire_put_number(&place->rows->rows, stems[profile->nodes[n].parent]);
+        wire_put_number(&place->rows->rows, frame_ids[profile->nodes[n].frame]);
+    }
+    return 0;
+}
+
 int dictionary_add(struct dictionary_rows *rows, uint64_t scope, int64_t hour,
-                   const struct jp_decoded_profile *profile, uint64_t *ids)
+                   const struct jp_decoded_profile *profile, uint64_t *ids, uint64_t *stems)
 {
     const struct place place = {rows, scope, hour};
     JP_AUTO_FREE uint64_t *frame_ids = calloc(json_array_size(profile->frames) + 1, sizeof(*ids));
@@ -114,16 +133,18 @@ int dictionary_add(struct dictionary_rows *rows, uint64_t scope, int64_t hour,
     ids[JP_PROFILE_ROOT] = DICTIONARY_NO_STACK;
     for (size_t n = 1; n < profile->node_count; n++)
         ids[n] = combine(ids[profile->nodes[n].parent], frame_ids[profile->nodes[n].frame]);
+    if (add_branches(&place, profile, frame_ids, ids, stems) != 0)
+        return -ENOMEM;
 
     for (size_t i = 0; i < profile->sample_count && rows->rows.size <= MAX_BATCH_BYTES; i++) {
         const uint32_t leaf = profile->samples[i].node;
-        if (leaf == JP_PROFILE_ROOT || !is_needed(&place, ids[leaf]))
+        if (leaf == JP_PROFILE_ROOT || !is_needed(&place, DICTIONARY_STACK, ids[leaf]))
             continue;
         size_t first = profile->node_count;
         for (uint32_t at = leaf; at != JP_PROFILE_ROOT; at = profile->nodes[at].parent)
             path[--first] = htole64(frame_ids[profile->nodes[at].frame]);
         const size_t size = (profile->node_count - first) * sizeof(*path);
-        start_row(&place, false, ids[leaf], size);
+        start_row(&place, DICTIONARY_STACK, ids[leaf], size);
         jp_buffer_append(&rows->rows, path + first, size);
     }
     if (rows->rows.failed || rows->entries.failed)

@@ -1,15 +1,23 @@
 /*
- * Frames and stacks are named by a hash of their content, so collectors agree on ids without
- * asking each other. The table `dictionary` spells each out once for every scope and hour in which
- * it occurs: a frame as its type's letter and its name, a stack as its frames' ids from the root.
+ * Frames and paths are named by a hash of their content, so collectors agree on ids without asking
+ * each other. The table `dictionary` spells each out once for every scope and hour in which it
+ * occurs.
  */
 #pragma once
 
 #include "jvmpulse/profile_decode.h"
+#include "stems.h"
 #include "wire.h"
 
 /* The id of a sample without frames. */
 #define DICTIONARY_NO_STACK 0
+
+/* A stored column, which says what an entry's content is. */
+enum dictionary_sort {
+    DICTIONARY_STACK,  /* Its frames' ids from the root. */
+    DICTIONARY_FRAME,  /* Its type's letter and its name. */
+    DICTIONARY_BRANCH, /* For each path in a stem: its parent's id and its last frame's. */
+};
 
 /* Remembers entries that the table is known to hold. Forgetting one only costs a repeated row. */
 struct dictionary_cache;
@@ -23,8 +31,9 @@ struct dictionary_entry {
     size_t end;   /* Of its row. */
 };
 
-/* The rows that one batch needs and the cache lacks. Starts as zeros, with `cache` set. */
+/* The rows that one batch needs and the cache lacks. Starts as zeros, with the first two set. */
 struct dictionary_rows {
+    struct path_counts *counts;
     struct dictionary_cache *cache;
     struct jp_buffer rows;
     struct jp_buffer entries;
@@ -34,9 +43,9 @@ struct dictionary_rows {
 uint64_t dictionary_scope(const struct jp_record *record);
 
 /*
- * Sets `ids[n]` to the id of the stack that ends in node n, and adds rows for the sampled stacks.
- * Returns 0, -ENOMEM, or -E2BIG if spelling them out would take too much memory.
+ * Sets `ids[n]` and `stems[n]` for the stack that ends in node n, and adds rows for the sampled
+ * stacks. Returns 0, -ENOMEM, or -E2BIG if spelling them out would take too much memory.
  */
 int dictionary_add(struct dictionary_rows *rows, uint64_t scope, int64_t hour,
-                   const struct jp_decoded_profile *profile, uint64_t *ids);
+                   const struct jp_decoded_profile *profile, uint64_t *ids, uint64_t *stems);
 void dictionary_rows_free(struct dictionary_rows *rows);

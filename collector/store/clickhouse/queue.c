@@ -11,16 +11,18 @@
 int commit_queue_init(struct commit_queue *queue, struct clickhouse *client)
 {
     queue->committer = (struct committer){.client = client, .cache = dictionary_cache_create()};
+    queue->counts = path_counts_create();
     queue->end = &queue->first;
     pthread_mutex_init(&queue->lock, NULL);
     pthread_cond_init(&queue->changed, NULL);
     (void)gnutls_rnd(GNUTLS_RND_NONCE, &queue->committer.writer, sizeof(queue->committer.writer));
-    return queue->committer.cache ? 0 : -ENOMEM;
+    return queue->committer.cache && queue->counts ? 0 : -ENOMEM;
 }
 
 void commit_queue_free(struct commit_queue *queue)
 {
     free(queue->committer.cache);
+    free(queue->counts);
     pthread_mutex_destroy(&queue->lock);
     pthread_cond_destroy(&queue->changed);
 }
@@ -86,7 +88,7 @@ int commit_queue_append(struct commit_queue *queue, struct store_batch *batch,
                         struct jp_error *error)
 {
     struct waiting_batch waiting = {
-        .rows.dictionary.cache = queue->committer.cache,
+        .rows.dictionary = {.counts = queue->counts, .cache = queue->committer.cache},
         .outcome = outcome,
         .error = error,
     };

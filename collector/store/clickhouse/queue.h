@@ -10,6 +10,7 @@
 
 struct commit_queue {
     struct committer committer;
+    struct path_counts *counts;
     pthread_mutex_t lock;
     pthread_cond_t changed;
     struct waiting_batch *first;

@@ -103,7 +103,7 @@ static char *make_outline(const struct jp_record *record, const struct jp_decode
 }
 
 enum sample_column {
-    STACKS,
+    IDS,
     WEIGHTS,
     COUNTS
 };
@@ -138,18 +138,20 @@ static int put_stacks(struct batch_rows *rows, const struct jp_record *record, u
         qsort(profile->samples, profile->sample_count, sizeof(*profile->samples),
               compare_label_sets);
     JP_AUTO_FREE uint64_t *ids = calloc(profile->node_count, sizeof(*ids));
+    JP_AUTO_FREE uint64_t *stems = calloc(profile->node_count, sizeof(*stems));
     JP_AUTO_FREE char *outline = make_outline(record, profile);
-    if (!ids || !outline)
+    if (!ids || !stems || !outline)
         return -ENOMEM;
     const int result = dictionary_add(&rows->dictionary, scope,
-                                      row->age_millis / SCHEMA_HOUR_MILLIS, profile, ids);
+                                      row->age_millis / SCHEMA_HOUR_MILLIS, profile, ids, stems);
     if (result != 0)
         return result;
     row->landmark_body = put_spanned(&rows->bytes, outline, strlen(outline));
     wire_put_count(&rows->bytes, json_array_size(profile->label_sets));
     for (size_t i = 0; i < json_array_size(profile->label_sets); i++)
         wire_put_map(&rows->bytes, json_array_get(profile->label_sets, i));
-    put_samples(&rows->bytes, profile, ids, STACKS);
+    put_samples(&rows->bytes, profile, ids, IDS);
+    put_samples(&rows->bytes, profile, stems, IDS);
     put_samples(&rows->bytes, profile, ids, WEIGHTS);
     put_samples(&rows->bytes, profile, ids, COUNTS);
     return 0;
@@ -172,9 +174,9 @@ static int put_profile(struct batch_rows *rows, const struct jp_record *record,
             result = put_stacks(rows, record, scope, &profile, row);
         jp_decoded_profile_free(&profile);
     }
-    static const char five_empty_columns[5] = {0};
+    static const char six_empty_columns[6] = {0};
     if (result != 0)
-        jp_buffer_append(&rows->bytes, five_empty_columns, sizeof(five_empty_columns));
+        jp_buffer_append(&rows->bytes, six_empty_columns, sizeof(six_empty_columns));
     return result == -ENOMEM ? result : 0;
 }
 

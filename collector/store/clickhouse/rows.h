@@ -7,7 +7,7 @@
 
 #define ROWS_RECORD_COLUMNS                                                                       \
     "type, kind, process, seq, start_millis, age_millis, fields, pending, body, encoding, scope," \
-    " outline, label_sets, stacks, weights, counts"
+    " outline, label_sets, stacks, stems, weights, counts"
 
 /*
  * The few records from which process_summary_add() gives the same summary as from all. For each
@@ -41,7 +41,7 @@ struct record_row {
     uint64_t ranks[LANDMARK_COUNT]; /* By landmark; 0 where it is no candidate. */
 };
 
-/* Starts as zeros, with `dictionary.cache` set. */
+/* Starts as zeros, but for what `dictionary` needs. */
 struct batch_rows {
     struct jp_intern processes;
     struct jp_buffer index; /* Of struct record_row. */

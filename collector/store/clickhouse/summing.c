@@ -1,9 +1,15 @@
 #include "summing.h"
 
-#include "jvmpulse/profile.h"
+#include "query/stacks.h"
+#include "reader.h"
 
 #include <inttypes.h>
 #include <string.h>
+
+void summing_list(struct jp_buffer *list, uint64_t number)
+{
+    jp_buffer_printf(list, "%s%" PRIu64, list->size > 0 ? "," : "", number);
+}
 
 /* Each window of `live` describes the same objects again, so only a process's latest counts. */
 void summing_put_profiles(struct select *select)
@@ -21,13 +27,25 @@ void summing_put_profiles(struct select *select)
     select_put(select, " GROUP BY process))");
 }
 
-void summing_put_dictionary(struct select *select, const struct summing *summing, bool frames)
+void summing_put_seen(struct select *select, const struct summing *summing)
+{
+    summing_put_profiles(select);
+    if (summing->writers.size > 0)
+        jp_buffer_printf(&select->sql,
+                         " AND arrival <= transform(writer, [%s]::Array(UInt64),"
+                         " [%s]::Array(UInt64), toUInt64(0))",
+                         summing->writers.data, summing->arrivals.data);
+    if (summing->only)
+        jp_buffer_printf(&select->sql, " AND %s", summing->only);
+}
+
+void summing_put_dictionary(struct select *select, const struct summing *summing, enum dictionary_sort sort)
 {
     jp_buffer_printf(
         &select->sql,
         "(SELECT id, content FROM dictionary WHERE scope IN (%s) AND hour BETWEEN %" PRId64
-        " AND %" PRId64 " AND is_frame = %d)",
-        summing->scopes.data, summing->first_hour, summing->last_hour, frames);
+        " AND %" PRId64 " AND sort = %d)",
+        summing->scopes.data, summing->first_hour, summing->last_hour, (int)sort);
 }
 
 /* The names of the frames above a sample's stack, as query/stacks.c gives them; a NUL ends each. */
@@ -53,7 +71,7 @@ static void put_roots(struct select *select, const struct stack_query *query)
     select_put(select, ")");
 }
 
-void summing_put_label_sets(struct select *select, const struct summing *summing)
+void summing_put_label_sets(struct select *select, const struct summing *summing, const char *ids)
 {
     static const char *const states[] = {
         [STATES_ALL] = "1",
@@ -64,21 +82,27 @@ void summing_put_label_sets(struct select *select, const struct summing *summing
     const struct stack_query *query = summing->query;
     select_put(select, "(");
     select_put_with(select);
-    select_put(select, "SELECT ");
-    put_roots(select, query);
-    jp_buffer_printf(
-        &select->sql,
-        " AS roots, ids, amounts FROM records FINAL ARRAY JOIN label_sets AS"
-        " label_set, stacks AS ids, %s AS amounts PREWHERE arrival <= transform(writer,"
-        " [%s]::Array(UInt64), [%s]::Array(UInt64), toUInt64(0)) AND ",
-        query->use_samples ? "counts" : "weights", summing->writers.data, summing->arrivals.data);
-    summing_put_profiles(select);
+    const char *amounts = query->use_samples ? "counts" : "weights";
+    if (stacks_tests_labels(query) || query->by || query->sum_by || query->by_kind) {
+        select_put(select, "SELECT ");
+        put_roots(select, query);
+        jp_buffer_printf(&select->sql,
+                         " AS roots, ids, amounts FROM records FINAL ARRAY JOIN label_sets AS"
+                         " label_set, %s AS ids, %s AS amounts PREWHERE ",
+                         ids, amounts);
+    } else {
+        jp_buffer_printf(&select->sql,
+                         "SELECT '' AS roots, arrayFlatten(%s) AS ids, arrayFlatten(%s) AS amounts"
+                         " FROM records FINAL PREWHERE ",
+                         ids, amounts);
+    }
+    summing_put_seen(select, summing);
     jp_buffer_printf(&select->sql, " WHERE %s", states[query->states]);
     select_put_filters(select, true);
     select_put(select, ")");
 }
 
-void summing_put_stacks(struct select *select, const struct summing *summing, uint64_t step)
+void summing_put_stacks(struct select *select, const struct summing *summing)
 {
     const struct stack_query *query = summing->query;
     const bool has_roots = query->by || query->by_kind;
@@ -91,14 +115,23 @@ void summing_put_stacks(struct select *select, const struct summing *summing, ui
     else
         select_put(select, "content");
     select_put(select, " AS path FROM ");
-    summing_put_dictionary(select, summing, false);
+    summing_put_dictionary(select, summing, DICTIONARY_STACK);
     /* Each sum comes once, however often the dictionary holds its stack, or if it lacks it. */
     jp_buffer_printf(
         &select->sql,
         " AS spelled RIGHT ANY JOIN (SELECT %s, " CAPPED_SUM("amount") " AS total FROM ", keys);
-    summing_put_label_sets(select, summing);
+    summing_put_label_sets(select, summing, "stacks");
     jp_buffer_printf(&select->sql, " ARRAY JOIN ids AS stack, amounts AS amount GROUP BY %s", keys);
-    if (step > 1)
-        jp_buffer_printf(&select->sql, " HAVING total > cityHash64(%s) %% %" PRIu64, keys, step);
     select_put(select, ") AS sums ON spelled.id = sums.stack)");
+}
+
+int summing_decode(const struct summing *summing, struct jp_error *error)
+{
+    AUTO_SELECT struct select select = summing_select(summing);
+    select_put_with(&select);
+    select_put(&select, "SELECT body, first_known FROM records FINAL PREWHERE ");
+    summing_put_seen(&select, summing);
+    struct stack_merge merge = {.query = summing->query, .tree = summing->tree, .error = error};
+    return stacks_finish(&merge,
+                         clickhouse_read_records(&select, stacks_add_record, &merge, error));
 }

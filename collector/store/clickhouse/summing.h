@@ -1,11 +1,14 @@
 /* The state of one query for stacks, and the parts of SQL that its statements share. */
 #pragma once
 
-#include "jvmpulse/intern.h"
+#include "dictionary.h"
+#include "jvmpulse/call_tree.h"
 #include "select.h"
 
 #define ID_BYTES sizeof(uint64_t)
 #define CAPPED_SUM(column) "toUInt64(least(sum(toUInt128(" column ")), 9223372036854775807))"
+/* The dictionary lacks an entry, as on a replica that is behind. */
+#define SUMMING_GAP (-ENODATA)
 
 struct frame {
     uint64_t id;
@@ -28,6 +31,8 @@ struct summing {
     int64_t first_hour;
     int64_t last_hour;
     bool has_undecoded;
+    bool may_overflow; /* A plain sum of weights or counts could. */
+    const char *only; /* NULL, or a further condition for the rows that statements read. */
 
     struct jp_intern frames;
     struct jp_intern contents;
@@ -36,8 +41,6 @@ struct summing {
     uint32_t base;
     struct jp_buffer path;
     struct jp_buffer nodes;
-
-    struct jp_buffer cut_nodes; /* Where stacks were cut because they seemed narrow. */
 };
 
 static inline struct select summing_select(const struct summing *summing)
@@ -45,17 +48,23 @@ static inline struct select summing_select(const struct summing *summing)
     return (struct select){.reader = summing->reader, .selection = &summing->query->selection};
 }
 
+/* Adds to a list for SQL. */
+void summing_list(struct jp_buffer *list, uint64_t number);
+
 /* The condition for the rows of `records` that count. */
 void summing_put_profiles(struct select *select);
-/* A subquery with the columns `id` and `content`, for the frames or else the stacks. */
-void summing_put_dictionary(struct select *select, const struct summing *summing, bool frames);
+/* For those of them that the first statement saw, if it has run, and that `only` leaves. */
+void summing_put_seen(struct select *select, const struct summing *summing);
+/* A subquery with the columns `id` and `content`. */
+void summing_put_dictionary(struct select *select, const struct summing *summing,
+                            enum dictionary_sort sort);
 /*
- * A subquery with a row for each selected label set. `roots` names the frames above its stacks,
- * each with a NUL; `ids` and `amounts` are arrays.
+ * A subquery with a row for each selected label set, or for each record if labels do not matter. `roots` names the frames above its stacks,
+ * each with a NUL; `amounts` is an array, and so is `ids`, from the column `stacks` or `stems`.
  */
-void summing_put_label_sets(struct select *select, const struct summing *summing);
-/*
- * A subquery with `roots`, `total`, `stack` and `path` for each distinct stack. With a `step` above
- * 1 it is a sample, which takes a stack with the chance total / step.
- */
-void summing_put_stacks(struct select *select, const struct summing *summing, uint64_t step);
+void summing_put_label_sets(struct select *select, const struct summing *summing, const char *ids);
+/* A subquery with `roots`, `total`, `stack` and `path` for each distinct stack. */
+void summing_put_stacks(struct select *select, const struct summing *summing);
+
+/* Fetches the rows of summing_put_seen(), and adds them to the tree. */
+int summing_decode(const struct summing *summing, struct jp_error *error);

@@ -10,6 +10,7 @@
 #include "outline.h"
 #include "query/budget.h"
 #include "query/selection.h"
+#include "query/widths.h"
 #include "reader.h"
 #include "sketch_rows.h"
 
@@ -35,12 +36,6 @@ struct sketched {
     size_t count;
 };
 
-enum width {
-    NARROW,
-    NEARLY_SHOWN, /* Clearing these too saves a round. */
-    SHOWN,
-};
-
 struct sum {
     struct source *source;
     struct connection *connection;
@@ -52,10 +47,8 @@ struct sum {
     size_t record_count;
     struct sample *scratch;
     size_t scratch_count;
-    uint8_t *widths; /* Of the tree's nodes when the round began. */
-    uint32_t width_count;
+    struct widths widths; /* When the round began. */
     bool tests_labels;
-    bool is_capped; /* A capped sum cannot be taken apart again. */
 };
 
 static bool is_well(struct sum *sum, bool allocated)
@@ -203,65 +196,11 @@ static void replace_sketch(struct sum *sum, size_t index)
     record->count = 0;
 }
 
-/* Marks the focus's path as shown. False if it breaks off; a stray may yet continue it. */
-static bool find_focus(struct sum *sum, uint32_t *focus)
-{
-    const struct jp_call_tree *tree = sum->merge.tree;
-    const struct jp_buffer *path = sum->merge.query->focus;
-    size_t at = 0;
-    *focus = JP_CALL_ROOT;
-    sum->widths[JP_CALL_ROOT] = SHOWN;
-    for (uint32_t number = 1; path && at < path->size && number < tree->nodes.count; number++) {
-        const struct jp_call_node *node = jp_call_tree_node(tree, number);
-        if (node->parent != *focus ||
-            strcmp(jp_call_tree_name(tree, node->frame), path->data + at) != 0)
-            continue;
-        *focus = number;
-        sum->widths[number] = SHOWN;
-        at += strlen(path->data + at) + 1;
-    }
-    return !path || at == path->size;
-}
-
-static void mark_under(struct sum *sum, uint32_t focus, const uint64_t *totals)
-{
-    /* A little lower than jp_call_tree_trim() draws the line, which it rounds. */
-    const double share = sum->merge.query->min_width_percent / 100 * 0.999 - 1e-9;
-    const double least = (double)totals[focus] * share;
-    for (uint32_t number = focus + 1; number < sum->width_count; number++) {
-        const uint32_t parent = jp_call_tree_node(sum->merge.tree, number)->parent;
-        const double total = (double)totals[number];
-        if (parent >= focus && sum->widths[parent] != NARROW && total >= least * 0.8)
-            sum->widths[number] = total >= least ? SHOWN : NEARLY_SHOWN;
-    }
-}
-
-static bool measure_widths(struct sum *sum)
-{
-    const struct jp_call_tree *tree = sum->merge.tree;
-    sum->width_count = tree->nodes.count;
-    sum->widths = calloc(sum->width_count, sizeof(*sum->widths));
-    JP_AUTO_FREE uint64_t *totals = calloc(sum->width_count, sizeof(*totals));
-    if (!is_well(sum, sum->widths && totals) || !sum->widths || !totals)
-        return false;
-    for (uint32_t number = sum->width_count; number-- > 0;) {
-        const struct jp_call_node *node = jp_call_tree_node(tree, number);
-        totals[number] = jp_add_capped(totals[number], node->self);
-        if (number != JP_CALL_ROOT)
-            totals[node->parent] = jp_add_capped(totals[node->parent], totals[number]);
-    }
-    uint32_t focus;
-    if (find_focus(sum, &focus))
-        mark_under(sum, focus, totals);
-    sum->is_capped = totals[JP_CALL_ROOT] == INT64_MAX;
-    return !sum->is_capped;
-}
-
 static void copy_widths(const struct sum *sum, struct outline *outline)
 {
     for (size_t node = 0; node < outline->node_count; node++) {
         const uint32_t place = outline->places[node];
-        outline->widths[node] = node == 0 || place != 0 ? sum->widths[place] : NARROW;
+        outline->widths[node] = node == 0 || place != 0 ? widths_of(&sum->widths, place) : NARROW;
     }
 }
 
@@ -284,25 +223,15 @@ static void push_strays(struct sum *sum, size_t index)
                 continue;
             step(sum, record->outline, stray);
         }
-        if (stray->exit & HAS_MORE && stray->node < sum->width_count &&
-            sum->widths[stray->node] != NARROW)
+        if (stray->exit & HAS_MORE && widths_of(&sum->widths, stray->node) != NARROW)
             replace_sketch(sum, index);
     }
 }
 
-/* Whether a node is shown now that the last round took for narrow, or did not know. */
 static bool needs_round(struct sum *sum)
 {
-    JP_AUTO_FREE uint8_t *former = sum->widths;
-    const uint32_t former_count = sum->width_count;
-    sum->widths = NULL;
-    if (!measure_widths(sum))
-        return false;
-    for (uint32_t node = 0; node < sum->width_count; node++) {
-        if (sum->widths[node] == SHOWN && (node >= former_count || former[node] == NARROW))
-            return true;
-    }
-    return false;
+    const int result = widths_update(&sum->widths, sum->merge.tree, sum->merge.query);
+    return is_well(sum, result >= 0) && result > 0;
 }
 
 static void refine(struct sum *sum)
@@ -332,18 +261,10 @@ static int sum_sketches(struct sum *sum)
         free(sum->records[i].strays);
     free(sum->records);
     free(sum->scratch);
-    free(sum->widths);
+    free(sum->widths.of_node);
     outline_free(sum->outlines);
     sum->entries = NULL;
     return connection_finish(sum->connection, sum->merge.error);
-}
-
-static bool tests_labels(const struct stack_query *query)
-{
-    bool tests = query->states != STATES_ALL;
-    for (size_t i = 0; i < query->selection.filter_count; i++)
-        tests = tests || query->selection.filters[i].per_sample;
-    return tests;
 }
 
 static bool suits_sketches(const struct stack_query *query)
@@ -361,11 +282,11 @@ int sketch_sum_stacks(struct source *source, const struct stack_query *query,
                       .connection = reader_connection(source),
                       .merge = {query, tree, error, NULL},
                       .budget = budget,
-                      .tests_labels = tests_labels(query)};
+                      .tests_labels = stacks_tests_labels(query)};
     if (suits_sketches(query)) {
         const size_t skipped = budget->skipped;
         const int result = sum_sketches(&sum);
-        if (result != 0 || !sum.is_capped)
+        if (result != 0 || sum.widths.total < INT64_MAX)
             return result;
         budget->skipped = skipped;
         for (uint32_t number = 0; number < tree->nodes.count; number++)
