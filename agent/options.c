@@ -155,6 +155,8 @@ static void set_value(struct loader *loader, const struct option_row *row, const
     }
     if (!value || !row->type->parse(row, value, option_field(row, loader->options)))
         complain(loader, "bad value for option %s; expected %s", row->name, row->expects);
+    else
+        loader->options->given |= UINT64_C(1) << (row - option_rows);
 }
 
 /* `whole` tells that the value was not yet cut at commas, as one from the flag is. */
@@ -322,6 +324,11 @@ bool options_add_method(struct options *options, const char *pattern)
 {
     const struct option_row *row = nearest_row("methods");
     return row->type->parse(row, pattern, &options->methods);
+}
+
+bool options_was_given(const struct options *options, const char *name)
+{
+    return options->given >> (nearest_row(name) - option_rows) & 1;
 }
 
 void options_free(struct options *options)

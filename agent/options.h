@@ -60,11 +60,14 @@ struct options {
     bool exact_positions;
     int64_t depth;
     int64_t memory_bytes;
+    int64_t budget; /* In hundredths of a percent; 0 for off. */
 
     struct string_list methods;
     struct string_list arguments; /* Each is PATTERN:N. */
     enum method_engine method_engine;
     int64_t method_window_ns;
+
+    uint64_t given; /* See options_was_given(). */
 };
 
 /*
@@ -82,6 +85,9 @@ int options_override(const struct options *base, const char *overrides, struct o
 /* Adds to `methods`. The pattern is taken as it is. False if there is no room. */
 bool options_add_method(struct options *options, const char *pattern);
 void options_free(struct options *options);
+
+/* Whether the user or an order set the option of this name, even if to its default. */
+bool options_was_given(const struct options *options, const char *name);
 
 /* Reads PATTERN:N. Returns the pattern's length, or 0 if the text has another form. */
 size_t options_split_argument(const char *text, uint32_t *number);

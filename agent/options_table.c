@@ -125,6 +125,19 @@ static json_t *show_count(const struct option_row *row, const void *field)
     return json_sprintf("%" PRId64, *(const int64_t *)field);
 }
 
+static bool parse_percent(const struct option_row *row, const char *text, void *field)
+{
+    return parse_number(row, text, field, jp_parse_percent);
+}
+
+static json_t *show_percent(const struct option_row *row, const void *field)
+{
+    const int hundredths = (int)*(const int64_t *)field;
+    if (hundredths % 100 != 0)
+        return json_sprintf("%d.%02d%%", hundredths / 100, hundredths % 100);
+    return hundredths ? json_sprintf("%d%%", hundredths / 100) : json_string("off");
+}
+
 /* An empty value undoes one of lower precedence. */
 static bool parse_text(const struct option_row *row, const char *text, void *field)
 {
@@ -259,6 +272,7 @@ static const struct option_type choice_type = {parse_choice, .show = show_choice
 static const struct option_type duration_type = {parse_duration, .show = show_duration};
 static const struct option_type size_type = {parse_size, .show = show_size};
 static const struct option_type count_type = {parse_count, .show = show_count};
+static const struct option_type percent_type = {parse_percent, .show = show_percent};
 static const struct option_type text_type = {parse_text, show_text, jp_free_indirect,
                                              .unshare = unshare_text};
 static const struct option_type url_type = {parse_url, show_text, jp_free_indirect,
@@ -316,9 +330,12 @@ const struct option_row option_rows[] = {
      MILLIS(10), HOURS(24)},
     {OPTION("depth", count, depth), "1024", "a number from 1 to 16384", 1, 16384},
     {OPTION("memory", size, memory_bytes), "32m", "a size from 1m to 4g", MIB(1), GIB(4)},
+    {OPTION("budget", percent, budget), "2%", "off or a share from 0.01% to 100%", 1, 10000,
+     .can_be_off = true},
     {OPTION("disk", size, disk_bytes), "256m", "a size of 64k or more", KIB(64), INT64_MAX},
     {OPTION("control", choice, control), "sampling", "off, sampling or all",
      .choices = control_levels},
     {OPTION("strict", switch, strict), "off", "on or off"},
     {0},
 };
+_Static_assert(JP_COUNT(option_rows) <= 64, "options.given has a bit for each");

@@ -203,3 +203,9 @@ int jp_parse_size(const char *text, int64_t *bytes)
     };
     return parse_quantity(text, units, JP_COUNT(units), bytes);
 }
+
+int jp_parse_percent(const char *text, int64_t *hundredths)
+{
+    static const struct unit units[] = {{{"%"}, 100}};
+    return parse_quantity(text, units, JP_COUNT(units), hundredths);
+}

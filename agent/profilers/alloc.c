@@ -4,10 +4,12 @@
 #include "jvm/threads.h"
 #include "jvmpulse/clock.h"
 #include "profilers/alloc_counters.h"
+#include "profilers/budget.h"
 #include "profilers/live.h"
 #include "profilers/recorder.h"
 #include "profilers/sampling.h"
 #include "stacks/java_stack.h"
+#include "support/chance.h"
 #include "support/cost.h"
 #include "support/status.h"
 
@@ -35,9 +37,23 @@ static uint64_t bytes_behind(jlong size)
     return (uint64_t)llround((double)size * (1 + missed * shortening));
 }
 
+/*
+ * Thinning leaves the JVM's mean gap alone. Each thread has drawn its next gap already, and that
+ * sample would get the wrong weight.
+ */
+static uint64_t weigh(jlong size)
+{
+    static _Atomic uint64_t draws;
+    const int64_t factor = budget_factor(THIN_ALLOC);
+    return chance_thin(&draws, bytes_behind(size), factor > 1 ? (uint64_t)(factor * mean_gap) : 0);
+}
+
 static void JNICALL on_sampled(jvmtiEnv *env, JNIEnv *jni, jthread java, jobject object,
                                jclass class, jlong size)
 {
+    const uint64_t weight = weigh(size);
+    if (weight == 0)
+        return;
     const int64_t start = jp_clock_nanos(CLOCK_THREAD_CPUTIME_ID);
     char thread[THREAD_NAME_SIZE];
     thread_name(thread_current(), thread);
@@ -47,14 +63,16 @@ static void JNICALL on_sampled(jvmtiEnv *env, JNIEnv *jni, jthread java, jobject
     struct sample sample = {.stack = java_stack_read(NULL, depth),
                             .leaf_class = signature,
                             .thread = thread,
-                            .weight = bytes_behind(size),
+                            .weight = weight,
                             .count = 1};
     if (records)
         table_add(&recorder.table, &sample);
     live_follow(jni, object, &sample);
     java_stack_free(&sample.stack);
     jvm_free(signature);
-    cost_add_cpu(jp_clock_nanos(CLOCK_THREAD_CPUTIME_ID) - start);
+    const int64_t used = jp_clock_nanos(CLOCK_THREAD_CPUTIME_ID) - start;
+    cost_add_cpu(used);
+    budget_charge(THIN_ALLOC, used);
 }
 
 static void load(const struct options *options)

@@ -1,6 +1,7 @@
 /* The CPU profile: chooses an engine, and accounts for the time that no sample comes for. */
 #include "jvm/jvm.h"
 #include "jvmpulse/clock.h"
+#include "profilers/budget.h"
 #include "profilers/cpu_engine.h"
 #include "profilers/sampler.h"
 #include "profilers/sampling.h"
@@ -201,6 +202,17 @@ static void start(JNIEnv *jni, const struct options *options)
     pthread_mutex_unlock(&lock);
 }
 
+static void follow_budget(void)
+{
+    const int64_t period = sampler.cpu.period * budget_factor(THIN_CPU);
+    pthread_mutex_lock(&lock);
+    if (engine && period != sampler.cpu_period) {
+        end();
+        begin(period, false);
+    }
+    pthread_mutex_unlock(&lock);
+}
+
 static void drain(JNIEnv *jni, const struct window *window, struct record_sink *sink)
 {
     pthread_mutex_lock(&lock);
@@ -223,6 +235,7 @@ const struct profiler cpu_profiler = {
     .load = sampler_load,
     .start = start,
     .drain = drain,
+    .tick = follow_budget,
     .describe = describe,
     .stop = stop,
 };

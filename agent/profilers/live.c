@@ -6,6 +6,7 @@
 
 #include "jvm/jvm.h"
 #include "jvmpulse/clock.h"
+#include "support/chance.h"
 #include "support/status.h"
 
 #include <pthread.h>
@@ -47,22 +48,11 @@ static void account(int64_t nodes)
     recorder.table.budget->used += nodes;
 }
 
-static uint64_t random_bits(void)
-{
-    static _Atomic uint64_t draws;
-    uint64_t bits = ++draws * UINT64_C(0x9e3779b97f4a7c15);
-    bits = (bits ^ bits >> 32) * UINT64_C(0xd6e8feb86659fd93);
-    bits = (bits ^ bits >> 32) * UINT64_C(0xd6e8feb86659fd93);
-    return bits ^ bits >> 32;
-}
-
-/* The new weight, or 0 for an object to let go. On average it is the old weight. */
+/* The new weight, or 0 for an object to let go. */
 static uint64_t thinned(uint64_t weight)
 {
-    const uint64_t least = least_weight;
-    if (weight >= least)
-        return weight;
-    return random_bits() % least < weight ? least : 0;
+    static _Atomic uint64_t draws;
+    return chance_thin(&draws, weight, least_weight);
 }
 
 /*

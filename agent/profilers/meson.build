@@ -1,6 +1,7 @@
 agent_sources += files(
   'alloc.c',
   'alloc_counters.c',
+  'budget.c',
   'cpu.c',
   'cpu_perf.c',
   'cpu_ring_sigsafe.c',
@@ -12,6 +13,7 @@ agent_sources += files(
   'recorder.c',
   'sampler.c',
   'sampler_sigsafe.c',
+  'thinning.c',
   'wall.c',
   'wall_round.c',
 )

@@ -40,6 +40,8 @@ struct profiler {
     void (*announce)(JNIEnv *jni, struct record_sink *sink);
     /* On the window thread, within a JNI local frame. */
     void (*drain)(JNIEnv *jni, const struct window *window, struct record_sink *sink);
+    /* On the window thread, about once a second. */
+    void (*tick)(void);
     /* After every drain: adds its fields to the AgentStatus record. */
     void (*describe)(json_t *status);
     /* Stops collecting; one more drain follows. start() may be called again. */

@@ -2,6 +2,7 @@
 
 #include "jvmpulse/clock.h"
 #include "jvmpulse/util.h"
+#include "profilers/budget.h"
 #include "profilers/cpu_ring.h"
 #include "stacks/native/memory.h"
 #include "stacks/walker.h"
@@ -120,11 +121,12 @@ static void record(struct thread *thread, const ucontext_t *context,
         atomic_store_explicit(&sampler.buffer_taken[buffer], false, memory_order_release);
 }
 
-static void sample_current_thread(const siginfo_t *info, const ucontext_t *context, int64_t cpu_now)
+/* Returns the profile that the signal was for. */
+static enum thinned_kind sample_current_thread(const siginfo_t *info, const ucontext_t *context, int64_t cpu_now)
 {
     struct thread *thread = thread_current();
     if (!thread)
-        return;
+        return THIN_CPU;
     struct sample cpu = {.count = 1};
     struct sample wall = {.count = 1, .state = "RUNNABLE"};
     struct kernel_stack kernel;
@@ -141,13 +143,16 @@ static void sample_current_thread(const siginfo_t *info, const ucontext_t *conte
     }
     if (cpu.weight || wall.weight)
         record(thread, context, &kernel, cpu, wall);
+    return wall.weight && !cpu.weight ? THIN_WALL : THIN_CPU;
 }
 
 void sampler_on_signal(int signo, siginfo_t *info, void *context)
 {
     const int interrupted_errno = errno;
     const int64_t cpu_now = jp_clock_nanos(CLOCK_THREAD_CPUTIME_ID);
-    sample_current_thread(info, context, cpu_now);
-    cost_add_cpu(jp_clock_nanos(CLOCK_THREAD_CPUTIME_ID) - cpu_now);
+    const enum thinned_kind kind = sample_current_thread(info, context, cpu_now);
+    const int64_t used = jp_clock_nanos(CLOCK_THREAD_CPUTIME_ID) - cpu_now;
+    cost_add_cpu(used);
+    budget_charge(kind, used);
     errno = interrupted_errno;
 }

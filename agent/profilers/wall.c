@@ -2,6 +2,7 @@
 #include "jvm/jvm.h"
 #include "jvm/virtual_threads.h"
 #include "jvmpulse/clock.h"
+#include "profilers/budget.h"
 #include "profilers/sampler.h"
 #include "profilers/sampling.h"
 #include "profilers/wall_round.h"
@@ -23,7 +24,7 @@ static int64_t last_round;
  */
 static int64_t next_round(unsigned *seed)
 {
-    const double factor = 0.8 + 0.4 * rand_r(seed) / RAND_MAX;
+    const double factor = (0.8 + 0.4 * rand_r(seed) / RAND_MAX) * (double)budget_factor(THIN_WALL);
     const int64_t now = jp_monotonic_nanos();
     return JP_MAX(last_round + (int64_t)(factor * (double)period), now + (now - last_round));
 }
@@ -32,12 +33,16 @@ static int64_t next_round(unsigned *seed)
 static void sample(JNIEnv *jni)
 {
     unsigned seed = (unsigned)jp_monotonic_nanos();
+    int64_t cpu_before = jp_clock_nanos(CLOCK_THREAD_CPUTIME_ID);
     while (period) {
         if (!wait_until(&period_changed, &lock, next_round(&seed)) && period) {
             /* The weight is the time that really passed, however late this round is. */
             const int64_t now = jp_monotonic_nanos();
             wall_round(jni, now - last_round);
             last_round = now;
+            const int64_t cpu = jp_clock_nanos(CLOCK_THREAD_CPUTIME_ID);
+            budget_charge(THIN_WALL, cpu - cpu_before);
+            cpu_before = cpu;
         }
     }
 }

@@ -16,13 +16,15 @@
     for (const struct profiler *const *next = profilers, *(name); ((name) = *next); next++)
 
 enum {
-    LOCAL_REFERENCES = 64
+    LOCAL_REFERENCES = 64,
+    TICK_MS = 1000
 };
 
 /* The window thread's own, once `phase` has left PHASE_STARTING. */
 static const struct options *settings;
 static struct schedule schedule;
 static bool stopped;
+static int64_t next_tick;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t changed;
@@ -105,6 +107,7 @@ static void apply_settings(JNIEnv *jni, const struct options *options)
 {
     settings = options;
     schedule_configure(&schedule, options);
+    next_tick = deadline_in(TICK_MS);
     FOR_EACH_PROFILER (profiler) {
         const bool pushed = enter_frame(jni);
         if (profiler->start)
@@ -269,7 +272,16 @@ static int64_t next_deadline(JNIEnv *jni)
 {
     const int64_t next_look = identity_refresh(jni);
     const int64_t window_end = schedule_remaining(&schedule, now());
-    return deadline_in(JP_MIN(next_look, window_end));
+    const int64_t deadline = deadline_in(JP_MIN(next_look, window_end));
+    return JP_MIN(deadline, next_tick);
+}
+
+static void tick(void)
+{
+    next_tick = deadline_in(TICK_MS);
+    FOR_EACH_PROFILER (profiler)
+        if (profiler->tick)
+            profiler->tick();
 }
 
 static void run(void *unused)
@@ -289,6 +301,8 @@ static void run(void *unused)
             ship_window(jni, schedule_cut(&schedule, now(), false));
         if (atomic_exchange(&hurried, false) && !stopped)
             ship_early(jni);
+        if (!stopped && jp_monotonic_nanos() >= next_tick)
+            tick();
         if (change)
             carry_out(jni, change);
     }

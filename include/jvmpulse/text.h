@@ -25,3 +25,5 @@ char *jp_cut_line(char **rest);
 int jp_parse_duration(const char *text, int64_t *nanos);
 /* "512k", "32MB", "10GiB" (all base 1024), or plain bytes. */
 int jp_parse_size(const char *text, int64_t *bytes);
+/* "2%" or "0.5 %", in hundredths of a percent. */
+int jp_parse_percent(const char *text, int64_t *hundredths);

@@ -68,6 +68,7 @@ export interface AgentStatus extends Stamped {
   off?: Record<string, string>;
   warnings?: string[];
   dropped?: Record<string, number>;
+  thinned?: Record<string, number>;
   patterns?: { pattern: string; matched: number }[];
   agentCpuNanos?: number;
   agentMemoryBytes?: number;

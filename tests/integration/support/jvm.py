@@ -19,6 +19,7 @@ from support.paths import AGENT
 from support.waiting import wait_until
 
 _MEASUREMENT = re.compile(r"^([\w.\-]+)=(.*)$", re.M)
+_CHOSEN_RATE = re.compile(r"\b(cpu|wall|alloc)=\d")
 _CRASH_LOG_LINES = 80
 
 
@@ -161,6 +162,8 @@ class Java:
         command.append(f"-Djava.library.path={harness.native_folder()}")
         if options is not None:
             command.append(agent_flag(options))
+        if _CHOSEN_RATE.search(options or ""):  # A test that chooses a rate is to get it.
+            env = {"JVMPULSE_BUDGET": "off", **(env or {})}
         command += [*jvm_flags, workload if "." in workload else f"{harness.PACKAGE}.{workload}"]
         command += [str(arg) for arg in args]
         jvm = Jvm(command, cwd or Path(tempfile.mkdtemp(prefix="jvm-", dir=self._scratch)), env)

@@ -5,6 +5,7 @@ ship_units = {
     '../../../agent/support/cost.c',
   ),
   'schedule': files('../../../agent/ship/schedule.c'),
+  'thinning': files('../../../agent/profilers/thinning.c'),
   'windows': status_sources + files(
     '../../../agent/ship/schedule.c',
     '../../../agent/ship/windows.c',

@@ -67,7 +67,7 @@ export function agentCpuShare({ agentStatus, firstMillis }: Process): number | u
 
 /** Everything that makes this process's data less than was asked for. */
 export function problems(status: AgentStatus | undefined): string[] {
-  const { warnings = [], off = {}, dropped = {}, patterns = [] } = status ?? {};
+  const { warnings = [], off = {}, dropped = {}, thinned = {}, patterns = [] } = status ?? {};
   const unmatched = patterns.filter(
     ({ pattern, matched }) => !matched && !warnings.some((warning) => warning.includes(pattern)),
   );
@@ -76,6 +76,9 @@ export function problems(status: AgentStatus | undefined): string[] {
     ...Object.entries(off).map(([feature, reason]) => `${feature} is off: ${reason}`),
     ...Object.entries(dropped).flatMap(([what, amount]) =>
       amount > 0 ? [`Dropped ${what}: ${count(amount)}`] : [],
+    ),
+    ...Object.entries(thinned).map(
+      ([kind, factor]) => `${kind} is sampled ${count(factor)} times less often, to keep the budget`,
     ),
     ...unmatched.map(({ pattern }) => `No method matches ${pattern}`),
   ];
