@@ -1,24 +1,91 @@
 """The programs that the benchmark runs. To add one, add a function to WORKLOADS."""
 
-from collections.abc import Callable, Sequence
+import subprocess
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from support import harness, javac, jdks
 from support.jdks import Jdk
+from support.paths import CACHE, ROOT
+
+Figures = dict[str, float]
+# The numbers that a run printed as key=value, and `launchNanoTime`, `elapsed`, `cpu` and `peakMib`.
+Readings = Mapping[str, float]
+# Takes an empty folder for the run's output, and JVM flags.
+Command = Callable[[Path, Sequence[str]], Sequence[str]]
+
+ELAPSED = "elapsed (s)"
+WORK = "work alone (s)"
+MEMORY = "peak RSS (MiB)"
+DISTURBANCE = "gaps and other threads (% of a core)"
+START_UP = "time to main (ms)"
+THROUGHPUT = "requests a second"
+TAIL = "p99 (ms)"
+
+
+def whole_process(readings: Readings) -> Figures:
+    work = {WORK: readings["workNanos"] / 1e9} if "workNanos" in readings else {}
+    return work | {
+        ELAPSED: readings["elapsed"],
+        "CPU (s)": readings["cpu"],
+        MEMORY: readings["peakMib"],
+    }
 
 
 @dataclass(frozen=True)
 class Workload:
     title: str
     timed_method: str
-    # Takes an empty folder for the run's output, and JVM flags. The command does a fixed amount
-    # of work.
-    command: Callable[[Path, Sequence[str]], Sequence[str]]
+    command: Command
     jdk: Jdk
-    baseline: str = "bare"  # The setup that the others are compared with.
+    figures: Callable[[Readings], Figures] = whole_process
     kinds: Sequence[str] = ("cpu", "wall", "alloc")  # The profiles that a run must yield.
+    rounds: int = 6
+
+
+def harness_command(jdk: Jdk, name: str, *args: object) -> Command:
+    java = [str(jdk.java), "-cp", harness.classpath(jdk)]
+    java.append(f"-Djava.library.path={harness.native_folder()}")
+    return lambda output, flags: [*java, *flags, f"{harness.PACKAGE}.{name}", *map(str, args)]
+
+
+def disturbance(readings: Readings) -> Figures:
+    one_percent = readings["measuredMillis"] * 1e4
+    gaps, others = readings["gapNanos"] / one_percent, readings["otherThreadsNanos"] / one_percent
+    return {
+        DISTURBANCE: gaps + others,
+        "gaps (% of a core)": gaps,
+        "other threads (% of a core)": others,
+        MEMORY: readings["peakMib"],
+    }
+
+
+def busy_and_idle(idle: int, jdk: Jdk, scratch: Path) -> Workload:
+    return Workload(
+        f"one busy thread 60 frames deep and {idle:,} idle ones",
+        f"{harness.PACKAGE}.bench.BusyAndIdle.gapsDuring",
+        harness_command(jdk, "bench.BusyAndIdle", idle, 20),
+        jdk,
+        disturbance,
+        kinds=("cpu", "wall"),
+    )
+
+
+def start_up(jdk: Jdk, scratch: Path) -> Workload:
+    return Workload(
+        "a program of one line",
+        f"{harness.PACKAGE}.bench.FirstLine.main",
+        harness_command(jdk, "bench.FirstLine"),
+        jdk,
+        lambda readings: {
+            START_UP: (readings["mainNanoTime"] - readings["launchNanoTime"]) / 1e6,
+            "time to exit (ms)": readings["elapsed"] * 1e3,
+        },
+        kinds=(),
+        rounds=30,
+    )
 
 
 def compile_java_xml(jdk: Jdk, scratch: Path) -> Workload:
@@ -31,16 +98,47 @@ def compile_java_xml(jdk: Jdk, scratch: Path) -> Workload:
     )
 
 
-def harness_command(jdk: Jdk, name: str, *args: str) -> Callable[[Path, Sequence[str]], list[str]]:
-    java = [str(jdk.java), "-cp", harness.classpath(jdk)]
-    return lambda output, flags: [*java, *flags, f"{harness.PACKAGE}.{name}", *args]
+def http_service(jdk: Jdk, scratch: Path) -> Workload:
+    return Workload(
+        "an HTTP service under four connections",
+        f"{harness.PACKAGE}.bench.HttpService.answer",
+        harness_command(jdk, "bench.HttpService"),
+        jdk,
+        lambda seen: {THROUGHPUT: seen["requestsPerSecond"], TAIL: seen["p99Nanos"] / 1e6},
+    )
+
+
+def spark_job(jdk: Jdk, scratch: Path) -> Workload:
+    spark, classes, jar = CACHE / "spark", scratch / "classes", scratch / "job.jar"
+    sources = (ROOT / "examples/spark/job").glob("*.java")
+    compiling = [jdk.javac, "-proc:none", "-cp", spark / "jars/*", "-d", classes, *sources]
+    subprocess.run(list(map(str, compiling)), check=True)
+    subprocess.run([jdk.home / "bin/jar", "cf", jar, "-C", classes, "."], check=True)
+    submit = ["env", f"JAVA_HOME={jdk.home}", f"SPARK_HOME={spark}", "SPARK_LOCAL_IP=127.0.0.1"]
+    submit += [str(spark / "bin/spark-submit"), "--master=local[2]"]
+    submit += ["--conf=spark.ui.enabled=false", "--class=job.SkewedJob"]
+    return Workload(
+        "the Spark example's job, in one JVM",
+        "job.Scramble.call",
+        lambda _, flags: [*submit, "--driver-java-options", " ".join(flags), str(jar), "300000"],
+        jdk,
+    )
+
+
+def allocation(jdk: Jdk, scratch: Path) -> Workload:
+    return Workload(
+        "one thread that only allocates",
+        f"{harness.PACKAGE}.bench.Garbage.main",
+        harness_command(jdk, "bench.Garbage", 40_000_000),
+        jdk,
+    )
 
 
 def hot_lock(lock: str, jdk: Jdk, scratch: Path) -> Workload:
     return Workload(
         f"four threads taking turns at one short {lock} lock",
         f"{harness.PACKAGE}.HotLock.contend",
-        harness_command(jdk, "HotLock", lock, "5000000"),
+        harness_command(jdk, "HotLock", lock, 3_000_000),
         jdk,
         kinds=("cpu", "wall", "lock"),
     )
@@ -52,14 +150,19 @@ def virtual_threads(jdk: Jdk, scratch: Path) -> Workload:
     return Workload(
         "a million virtual threads",
         f"{harness.PACKAGE}.ManyVirtualThreads.main",
-        harness_command(jdk, "ManyVirtualThreads", "1000000"),
+        harness_command(jdk, "ManyVirtualThreads", 1_000_000),
         jdk,
-        baseline="empty-agent",
     )
 
 
 WORKLOADS: dict[str, Callable[[Jdk, Path], Workload]] = {
+    "idle-200": partial(busy_and_idle, 200),
+    "idle-2000": partial(busy_and_idle, 2000),
+    "start-up": start_up,
     "javac": compile_java_xml,
+    "http": http_service,
+    "spark": spark_job,
+    "allocation": allocation,
     "hot-monitor": partial(hot_lock, "monitor"),
     "hot-reentrant-lock": partial(hot_lock, "reentrant"),
     "virtual-threads": virtual_threads,
