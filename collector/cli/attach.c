@@ -23,7 +23,7 @@ static const char usage[] =
     "again changes the options given and keeps the others.\n\n"
     "Options:\n"
     "  --stop               stop profiling, restore timed methods and send the last records\n"
-    "  --agent FILE         the library to load (the one beside this program)\n"
+    "  --agent FILE         the library to load (the one installed with this program)\n"
     "  --timeout DURATION   how long to wait for the JVM (30s)\n\n"
     "Examples:\n"
     "  jvmpulse attach 1234 collector=http://127.0.0.1:4747\n"

@@ -68,7 +68,8 @@ void print_query_help(const struct query_command *command)
             print_flag(flag->name, flag->placeholder, flag->help);
     }
     print_flag("output", "FILE", "write here instead of to stdout");
-    fputs(REMOTE_HELP, stdout);
+    print_flag("token-file", "FILE", TOKEN_FILE_HELP);
+    print_flag("ca-file", "FILE", CA_FILE_HELP);
     print_formats(command->bit);
     printf("Keys: service, host, process, appId, role, executor, pod, container, run, "
            "label.KEY%s.\n\nExamples:\n",

@@ -25,7 +25,8 @@ static const char usage[] =
     "Usage: jvmpulse import FILE... --to URL\n\n"
     "Sends files written by the agent, plain or gzip, to a collector; - is stdin. A record that\n"
     "the collector already has changes nothing, so an import can safely be repeated.\n\n"
-    "Options:\n" REMOTE_HELP "\n"
+    "Options:\n"
+    "  --to URL              the collector\n" REMOTE_HELP "\n"
     "Examples:\n"
     "  jvmpulse import jvmpulse-*.jsonl --to http://127.0.0.1:4747\n"
     "  ssh worker7 cat /var/log/app.jsonl.gz | jvmpulse import - --to http://127.0.0.1:4747\n";

@@ -51,7 +51,12 @@ int main(int argc, char **argv)
         print_usage(stderr);
         return EXIT_WRONG_CALL;
     }
-    if (is_help_flag(argv[1]) || strcmp(argv[1], "help") == 0) {
+    const bool is_help_command = strcmp(argv[1], "help") == 0;
+    if (is_help_command && argc > 2 && argv[2][0] != '-' && strcmp(argv[2], "help") != 0) {
+        static char help_flag[] = "--help";
+        argv[1] = argv[2];
+        argv[2] = help_flag;
+    } else if (is_help_command || is_help_flag(argv[1])) {
         print_usage(stdout);
         return EXIT_SUCCESS;
     }

@@ -19,9 +19,11 @@ enum {
     }
 #define REMOTE_FLAGS \
     REMOTE_FLAG("token-file", REMOTE_FLAG_TOKEN_FILE), REMOTE_FLAG("ca-file", REMOTE_FLAG_CA_FILE)
-#define REMOTE_HELP                                                                       \
-    "  --token-file FILE     the collector's token; JVMPULSE_TOKEN can hold it instead\n" \
-    "  --ca-file FILE        trust these certificates instead of the system's\n"
+#define TOKEN_FILE_HELP "the collector's token; JVMPULSE_TOKEN can hold it instead"
+#define CA_FILE_HELP "trust these certificates instead of the system's"
+#define REMOTE_HELP                                 \
+    "  --token-file FILE     " TOKEN_FILE_HELP "\n" \
+    "  --ca-file FILE        " CA_FILE_HELP "\n"
 
 /* 0 for the name of any other flag. */
 int remote_flag_find(const char *name);

@@ -21,7 +21,7 @@ static const char usage[] =
     "It needs no collector, and exits with COMMAND's exit code.\n\nOptions:\n"
     "  --options OPTIONS   the agent's, as key=value,key=value; repeatable\n"
     "  --report FILE       the HTML file to write (jvmpulse-DATE-TIME-PID.html)\n"
-    "  --agent FILE        the library to load (the one beside this program)\n\nExamples:\n"
+    "  --agent FILE        the library to load (the one installed with this program)\n\nExamples:\n"
     "  jvmpulse run -- java -jar app.jar\n"
     "  jvmpulse run --options 'cpu=1ms,methods=com.acme.Dao.*' -- java -jar app.jar\n"
     "  jvmpulse run --report tests.html -- mvn test\n";
