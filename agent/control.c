@@ -2,6 +2,7 @@
 
 #include "jvm/identity.h"
 #include "jvm/jvm.h"
+#include "jvm/sigterm.h"
 #include "jvm/threads.h"
 #include "options.h"
 #include "profilers/profiler.h"
@@ -56,7 +57,7 @@ static void JNICALL on_vm_death(jvmtiEnv *env, JNIEnv *jni)
 static bool watch_life_cycle(void)
 {
     /* A cluster manager may follow with SIGKILL before the shutdown hooks are done. */
-    threads_at_sigterm(windows_hurry);
+    sigterm_listen(windows_hurry);
     const jvmtiEventCallbacks callbacks = {.VMInit = on_vm_init, .VMDeath = on_vm_death};
     jvmtiEnv *env = jvm_listen_shared(NULL, &callbacks);
     return jvm_enable(env, JVMTI_EVENT_VM_DEATH, true) &&

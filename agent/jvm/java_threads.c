@@ -2,15 +2,15 @@
 #include "jvm/existing_threads.h"
 #include "jvm/jvm.h"
 #include "jvm/natives.h"
-#include "jvm/task_names.h"
+#include "jvm/sigterm.h"
 #include "jvm/thread_labels.h"
+#include "jvm/thread_tasks.h"
 #include "jvm/threads.h"
 #include "jvmpulse/clock.h"
 #include "stacks/native/native.h"
 #include "support/cost.h"
 #include "support/status.h"
 
-#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -21,8 +21,6 @@
 #define BORROWED ((jthread)&thread_registry)
 
 static jvmtiEnv *threads_env;
-static task_end_listener *_Atomic task_end_listeners[TASK_ACCOUNTS];
-static void (*_Atomic sigterm_listener)(void);
 
 jthread thread_borrow(struct thread *thread)
 {
@@ -61,49 +59,6 @@ static void replace_reference(JNIEnv *jni, struct thread *thread, jthread java)
         (*jni)->DeleteGlobalRef(jni, former);
 }
 
-void threads_at_task_end(enum task_account account, task_end_listener *listener)
-{
-    task_end_listeners[account] = listener;
-}
-
-/* Left until a task is seen: the class is then in use, so looking it up initialises nothing. */
-static void find_idle_methods(JNIEnv *jni)
-{
-    static _Atomic bool tried;
-    if (tried)
-        return;
-    jclass pool = (*jni)->FindClass(jni, "java/util/concurrent/ThreadPoolExecutor");
-    if (!jvm_clear_exception(jni)) {
-        pool_idle_methods[0] =
-            (uintptr_t)(*jni)->GetMethodID(jni, pool, "getTask", "()Ljava/lang/Runnable;");
-        jvm_clear_exception(jni);
-        pool_idle_methods[1] = (uintptr_t)(*jni)->GetMethodID(
-            jni, pool, "processWorkerExit", "(Ljava/util/concurrent/ThreadPoolExecutor$Worker;Z)V");
-        jvm_clear_exception(jni);
-        (*jni)->DeleteLocalRef(jni, pool);
-    }
-    tried = true;
-}
-
-static void change_task(JNIEnv *jni, struct thread *thread, const char *next_name)
-{
-    struct spark_task next;
-    const bool has_next = spark_task_parse(next_name, &next);
-    if (has_next)
-        find_idle_methods(jni);
-
-    char name[THREAD_NAME_SIZE];
-    thread_name(thread, name);
-    struct spark_task former;
-    if (thread->jni != jni || !spark_task_parse(name, &former))
-        return;
-    for (int i = 0; i < TASK_ACCOUNTS; i++) {
-        task_end_listener *listener = task_end_listeners[i];
-        if (listener)
-            listener(thread, jni, !has_next || next.stage != former.stage);
-    }
-}
-
 static void read_name(JNIEnv *jni, struct thread *thread, jthread java)
 {
     jvmtiThreadInfo info;
@@ -111,26 +66,11 @@ static void read_name(JNIEnv *jni, struct thread *thread, jthread java)
         return;
     char name[THREAD_NAME_SIZE];
     thread_name_fit(info.name, name);
-    change_task(jni, thread, name);
+    thread_tasks_note_rename(jni, thread, name);
     threads_rename(thread, name);
     jvm_free(info.name);
     (*jni)->DeleteLocalRef(jni, info.thread_group);
     (*jni)->DeleteLocalRef(jni, info.context_class_loader);
-}
-
-void threads_at_sigterm(void (*listener)(void))
-{
-    sigterm_listener = listener;
-}
-
-/* The JDK runs a signal's Java handler on a new thread, which it names after the signal. */
-static void notice_sigterm(struct thread *thread)
-{
-    char name[THREAD_NAME_SIZE];
-    thread_name(thread, name);
-    void (*listener)(void) = sigterm_listener;
-    if (listener && strcmp(name, "SIGTERM handler") == 0)
-        listener();
 }
 
 static void JNICALL on_thread_start(jvmtiEnv *env, JNIEnv *jni, jthread java)
@@ -142,7 +82,7 @@ static void JNICALL on_thread_start(jvmtiEnv *env, JNIEnv *jni, jthread java)
     read_name(jni, thread, java);
     replace_reference(jni, thread, (*jni)->NewGlobalRef(jni, java));
     (*env)->SetThreadLocalStorage(env, java, thread);
-    notice_sigterm(thread);
+    sigterm_note_thread_start(thread);
 }
 
 static void JNICALL on_thread_end(jvmtiEnv *env, JNIEnv *jni, jthread java)

@@ -84,17 +84,6 @@ void threads_load(void);
 /* Tells whether threads can be followed. */
 bool threads_start(JNIEnv *jni);
 
-/* What is gathered over time, and so must be recorded before a thread takes up another task. */
-enum task_account {
-    ACCOUNT_WALL,
-    ACCOUNT_ALLOCATION,
-    TASK_ACCOUNTS
-};
-
-/* Called on a thread that is about to lose the name of a Spark task. */
-typedef void task_end_listener(struct thread *thread, JNIEnv *jni, bool stage_changes);
-void threads_at_task_end(enum task_account account, task_end_listener *listener);
-
 /* Lends the Thread object, or returns NULL if there is none. For one borrower at a time. */
 jthread thread_borrow(struct thread *thread);
 void thread_return(JNIEnv *jni, struct thread *thread, jthread java);
@@ -116,6 +105,3 @@ static inline clockid_t thread_cpu_clock(pid_t tid)
 {
     return (clockid_t)(~(uint32_t)tid << 3 | 6);
 }
-
-/* `listener` runs when the JVM gets SIGTERM, before any shutdown hook. */
-void threads_at_sigterm(void (*listener)(void));

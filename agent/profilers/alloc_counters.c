@@ -5,6 +5,7 @@
 #include "profilers/alloc_counters.h"
 
 #include "jvm/jvm.h"
+#include "jvm/thread_tasks.h"
 #include "jvm/threads.h"
 #include "jvm/vm_structs.h"
 

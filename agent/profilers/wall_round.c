@@ -6,6 +6,7 @@
 
 #include "jvm/flink_waits.h"
 #include "jvm/jvm.h"
+#include "jvm/thread_tasks.h"
 #include "jvm/virtual_threads.h"
 #include "jvmpulse/clock.h"
 #include "profilers/sampler.h"
