@@ -61,13 +61,12 @@ static pid_t tid_of(const struct layout *layout, const char *java_thread)
 /* Measured on the calling thread, whose id also proves it. */
 static bool find_layout(JNIEnv *jni, struct layout *layout)
 {
-    jclass class = (*jni)->FindClass(jni, "java/lang/Thread");
-    layout->eetop = class ? (*jni)->GetFieldID(jni, class, "eetop", "J") : NULL;
+    layout->eetop = jvm_thread_field(jni);
     layout->os_thread = vm_offset("JavaThread", "_osthread");
     if (layout->os_thread < 0)
         layout->os_thread = vm_offset("Thread", "_osthread");
     layout->tid = vm_offset("OSThread", "_thread_id");
-    if (jvm_clear_exception(jni) || layout->os_thread < 0 || layout->tid < 0)
+    if (!layout->eetop || layout->os_thread < 0 || layout->tid < 0)
         return false;
 
     const char *own = jvm_own_thread(jni);

@@ -151,12 +151,18 @@ JNIEnv *jvm_join(const char *name)
     return jni;
 }
 
-const char *jvm_own_thread(JNIEnv *jni)
+jfieldID jvm_thread_field(JNIEnv *jni)
 {
     jclass class = (*jni)->FindClass(jni, "java/lang/Thread");
     jfieldID eetop = class ? (*jni)->GetFieldID(jni, class, "eetop", "J") : NULL;
+    return jvm_clear_exception(jni) ? NULL : eetop;
+}
+
+const char *jvm_own_thread(JNIEnv *jni)
+{
+    jfieldID eetop = jvm_thread_field(jni);
     jthread current = NULL;
-    if (jvm_clear_exception(jni) || (*plain_env)->GetCurrentThread(plain_env, &current))
+    if (!eetop || (*plain_env)->GetCurrentThread(plain_env, &current))
         return NULL;
     return (const char *)(intptr_t)(*jni)->GetLongField(jni, current, eetop);
 }

@@ -55,6 +55,9 @@ void jvm_prepare_joining(JNIEnv *jni);
 /* Makes the calling thread one of the JVM's own daemons. NULL if the JVM refuses. */
 JNIEnv *jvm_join(const char *name);
 
+/* Thread.eetop, the long that holds the address of HotSpot's JavaThread, or NULL. */
+jfieldID jvm_thread_field(JNIEnv *jni);
+
 /* HotSpot's JavaThread for the calling thread, or NULL. */
 const char *jvm_own_thread(JNIEnv *jni);
 

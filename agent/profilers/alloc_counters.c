@@ -83,24 +83,13 @@ static void JNICALL on_thread_end(jvmtiEnv *env, JNIEnv *jni, jthread java)
     pthread_mutex_unlock(&lock);
 }
 
-/* The address of the JVM's structure for the calling thread, or 0. */
-static intptr_t own_structure(JNIEnv *jni)
-{
-    jthread java = NULL;
-    jclass class = (*jni)->FindClass(jni, "java/lang/Thread");
-    jfieldID address = class ? (*jni)->GetFieldID(jni, class, "eetop", "J") : NULL;
-    if (jvm_clear_exception(jni) || (*jvm_env())->GetCurrentThread(jvm_env(), &java))
-        return 0;
-    return (intptr_t)(*jni)->GetLongField(jni, java, address);
-}
-
 static bool find_layout(JNIEnv *jni)
 {
     const int retired = vm_offset("Thread", "_allocated_bytes");
     const int buffer = vm_offset("Thread", "_tlab");
     const int start = vm_offset("ThreadLocalAllocBuffer", "_start");
     const int top = vm_offset("ThreadLocalAllocBuffer", "_top");
-    const intptr_t structure = own_structure(jni);
+    const intptr_t structure = (intptr_t)jvm_own_thread(jni);
     if (retired < 0 || buffer < 0 || start < 0 || top < 0 || !structure)
         return false;
     const ptrdiff_t base = structure - (intptr_t)jni;

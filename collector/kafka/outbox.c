@@ -81,20 +81,12 @@ const char *outbox_waiting_type(struct outbox *outbox, int queue)
     return waiting ? outbox->queues[queue].type : NULL;
 }
 
-static int64_t used_bytes(struct connection *connection)
-{
-    return connection_run(connection,
-                          "SELECT (page_count - freelist_count) * page_size"
-                          " FROM pragma_page_count, pragma_freelist_count, pragma_page_size",
-                          "");
-}
-
 static void publish_gauges(struct outbox *outbox)
 {
     int64_t records = 0;
     for (int i = 0; i < outbox->queue_count; i++)
         records += outbox->queues[i].records;
-    const int64_t bytes = used_bytes(&outbox->connection);
+    const int64_t bytes = connection_used_bytes(&outbox->connection);
     struct jp_error ignored;
     if (connection_finish(&outbox->connection, &ignored) == 0)
         outbox->tally->outbox_bytes = (uint64_t)bytes;
@@ -195,7 +187,7 @@ bool outbox_pack(const struct jp_buffer *lines, struct outbox_chunk *chunk)
 static void make_room(struct outbox *outbox, int64_t *dropped)
 {
     struct connection *connection = &outbox->connection;
-    int64_t excess = used_bytes(connection) - outbox->max_bytes;
+    int64_t excess = connection_used_bytes(connection) - outbox->max_bytes;
     if (excess <= 0)
         return;
     excess += JP_MIN(outbox->max_bytes / 16, INT64_C(4) << 20); /* Spares the next batches. */

@@ -169,6 +169,14 @@ int64_t connection_database_bytes(struct connection *connection)
         connection, "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size", "");
 }
 
+int64_t connection_used_bytes(struct connection *connection)
+{
+    return connection_run(connection,
+                          "SELECT (page_count - freelist_count) * page_size"
+                          " FROM pragma_page_count, pragma_freelist_count, pragma_page_size",
+                          "");
+}
+
 int64_t connection_file_bytes(struct connection *connection)
 {
     sqlite3_file *file = NULL;

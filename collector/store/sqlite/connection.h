@@ -65,6 +65,8 @@ json_t *connection_unpack_json(struct connection *connection, sqlite3_stmt *row,
 /* The database's size as this connection sees it, and the size of its file, which follows later. */
 int64_t connection_database_bytes(struct connection *connection);
 int64_t connection_file_bytes(struct connection *connection);
+/* The database's size without its free pages. */
+int64_t connection_used_bytes(struct connection *connection);
 
 /*
  * Grows the file to hold the open transaction, or fails. Without that, a full disk could leave a

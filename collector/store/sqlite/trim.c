@@ -5,14 +5,6 @@
 /* Batches wait for as long as a step takes. */
 #define STEP_NANOS (50 * JP_NANOS_PER_MILLI)
 
-static int64_t used_bytes(struct connection *connection)
-{
-    return connection_run(connection,
-                          "SELECT (page_count - freelist_count) * page_size"
-                          " FROM pragma_page_count, pragma_freelist_count, pragma_page_size",
-                          "");
-}
-
 /* Returns 0 if no record was made before that time. */
 static int64_t find_oldest(struct connection *connection, int64_t before_millis)
 {
@@ -33,7 +25,8 @@ struct trim_step trim_records(struct connection *connection, int64_t oldest_mill
                               int64_t max_bytes, uint64_t max_records)
 {
     struct trim_step step = {0};
-    if (find_oldest(connection, oldest_millis) == 0 && used_bytes(connection) <= max_bytes)
+    if (find_oldest(connection, oldest_millis) == 0 &&
+        connection_used_bytes(connection) <= max_bytes)
         return step;
 
     connection_execute(connection, "BEGIN IMMEDIATE");
@@ -41,7 +34,8 @@ struct trim_step trim_records(struct connection *connection, int64_t oldest_mill
     while (!step.unfinished) {
         if (remove_oldest(connection, oldest_millis))
             step.removed_for_age++;
-        else if (used_bytes(connection) > max_bytes && remove_oldest(connection, INT64_MAX))
+        else if (connection_used_bytes(connection) > max_bytes &&
+                 remove_oldest(connection, INT64_MAX))
             step.removed_for_size++;
         else
             break;
