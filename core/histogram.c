@@ -78,16 +78,14 @@ int jp_histogram_merge(struct jp_histogram *into, const struct jp_histogram *fro
     return 0;
 }
 
-int jp_histogram_add(struct jp_histogram *histogram, int32_t index, uint64_t count)
-{
-    const struct jp_histogram bucket = {JP_HISTOGRAM_SCALE, index, count > 0, 0, &count};
-    return jp_histogram_merge(histogram, &bucket);
-}
-
 int jp_histogram_record(struct jp_histogram *histogram, int64_t nanos)
 {
-    if (nanos > 0)
-        return jp_histogram_add(histogram, jp_histogram_index(nanos), 1);
+    if (nanos > 0) {
+        uint64_t count = 1;
+        const struct jp_histogram bucket = {JP_HISTOGRAM_SCALE, jp_histogram_index(nanos), 1, 0,
+                                            &count};
+        return jp_histogram_merge(histogram, &bucket);
+    }
     histogram->zero_count = add_counts(histogram->zero_count, 1);
     return 0;
 }

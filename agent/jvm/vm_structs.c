@@ -60,12 +60,6 @@ int vm_size(const char *type)
     return size ? (int)*size : -1;
 }
 
-int vm_constant(const char *name, int otherwise)
-{
-    const int32_t *value = find("IntConstant", "NameOffset", name, NULL, "ValueOffset");
-    return value ? *value : otherwise;
-}
-
 void *vm_flag(const char *name, bool *is_default)
 {
     const char *type = vm_size("JVMFlag") > 0 ? "JVMFlag" : "Flag";

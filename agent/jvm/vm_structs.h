@@ -16,8 +16,5 @@ void *vm_static(const char *type, const char *field);
 /* The size of a type, or -1. */
 int vm_size(const char *type);
 
-/* The value of an integer constant, or `otherwise`. */
-int vm_constant(const char *name, int otherwise);
-
 /* The address of a -XX flag's value, or NULL. `is_default` tells that nobody has set it. */
 void *vm_flag(const char *name, bool *is_default);

@@ -32,8 +32,6 @@ int32_t jp_histogram_index(int64_t nanos);
 
 /* These return 0 or -ENOMEM, and change nothing on failure. Counts stop at INT64_MAX. */
 int jp_histogram_record(struct jp_histogram *histogram, int64_t nanos);
-/* `index` is a bucket at JP_HISTOGRAM_SCALE. */
-int jp_histogram_add(struct jp_histogram *histogram, int32_t index, uint64_t count);
 /* The result has the coarser of the two scales. */
 int jp_histogram_merge(struct jp_histogram *into, const struct jp_histogram *from);
 

@@ -8,7 +8,6 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define JP_RECORD_SCHEMA 1
 #define JP_RECORD_MAX_BYTES ((size_t)64 << 20)
 /* The field that marks a record whose process had yet to learn its appId or service. */
 #define JP_IDENTITY_PENDING "identityPending"

@@ -21,7 +21,7 @@ export interface Timeline {
 }
 
 /** A chosen range is shown amid its surroundings, so that it can be widened as well as narrowed. */
-export function timelineOf({ api, route }: Context, scope: Scope): Promise<Timeline> {
+function timelineOf({ api, route }: Context, scope: Scope): Promise<Timeline> {
   const [from, to] = scope.bounds;
   const query = { ...scope.query, ...measureQuery(route) };
   if (from !== undefined && to !== undefined) {

@@ -13,7 +13,7 @@ interface Named {
 
 export const fullName = ({ className, methodName }: Named): string => `${className}.${methodName}`;
 
-export const meanMillis = (row: MethodMinute): number | undefined =>
+const meanMillis = (row: MethodMinute): number | undefined =>
   row.count > 0 ? row.sumMs / row.count : undefined;
 
 export function methodName({ className, methodName }: Named): Child {
