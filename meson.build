@@ -27,6 +27,14 @@ jansson_dep = dependency('jansson')
 zlib_dep = dependency('zlib')
 curl_dep = dependency('libcurl')
 
+# Turns a custom target's NAME.proto into NAME.pb-c.c and NAME.pb-c.h.
+protoc_command = [
+  find_program('protoc-c', 'protoc'),
+  '--proto_path', '@CURRENT_SOURCE_DIR@',
+  '--c_out', '@OUTDIR@',
+  '@PLAINNAME@',
+]
+
 subdir('core')
 subdir('core/pprof')
 subdir('core/otlp')

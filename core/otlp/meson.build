@@ -2,12 +2,7 @@ otlp_schema = custom_target(
   'otlp-schema',
   input: 'otlp.proto',
   output: ['otlp.pb-c.c', 'otlp.pb-c.h'],
-  command: [
-    protoc,
-    '--proto_path', meson.current_source_dir(),
-    '--c_out', '@OUTDIR@',
-    '@PLAINNAME@',
-  ],
+  command: protoc_command,
 )
 
 # As sources, so that they are built against the same glibc as their user. It adds protobuf-c.

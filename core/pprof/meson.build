@@ -1,16 +1,10 @@
 protobuf_c_dep = dependency('libprotobuf-c')
-protoc = find_program('protoc-c', 'protoc')
 
 pprof_schema = custom_target(
   'pprof-schema',
   input: 'pprof.proto',
   output: ['pprof.pb-c.c', 'pprof.pb-c.h'],
-  command: [
-    protoc,
-    '--proto_path', meson.current_source_dir(),
-    '--c_out', '@OUTDIR@',
-    '@PLAINNAME@',
-  ],
+  command: protoc_command,
 )
 
 # The agent compiles these itself, as it may be built against another glibc.

@@ -1,15 +1,78 @@
 unit_deps = [cmocka_dep, core_dep, jansson_dep, zlib_dep, threads_dep]
 
-subdir('core')
-subdir('options')
-subdir('ship')
+status_sources = files('../../agent/support/secrets.c', '../../agent/support/status.c')
+cost_sources = files('../../agent/support/cost.c')
+
+# 'FOLDER/NAME' is the test in FOLDER/test_NAME.c, with the agent's sources that it needs.
+units = {
+  'bytecode/rewriter': bytecode_sources,
+  'cluster/cluster': files(
+    '../../agent/jvm/cluster.c',
+    '../../agent/jvm/container.c',
+    '../../agent/jvm/flink_config.c',
+  ),
+  'core/histogram': [],
+  'core/profile': [],
+  'core/quick_json': [],
+  'core/text': [],
+  'methods/pattern': files('../../agent/profilers/methods/pattern.c'),
+  'methods/tally': status_sources + cost_sources + files('../../agent/profilers/methods/tally.c'),
+  'metrics/cgroup': files(
+    '../../agent/profilers/metrics/cgroup.c',
+    '../../agent/profilers/metrics/procfs.c',
+  ),
+  'metrics/secrets': files('../../agent/support/secrets.c'),
+  'options/options': status_sources + files(
+    '../../agent/options.c',
+    '../../agent/options_table.c',
+  ),
+  'remote/overlay': status_sources + files(
+    '../../agent/remote/overlay.c',
+    '../../agent/remote/report.c',
+  ),
+  'ship/queue': status_sources + cost_sources + files(
+    '../../agent/ship/batch.c',
+    '../../agent/ship/queue.c',
+  ),
+  'ship/schedule': files('../../agent/ship/schedule.c'),
+  'ship/thinning': files('../../agent/profilers/thinning.c'),
+  'ship/windows': status_sources + cost_sources + files(
+    '../../agent/ship/schedule.c',
+    '../../agent/ship/windows.c',
+  ),
+  'stacks/names': files(
+    '../../agent/jvm/class_names.c',
+    '../../agent/jvm/thread_labels.c',
+  ),
+  'stacks/table': files(
+    '../../agent/jvm/task_names_sigsafe.c',
+    '../../agent/stacks/table.c',
+    '../../agent/stacks/table_sigsafe.c',
+  ),
+  'stacks/threads': files(
+    '../../agent/jvm/threads.c',
+    '../../agent/jvm/threads_sigsafe.c',
+  ),
+}
+
+foreach unit, sources : units
+  folder = fs.parent(unit)
+  name = fs.name(unit)
+  test(
+    name,
+    executable(
+      'test_' + name,
+      [folder / 'test_@0@.c'.format(name), sources],
+      include_directories: agent_inc,
+      dependencies: [unit_deps, jni_dep],
+    ),
+    suite: name in ['table', 'threads'] ? ['concurrent'] : [],
+    timeout: folder == 'stacks' ? 120 : 30,
+  )
+endforeach
+
 subdir('bytecode')
-subdir('methods')
-subdir('stacks')
 subdir('native')
-subdir('metrics')
-subdir('cluster')
 if get_option('collector')
   subdir('collector')
 endif
-subdir('remote')

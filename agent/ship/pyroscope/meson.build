@@ -4,5 +4,5 @@ agent_sources += custom_target(
   'pyroscope-schema',
   input: 'push.proto',
   output: ['push.pb-c.c', 'push.pb-c.h'],
-  command: [protoc, '--proto_path', meson.current_source_dir(), '--c_out', '@OUTDIR@', '@PLAINNAME@'],
+  command: protoc_command,
 )
