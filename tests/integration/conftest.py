@@ -6,6 +6,8 @@ import os
 import pytest
 
 from support import jdks
+from support.access import Secrets
+from support.clickhouse import ClickHouse
 from support.collector import Collector
 from support.jvm import Java
 
@@ -88,4 +90,25 @@ def collector(tmp_path_factory):
 def fresh_collector(tmp_path):
     """An empty collector for one test."""
     with Collector(tmp_path / "collector") as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def secrets(tmp_path_factory):
+    """Certificates and token files."""
+    return Secrets(tmp_path_factory.mktemp("secrets"))
+
+
+@pytest.fixture(scope="module")
+def encrypted(secrets, tmp_path_factory):
+    """A collector that needs tokens and TLS."""
+    flags = secrets.token_flags + secrets.tls_flags
+    with Collector(tmp_path_factory.mktemp("encrypted"), *flags) as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def clickhouse(tmp_path_factory):
+    """ClickHouse's current engine, for tests that are marked all_only."""
+    with ClickHouse(tmp_path_factory.mktemp("clickhouse")) as running:
         yield running

@@ -18,7 +18,6 @@ from support.access import (
     READ_TOKEN,
     WRONG_TOKEN,
     ForwardProxy,
-    Secrets,
     bearer,
 )
 from support.collector import Collector, jvmpulse
@@ -31,20 +30,8 @@ GUARDED += [("GET", "/metrics")]
 
 
 @pytest.fixture(scope="module")
-def secrets(tmp_path_factory):
-    return Secrets(tmp_path_factory.mktemp("secrets"))
-
-
-@pytest.fixture(scope="module")
 def guarded(secrets, tmp_path_factory):
     with Collector(tmp_path_factory.mktemp("guarded"), *secrets.token_flags) as running:
-        yield running
-
-
-@pytest.fixture(scope="module")
-def encrypted(secrets, tmp_path_factory):
-    flags = secrets.token_flags + secrets.tls_flags
-    with Collector(tmp_path_factory.mktemp("encrypted"), *flags) as running:
         yield running
 
 

@@ -11,7 +11,6 @@ from support.access import (
     READ_TOKEN,
     WRONG_TOKEN,
     ForwardProxy,
-    Secrets,
     bearer,
 )
 from support.collector import Collector
@@ -20,18 +19,6 @@ from support.receiver import Receiver
 from support.waiting import wait_until
 
 pytestmark = pytest.mark.one_jdk
-
-
-@pytest.fixture(scope="module")
-def secrets(tmp_path_factory):
-    return Secrets(tmp_path_factory.mktemp("secrets"))
-
-
-@pytest.fixture(scope="module")
-def encrypted(secrets, tmp_path_factory):
-    flags = secrets.token_flags + secrets.tls_flags
-    with Collector(tmp_path_factory.mktemp("encrypted"), *flags) as running:
-        yield running
 
 
 def start(java, options, **variables):

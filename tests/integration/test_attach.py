@@ -32,12 +32,6 @@ def start(java, *args, options=None, flags=()):
     return jvm
 
 
-def order(jvm, what="call"):
-    done = jvm.stdout.count("done ")
-    jvm.send_line(what)
-    jvm.wait_for_output(f"done {done + 1}.")
-
-
 def attach(pid, *args, code=0):
     done = jvmpulse("attach", pid, *args, check=False)
     assert done.returncode == code, done.stderr
@@ -75,7 +69,7 @@ def test_every_profiler_covers_what_existed_before(java):
     jvm = start(java, "churn")
     said = attach(jvm.pid, f"file=out.jsonl,cpu=2ms,wall=20ms,{FIRST},method_engine=events")
     assert "using probes" in said
-    order(jvm, "work")
+    jvm.order("work")
     attach(jvm.pid, "--stop")
     out = jvm.cwd / "out.jsonl"
     status = read_records(out, "AgentStatus")[-1]
@@ -96,17 +90,17 @@ def test_every_profiler_covers_what_existed_before(java):
 
 def test_attaching_again_changes_only_what_is_given(java, tmp_path):
     jvm = start(java, options=f"file=a.jsonl,service=shop,cpu=20ms,{FIRST}")
-    order(jvm)
+    jvm.order()
     copy = shutil.copy(AGENT, tmp_path / "other.so")
     attach(jvm.pid, f"{SECOND},label.zone=b", "--agent", copy)
-    order(jvm)
+    jvm.order()
     said = attach(jvm.pid, "cpu=5ms,wal=1s", code=2)
     assert "the nearest is 'wall'" in said
     assert "memory cannot change" in attach(jvm.pid, "memory=64m", code=2)
     attach(jvm.pid, "file=b.jsonl")
-    order(jvm)
+    jvm.order()
     attach(jvm.pid, "methods=")
-    order(jvm)
+    jvm.order()
     finish_undisturbed(jvm)
 
     # The workload calls each method once as it starts.
@@ -143,9 +137,9 @@ def test_many_rounds_count_nothing_twice_and_leak_nothing(java, collector):
     def run_round(number):
         destination = f"collector={collector.url}" + "/" * (number % 2)
         attach(jvm.pid, f"{destination},file=out.jsonl,service=rounds,{FIRST}")
-        order(jvm)
+        jvm.order()
         attach(jvm.pid, "--stop")
-        order(jvm)
+        jvm.order()
 
     def held():
         names = [path.read_text() for path in Path(f"/proc/{jvm.pid}/task").glob("*/comm")]
@@ -202,7 +196,7 @@ def test_jvm_in_other_namespaces_where_the_agent_is_not(jdk, tmp_path):
         pid = int(Path(f"/proc/{jvm.pid}/task/{jvm.pid}/children").read_text())
         assert not Path(f"/proc/{pid}/root{AGENT}").exists()
         attach(pid, f"file=out.jsonl,{FIRST}")
-        order(jvm)
+        jvm.order()
         attach(pid, "--stop")
         assert len(set(re.findall(r"\S+/libjvmpulse", Path(f"/proc/{pid}/maps").read_text()))) == 1
         left = {path.name for path in Path(f"/proc/{pid}/root/tmp").glob(".*")}

@@ -8,7 +8,6 @@ from urllib.parse import urlencode
 import pytest
 
 from support import applications, harness, pprof
-from support.clickhouse import ClickHouse
 from support.collector import Collector
 from support.jvm import read_records
 from support.records import NASTY, START, encode_stacks, record
@@ -112,15 +111,9 @@ def both(folder, store, *flags):
 
 
 @pytest.fixture(scope="module")
-def engine(tmp_path_factory):
-    with ClickHouse(tmp_path_factory.mktemp("clickhouse")) as running:
-        yield running
-
-
-@pytest.fixture(scope="module")
-def stores(engine, tmp_path_factory):
+def stores(clickhouse, tmp_path_factory):
     clusters = applications.spark() + applications.flink()
-    with both(tmp_path_factory.mktemp("stores"), engine.store()) as collectors:
+    with both(tmp_path_factory.mktemp("stores"), clickhouse.store()) as collectors:
         for collector in collectors:
             collector.post(FIRST_BATCH + clusters)
             outcome = post(collector, lines(SECOND_BATCH)).json
@@ -202,13 +195,13 @@ def test_awkward_text_is_found_and_comes_back_unchanged(store):
 
 
 @pytest.mark.one_jdk
-def test_real_recordings_give_equal_answers(java, engine, tmp_path):
+def test_real_recordings_give_equal_answers(java, clickhouse, tmp_path):
     timed = f"methods={harness.PACKAGE}.CpuShares.scramble"
     options = f"file=out.jsonl,cpu=2ms,wall=10ms,alloc=16k,interval=500ms,flush_timeout=30s,{timed}"
     results = [java.run("GeneratedFrames", decoys, options=options) for decoys in (0, 3)]
     records = [each for result in results for each in read_records(result.cwd / "out.jsonl")]
     cpu = [each["samples"].split()[2::4] for each in records if each.get("kind") == "cpu"]
-    with both(tmp_path, engine.store()) as collectors:
+    with both(tmp_path, clickhouse.store()) as collectors:
         for collector in collectors:
             collector.post(records[::2])
             collector.post(records)
@@ -220,13 +213,13 @@ def test_real_recordings_give_equal_answers(java, engine, tmp_path):
             assert_equal_answers(collectors, route)
 
 
-def test_retention_removes_the_same_records(engine, tmp_path):
+def test_retention_removes_the_same_records(clickhouse, tmp_path):
     old = now_millis() - 5 * DAY
     stale = {"epochMillis": old, "startMillis": old - 1000}
     info = note(0, "lasting", type="ProcessInfo", pid=42, epochMillis=old)
     kept = profile("lasting", 2, "cpu", 0, OLD)
     records = [info, kept, kept | stale | {"seq": 1}, profile("gone", 0, "cpu", 0, NEW) | stale]
-    store = engine.store()
+    store = clickhouse.store()
     with both(tmp_path, store) as collectors:
         for collector in collectors:
             collector.post(records)
@@ -240,12 +233,12 @@ def test_retention_removes_the_same_records(engine, tmp_path):
             assert collector.processes()[0]["info"] == info
 
 
-def test_the_history_of_runs_is_bounded_and_keeps_open_ones(engine, tmp_path):
+def test_the_history_of_runs_is_bounded_and_keeps_open_ones(clickhouse, tmp_path):
     def start(collector):
         body, headers = '{"processes": ["p1"]}', {"Content-Type": "application/json"}
         return send(collector, "POST", "/v1/runs", body, headers).json["id"]
 
-    with both(tmp_path, engine.store()) as collectors:
+    with both(tmp_path, clickhouse.store()) as collectors:
         for collector in collectors:
             collector.post([note(0)])
             first, *refused = (start(collector) for _ in range(103))

@@ -4,16 +4,14 @@ import os
 import random
 import socket
 import subprocess
-import threading
 from dataclasses import dataclass
-from http.server import BaseHTTPRequestHandler, HTTPServer
 from urllib.parse import quote
 
 import pytest
 
-from support.access import Secrets
 from support.clickhouse import ClickHouse
 from support.collector import jvmpulse
+from support.loopback import LoopbackServer, QuietHandler
 from support.old_clickhouse import PASSWORD, USER, old_clickhouse
 from support.paths import JVMPULSE
 
@@ -47,23 +45,16 @@ def url(port, login=LOGIN, scheme="clickhouse", database="default"):
 
 
 @pytest.fixture(scope="module")
-def secrets(tmp_path_factory):
-    return Secrets(tmp_path_factory.mktemp("secrets"))
-
-
-@pytest.fixture(scope="module")
 def ports(tmp_path_factory, secrets):
     with old_clickhouse(tmp_path_factory.mktemp("server"), secrets) as both:
         yield both
 
 
-class Scripted(BaseHTTPRequestHandler):
+class Scripted(QuietHandler):
     """Answers as the statement says, with what a current server sends in that case."""
 
-    protocol_version = "HTTP/1.1"
-
     def do_POST(self):
-        statement = self.rfile.read(int(self.headers["Content-Length"]))
+        statement = self.read_body()
         self.server.requests.append((self.client_address, self.path))
         self.send_response_only(200)
         self.send_header("Transfer-Encoding", "chunked")
@@ -76,11 +67,9 @@ class Scripted(BaseHTTPRequestHandler):
 
 @pytest.fixture
 def mock():
-    with HTTPServer(("127.0.0.1", 0), Scripted) as server:
+    with LoopbackServer(Scripted) as server:
         server.requests = []
-        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         yield server
-        server.shutdown()
 
 
 def test_the_password_comes_from_the_url_or_the_environment(ports):
@@ -131,7 +120,9 @@ def test_tls_is_verified(ports, secrets):
 
 
 @pytest.mark.parametrize("login", [LOGIN, f"{USER}@"], ids=["url", "file"])
-def test_the_collector_signs_in_and_refuses_a_server_that_is_too_old(ports, secrets, login, tmp_path):
+def test_the_collector_signs_in_and_refuses_a_server_that_is_too_old(
+    ports, secrets, login, tmp_path
+):
     store = ["--store", url(ports[1], login, "clickhouses"), "--store-ca-file", secrets.authority]
     if login != LOGIN:
         (tmp_path / "password").write_text(f"\ufeff{PASSWORD}\r\n")

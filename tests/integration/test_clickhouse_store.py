@@ -8,7 +8,6 @@ from pathlib import Path
 
 import pytest
 
-from support.clickhouse import ClickHouse
 from support.collector import Collector, jvmpulse
 from support.random_graphs import assert_equal_trees, random_profiles, random_query, save
 from support.records import encode_stacks, record
@@ -20,20 +19,14 @@ DAY_MILLIS = 86_400_000
 STACKS = {("main", "work"): 30, ("main", "rest"): 12}
 
 
-@pytest.fixture(scope="module")
-def engine(tmp_path_factory):
-    with ClickHouse(tmp_path_factory.mktemp("clickhouse")) as running:
-        yield running
-
-
 @pytest.fixture
 def database():
     return f"test_{uuid.uuid4().hex}"
 
 
 @pytest.fixture
-def collector(engine, database, tmp_path):
-    with Collector(tmp_path, "--store", engine.store(database), "--retain", "off") as running:
+def collector(clickhouse, database, tmp_path):
+    with Collector(tmp_path, "--store", clickhouse.store(database), "--retain", "off") as running:
         yield running
 
 
@@ -47,74 +40,80 @@ def times(count):
 
 
 @pytest.mark.all_only
-def test_version_1_still_opens_and_its_ids_still_hold(engine, database, tmp_path):
-    engine.query(f"CREATE DATABASE {database}")
+def test_version_1_still_opens_and_its_ids_still_hold(clickhouse, database, tmp_path):
+    clickhouse.query(f"CREATE DATABASE {database}")
     for statement in FIXTURE.read_text().splitlines():
-        engine.query(statement, database)
-    with Collector(tmp_path, "--store", engine.store(database), "--retain", "off") as collector:
+        clickhouse.query(statement, database)
+    with Collector(tmp_path, "--store", clickhouse.store(database), "--retain", "off") as collector:
         assert [each["pid"] for each in collector.processes()] == [7]
         assert [each["type"] for each in collector.records()] == ["ProcessInfo", "Profile"]
         reply = post(collector, lines([profile("old", 1), profile("old", 2)])).json
         assert (reply["stored"], reply["duplicates"]) == (1, 1)
         assert collector.profile("cpu").stacks == times(2)
         assert '"value":84' in collector.get("/v1/profile", format="tree", **{"min-width": 1})
-    assert engine.query("SELECT uniqExact(sort, id) FROM dictionary", database) == "8\n"
+    assert clickhouse.query("SELECT uniqExact(sort, id) FROM dictionary", database) == "8\n"
 
 
 @pytest.mark.all_only
 @pytest.mark.parametrize(
     ("comment", "complaint"), [("jvmpulse store 2", "newer jvmpulse"), ("", "another program's")]
 )
-def test_other_tables_are_refused_and_left_alone(engine, database, comment, complaint):
-    engine.query(f"CREATE DATABASE {database}")
-    engine.query(f"CREATE TABLE records (x UInt8) ENGINE = Memory COMMENT '{comment}'", database)
-    flags = ["--listen", "127.0.0.1:0", "--store", engine.store(database)]
+def test_other_tables_are_refused_and_left_alone(clickhouse, database, comment, complaint):
+    clickhouse.query(f"CREATE DATABASE {database}")
+    clickhouse.query(
+        f"CREATE TABLE records (x UInt8) ENGINE = Memory COMMENT '{comment}'", database
+    )
+    flags = ["--listen", "127.0.0.1:0", "--store", clickhouse.store(database)]
     result = jvmpulse("serve", *flags, check=False)
     assert result.returncode == 1 and complaint in result.stderr
-    assert engine.query("SHOW TABLES", database) == "records\n"
+    assert clickhouse.query("SHOW TABLES", database) == "records\n"
 
 
 @pytest.mark.all_only
 @pytest.mark.parametrize("table", ["dictionary", "processes", "records"])
-def test_a_retry_completes_a_batch_that_failed_between_inserts(engine, database, collector, table):
-    engine.query(f"ALTER TABLE {table} ADD CONSTRAINT refuse CHECK 0", database)
+def test_a_retry_completes_a_batch_that_failed_between_inserts(
+    clickhouse, database, collector, table
+):
+    clickhouse.query(f"ALTER TABLE {table} ADD CONSTRAINT refuse CHECK 0", database)
     assert post(collector, lines([profile("p", 0)])).status == 503
     assert collector.records() == []
-    engine.query(f"ALTER TABLE {table} DROP CONSTRAINT refuse", database)
+    clickhouse.query(f"ALTER TABLE {table} DROP CONSTRAINT refuse", database)
     assert post(collector, lines([profile("p", 0)])).json["stored"] == 1
     assert collector.profile("cpu").stacks == STACKS
     assert len(collector.processes()) == 1
 
 
 @pytest.mark.all_only
-def test_repeated_and_lost_rows_change_no_answer(engine, database, collector):
-    engine.query(f"SYSTEM STOP MERGES {database}.records")
+def test_repeated_and_lost_rows_change_no_answer(clickhouse, database, collector):
+    clickhouse.query(f"SYSTEM STOP MERGES {database}.records")
     collector.post([profile("p", 0), profile("p", 1)])
     for table in ("records", "dictionary", "processes"):
-        engine.query(f"INSERT INTO {table} SELECT * FROM {table}", database)
-    assert engine.query("SELECT count() FROM records", database) == "4\n"
+        clickhouse.query(f"INSERT INTO {table} SELECT * FROM {table}", database)
+    assert clickhouse.query("SELECT count() FROM records", database) == "4\n"
     assert len(collector.records()) == 2
     assert collector.profile("cpu").stacks == times(2)
-    engine.query("TRUNCATE TABLE dictionary", database)
+    clickhouse.query("TRUNCATE TABLE dictionary", database)
     assert collector.profile("cpu").stacks == times(2)
 
 
 @pytest.mark.all_only
-def test_batches_that_arrive_together_share_an_insert(engine, database, collector):
-    engine.query(f"SYSTEM STOP MERGES {database}.records")
+def test_batches_that_arrive_together_share_an_insert(clickhouse, database, collector):
+    clickhouse.query(f"SYSTEM STOP MERGES {database}.records")
     with ThreadPoolExecutor(32) as pool:
         list(pool.map(lambda seq: collector.post([profile("p", seq)]), range(96)))
     assert collector.profile("cpu").stacks == times(96)
-    assert int(engine.query("SELECT uniqExact(_part) FROM records", database)) < 48
+    assert int(clickhouse.query("SELECT uniqExact(_part) FROM records", database)) < 48
 
 
 @pytest.mark.all_only
-def test_retention_hides_at_once_and_drops_whole_days(engine, database, collector, tmp_path):
+def test_retention_hides_at_once_and_drops_whole_days(clickhouse, database, collector, tmp_path):
     now = int(time.time() * 1000)
     ages = {"gone": 3 * DAY_MILLIS, "hidden": 1_200_000, "kept": 0}
     collector.post([record("kept", 0, "ProcessInfo", pid=7, epochMillis=now - ages["gone"])])
     collector.post([profile(name, 1, epochMillis=now - age) for name, age in ages.items()])
-    with Collector(tmp_path / "b", "--store", engine.store(database), "--retain", "10m") as brief:
+    with Collector(
+        tmp_path / "b", "--store", clickhouse.store(database), "--retain", "10m"
+    ) as brief:
         assert [(each["service"], each["pid"]) for each in brief.processes()] == [("kept", 7)]
         assert brief.profile("cpu").stacks == STACKS
         for table, old in (
@@ -123,7 +122,9 @@ def test_retention_hides_at_once_and_drops_whole_days(engine, database, collecto
             ("dictionary", f"hour < {(now - DAY_MILLIS) // 3_600_000}"),
         ):
             count = f"SELECT count() FROM {table} WHERE {old}"
-            wait_until(lambda sql=count: engine.query(sql, database) == "0\n", f"less in {table}")
+            wait_until(
+                lambda sql=count: clickhouse.query(sql, database) == "0\n", f"less in {table}"
+            )
         assert [each["pid"] for each in brief.processes()] == [7]
 
 
@@ -156,10 +157,12 @@ def test_stems_give_the_tree_that_the_whole_stacks_give(collector, tmp_path):
 
 
 @pytest.mark.all_only
-def test_random_queries_equal_those_on_a_file(engine, database, collector, tmp_path):
+def test_random_queries_equal_those_on_a_file(clickhouse, database, collector, tmp_path):
     records = random_profiles(24)
     collector.post(records[:60])
-    with Collector(tmp_path / "b", "--store", engine.store(database), "--retain", "off") as other:
+    with Collector(
+        tmp_path / "b", "--store", clickhouse.store(database), "--retain", "off"
+    ) as other:
         other.post(records[40:])
     recording, rng = save(tmp_path, records), random.Random(2)
     trimmed = [assert_equal_trees(collector, recording, random_query(rng)) for _ in range(25)]
@@ -167,12 +170,14 @@ def test_random_queries_equal_those_on_a_file(engine, database, collector, tmp_p
 
 
 @pytest.mark.all_only
-def test_a_graph_needs_neither_whole_stacks_nor_most_records(engine, database, collector, tmp_path):
+def test_a_graph_needs_neither_whole_stacks_nor_most_records(
+    clickhouse, database, collector, tmp_path
+):
     records = [each | {"service": "one"} for each in random_profiles(8)]
     collector.post(records[:20])
     collector.post(records[20:])
     for change in ("records UPDATE body = '' WHERE seq > 4", "dictionary DELETE WHERE sort = 0"):
-        engine.query(f"ALTER TABLE {change} SETTINGS mutations_sync = 1", database)
+        clickhouse.query(f"ALTER TABLE {change} SETTINGS mutations_sync = 1", database)
     query = [("kind", "wall"), ("value", "samples"), ("min-width", "2")]
     assert assert_equal_trees(collector, save(tmp_path, records), query)
     assert jvmpulse("profile", collector.url, "--kind=wall", check=False).returncode == 1

@@ -26,12 +26,6 @@ def start(java, url, options, launcher=()):
     return jvm
 
 
-def order(jvm, what):
-    done = jvm.stdout.count("done ")
-    jvm.send_line(what)
-    jvm.wait_for_output(f"done {done + 1}.")
-
-
 def reported(collector, service):
     def process():
         return next((p for p in collector.processes(service=service) if "agentStatus" in p), None)
@@ -95,7 +89,7 @@ def test_a_run_holds_what_happened_during_it(collector, shared, mode, rate, peri
     reach(collector, run, "running")
     engine = reported(collector, service)["agentStatus"]["cpuEngine"]
     assert engine == {"cpu": "ctimer", "itimer": "itimer"}.get(mode, "off")
-    order(jvm, "work")
+    jvm.order("work")
     jvmpulse("runs", collector.url, "--stop", run)
     reach(collector, run, "finished")
 
@@ -146,10 +140,10 @@ def test_a_probe_counts_the_calls_while_it_is_on(collector, shared):
     wait_until(lambda: '"matched":1' in collector.get("/v1/probes"), "the probe to be on")
     assert jvmpulse("probe", collector.url).stdout.splitlines()[1].split()[2:4] == ["on", "1"]
     before = calls("second")
-    order(jvm, "call")
+    jvm.order("call")
     jvmpulse("probe", collector.url, FIRST, where, "--off")
     wait_until(lambda: patterns() == [SECOND], "the probe to be off")
-    order(jvm, "call")
+    jvm.order("call")
     wait_until(lambda: calls("second") == before + 200, "the JVM's own pattern to count on")
     assert calls("first") == 100
     assert json.loads(collector.get("/v1/probes")) == []

@@ -7,10 +7,10 @@ import os
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from support.loopback import LoopbackServer, QuietHandler
 from support.waiting import wait_until
 
 pytestmark = pytest.mark.one_jdk
@@ -26,37 +26,29 @@ OPTIONS = "cpu=off,alloc=off,lock=off,wall=10ms,interval=50ms,flush_timeout=120s
 WINDOWS = 8
 
 
-class Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-
+class Handler(QuietHandler):
     def do_POST(self):
-        body = self.rfile.read(int(self.headers["Content-Length"]))
+        body = self.read_body()
         self.server.reached.set()
         self.server.answers.wait()
         self.server.bodies[self.path, body] = None
-        with contextlib.suppress(ConnectionError):
-            self.send_response(200)
-            self.send_header("Content-Length", "0")
-            self.end_headers()
-
-    def log_message(self, *message):
-        pass
+        self.send_response(200)
+        self.send_header("Content-Length", "0")
+        self.end_headers()
 
 
-class Server(ThreadingHTTPServer):
+class Server(LoopbackServer):
     """Keeps each distinct body, and holds every request while `answers` is clear."""
 
     def __init__(self):
-        super().__init__(("127.0.0.1", 0), Handler)
         self.bodies = {}
         self.reached = threading.Event()
         self.answers = threading.Event()
         self.answers.set()
-        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+        super().__init__(Handler)
 
     def server_close(self):
         self.answers.set()
-        self.shutdown()
         super().server_close()
 
 
@@ -66,7 +58,7 @@ class Destinations:
         self.servers = servers
 
     def start(self, java, **addresses):
-        urls = {name: f"http://127.0.0.1:{s.server_port}" for name, s in self.servers.items()}
+        urls = {name: server.url for name, server in self.servers.items()}
         given = ",".join(f"{k}={v}" for k, v in {"file": self.file, **urls, **addresses}.items())
         return java.start("Exits", "return", options=f"{OPTIONS},{given}")
 

@@ -4,7 +4,6 @@ import contextlib
 import errno
 import itertools
 import os
-import random
 import subprocess
 import threading
 from pathlib import Path
@@ -13,15 +12,11 @@ import pytest
 
 from support.collector import Collector
 from support.waiting import wait_until
-from support.wire import lines, note, now_millis, post, send, small_profile
+from support.wire import bulky, lines, note, now_millis, post, send, small_profile
 
 MIB = 1 << 20
 HOUR = 3_600_000
 DISK_MIB = 10
-
-
-def noisy(seq, **fields):
-    return note(seq, noise=random.Random(seq).randbytes(30_000).hex(), **fields)
 
 
 def seqs(collector):
@@ -67,7 +62,7 @@ def disk(tmp_path):
 def post_until_refused(collector, **fields):
     """Returns the number of records taken, and the batch that was refused."""
     for first in range(0, 2000, 20):
-        body = lines([noisy(seq, **fields) for seq in range(first, first + 20)])
+        body = lines([bulky(seq, **fields) for seq in range(first, first + 20)])
         reply = post(collector, body)
         if reply.status != 200:
             assert (reply.status, reply.headers["Retry-After"]) == (503, "5")
@@ -109,7 +104,7 @@ def test_a_limit_frees_a_disk_that_has_no_byte_left(disk, limit):
     with disk.collector(*limit) as collector:
         wait_until(lambda: database.stat().st_size < 2 * MIB, "the file to shrink")
         wait_until(lambda: disk.free_bytes() > MIB, "the disk to be freed")
-        collector.post([noisy(5001)])
+        collector.post([bulky(5001)])
         assert seqs(collector)[-2:] == [5000, 5001]
 
 
@@ -117,7 +112,7 @@ def test_records_that_age_on_a_full_disk_free_it(disk):
     with disk.collector("--retain", "1h") as collector:
         # On a machine too slow to post these in time, fewer are stored and none need removing.
         made = now_millis() - HOUR + 3000
-        collector.post([note(5000), *(noisy(seq, epochMillis=made) for seq in range(50))])
+        collector.post([note(5000), *(bulky(seq, epochMillis=made) for seq in range(50))])
         disk.fill()
         wait_until(lambda: seqs(collector) == [5000], "the old records to go")
         wait_until(lambda: (disk.path / "jvmpulse.db").stat().st_size < MIB, "the file to shrink")
@@ -151,7 +146,7 @@ def test_three_times_the_size_limit_with_kills_in_mid_write(tmp_path):
     numbers = itertools.count()
 
     def next_batch():
-        return lines([noisy(seq) for seq in itertools.islice(numbers, batch)])
+        return lines([bulky(seq) for seq in itertools.islice(numbers, batch)])
 
     body, sent, interrupted = next_batch(), 0, 0
     while sent * 30_000 < 3 * limit or interrupted < 3:
@@ -160,7 +155,7 @@ def test_three_times_the_size_limit_with_kills_in_mid_write(tmp_path):
             wait_until(lambda c=collector: allocated_bytes(c) <= limit, "the size limit to hold")
             outcome = post(collector, body).json
             assert sorted([outcome["stored"], outcome["duplicates"]]) == [0, batch]
-            collector.post([noisy(seq) for seq in itertools.islice(numbers, batch)])
+            collector.post([bulky(seq) for seq in itertools.islice(numbers, batch)])
             sent += 2 * batch
             body = next_batch()
             interrupted += not kill_while_writing(collector, body)
@@ -172,4 +167,4 @@ def test_three_times_the_size_limit_with_kills_in_mid_write(tmp_path):
     assert len(kept) > 2 * batch
     assert kept[-1]["seq"] in (sent - 1, sent + batch - 1)
     for seq, record in enumerate(kept, kept[0]["seq"]):
-        assert (record["seq"], record["noise"]) == (seq, noisy(seq)["noise"])
+        assert (record["seq"], record["noise"]) == (seq, bulky(seq)["noise"])

@@ -62,12 +62,6 @@ def samples_in(path):
     return found
 
 
-def order(jvm, what="call"):
-    done = jvm.stdout.count("done ")
-    jvm.send_line(what)
-    jvm.wait_for_output(f"done {done + 1}.")
-
-
 @pytest.fixture(scope="module")
 def run(java, tmp_path_factory):
     with OtlpReceiver(tmp_path_factory.mktemp("otlp")) as receiver:
@@ -83,8 +77,8 @@ def run(java, tmp_path_factory):
                 "OTEL_EXPORTER_OTLP_HEADERS": "Authorization=Basic%20YTpi==, x-tenant = blue",
             },
         )
-        order(jvm, "work")
-        order(jvm)
+        jvm.order("work")
+        jvm.order()
         result = jvm.wait()
         assert result.stderr == ""
         path = result.cwd / "out.jsonl"
@@ -266,7 +260,7 @@ def test_a_receiver_without_profiles_gets_each_metric_once(java, tmp_path):
     with OtlpReceiver(tmp_path, "-profiles=false") as receiver:
         options = f"otlp={receiver.url},interval=100ms,methods={ATTACHED}.first,{PATIENT}"
         jvm = java.start("Attached", options=options)
-        order(jvm)
+        jvm.order()
         wait_until(lambda: len(receiver.points()["jvmpulse.agent.dropped"]) > 4, "counted losses")
         result = jvm.wait()
         ends = [point.end_millis for point in receiver.points()["jvm.thread.count"]]
@@ -282,7 +276,7 @@ def test_the_spool_keeps_signals_and_tenants_apart(java, receiver, tmp_path):
         options = f"otlp={gate.url},file=out.jsonl,spool={tmp_path}/spool,service={name},{PATIENT}"
         env = {"OTEL_EXPORTER_OTLP_HEADERS": f"x-tenant={tenant}"}
         jvm = java.start("Attached", options=f"{options},methods={ATTACHED}.first", env=env)
-        order(jvm, "work")
+        jvm.order("work")
         return samples_in(jvm.wait().cwd / "out.jsonl")
 
     with Gate(receiver) as gate:
@@ -299,12 +293,12 @@ def test_the_spool_keeps_signals_and_tenants_apart(java, receiver, tmp_path):
 
 def test_attach_adds_and_removes_the_destination(java, receiver):
     jvm = java.start("Attached", options=f"methods={ATTACHED}.first,{PATIENT}")
-    order(jvm)
+    jvm.order()
     jvmpulse("attach", jvm.pid, f"otlp={receiver.url}")
-    order(jvm)
-    order(jvm)
+    jvm.order()
+    jvm.order()
     jvmpulse("attach", jvm.pid, "otlp=")
-    order(jvm)
+    jvm.order()
     wait_until(lambda: receiver.calls().total() >= 200, "the calls in between")
     (default_file,) = jvm.wait().cwd.iterdir()
     assert receiver.calls() == {f"{ATTACHED}.first": 200}

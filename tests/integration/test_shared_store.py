@@ -7,7 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from support import harness
-from support.clickhouse import ClickHouse
 from support.collector import Collector
 from support.jvm import read_records
 from support.records import encode_stacks, record
@@ -21,16 +20,10 @@ METHOD = f"{harness.PACKAGE}.Attached.first"
 
 
 @pytest.fixture(scope="module")
-def engine(tmp_path_factory):
-    with ClickHouse(tmp_path_factory.mktemp("clickhouse")) as running:
-        yield running
-
-
-@pytest.fixture(scope="module")
-def pair(engine, tmp_path_factory):
+def pair(clickhouse, tmp_path_factory):
     """They start together, so both create the schema."""
     folders = [tmp_path_factory.mktemp("collector") for _ in range(2)]
-    one, two = at_once(lambda i: Collector(folders[i], "--store", engine.store(DATABASE)), 2)
+    one, two = at_once(lambda i: Collector(folders[i], "--store", clickhouse.store(DATABASE)), 2)
     with one, two:
         yield one, two
 
@@ -94,13 +87,13 @@ def test_a_retry_at_the_other_collector_counts_once(pair, name):
         assert_once(collector, name, 5)
 
 
-def test_overlapping_retries_at_the_same_moment_count_once(engine, pair, name):
+def test_overlapping_retries_at_the_same_moment_count_once(clickhouse, pair, name):
     for first in range(0, 40, 10):
         batches = [windows(name, range(first, first + size)) for size in (10, 10, 4, 7)]
         at_once(lambda i, batches=batches: pair[i % 2].post(batches[i]), 4)
     assert_once(pair[0], name, 40)
-    for table in engine.query("SHOW TABLES", DATABASE).split():
-        engine.query(f"OPTIMIZE TABLE {table} FINAL", DATABASE)
+    for table in clickhouse.query("SHOW TABLES", DATABASE).split():
+        clickhouse.query(f"OPTIMIZE TABLE {table} FINAL", DATABASE)
     assert_once(pair[1], name, 40)
 
 
@@ -145,14 +138,16 @@ def test_a_run_on_many_processes_that_all_ask_at_once(pair, name):
     assert [part["status"] for part in stopped] == ["pending"] * 24 + ["failed"] * 232
 
 
-def test_a_version_that_a_crash_used_up_is_passed_over(engine, pair, name):
+def test_a_version_that_a_crash_used_up_is_passed_over(clickhouse, pair, name):
     pair[0].post([note(0, name)])
-    version = int(engine.query("SELECT max(version) + 1 FROM controls", DATABASE))
+    version = int(clickhouse.query("SELECT max(version) + 1 FROM controls", DATABASE))
     token = f"SETTINGS insert_deduplication_token = '{version:019}', async_insert = 0"
-    engine.query(f"INSERT INTO controls (type, removed) {token} VALUES ('lost', true)", DATABASE)
+    clickhouse.query(
+        f"INSERT INTO controls (type, removed) {token} VALUES ('lost', true)", DATABASE
+    )
     run = ask(pair[0], "runs", processes=[name])
     assert runs(pair[1], name) == [run]
-    assert int(engine.query("SELECT max(version) FROM controls", DATABASE)) == version + 1
+    assert int(clickhouse.query("SELECT max(version) FROM controls", DATABASE)) == version + 1
 
 
 @pytest.mark.one_jdk
@@ -176,12 +171,12 @@ def test_a_run_started_at_one_collector_reaches_a_jvm_at_the_other(java, pair, n
 
 
 @pytest.mark.one_jdk
-def test_nothing_is_lost_or_doubled_while_clickhouse_is_down(java, engine, pair, name):
+def test_nothing_is_lost_or_doubled_while_clickhouse_is_down(java, clickhouse, pair, name):
     pair[0].post([note(0, "idle")])
     run = ask(pair[0], "runs", processes=["idle"])["id"]
     with start(java, pair[0], name, "file=all.jsonl") as jvm:
         copy = jvm.cwd / "all.jsonl"
-        engine.stop()
+        clickhouse.stop()
         try:
             assert post(pair[1], lines(windows("refused", [0]))).status == 503
             for path in ("/healthz", "/v1/processes", "/v1/profile", "/v1/runs"):
@@ -191,7 +186,7 @@ def test_nothing_is_lost_or_doubled_while_clickhouse_is_down(java, engine, pair,
             enough = copy.read_bytes().count(b'"AgentStatus"') + 2
             wait_until(lambda: copy.read_bytes().count(b'"AgentStatus"') >= enough, "more windows")
         finally:
-            engine.start()
+            clickhouse.start()
         jvm.wait()
     assert sorted(pair[1].records(service=name), key=lambda r: r["seq"]) == read_records(copy)
     assert sum(each["count"] for each in pair[1].records("MethodLatency", service=name)) == 101

@@ -12,7 +12,7 @@ import pytest
 
 from support.collector import Collector, jvmpulse
 from support.waiting import wait_until
-from support.wire import lines, note, now_millis, post, send
+from support.wire import bulky, lines, note, now_millis, post, send
 
 MIB = 1 << 20
 HOUR = 3_600_000
@@ -25,11 +25,6 @@ def disk_bytes(collector):
 
 def record_bytes(collector):
     return disk_bytes(collector) - (collector.data / "jvmpulse.db-reserve").stat().st_size
-
-
-def bulky(seq, **fields):
-    """A record that takes about 32 KiB however it is packed."""
-    return note(seq, noise=random.Random(seq).randbytes(30_000).hex(), **fields)
 
 
 def write_database(folder, script):

@@ -1,17 +1,16 @@
 """Certificates, tokens and a forward proxy, all made for the test and kept on loopback."""
 
-import http.client
 import select
 import socket
 import socketserver
 import ssl
 import subprocess
-import threading
 from pathlib import Path
 from typing import Any
 
 from support.collector import Collector
-from support.wire import Reply
+from support.loopback import LoopbackServer
+from support.wire import Reply, send
 
 AGENT_TOKEN = "agent-0123456789abcdef"
 NEXT_AGENT_TOKEN = "next-agent-0123456789+/="
@@ -56,23 +55,9 @@ class Secrets:
         self.token_flags = [f"--token-file={self.agents}", f"--read-token-file={self.readers}"]
         self.tls_flags = [f"--tls-cert={self.cert}", f"--tls-key={self.key}"]
 
-    def send(
-        self,
-        collector: Collector,
-        method: str,
-        path: str,
-        body: Any = None,
-        headers: dict[str, str] | None = None,
-    ) -> Reply:
+    def send(self, collector: Collector, *request: Any) -> Reply:
         """Like wire.send, over TLS."""
-        context = ssl.create_default_context(cafile=self.authority)
-        link = http.client.HTTPSConnection("127.0.0.1", collector.port, timeout=60, context=context)
-        try:
-            link.request(method, path, body, headers or {})
-            reply = link.getresponse()
-            return Reply(reply.status, reply.headers, reply.read())
-        finally:
-            link.close()
+        return send(collector, *request, tls=ssl.create_default_context(cafile=self.authority))
 
 
 class _Relay(socketserver.BaseRequestHandler):
@@ -96,18 +81,10 @@ class _Relay(socketserver.BaseRequestHandler):
                 peers[ready[0]].sendall(data)
 
 
-class ForwardProxy(socketserver.ThreadingTCPServer):
+class ForwardProxy(LoopbackServer):
     """Leads to one loopback port whatever is asked of it, and keeps each request's head."""
 
-    daemon_threads = True
-
     def __init__(self, target_port: int) -> None:
-        super().__init__(("127.0.0.1", 0), _Relay)
-        self.url = f"http://127.0.0.1:{self.server_address[1]}"
         self.target_port = target_port
         self.heads: list[str] = []
-        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
-
-    def server_close(self) -> None:
-        self.shutdown()
-        super().server_close()
+        super().__init__(_Relay)

@@ -2,7 +2,6 @@
 
 import collections
 import contextlib
-import http.server
 import random
 import socket
 import threading
@@ -10,6 +9,7 @@ import time
 from pathlib import Path
 
 from support.collector import Collector
+from support.loopback import LoopbackServer, QuietHandler
 
 FAULTS = (
     *("drop request", "delay request", "cut request", "repeat request"),
@@ -38,33 +38,23 @@ class FaultyProxy:
         self._lock = threading.RLock()
         proxy = self
 
-        class Handler(http.server.BaseHTTPRequestHandler):
-            protocol_version = "HTTP/1.1"
-
-            def handle(self) -> None:
-                with contextlib.suppress(ConnectionError):
-                    super().handle()
-
+        class Handler(QuietHandler):
             def do_POST(self) -> None:
-                size = int(self.headers["Content-Length"])
-                body = self.rfile.read(size)
+                body = self.read_body()
                 del self.headers["Expect"]
                 head = [self.requestline, *(f"{k}: {v}" for k, v in self.headers.items())]
                 request = "\r\n".join([*head, "Connection: close", "", ""]).encode() + body
                 self.close_connection = True
-                if len(body) == size:
-                    self.wfile.write(proxy._answer(request))
+                self.wfile.write(proxy._answer(request))
 
-        self._server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
-        threading.Thread(target=self._server.serve_forever, daemon=True).start()
+        self._server = LoopbackServer(Handler)
+        self.url = self._server.url
 
     def __enter__(self) -> "FaultyProxy":
         return self
 
     def __exit__(self, *exception: object) -> None:
         self.switch("down")
-        self._server.shutdown()
         self._server.server_close()
         self.collector.stop()
         if self.errors:

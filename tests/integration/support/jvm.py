@@ -102,6 +102,12 @@ class Jvm:
         self.process.stdin.write(f"{line}\n".encode())
         self.process.stdin.flush()
 
+    def order(self, what: str = "call") -> None:
+        """Has a workload that takes orders, such as Attached, carry one out."""
+        done = self.stdout.count("done ")
+        self.send_line(what)
+        self.wait_for_output(f"done {done + 1}.")
+
     def wait(self, timeout: float = 120, check: bool = True) -> Result:
         """Closes the JVM's stdin and waits for its end. With `check`, it must exit with 0."""
         try:

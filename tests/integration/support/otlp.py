@@ -1,19 +1,17 @@
 """OpenTelemetry's own OTLP receiver, and a gate in front of it whose replies a test decides."""
 
 import json
-import ssl
 import subprocess
-import threading
 import time
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from email.message import Message
 from http.client import HTTPConnection
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
 
+from support.loopback import LoopbackServer, QuietHandler
 from support.paths import CACHE
 from support.waiting import wait_until
 
@@ -167,12 +165,11 @@ class Knock:
     arrived: float = field(default_factory=time.monotonic)
 
 
-class _Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
+class _Handler(QuietHandler):
     server: "Gate"
 
     def do_POST(self) -> None:
-        knock = Knock(self.headers, self.rfile.read(int(self.headers["Content-Length"])))
+        knock = Knock(self.headers, self.read_body())
         reply = self.server.answer(self.path, knock)
         self.send_response(reply.status)
         if reply.retry_after:
@@ -181,31 +178,18 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(reply.body)
 
-    def log_message(self, *message: Any, **details: Any) -> None:
-        pass
 
-
-class Gate(ThreadingHTTPServer):
+class Gate(LoopbackServer):
     """For each path, gives the replies in `script`, then that in `always`, or else lets pass."""
 
     def __init__(
         self, behind: OtlpReceiver | None = None, tls: tuple[Path, Path] | None = None
     ) -> None:
-        super().__init__(("127.0.0.1", 0), _Handler)
-        if tls:
-            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-            context.load_cert_chain(*tls)
-            self.socket = context.wrap_socket(self.socket, server_side=True)
-        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
         self.script: dict[str, list[Reply]] = {}
         self.always: dict[str, Reply] = {}
         self.knocks: dict[str, list[Knock]] = defaultdict(list)
         self._behind = behind
-        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
-
-    def server_close(self) -> None:
-        self.shutdown()
-        super().server_close()
+        super().__init__(_Handler, tls)
 
     def answer(self, path: str, knock: Knock) -> Reply:
         self.knocks[path].append(knock)

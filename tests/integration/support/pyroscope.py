@@ -3,13 +3,13 @@
 import gzip
 import json
 import re
-import threading
 import time
 from collections import defaultdict
 from dataclasses import dataclass, field
 from email.message import Message
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
+
+from support.loopback import LoopbackServer, QuietHandler
 
 PATH = "/push.v1.PusherService/Push"
 BURST_BYTES = 2_000_000  # Below the limit of 4 MiB; the rate limiter never lets more through.
@@ -96,12 +96,11 @@ class Push:
         return cls(labels, ids, profile[9][0] // 1_000_000, len(profile[2]), len(plain), pprof)
 
 
-class _Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
+class _Handler(QuietHandler):
     server: "Pyroscope"
 
     def do_POST(self) -> None:
-        body = self.rfile.read(int(self.headers["Content-Length"]))
+        body = self.read_body()
         status, message = self.server.take(self.path, self.headers, body)
         error = json.dumps({"code": "error", "message": message}, separators=(",", ":"))
         reply = b"" if status == 200 else error.encode()
@@ -110,26 +109,17 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(reply)
 
-    def log_message(self, *message: Any, **details: Any) -> None:
-        pass
 
-
-class Pyroscope(ThreadingHTTPServer):
+class Pyroscope(LoopbackServer):
     """Answers with each status in `script` in turn, and then `status`; 200 means by the rules."""
 
     def __init__(self) -> None:
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
         self.status = 200
         self.script: list[int] = []
         self.clock_lead_s = 0
         self.requests: list[tuple[Message, bytes, int]] = []
         self.pushes: list[Push] = []
-        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
-
-    def server_close(self) -> None:
-        self.shutdown()
-        super().server_close()
+        super().__init__(_Handler)
 
     def take(self, path: str, headers: Message, body: bytes) -> tuple[int, str]:
         status = self.script.pop(0) if self.script else self.status

@@ -6,8 +6,9 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
+
+from support.loopback import LoopbackServer, QuietHandler
 
 NEVER = 0
 
@@ -21,12 +22,11 @@ class Post:
     arrived: float = field(default_factory=time.time)
 
 
-class _Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
+class _Handler(QuietHandler):
     server: "Receiver"
 
     def do_POST(self) -> None:
-        body = gzip.decompress(self.rfile.read(int(self.headers["Content-Length"])))
+        body = gzip.decompress(self.read_body())
         status = self.server.script.pop(0) if self.server.script else self.server.status
         records = [json.loads(line) for line in body.splitlines()]
         self.server.posts.append(Post(self.path, self.client_address[1], status, records))
@@ -43,27 +43,21 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(reply)
 
-    def log_message(self, *message: Any, **details: Any) -> None:
-        pass
 
-
-class Receiver(ThreadingHTTPServer):
+class Receiver(LoopbackServer):
     """Replies with each status in `script` in turn, and then with `status`."""
 
     def __init__(self) -> None:
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
         self.status = 200
         self.body = b""
         self.retry_after: Callable[[], str] | None = None
         self.script: list[int] = []
         self.posts: list[Post] = []
         self.closed = threading.Event()
-        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+        super().__init__(_Handler)
 
     def server_close(self) -> None:
         self.closed.set()
-        self.shutdown()
         super().server_close()
 
     def accepted(self, record_type: str | None = None) -> list[dict[str, Any]]:

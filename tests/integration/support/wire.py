@@ -2,6 +2,8 @@
 
 import http.client
 import json
+import random
+import ssl
 import time
 from dataclasses import dataclass
 from email.message import Message
@@ -29,6 +31,11 @@ def note(seq: int, process: str = "p1", **fields: Any) -> dict[str, Any]:
         "service": "shop",
         **fields,
     }
+
+
+def bulky(seq: int, **fields: Any) -> dict[str, Any]:
+    """A record that takes about 32 KiB however it is packed."""
+    return note(seq, noise=random.Random(seq).randbytes(30_000).hex(), **fields)
 
 
 def small_profile(seq: int, kind: str, frames: list[str]) -> dict[str, Any]:
@@ -63,7 +70,9 @@ class Reply:
         return json.loads(self.body)
 
 
-def connect(collector: Collector) -> http.client.HTTPConnection:
+def connect(collector: Collector, tls: ssl.SSLContext | None = None) -> http.client.HTTPConnection:
+    if tls:
+        return http.client.HTTPSConnection("127.0.0.1", collector.port, timeout=60, context=tls)
     return http.client.HTTPConnection("127.0.0.1", collector.port, timeout=60)
 
 
@@ -73,9 +82,10 @@ def send(
     path: str,
     body: Any = None,
     headers: dict[str, str] | None = None,
+    tls: ssl.SSLContext | None = None,
 ) -> Reply:
     """Returns the reply whatever its status. A body that is an iterator goes in chunks."""
-    connection = connect(collector)
+    connection = connect(collector, tls)
     try:
         connection.request(method, path, body, headers or {})
         reply = connection.getresponse()
