@@ -149,7 +149,7 @@ class TestSessions:
     def test_the_cookie_is_guarded_and_holds_on_another_collector(
         self, secrets, encrypted, guarded
     ):
-        reply = secrets.send(encrypted, "POST", "/v1/session", None, bearer(READ_TOKEN))
+        reply = send(encrypted, "POST", "/v1/session", None, bearer(READ_TOKEN), tls=secrets.trust)
         pair, *attributes = reply.headers["Set-Cookie"].split("; ")
         assert attributes == ["Max-Age=43200", "HttpOnly", "SameSite=Strict", "Secure"]
         session = pair.partition("=")[2]
@@ -225,7 +225,7 @@ class TestTls:
             secrets.key.read_text() + secrets.cert.read_text(), "utf-8-sig", None, "\r\n"
         )
         with Collector(tmp_path, f"--tls-cert={both}", f"--tls-key={both}") as collector:
-            assert secrets.send(collector, "GET", "/v1/processes").json == []
+            assert send(collector, "GET", "/v1/processes", tls=secrets.trust).json == []
 
 
 def run_with(variables, *args):

@@ -17,6 +17,7 @@ from support.collector import Collector
 from support.jvm import read_records
 from support.receiver import Receiver
 from support.waiting import wait_until
+from support.wire import send
 
 pytestmark = pytest.mark.one_jdk
 
@@ -33,7 +34,7 @@ def await_log(jvm, text):
 
 def stored(secrets, collector, service):
     path = f"/v1/records?where=service={service}"
-    body = secrets.send(collector, "GET", path, None, bearer(READ_TOKEN)).body
+    body = send(collector, "GET", path, None, bearer(READ_TOKEN), tls=secrets.trust).body
     return sorted(map(json.loads, body.splitlines()), key=lambda record: record["seq"])
 
 

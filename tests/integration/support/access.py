@@ -6,11 +6,8 @@ import socketserver
 import ssl
 import subprocess
 from pathlib import Path
-from typing import Any
 
-from support.collector import Collector
 from support.loopback import LoopbackServer
-from support.wire import Reply, send
 
 AGENT_TOKEN = "agent-0123456789abcdef"
 NEXT_AGENT_TOKEN = "next-agent-0123456789+/="
@@ -55,9 +52,10 @@ class Secrets:
         self.token_flags = [f"--token-file={self.agents}", f"--read-token-file={self.readers}"]
         self.tls_flags = [f"--tls-cert={self.cert}", f"--tls-key={self.key}"]
 
-    def send(self, collector: Collector, *request: Any) -> Reply:
-        """Like wire.send, over TLS."""
-        return send(collector, *request, tls=ssl.create_default_context(cafile=self.authority))
+    @property
+    def trust(self) -> ssl.SSLContext:
+        """For a client that accepts what `authority` has signed."""
+        return ssl.create_default_context(cafile=self.authority)
 
 
 class _Relay(socketserver.BaseRequestHandler):
