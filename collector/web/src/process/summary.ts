@@ -78,7 +78,8 @@ export function problems(status: AgentStatus | undefined): string[] {
       amount > 0 ? [`Dropped ${what}: ${count(amount)}`] : [],
     ),
     ...Object.entries(thinned).map(
-      ([kind, factor]) => `${kind} is sampled ${count(factor)} times less often, to keep the budget`,
+      ([kind, factor]) =>
+        `${kind} is sampled ${count(factor)} times less often, to keep the budget`,
     ),
     ...unmatched.map(({ pattern }) => `No method matches ${pattern}`),
   ];
