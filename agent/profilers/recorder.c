@@ -3,6 +3,7 @@
 #include "jvm/method_names.h"
 #include "stacks/export.h"
 #include "stacks/java_stack.h"
+#include "stacks/native/kernel_copy.h"
 #include "stacks/native/native.h"
 #include "support/cost.h"
 #include "support/status.h"
@@ -24,8 +25,9 @@ bool recorder_start(struct recorder *recorder, const struct options *options, in
         divide_memory(options->memory_bytes);
     const int64_t name_bytes = memory_share(options->memory_bytes, MEMORY_NAMES);
     /* New settings may retransform classes, which moves their lines. */
-    method_names_reset(name_bytes / 3 * 2);
+    method_names_reset(name_bytes / 2);
     native_names_limit(name_bytes / 3);
+    kernel_copy_limit(name_bytes / 6);
 
     if (!recorder->ready && table_init(&recorder->table, &budget) != 0) {
         status_off(recorder->kind, "no memory for its table");
@@ -69,6 +71,8 @@ void recorder_drain(struct recorder *recorder, JNIEnv *jni, const struct window 
     if (!half)
         return;
     report_memory();
+    if (window->final)
+        kernel_copy_limit(0); /* Making it would only delay the exit. */
 
     struct jp_profile *profile = jp_profile_create();
     const int64_t total = profile ? export_samples(jni, half, profile) : -1;

@@ -103,6 +103,7 @@ def shop():
         "warnings": ["unknown option 'intervall'"],
         "off": {"alloc": "this JVM cannot sample allocations"},
         "dropped": {"batches": 1200},
+        "thinned": {"wall": 4},
         "patterns": [
             {"pattern": "shop.Dao.*", "matched": 3},
             {"pattern": "shop.Typo.*", "matched": 0},
@@ -170,7 +171,7 @@ def test_list_shows_each_process_s_figures(tab):
     tab.open("processes")
     known = ["exited", "1.50 cores", "256 MiB of 1 GiB", "700 MiB", "600 ms 3%", "\N{EN DASH}"]
     expect(tab.cells("processes", "11@node")).to_have_text(
-        ["11@node", *known, re.compile(r"\d+ (min|h) ago"), "4 unknown option 'intervall'"]
+        ["11@node", *known, re.compile(r"\d+ (min|h) ago"), "5 unknown option 'intervall'"]
     )
     unknown = ["\N{EN DASH}"] * 4
     expect(tab.cells("processes", "12@node")).to_contain_text(["vanished", *unknown, "None"])
@@ -194,6 +195,7 @@ def test_process_page_shows_levels_rates_and_the_agent_s_troubles(tab):
             "unknown option 'intervall'",
             "alloc is off: this JVM cannot sample allocations",
             "Dropped batches: 1,200",
+            "wall is sampled 4 times less often, to keep the budget",
             "No method matches shop.Typo.*",
         ]
     )

@@ -1,6 +1,7 @@
 #include "stacks/native/kernel_symbols.h"
 
 #include "jvmpulse/buffer.h"
+#include "stacks/native/kernel_copy.h"
 #include "support/status.h"
 
 #include <errno.h>
@@ -52,14 +53,14 @@ void kernel_symbols_want(uint64_t address)
     want_block(address / BLOCK_SIZE - 1);
 }
 
-static void add_symbol(uint64_t address, const char *name)
+static void add_symbol(uint64_t address, const char *name, size_t size)
 {
     struct block *block = find_block(address / BLOCK_SIZE);
-    if (!block || block->is_loaded || strncmp(name, "__pfx_", strlen("__pfx_")) == 0)
+    if (!block || block->is_loaded)
         return;
     const uint16_t offset = address % BLOCK_SIZE;
     jp_buffer_append(&block->symbols, &offset, sizeof(offset));
-    jp_buffer_append(&block->symbols, name, strcspn(name, "\t\n"));
+    jp_buffer_append(&block->symbols, name, size);
     jp_buffer_append(&block->symbols, "", 1);
 }
 
@@ -76,16 +77,42 @@ static bool read_list(FILE *list)
         if (address == 0 && !has_functions)
             return false;
         has_functions = true;
-        add_symbol(address, rest + 3);
+        const char *name = rest + 3;
+        const size_t size = strcspn(name, "\t\n");
+        if (strncmp(name, "__pfx_", strlen("__pfx_")) == 0)
+            continue;
+        add_symbol(address, name, size);
+        if (name[size] == '\t')
+            kernel_copy_finish();
+        else
+            kernel_copy_add(address, name, size);
     }
+    kernel_copy_finish();
     return has_functions;
 }
 
-void kernel_symbols_load(const char *path)
+static bool is_wanted(uint64_t first, uint64_t last)
 {
-    if (!has_wishes)
-        return;
-    has_wishes = false;
+    for (const struct block *block = blocks; block; block = block->hh.next) {
+        if (!block->is_loaded && block->number >= first / BLOCK_SIZE &&
+            block->number <= last / BLOCK_SIZE)
+            return true;
+    }
+    return false;
+}
+
+static bool read_copy(void)
+{
+    for (const struct block *block = blocks; block; block = block->hh.next) {
+        const uint64_t first = block->number * BLOCK_SIZE;
+        if (!block->is_loaded && !kernel_copy_covers(first, first + BLOCK_SIZE - 1))
+            return false;
+    }
+    return kernel_copy_read(is_wanted, add_symbol);
+}
+
+static void read_file(const char *path)
+{
     FILE *list = fopen(path, "re");
     if (!list && (errno == EMFILE || errno == ENFILE || errno == ENOMEM)) {
         kernel_symbols_forget(); /* The next window asks again. */
@@ -97,6 +124,15 @@ void kernel_symbols_load(const char *path)
     if (is_hidden)
         status_off("kernelNames", "%s shows this process no addresses; see kernel.kptr_restrict",
                    path);
+}
+
+void kernel_symbols_load(const char *path)
+{
+    if (!has_wishes)
+        return;
+    has_wishes = false;
+    if (!read_copy())
+        read_file(path);
     for (struct block *block = blocks; block; block = block->hh.next) {
         bytes += block->is_loaded ? 0 : (int64_t)block->symbols.capacity;
         block->is_loaded = true;

@@ -1,6 +1,6 @@
 /*
  * The kernel's function names. Reading its list takes tens of milliseconds and keeping it takes
- * megabytes, so what is kept is the neighbourhood of each address that was asked for.
+ * megabytes, so only the neighbourhood of each address that was asked for is kept at hand.
  */
 #pragma once
 
@@ -12,7 +12,7 @@
 /* Has the next kernel_symbols_load() cover the address. */
 void kernel_symbols_want(uint64_t address);
 
-/* Reads the list only if something new is wanted. Says in the status if names are hidden. */
+/* Reads the list only if something new is wanted that kernel_copy.h lacks. Says in the status if names are hidden. */
 void kernel_symbols_load(const char *path);
 
 /* NULL if it is not known. Valid until the next call of another of these functions. */

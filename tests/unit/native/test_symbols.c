@@ -1,4 +1,5 @@
 #include "fixtures.h"
+#include "stacks/native/kernel_copy.h"
 #include "stacks/native/kernel_symbols.h"
 #include "stacks/native/symbol_files.h"
 #include "stacks/native/symbol_text.h"
@@ -168,6 +169,29 @@ static void test_hidden_kernel_names(void **state)
     assert_non_null(json_object_get(json_object_get(status, "off"), "kernelNames"));
 }
 
+/* A copy is made once in a process, so this test comes last. */
+static void test_only_what_the_copy_lacks_is_read_again(void **state)
+{
+    const uint64_t base = 0xffffffff81000000;
+    const uint64_t step = 0x100;
+    JP_AUTO_BUFFER struct jp_buffer list = {0};
+    for (unsigned i = 0; i < 50000; i++)
+        jp_buffer_printf(&list, "%lx T function_%u\n", base + i * step, i);
+    kernel_copy_limit(40000);
+    load_kernel_list(list.data, &base, 1);
+
+    for (unsigned i = 200; i < 10000; i += 37) {
+        const uint64_t address = base + i * step + 1;
+        load_kernel_list("", &address, 1);
+        char expected[32];
+        (void)snprintf(expected, sizeof(expected), "function_%u", i);
+        assert_string_equal(kernel_symbol(address), expected);
+    }
+    const uint64_t past_the_limit = base + 0x00c00000;
+    load_kernel_list("ffffffff81c00000 T read_again\n", &past_the_limit, 1);
+    assert_string_equal(kernel_symbol(past_the_limit), "read_again");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -179,6 +203,7 @@ int main(void)
         cmocka_unit_test(test_slots_of_unloaded_libraries_are_used_again),
         cmocka_unit_test(test_kernel_names),
         cmocka_unit_test(test_hidden_kernel_names),
+        cmocka_unit_test(test_only_what_the_copy_lacks_is_read_again),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
