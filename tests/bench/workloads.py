@@ -73,11 +73,12 @@ def busy_and_idle(idle: int, jdk: Jdk, scratch: Path) -> Workload:
     )
 
 
-def start_up(jdk: Jdk, scratch: Path) -> Workload:
+def start_up(heap: str, jdk: Jdk, scratch: Path) -> Workload:
+    command = harness_command(jdk, "bench.FirstLine")
     return Workload(
-        "a program of one line",
+        f"a program of one line, with -Xmx{heap}",
         f"{harness.PACKAGE}.bench.FirstLine.main",
-        harness_command(jdk, "bench.FirstLine"),
+        lambda output, flags: command(output, [f"-Xmx{heap}", *flags]),
         jdk,
         lambda readings: {
             START_UP: (readings["mainNanoTime"] - readings["launchNanoTime"]) / 1e6,
@@ -158,7 +159,8 @@ def virtual_threads(jdk: Jdk, scratch: Path) -> Workload:
 WORKLOADS: dict[str, Callable[[Jdk, Path], Workload]] = {
     "idle-200": partial(busy_and_idle, 200),
     "idle-2000": partial(busy_and_idle, 2000),
-    "start-up": start_up,
+    "start-up": partial(start_up, "4g"),
+    "start-up-small-heap": partial(start_up, "512m"),
     "javac": compile_java_xml,
     "http": http_service,
     "spark": spark_job,
