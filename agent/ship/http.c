@@ -20,7 +20,8 @@
 enum {
     CONNECT_TIMEOUT_S = 10,
     REQUEST_TIMEOUT_S = 30,
-    POLL_MS = 100
+    POLL_MS = 100,
+    MULTI_TRIES = 8
 };
 
 #define CURL_FUNCTIONS(X)   \
@@ -184,20 +185,29 @@ static int bytes_in_transit(int fd)
  * none reveals. They get the lowest free numbers, unless the application takes those first; so a
  * descriptor is marked only if a wake-up is seen to pass through it.
  */
-static CURLM *create_multi(void)
+static bool create_marked_multi(CURLM **multi)
 {
     int pair[2];
-    if (!curl.multi_wakeup || pipe2(pair, O_CLOEXEC) != 0)
-        return curl.multi_init();
+    if (!curl.multi_wakeup || pipe2(pair, O_CLOEXEC) != 0) {
+        *multi = curl.multi_init();
+        return true;
+    }
     close(pair[0]);
     close(pair[1]);
-    CURLM *multi = curl.multi_init();
-    if (multi && bytes_in_transit(pair[0]) == 0 && bytes_in_transit(pair[1]) == 0 &&
-        curl.multi_wakeup(multi) == CURLM_OK && bytes_in_transit(pair[0]) == 1 &&
-        bytes_in_transit(pair[1]) > 0) {
-        fcntl(pair[0], F_SETFD, FD_CLOEXEC);
-        fcntl(pair[1], F_SETFD, FD_CLOEXEC);
-    }
+    *multi = curl.multi_init();
+    return !*multi ||
+           (bytes_in_transit(pair[0]) == 0 && bytes_in_transit(pair[1]) == 0 &&
+            curl.multi_wakeup(*multi) == CURLM_OK && bytes_in_transit(pair[0]) == 1 &&
+            bytes_in_transit(pair[1]) > 0 && fcntl(pair[0], F_SETFD, FD_CLOEXEC) == 0 &&
+            fcntl(pair[1], F_SETFD, FD_CLOEXEC) == 0);
+}
+
+/* With a libcurl that uses no such sockets, every try fails, and the last handle will do. */
+static CURLM *create_multi(void)
+{
+    CURLM *multi;
+    for (int tries = 1; !create_marked_multi(&multi) && tries < MULTI_TRIES; tries++)
+        curl.multi_cleanup(multi);
     return multi;
 }
 

@@ -9,7 +9,7 @@ from support.jvm import read_records
 from support.paths import ROOT
 
 # The keys of these objects are data.
-MAPS = {"labels", "off", "dropped", "settings"}
+MAPS = {"labels", "off", "dropped", "thinned", "settings"}
 
 
 def names_by_heading():

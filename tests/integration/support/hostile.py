@@ -12,7 +12,7 @@ from support.receiver import Receiver
 from support.waiting import wait_until
 
 PACKAGE = "jvmpulse.harness.hostile"
-HARD_SAMPLING = f"cpu=1ms,wall=10ms,alloc=64k,live=on,methods={PACKAGE}.*.timed*"
+HARD_SAMPLING = f"cpu=1ms,wall=10ms,alloc=64k,live=on,budget=off,methods={PACKAGE}.*.timed*"
 # A heap that is resident from the start leaves any growth to native memory.
 FIXED_HEAP = ("-Xms256m", "-Xmx256m", "-XX:+AlwaysPreTouch")
 EAGER_JIT = ("-XX:Tier4InvocationThreshold=1000", "-XX:Tier4CompileThreshold=2000")
