@@ -23,7 +23,6 @@
 #define NOTES_PAGES 2
 #define PACER_PAGES 1
 #define SHORTEST_PERIOD_NS JP_NANOS_PER_MILLI
-#define LONGEST_PERIOD_NS (10 * JP_NANOS_PER_MILLI)
 /* Between two passes, so that threads that come and go quickly get no events. */
 #define REST_NS (20 * JP_NANOS_PER_MILLI)
 
@@ -76,7 +75,7 @@ static void unmap(void *mapping, size_t pages)
 static void *open_notes(pid_t tid, int64_t period)
 {
     struct perf_event_attr attributes = {
-        .sample_period = (uint64_t)JP_MIN(JP_MAX(period, SHORTEST_PERIOD_NS), LONGEST_PERIOD_NS),
+        .sample_period = (uint64_t)JP_MIN(JP_MAX(period, SHORTEST_PERIOD_NS), RING_LONGEST_PERIOD_NS),
         .sample_type = PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER,
         .sample_regs_user = RING_REGISTERS,
         .exclude_user = 1,

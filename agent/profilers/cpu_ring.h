@@ -33,6 +33,8 @@ static inline bool stands_at(const ucontext_t *context, uint64_t sp, uint64_t pc
 
 /* The innermost frames of a kernel stack that are kept. */
 #define RING_MAX_FRAMES 64
+/* Between two notes, whatever the period of sampling. */
+#define RING_LONGEST_PERIOD_NS INT64_C(10000000)
 
 struct ring {
     /* The `serial` of the last thread in this slot that has asked for events. */

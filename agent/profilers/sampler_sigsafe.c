@@ -15,6 +15,12 @@
 /* How much of a paced thread's time may wait for a tick that finds it in the kernel. */
 #define KERNEL_BACKLOG_NS (40 * JP_NANOS_PER_MILLI)
 
+/*
+ * What the kernel takes for a signal, or for a perf event's interrupt, is on no clock that a handler
+ * can read. It was about twice this in a virtual machine, where both are dearest.
+ */
+#define UNSEEN_NS 6000
+
 /* The stack that a walk may need. AsyncGetCallTrace holds several maps of all registers. */
 #define NATIVE_WALK_BYTES ((size_t)8 << 10)
 #define JAVA_WALK_BYTES ((size_t)32 << 10)
@@ -121,12 +127,20 @@ static void record(struct thread *thread, const ucontext_t *context,
         atomic_store_explicit(&sampler.buffer_taken[buffer], false, memory_order_release);
 }
 
-/* Returns the profile that the signal was for. */
-static enum thinned_kind sample_current_thread(const siginfo_t *info, const ucontext_t *context, int64_t cpu_now)
+static int64_t interrupts_during(int64_t cpu)
+{
+    if (!rings.on)
+        return 0;
+    const int64_t pace = rings.pace;
+    return cpu / JP_MIN(pace, RING_LONGEST_PERIOD_NS) + (pace < sampler.tick ? cpu / pace : 0);
+}
+
+/* Returns the CPU time that the sample stands for, or -1 if it was for the wall profile alone. */
+static int64_t sample_current_thread(const siginfo_t *info, const ucontext_t *context, int64_t cpu_now)
 {
     struct thread *thread = thread_current();
     if (!thread)
-        return THIN_CPU;
+        return 0;
     struct sample cpu = {.count = 1};
     struct sample wall = {.count = 1, .state = "RUNNABLE"};
     struct kernel_stack kernel;
@@ -143,16 +157,17 @@ static enum thinned_kind sample_current_thread(const siginfo_t *info, const ucon
     }
     if (cpu.weight || wall.weight)
         record(thread, context, &kernel, cpu, wall);
-    return wall.weight && !cpu.weight ? THIN_WALL : THIN_CPU;
+    return wall.weight && !cpu.weight ? -1 : (int64_t)cpu.weight;
 }
 
 void sampler_on_signal(int signo, siginfo_t *info, void *context)
 {
     const int interrupted_errno = errno;
     const int64_t cpu_now = jp_clock_nanos(CLOCK_THREAD_CPUTIME_ID);
-    const enum thinned_kind kind = sample_current_thread(info, context, cpu_now);
-    const int64_t used = jp_clock_nanos(CLOCK_THREAD_CPUTIME_ID) - cpu_now;
+    const int64_t weight = sample_current_thread(info, context, cpu_now);
+    const int64_t unseen = UNSEEN_NS * (1 + interrupts_during(JP_MAX(weight, 0)));
+    const int64_t used = jp_clock_nanos(CLOCK_THREAD_CPUTIME_ID) - cpu_now + unseen;
     cost_add_cpu(used);
-    budget_charge(kind, used);
+    budget_charge(weight < 0 ? THIN_WALL : THIN_CPU, used);
     errno = interrupted_errno;
 }

@@ -11,6 +11,9 @@
 #include "support/wait.h"
 
 #define THREAD_NAME "jvmpulse-wall"
+#define LONGEST_STRETCH 8
+/* What a window has reported cannot be taken back, so few stretches may cross its end. */
+#define STRETCHES_PER_WINDOW 12
 
 /* Guards what follows, and the rounds. No thread of the application's takes it while it runs. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -100,6 +103,8 @@ static void start(JNIEnv *jni, const struct options *options)
         return;
     pthread_mutex_lock(&lock);
     period = options->wall_ns;
+    const int64_t rounds = options->interval_ns / period / STRETCHES_PER_WINDOW;
+    wall_limit_stretches((uint32_t)JP_MAX(JP_MIN(rounds, LONGEST_STRETCH), 1));
     last_round = jp_monotonic_nanos();
     pthread_cond_signal(&period_changed);
     pthread_mutex_unlock(&lock);

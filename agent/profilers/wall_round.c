@@ -18,6 +18,20 @@
 #define BATCH_MAX 256
 /* CPU samples that come at least this often serve the wall profile too. */
 #define SHARED_PERIOD_NS (10 * JP_NANOS_PER_MILLI)
+/* A stretch has one round more for every so many that the thread has slept through. */
+#define ROUNDS_PER_SKIP 8
+
+/*
+ * Rounds for which one look at a thread stands. Their number is fixed beforehand and the look falls
+ * on any of them by chance, so the weights are as true as with a look in every round.
+ */
+struct stretch {
+    uint32_t rounds_left;
+    uint32_t look_at; /* A value of `rounds_left`. */
+    /* What went to the former sleep ahead of the look, and has not been flushed. */
+    uint64_t unseen_weight;
+    uint64_t unseen_count;
+};
 
 struct watch {
     uint32_t serial; /* The thread's; 0 if the slot is not watched. */
@@ -27,7 +41,10 @@ struct watch {
     char *name;
     uint32_t name_version;
     struct flink_task flink;
+    struct stretch stretch;
+    bool is_running;
     /* While the thread sleeps: */
+    uint64_t rounds_asleep;
     const char *state;
     const char *wait;
     int64_t cpu;
@@ -44,9 +61,11 @@ struct batch {
 };
 
 static struct watch watches[THREADS_MAX];
+static uint32_t longest_stretch = 1;
 
 static void flush(struct watch *watch)
 {
+    watch->stretch.unseen_weight = watch->stretch.unseen_count = 0;
     if (watch->weight == 0)
         return;
     const struct sample sample = {.stack = watch->stack,
@@ -67,6 +86,7 @@ static void end_sleep(struct watch *watch)
     flush(watch);
     java_stack_free(&watch->stack);
     watch->state = NULL;
+    watch->rounds_asleep = 0;
 }
 
 static void settle_owed(struct thread *thread, const char *name)
@@ -204,6 +224,43 @@ static void update_wait(JNIEnv *jni, struct thread *thread, struct watch *watch)
     watch->wait = wait;
 }
 
+static void go_on_sleeping(struct watch *watch, int64_t elapsed)
+{
+    watch->weight += elapsed;
+    watch->count++;
+    watch->rounds_asleep++;
+}
+
+static struct stretch draw_stretch(const struct watch *watch)
+{
+    static unsigned seed;
+    const uint64_t wanted = watch->wait ? 1 : 1 + watch->rounds_asleep / ROUNDS_PER_SKIP;
+    const uint32_t rounds = (uint32_t)JP_MIN(wanted, longest_stretch);
+    return (struct stretch){.rounds_left = rounds, .look_at = (uint32_t)rand_r(&seed) % rounds};
+}
+
+/* Charges the round without a look at the thread, if its stretch allows that. */
+static bool pass_over(struct thread *thread, struct watch *watch, int64_t elapsed)
+{
+    struct stretch *stretch = &watch->stretch;
+    if (thread->name_version != watch->name_version || !(watch->state || watch->is_running)) {
+        *stretch = (struct stretch){0};
+        return false;
+    }
+    if (stretch->rounds_left == 0)
+        *stretch = draw_stretch(watch);
+    if (--stretch->rounds_left == stretch->look_at)
+        return false;
+    if (watch->is_running) {
+        charge_running(thread, watch, elapsed);
+    } else {
+        go_on_sleeping(watch, elapsed);
+        stretch->unseen_weight += elapsed;
+        stretch->unseen_count++;
+    }
+    return true;
+}
+
 static void look_at(JNIEnv *jni, struct thread *thread, int64_t elapsed, struct batch *batch)
 {
     struct watch *watch = &watches[thread_slot(thread)];
@@ -212,12 +269,16 @@ static void look_at(JNIEnv *jni, struct thread *thread, int64_t elapsed, struct 
     if (watch->state && cpu == watch->cpu && thread->name_version == watch->name_version) {
         if (watch->wait)
             update_wait(jni, thread, watch);
-        watch->weight += elapsed;
-        watch->count++;
+        go_on_sleeping(watch, elapsed);
         return;
     }
 
+    const struct stretch stretch = watch->stretch;
+    watch->weight -= stretch.unseen_weight;
+    watch->count -= stretch.unseen_count;
+    elapsed += (int64_t)stretch.unseen_weight;
     end_sleep(watch);
+    watch->is_running = false;
     jthread java = update_name(thread, watch) ? thread_borrow(thread) : NULL;
     if (!java)
         return;
@@ -225,7 +286,8 @@ static void look_at(JNIEnv *jni, struct thread *thread, int64_t elapsed, struct 
     (*jvm_env())->GetThreadState(jvm_env(), java, &state);
     const bool on_cpu = jp_clock_nanos(thread_cpu_clock(tid)) != cpu;
     watch->state = on_cpu ? NULL : sleep_state(tid, state);
-    if (!watch->state) {
+    watch->is_running = !watch->state;
+    if (watch->is_running) {
         charge_running(thread, watch, elapsed);
         thread_return(jni, thread, java);
         return;
@@ -234,7 +296,7 @@ static void look_at(JNIEnv *jni, struct thread *thread, int64_t elapsed, struct 
     watch->wait = flink_may_be_task(watch->name) ? flink_wait(jni, java, &watch->flink) : NULL;
     watch->cpu = cpu;
     watch->weight = elapsed;
-    watch->count = 1;
+    watch->count = 1 + stretch.unseen_count;
     if (read_pinned(jni, watch, tid, java, state)) {
         thread_return(jni, thread, java);
         return;
@@ -255,6 +317,11 @@ static void at_task_end(struct thread *thread, JNIEnv *jni, bool stage_changes)
     settle_owed(thread, name);
 }
 
+void wall_limit_stretches(uint32_t rounds)
+{
+    longest_stretch = rounds;
+}
+
 void wall_round(JNIEnv *jni, int64_t elapsed)
 {
     threads_at_task_end(ACCOUNT_WALL, at_task_end);
@@ -265,10 +332,9 @@ void wall_round(JNIEnv *jni, int64_t elapsed)
         const uint32_t serial = thread->jni ? thread->serial : 0;
         if (watches[i].serial && watches[i].serial != serial)
             forget(thread, &watches[i]);
-        if (serial) {
-            watches[i].serial = serial;
+        watches[i].serial = serial;
+        if (serial && !pass_over(thread, &watches[i], elapsed))
             look_at(jni, thread, elapsed, &batch);
-        }
     }
     read_stacks(jni, &batch);
 }

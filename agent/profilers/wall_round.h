@@ -13,3 +13,6 @@ void wall_flush(void);
 
 /* Flushes, and lets go of all stacks and timers. */
 void wall_forget(void);
+
+/* A thread that has slept for long is looked at once in up to so many rounds; at least 1. */
+void wall_limit_stretches(uint32_t rounds);

@@ -49,7 +49,8 @@ def measure(command: Sequence[str], folder: Path) -> Readings:
 
 def run_trial(
     name: str, setup_name: str, workload: Workload, collector: Collector, scratch: Path
-) -> Figures:
+) -> tuple[Readings, Figures]:
+    """Returns the readings, and the figures that only this setup has."""
     setup = SETUPS[setup_name]
     with tempfile.TemporaryDirectory(dir=scratch) as folder:
         trial = Trial(f"{name}-{setup_name}", workload, collector, Path(folder))
@@ -57,7 +58,7 @@ def run_trial(
         if not setup.did_its_job(trial):
             sys.exit(f"{trial.name} did not record what it should have")
     print(f"{trial.name}: {readings['elapsed']:.2f} s", file=sys.stderr)
-    return workload.figures(readings) | setup.own_figures(trial, readings)
+    return readings, setup.own_figures(trial, readings)
 
 
 def run_rounds(workload: Workload, setups: list[str], rounds: int, scratch: Path) -> Results:
@@ -67,9 +68,12 @@ def run_rounds(workload: Workload, setups: list[str], rounds: int, scratch: Path
         run_trial("warm-up", BARE, workload, collector, scratch)
         for index in range(rounds):
             first = index % len(setups)
-            for setup in setups[first:] + setups[:first]:
-                name = f"round-{index + 1}"
-                results[setup].append(run_trial(name, setup, workload, collector, scratch))
+            runs = {
+                setup: run_trial(f"round-{index + 1}", setup, workload, collector, scratch)
+                for setup in setups[first:] + setups[:first]
+            }
+            for setup, (readings, own) in runs.items():
+                results[setup].append(workload.figures(readings, runs[BARE][0]) | own)
     return results
 
 

@@ -25,7 +25,7 @@ THROUGHPUT = "requests a second"
 TAIL = "p99 (ms)"
 
 
-def whole_process(readings: Readings) -> Figures:
+def whole_process(readings: Readings, bare: Readings) -> Figures:
     work = {WORK: readings["workNanos"] / 1e9} if "workNanos" in readings else {}
     return work | {
         ELAPSED: readings["elapsed"],
@@ -40,7 +40,8 @@ class Workload:
     timed_method: str
     command: Command
     jdk: Jdk
-    figures: Callable[[Readings], Figures] = whole_process
+    # Takes a run's readings, and those of the bare JVM in the same round.
+    figures: Callable[[Readings, Readings], Figures] = whole_process
     kinds: Sequence[str] = ("cpu", "wall", "alloc")  # The profiles that a run must yield.
     rounds: int = 6
 
@@ -51,12 +52,16 @@ def harness_command(jdk: Jdk, name: str, *args: object) -> Command:
     return lambda output, flags: [*java, *flags, f"{harness.PACKAGE}.{name}", *map(str, args)]
 
 
-def disturbance(readings: Readings) -> Figures:
+def disturbance(readings: Readings, bare: Readings) -> Figures:
+    """The bare JVM's gaps are the machine's own interrupts, whose length drifts from run to run."""
+    drift = bare["gapCount"] * (readings["usualGapNanos"] - bare["usualGapNanos"])
     one_percent = readings["measuredMillis"] * 1e4
-    gaps, others = readings["gapNanos"] / one_percent, readings["otherThreadsNanos"] / one_percent
+    gaps = (readings["gapNanos"] - drift) / one_percent
+    others = readings["otherThreadsNanos"] / one_percent
     return {
         DISTURBANCE: gaps + others,
         "gaps (% of a core)": gaps,
+        "gaps with the drift left in (% of a core)": readings["gapNanos"] / one_percent,
         "other threads (% of a core)": others,
         MEMORY: readings["peakMib"],
     }
@@ -65,7 +70,7 @@ def disturbance(readings: Readings) -> Figures:
 def busy_and_idle(idle: int, jdk: Jdk, scratch: Path) -> Workload:
     return Workload(
         f"one busy thread 60 frames deep and {idle:,} idle ones",
-        f"{harness.PACKAGE}.bench.BusyAndIdle.gapsDuring",
+        f"{harness.PACKAGE}.bench.BusyAndIdle.spin",
         harness_command(jdk, "bench.BusyAndIdle", idle, 20),
         jdk,
         disturbance,
@@ -80,7 +85,7 @@ def start_up(heap: str, jdk: Jdk, scratch: Path) -> Workload:
         f"{harness.PACKAGE}.bench.FirstLine.main",
         lambda output, flags: command(output, [f"-Xmx{heap}", *flags]),
         jdk,
-        lambda readings: {
+        lambda readings, _: {
             START_UP: (readings["mainNanoTime"] - readings["launchNanoTime"]) / 1e6,
             "time to exit (ms)": readings["elapsed"] * 1e3,
         },
@@ -105,7 +110,7 @@ def http_service(jdk: Jdk, scratch: Path) -> Workload:
         f"{harness.PACKAGE}.bench.HttpService.answer",
         harness_command(jdk, "bench.HttpService"),
         jdk,
-        lambda seen: {THROUGHPUT: seen["requestsPerSecond"], TAIL: seen["p99Nanos"] / 1e6},
+        lambda seen, _: {THROUGHPUT: seen["requestsPerSecond"], TAIL: seen["p99Nanos"] / 1e6},
     )
 
 

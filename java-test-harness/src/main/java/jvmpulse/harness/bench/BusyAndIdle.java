@@ -1,5 +1,6 @@
 package jvmpulse.harness.bench;
 
+import java.util.Arrays;
 import java.util.concurrent.locks.LockSupport;
 
 /**
@@ -10,13 +11,18 @@ import java.util.concurrent.locks.LockSupport;
 public final class BusyAndIdle {
     private static final int BUSY_DEPTH = 60;
     private static final int IDLE_DEPTH = 10;
-    /** A reading takes some tens of nanoseconds. */
-    private static final long LEAST_GAP_NANOS = 500;
+    /** An interrupt or a signal takes longer than this. */
+    private static final long LEAST_GAP_NANOS = 2_000;
     /** In a longer gap the thread had no core: whoever had it is counted, or is not this JVM. */
     private static final long MOST_GAP_NANOS = 1_000_000;
+    private static final long SPIN_NANOS = 1_000_000;
     private static final long WINDOW_MILLIS = 10_000;
     private static final long LEAST_WARM_UP_MILLIS = 3_000;
     private static final long FLUSH_MILLIS = 500;
+    private static final int GAPS_PER_SLICE = 128;
+    private static final int[] GAPS = new int[1 << 18];
+
+    private static int gapCount;
 
     private BusyAndIdle() {}
 
@@ -45,32 +51,47 @@ public final class BusyAndIdle {
         long earliest = System.currentTimeMillis() + LEAST_WARM_UP_MILLIS;
         long start = (earliest / WINDOW_MILLIS + 1) * WINDOW_MILLIS + FLUSH_MILLIS;
         while (System.currentTimeMillis() < start) {
-            gapsDuring(1);
+            gapCount = 0;
+            spin();
         }
         long others = cpuNanos(true) - cpuNanos(false);
-        long gaps = 0;
+        gapCount = 0;
         while (System.currentTimeMillis() < start + millis) {
-            gaps += gapsDuring(10);
+            spin();
         }
         others = cpuNanos(true) - cpuNanos(false) - others;
+        long gaps = 0;
+        for (int i = 0; i < gapCount; i++) {
+            gaps += GAPS[i];
+        }
         System.out.println("startMillis=" + start);
         System.out.println("measuredMillis=" + millis);
-        System.out.println("gapNanos=" + gaps);
         System.out.println("otherThreadsNanos=" + others);
+        System.out.println("gapNanos=" + gaps);
+        System.out.println("gapCount=" + gapCount);
+        System.out.println("usualGapNanos=" + usualGap());
     }
 
-    private static long gapsDuring(long millis) {
+    private static void spin() {
         long last = System.nanoTime();
-        long end = last + millis * 1_000_000;
-        long gaps = 0;
-        while (last < end) {
+        for (long end = last + SPIN_NANOS; last < end;) {
             long now = System.nanoTime();
             if (now - last >= LEAST_GAP_NANOS) {
-                gaps += Math.min(now - last, MOST_GAP_NANOS);
+                GAPS[gapCount++] = (int) Math.min(now - last, MOST_GAP_NANOS);
             }
             last = now;
         }
-        return gaps;
+    }
+
+    /** What the machine's own interrupts took: the mean of each slice's lower quartile. */
+    private static long usualGap() {
+        int slices = gapCount / GAPS_PER_SLICE;
+        long sum = 0;
+        for (int from = 0; from < slices * GAPS_PER_SLICE; from += GAPS_PER_SLICE) {
+            Arrays.sort(GAPS, from, from + GAPS_PER_SLICE);
+            sum += GAPS[from + GAPS_PER_SLICE / 4];
+        }
+        return sum / Math.max(slices, 1);
     }
 
     private static final class Idle extends Thread {
