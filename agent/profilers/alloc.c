@@ -54,7 +54,7 @@ static void JNICALL on_sampled(jvmtiEnv *env, JNIEnv *jni, jthread java, jobject
     const uint64_t weight = weigh(size);
     if (weight == 0)
         return;
-    const int64_t start = jp_clock_nanos(CLOCK_THREAD_CPUTIME_ID);
+    const int64_t begun = cost_callback_begin((uint64_t)jp_monotonic_nanos());
     char thread[THREAD_NAME_SIZE];
     thread_name(thread_current(), thread);
     char *signature = NULL;
@@ -70,9 +70,7 @@ static void JNICALL on_sampled(jvmtiEnv *env, JNIEnv *jni, jthread java, jobject
     live_follow(jni, object, &sample);
     java_stack_free(&sample.stack);
     jvm_free(signature);
-    const int64_t used = jp_clock_nanos(CLOCK_THREAD_CPUTIME_ID) - start;
-    cost_add_cpu(used);
-    budget_charge(THIN_ALLOC, used);
+    budget_charge(THIN_ALLOC, cost_callback_end(begun));
 }
 
 static void load(const struct options *options)

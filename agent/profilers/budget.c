@@ -24,8 +24,8 @@ static int64_t most_factors[THINNED_KINDS]; /* Since the last status. */
 
 static struct reading take_reading(void)
 {
-    struct reading now = {jp_monotonic_nanos(), jp_clock_nanos(CLOCK_PROCESS_CPUTIME_ID),
-                          cost_cpu(), {0}};
+    struct reading now = {
+        jp_monotonic_nanos(), jp_clock_nanos(CLOCK_PROCESS_CPUTIME_ID), cost_cpu(), {0}};
     for (int i = 0; i < THINNED_KINDS; i++)
         now.kinds[i] = budget_accounts[i].nanos;
     return now;

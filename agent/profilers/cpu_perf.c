@@ -75,7 +75,8 @@ static void unmap(void *mapping, size_t pages)
 static void *open_notes(pid_t tid, int64_t period)
 {
     struct perf_event_attr attributes = {
-        .sample_period = (uint64_t)JP_MIN(JP_MAX(period, SHORTEST_PERIOD_NS), RING_LONGEST_PERIOD_NS),
+        .sample_period =
+            (uint64_t)JP_MIN(JP_MAX(period, SHORTEST_PERIOD_NS), RING_LONGEST_PERIOD_NS),
         .sample_type = PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER,
         .sample_regs_user = RING_REGISTERS,
         .exclude_user = 1,

@@ -12,7 +12,6 @@
 #define WAITS_MAX 8192
 /* A monitor is entered by the innermost frame; a park lies under the frames of its lock. */
 #define SITE_DEPTH_MAX 8
-#define WAITS_PER_MEASURED 32
 /* A thread that waits at one place again within this time is not asked for its whole stack. */
 #define STACK_REUSE_NS (2 * JP_NANOS_PER_MILLI)
 
@@ -182,22 +181,12 @@ static void begin(const char *signature, enum wait_kind kind, int64_t now)
         begin_anew(handle, signature, site, kind, now);
 }
 
-/*
- * Reading a CPU clock is a system call, too dear for every wait on a hot lock. So one wait in many
- * is measured and stands for the rest, less the time of a reading, which they do not take.
- */
 void lock_wait_begin(const char *signature, enum wait_kind kind)
 {
     const int64_t now = jp_monotonic_nanos();
-    if ((uint64_t)now * UINT64_C(0x9e3779b97f4a7c15) > UINT64_MAX / WAITS_PER_MEASURED) {
-        begin(signature, kind, now);
-        return;
-    }
-    const int64_t before = jp_clock_nanos(CLOCK_THREAD_CPUTIME_ID);
-    const int64_t start = jp_clock_nanos(CLOCK_THREAD_CPUTIME_ID);
+    const int64_t begun = cost_callback_begin((uint64_t)now);
     begin(signature, kind, now);
-    const int64_t used = jp_clock_nanos(CLOCK_THREAD_CPUTIME_ID) - start - (start - before);
-    cost_add_cpu(JP_MAX(used, 0) * WAITS_PER_MEASURED);
+    cost_callback_end(begun);
 }
 
 void lock_wait_end(void)

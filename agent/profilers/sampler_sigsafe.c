@@ -16,8 +16,8 @@
 #define KERNEL_BACKLOG_NS (40 * JP_NANOS_PER_MILLI)
 
 /*
- * What the kernel takes for a signal, or for a perf event's interrupt, is on no clock that a handler
- * can read. It was about twice this in a virtual machine, where both are dearest.
+ * What the kernel takes for a signal, or for a perf event's interrupt, is on no clock that a
+ * handler can read. It was about twice this in a virtual machine, where both are dearest.
  */
 #define UNSEEN_NS 6000
 
@@ -136,7 +136,8 @@ static int64_t interrupts_during(int64_t cpu)
 }
 
 /* Returns the CPU time that the sample stands for, or -1 if it was for the wall profile alone. */
-static int64_t sample_current_thread(const siginfo_t *info, const ucontext_t *context, int64_t cpu_now)
+static int64_t sample_current_thread(const siginfo_t *info, const ucontext_t *context,
+                                     int64_t cpu_now)
 {
     struct thread *thread = thread_current();
     if (!thread)

@@ -195,11 +195,10 @@ static bool create_marked_multi(CURLM **multi)
     close(pair[0]);
     close(pair[1]);
     *multi = curl.multi_init();
-    return !*multi ||
-           (bytes_in_transit(pair[0]) == 0 && bytes_in_transit(pair[1]) == 0 &&
-            curl.multi_wakeup(*multi) == CURLM_OK && bytes_in_transit(pair[0]) == 1 &&
-            bytes_in_transit(pair[1]) > 0 && fcntl(pair[0], F_SETFD, FD_CLOEXEC) == 0 &&
-            fcntl(pair[1], F_SETFD, FD_CLOEXEC) == 0);
+    return !*multi || (bytes_in_transit(pair[0]) == 0 && bytes_in_transit(pair[1]) == 0 &&
+                       curl.multi_wakeup(*multi) == CURLM_OK && bytes_in_transit(pair[0]) == 1 &&
+                       bytes_in_transit(pair[1]) > 0 && fcntl(pair[0], F_SETFD, FD_CLOEXEC) == 0 &&
+                       fcntl(pair[1], F_SETFD, FD_CLOEXEC) == 0);
 }
 
 /* With a libcurl that uses no such sockets, every try fails, and the last handle will do. */

@@ -10,6 +10,7 @@
 
 /* Enough to run Java code beneath the JVM's guard zones. Only touched pages are resident. */
 #define STACK_BYTES ((size_t)512 * 1024)
+#define CALLS_PER_MEASURED 32
 
 struct agent_thread {
     char name[16];
@@ -37,6 +38,25 @@ int64_t cost_memory(void)
 void cost_add_cpu(int64_t nanos)
 {
     atomic_fetch_add_explicit(&cpu_nanos, nanos, memory_order_relaxed);
+}
+
+/* Starts one reading late, since the calls that are not measured make none. */
+int64_t cost_callback_begin(uint64_t noise)
+{
+    if (noise * UINT64_C(0x9e3779b97f4a7c15) > UINT64_MAX / CALLS_PER_MEASURED)
+        return 0;
+    const int64_t before = jp_clock_nanos(CLOCK_THREAD_CPUTIME_ID);
+    const int64_t start = jp_clock_nanos(CLOCK_THREAD_CPUTIME_ID);
+    return start + (start - before);
+}
+
+int64_t cost_callback_end(int64_t begun)
+{
+    const int64_t used = begun ? jp_clock_nanos(CLOCK_THREAD_CPUTIME_ID) - begun : 0;
+    if (used <= 0)
+        return 0;
+    cost_add_cpu(used * CALLS_PER_MEASURED);
+    return used * CALLS_PER_MEASURED;
 }
 
 int64_t cost_cpu(void)

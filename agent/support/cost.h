@@ -31,7 +31,14 @@ int64_t cost_memory(void);
 
 /* CPU time spent on an application's thread, in a handler or callback. Signal-safe. */
 void cost_add_cpu(int64_t nanos);
-/* That time plus the CPU time of the agent's threads. */
+/*
+ * Around a callback that is too frequent for two system calls. One call in many is measured, as
+ * chosen by `noise`, and stands for the rest. The end adds its estimate, and returns it.
+ */
+int64_t cost_callback_begin(uint64_t noise);
+int64_t cost_callback_end(int64_t begun);
+
+/* All such time, plus the CPU time of the agent's threads. */
 int64_t cost_cpu(void);
 
 /*

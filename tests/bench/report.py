@@ -56,7 +56,9 @@ def print_tables(results: Results) -> None:
         for setup in filter(lambda setup: column(results, setup, figure), results):
             values = median_and_range(column(results, setup, figure), ".2f")
             against = (
-                added(results, setup, figure) if is_amount else changes(results, setup, BARE, figure)
+                added(results, setup, figure)
+                if is_amount
+                else changes(results, setup, BARE, figure)
             )
             form = "+.2f" if is_amount else "+.1%"
             change = median_and_range(interval(against), form) if against else ""

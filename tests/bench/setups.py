@@ -71,7 +71,9 @@ class Agent(Setup):
 
     def own_figures(self, trial: Trial, readings: Readings) -> Figures:
         statuses = self._statuses(trial)
-        figures = {"most thinning": max(max(each["thinned"].values(), default=1) for each in statuses)}
+        figures = {
+            "most thinning": max(max(each["thinned"].values(), default=1) for each in statuses)
+        }
         if "startMillis" in readings:
             # The measurement begins just after one window, and ends just after another.
             start, millis = readings["startMillis"], readings["measuredMillis"]

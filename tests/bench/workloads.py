@@ -23,6 +23,8 @@ DISTURBANCE = "gaps and other threads (% of a core)"
 START_UP = "time to main (ms)"
 THROUGHPUT = "requests a second"
 TAIL = "p99 (ms)"
+# How a heap happens to grow changes a run more than any profiler does.
+FIXED_HEAP = ("-Xms2g", "-Xmx2g", "-Xmn128m")
 
 
 def whole_process(readings: Readings, bare: Readings) -> Figures:
@@ -46,8 +48,8 @@ class Workload:
     rounds: int = 6
 
 
-def harness_command(jdk: Jdk, name: str, *args: object) -> Command:
-    java = [str(jdk.java), "-cp", harness.classpath(jdk)]
+def harness_command(jdk: Jdk, name: str, *args: object, heap: Sequence[str] = ()) -> Command:
+    java = [str(jdk.java), *heap, "-cp", harness.classpath(jdk)]
     java.append(f"-Djava.library.path={harness.native_folder()}")
     return lambda output, flags: [*java, *flags, f"{harness.PACKAGE}.{name}", *map(str, args)]
 
@@ -79,11 +81,10 @@ def busy_and_idle(idle: int, jdk: Jdk, scratch: Path) -> Workload:
 
 
 def start_up(heap: str, jdk: Jdk, scratch: Path) -> Workload:
-    command = harness_command(jdk, "bench.FirstLine")
     return Workload(
         f"a program of one line, with -Xmx{heap}",
         f"{harness.PACKAGE}.bench.FirstLine.main",
-        lambda output, flags: command(output, [f"-Xmx{heap}", *flags]),
+        harness_command(jdk, "bench.FirstLine", heap=[f"-Xmx{heap}"]),
         jdk,
         lambda readings, _: {
             START_UP: (readings["mainNanoTime"] - readings["launchNanoTime"]) / 1e6,
@@ -108,7 +109,7 @@ def http_service(jdk: Jdk, scratch: Path) -> Workload:
     return Workload(
         "an HTTP service under four connections",
         f"{harness.PACKAGE}.bench.HttpService.answer",
-        harness_command(jdk, "bench.HttpService"),
+        harness_command(jdk, "bench.HttpService", heap=FIXED_HEAP),
         jdk,
         lambda seen, _: {THROUGHPUT: seen["requestsPerSecond"], TAIL: seen["p99Nanos"] / 1e6},
     )
@@ -135,7 +136,7 @@ def allocation(jdk: Jdk, scratch: Path) -> Workload:
     return Workload(
         "one thread that only allocates",
         f"{harness.PACKAGE}.bench.Garbage.main",
-        harness_command(jdk, "bench.Garbage", 40_000_000),
+        harness_command(jdk, "bench.Garbage", 40_000_000, heap=FIXED_HEAP),
         jdk,
     )
 
@@ -156,7 +157,7 @@ def virtual_threads(jdk: Jdk, scratch: Path) -> Workload:
     return Workload(
         "a million virtual threads",
         f"{harness.PACKAGE}.ManyVirtualThreads.main",
-        harness_command(jdk, "ManyVirtualThreads", 1_000_000),
+        harness_command(jdk, "ManyVirtualThreads", 1_000_000, heap=FIXED_HEAP),
         jdk,
     )
 

@@ -12,7 +12,8 @@
 /* Has the next kernel_symbols_load() cover the address. */
 void kernel_symbols_want(uint64_t address);
 
-/* Reads the list only if something new is wanted that kernel_copy.h lacks. Says in the status if names are hidden. */
+/* Reads the list only if something new is wanted that kernel_copy.h lacks. Says in the status if
+ * names are hidden. */
 void kernel_symbols_load(const char *path);
 
 /* NULL if it is not known. Valid until the next call of another of these functions. */

@@ -194,9 +194,9 @@ static int insert_dictionary(const struct commit *commit, struct jp_error *error
         }
     }
     out.failed |= keys.failed;
-    const int result = insert(
-        commit, "INSERT INTO dictionary (scope, hour, sort, id, content) FORMAT RowBinary",
-        &out, error);
+    const int result =
+        insert(commit, "INSERT INTO dictionary (scope, hour, sort, id, content) FORMAT RowBinary",
+               &out, error);
     for (uint32_t i = 0; i < keys.count && result == 0; i++)
         dictionary_cache_add(commit->committer->cache, *(uint64_t *)jp_intern_entry(&keys, i));
     jp_intern_free(&keys);

@@ -74,7 +74,8 @@ static bool is_needed(const struct place *place, enum dictionary_sort sort, uint
     return !is_cached(place->rows->cache, key_of(place, sort, id));
 }
 
-static void start_row(const struct place *place, enum dictionary_sort sort, uint64_t id, size_t content_size)
+static void start_row(const struct place *place, enum dictionary_sort sort, uint64_t id,
+                      size_t content_size)
 {
     struct jp_buffer *out = &place->rows->rows;
     wire_put_number(out, place->scope);

@@ -30,8 +30,7 @@ int frames_load(struct summing *summing, struct jp_error *error)
     return select_run(&select, note_frame, summing, error);
 }
 
-int frames_find(struct summing *summing, uint64_t id, uint32_t *out,
-                      struct jp_error *error)
+int frames_find(struct summing *summing, uint64_t id, uint32_t *out, struct jp_error *error)
 {
     const uint32_t number = jp_intern(&summing->frames, &id, sizeof(id));
     if (summing->frames.failed)

@@ -47,7 +47,7 @@ static const struct {
                 " ENGINE = ReplacingMergeTree(precedence)"
                 " PARTITION BY intDiv(age_millis, 86400000) ORDER BY (type, kind, process, seq)"
                 " SETTINGS index_granularity = 256, index_granularity_bytes = 2097152,"
- " min_compress_block_size = 1048576, " DURABLE},
+                " min_compress_block_size = 1048576, " DURABLE},
     {"dictionary", "CREATE TABLE IF NOT EXISTS dictionary ("
                    " scope UInt64 CODEC(ZSTD(1)),"
                    " hour Int64 CODEC(ZSTD(1)),"

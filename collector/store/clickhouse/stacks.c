@@ -44,9 +44,8 @@ static int find_extent(struct summing *summing, struct jp_error *error)
     AUTO_SELECT struct select select = summing_select(summing);
     select_put_with(&select);
     select_put(&select, "SELECT maxMap([writer], [arrival]), groupUniqArray(scope),"
-                        " min(age_millis), max(age_millis), countIf(empty(outline)), "
- CAPPED_SUM("magnitude")
-                        " FROM records WHERE ");
+                        " min(age_millis), max(age_millis), countIf(empty(outline)), " CAPPED_SUM(
+                            "magnitude") " FROM records WHERE ");
     summing_put_profiles(&select);
     return select_run(&select, note_extent, summing, error);
 }
@@ -105,8 +104,7 @@ static int add_sum(void *context, struct wire_row *row, struct jp_error *error)
 static int sum_labels(struct summing *summing, struct jp_error *error)
 {
     AUTO_SELECT struct select select = summing_select(summing);
-    select_put(&select,
-               "SELECT roots, " CAPPED_SUM("amount") ", toUInt64(0), '' FROM ");
+    select_put(&select, "SELECT roots, " CAPPED_SUM("amount") ", toUInt64(0), '' FROM ");
     summing_put_label_sets(&select, summing, "stacks");
     select_put(&select, " ARRAY JOIN amounts AS amount GROUP BY roots");
     return select_run(&select, add_sum, summing, error);

@@ -152,8 +152,7 @@ static int sum_stems(struct stem_sum *sum, struct jp_error *error)
 {
     AUTO_SELECT struct select select = summing_select(sum->summing);
     const bool has_roots = sum->summing->query->by;
-    jp_buffer_printf(&select.sql, "SELECT %s, stem, sum(amount) FROM ",
-                     has_roots ? "roots" : "''");
+    jp_buffer_printf(&select.sql, "SELECT %s, stem, sum(amount) FROM ", has_roots ? "roots" : "''");
     summing_put_label_sets(&select, sum->summing, "stems");
     jp_buffer_printf(&select.sql, " ARRAY JOIN ids AS stem, amounts AS amount GROUP BY %s",
                      has_roots ? "roots, stem ORDER BY roots" : "stem");
@@ -190,7 +189,7 @@ static int find_records(struct stem_sum *sum, uint32_t *next, struct jp_error *e
     AUTO_SELECT struct select select = summing_select(sum->summing);
     select_put_with(&select);
     select_put(&select, "SELECT concat('(unhex(''', hex(process), '''), ', toString(seq), ')')"
- " FROM records PREWHERE ");
+                        " FROM records PREWHERE ");
     summing_put_seen(&select, sum->summing);
     jp_buffer_printf(&select.sql, " WHERE arrayExists(stem -> stem IN (%s), arrayFlatten(stems))",
                      stems.data);

@@ -40,7 +40,8 @@ static uint32_t fill(struct path_counts *counts, uint64_t scope, uint64_t id, do
     atomic_uint_least64_t *bucket = &counts->buckets[(id + scope) % JP_COUNT(counts->buckets)];
     const uint64_t before = atomic_load_explicit(bucket, memory_order_relaxed);
     const uint32_t left = (uint32_t)before - read_clock(counts, before >> 32);
-    const uint32_t level = (uint32_t)JP_MIN((left > full ? 0 : left) + samples * LEAK_SAMPLES, full);
+    const uint32_t level =
+        (uint32_t)JP_MIN((left > full ? 0 : left) + samples * LEAK_SAMPLES, full);
     const uint64_t clock = scope % CLOCKS;
     atomic_store_explicit(bucket, clock << 32 | (uint32_t)(read_clock(counts, clock) + level),
                           memory_order_relaxed);

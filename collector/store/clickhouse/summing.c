@@ -39,7 +39,8 @@ void summing_put_seen(struct select *select, const struct summing *summing)
         jp_buffer_printf(&select->sql, " AND %s", summing->only);
 }
 
-void summing_put_dictionary(struct select *select, const struct summing *summing, enum dictionary_sort sort)
+void summing_put_dictionary(struct select *select, const struct summing *summing,
+                            enum dictionary_sort sort)
 {
     jp_buffer_printf(
         &select->sql,

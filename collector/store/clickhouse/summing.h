@@ -32,7 +32,7 @@ struct summing {
     int64_t last_hour;
     bool has_undecoded;
     bool may_overflow; /* A plain sum of weights or counts could. */
-    const char *only; /* NULL, or a further condition for the rows that statements read. */
+    const char *only;  /* NULL, or a further condition for the rows that statements read. */
 
     struct jp_intern frames;
     struct jp_intern contents;
@@ -59,8 +59,9 @@ void summing_put_seen(struct select *select, const struct summing *summing);
 void summing_put_dictionary(struct select *select, const struct summing *summing,
                             enum dictionary_sort sort);
 /*
- * A subquery with a row for each selected label set, or for each record if labels do not matter. `roots` names the frames above its stacks,
- * each with a NUL; `amounts` is an array, and so is `ids`, from the column `stacks` or `stems`.
+ * A subquery with a row for each selected label set, or for each record if labels do not matter.
+ * `roots` names the frames above its stacks, each with a NUL; `amounts` is an array, and so is
+ * `ids`, from the column `stacks` or `stems`.
  */
 void summing_put_label_sets(struct select *select, const struct summing *summing, const char *ids);
 /* A subquery with `roots`, `total`, `stack` and `path` for each distinct stack. */
