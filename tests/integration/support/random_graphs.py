@@ -1,21 +1,24 @@
 """Random profiles and queries, for comparing a store's flame graphs with a file's."""
 
 import random
+from pathlib import Path
 
-from support.collector import jvmpulse
-from support.records import NASTY, START, encode_stacks, record
+from support.collector import Collector, jvmpulse
+from support.records import NASTY, START, Record, encode_stacks, record
 from support.wire import lines
+
+Query = list[tuple[str, str]]
 
 NAMES = ["a", "b", "c", NASTY, *(f"rare{i}" for i in range(8))]
 
 
-def random_stack(rng, phase):
+def random_stack(rng: random.Random, phase: int) -> list[str]:
     """Two trunks that change with the phase, and twigs that seldom recur."""
     trunk = rng.choice([["main", f"phase{phase}", "a", "a"], ["pool"], []])
     return trunk + rng.choices(NAMES, [20, 8, 4, 2] + [1] * 8, k=rng.randrange(7))
 
 
-def random_profile(rng, process, window):
+def random_profile(rng: random.Random, process: str, window: int) -> Record:
     samples = [
         (
             random_stack(rng, window // 8),
@@ -28,12 +31,12 @@ def random_profile(rng, process, window):
     return record(process, window, "Profile", window * 10_000, kind=kind, **encode_stacks(samples))
 
 
-def random_profiles(windows):
+def random_profiles(windows: int) -> list[Record]:
     rng = random.Random(1)
     return [random_profile(rng, f"p{n}", window) for window in range(windows) for n in range(4)]
 
 
-def random_query(rng):
+def random_query(rng: random.Random) -> Query:
     query = [("kind", rng.choice(["wall", "wall", "wall", "cpu", "live"]))]
     query += [("min-width", rng.choice(["0.01", "0.3", "1", "5", "25"]))]
     if rng.random() < 0.5:
@@ -53,7 +56,8 @@ def random_query(rng):
     return query + [extra for extra in rarer if rng.random() < 0.05]
 
 
-def assert_equal_trees(collector, recording, query):
+def assert_equal_trees(collector: Collector, recording: Path, query: Query) -> bool:
+    """Tells whether the graph left anything out."""
     flags = ["--format=tree", *(f"--{key}={value}" for key, value in query)]
     stored = jvmpulse("profile", collector.url, *flags, check=False)
     plain = jvmpulse("profile", recording, *flags, check=False)
@@ -62,6 +66,6 @@ def assert_equal_trees(collector, recording, query):
     return plain.stdout.count('"trimmed"') > 1
 
 
-def save(folder, records):
+def save(folder: Path, records: list[Record]) -> Path:
     (folder / "plain.jsonl").write_bytes(lines(records))
     return folder / "plain.jsonl"
