@@ -1,14 +1,18 @@
 """What is particular to the ClickHouse store: its schema, retention, stems and flags."""
 
+import contextlib
 import random
 import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from http.client import HTTPConnection
 from pathlib import Path
+from urllib.error import HTTPError
 
 import pytest
 
 from support.collector import Collector, jvmpulse
+from support.loopback import LoopbackServer, QuietHandler
 from support.random_graphs import assert_equal_trees, random_profiles, random_query, save
 from support.records import encode_stacks, record
 from support.waiting import wait_until
@@ -16,6 +20,7 @@ from support.wire import lines, post
 
 FIXTURE = Path(__file__).parent / "fixtures/clickhouse-v1.sql"
 DAY_MILLIS = 86_400_000
+SAMPLE_COLUMNS = ("label_sets", "stacks", "stems", "weights", "counts")
 STACKS = {("main", "work"): 30, ("main", "rest"): 12}
 
 
@@ -30,9 +35,9 @@ def collector(clickhouse, database, tmp_path):
         yield running
 
 
-def profile(process, seq, stacks=STACKS, **fields):
+def profile(process, seq, stacks=STACKS, kind="cpu", **fields):
     encoded = encode_stacks((stack, weight, {"thread": "t"}) for stack, weight in stacks.items())
-    return record(process, seq, "Profile", kind="cpu", **encoded, **fields)
+    return record(process, seq, "Profile", kind=kind, **encoded, **fields)
 
 
 def times(count):
@@ -94,6 +99,76 @@ def test_repeated_and_lost_rows_change_no_answer(clickhouse, database, collector
     assert collector.profile("cpu").stacks == times(2)
     clickhouse.query("TRUNCATE TABLE dictionary", database)
     assert collector.profile("cpu").stacks == times(2)
+
+
+@pytest.mark.all_only
+@pytest.mark.parametrize("shift", ["- 1", "+ 1"], ids=["earlier", "later"])
+def test_a_copy_without_an_outline_changes_no_answer(clickhouse, database, collector, shift):
+    clickhouse.query(f"SYSTEM STOP MERGES {database}.records")
+    collector.post([profile("p", 0), profile("p", 1)])
+    timeline = collector.get("/v1/timeline", kind="cpu")
+    emptied = ", ".join(f"[] AS {name}" for name in SAMPLE_COLUMNS)
+    changes = f"arrival {shift} AS arrival, writer + 1 AS writer, '' AS outline, {emptied}"
+    copying = f"INSERT INTO records SELECT * REPLACE ({changes}) FROM records WHERE seq = 0"
+    clickhouse.query(copying, database)
+    assert collector.profile("cpu").stacks == times(2)
+    assert collector.get("/v1/timeline", kind="cpu") == timeline
+
+
+@contextlib.contextmanager
+def behind_a_relay(clickhouse, tmp_path, before_statement):
+    """A collector whose every request to ClickHouse is first shown to `before_statement`."""
+
+    class Relay(QuietHandler):
+        def do_POST(self):
+            body = self.read_body()
+            before_statement(self.path.encode() + body)
+            with contextlib.closing(HTTPConnection("127.0.0.1", clickhouse.port)) as engine:
+                engine.request("POST", self.path, body)
+                reply = engine.getresponse()
+                content = reply.read()
+            self.send_response_only(reply.status)
+            self.send_header("Content-Length", str(len(content)))
+            self.end_headers()
+            self.wfile.write(content)
+
+    with LoopbackServer(Relay) as relay:
+        store = clickhouse.store().replace(str(clickhouse.port), str(relay.server_port), 1)
+        with Collector(tmp_path, "--store", store) as collector:
+            yield collector
+
+
+@pytest.mark.all_only
+def test_a_live_window_that_arrives_during_a_query_hides_no_process(clickhouse, tmp_path):
+    arriving = [profile("p", 1, times(2), "live")]
+
+    def arrive(statement):
+        if b"FROM dictionary" in statement and arriving:
+            collector.post([arriving.pop()])
+
+    with behind_a_relay(clickhouse, tmp_path, arrive) as collector:
+        collector.post([profile("p", 0, kind="live")])
+        assert collector.profile("live").stacks == STACKS
+        assert collector.profile("live").stacks == times(2)
+
+
+@pytest.mark.all_only
+def test_a_connection_lost_during_a_query_starts_no_slower_one(clickhouse, tmp_path):
+    def hang_up(statement):
+        if b"FROM dictionary" in statement:
+            raise ConnectionError
+
+    with behind_a_relay(clickhouse, tmp_path, hang_up) as collector:
+        collector.post([profile("p", 0)])
+        with pytest.raises(HTTPError, match="503"):
+            collector.profile("cpu")
+
+
+@pytest.mark.all_only
+def test_a_very_long_process_id_leaves_its_graph_whole(collector, tmp_path):
+    records = [profile("p" * 150_000, 0, service="one")]
+    collector.post(records)
+    assert_equal_trees(collector, save(tmp_path, records), [("min-width", "1")])
 
 
 @pytest.mark.all_only

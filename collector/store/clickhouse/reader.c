@@ -107,16 +107,28 @@ int clickhouse_read_records(struct select *select, record_visitor visit, void *c
     return select_run(select, visit_record, &scan, error);
 }
 
-static int scan_column(struct source *source, const struct selection *selection, const char *column,
-                       const char *condition, record_visitor visit, void *context,
-                       struct jp_error *error)
+enum column {
+    BODIES,
+    OUTLINES,
+    BODIES_WITHOUT_OUTLINE
+};
+
+static int scan_column(struct source *source, const struct selection *selection, enum column column,
+                       record_visitor visit, void *context, struct jp_error *error)
 {
     AUTO_SELECT struct select select = {.reader = (struct clickhouse_reader *)source,
                                         .selection = selection};
     select_put_with(&select);
-    jp_buffer_printf(&select.sql, "SELECT %s, first_known FROM records FINAL PREWHERE %s", column,
-                     condition);
+    jp_buffer_printf(&select.sql, "SELECT %s, first_known FROM records FINAL PREWHERE ",
+                     column == OUTLINES ? "outline" : "body");
     select_put_records(&select);
+    if (column == OUTLINES)
+        select_put(&select, " WHERE notEmpty(outline)");
+    if (column == BODIES_WITHOUT_OUTLINE) {
+        select_put(&select, " AND " WITHOUT_OUTLINE_BEGIN);
+        select_put_records(&select);
+        select_put(&select, WITHOUT_OUTLINE_END);
+    }
     select_put(&select, " ORDER BY start_millis, seq, arrival");
     return clickhouse_read_records(&select, visit, context, error);
 }
@@ -124,18 +136,17 @@ static int scan_column(struct source *source, const struct selection *selection,
 static int scan_records(struct source *source, const struct selection *selection,
                         record_visitor visit, void *context, struct jp_error *error)
 {
-    return scan_column(source, selection, "body", "", visit, context, error);
+    return scan_column(source, selection, BODIES, visit, context, error);
 }
 
 /* Two statements, since one that chose between the columns would read every body. */
 static int scan_outlines(struct source *source, const struct selection *selection,
                          record_visitor visit, void *context, struct jp_error *error)
 {
-    const int result =
-        scan_column(source, selection, "outline", "notEmpty(outline) AND ", visit, context, error);
+    const int result = scan_column(source, selection, OUTLINES, visit, context, error);
     if (result != 0)
         return result;
-    return scan_column(source, selection, "body", "empty(outline) AND ", visit, context, error);
+    return scan_column(source, selection, BODIES_WITHOUT_OUTLINE, visit, context, error);
 }
 
 void clickhouse_reader_init(struct clickhouse_reader *reader)

@@ -4,6 +4,14 @@
 #include "query/source.h"
 #include "wire.h"
 
+/*
+ * Around a condition: those of its profiles that have no outline. Copies of a record can differ in
+ * that, so the one that counts is asked, in a subquery that reads no bodies.
+ */
+#define WITHOUT_OUTLINE_BEGIN \
+    "(process, seq) IN (SELECT process, seq FROM records FINAL PREWHERE type = 'Profile' AND "
+#define WITHOUT_OUTLINE_END " WHERE empty(outline))"
+
 struct clickhouse_reader {
     struct source source;
     struct clickhouse *client;

@@ -46,7 +46,7 @@ static int find_extent(struct summing *summing, struct jp_error *error)
     select_put(&select, "SELECT maxMap([writer], [arrival]), groupUniqArray(scope),"
                         " min(age_millis), max(age_millis), countIf(empty(outline)), " CAPPED_SUM(
                             "magnitude") " FROM records WHERE ");
-    summing_put_profiles(&select);
+    summing_put_seen(&select, summing);
     return select_run(&select, note_extent, summing, error);
 }
 
@@ -126,9 +126,9 @@ static int read_stacks(struct summing *summing, enum method method, struct jp_er
     if (result != 0 || summing->writers.size == 0)
         return result;
     if (summing->has_undecoded) {
-        summing->only = "empty(outline)";
+        summing->only_without_outline = true;
         result = summing_decode(summing, error);
-        summing->only = NULL;
+        summing->only_without_outline = false;
     }
     if (result != 0)
         return result;
@@ -171,9 +171,9 @@ int clickhouse_read_stacks(struct source *source, const struct stack_query *quer
     const size_t skipped = query->selection.budget->skipped;
     for (;;) {
         const int result = attempt(source, query, method, tree, error);
-        if (method == DECODED || (result != SUMMING_GAP && result != -EAGAIN))
+        if (method == DECODED || (result != SUMMING_GAP && result != SUMMING_NEEDS_STACKS))
             return result;
-        method = method == STEMS && result == -EAGAIN ? SUMMED : DECODED;
+        method = method == STEMS && result == SUMMING_NEEDS_STACKS ? SUMMED : DECODED;
         query->selection.budget->skipped = skipped;
         jp_call_tree_free(tree);
         if (jp_call_tree_init(tree) != 0)

@@ -15,6 +15,8 @@
 
 /* A statement may have 256 KiB. */
 #define LIST_BYTES ((size_t)128 << 10)
+#define KEY_BYTES ((size_t)4 << 10)
+#define KEY_OVERHEAD_BYTES 24
 
 struct branch {
     uint64_t id;
@@ -144,7 +146,7 @@ static int note_stem(void *context, struct wire_row *row, struct jp_error *error
     else if (value <= jp_call_tree_node(tree, node)->self)
         jp_call_tree_node(tree, node)->self -= value;
     else
-        return -EAGAIN;
+        return SUMMING_NEEDS_STACKS;
     return budget_check_tree(sum->summing->query->selection.budget, tree);
 }
 
@@ -165,9 +167,16 @@ static int note_record(void *context, struct wire_row *row, struct jp_error *err
 {
     struct stem_sum *sum = context;
     const struct wire_text key = wire_text(row);
-    if (!row->cut)
-        jp_intern(&sum->records, key.data, key.size);
-    return sum->records.failed ? fail_for_memory(error) : 0;
+    if (row->cut)
+        return 0;
+    if (key.size > KEY_BYTES)
+        return SUMMING_NEEDS_STACKS;
+    const uint32_t count = sum->records.count;
+    jp_intern(&sum->records, key.data, key.size);
+    if (sum->records.failed)
+        return fail_for_memory(error);
+    const size_t bytes = sum->records.count > count ? key.size + KEY_OVERHEAD_BYTES : 0;
+    return budget_hold(sum->summing->query->selection.budget, bytes);
 }
 
 static bool hides_weight(const struct stem_sum *sum, const struct stub *stub)
@@ -226,7 +235,7 @@ static int take_round(struct stem_sum *sum, struct jp_error *error)
         result = replace_records(sum, &first_new, error);
     /* Some record has been removed or superseded between the statements. */
     for (uint32_t i = 0; result == 0 && i < sum->stubs.count; i++)
-        result = hides_weight(sum, jp_intern_entry(&sum->stubs, i)) ? -EAGAIN : 0;
+        result = hides_weight(sum, jp_intern_entry(&sum->stubs, i)) ? SUMMING_NEEDS_STACKS : 0;
     return result;
 }
 
@@ -238,7 +247,7 @@ static int refine(struct stem_sum *sum, struct jp_error *error)
         if (result < 0)
             return fail_for_memory(error);
         if (sum->widths.total == INT64_MAX || (!is_first && sum->widths.total != total))
-            return -EAGAIN;
+            return SUMMING_NEEDS_STACKS;
         if (result == 0 || (result = take_round(sum, error)) != 0)
             return result;
     }
@@ -251,7 +260,7 @@ int stem_sum_stacks(struct summing *summing, struct jp_error *error)
         .branches = {.key_size = ID_BYTES, .entry_size = sizeof(struct branch)},
         .stubs = {.key_size = STUB_KEY_BYTES, .entry_size = sizeof(struct stub)},
     };
-    int result = summing->may_overflow ? -EAGAIN : load_branches(&sum, error);
+    int result = summing->may_overflow ? SUMMING_NEEDS_STACKS : load_branches(&sum, error);
     if (result == 0)
         result = sum_stems(&sum, error);
     if (result == 0)

@@ -5,6 +5,6 @@
 
 /*
  * Adds the profiles that have stems to the tree, as exactly as `min_width_percent` asks. The frames
- * must be loaded. Returns -EAGAIN if only whole stacks can give the answer.
+ * must be loaded. May return SUMMING_GAP or SUMMING_NEEDS_STACKS.
  */
 int stem_sum_stacks(struct summing *summing, struct jp_error *error);

@@ -11,32 +11,41 @@ void summing_list(struct jp_buffer *list, uint64_t number)
     jp_buffer_printf(list, "%s%" PRIu64, list->size > 0 ? "," : "", number);
 }
 
-/* Each window of `live` describes the same objects again, so only a process's latest counts. */
-void summing_put_profiles(struct select *select)
+static void put_seen_records(struct select *select, const struct summing *summing)
 {
-    const char *kind = select->selection->kind;
-    select_put(select, "type = 'Profile' AND ");
     select_put_records(select);
-    if (kind && strcmp(kind, "live") != 0)
-        return;
-    jp_buffer_printf(&select->sql,
-                     " AND (kind != 'live' OR encoding > %d OR (process, seq) IN (SELECT process,"
-                     " max(seq) FROM records WHERE kind = 'live' AND encoding <= %d AND ",
-                     JP_PROFILE_ENCODING, JP_PROFILE_ENCODING);
-    select_put_records(select);
-    select_put(select, " GROUP BY process))");
-}
-
-void summing_put_seen(struct select *select, const struct summing *summing)
-{
-    summing_put_profiles(select);
     if (summing->writers.size > 0)
         jp_buffer_printf(&select->sql,
                          " AND arrival <= transform(writer, [%s]::Array(UInt64),"
                          " [%s]::Array(UInt64), toUInt64(0))",
                          summing->writers.data, summing->arrivals.data);
+}
+
+/* Each window of `live` describes the same objects again, so only a process's latest counts. */
+static void put_if_latest(struct select *select, const struct summing *summing)
+{
+    jp_buffer_printf(&select->sql,
+                     " AND (kind != 'live' OR encoding > %d OR (process, seq) IN (SELECT process,"
+                     " max(seq) FROM records WHERE kind = 'live' AND encoding <= %d AND ",
+                     JP_PROFILE_ENCODING, JP_PROFILE_ENCODING);
+    put_seen_records(select, summing);
+    select_put(select, " GROUP BY process))");
+}
+
+void summing_put_seen(struct select *select, const struct summing *summing)
+{
+    const char *kind = select->selection->kind;
+    select_put(select, "type = 'Profile' AND ");
+    put_seen_records(select, summing);
+    if (!kind || strcmp(kind, "live") == 0)
+        put_if_latest(select, summing);
     if (summing->only)
         jp_buffer_printf(&select->sql, " AND %s", summing->only);
+    if (summing->only_without_outline) {
+        select_put(select, " AND " WITHOUT_OUTLINE_BEGIN);
+        put_seen_records(select, summing);
+        select_put(select, WITHOUT_OUTLINE_END);
+    }
 }
 
 void summing_put_dictionary(struct select *select, const struct summing *summing,

@@ -9,6 +9,8 @@
 #define CAPPED_SUM(column) "toUInt64(least(sum(toUInt128(" column ")), 9223372036854775807))"
 /* The dictionary lacks an entry, as on a replica that is behind. */
 #define SUMMING_GAP (-ENODATA)
+/* Stems cannot give the answer. */
+#define SUMMING_NEEDS_STACKS (-ESTALE)
 
 struct frame {
     uint64_t id;
@@ -33,6 +35,7 @@ struct summing {
     bool has_undecoded;
     bool may_overflow; /* A plain sum of weights or counts could. */
     const char *only;  /* NULL, or a further condition for the rows that statements read. */
+    bool only_without_outline;
 
     struct jp_intern frames;
     struct jp_intern contents;
@@ -52,8 +55,6 @@ static inline struct select summing_select(const struct summing *summing)
 void summing_list(struct jp_buffer *list, uint64_t number);
 
 /* The condition for the rows of `records` that count. */
-void summing_put_profiles(struct select *select);
-/* For those of them that the first statement saw, if it has run, and that `only` leaves. */
 void summing_put_seen(struct select *select, const struct summing *summing);
 /* A subquery with the columns `id` and `content`. */
 void summing_put_dictionary(struct select *select, const struct summing *summing,
