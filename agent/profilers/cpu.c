@@ -65,9 +65,11 @@ static void on_added(struct thread *thread, bool is_new)
     const int64_t origin = is_new || counts_from_birth ? 0 : cpu;
     thread->cpu_timer = -1;
     thread->cpu_paid = origin;
-    thread->cpu_due = CPU_DUE_UNDRAWN;
-    if (!is_new || !engine->follows_ticks || cpu > sampler.tick) {
-        sampler_draw_due(thread, origin);
+    if (is_new && engine->follows_ticks && cpu <= sampler.tick) {
+        thread->cpu_due = CPU_DUE_UNDRAWN;
+    } else {
+        /* In one step: a handler that found it undrawn would count from the thread's birth. */
+        thread->cpu_due = origin + sampler_draw_phase();
         settle(thread, cpu);
     }
     if (engine->add)

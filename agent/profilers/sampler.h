@@ -50,6 +50,8 @@ int sampler_timer_create(pid_t tid);
 void sampler_timer_set(int timer, int flags, int64_t first, int64_t period);
 void sampler_timer_delete(int timer);
 
+/* Signal-safe. A time within one CPU period. */
+int64_t sampler_draw_phase(void);
 /* Signal-safe. If `cpu_due` is undrawn, puts it somewhere in the period after `origin`. */
 void sampler_draw_due(struct thread *thread, int64_t origin);
 

@@ -40,15 +40,18 @@ void sampler_timer_set(int timer, int flags, int64_t first, int64_t period)
  * A thread that lives for a tenth of a period is sampled one time in ten. Steps of the golden ratio
  * spread the phases more evenly than chance would, so the sum over many threads is close.
  */
-void sampler_draw_due(struct thread *thread, int64_t origin)
+int64_t sampler_draw_phase(void)
 {
     static _Atomic uint32_t draws;
-    int64_t undrawn = CPU_DUE_UNDRAWN;
-    if (thread->cpu_due != undrawn)
-        return;
     const double fraction = (uint32_t)(++draws * 2654435769U) / 0x1p32;
-    const int64_t phase = 1 + (int64_t)(fraction * (double)sampler.cpu_period);
-    atomic_compare_exchange_strong(&thread->cpu_due, &undrawn, origin + phase);
+    return 1 + (int64_t)(fraction * (double)sampler.cpu_period);
+}
+
+void sampler_draw_due(struct thread *thread, int64_t origin)
+{
+    int64_t undrawn = CPU_DUE_UNDRAWN;
+    if (thread->cpu_due == undrawn)
+        atomic_compare_exchange_strong(&thread->cpu_due, &undrawn, origin + sampler_draw_phase());
 }
 
 /* Weights follow the thread's CPU clock, so a signal that comes late or not at all loses none. */
