@@ -19,7 +19,33 @@
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t period_changed;
 static int64_t period;
+static int64_t interval;
 static int64_t last_round;
+
+static _Atomic int64_t last_round_cpu;
+
+static int64_t thinned_period(void)
+{
+    return period * budget_factor(THIN_WALL);
+}
+
+static uint32_t longest_stretch(void)
+{
+    const int64_t rounds = interval / thinned_period() / STRETCHES_PER_WINDOW;
+    return (uint32_t)JP_MAX(JP_MIN(rounds, LONGEST_STRETCH), 1);
+}
+
+/* The budget would take a second without a round for calm, so such rounds are charged in parts. */
+static bool rounds_are_rare(void)
+{
+    return thinned_period() > JP_NANOS_PER_SECOND;
+}
+
+static void charge_part_of_round(void)
+{
+    if (rounds_are_rare())
+        budget_charge(THIN_WALL, last_round_cpu * 1000 / (thinned_period() / JP_NANOS_PER_MILLI));
+}
 
 /*
  * Rounds come a little early or late at random, so as not to keep step with the application. After
@@ -27,9 +53,10 @@ static int64_t last_round;
  */
 static int64_t next_round(unsigned *seed)
 {
-    const double factor = (0.8 + 0.4 * rand_r(seed) / RAND_MAX) * (double)budget_factor(THIN_WALL);
+    const double factor = 0.8 + 0.4 * rand_r(seed) / RAND_MAX;
     const int64_t now = jp_monotonic_nanos();
-    return JP_MAX(last_round + (int64_t)(factor * (double)period), now + (now - last_round));
+    return JP_MAX(last_round + (int64_t)(factor * (double)thinned_period()),
+                  now + (now - last_round));
 }
 
 /* Called with the lock, and returns with it once sampling has stopped. */
@@ -41,10 +68,12 @@ static void sample(JNIEnv *jni)
         if (!wait_until(&period_changed, &lock, next_round(&seed)) && period) {
             /* The weight is the time that really passed, however late this round is. */
             const int64_t now = jp_monotonic_nanos();
-            wall_round(jni, now - last_round);
+            wall_round(jni, now - last_round, longest_stretch());
             last_round = now;
             const int64_t cpu = jp_clock_nanos(CLOCK_THREAD_CPUTIME_ID);
-            budget_charge(THIN_WALL, cpu - cpu_before);
+            last_round_cpu = cpu - cpu_before;
+            if (!rounds_are_rare())
+                budget_charge(THIN_WALL, last_round_cpu);
             cpu_before = cpu;
         }
     }
@@ -103,8 +132,7 @@ static void start(JNIEnv *jni, const struct options *options)
         return;
     pthread_mutex_lock(&lock);
     period = options->wall_ns;
-    const int64_t rounds = options->interval_ns / period / STRETCHES_PER_WINDOW;
-    wall_limit_stretches((uint32_t)JP_MAX(JP_MIN(rounds, LONGEST_STRETCH), 1));
+    interval = options->interval_ns;
     last_round = jp_monotonic_nanos();
     pthread_cond_signal(&period_changed);
     pthread_mutex_unlock(&lock);
@@ -127,5 +155,6 @@ const struct profiler wall_profiler = {
     .load = sampler_load,
     .start = start,
     .drain = drain,
+    .tick = charge_part_of_round,
     .stop = stop,
 };

@@ -21,36 +21,40 @@
 /* A stretch has one round more for every so many that the thread has slept through. */
 #define ROUNDS_PER_SKIP 8
 
+struct sleep {
+    const char *state; /* NULL if there is no sleep. */
+    const char *wait;
+    int64_t cpu;
+    uint64_t rounds;
+    struct stack stack;
+    /* Not yet flushed. Below zero while a stretch has taken more than they held. */
+    int64_t weight;
+    int64_t count;
+};
+
 /*
- * Rounds for which one look at a thread stands. Their number is fixed beforehand and the look falls
- * on any of them by chance, so the weights are as true as with a look in every round.
+ * Rounds with one look, on any of them by chance, at a thread that has slept for long. Every round
+ * goes to that sleep. If the look finds the thread elsewhere, it moves the weight of all rounds
+ * there at once. So the weights are true on average, also when the stretch is cut short.
  */
 struct stretch {
+    uint32_t rounds;
     uint32_t rounds_left;
-    uint32_t look_at; /* A value of `rounds_left`. */
-    /* What went to the former sleep ahead of the look, and has not been flushed. */
-    uint64_t unseen_weight;
-    uint64_t unseen_count;
+    uint32_t look_at;    /* A value of `rounds_left`. */
+    struct sleep former; /* The long sleep, once the look has found it ended. */
 };
 
 struct watch {
     uint32_t serial; /* The thread's; 0 if the slot is not watched. */
+    uint32_t name_version;
+    int64_t cpu_paid; /* The thread's, in the last round. */
+    struct sleep sleep;
+    struct stretch stretch;
+    char *name;
     bool has_timer;
     int timer;
     int timer_signal;
-    char *name;
-    uint32_t name_version;
     struct flink_task flink;
-    struct stretch stretch;
-    bool is_running;
-    /* While the thread sleeps: */
-    uint64_t rounds_asleep;
-    const char *state;
-    const char *wait;
-    int64_t cpu;
-    struct stack stack;
-    uint64_t weight;
-    uint64_t count;
 };
 
 /* Sleepers whose stacks are still to be read. */
@@ -61,32 +65,31 @@ struct batch {
 };
 
 static struct watch watches[THREADS_MAX];
-static uint32_t longest_stretch = 1;
 
-static void flush(struct watch *watch)
+static void flush(const struct watch *watch, struct sleep *sleep)
 {
-    watch->stretch.unseen_weight = watch->stretch.unseen_count = 0;
-    if (watch->weight == 0)
+    if (sleep->weight <= 0)
         return;
-    const struct sample sample = {.stack = watch->stack,
+    const struct sample sample = {.stack = sleep->stack,
                                   .thread = watch->name ? watch->name : "[unknown]",
-                                  .state = watch->state,
-                                  .wait = watch->wait,
-                                  .weight = watch->weight,
-                                  .count = watch->count};
+                                  .state = sleep->state,
+                                  .wait = sleep->wait,
+                                  .weight = sleep->weight,
+                                  .count = JP_MAX(sleep->count, 1)};
     if (sample.stack.depth)
         table_add(&sampler.wall.table, &sample);
     else
         recorder_add_marker(&sampler.wall, "[table_full]", sample);
-    watch->weight = watch->count = 0;
+    sleep->weight = sleep->count = 0;
 }
 
-static void end_sleep(struct watch *watch)
+static void end_sleep(const struct watch *watch, struct sleep *sleep)
 {
-    flush(watch);
-    java_stack_free(&watch->stack);
-    watch->state = NULL;
-    watch->rounds_asleep = 0;
+    if (!sleep->state)
+        return;
+    flush(watch, sleep);
+    java_stack_free(&sleep->stack);
+    *sleep = (struct sleep){0};
 }
 
 static void settle_owed(struct thread *thread, const char *name)
@@ -100,7 +103,8 @@ static void settle_owed(struct thread *thread, const char *name)
 
 static void forget(struct thread *thread, struct watch *watch)
 {
-    end_sleep(watch);
+    end_sleep(watch, &watch->sleep);
+    end_sleep(watch, &watch->stretch.former);
     settle_owed(thread, watch->name ? watch->name : "[unknown]");
     if (watch->has_timer)
         sampler_timer_delete(watch->timer);
@@ -145,9 +149,9 @@ static const char *state_beside_stack(pid_t tid, jint state)
 
 static void keep_stack(struct watch *watch, struct stack stack)
 {
-    watch->stack = stack;
+    watch->sleep.stack = stack;
     if (!recorder_may_keep_stack()) {
-        end_sleep(watch); /* The stack is then read again in every round. */
+        end_sleep(watch, &watch->sleep); /* The stack is then read again in every round. */
         status_warn("the stacks of sleeping threads do not fit into `memory`, which makes the "
                     "wall profile cost more");
     }
@@ -179,7 +183,7 @@ static void read_stacks(JNIEnv *jni, struct batch *batch)
     for (jint i = 0; i < batch->count; i++) {
         struct watch *watch = &watches[thread_slot(batch->threads[i])];
         if (stacks) /* The safepoint may have been long in coming, and the thread have moved on. */
-            watch->state = state_beside_stack(batch->threads[i]->tid, stacks[i].state);
+            watch->sleep.state = state_beside_stack(batch->threads[i]->tid, stacks[i].state);
         const struct stack stack =
             stacks ? java_stack_from(stacks[i].frame_buffer, stacks[i].frame_count, depth)
                    : java_stack_read(batch->java[i], depth);
@@ -200,12 +204,12 @@ static void read_stacks(JNIEnv *jni, struct batch *batch)
 static bool read_pinned(JNIEnv *jni, struct watch *watch, pid_t tid, jthread carrier, jint state)
 {
     const bool carries =
-        (state & JVMTI_THREAD_STATE_WAITING) && strcmp(watch->state, "IO_WAIT") == 0;
+        (state & JVMTI_THREAD_STATE_WAITING) && strcmp(watch->sleep.state, "IO_WAIT") == 0;
     jthread pinned = carries ? virtual_thread_on(carrier) : NULL;
     if (!pinned)
         return false;
     (*jvm_env())->GetThreadState(jvm_env(), pinned, &state);
-    watch->state = state_beside_stack(tid, state);
+    watch->sleep.state = state_beside_stack(tid, state);
     keep_stack(watch, java_stack_read(pinned, sampler.wall.depth));
     (*jni)->DeleteLocalRef(jni, pinned);
     return true;
@@ -219,84 +223,44 @@ static void update_wait(JNIEnv *jni, struct thread *thread, struct watch *watch)
         return;
     const char *wait = flink_wait(jni, java, &watch->flink);
     thread_return(jni, thread, java);
-    if (wait != watch->wait)
-        flush(watch);
-    watch->wait = wait;
+    if (wait != watch->sleep.wait)
+        flush(watch, &watch->sleep);
+    watch->sleep.wait = wait;
 }
 
-static void go_on_sleeping(struct watch *watch, int64_t elapsed)
+static void go_on_sleeping(struct sleep *sleep, int64_t elapsed)
 {
-    watch->weight += elapsed;
-    watch->count++;
-    watch->rounds_asleep++;
+    sleep->weight += elapsed;
+    sleep->count++;
+    sleep->rounds++;
 }
 
-static struct stretch draw_stretch(const struct watch *watch)
-{
-    static unsigned seed;
-    const uint64_t wanted = watch->wait ? 1 : 1 + watch->rounds_asleep / ROUNDS_PER_SKIP;
-    const uint32_t rounds = (uint32_t)JP_MIN(wanted, longest_stretch);
-    return (struct stretch){.rounds_left = rounds, .look_at = (uint32_t)rand_r(&seed) % rounds};
-}
-
-/* Charges the round without a look at the thread, if its stretch allows that. */
-static bool pass_over(struct thread *thread, struct watch *watch, int64_t elapsed)
-{
-    struct stretch *stretch = &watch->stretch;
-    if (thread->name_version != watch->name_version || !(watch->state || watch->is_running)) {
-        *stretch = (struct stretch){0};
-        return false;
-    }
-    if (stretch->rounds_left == 0)
-        *stretch = draw_stretch(watch);
-    if (--stretch->rounds_left == stretch->look_at)
-        return false;
-    if (watch->is_running) {
-        charge_running(thread, watch, elapsed);
-    } else {
-        go_on_sleeping(watch, elapsed);
-        stretch->unseen_weight += elapsed;
-        stretch->unseen_count++;
-    }
-    return true;
-}
-
-static void look_at(JNIEnv *jni, struct thread *thread, int64_t elapsed, struct batch *batch)
+/* Finds out what a thread does that has run since the last look, and charges it so many rounds. */
+static void look_anew(JNIEnv *jni, struct thread *thread, int64_t cpu, int64_t elapsed,
+                      int64_t rounds, struct batch *batch)
 {
     struct watch *watch = &watches[thread_slot(thread)];
     const pid_t tid = thread->tid;
-    const int64_t cpu = jp_clock_nanos(thread_cpu_clock(tid));
-    if (watch->state && cpu == watch->cpu && thread->name_version == watch->name_version) {
-        if (watch->wait)
-            update_wait(jni, thread, watch);
-        go_on_sleeping(watch, elapsed);
-        return;
-    }
-
-    const struct stretch stretch = watch->stretch;
-    watch->weight -= stretch.unseen_weight;
-    watch->count -= stretch.unseen_count;
-    elapsed += (int64_t)stretch.unseen_weight;
-    end_sleep(watch);
-    watch->is_running = false;
     jthread java = update_name(thread, watch) ? thread_borrow(thread) : NULL;
     if (!java)
         return;
     jint state = 0;
     (*jvm_env())->GetThreadState(jvm_env(), java, &state);
     const bool on_cpu = jp_clock_nanos(thread_cpu_clock(tid)) != cpu;
-    watch->state = on_cpu ? NULL : sleep_state(tid, state);
-    watch->is_running = !watch->state;
-    if (watch->is_running) {
-        charge_running(thread, watch, elapsed);
+    const char *asleep = on_cpu ? NULL : sleep_state(tid, state);
+    if (!asleep) {
+        charge_running(thread, watch, rounds * elapsed);
         thread_return(jni, thread, java);
         return;
     }
 
-    watch->wait = flink_may_be_task(watch->name) ? flink_wait(jni, java, &watch->flink) : NULL;
-    watch->cpu = cpu;
-    watch->weight = elapsed;
-    watch->count = 1 + stretch.unseen_count;
+    watch->sleep = (struct sleep){
+        .state = asleep,
+        .wait = flink_may_be_task(watch->name) ? flink_wait(jni, java, &watch->flink) : NULL,
+        .cpu = cpu,
+        .weight = rounds * elapsed,
+        .count = rounds,
+    };
     if (read_pinned(jni, watch, tid, java, state)) {
         thread_return(jni, thread, java);
         return;
@@ -305,6 +269,53 @@ static void look_at(JNIEnv *jni, struct thread *thread, int64_t elapsed, struct 
     batch->threads[batch->count++] = thread;
     if (batch->count == BATCH_MAX || jvm_version() >= 17)
         read_stacks(jni, batch);
+}
+
+/* What shows without a system call: a new name, or a CPU sample. */
+static bool has_woken(const struct thread *thread, struct watch *watch)
+{
+    const int64_t paid_before = watch->cpu_paid;
+    watch->cpu_paid = thread->cpu_paid;
+    return watch->cpu_paid != paid_before || thread->name_version != watch->name_version;
+}
+
+static void begin_stretch(struct watch *watch, uint32_t longest)
+{
+    static unsigned seed;
+    const uint64_t wanted = watch->sleep.wait ? 0 : watch->sleep.rounds / ROUNDS_PER_SKIP;
+    const uint8_t skips = (uint8_t)JP_MIN(wanted, longest - 1);
+    struct stretch *stretch = &watch->stretch;
+    end_sleep(watch, &stretch->former);
+    stretch->rounds = stretch->rounds_left = 1U + skips;
+    stretch->look_at = (uint32_t)rand_r(&seed) % stretch->rounds;
+}
+
+static void charge(JNIEnv *jni, struct thread *thread, int64_t elapsed, struct batch *batch)
+{
+    struct watch *watch = &watches[thread_slot(thread)];
+    struct sleep *sleep = &watch->sleep;
+    struct stretch *stretch = &watch->stretch;
+    if (--stretch->rounds_left != stretch->look_at) {
+        go_on_sleeping(stretch->former.state ? &stretch->former : sleep, elapsed);
+        return;
+    }
+    const int64_t cpu = jp_clock_nanos(thread_cpu_clock(thread->tid));
+    if (sleep->state && cpu == sleep->cpu && thread->name_version == watch->name_version) {
+        if (sleep->wait)
+            update_wait(jni, thread, watch);
+        go_on_sleeping(sleep, elapsed);
+        return;
+    }
+    const int64_t rounds = stretch->rounds;
+    if (rounds == 1) {
+        end_sleep(watch, sleep);
+    } else {
+        stretch->former = *sleep;
+        stretch->former.weight -= (rounds - 1) * elapsed;
+        stretch->former.count -= rounds - 1;
+        *sleep = (struct sleep){0};
+    }
+    look_anew(jni, thread, cpu, elapsed, rounds, batch);
 }
 
 /* Within a stage the next sample is as good as any, and unlike this it has a stack. */
@@ -317,32 +328,40 @@ static void at_task_end(struct thread *thread, JNIEnv *jni, bool stage_changes)
     settle_owed(thread, name);
 }
 
-void wall_limit_stretches(uint32_t rounds)
+void wall_round(JNIEnv *jni, int64_t elapsed, uint32_t longest_stretch)
 {
-    longest_stretch = rounds;
-}
+    /* One look that stood for many times a long pause would be far off. */
+    static int64_t elapsed_before;
+    const bool is_late = elapsed > 2 * elapsed_before;
+    elapsed_before = elapsed;
 
-void wall_round(JNIEnv *jni, int64_t elapsed)
-{
     threads_at_task_end(ACCOUNT_WALL, at_task_end);
     struct batch batch;
     batch.count = 0;
     for (uint32_t i = 0; i < thread_registry.slots_used; i++) {
         struct thread *thread = &thread_registry.slots[i];
+        struct watch *watch = &watches[i];
         const uint32_t serial = thread->jni ? thread->serial : 0;
-        if (watches[i].serial && watches[i].serial != serial)
-            forget(thread, &watches[i]);
-        watches[i].serial = serial;
-        if (serial && !pass_over(thread, &watches[i], elapsed))
-            look_at(jni, thread, elapsed, &batch);
+        if (watch->serial && watch->serial != serial)
+            forget(thread, watch);
+        watch->serial = serial;
+        if (!serial)
+            continue;
+        if (has_woken(thread, watch) || is_late)
+            begin_stretch(watch, 1);
+        else if (watch->stretch.rounds_left == 0)
+            begin_stretch(watch, longest_stretch);
+        charge(jni, thread, elapsed, &batch);
     }
     read_stacks(jni, &batch);
 }
 
 void wall_flush(void)
 {
-    for (uint32_t i = 0; i < thread_registry.slots_used; i++)
-        flush(&watches[i]);
+    for (uint32_t i = 0; i < thread_registry.slots_used; i++) {
+        flush(&watches[i], &watches[i].sleep);
+        flush(&watches[i], &watches[i].stretch.former);
+    }
 }
 
 void wall_forget(void)

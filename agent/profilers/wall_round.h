@@ -5,14 +5,14 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Charges `elapsed` nanoseconds to what each thread is doing. */
-void wall_round(JNIEnv *jni, int64_t elapsed);
+/*
+ * Charges `elapsed` nanoseconds to what each thread is doing. One that has slept for long is looked
+ * at once in up to `longest_stretch` rounds, which is at least 1.
+ */
+void wall_round(JNIEnv *jni, int64_t elapsed, uint32_t longest_stretch);
 
 /* Moves the time that sleeping threads have gathered to the table. */
 void wall_flush(void);
 
 /* Flushes, and lets go of all stacks and timers. */
 void wall_forget(void);
-
-/* A thread that has slept for long is looked at once in up to so many rounds; at least 1. */
-void wall_limit_stretches(uint32_t rounds);
