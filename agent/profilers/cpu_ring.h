@@ -37,8 +37,12 @@ static inline bool stands_at(const ucontext_t *context, uint64_t sp, uint64_t pc
 #define RING_LONGEST_PERIOD_NS INT64_C(10000000)
 
 struct ring {
-    /* The `serial` of the last thread in this slot that has asked for events. */
+    /* The `serial` of the last thread in this slot that has asked for events, or 0. */
     _Atomic uint32_t wanted;
+    /* The handler's own: the thread's time in the kernel, and its `cpu_paid` when that last grew.
+     */
+    int64_t system_time;
+    int64_t paid_at_system_time;
     /* Guards the rest. A handler that finds it taken does without. */
     _Atomic bool busy;
     uint32_t serial;
@@ -58,6 +62,7 @@ struct rings {
 extern struct rings rings;
 
 struct kernel_stack {
+    bool noted;     /* The thread has its notes taken. */
     bool paced;     /* The thread has a pacer. */
     bool in_kernel; /* The signal was raised while the thread ran in the kernel. */
     uint32_t depth;
@@ -66,6 +71,6 @@ struct kernel_stack {
 
 /*
  * Signal-safe. Finds the newest kernel stack that was entered from where `context` stands. Asks
- * for events if the thread has none.
+ * for events if the thread has none, and gives them up while it stays out of the kernel.
  */
 void ring_read(const struct thread *thread, const ucontext_t *context, struct kernel_stack *out);

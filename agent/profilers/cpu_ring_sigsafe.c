@@ -1,8 +1,14 @@
 #include "profilers/cpu_ring.h"
 
 #include "jvmpulse/clock.h"
+#include "profilers/sampler.h"
 
 #define WORTH_EVENTS_NS (20 * JP_NANOS_PER_MILLI)
+/* Of CPU time without one tick in the kernel. */
+#define QUIET_NS (3 * JP_NANOS_PER_SECOND)
+/* The kernel's encodings of the caller's clocks that count ticks: all, and those in user mode. */
+#define OWN_TICKS_CLOCK ((clockid_t)(~0U << 3 | 4))
+#define OWN_USER_TICKS_CLOCK ((clockid_t)(~0U << 3 | 5))
 
 struct rings rings;
 
@@ -71,9 +77,27 @@ static void search(struct ring *ring, const ucontext_t *context, struct kernel_s
     }
 }
 
+/* Notes cost an interrupt each, also where there is nothing to note. */
+static bool needs_events(const struct thread *thread, struct ring *ring)
+{
+    const int64_t paid = thread->cpu_paid;
+    /* A thread that is gone within a period or two would never read its ring. */
+    if (paid < WORTH_EVENTS_NS)
+        return false;
+    if (rings.pace < sampler.tick)
+        return true;
+    const int64_t all = jp_clock_nanos(OWN_TICKS_CLOCK);
+    const int64_t system = all - jp_clock_nanos(OWN_USER_TICKS_CLOCK);
+    if (all <= 0 || system != ring->system_time || paid < ring->paid_at_system_time) {
+        ring->system_time = system;
+        ring->paid_at_system_time = paid;
+    }
+    return paid - ring->paid_at_system_time < QUIET_NS;
+}
+
 void ring_read(const struct thread *thread, const ucontext_t *context, struct kernel_stack *out)
 {
-    out->paced = false;
+    out->noted = out->paced = false;
     out->in_kernel = returns_from_system_call(context);
     out->depth = 0;
     if (!rings.on)
@@ -81,14 +105,13 @@ void ring_read(const struct thread *thread, const ucontext_t *context, struct ke
 
     struct ring *ring = &rings.slots[thread_slot(thread)];
     const uint32_t serial = thread->serial;
-    if (ring->wanted != serial) {
-        /* A thread that is gone within a period or two would never read its ring. */
-        if (thread->cpu_paid >= WORTH_EVENTS_NS) {
-            ring->wanted = serial;
-            sem_post(&rings.work);
-        }
-    } else if (!atomic_exchange_explicit(&ring->busy, true, memory_order_acquire)) {
+    const bool has_asked = ring->wanted == serial;
+    if (needs_events(thread, ring) != has_asked) {
+        ring->wanted = has_asked ? 0 : serial;
+        sem_post(&rings.work);
+    } else if (has_asked && !atomic_exchange_explicit(&ring->busy, true, memory_order_acquire)) {
         if (ring->notes && ring->serial == serial) {
+            out->noted = true;
             out->paced = ring->pacer != NULL;
             search(ring, context, out);
         }

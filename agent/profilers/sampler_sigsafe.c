@@ -130,26 +130,30 @@ static void record(struct thread *thread, const ucontext_t *context,
         atomic_store_explicit(&sampler.buffer_taken[buffer], false, memory_order_release);
 }
 
-static int64_t interrupts_during(int64_t cpu)
+static int64_t interrupts_during(int64_t cpu, const struct kernel_stack *kernel)
 {
-    if (!rings.on)
-        return 0;
     const int64_t pace = rings.pace;
-    return cpu / JP_MIN(pace, RING_LONGEST_PERIOD_NS) + (pace < sampler.tick ? cpu / pace : 0);
+    return (kernel->noted ? cpu / JP_MIN(pace, RING_LONGEST_PERIOD_NS) : 0) +
+           (kernel->paced ? cpu / pace : 0);
 }
 
-/* Returns the CPU time that the sample stands for, or -1 if it was for the wall profile alone. */
-static int64_t sample_current_thread(const siginfo_t *info, const ucontext_t *context,
-                                     int64_t cpu_now)
+struct outcome {
+    enum thinned_kind kind;
+    int64_t interrupts; /* Of perf events, in the time that the sample stands for. */
+};
+
+static struct outcome sample_current_thread(const siginfo_t *info, const ucontext_t *context,
+                                            int64_t cpu_now)
 {
     struct thread *thread = thread_current();
     if (!thread)
-        return 0;
+        return (struct outcome){THIN_CPU, 0};
     struct sample cpu = {.count = 1};
     struct sample wall = {.count = 1, .state = "RUNNABLE"};
     struct kernel_stack kernel;
     if (info->si_code == POLL_IN) {
         /* The pacer's clock is not the thread's, so it may come up to one pace early. */
+        kernel.noted = kernel.paced = true;
         kernel.depth = 0;
         cpu.weight = sampler_take_cpu(thread, cpu_now + rings.pace, rings.pace);
     } else {
@@ -161,17 +165,18 @@ static int64_t sample_current_thread(const siginfo_t *info, const ucontext_t *co
     }
     if (cpu.weight || wall.weight)
         record(thread, context, &kernel, cpu, wall);
-    return wall.weight && !cpu.weight ? -1 : (int64_t)cpu.weight;
+    return (struct outcome){wall.weight && !cpu.weight ? THIN_WALL : THIN_CPU,
+                            interrupts_during((int64_t)cpu.weight, &kernel)};
 }
 
 void sampler_on_signal(int signo, siginfo_t *info, void *context)
 {
     const int interrupted_errno = errno;
     const int64_t cpu_now = jp_clock_nanos(CLOCK_THREAD_CPUTIME_ID);
-    const int64_t weight = sample_current_thread(info, context, cpu_now);
-    const int64_t unseen = UNSEEN_NS * (1 + interrupts_during(JP_MAX(weight, 0)));
+    const struct outcome outcome = sample_current_thread(info, context, cpu_now);
+    const int64_t unseen = UNSEEN_NS * (1 + outcome.interrupts);
     const int64_t used = jp_clock_nanos(CLOCK_THREAD_CPUTIME_ID) - cpu_now + unseen;
     cost_add_cpu(used);
-    budget_charge(weight < 0 ? THIN_WALL : THIN_CPU, used);
+    budget_charge(outcome.kind, used);
     errno = interrupted_errno;
 }

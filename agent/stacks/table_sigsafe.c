@@ -6,6 +6,7 @@
 #include <string.h>
 
 #define NO_ROOM UINT32_MAX
+#define PREFETCHED_FRAMES 16
 
 struct writer {
     struct table *table;
@@ -94,11 +95,25 @@ static uint32_t intern_text(const struct writer *writer, const char *text)
     return node;
 }
 
+/*
+ * Each bucket is a cache miss, and depends on the node before. A path that was added in one go has
+ * consecutive nodes, so the buckets ahead can be guessed and fetched side by side.
+ */
+static void prefetch_path(const struct writer *writer, uint32_t parent, const struct frame *frames,
+                          uint32_t count)
+{
+    for (uint32_t i = 0; i < count && i < PREFETCHED_FRAMES; i++)
+        __builtin_prefetch(&writer->half->buckets[bucket_of(parent + i, frames[count - 1 - i])]);
+}
+
 static uint32_t intern_stack(const struct writer *writer, const struct sample *sample)
 {
     uint32_t node = 0;
-    for (uint32_t i = sample->stack.depth; i > 0; i--)
+    for (uint32_t i = sample->stack.depth; i > 0; i--) {
+        if ((sample->stack.depth - i) % PREFETCHED_FRAMES == 1)
+            prefetch_path(writer, node, sample->stack.frames, i);
         node = intern(writer, node, sample->stack.frames[i - 1]);
+    }
     if (!sample->leaf_class)
         return node;
     const uint32_t name = intern_text(writer, sample->leaf_class);

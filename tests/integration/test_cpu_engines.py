@@ -136,6 +136,13 @@ def test_one_stack_runs_from_java_into_the_kernel(system_calls):
     assert system_calls.profile().through("betweenCalls").under("vfs_read_[k]") == 0
 
 
+@pytest.mark.one_jdk
+def test_kernel_frames_return_after_long_computing(run):
+    profile = run("quiet systemCalls", "cpu=10ms,cpu_engine=perf").profile()
+    reads = profile.through("Natives.readZeros")
+    assert (reads.under("vfs_read_[k]") > 0.6 * reads.total) == confine.may_sample_kernel()
+
+
 def test_kernel_time_stays_with_its_caller(system_calls):
     system_calls.assert_true_time("readZeros", tolerance=0.2)
     system_calls.assert_true_time("betweenCalls", tolerance=0.2)

@@ -104,6 +104,13 @@ public final class Work {
         return burn(nanos);
     }
 
+    /** Stays out of the kernel for so long that the thread gives up its perf events. */
+    static void quiet() {
+        for (long end = System.nanoTime() + 5000 * MILLI; System.nanoTime() < end;) {
+            sink++;
+        }
+    }
+
     /** Kernel and user time alternate faster than the kernel ticks. */
     static void systemCalls() {
         long inKernel = 0;
