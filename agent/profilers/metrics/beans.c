@@ -37,6 +37,7 @@ static struct {
     bool module_is_missing;
     bool awaits_safe_room;
     bool were_read; /* Once, with room in the heap from start to end. */
+    int64_t started_before;
 } beans;
 
 /* What java.lang.Runtime reports, read without allocating. All 0 if the JVM does not tell. */
@@ -123,13 +124,13 @@ static void find_mapped_pools(JNIEnv *jni)
     beans.knows_mapped_pools = true;
 }
 
-static void find_what_is_missing(JNIEnv *jni)
+static void find_what_is_missing(JNIEnv *jni, bool before_main)
 {
     if (!has_all_beans() && !beans.module_is_missing)
         find_beans(jni);
     if (!beans.buffer_pools[0])
         find_direct_pool(jni);
-    if (!beans.knows_mapped_pools)
+    if (!beans.knows_mapped_pools && !before_main)
         find_mapped_pools(jni);
 }
 
@@ -255,7 +256,6 @@ static int64_t count_threads_without_bean(JNIEnv *jni)
 
 static void describe_threads(JNIEnv *jni, struct heap heap, json_t *record)
 {
-    static int64_t started_before;
     if (!beans.threads || !may_call(heap)) {
         set_number(record, "liveThreadCount", count_threads_without_bean(jni));
         return;
@@ -266,9 +266,8 @@ static void describe_threads(JNIEnv *jni, struct heap heap, json_t *record)
     if (started == JAVA_NO_NUMBER)
         return;
     set_number(record, "totalStartedThreadCount", started);
-    set_number(record, "newThreadCount", started - started_before);
-    if (record)
-        started_before = started;
+    set_number(record, "newThreadCount", started - beans.started_before);
+    beans.started_before = started;
 }
 
 static void report_gaps(struct heap heap)
@@ -288,17 +287,7 @@ static void report_gaps(struct heap heap)
         status_on(feature);
 }
 
-void beans_prepare(JNIEnv *jni)
-{
-    beans.awaits_safe_room = read_heap().max > 2 * SAFE_ROOM;
-    if (beans.awaits_safe_room || jvm_was_attached())
-        return;
-    json_t *unused = json_object();
-    beans_describe(jni, unused, NULL);
-    json_decref(unused);
-}
-
-void beans_describe(JNIEnv *jni, json_t *memory, json_t *threads)
+static void read_beans(JNIEnv *jni, json_t *memory, json_t *threads, bool before_main)
 {
     if ((*jni)->PushLocalFrame(jni, LOCAL_REFERENCES) != JNI_OK) {
         jvm_clear_exception(jni);
@@ -306,7 +295,7 @@ void beans_describe(JNIEnv *jni, json_t *memory, json_t *threads)
     }
     struct heap heap = read_heap();
     if (has_room_to_load(heap)) {
-        find_what_is_missing(jni);
+        find_what_is_missing(jni, before_main);
         heap = read_heap(); /* Loading takes long enough for the heap to fill. */
     }
     describe_memory(jni, heap, memory);
@@ -314,4 +303,19 @@ void beans_describe(JNIEnv *jni, json_t *memory, json_t *threads)
     beans.were_read |= has_all_beans() && has_room_to_read(heap) && has_room_to_read(read_heap());
     report_gaps(heap);
     (*jni)->PopLocalFrame(jni, NULL);
+}
+
+void beans_prepare(JNIEnv *jni)
+{
+    beans.awaits_safe_room = read_heap().max > 2 * SAFE_ROOM;
+    if (beans.awaits_safe_room || jvm_was_attached())
+        return;
+    json_auto_t *unused = json_object();
+    read_beans(jni, unused, unused, true);
+    beans.started_before = 0; /* The first record counts every thread as new. */
+}
+
+void beans_describe(JNIEnv *jni, json_t *memory, json_t *threads)
+{
+    read_beans(jni, memory, threads, false);
 }
