@@ -10,6 +10,8 @@ import tempfile
 import threading
 import time
 from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 
 from report import BARE, Results, print_tables, print_verdicts
@@ -19,6 +21,8 @@ from support.collector import Collector
 from workloads import WORKLOADS, Figures, Readings, Workload
 
 TIMEOUT_SECONDS = 900
+# A child's peak memory is never below its parent's, and this process grows as it reads profiles.
+LAUNCHER = ProcessPoolExecutor(1, get_context("spawn"))
 
 
 def measure(command: Sequence[str], folder: Path) -> Readings:
@@ -54,7 +58,8 @@ def run_trial(
     setup = SETUPS[setup_name]
     with tempfile.TemporaryDirectory(dir=scratch) as folder:
         trial = Trial(f"{name}-{setup_name}", workload, collector, Path(folder))
-        readings = measure(workload.command(trial.folder, setup.jvm_flags(trial)), trial.folder)
+        command = workload.command(trial.folder, setup.jvm_flags(trial))
+        readings = LAUNCHER.submit(measure, command, trial.folder).result()
         if not setup.did_its_job(trial):
             sys.exit(f"{trial.name} did not record what it should have")
     print(f"{trial.name}: {readings['elapsed']:.2f} s", file=sys.stderr)

@@ -120,6 +120,7 @@ SETUPS: dict[str, Setup] = {
     "jvmpulse": Agent(),
     "async-profiler": AsyncProfiler("interval=10ms,wall=100ms,alloc=512k"),
     "jfr": FlightRecorder(),
+    "jvmpulse-unthinned": Agent("budget=off,"),
     "jvmpulse-10x": Agent("cpu=1ms,wall=10ms,alloc=51k,budget=off,"),
     "async-profiler-10x": AsyncProfiler("interval=1ms,wall=10ms,alloc=51k"),
     "jvmpulse-methods": Agent(times_a_method=True),
