@@ -59,7 +59,8 @@ public final class Inlined {
         return new byte[size][size][size];
     }
 
-    private static long divide(long value, long divisor) {
-        return ~(~(~(value / divisor) / divisor) / divisor) / divisor;
+    /** An interrupt lands just after a slow instruction, so a quick one comes last. */
+    private static long divide(long value, long d) {
+        return ~(value / d / d / d / d / d / d / d / d / d / d / d / d / d / d / d / d);
     }
 }

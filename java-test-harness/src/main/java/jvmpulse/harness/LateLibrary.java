@@ -40,8 +40,9 @@ public final class LateLibrary {
         for (int i = 0; i < 10; i++) {
             System.gc();
         }
-        for (int i = 0; i < 1000; i++) {
-            Thread.getAllStackTraces(); // Work for the VM thread, which G1 leaves to others.
+        // G1 leaves the VM thread little to do. To find the locks, that thread walks the heap.
+        for (int i = 0; i < 60; i++) {
+            THREADS.dumpAllThreads(false, true);
         }
         sink = survivors[survivors.length - 1].length();
     }
