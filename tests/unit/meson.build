@@ -30,6 +30,7 @@ units = {
     '../../agent/remote/overlay.c',
     '../../agent/remote/report.c',
   ),
+  'ship/chance': [],
   'ship/queue': status_sources + cost_sources + files(
     '../../agent/ship/batch.c',
     '../../agent/ship/queue.c',
