@@ -7,6 +7,7 @@ from support.runs import Run
 from support.waiting import wait_until
 
 SAMPLES_OF_ALLOC = {"kind": "alloc", "format": "collapsed", "value": "samples"}
+DEFAULT_PERIODS = {"cpu": 10e6, "wall": 100e6}
 
 
 def thinned(run):
@@ -17,6 +18,15 @@ def thinned(run):
 def await_windows(run, count):
     wanted = len(run.records("AgentStatus")) + count
     wait_until(lambda: len(run.records("AgentStatus")) >= wanted, "more windows")
+
+
+def has_enough_samples(run):
+    """The total may be off by a sample or two, and those weigh more on a slow machine."""
+    factors = thinned(run)
+    return all(
+        run.profile(kind, thread="surge").total >= 20 * period * factors.get(kind, 1)
+        for kind, period in DEFAULT_PERIODS.items()
+    )
 
 
 def assert_weight_is_true(run, kind):
@@ -46,6 +56,7 @@ def test_defaults_are_thinned_quietly_and_recover(java, collector):
     run = Run(java, collector, "Surge", options="interval=1s")
     wait_until(lambda: "alloc" in thinned(run), "thinning")
     await_windows(run, 3)
+    wait_until(lambda: has_enough_samples(run), "enough samples", timeout=180)
     run.jvm.send_line()
     wait_until(lambda: thinned(run) == {}, "recovery")
     run.finish()

@@ -9,7 +9,12 @@ from support.runs import GARBAGE_COLLECTORS, Run
 
 @pytest.mark.one_jdk
 def test_a_sleep_weighs_the_same_among_few_threads_and_many(java, collector):
-    runs = {idle: Run(java, collector, "Crowd", 10_000, idle, 0) for idle in (1, 100, 2000)}
+    # Thinned for the crowd's sake, one round could last longer than the tolerance.
+    options = "interval=1s,budget=off"
+    runs = {
+        idle: Run(java, collector, "Crowd", 10_000, idle, 0, options=options)
+        for idle in (1, 100, 2000)
+    }
     for idle, run in runs.items():
         slept = pytest.approx(run.finish().measured["sleep"], rel=0.05)
         assert run.profile("wall").under("Crowd.sleep") == slept, idle
