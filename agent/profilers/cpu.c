@@ -95,6 +95,19 @@ static void add_up_unpaid(struct thread *thread, void *total)
     *(int64_t *)total += cpu - thread->cpu_paid;
 }
 
+static int64_t process_cpu(void)
+{
+    return jp_clock_nanos(CLOCK_PROCESS_CPUTIME_ID) - process_cpu_at_start;
+}
+
+static void pay_up_to(int64_t total)
+{
+    const int64_t period = sampler.cpu_period;
+    const int64_t remainder = JP_MAX(total - sampler.cpu_paid, 0) / period * period;
+    sampler.cpu_paid += remainder;
+    add_unsampled("[ended]", remainder);
+}
+
 /*
  * A thread's clock ends with the thread, but the process's clock keeps that time: the work of
  * exiting, and the whole lives of native threads that no scan saw. The readings are in such an
@@ -102,14 +115,11 @@ static void add_up_unpaid(struct thread *thread, void *total)
  */
 static void reconcile(void)
 {
-    const int64_t used = jp_clock_nanos(CLOCK_PROCESS_CPUTIME_ID) - process_cpu_at_start;
+    const int64_t used = process_cpu();
     threads_scan();
     int64_t unpaid = 0;
     threads_visit(add_up_unpaid, &unpaid);
-    const int64_t period = sampler.cpu_period;
-    const int64_t remainder = JP_MAX(used - unpaid - sampler.cpu_paid, 0) / period * period;
-    sampler.cpu_paid += remainder;
-    add_unsampled("[ended]", remainder);
+    pay_up_to(used - unpaid);
 }
 
 /* Tries the engine that was asked for, and then the others. */
@@ -162,6 +172,8 @@ static void end(void)
         return;
     reconcile();
     threads_observe(NULL);
+    /* No sample will come for what living threads still owe, and there may be thousands. */
+    pay_up_to(process_cpu());
     engine->stop();
     engine = NULL;
     sampler.cpu_period = 0;
