@@ -43,6 +43,7 @@ struct ring {
      */
     int64_t system_time;
     int64_t paid_at_system_time;
+    uint32_t user_ticks; /* The handler's own too. */
     /* Guards the rest. A handler that finds it taken does without. */
     _Atomic bool busy;
     uint32_t serial;
@@ -62,9 +63,10 @@ struct rings {
 extern struct rings rings;
 
 struct kernel_stack {
-    bool noted;     /* The thread has its notes taken. */
-    bool paced;     /* The thread has a pacer. */
-    bool in_kernel; /* The signal was raised while the thread ran in the kernel. */
+    bool noted;          /* The thread has its notes taken. */
+    bool paced;          /* The thread has a pacer. */
+    bool in_kernel;      /* The signal was raised while the thread ran in the kernel. */
+    uint32_t user_ticks; /* How many in a row, up to this one, found the thread in user mode. */
     uint32_t depth;
     uintptr_t addresses[RING_MAX_FRAMES];
 };

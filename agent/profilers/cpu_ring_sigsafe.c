@@ -99,7 +99,7 @@ void ring_read(const struct thread *thread, const ucontext_t *context, struct ke
 {
     out->noted = out->paced = false;
     out->in_kernel = returns_from_system_call(context);
-    out->depth = 0;
+    out->depth = out->user_ticks = 0;
     if (!rings.on)
         return;
 
@@ -117,4 +117,5 @@ void ring_read(const struct thread *thread, const ucontext_t *context, struct ke
         }
         atomic_store_explicit(&ring->busy, false, memory_order_release);
     }
+    out->user_ticks = ring->user_ticks = out->in_kernel ? 0 : ring->user_ticks + 1;
 }

@@ -14,6 +14,8 @@
 
 /* How much of a paced thread's time may wait for a tick that finds it in the kernel. */
 #define KERNEL_BACKLOG_NS (40 * JP_NANOS_PER_MILLI)
+/* On a busy machine a thread meets few ticks, so more waits until this many have missed. */
+#define KERNEL_PATIENCE_TICKS 10
 
 /*
  * What the kernel takes for a signal, or for a perf event's interrupt, is on no clock that a
@@ -88,7 +90,9 @@ static void meet_first_tick(struct thread *thread, int64_t cpu_now)
 static int64_t take_at_tick(struct thread *thread, int64_t cpu_now,
                             const struct kernel_stack *kernel)
 {
-    if (kernel->paced && !kernel->in_kernel && cpu_now - thread->cpu_paid < KERNEL_BACKLOG_NS)
+    const bool may_wait = cpu_now - thread->cpu_paid < KERNEL_BACKLOG_NS ||
+                          kernel->user_ticks < KERNEL_PATIENCE_TICKS;
+    if (kernel->paced && !kernel->in_kernel && may_wait)
         return 0;
     return sampler_take_cpu(thread, cpu_now, INT64_MAX);
 }
