@@ -6,6 +6,7 @@
 #include "profilers/cpu_ring.h"
 #include "stacks/native/memory.h"
 #include "stacks/walker.h"
+#include "support/chance.h"
 #include "support/cost.h"
 
 #include <errno.h>
@@ -38,15 +39,11 @@ void sampler_timer_set(int timer, int flags, int64_t first, int64_t period)
     syscall(SYS_timer_settime, timer, flags, &when, NULL);
 }
 
-/*
- * A thread that lives for a tenth of a period is sampled one time in ten. Steps of the golden ratio
- * spread the phases more evenly than chance would, so the sum over many threads is close.
- */
+/* A thread that lives for a tenth of a period is sampled one time in ten. */
 int64_t sampler_draw_phase(void)
 {
-    static _Atomic uint32_t draws;
-    const double fraction = (uint32_t)(++draws * 2654435769U) / 0x1p32;
-    return 1 + (int64_t)(fraction * (double)sampler.cpu_period);
+    static _Atomic uint64_t draws;
+    return 1 + (int64_t)(chance_draw(&draws) * (double)sampler.cpu_period);
 }
 
 void sampler_draw_due(struct thread *thread, int64_t origin)
