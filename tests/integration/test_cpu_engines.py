@@ -120,6 +120,11 @@ def test_short_threads_are_in_the_sum_with_their_stacks(run):
     assert brief.profile().under("brief") > 0.5 * brief.measured["brief"]
 
 
+@pytest.mark.one_jdk
+def test_what_living_threads_owe_at_the_exit_is_in_the_sum(run):
+    run("lingerers", "wall=off").assert_sums_to_process()
+
+
 @pytest.fixture(scope="module")
 def system_calls(run):
     return run("systemCalls polls", "cpu=1ms,cpu_engine=perf")

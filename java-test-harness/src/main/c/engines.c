@@ -84,6 +84,15 @@ NATIVE(jint, takeForeignSignals)(JNIEnv *jni, jclass class)
     return atomic_exchange(&foreign_signals, 0);
 }
 
+NATIVE(void, blockSignals)(JNIEnv *jni, jclass class)
+{
+    sigset_t blocked;
+    sigemptyset(&blocked);
+    for (size_t i = 0; i < sizeof(claimed) / sizeof(*claimed); i++)
+        sigaddset(&blocked, claimed[i]);
+    pthread_sigmask(SIG_BLOCK, &blocked, NULL);
+}
+
 /* Many descriptors keep the call in the kernel for long before it looks for signals and sleeps. */
 NATIVE(jint, countInterruptedPolls)(JNIEnv *jni, jclass class, jint calls)
 {

@@ -17,6 +17,9 @@ final class Natives {
     /** Returns how many signals of others' the handlers got since the last call. */
     static native int takeForeignSignals();
 
+    /** Keeps the profiler's signals from the calling thread. */
+    static native void blockSignals();
+
     static native int countInterruptedPolls(int calls);
 
     static native void readZeros(int megabytes);

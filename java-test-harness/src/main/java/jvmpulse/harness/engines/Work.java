@@ -12,6 +12,7 @@ import java.util.Map;
 import java.util.TreeMap;
 import java.util.concurrent.Phaser;
 import java.util.concurrent.atomic.AtomicLong;
+import java.util.concurrent.locks.LockSupport;
 import java.util.regex.Pattern;
 
 /** Runs the named loads in turn, and prints what each measured. Times are nanoseconds of CPU. */
@@ -102,6 +103,26 @@ public final class Work {
 
     private static long inCrowd(long nanos) {
         return burn(nanos);
+    }
+
+    /** Threads that no sample reaches work for less than a tick, and are alive at the exit. */
+    static void lingerers() {
+        Phaser worked = new Phaser(1);
+        for (int i = 0; i < 1000; i++) {
+            worked.register();
+            Thread thread = new Thread(() -> {
+                Natives.blockSignals();
+                burn(MILLI);
+                worked.arrive();
+                while (true) {
+                    LockSupport.park();
+                }
+            });
+            thread.setDaemon(true);
+            thread.start();
+        }
+        worked.arriveAndAwaitAdvance();
+        heavy();
     }
 
     /** Stays out of the kernel for so long that the thread gives up its perf events. */
