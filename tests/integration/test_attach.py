@@ -67,7 +67,8 @@ def descriptors(pid):
 
 def test_every_profiler_covers_what_existed_before(java):
     jvm = start(java, "churn")
-    said = attach(jvm.pid, f"file=out.jsonl,cpu=2ms,wall=20ms,{FIRST},method_engine=events")
+    rates = "cpu=2ms,wall=20ms,budget=off"
+    said = attach(jvm.pid, f"file=out.jsonl,{rates},{FIRST},method_engine=events")
     assert "using probes" in said
     jvm.order("work")
     attach(jvm.pid, "--stop")
@@ -122,7 +123,7 @@ def test_stop_restores_timed_methods(java):
         return (jvm.cwd / "redefined.log").read_text().count(f"redefined name={WORKLOAD},")
 
     attach(jvm.pid, FIRST)
-    attach(jvm.pid, "cpu=5ms")
+    attach(jvm.pid, "cpu=5ms,budget=off")
     assert redefinitions() == 1
     attach(jvm.pid, "--stop")
     assert redefinitions() == 2

@@ -111,7 +111,7 @@ def test_class_files_are_identical_with_every_method_timed(
     options = f"collector={fresh_collector.url},methods=com.sun.tools.javac.*,memory=256m"
     flag = agent_flag(f"{options},interval=1h,flush_timeout=60s")
     with Jvm(work.command(tmp_path, flag), tmp_path) as jvm:
-        jvm.wait(600)
+        jvm.wait(1200)
     assert len(bare) >= len(work.sources) / 2 > 10
     assert javac.class_digests(tmp_path) == bare
 

@@ -31,6 +31,10 @@ public final class HardToWalk {
         long nanos = Long.parseLong(args[0]) * 1_000_000;
         digest = MessageDigest.getInstance("MD5");
         nowhere = new FileOutputStream("/dev/null");
+        // Only compiled code copies in a stub, and the JIT waits for a number of calls, not a time.
+        for (int i = 0; i < 300; i++) {
+            arrayCopies();
+        }
         spend("arrayCopies", nanos, HardToWalk::arrayCopies);
         spend("checksums", nanos, HardToWalk::checksums);
         spend("digests", nanos, HardToWalk::digests);
