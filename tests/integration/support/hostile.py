@@ -83,7 +83,8 @@ class HostileRun:
             self.jvm.wait(1)
             raise
         self._add_up_posts()
-        answers = re.findall(r"^(\w+)=(\d+)$", self.jvm.stdout[-4096:], re.M)
+        latest = self.jvm.stdout.rpartition(f"answer {self._answers - 1}.")[2]
+        answers = re.findall(r"^(\w+)=(\d+)$", latest, re.M)
         return {hazard: int(count) for hazard, count in answers}
 
     def run_until(self, rounds: int = 1, windows: int = 1, cpu_samples: int = 0) -> None:
