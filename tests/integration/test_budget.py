@@ -22,9 +22,10 @@ def await_windows(run, count):
 
 def has_enough_samples(run):
     """The total may be off by a sample or two, and those weigh more on a slow machine."""
-    factors = thinned(run)
+    windows = [status["thinned"] for status in run.records("AgentStatus")]
     return all(
-        run.profile(kind, thread="surge").total >= 20 * period * factors.get(kind, 1)
+        run.profile(kind, thread="surge").total
+        >= 20 * period * max(factors.get(kind, 1) for factors in windows)
         for kind, period in DEFAULT_PERIODS.items()
     )
 

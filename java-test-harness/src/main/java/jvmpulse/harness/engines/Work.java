@@ -136,7 +136,8 @@ public final class Work {
     static void systemCalls() {
         long inKernel = 0;
         long inJava = 0;
-        while (inKernel + inJava < 1500 * MILLI) {
+        // Only ticks tell whose the kernel's time is, and a busy machine gives a thread few.
+        while (inKernel + inJava < 4500 * MILLI) {
             long before = cpu();
             Natives.readZeros(10);
             inKernel += cpu() - before;
