@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import re
+import shutil
 import signal
 import subprocess
 import tempfile
@@ -132,6 +133,11 @@ class Jvm:
     def _dump_threads_and_kill(self) -> None:
         self.process.send_signal(signal.SIGQUIT)
         time.sleep(2)  # A hung JVM may never print, so there is nothing to wait on.
+        if gdb := shutil.which("gdb"):  # One that cannot reach a safepoint prints no dump.
+            command = ["timeout", "60", gdb, "-p", str(self.pid), "-batch"]
+            command += ["-ex", "thread apply all backtrace 40"]
+            with (self._output / "native-stacks").open("w") as stacks:
+                subprocess.run(command, stdout=stacks, stderr=stacks, check=False)
         self.kill()
         self._check_no_crash()
 
