@@ -3,7 +3,11 @@
 #include "bounds.h"
 
 #include <errno.h>
+#include <string.h>
+#include <sys/mman.h>
 #include <time.h>
+
+#define BODY_STEP_BYTES ((size_t)64 * 1024)
 
 const char *request_header(const struct request *request, const char *name)
 {
@@ -12,18 +16,37 @@ const char *request_header(const struct request *request, const char *name)
 
 void request_drop_body(struct request *request)
 {
+    if (request->body.data)
+        munmap(request->body.data, request->body.mapped);
     atomic_fetch_sub(&request->service->pending_bytes, request->body.size);
-    jp_buffer_free(&request->body);
+    request->body = (struct body){0};
+}
+
+static bool append(struct body *body, const char *bytes, size_t size)
+{
+    const size_t needed = body->size + size;
+    if (!body->data || needed >= body->mapped) {
+        const size_t mapped =
+            (needed + needed / 8) / BODY_STEP_BYTES * BODY_STEP_BYTES + BODY_STEP_BYTES;
+        void *data = body->data ? mremap(body->data, body->mapped, mapped, MREMAP_MAYMOVE)
+                                : mmap(NULL, mapped, PROT_READ | PROT_WRITE,
+                                       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        if (data == MAP_FAILED)
+            return false;
+        body->data = data;
+        body->mapped = mapped;
+    }
+    memcpy(body->data + body->size, bytes, size);
+    body->size = needed;
+    return true;
 }
 
 static enum body_state keep(struct request *request, const char *bytes, size_t size)
 {
     atomic_size_t *pending = &request->service->pending_bytes;
-    if (atomic_fetch_add(pending, size) + size <= HTTP_MAX_PENDING_BYTES) {
-        jp_buffer_append(&request->body, bytes, size);
-        if (!request->body.failed)
-            return BODY_COMPLETE;
-    }
+    if (atomic_fetch_add(pending, size) + size <= HTTP_MAX_PENDING_BYTES &&
+        append(&request->body, bytes, size))
+        return BODY_COMPLETE;
     atomic_fetch_sub(pending, size);
     return BODY_NO_ROOM;
 }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "guard.h"
-#include "jvmpulse/buffer.h"
 #include "keys.h"
 #include "metrics.h"
 
@@ -33,13 +32,20 @@ enum body_state {
     BODY_NO_ROOM,
 };
 
+/* A mapping of its own. The allocator would keep what each connection's thread has once needed. */
+struct body {
+    char *data; /* NULL while empty, and else followed by a zero. */
+    size_t size;
+    size_t mapped;
+};
+
 struct request {
     struct service *service;
     struct MHD_Connection *connection;
     const char *path;
     enum route_id route;
     char allowed_methods[32];
-    struct jp_buffer body;
+    struct body body;
     enum body_state body_state;
     size_t received_bytes;
 };

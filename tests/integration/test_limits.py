@@ -6,12 +6,14 @@ These use the ordinary build: a sanitizer's own memory would pass any cap.
 import gzip
 import http.client
 import json
+import re
 import select
 import socket
 import sqlite3
 import subprocess
 import time
 from contextlib import ExitStack, closing
+from pathlib import Path
 
 import pytest
 
@@ -306,6 +308,24 @@ def test_bodies_that_wait_are_bounded_together(tmp_path):
         assert {status for status, _ in replies} == {200, 503}
         assert all("128 MiB" in reply["error"] for status, reply in replies if status == 503)
         assert post(collector, lines([note(0)])).json["stored"] == 1
+
+
+def data_bytes(collector):
+    status = Path(f"/proc/{collector.process.pid}/status").read_text()
+    return int(re.search(r"VmData:\s+(\d+) kB", status)[1]) * KIB
+
+
+def test_open_connections_keep_no_memory_of_their_bodies(tmp_path):
+    with capped_collector(tmp_path, 250) as collector, ExitStack() as stack:
+        before = data_bytes(collector)
+        for _ in range(10):
+            sender = stack.enter_context(closing(connect(collector)))
+            sender.request(
+                "POST", "/v1/runs", b" " * 15 * MIB, {"Content-Type": "application/json"}
+            )
+            assert sender.getresponse().status == 413
+        # Each connection has 1 MiB of stack, and the last may still hold its body.
+        assert data_bytes(collector) - before < 40 * MIB
 
 
 @pytest.mark.all_only
