@@ -30,9 +30,10 @@ struct thread {
     uint8_t name_reads_left;
 
     /* The samplers' own. */
-    _Atomic int64_t cpu_due;  /* The reading of its CPU clock at which a period is next owed. */
-    _Atomic int64_t cpu_paid; /* The reading up to which the profile has its time. */
-    _Atomic int cpu_timer;    /* Or -1. */
+    _Atomic int64_t cpu_due;     /* The reading of its CPU clock at which a period is next owed. */
+    _Atomic int64_t cpu_paid;    /* The reading up to which the profile has its time. */
+    _Atomic int64_t cpu_carried; /* Owed from before the engine's last restart; may be negative. */
+    _Atomic int cpu_timer;       /* Or -1. */
     _Atomic int64_t wall_owed;
 };
 

@@ -27,7 +27,11 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static const struct cpu_engine_ops *engine; /* NULL while stopped. */
 static const char *engine_name = "off";     /* Outlasts a stop, for the final status. */
 static enum cpu_engine wanted;
-static bool counts_from_birth;
+static enum origin {
+    FROM_BIRTH,
+    FROM_NOW,
+    FROM_FORMER_ACCOUNT /* The engine only starts anew, and what was owed still is. */
+} counts;
 static int64_t process_cpu_at_start;
 
 static void add_unsampled(const char *thread, int64_t weight)
@@ -62,8 +66,12 @@ static void on_leaving(struct thread *thread)
 static void on_added(struct thread *thread, bool is_new)
 {
     const int64_t cpu = JP_MAX(cpu_of(thread), 0);
-    const int64_t origin = is_new || counts_from_birth ? 0 : cpu;
+    const int64_t origin = is_new || counts == FROM_BIRTH ? 0 : cpu;
     thread->cpu_timer = -1;
+    if (is_new || counts != FROM_FORMER_ACCOUNT)
+        thread->cpu_carried = 0;
+    else if (cpu > 0)
+        thread->cpu_carried += cpu - thread->cpu_paid;
     thread->cpu_paid = origin;
     if (is_new && engine->follows_ticks && cpu <= sampler.tick) {
         thread->cpu_due = CPU_DUE_UNDRAWN;
@@ -92,7 +100,7 @@ static void add_up_unpaid(struct thread *thread, void *total)
     const bool has_no_timer = engine->follows_ticks && thread->cpu_timer < 0;
     if (has_no_timer || cpu - thread->cpu_paid > sampler.cpu_period + OVERDUE_NS)
         settle(thread, cpu);
-    *(int64_t *)total += cpu - thread->cpu_paid;
+    *(int64_t *)total += cpu - thread->cpu_paid + thread->cpu_carried;
 }
 
 static int64_t process_cpu(void)
@@ -152,18 +160,27 @@ static bool choose_engine(int64_t period)
     return engine != NULL;
 }
 
-static void begin(int64_t period, bool from_birth)
+static void begin(int64_t period, enum origin origin)
 {
     static const struct thread_observer observer = {on_added, on_leaving, on_removed};
     engine_name = "off";
     if (!choose_engine(period))
         return;
     status_on("cpu");
-    counts_from_birth = from_birth;
-    sampler.cpu_paid = 0;
+    counts = origin;
+    if (origin != FROM_FORMER_ACCOUNT)
+        sampler.cpu_paid = 0;
     sampler.cpu_period = period;
     threads_observe(&observer);
-    process_cpu_at_start = from_birth ? 0 : jp_clock_nanos(CLOCK_PROCESS_CPUTIME_ID);
+    if (origin == FROM_NOW)
+        process_cpu_at_start = jp_clock_nanos(CLOCK_PROCESS_CPUTIME_ID);
+}
+
+static void stop_engine(void)
+{
+    engine->stop();
+    engine = NULL;
+    sampler.cpu_period = 0;
 }
 
 static void end(void)
@@ -174,9 +191,15 @@ static void end(void)
     threads_observe(NULL);
     /* No sample will come for what living threads still owe, and there may be thousands. */
     pay_up_to(process_cpu());
-    engine->stop();
-    engine = NULL;
-    sampler.cpu_period = 0;
+    stop_engine();
+}
+
+/* Closing the accounts instead would add a rounding error to each thread's total every time. */
+static void restart(int64_t period)
+{
+    threads_observe(NULL);
+    stop_engine();
+    begin(period, FROM_FORMER_ACCOUNT);
 }
 
 /* Whoever holds the lock may be the one who is scanning, and the next scan comes soon. */
@@ -185,11 +208,8 @@ static void watch_signals(void)
     if (pthread_mutex_trylock(&lock) != 0)
         return;
     sampler_keep_signal();
-    if (engine && !engine->has_signal()) {
-        const int64_t period = sampler.cpu_period;
-        end();
-        begin(period, false);
-    }
+    if (engine && !engine->has_signal())
+        restart(sampler.cpu_period);
     pthread_mutex_unlock(&lock);
 }
 
@@ -211,7 +231,7 @@ static void start(JNIEnv *jni, const struct options *options)
     wanted = options->cpu_engine;
     if (options->cpu_ns && recorder_start(&sampler.cpu, options, options->cpu_ns) &&
         sampler_start(jni, "cpu"))
-        begin(options->cpu_ns, !started_before && !jvm_was_attached());
+        begin(options->cpu_ns, started_before || jvm_was_attached() ? FROM_NOW : FROM_BIRTH);
     started_before = true;
     pthread_mutex_unlock(&lock);
 }
@@ -220,10 +240,8 @@ static void follow_budget(void)
 {
     const int64_t period = sampler.cpu.period * budget_factor(THIN_CPU);
     pthread_mutex_lock(&lock);
-    if (engine && period != sampler.cpu_period) {
-        end();
-        begin(period, false);
-    }
+    if (engine && period != sampler.cpu_period)
+        restart(period);
     pthread_mutex_unlock(&lock);
 }
 

@@ -21,7 +21,7 @@ struct sampler {
     struct recorder cpu;
     struct recorder wall;
     _Atomic int64_t cpu_period; /* 0 while CPU sampling is off. */
-    _Atomic int64_t cpu_paid;   /* The weight recorded since the engine started. */
+    _Atomic int64_t cpu_paid;   /* The weight recorded since sampling started. */
     int64_t tick;               /* How often the kernel looks at CPU timers. */
     _Atomic int signal;         /* Changes if the application takes it; 0 if none is left. */
     struct frame *buffers;
@@ -55,7 +55,10 @@ int64_t sampler_draw_phase(void);
 /* Signal-safe. If `cpu_due` is undrawn, puts it somewhere in the period after `origin`. */
 void sampler_draw_due(struct thread *thread, int64_t origin);
 
-/* Signal-safe. Takes the whole periods that are due by `cpu_now`, up to `most` nanoseconds. */
+/*
+ * Signal-safe. Takes the whole periods that are due by `cpu_now`, up to `most` nanoseconds, and
+ * with them a part of `cpu_carried`.
+ */
 int64_t sampler_take_cpu(struct thread *thread, int64_t cpu_now, int64_t most);
 
 void sampler_on_signal(int signo, siginfo_t *info, void *context);

@@ -53,6 +53,16 @@ void sampler_draw_due(struct thread *thread, int64_t origin)
         atomic_compare_exchange_strong(&thread->cpu_due, &undrawn, origin + sampler_draw_phase());
 }
 
+/* A sample pays off what is carried with up to half its weight, in either direction. */
+static int64_t take_carried(struct thread *thread, int64_t weight)
+{
+    const int64_t carried = thread->cpu_carried;
+    const int64_t part = JP_MAX(JP_MIN(carried, weight / 2), -weight / 2);
+    if (part)
+        thread->cpu_carried -= part;
+    return part;
+}
+
 /* Weights follow the thread's CPU clock, so a signal that comes late or not at all loses none. */
 int64_t sampler_take_cpu(struct thread *thread, int64_t cpu_now, int64_t most)
 {
@@ -63,9 +73,10 @@ int64_t sampler_take_cpu(struct thread *thread, int64_t cpu_now, int64_t most)
     const int64_t weight = JP_MIN((cpu_now - due) / period + 1, most / period) * period;
     if (!atomic_compare_exchange_strong(&thread->cpu_due, &due, due + weight))
         return 0;
-    sampler.cpu_paid += weight;
     thread->cpu_paid += weight;
-    return weight;
+    const int64_t payment = weight + take_carried(thread, weight);
+    sampler.cpu_paid += payment;
+    return payment;
 }
 
 /*

@@ -218,6 +218,17 @@ def test_a_library_gets_its_own_signals(run, engine, when):
 
 
 @pytest.mark.one_jdk
+def test_rounding_does_not_add_up_over_restarts_of_the_engine(run):
+    """The budget restarts it in the same way, but not on demand."""
+    turns = run("takenSignals", "cpu=50ms,wall=off")
+    assert len(turns.measured) == 8 and "has taken signal" in turns.result.stderr
+    threads = turns.profile("--by", "thread").roots()
+    for name, used in turns.measured.items():
+        assert threads[f"[thread={name}]"] == pytest.approx(used, abs=1.5 * 50e6)
+    turns.assert_sums_to_process()
+
+
+@pytest.mark.one_jdk
 def test_half_a_core(run):
     """Without the right to make a group, only the process's own use can be checked."""
     with confine.half_a_core() as launcher:

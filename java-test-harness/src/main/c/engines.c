@@ -69,6 +69,25 @@ NATIVE(void, claimSignals)(JNIEnv *jni, jclass class)
         claim_signals();
 }
 
+/* 0 if none has a handler. The JDK uses the last few real-time signals itself. */
+static int find_agent_signal(void)
+{
+    for (int signo = SIGSTKFLT; signo < SIGRTMAX - 8;
+         signo = signo < SIGRTMIN ? SIGRTMIN : signo + 1) {
+        struct sigaction current;
+        if (sigaction(signo, NULL, &current) == 0 && current.sa_flags & SA_SIGINFO)
+            return signo;
+    }
+    return 0;
+}
+
+NATIVE(void, takeAgentSignal)(JNIEnv *jni, jclass class)
+{
+    sigaction(find_agent_signal(), &(struct sigaction){.sa_handler = SIG_IGN}, NULL);
+    while (!find_agent_signal())
+        poll(NULL, 0, 10);
+}
+
 NATIVE(jint, raiseOwnSignals)(JNIEnv *jni, jclass class)
 {
     own_signals = 0;

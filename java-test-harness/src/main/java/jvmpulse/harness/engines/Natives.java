@@ -11,6 +11,9 @@ final class Natives {
     /** Installs handlers for SIGPROF, SIGSTKFLT and SIGSEGV, unless that was done at preload. */
     static native void claimSignals();
 
+    /** Ignores the signal that the agent samples with, and waits until it has moved to another. */
+    static native void takeAgentSignal();
+
     /** Causes each of the three, and returns how many the handlers got. */
     static native int raiseOwnSignals();
 

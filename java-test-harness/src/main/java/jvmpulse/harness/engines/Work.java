@@ -199,6 +199,34 @@ public final class Work {
         print("foreignLater", Natives.takeForeignSignals());
     }
 
+    /** Eight threads work in short turns, and after each turn the agent loses its signal. */
+    static void takenSignals() throws InterruptedException {
+        int turns = 12;
+        Phaser pauses = new Phaser(8) {
+            @Override
+            protected boolean onAdvance(int phase, int parties) {
+                Natives.takeAgentSignal();
+                return false;
+            }
+        };
+        List<Thread> threads = new ArrayList<>();
+        for (int i = 0; i < 8; i++) {
+            String name = "turns-" + (char) ('s' + i);
+            threads.add(new Thread(() -> {
+                for (int turn = 0; turn < turns; turn++) {
+                    burn(25 * MILLI);
+                    pauses.arriveAndAwaitAdvance();
+                }
+                burn(500 * MILLI);
+                print(name, cpu());
+            }, name));
+        }
+        threads.forEach(Thread::start);
+        for (Thread thread : threads) {
+            thread.join();
+        }
+    }
+
     private static Thread start(Runnable task) {
         Thread thread = new Thread(task);
         thread.start();
