@@ -94,6 +94,17 @@ static void meet_first_tick(struct thread *thread, int64_t cpu_now)
     sampler_timer_set(thread->cpu_timer, TIMER_ABSTIME, next, period);
 }
 
+/*
+ * The pacer's clock is not the thread's, so it may come up to one pace early. It also pays for the
+ * signals that went unused during a long sample and the thread's turn after it.
+ */
+static int64_t take_at_pace(struct thread *thread, int64_t cpu_now)
+{
+    const int64_t pace = rings.pace;
+    const int64_t unused = 2 * thread->sample_took;
+    return sampler_take_cpu(thread, cpu_now + pace, pace + (unused > pace ? unused : 0));
+}
+
 /* The pacer pays for user mode, so what it leaves is the kernel's and waits for a tick there. */
 static int64_t take_at_tick(struct thread *thread, int64_t cpu_now,
                             const struct kernel_stack *kernel)
@@ -154,20 +165,16 @@ struct outcome {
     int64_t interrupts; /* Of perf events, in the time that the sample stands for. */
 };
 
-static struct outcome sample_current_thread(const siginfo_t *info, const ucontext_t *context,
-                                            int64_t cpu_now)
+static struct outcome sample_thread(struct thread *thread, const siginfo_t *info,
+                                    const ucontext_t *context, int64_t cpu_now)
 {
-    struct thread *thread = thread_current();
-    if (!thread)
-        return (struct outcome){THIN_CPU, 0};
     struct sample cpu = {.count = 1};
     struct sample wall = {.count = 1, .state = "RUNNABLE"};
     struct kernel_stack kernel;
     if (info->si_code == POLL_IN) {
-        /* The pacer's clock is not the thread's, so it may come up to one pace early. */
         kernel.noted = kernel.paced = true;
         kernel.depth = 0;
-        cpu.weight = sampler_take_cpu(thread, cpu_now + rings.pace, rings.pace);
+        cpu.weight = take_at_pace(thread, cpu_now);
     } else {
         if (thread->cpu_due == CPU_DUE_UNDRAWN)
             meet_first_tick(thread, cpu_now);
@@ -181,13 +188,30 @@ static struct outcome sample_current_thread(const siginfo_t *info, const ucontex
                             interrupts_during((int64_t)cpu.weight, &kernel)};
 }
 
+/*
+ * A sample that outlasts the period finds the next signal waiting. Taking that one too would keep
+ * the thread at one instruction for ever, and the JVM from its next safepoint. So a thread runs for
+ * as long as its last sample took, and what falls due meanwhile goes to the sample after.
+ */
+static bool has_had_its_turn(const struct thread *thread, int64_t cpu_now)
+{
+    return cpu_now < thread->sample_ended || cpu_now - thread->sample_ended >= thread->sample_took;
+}
+
 void sampler_on_signal(int signo, siginfo_t *info, void *context)
 {
     const int interrupted_errno = errno;
     const int64_t cpu_now = jp_clock_nanos(CLOCK_THREAD_CPUTIME_ID);
-    const struct outcome outcome = sample_current_thread(info, context, cpu_now);
-    const int64_t unseen = UNSEEN_NS * (1 + outcome.interrupts);
-    const int64_t used = jp_clock_nanos(CLOCK_THREAD_CPUTIME_ID) - cpu_now + unseen;
+    struct thread *thread = thread_current();
+    const bool may_sample = thread && has_had_its_turn(thread, cpu_now);
+    const struct outcome outcome =
+        may_sample ? sample_thread(thread, info, context, cpu_now) : (struct outcome){THIN_CPU, 0};
+    const int64_t cpu_after = jp_clock_nanos(CLOCK_THREAD_CPUTIME_ID);
+    if (may_sample) {
+        thread->sample_ended = cpu_after;
+        thread->sample_took = cpu_after - cpu_now;
+    }
+    const int64_t used = cpu_after - cpu_now + UNSEEN_NS * (1 + outcome.interrupts);
     cost_add_cpu(used);
     budget_charge(outcome.kind, used);
     errno = interrupted_errno;

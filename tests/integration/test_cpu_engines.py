@@ -218,6 +218,16 @@ def test_a_library_gets_its_own_signals(run, engine, when):
 
 
 @pytest.mark.one_jdk
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_thread_gets_on_when_a_sample_outlasts_the_period(run, engine):
+    options = f"cpu=1ms,cpu_engine={engine},depth=16384,alloc=off"
+    dear = run("dearSamples", options, jvm_flags=["-Xint"])
+    used = dear.measured["dear"]
+    assert dear.profile("--by", "thread").roots()["[thread=dear]"] == pytest.approx(used, rel=0.1)
+    assert dear.profile().under("allocateAtDepth") > 0.8 * used
+
+
+@pytest.mark.one_jdk
 def test_rounding_does_not_add_up_over_restarts_of_the_engine(run):
     """The budget restarts it in the same way, but not on demand."""
     turns = run("takenSignals", "cpu=50ms,wall=off")

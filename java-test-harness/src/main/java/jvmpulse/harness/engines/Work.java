@@ -162,6 +162,26 @@ public final class Work {
         deep.join();
     }
 
+    /** When interpreted, calls into the JVM from so deep that a sample outlasts a kernel tick. */
+    static void dearSamples() throws InterruptedException {
+        Thread dear = new Thread(null, () -> allocateAtDepth(16_000), "dear", 64 << 20);
+        dear.start();
+        dear.join();
+    }
+
+    private static void allocateAtDepth(int frames) {
+        if (frames > 0) {
+            allocateAtDepth(frames - 1);
+            return;
+        }
+        while (cpu() < 2500 * MILLI) {
+            for (int i = 0; i < 1000; i++) {
+                kept = new int[2][2];
+            }
+        }
+        print("dear", cpu());
+    }
+
     static void polls() {
         print("interrupted", Natives.countInterruptedPolls(15_000));
     }
