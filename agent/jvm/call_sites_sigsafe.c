@@ -97,5 +97,7 @@ struct scope call_site_read(const struct blob *method, uint32_t scope)
     bool has_values = false;
     for (int list = 0; list < 3 && !has_values; list++)
         has_values = read_number(&at) != 0;
-    return (struct scope){caller, bci, method_id(vm_method), vm_method, has_values};
+    /* The JVM writes a caller first. Holding it to that ends every chain. */
+    return (struct scope){caller < scope ? caller : 0, bci, method_id(vm_method), vm_method,
+                          has_values};
 }

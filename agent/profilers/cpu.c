@@ -108,9 +108,8 @@ static int64_t process_cpu(void)
     return jp_clock_nanos(CLOCK_PROCESS_CPUTIME_ID) - process_cpu_at_start;
 }
 
-static void pay_up_to(int64_t total)
+static void pay_up_to(int64_t total, int64_t period)
 {
-    const int64_t period = sampler.cpu_period;
     const int64_t remainder = JP_MAX(total - sampler.cpu_paid, 0) / period * period;
     sampler.cpu_paid += remainder;
     add_unsampled("[ended]", remainder);
@@ -127,7 +126,7 @@ static void reconcile(void)
     threads_scan();
     int64_t unpaid = 0;
     threads_visit(add_up_unpaid, &unpaid);
-    pay_up_to(used - unpaid);
+    pay_up_to(used - unpaid, sampler.cpu_period);
 }
 
 /* Tries the engine that was asked for, and then the others. */
@@ -190,7 +189,7 @@ static void end(void)
     reconcile();
     threads_observe(NULL);
     /* No sample will come for what living threads still owe, and there may be thousands. */
-    pay_up_to(process_cpu());
+    pay_up_to(process_cpu(), sampler.cpu_period);
     stop_engine();
 }
 
@@ -200,6 +199,8 @@ static void restart(int64_t period)
     threads_observe(NULL);
     stop_engine();
     begin(period, FROM_FORMER_ACCOUNT);
+    if (!engine)
+        pay_up_to(process_cpu(), period);
 }
 
 /* Whoever holds the lock may be the one who is scanning, and the next scan comes soon. */

@@ -58,8 +58,10 @@ static int64_t take_carried(struct thread *thread, int64_t weight)
 {
     const int64_t carried = thread->cpu_carried;
     const int64_t part = JP_MAX(JP_MIN(carried, weight / 2), -weight / 2);
-    if (part)
+    if (part) {
+        sampler.cpu_paid += part;
         thread->cpu_carried -= part;
+    }
     return part;
 }
 
@@ -73,10 +75,9 @@ int64_t sampler_take_cpu(struct thread *thread, int64_t cpu_now, int64_t most)
     const int64_t weight = JP_MIN((cpu_now - due) / period + 1, most / period) * period;
     if (!atomic_compare_exchange_strong(&thread->cpu_due, &due, due + weight))
         return 0;
+    sampler.cpu_paid += weight;
     thread->cpu_paid += weight;
-    const int64_t payment = weight + take_carried(thread, weight);
-    sampler.cpu_paid += payment;
-    return payment;
+    return weight + take_carried(thread, weight);
 }
 
 /*
@@ -163,6 +164,7 @@ static int64_t interrupts_during(int64_t cpu, const struct kernel_stack *kernel)
 struct outcome {
     enum thinned_kind kind;
     int64_t interrupts; /* Of perf events, in the time that the sample stands for. */
+    bool recorded;
 };
 
 static struct outcome sample_thread(struct thread *thread, const siginfo_t *info,
@@ -182,10 +184,11 @@ static struct outcome sample_thread(struct thread *thread, const siginfo_t *info
         cpu.weight = take_at_tick(thread, cpu_now, &kernel);
         wall.weight = atomic_exchange(&thread->wall_owed, 0);
     }
-    if (cpu.weight || wall.weight)
+    const bool is_owed = cpu.weight || wall.weight;
+    if (is_owed)
         record(thread, context, &kernel, cpu, wall);
     return (struct outcome){wall.weight && !cpu.weight ? THIN_WALL : THIN_CPU,
-                            interrupts_during((int64_t)cpu.weight, &kernel)};
+                            interrupts_during((int64_t)cpu.weight, &kernel), is_owed};
 }
 
 /*
@@ -203,11 +206,11 @@ void sampler_on_signal(int signo, siginfo_t *info, void *context)
     const int interrupted_errno = errno;
     const int64_t cpu_now = jp_clock_nanos(CLOCK_THREAD_CPUTIME_ID);
     struct thread *thread = thread_current();
-    const bool may_sample = thread && has_had_its_turn(thread, cpu_now);
-    const struct outcome outcome =
-        may_sample ? sample_thread(thread, info, context, cpu_now) : (struct outcome){THIN_CPU, 0};
+    struct outcome outcome = {.kind = THIN_CPU};
+    if (thread && has_had_its_turn(thread, cpu_now))
+        outcome = sample_thread(thread, info, context, cpu_now);
     const int64_t cpu_after = jp_clock_nanos(CLOCK_THREAD_CPUTIME_ID);
-    if (may_sample) {
+    if (outcome.recorded) {
         thread->sample_ended = cpu_after;
         thread->sample_took = cpu_after - cpu_now;
     }
