@@ -64,22 +64,40 @@ static json_t *encode(const struct recorder *recorder, const struct window *wind
     return record && jp_profile_encode(profile, record) == 0 ? json_incref(record) : NULL;
 }
 
+struct export_result {
+    JNIEnv *jni;
+    struct jp_profile *profile;
+    bool has_weight;
+    bool failed;
+};
+
+static void export_half(const struct table_half *half, void *context)
+{
+    struct export_result *result = context;
+    const int64_t weight =
+        result->profile ? export_samples(result->jni, half, result->profile) : -1;
+    result->has_weight |= weight > 0;
+    result->failed |= weight < 0;
+}
+
 void recorder_drain(struct recorder *recorder, JNIEnv *jni, const struct window *window,
                     struct record_sink *sink)
 {
-    const struct table_half *half = recorder->ready ? table_retire(&recorder->table) : NULL;
-    if (!half)
+    if (!recorder->ready)
         return;
     report_memory();
     if (window->final)
         kernel_copy_limit(0); /* Making it would only delay the exit. */
 
-    struct jp_profile *profile = jp_profile_create();
-    const int64_t total = profile ? export_samples(jni, half, profile) : -1;
-    table_release(&recorder->table);
-    if (total != 0 || recorder->is_level)
-        sink->emit(sink, "Profile", total >= 0 ? encode(recorder, window, profile) : NULL);
-    jp_profile_destroy(profile);
+    struct export_result result = {.jni = jni, .profile = jp_profile_create()};
+    const int stalled_writers = table_drain(&recorder->table, export_half, &result);
+    if (result.failed || stalled_writers < 0)
+        sink->emit(sink, "Profile", NULL);
+    else if (result.has_weight || recorder->is_level)
+        sink->emit(sink, "Profile", encode(recorder, window, result.profile));
+    jp_profile_destroy(result.profile);
+    if (window->final && stalled_writers > 0)
+        status_dropped("unfinishedSamples", (uint64_t)stalled_writers);
     status_dropped("stacks", atomic_exchange(&recorder->table.stacks_dropped, 0));
     status_dropped("taskLabels", atomic_exchange(&recorder->table.task_labels_dropped, 0));
 }

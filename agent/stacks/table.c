@@ -1,14 +1,17 @@
 /* The reader's side of the sample table. */
 #include "stacks/table.h"
 
+#include "jvmpulse/util.h"
+
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #define BUCKET_BYTES (TABLE_BUCKETS * sizeof(uint32_t))
 #define MAX_CAPACITY (1 << 28)
-#define WRITER_PATIENCE_POLLS 2000
+#define MAX_WRITER_POLLS 200
 #define WRITER_POLL_MICROS 500
 
 static size_t half_bytes(uint32_t nodes)
@@ -48,24 +51,8 @@ void table_destroy(struct table *table)
     }
 }
 
-const struct table_half *table_retire(struct table *table)
+static void clear(struct table *table, struct table_half *half)
 {
-    if (!table->retiring)
-        atomic_fetch_xor(&table->active, 1);
-    table->retiring = true;
-
-    const struct table_half *half = &table->halves[atomic_load(&table->active) ^ 1];
-    for (int polls = 0; atomic_load(&half->writers) > 0; polls++) {
-        if (polls == WRITER_PATIENCE_POLLS)
-            return NULL;
-        usleep(WRITER_POLL_MICROS);
-    }
-    return half;
-}
-
-void table_release(struct table *table)
-{
-    struct table_half *half = &table->halves[atomic_load(&table->active) ^ 1];
     const uint32_t used = atomic_exchange(&half->used, 1);
     /* Giving the pages back zeroes them, unless the process has locked its memory. */
     if (used > 1 && madvise((void *)half->buckets, half_bytes(used), MADV_DONTNEED) != 0)
@@ -74,7 +61,82 @@ void table_release(struct table *table)
     half->overflow_weight = 0;
     half->overflow_count = 0;
     atomic_fetch_sub(&table->budget->used, used - 1);
-    table->retiring = false;
+}
+
+/* Writers add the count first and the weight last, so no count is left behind without weight. */
+static void move_totals(struct table_half *half, uint32_t sample, union node *copies)
+{
+    union node *totals = &half->nodes[sample + 1];
+    const uint64_t weight = atomic_exchange(&totals->weight, 0);
+    const uint64_t count = weight ? atomic_exchange(&totals->count, 0) : 0;
+    if (weight && copies) {
+        copies[sample] = half->nodes[sample];
+        copies[sample + 1].weight = weight;
+        copies[sample + 1].count = count;
+    }
+}
+
+/*
+ * Moves the weight of a half that still has writers into `copy`, whose nodes keep their numbers.
+ *
+ * A node that a writer is filling in must not be read, so this follows the buckets, which hold only
+ * finished nodes; the others stay zero in the copy, where nothing refers to them. The samples go
+ * first: all that a sample refers to was linked before it, so the second pass finds all of that.
+ */
+static void move_samples(struct table_half *half, struct table_half *copy)
+{
+    for (uint32_t bucket = 0; bucket < TABLE_BUCKETS; bucket++)
+        for (uint32_t at = half->buckets[bucket]; at; at = half->nodes[at].next)
+            if (at < copy->used && half->nodes[at].key.type == NODE_SAMPLE)
+                move_totals(half, at, copy->nodes);
+    for (uint32_t bucket = 0; copy->nodes && bucket < TABLE_BUCKETS; bucket++)
+        for (uint32_t at = half->buckets[bucket]; at; at = half->nodes[at].next)
+            if (at < copy->used && half->nodes[at].key.type != NODE_SAMPLE)
+                copy->nodes[at] = half->nodes[at];
+    copy->overflow_weight = atomic_exchange(&half->overflow_weight, 0);
+    if (copy->overflow_weight)
+        copy->overflow_count = atomic_exchange(&half->overflow_count, 0);
+}
+
+static bool read_copy(struct table_half *half, table_reader *read, void *context)
+{
+    const uint32_t used = half->used;
+    JP_AUTO_FREE union node *nodes = calloc(used, sizeof(*nodes));
+    struct table_half copy = {.nodes = nodes, .used = used};
+    move_samples(half, &copy);
+    if (nodes)
+        read(&copy, context);
+    return nodes != NULL;
+}
+
+/* Drains a half that no new writer enters. Returns as table_drain() does. */
+static int drain_half(struct table *table, struct table_half *half, table_reader *read,
+                      void *context)
+{
+    const uint32_t writers = atomic_load(&half->writers);
+    bool was_read = true;
+    if (writers > 0 || half->awaits_clearing)
+        was_read = read_copy(half, read, context);
+    else
+        read(half, context);
+    half->awaits_clearing = writers > 0;
+    if (writers == 0)
+        clear(table, half);
+    return was_read ? (int)writers : -ENOMEM;
+}
+
+int table_drain(struct table *table, table_reader *read, void *context)
+{
+    struct table_half *current = &table->halves[atomic_load(&table->active)];
+    struct table_half *next = &table->halves[atomic_load(&table->active) ^ 1];
+    /* If its writer is still stalled, `next` is used again with the nodes that it has. */
+    const int stalled_before = next->awaits_clearing ? drain_half(table, next, read, context) : 0;
+
+    atomic_fetch_xor(&table->active, 1);
+    for (int polls = 0; polls < MAX_WRITER_POLLS && atomic_load(&current->writers) > 0; polls++)
+        usleep(WRITER_POLL_MICROS);
+    const int stalled_now = drain_half(table, current, read, context);
+    return stalled_before < 0 || stalled_now < 0 ? -ENOMEM : stalled_before + stalled_now;
 }
 
 void table_text(const struct table_half *half, uint32_t node, char text[TABLE_MAX_TEXT + 1])

@@ -57,6 +57,7 @@ struct table_half {
     /* Samples for which not even a [table_full] node was left. */
     _Atomic uint64_t overflow_weight;
     _Atomic uint64_t overflow_count;
+    bool awaits_clearing; /* The reader's: a stalled writer kept the last drain from clearing it. */
 };
 
 /* The nodes that several tables share. No table gets more than half. */
@@ -68,7 +69,6 @@ struct table_budget {
 struct table {
     struct table_half halves[2];
     _Atomic uint32_t active;
-    bool retiring; /* The reader's: the inactive half has not been released yet. */
     uint32_t capacity;
     struct table_budget *budget;
     _Atomic uint64_t stacks_dropped;
@@ -82,13 +82,15 @@ void table_destroy(struct table *table);
 /* Signal-safe. When the table is full, the weight is kept under [table_full]. */
 void table_add(struct table *table, const struct sample *sample);
 
+/* Nobody writes to `half` during the call, and it is gone afterwards. */
+typedef void table_reader(const struct table_half *half, void *context);
+
 /*
- * Turns writers to the other half, and returns the one they have left. NULL if a writer has been
- * stopped in the middle for long; the next call then returns that half.
+ * Passes every sample whose table_add() has returned to `read`, in one or two calls, and removes
+ * them. A writer that is stalled inside table_add() delays this by 0.1 s, and holds back no sample
+ * but its own. Returns the number of such writers, or -ENOMEM if samples were removed unread.
  */
-const struct table_half *table_retire(struct table *table);
-/* Empties the half that table_retire() returned. */
-void table_release(struct table *table);
+int table_drain(struct table *table, table_reader *read, void *context);
 
 /* Reads the text that ends in `node`. */
 void table_text(const struct table_half *half, uint32_t node, char text[TABLE_MAX_TEXT + 1]);

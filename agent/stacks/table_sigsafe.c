@@ -165,15 +165,16 @@ static bool add_at(const struct writer *writer, uint32_t leaf, const struct samp
     if (node == NO_ROOM)
         return false;
     union node *totals = &writer->half->nodes[node + 1];
-    atomic_fetch_add_explicit(&totals->weight, sample->weight, memory_order_relaxed);
     atomic_fetch_add_explicit(&totals->count, sample->count, memory_order_relaxed);
+    /* Publishes the count to move_totals(). */
+    atomic_fetch_add_explicit(&totals->weight, sample->weight, memory_order_release);
     const struct frame *owner = &writer->half->nodes[thread].key;
     if (owner->type == NODE_TASK && (uint32_t)owner->bci == TABLE_OTHER_TASKS)
         atomic_fetch_add_explicit(&writer->table->task_labels_dropped, 1, memory_order_relaxed);
     return true;
 }
 
-/* Sequentially consistent with table_retire(): it sees this writer, or the writer sees its swap. */
+/* Sequentially consistent with table_drain(): it sees this writer, or the writer sees its swap. */
 static struct table_half *enter(struct table *table)
 {
     for (;;) {
@@ -192,8 +193,8 @@ void table_add(struct table *table, const struct sample *sample)
         atomic_fetch_add_explicit(&table->stacks_dropped, 1, memory_order_relaxed);
         writer.may_use_reserve = true;
         if (!add_at(&writer, intern(&writer, 0, frame_marker("[table_full]")), sample)) {
-            atomic_fetch_add(&writer.half->overflow_weight, sample->weight);
             atomic_fetch_add(&writer.half->overflow_count, sample->count);
+            atomic_fetch_add(&writer.half->overflow_weight, sample->weight);
         }
     }
     atomic_fetch_sub(&writer.half->writers, 1);

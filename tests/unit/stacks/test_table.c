@@ -3,6 +3,8 @@
 #include <pthread.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -58,18 +60,20 @@ static void read_sample(const struct table_half *half, const union node *node, s
     assert_int_equal(sums->weight, ids * sums->count);
 }
 
-static void drain(struct totals *out)
+static void read_half(const struct table_half *half, void *context)
 {
-    const struct table_half *half = table_retire(&table);
-    if (!half)
-        return;
+    struct totals *out = context;
     assert_true(half->used <= table.capacity);
     for (uint32_t i = 1; i < half->used; i++)
         if (half->nodes[i].key.type == NODE_SAMPLE)
             read_sample(half, &half->nodes[i++], out);
     out->weight += half->overflow_weight;
     out->weight_without_stack += half->overflow_weight;
-    table_release(&table);
+}
+
+static int drain(struct totals *out)
+{
+    return table_drain(&table, read_half, out);
 }
 
 static int set_up(void **state)
@@ -148,6 +152,75 @@ static void nothing_is_lost_while_threads_and_handlers_race_the_reader(void **st
     assert_int_equal(budget.used, 0);
 }
 
+enum {
+    STALLED_WEIGHT = 7 * DEPTH
+};
+static char *stalling_page;
+static _Atomic bool writer_is_stalled;
+static _Atomic bool writer_may_go_on;
+
+static void stall_on_fault(int signo)
+{
+    writer_is_stalled = true;
+    while (!writer_may_go_on)
+        usleep(1000);
+    mprotect(stalling_page, 1, PROT_READ);
+}
+
+/* The thread's name is unreadable at first, so this stalls with its stack in the tree. */
+static void *write_stalling_sample(void *unused)
+{
+    struct frame frames[DEPTH];
+    for (int i = 0; i < DEPTH; i++)
+        frames[i] = (struct frame){.type = FRAME_JAVA, .id = STALLED_WEIGHT / DEPTH};
+    const struct sample sample = {
+        .stack = {frames, DEPTH}, .thread = stalling_page, .weight = STALLED_WEIGHT, .count = 1};
+    table_add(&table, &sample);
+    return NULL;
+}
+
+static pthread_t start_stalled_writer(void)
+{
+    stalling_page = mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    memcpy(stalling_page, "a long thread name", sizeof("a long thread name"));
+    assert_int_equal(mprotect(stalling_page, 1, PROT_NONE), 0);
+    assert_int_equal(sigaction(SIGSEGV, &(struct sigaction){.sa_handler = stall_on_fault}, NULL),
+                     0);
+    writer_is_stalled = writer_may_go_on = false;
+    pthread_t writer;
+    assert_int_equal(pthread_create(&writer, NULL, write_stalling_sample, NULL), 0);
+    while (!writer_is_stalled)
+        usleep(1000);
+    return writer;
+}
+
+static void expect_window(int samples, uint64_t late_weight, int stalled_writers)
+{
+    weight_added = 0;
+    for (int i = 0; i < samples; i++)
+        add_stack(i, 3);
+    struct totals window = {0};
+    assert_int_equal(drain(&window), stalled_writers);
+    assert_int_equal(window.weight, weight_added + late_weight);
+    assert_int_equal(window.weight_without_stack, 0);
+}
+
+static void a_stalled_writer_holds_back_only_its_own_sample(void **state)
+{
+    for (int stalled_windows = 1; stalled_windows <= 3; stalled_windows++) {
+        const pthread_t writer = start_stalled_writer();
+        for (int i = 1; i <= stalled_windows; i++)
+            expect_window(100 * i, 0, 1);
+        writer_may_go_on = true;
+        pthread_join(writer, NULL);
+        munmap(stalling_page, 1);
+
+        expect_window(50, STALLED_WEIGHT, 0);
+        assert_int_equal(budget.used, 0);
+        expect_window(10, 0, 0);
+    }
+}
+
 #define TABLE_TEST(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
@@ -156,6 +229,7 @@ int main(void)
         TABLE_TEST(equal_stacks_share_an_entry_until_drained),
         TABLE_TEST(a_full_table_keeps_the_weight_and_counts_the_loss),
         TABLE_TEST(nothing_is_lost_while_threads_and_handlers_race_the_reader),
+        TABLE_TEST(a_stalled_writer_holds_back_only_its_own_sample),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
