@@ -26,7 +26,7 @@ def wanted_versions(config):
         return [int(version) for version in os.environ["JP_JDKS"].split(",")]
     if config.getoption("--all"):
         return list(jdks.SUPPORTED)
-    return list(jdks.installed()) or [jdks.PREFERRED[0]]
+    return jdks.installed_long_term() or [jdks.PREFERRED[0]]
 
 
 def pytest_report_header(config):
@@ -44,6 +44,8 @@ def versions_for(item, versions):
         versions = [version for version in versions if version >= marker.args[0]]
     for marker in item.iter_markers("max_jdk"):
         versions = [version for version in versions if version <= marker.args[0]]
+    if not os.environ.get("JP_JDKS") and not item.get_closest_marker("every_release"):
+        versions = [version for version in versions if version in jdks.LONG_TERM]
     if item.get_closest_marker("one_jdk"):
         return [version for version in jdks.PREFERRED if version in versions][:1]
     if item.config.getoption("--all") or os.environ.get("JP_JDKS") or item.path.stem in CORE_FILES:

@@ -17,6 +17,7 @@ def full_size(request):
     return request.config.getoption("--all")
 
 
+@pytest.mark.every_release
 def test_every_hazard_at_once(java):
     flags = hostile.collector_flags(hostile.usual_collector(java.jdk))
     with HostileRun(java, hostile.every_hazard(java.jdk), SHORT_WINDOWS, flags) as run:
@@ -43,6 +44,15 @@ def test_unloaded_classes_keep_their_names_or_read_as_unloaded(java):
     assert generated
     for name in generated:
         assert re.fullmatch(rf"{hostile.PACKAGE}\.Mould\d{{8}}(\.applyAsLong|\.<init>)?", name)
+
+
+@pytest.mark.all_only
+def test_classes_that_concurrent_marking_unloads(java):
+    flags = [*hostile.collector_flags("G1"), "-verbose:gc"]
+    with HostileRun(java, ["ConcurrentUnloading"], f"{HARD_SAMPLING},interval=20ms", flags) as run:
+        run.run_until(rounds=30, windows=50)
+        assert "Full" not in run.finish().stdout
+    assert any(re.search(r"\.Mould\d{8}\.applyAsLong", name) for name in run.frames)
 
 
 def test_native_threads_in_malloc_and_dlopen(java):

@@ -66,8 +66,10 @@ def classes() -> Path:
 def classpath(jdk: jdks.Jdk) -> str:
     """Every workload that this JDK can run."""
     folders = [classes()]
-    if jdk.version >= 21:
-        folders.append(compile_java("java21", SOURCES / "java21", 21, classes()))
+    for release in (21, 22):
+        if jdk.version >= release:
+            name = f"java{release}"
+            folders.append(compile_java(name, SOURCES / name, release, classes()))
     return os.pathsep.join(map(str, folders))
 
 

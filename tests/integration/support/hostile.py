@@ -16,24 +16,31 @@ HARD_SAMPLING = f"cpu=1ms,wall=10ms,alloc=64k,live=on,budget=off,methods={PACKAG
 # A heap that is resident from the start leaves any growth to native memory.
 FIXED_HEAP = ("-Xms256m", "-Xmx256m", "-XX:+AlwaysPreTouch")
 EAGER_JIT = ("-XX:Tier4InvocationThreshold=1000", "-XX:Tier4CompileThreshold=2000")
-COLLECTORS = ("G1", "Parallel", "Z")
+COLLECTORS = {"CMS": "ConcMarkSweep", "G1": "G1", "Parallel": "Parallel", "Z": "Z"}
+HAZARD_FLAGS = {
+    # Concurrent marking takes young objects as live, so class loaders must grow old at once.
+    "ConcurrentUnloading": ["-XX:+ExplicitGCInvokesConcurrent", "-XX:MaxTenuringThreshold=1"],
+    "ForeignCalls": ["--enable-native-access=ALL-UNNAMED"],
+}
 
 
 def every_hazard(jdk: Jdk) -> list[str]:
     return [
-        *("ClassChurn", "Contention", "DeepStacks", "Deoptimisation", "Exceptions", "Garbage"),
-        *("Intrinsics", "NativeChurn", "Overflows", "ThreadChurn"),
+        *("ClassChurn", "ConcurrentUnloading", "Contention", "DeepStacks", "Deoptimisation"),
+        *("Exceptions", "Garbage", "Intrinsics", "NativeChurn", "Overflows", "Redefinition"),
+        "ThreadChurn",
         *(["VirtualThreads"] if jdk.version >= 21 else []),
+        *(["ForeignCalls"] if jdk.version >= 22 else []),
     ]
 
 
 def usual_collector(jdk: Jdk) -> str:
-    """Spreads the garbage collectors over the JDKs."""
-    return {8: "Parallel", 21: "Z"}.get(jdk.version, "G1")
+    """Spreads the garbage collectors over the JDKs. Those with JDK-8339725 mark concurrently."""
+    return {17: "Parallel", 21: "Z", 23: "Z"}.get(jdk.version, "G1")
 
 
 def collector_flags(name: str) -> list[str]:
-    return ["-XX:+UnlockExperimentalVMOptions", f"-XX:+Use{name}GC"]
+    return ["-XX:+UnlockExperimentalVMOptions", f"-XX:+Use{COLLECTORS[name]}GC"]
 
 
 class HostileRun:
@@ -56,12 +63,13 @@ class HostileRun:
         self.latest: dict[str, dict[str, Any]] = {}  # By record type.
         self._answers = 0
         self._receiver = Receiver()
+        hazard_flags = [flag for hazard in hazards for flag in HAZARD_FLAGS.get(hazard, [])]
         self.jvm = java.start(
             f"{PACKAGE}.Hostile",
             seed,
             *hazards,
             options=f"collector={self._receiver.url},flush_timeout=60s,{options}",
-            jvm_flags=[*FIXED_HEAP, *jvm_flags],
+            jvm_flags=[*FIXED_HEAP, *hazard_flags, *jvm_flags],
             env=env,
         )
 
@@ -99,6 +107,12 @@ class HostileRun:
         result = self.jvm.wait()
         self._add_up_posts()
         return result
+
+    @property
+    def walks(self) -> int | None:
+        """The stack walks since the start, if the agent reports them."""
+        count: int | None = self.latest.get("AgentStatus", {}).get("walks")
+        return count
 
     def resident_bytes(self) -> int:
         """A page that is mapped several times, as ZGC's heap may be, counts once."""

@@ -10,9 +10,12 @@ from pathlib import Path
 
 from support.paths import CACHE
 
-SUPPORTED = (8, 11, 17, 21, 25)
+LONG_TERM = (8, 11, 17, 21, 25)
+# Unless they are asked for by number, these get only the tests that are marked every_release.
+SHORT_TERM = (22, 23, 24)
+SUPPORTED = tuple(sorted(LONG_TERM + SHORT_TERM))
 # Among several JDKs, tests that need only one take the first of these.
-PREFERRED = (17, 21, 25, 11, 8)
+PREFERRED = (17, 21, 25, 11, 8, *SHORT_TERM)
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,11 @@ def installed() -> dict[int, Jdk]:
         if version is not None and version in SUPPORTED:
             found.setdefault(version, Jdk(version, home.resolve()))
     return dict(sorted(found.items()))
+
+
+def installed_long_term() -> list[int]:
+    """The versions to use where none is asked for."""
+    return [version for version in installed() if version in LONG_TERM]
 
 
 def find(version: int) -> Jdk:

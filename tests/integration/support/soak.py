@@ -13,6 +13,7 @@ import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 
 from support import harness, hostile, jdks
 from support.jvm import Java
@@ -24,6 +25,12 @@ HANG_SECONDS = 120
 ALLOWED_GROWTH = 16 * MB
 # In a shorter run the JVM is still warming up when memory is first read.
 MINUTES_TO_JUDGE_MEMORY = 5
+
+
+class Outcome(NamedTuple):
+    passed: bool
+    summary: str
+    walks: int | None
 
 
 class Progress:
@@ -78,8 +85,7 @@ def watch(run: hostile.HostileRun, name: str, minutes: float) -> list[int]:
     return readings
 
 
-def soak(java: Java, collector: str, flags: argparse.Namespace) -> tuple[bool, str]:
-    """Returns whether the JVM passed, and a summary."""
+def soak(java: Java, collector: str, flags: argparse.Namespace) -> Outcome:
     name = f"{java.jdk} {collector}"
     options = ",".join([hostile.HARD_SAMPLING, "interval=1s,method_window=5s", *flags.options])
     jvm_flags = [*hostile.collector_flags(collector), *hostile.EAGER_JIT]
@@ -91,34 +97,38 @@ def soak(java: Java, collector: str, flags: argparse.Namespace) -> tuple[bool, s
             run.finish()
         except (AssertionError, OSError) as failure:
             say(f"{name}: {failure}")
-            return False, f"{name}: FAILED: {str(failure).splitlines()[0]}"
+            return Outcome(False, f"{name}: FAILED: {str(failure).splitlines()[0]}", run.walks)
     counts = ", ".join(f"{count:,} {kind}" for kind, count in sorted(run.samples.items()))
     summary = f"samples: {counts or 'none'}; RSS {grown / MB:+.1f} MB over the last quarter"
+    if run.walks is not None:
+        summary = f"{run.walks:,} walks; {summary}"
     if flags.minutes < MINUTES_TO_JUDGE_MEMORY:
         summary += " (too short a run to judge)"
     elif grown > ALLOWED_GROWTH:
-        return False, f"{name}: FAILED: memory grows; {summary}"
+        return Outcome(False, f"{name}: FAILED: memory grows; {summary}", run.walks)
     passed = run.samples["cpu"] > 0
-    return passed, f"{name}: {'passed' if passed else 'FAILED'}; {summary}"
+    return Outcome(passed, f"{name}: {'passed' if passed else 'FAILED'}; {summary}", run.walks)
 
 
 def parse_flags() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="tests/soak", description=__doc__)
     add = parser.add_argument
     add("--minutes", type=float, default=10, help="default: 10")
-    add("--jdk", type=int, action="append", help="repeatable; default: each that is installed")
+    add("--jdk", type=int, action="append", help="repeatable; default: each long-term release")
     add("--gc", choices=hostile.COLLECTORS, action="append", help="repeatable; default: by JDK")
     add("--options", action="append", default=[], help="more options for the agent")
     add("--seed", type=int, default=random.randrange(1 << 31), help="default: a new one")
     flags = parser.parse_args()
     try:
-        flags.jdk = [jdks.find(version) for version in flags.jdk or jdks.installed()]
+        flags.jdk = [jdks.find(version) for version in flags.jdk or jdks.installed_long_term()]
     except LookupError as missing:
         parser.error(str(missing))
     if not flags.jdk:
         parser.error("no supported JDK is installed; run tools/bootstrap jdks")
     if "Z" in (flags.gc or []) and any(jdk.version == 8 for jdk in flags.jdk):
         parser.error("JDK 8 has no ZGC; choose others with --jdk")
+    if "CMS" in (flags.gc or []) and any(jdk.version > 11 for jdk in flags.jdk):
+        parser.error("only JDK 8 and 11 have CMS; choose them with --jdk")
     return flags
 
 
@@ -135,9 +145,11 @@ def main() -> int:
     ]
     with ThreadPoolExecutor(len(runs)) as pool:
         results = list(pool.map(lambda run: soak(run[0], run[1], flags), runs))
-    for _, summary in results:
-        say(summary)
-    if not all(passed for passed, _ in results):
+    for result in results:
+        say(result.summary)
+    if walks := [result.walks for result in results if result.walks is not None]:
+        say(f"{sum(walks):,} walks in total")
+    if not all(result.passed for result in results):
         return 1
     shutil.rmtree(scratch)
     return 0

@@ -2,7 +2,7 @@ package jvmpulse.harness.hostile;
 
 import java.util.Random;
 
-/** Loads, runs and unloads 100 classes a round. */
+/** Loads and runs 100 classes a round, and has full collections unload them. */
 final class ClassChurn implements Hazard {
     private int rounds;
 
@@ -10,7 +10,7 @@ final class ClassChurn implements Hazard {
     public void round(Random random) throws Exception {
         runNewClasses(random);
         if (++rounds % 10 == 0) {
-            System.gc();
+            Jvmti.collectFully();
         }
     }
 
