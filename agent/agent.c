@@ -1,6 +1,7 @@
 /* The entry points: at the JVM's start, and for each attach. */
 #include "control.h"
 #include "jvmpulse/attach.h"
+#include "support/c_locale.h"
 #include "support/instance.h"
 #include "support/status.h"
 
@@ -17,6 +18,7 @@ static const char *const outcome_words[] = {
 
 JNIEXPORT jint JNICALL Agent_OnLoad(JavaVM *vm, char *flag, void *reserved)
 {
+    C_LOCALE_SCOPE;
     if (instance_claim())
         return control_load(vm, flag);
     log_line("already loaded in this JVM; the second copy stands down and its options are ignored");
@@ -79,6 +81,7 @@ static enum outcome answer_command(JavaVM *vm, const char *folder)
 /* Other tools, such as jcmd, give the options themselves. */
 JNIEXPORT jint JNICALL Agent_OnAttach(JavaVM *vm, char *flag, void *reserved)
 {
+    C_LOCALE_SCOPE;
     __typeof__(&Agent_OnAttach) other_copy = instance_other_symbol("Agent_OnAttach");
     if (other_copy)
         return other_copy(vm, flag, reserved);

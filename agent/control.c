@@ -8,6 +8,7 @@
 #include "profilers/profiler.h"
 #include "ship/windows.h"
 #include "stacks/walker.h"
+#include "support/c_locale.h"
 #include "support/instance.h"
 #include "support/status.h"
 
@@ -43,6 +44,7 @@ static void adopt(struct options *options)
 
 static void JNICALL on_vm_init(jvmtiEnv *env, JNIEnv *jni, jthread thread)
 {
+    C_LOCALE_SCOPE;
     pthread_mutex_lock(&turn);
     windows_start(jni, settings);
     pthread_mutex_unlock(&turn);
@@ -50,6 +52,7 @@ static void JNICALL on_vm_init(jvmtiEnv *env, JNIEnv *jni, jthread thread)
 
 static void JNICALL on_vm_death(jvmtiEnv *env, JNIEnv *jni)
 {
+    C_LOCALE_SCOPE;
     windows_finish(flush_timeout_ns);
     walker_abandon();
 }

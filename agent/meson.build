@@ -47,6 +47,7 @@ agent_lib = shared_library(
   link_args: [
     '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
     '-Wl,--exclude-libs,ALL',
+    '-Wl,--wrap=localeconv', # See support/c_locale.c.
     '-Wl,-z,nodelete', # Signal handlers and threads outlive Agent_OnUnload.
     '-Wl,-z,now', # A handler must not enter the dynamic linker.
   ],

@@ -1,5 +1,6 @@
 #include "options_table.h"
 
+#include "jvmpulse/ascii.h"
 #include "jvmpulse/clock.h"
 #include "jvmpulse/text.h"
 #include "jvmpulse/util.h"
@@ -7,7 +8,6 @@
 
 #include <inttypes.h>
 #include <string.h>
-#include <strings.h>
 
 #define MICROS(count) (INT64_C(1000) * (count))
 #define MILLIS(count) (JP_NANOS_PER_MILLI * (count))
@@ -29,7 +29,7 @@ static const char *const off_words[] = {"off", "false", "no", "0", NULL};
 static int find_word(const char *text, const char *const *words)
 {
     for (int i = 0; words[i]; i++)
-        if (strcasecmp(text, words[i]) == 0)
+        if (jp_equals_ignoring_case(text, words[i]))
             return i;
     return -1;
 }
@@ -68,7 +68,7 @@ static bool parse_number(const struct option_row *row, const char *text, int64_t
         *field = 0;
         return true;
     }
-    if (row->can_be_off && strcasecmp(text, "on") == 0)
+    if (row->can_be_off && jp_equals_ignoring_case(text, "on"))
         text = row->preset;
     int64_t value;
     if (parse(text, &value) != 0 || value < row->min || value > row->max)
@@ -170,7 +170,8 @@ static bool is_host_and_port(const char *host, const char *end)
 
 static bool is_base_url(const char *text)
 {
-    if (strncasecmp(text, "http://", 7) != 0 && strncasecmp(text, "https://", 8) != 0)
+    if (!jp_starts_with_ignoring_case(text, "http://") &&
+        !jp_starts_with_ignoring_case(text, "https://"))
         return false;
     const char *authority = strchr(text, '/') + 2;
     const char *end = strchrnul(authority, '/');

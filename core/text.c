@@ -1,5 +1,6 @@
 #include "jvmpulse/text.h"
 
+#include "jvmpulse/ascii.h"
 #include "jvmpulse/buffer.h"
 
 #include <errno.h>
@@ -90,23 +91,12 @@ json_t *jp_json_cstring(const char *text)
     return jp_json_text(text, text ? strlen(text) : 0);
 }
 
-/* Not isspace() or isdigit(): the JVM sets the locale. */
-static bool is_space(char c)
-{
-    return c == ' ' || (c >= '\t' && c <= '\r');
-}
-
-static bool is_digit(char c)
-{
-    return c >= '0' && c <= '9';
-}
-
 char *jp_trim(char *text)
 {
-    while (is_space(*text))
+    while (jp_is_space(*text))
         text++;
     size_t length = strlen(text);
-    while (length > 0 && is_space(text[length - 1]))
+    while (length > 0 && jp_is_space(text[length - 1]))
         text[--length] = '\0';
     return text;
 }
@@ -131,11 +121,11 @@ static int64_t find_factor(const char *text, const struct unit *units, size_t co
 {
     char name[16] = {0};
     for (size_t length = 0; *text; text++) {
-        if (length == 0 && is_space(*text))
+        if (length == 0 && jp_is_space(*text))
             continue;
         if (length == sizeof(name) - 1)
             return 0;
-        name[length++] = (char)(*text >= 'A' && *text <= 'Z' ? *text - 'A' + 'a' : *text);
+        name[length++] = jp_to_lower(*text);
     }
     jp_trim(name);
     for (const struct unit *unit = units; unit < units + count; unit++)
@@ -147,20 +137,20 @@ static int64_t find_factor(const char *text, const struct unit *units, size_t co
 
 static int parse_quantity(const char *text, const struct unit *units, size_t count, int64_t *out)
 {
-    while (is_space(*text))
+    while (jp_is_space(*text))
         text++;
-    if (!is_digit(text[text[0] == '.']))
+    if (!jp_is_digit(text[text[0] == '.']))
         return -EINVAL;
 
     int64_t whole = 0;
     bool overflow = false;
-    for (; is_digit(*text); text++)
+    for (; jp_is_digit(*text); text++)
         overflow |= __builtin_mul_overflow(whole, 10, &whole) ||
                     __builtin_add_overflow(whole, *text - '0', &whole);
     int64_t fraction = 0;
     int64_t divisor = 1;
     if (*text == '.')
-        for (text++; is_digit(*text); text++)
+        for (text++; jp_is_digit(*text); text++)
             if (divisor < INT64_MAX / 10) {
                 fraction = fraction * 10 + (*text - '0');
                 divisor *= 10;

@@ -3,12 +3,12 @@
 #include "jvm/cluster.h"
 #include "jvm/jvm.h"
 #include "jvm/spark_env.h"
+#include "jvmpulse/ascii.h"
 #include "jvmpulse/clock.h"
 #include "jvmpulse/record.h"
 #include "jvmpulse/text.h"
 #include "jvmpulse/util.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -82,7 +82,7 @@ static char *service_of_file(const char *path)
     const char *extension = strrchr(name, '.');
     size_t size = extension && extension != name ? (size_t)(extension - name) : strlen(name);
     for (size_t i = 1; i + 1 < size; i++) {
-        if (name[i] == '-' && isdigit((unsigned char)name[i + 1]))
+        if (name[i] == '-' && jp_is_digit(name[i + 1]))
             size = i;
     }
     return strndup(name, size);

@@ -1,9 +1,9 @@
 #include "jvm/thread_labels.h"
 
 #include "jvm/task_names.h"
+#include "jvmpulse/ascii.h"
 #include "jvmpulse/util.h"
 
-#include <ctype.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -51,7 +51,7 @@ static const struct companion *companion_of(const char *name)
 static bool back_over_number(const char *name, size_t *end, const char *mark, unsigned long *number)
 {
     size_t start = *end;
-    while (start > 0 && *end - start < 6 && isdigit((unsigned char)name[start - 1]))
+    while (start > 0 && *end - start < 6 && jp_is_digit(name[start - 1]))
         start--;
     const size_t size = strlen(mark);
     if (start == *end || start < size || memcmp(name + start - size, mark, size) != 0)
@@ -106,9 +106,9 @@ void thread_name_fit(const char *name, char fitted[THREAD_NAME_SIZE])
 static size_t counter_length(const char *name, const char *at)
 {
     const size_t digits = strspn(at, "0123456789");
-    if (digits == 0 || isalpha((unsigned char)at[digits]))
+    if (digits == 0 || jp_is_alpha(at[digits]))
         return 0;
-    const int joined = at > name && isalpha((unsigned char)at[-1]);
+    const int joined = at > name && jp_is_alpha(at[-1]);
     return joined && digits == 1 && at[1] ? 0 : digits;
 }
 

@@ -2,6 +2,7 @@
  * The perf engine: CPU timers, plus the events of cpu_ring.h for threads that have been sampled.
  * Opening an event can take many milliseconds, so a thread of the agent's does all of that.
  */
+#include "jvmpulse/ascii.h"
 #include "jvmpulse/clock.h"
 #include "profilers/cpu_engine.h"
 #include "profilers/cpu_ring.h"
@@ -172,7 +173,7 @@ static bool kernel_has_names(void)
     while (fgets(line, sizeof(line), symbols)) {
         char *rest;
         visible = strtoull(line, &rest, 16) != 0;
-        if (visible || strncasecmp(rest, " t ", 3) == 0)
+        if (visible || jp_starts_with_ignoring_case(rest, " t "))
             break;
     }
     (void)fclose(symbols);

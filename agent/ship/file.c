@@ -4,6 +4,7 @@
  */
 #include "ship/destination.h"
 
+#include "jvmpulse/ascii.h"
 #include "ship/gzip_tail.h"
 #include "support/files.h"
 #include "support/status.h"
@@ -11,7 +12,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
-#include <strings.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -183,7 +183,7 @@ struct destination *file_destination(const char *pattern, int64_t disk_bytes)
 
     const size_t suffix = strlen(GZIP_SUFFIX);
     const bool compressed =
-        path.size > suffix && strcasecmp(path.data + path.size - suffix, GZIP_SUFFIX) == 0;
+        path.size > suffix && jp_equals_ignoring_case(path.data + path.size - suffix, GZIP_SUFFIX);
     struct jp_buffer older = {0};
     jp_buffer_append(&older, path.data, path.size - (compressed ? suffix : 0));
     jp_buffer_puts(&older, compressed ? ".1" GZIP_SUFFIX : ".1");

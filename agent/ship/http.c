@@ -1,5 +1,6 @@
 #include "ship/http.h"
 
+#include "jvmpulse/ascii.h"
 #include "jvmpulse/clock.h"
 #include "jvmpulse/text.h"
 
@@ -12,7 +13,6 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
-#include <strings.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -118,7 +118,7 @@ static size_t read_header(char *bytes, size_t size, size_t count, void *argument
     static const char name[] = "Retry-After:";
     char line[128];
     (void)snprintf(line, sizeof(line), "%.*s", (int)JP_MIN(size * count, sizeof(line)), bytes);
-    if (strncasecmp(line, name, strlen(name)) == 0) {
+    if (jp_starts_with_ignoring_case(line, name)) {
         const char *value = jp_trim(line + strlen(name));
         const int64_t seconds = value[strspn(value, "0123456789")]
                                     ? curl.getdate(value, NULL) - jp_epoch_millis() / 1000

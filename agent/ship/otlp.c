@@ -4,6 +4,7 @@
  */
 #include "jvmpulse/otlp.h"
 #include "jvm/identity.h"
+#include "jvmpulse/ascii.h"
 #include "jvmpulse/record.h"
 #include "jvmpulse/text.h"
 #include "ship/endpoint.h"
@@ -11,7 +12,6 @@
 #include "support/status.h"
 
 #include <string.h>
-#include <strings.h>
 
 #define HEADERS_VARIABLE "OTEL_EXPORTER_OTLP_HEADERS"
 #define ATTRIBUTES_VARIABLE "OTEL_RESOURCE_ATTRIBUTES"
@@ -34,7 +34,7 @@ static bool is_header(const char *name, const char *value)
     static const char *const reserved[] = {"Content-Type", "Content-Encoding", "Content-Length",
                                            "Transfer-Encoding"};
     for (size_t i = 0; i < JP_COUNT(reserved); i++)
-        if (strcasecmp(name, reserved[i]) == 0)
+        if (jp_equals_ignoring_case(name, reserved[i]))
             return false;
     for (; *value; value++)
         if (((unsigned char)*value < ' ' && *value != '\t') || *value == '\x7f')

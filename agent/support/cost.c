@@ -2,6 +2,7 @@
 
 #include "jvmpulse/clock.h"
 #include "jvmpulse/util.h"
+#include "support/c_locale.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -74,6 +75,7 @@ int64_t cost_cpu(void)
 static void *run_counted(void *argument)
 {
     JP_AUTO_FREE struct agent_thread *self = argument;
+    c_locale_enter();
     pthread_setname_np(pthread_self(), self->name);
     pthread_getcpuclockid(pthread_self(), &self->clock);
     pthread_mutex_lock(&running_lock);

@@ -1,8 +1,8 @@
 #include "support/secrets.h"
 
+#include "jvmpulse/ascii.h"
 #include "jvmpulse/buffer.h"
 
-#include <ctype.h>
 #include <string.h>
 
 enum {
@@ -22,7 +22,7 @@ static const char *const HARMLESS_ENDINGS[] = {"file", "path", "dir", "enabled",
 
 static bool is_name_char(char c)
 {
-    return isalnum((unsigned char)c) || c == '.' || c == '_' || c == '-';
+    return jp_is_alnum(c) || c == '.' || c == '_' || c == '-';
 }
 
 static bool is_quote(char c)
@@ -49,13 +49,13 @@ static bool is_secret_name(const char *name, size_t size)
     size_t count = 0;
     size_t last_word = 0;
     for (size_t i = size > NAME_MAX_SIZE ? size - NAME_MAX_SIZE : 0; i < size; i++) {
-        const unsigned char c = name[i];
-        const unsigned char before = i > 0 ? name[i - 1] : '.';
-        if (!isalpha(c))
+        const char c = name[i];
+        const char before = (char)(i > 0 ? name[i - 1] : '.');
+        if (!jp_is_alpha(c))
             continue;
-        if (!isalpha(before) || (isupper(c) && islower(before)))
+        if (!jp_is_alpha(before) || (jp_is_upper(c) && jp_is_lower(before)))
             last_word = count;
-        letters[count++] = (char)tolower(c);
+        letters[count++] = jp_to_lower(c);
     }
     letters[count] = '\0';
     if (is_listed(letters + last_word, HARMLESS_ENDINGS, JP_COUNT(HARMLESS_ENDINGS)))

@@ -1,8 +1,8 @@
+#include "jvmpulse/ascii.h"
 #include "jvmpulse/otlp.h"
 #include "jvmpulse/record.h"
 #include "jvmpulse/text.h"
 
-#include <ctype.h>
 #include <string.h>
 
 /* In place. A percent sign that starts no escape stands for itself. False for an escaped NUL. */
@@ -11,7 +11,7 @@ static bool percent_decode(char *text)
     char *out = text;
     for (; *text; text++, out++) {
         *out = *text;
-        if (*text != '%' || !isxdigit((unsigned char)text[1]) || !isxdigit((unsigned char)text[2]))
+        if (*text != '%' || !jp_is_xdigit(text[1]) || !jp_is_xdigit(text[2]))
             continue;
         *out = (char)strtol((char[]){text[1], text[2], '\0'}, NULL, 16);
         if (*out == '\0')

@@ -1,9 +1,9 @@
 #include "profilers/metrics/procfs.h"
 
+#include "jvmpulse/ascii.h"
 #include "jvmpulse/buffer.h"
 #include "jvmpulse/clock.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -67,7 +67,7 @@ int64_t procfs_number(const char *text, const char *key)
         if (strncmp(line, key, key_size) != 0)
             continue;
         const char *digits = line + key_size + strspn(line + key_size, ": \t");
-        if (isdigit((unsigned char)*digits))
+        if (jp_is_digit(*digits))
             return strtoll(digits, NULL, 10);
     }
     return PROCFS_UNKNOWN;

@@ -1,6 +1,7 @@
 #include "stacks/native/symbol_text.h"
 
-#include <ctype.h>
+#include "jvmpulse/ascii.h"
+
 #include <stdio.h>
 #include <string.h>
 
@@ -44,7 +45,7 @@ static size_t uuid_length(const char *text)
 {
     static const char shape[] = "xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx";
     for (size_t i = 0; shape[i]; i++) {
-        if (shape[i] == '-' ? text[i] != '-' : !isxdigit((unsigned char)text[i]))
+        if (shape[i] == '-' ? text[i] != '-' : !jp_is_xdigit(text[i]))
             return 0;
     }
     return strlen(shape);
