@@ -8,6 +8,9 @@ enum {
     SMALLEST_STEP_MS = 250
 };
 
+/* Queries put a window's calls into the minute in which it starts, so it must end there too. */
+#define MINUTE_MS INT64_C(60000)
+
 static int64_t round_down(int64_t time, int64_t period)
 {
     return time - time % period;
@@ -22,7 +25,8 @@ void schedule_configure(struct schedule *schedule, const struct options *options
 {
     schedule->interval_ms = options->interval_ns / JP_NANOS_PER_MILLI;
     schedule->method_window_ms = options->method_window_ns / JP_NANOS_PER_MILLI;
-    schedule->times_methods = options->methods.count > 0 || options->arguments.count > 0;
+    schedule->times_methods = options->methods.count > 0;
+    schedule->counts_arguments = options->arguments.count > 0;
 }
 
 static int64_t window_time(struct schedule *schedule, struct instant now)
@@ -39,21 +43,38 @@ static int64_t window_time(struct schedule *schedule, struct instant now)
     return now.wall_ms + schedule->lead_ms;
 }
 
+/* A window ends on each multiple of each of these. One that does not apply repeats the interval. */
+struct periods {
+    int64_t ms[3];
+};
+
+static struct periods periods_of(const struct schedule *schedule)
+{
+    const bool has_method_window = schedule->times_methods || schedule->counts_arguments;
+    return (struct periods){{
+        schedule->interval_ms,
+        has_method_window ? schedule->method_window_ms : schedule->interval_ms,
+        schedule->times_methods ? MINUTE_MS : schedule->interval_ms,
+    }};
+}
+
 /* The last boundary at or before `time`. */
 static int64_t last_boundary(const struct schedule *schedule, int64_t time)
 {
-    const int64_t interval = round_down(time, schedule->interval_ms);
-    const int64_t method_window = round_down(time, schedule->method_window_ms);
-    return schedule->times_methods ? JP_MAX(interval, method_window) : interval;
+    const struct periods periods = periods_of(schedule);
+    int64_t last = INT64_MIN;
+    for (size_t i = 0; i < JP_COUNT(periods.ms); i++)
+        last = JP_MAX(last, round_down(time, periods.ms[i]));
+    return last;
 }
 
 static int64_t next_boundary(const struct schedule *schedule)
 {
-    const int64_t start = schedule->start_ms;
-    const int64_t interval = round_down(start, schedule->interval_ms) + schedule->interval_ms;
-    const int64_t method_window =
-        round_down(start, schedule->method_window_ms) + schedule->method_window_ms;
-    return schedule->times_methods ? JP_MIN(interval, method_window) : interval;
+    const struct periods periods = periods_of(schedule);
+    int64_t next = INT64_MAX;
+    for (size_t i = 0; i < JP_COUNT(periods.ms); i++)
+        next = JP_MIN(next, round_down(schedule->start_ms, periods.ms[i]) + periods.ms[i]);
+    return next;
 }
 
 int64_t schedule_remaining(struct schedule *schedule, struct instant now)

@@ -20,6 +20,7 @@ struct schedule {
     int64_t interval_ms;
     int64_t method_window_ms;
     bool times_methods;
+    bool counts_arguments;
     int64_t start_ms; /* Of the open window. */
     int64_t lead_ms;
     struct instant seen;

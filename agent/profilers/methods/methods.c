@@ -117,8 +117,13 @@ static void emit_latency(const struct timed_method *method, const struct tally *
 static void emit_metric(const struct method_family *family, const char *type, const char *name,
                         double value, const struct window *window, struct record_sink *sink)
 {
-    /* A late drain ends past the boundary at which the next method window starts. */
-    const int64_t end_ms = window->end_ms - (window->final ? 0 : window->end_ms % method_window_ms);
+    /*
+     * A late drain ends past the boundary at which the next method window starts. One at SIGTERM or
+     * at a change of settings has reached no boundary.
+     */
+    const int64_t boundary = window->end_ms - window->end_ms % method_window_ms;
+    const bool is_whole = !window->final && boundary > window->method_window_start_ms;
+    const int64_t end_ms = is_whole ? boundary : window->end_ms;
     json_t *fields =
         json_pack("{so sf}", "metricName", jp_json_cstring(name), "metricValue", value);
     sink->emit(sink, type, method_record(family, window->method_window_start_ms, end_ms, fields));

@@ -47,6 +47,31 @@ static void windows_end_on_both_periods(void **state)
     assert_int_equal(last.end_ms, last.start_ms + 1);
 }
 
+static void expect_ends(struct options options, const int64_t *seconds, size_t count)
+{
+    begin(1, 0);
+    options.interval_ns = 45 * JP_NANOS_PER_SECOND;
+    options.method_window_ns = 300 * JP_NANOS_PER_SECOND;
+    schedule_configure(&schedule, &options);
+    for (size_t i = 0; i < count; i++) {
+        const struct window window = next_window();
+        assert_int_equal(window.end_ms, NOON + seconds[i] * 1000);
+        assert_int_equal(window.ends_method_window, seconds[i] == 300);
+    }
+}
+
+static void timed_calls_never_share_a_window_with_another_minute(void **state)
+{
+    static const int64_t ends[] = {45, 60, 90, 120, 135, 180, 225, 240, 270, 300, 315};
+    expect_ends((struct options){.methods.count = 1}, ends, JP_COUNT(ends));
+}
+
+static void minutes_end_no_window_while_nothing_is_timed(void **state)
+{
+    static const int64_t ends[] = {45, 90, 135, 180, 225, 270, 300, 315};
+    expect_ends((struct options){.arguments.count = 1}, ends, JP_COUNT(ends));
+}
+
 static void a_step_back_keeps_order_and_is_paid_back(void **state)
 {
     begin(10000, 0);
@@ -82,6 +107,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(windows_end_on_both_periods),
+        cmocka_unit_test(timed_calls_never_share_a_window_with_another_minute),
+        cmocka_unit_test(minutes_end_no_window_while_nothing_is_timed),
         cmocka_unit_test(a_step_back_keeps_order_and_is_paid_back),
         cmocka_unit_test(a_step_forward_makes_one_window),
         cmocka_unit_test(a_step_back_of_weeks_is_followed),
