@@ -1,11 +1,104 @@
 #include "jvm/class_names.h"
 
+#include "jvmpulse/ascii.h"
 #include "jvmpulse/util.h"
 
 #include <stdio.h>
 #include <string.h>
 
 #define DIGITS "0123456789"
+#define HEX_DIGITS DIGITS "abcdef"
+#define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+
+/*
+ * The names that generators of classes make. What a form has in braces differs from one process to
+ * the next, and is dropped. A form is looked for anywhere in a name, and has these marks:
+ *
+ *     #  a digit      %  a hex digit      @  a letter or digit      ?  any character
+ *     +  as many more of the character before as there are; none is ever given back
+ *     ^  the start of the name            !  its end, or the `$` of a nested class
+ */
+static const char *const generated_forms[] = {
+    /* The JDK. A lambda in a hidden class has that class's address in its name. */
+    "{_0x%%%%%%%%+}$$Lambda",
+    "$$Lambda{$?+}",
+    "^jdk.proxy{#+}.",
+    "^com.sun.proxy.jdk.proxy{#+}.",
+    "^jdk.MHProxy{#+}.",
+    ".$Proxy{#+}!",
+    "^$Proxy{#+}!",
+    ".reflect.GeneratedMethodAccessor{#+}!",
+    ".reflect.GeneratedConstructorAccessor{#+}!",
+    ".reflect.GeneratedSerializationConstructorAccessor{#+}!",
+    /* CGLIB and its copies, which add a hash or a counter, and Guice 5, which kept their form. */
+    "ByCGLIB{$$?+}",
+    "BySpringCGLIB{$$?+}",
+    "ByMockitoWithCGLIB{$$?+}",
+    "$$SpringCGLIB{$?+}",
+    "$$EnhancerByGuice{$?+}",
+    "$$FastClassByGuice{$?+}",
+    /* Byte Buddy, and what is built on it, add random letters. */
+    "$ByteBuddy{$?+}",
+    "$auxiliary{$@@@@@@@+}!",
+    "$MockitoMock{$?+}",
+    "$HibernateProxy{$?+}",
+    "$HibernateBasicProxy{$?+}",
+    "$HibernateInstantiator{$?+}",
+    "$HibernateAccessOptimizer{$?+}",
+    /* Javassist, now and before 3.17. */
+    "_$$_jvst{%+_%+}!",
+    "_$$_javassist{_%+}!",
+    /* Weld adds the hash of a bean's identifier. */
+    "{$#####+}$Proxy$_$$_Weld",
+    /* Spring's expression compiler and Spring Data. */
+    "^spel.Ex{#+}!",
+    ".spel.generated.CompiledExpression{#+}!",
+    "__Accessor{_@+}!",
+    "__Instantiator{_@+}!",
+    /* Jackson Afterburner adds a checksum. Blackbird makes ordinary lambdas. */
+    "4JacksonSerializer{%%%%%%%%}!",
+    "4JacksonDeserializer{%%%%%%%%}!",
+    /* Groovy's scripts without a file, its templates and its proxies. */
+    "^Script{#+}!",
+    "^script{#+}!",
+    "^Script{_%%%%%%%%%%%%%%%%+}!",
+    "^SimpleTemplateScript{#+}!",
+    "^groovy.tmp.templates.GStringTemplateScript{#+}!",
+    "^groovy.tmp.templates.StreamingTemplateScript{#+}!",
+    "{#+}_groovyProxy!",
+    /* Nashorn numbers its compilations. */
+    ".nashorn.internal.scripts.Script$Recompilation{$#+}$",
+    ".nashorn.internal.scripts.Script{$#+}$",
+};
+
+/*
+ * Flink's planner has Janino compile classes such as `StreamExecCalc$56`, in no package. Only one
+ * of these words in the name tells them from an anonymous class. Spark's need no rule: the number
+ * in `GeneratedIteratorForCodegenStage2` is a place in the query plan, the same in every process.
+ */
+static const char *const flink_words[] = {
+    "StreamExec",
+    "BatchExec",
+    "BatchNestedLoopJoin",
+    "LongHashJoinOperator",
+    "AggsHandler",
+    "AggregateHelper",
+    "WithKeys",
+    "WithoutKeys",
+    "HashWinAgg",
+    "Equaliser",
+    "KeyProjection",
+    "HashPartitioner",
+    "SourceConversion",
+    "SinkConversion",
+    "WatermarkGenerator",
+    "LookupFunction",
+    "ConditionFunction",
+    "ExpressionReducer",
+    "TableFunc",
+    "TableCalcMapFunction",
+    "MatchRecognize",
+};
 
 static const char *primitive_name(char code)
 {
@@ -16,46 +109,89 @@ static const char *primitive_name(char code)
     return found ? names[found - codes] : "?";
 }
 
-/* A hidden class ends in its address or hash code; no Java name part starts with a digit. */
+/*
+ * A hidden class ends in its address, after a `+` inside HotSpot and a dot or slash outside, or
+ * before JDK 15 in a hash code. No part of a Java name starts with a digit.
+ */
 static void drop_hidden_suffix(char *name)
 {
-    char *last = strrchr(name, '.');
-    if (last && strspn(last + 1, DIGITS) > 0 && !last[1 + strspn(last + 1, DIGITS "abcdefx")])
+    char *plus = strrchr(name, '+');
+    char *last = plus && strncmp(plus, "+0x", 3) == 0 ? plus : strrchr(name, '.');
+    if (last && strspn(last + 1, DIGITS) > 0 && !last[1 + strspn(last + 1, HEX_DIGITS "x")])
         *last = '\0';
 }
 
-static void drop_counters(char *name)
+static bool fits_mark(char mark, char c)
 {
-    static const char *const numbered[] = {
-        "jdk.proxy",
-        "$Proxy",
-        "reflect.GeneratedMethodAccessor",
-        "reflect.GeneratedConstructorAccessor",
-        "reflect.GeneratedSerializationConstructorAccessor",
-    };
-    for (size_t i = 0; i < JP_COUNT(numbered); i++) {
-        char *found = strstr(name, numbered[i]);
-        if (found) {
-            char *counter = found + strlen(numbered[i]);
-            const char *rest = counter + strspn(counter, DIGITS);
-            memmove(counter, rest, strlen(rest) + 1);
+    switch (mark) {
+    case '#':
+        return jp_is_digit(c);
+    case '%':
+        return c && strchr(HEX_DIGITS, c);
+    case '@':
+        return jp_is_alnum(c);
+    case '?':
+        return c != '\0';
+    default:
+        return c == mark;
+    }
+}
+
+/* If the text at `at` has the form, drops the part in braces. */
+static bool drop_at(char *at, const char *form)
+{
+    char *from = at;
+    char *to = at;
+    for (; *form; form++) {
+        if (*form == '{') {
+            from = at;
+        } else if (*form == '}') {
+            to = at;
+        } else if (*form == '+') {
+            while (fits_mark(form[-1], *at))
+                at++;
+        } else if (*form == '!' ? *at && *at != '$' : !fits_mark(*form, *at++)) {
+            return false;
+        }
+    }
+    memmove(from, to, strlen(to) + 1);
+    return true;
+}
+
+static void drop_varying_part(char *name, const char *form)
+{
+    if (*form == '^') {
+        drop_at(name, form + 1);
+        return;
+    }
+    const char first = form[*form == '{'];
+    for (char *at = name; *at; at++)
+        if (fits_mark(first, *at) && drop_at(at, form))
+            return;
+}
+
+static void drop_flink_counter(char *name)
+{
+    const size_t length = strspn(name, LETTERS);
+    if (name[length] != '$')
+        return;
+    for (size_t i = 0; i < JP_COUNT(flink_words); i++) {
+        if (memmem(name, length, flink_words[i], strlen(flink_words[i]))) {
+            if (!drop_at(name + length, "{$#+}!"))
+                drop_at(name + length, "{$i#+}!");
+            return;
         }
     }
 }
 
-/* What follows these is a counter, a hash or a random string. */
-static void drop_generated_tail(char *name)
+static void drop_generated_parts(char *name)
 {
-    static const char *const endings[] = {
-        "$$Lambda",           "$$EnhancerByCGLIB",        "$$EnhancerBySpringCGLIB",
-        "$$FastClassByCGLIB", "$$FastClassBySpringCGLIB", "$$SpringCGLIB",
-        "$ByteBuddy",         "$HibernateProxy",
-    };
-    for (size_t i = 0; i < JP_COUNT(endings); i++) {
-        char *found = strstr(name, endings[i]);
-        if (found && found[strlen(endings[i])] == '$')
-            found[strlen(endings[i])] = '\0';
-    }
+    drop_hidden_suffix(name);
+    if (!strpbrk(name, DIGITS "$_"))
+        return;
+    for (size_t i = 0; i < JP_COUNT(generated_forms); i++)
+        drop_varying_part(name, generated_forms[i]);
+    drop_flink_counter(name);
 }
 
 void class_name(const char *signature, char name[CLASS_NAME_SIZE])
@@ -66,9 +202,7 @@ void class_name(const char *signature, char name[CLASS_NAME_SIZE])
         snprintf(name, CLASS_NAME_SIZE, "%.*s", (int)strcspn(element + 1, ";"), element + 1);
         for (char *slash = strchr(name, '/'); slash; slash = strchr(slash, '/'))
             *slash = '.';
-        drop_hidden_suffix(name);
-        drop_counters(name);
-        drop_generated_tail(name);
+        drop_generated_parts(name);
     } else {
         snprintf(name, CLASS_NAME_SIZE, "%s", primitive_name(*element));
     }

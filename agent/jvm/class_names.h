@@ -4,7 +4,8 @@
 #define CLASS_NAME_SIZE 1024
 
 /*
- * Turns a JVMTI signature into `java.util.HashMap` or `byte[]`, cut to fit. A generated class
- * loses the numbers that differ from one process to the next.
+ * Turns a signature into `java.util.HashMap` or `byte[]`, cut to fit. A generated class loses the
+ * parts that differ from one process to the next. A hidden class may be written as JVMTI or as
+ * HotSpot itself does.
  */
 void class_name(const char *signature, char name[CLASS_NAME_SIZE]);

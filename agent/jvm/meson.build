@@ -14,6 +14,7 @@ agent_sources += files(
   'java_threads.c',
   'jvm.c',
   'method_names.c',
+  'name_ids.c',
   'natives.c',
   'sampled_allocs.c',
   'sigterm.c',

@@ -1,5 +1,6 @@
 #include "jvm/thread_labels.h"
 
+#include "jvm/name_ids.h"
 #include "jvm/task_names.h"
 #include "jvmpulse/ascii.h"
 #include "jvmpulse/util.h"
@@ -74,9 +75,11 @@ static bool parse_flink(const char *name, struct flink_name *out)
            out->subtask >= 1 && out->subtask <= parallelism;
 }
 
-static bool continues_character(char byte)
+/* In modified UTF-8, a character above U+FFFF goes on with a second surrogate. */
+static bool continues_character(const char *at)
 {
-    return ((unsigned char)byte & 0xc0) == 0x80;
+    const unsigned char *bytes = (const unsigned char *)at;
+    return (bytes[0] & 0xc0) == 0x80 || (bytes[0] == 0xed && bytes[1] >= 0xb0);
 }
 
 /* The cut depends on the operator alone, so that a task and its source thread agree on it. */
@@ -84,7 +87,10 @@ void thread_name_fit(const char *name, char fitted[THREAD_NAME_SIZE])
 {
     struct flink_name flink;
     if (!parse_flink(name, &flink) || flink.end - flink.start <= OPERATOR_MAX) {
-        snprintf(fitted, THREAD_NAME_SIZE, "%s", name);
+        size_t length = strnlen(name, THREAD_NAME_SIZE - 1);
+        while (length > 0 && continues_character(name + length))
+            length--;
+        snprintf(fitted, THREAD_NAME_SIZE, "%.*s", (int)length, name);
         return;
     }
     uint32_t hash = 2166136261U;
@@ -92,9 +98,9 @@ void thread_name_fit(const char *name, char fitted[THREAD_NAME_SIZE])
         hash = (hash ^ (unsigned char)name[i]) * 16777619U;
     size_t head = flink.start + OPERATOR_HEAD;
     size_t tail = flink.end - OPERATOR_TAIL;
-    while (head > flink.start && continues_character(name[head]))
+    while (head > flink.start && continues_character(name + head))
         head--;
-    while (continues_character(name[tail]))
+    while (continues_character(name + tail))
         tail++;
     snprintf(fitted, THREAD_NAME_SIZE, "%.*s...%08x...%s", (int)head, name, hash, name + tail);
 }
@@ -112,7 +118,30 @@ static size_t counter_length(const char *name, const char *at)
     return joined && digits == 1 && at[1] ? 0 : digits;
 }
 
-static void drop_counters(char *name)
+/*
+ * Makes a counter of each, which then goes with its separator as any other does. One that runs on
+ * into a word goes at once. Tells whether there was any.
+ */
+static bool turn_ids_into_counters(char *name)
+{
+    bool found = false;
+    for (char *at = name; *at;) {
+        const size_t length = name_id_length(name, at);
+        if (!length) {
+            at++;
+            continue;
+        }
+        const size_t digits = jp_is_alpha(at[length]) ? 0 : 2;
+        memmove(at + digits, at + length, strlen(at + length) + 1);
+        memset(at, '0', digits);
+        at += digits;
+        found = true;
+    }
+    return found;
+}
+
+/* False if the name is all counters. It then stays whole. */
+static bool drop_counters(char *name)
 {
     char *out = name;
     const char *in = name;
@@ -132,9 +161,9 @@ static void drop_counters(char *name)
         else if (out == name)
             in += strspn(in, SEPARATORS);
     }
-    /* A name that is all counters stays whole, and nothing has been written over it. */
     if (out > name)
         *out = '\0';
+    return out > name;
 }
 
 size_t thread_labels(char *name, struct jp_label labels[THREAD_LABELS_MAX])
@@ -156,8 +185,8 @@ size_t thread_labels(char *name, struct jp_label labels[THREAD_LABELS_MAX])
         strstr(name, "Executor task idle worker") == name) {
         labels[0].value = SPARK_POOL_NAME;
     } else if (!*companion->prefix) {
-        drop_counters(name);
-        labels[0].value = name;
+        const bool had_ids = turn_ids_into_counters(name);
+        labels[0].value = drop_counters(name) || !had_ids ? name : "[id]";
     }
     return 1;
 }

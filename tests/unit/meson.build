@@ -43,6 +43,7 @@ units = {
   ),
   'stacks/names': files(
     '../../agent/jvm/class_names.c',
+    '../../agent/jvm/name_ids.c',
     '../../agent/jvm/thread_labels.c',
   ),
   'stacks/table': files(

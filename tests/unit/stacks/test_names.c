@@ -37,6 +37,110 @@ static void class_names_are_the_same_in_every_process(void **state)
     }
 }
 
+static void expect_class(const char *internal_name, const char *expected)
+{
+    char signature[CLASS_NAME_SIZE];
+    char name[CLASS_NAME_SIZE];
+    snprintf(signature, sizeof(signature), "L%s;", internal_name);
+    class_name(signature, name);
+    assert_string_equal(name, expected);
+}
+
+static void every_generator_gives_one_name(void **state)
+{
+    static const char *const cases[][2] = {
+        {"a/Job$$Lambda$14+0x0000000800c01234", "a.Job$$Lambda"},
+        {"a/Job$$Lambda+0x00007f84a0001234", "a.Job$$Lambda"},
+        {"a/Job$$Lambda/0x00007f84a0001234", "a.Job$$Lambda"},
+        {"a/Job$$Lambda$14", "a.Job$$Lambda"},
+        {"Job$$Lambda+0x800000001", "Job$$Lambda"},
+        {"a/Job_0x00007f84a0001234$$Lambda+0x00007f84a0005678", "a.Job$$Lambda"},
+        {"java/lang/invoke/LambdaForm$MH+0x00007f84a0001234", "java.lang.invoke.LambdaForm$MH"},
+        {"java/lang/invoke/LambdaForm$DMH/1418481495", "java.lang.invoke.LambdaForm$DMH"},
+        {"jdk/MHProxy3/Runnable+0x00007f84a0001234", "jdk.MHProxy.Runnable"},
+        {"com/sun/proxy/jdk/proxy1/$Proxy12", "com.sun.proxy.jdk.proxy.$Proxy"},
+        {"a/$Proxy4", "a.$Proxy"},
+        {"$Proxy4", "$Proxy"},
+        {"jdk/internal/reflect/GeneratedConstructorAccessor7",
+         "jdk.internal.reflect.GeneratedConstructorAccessor"},
+        {"a/Dao$$EnhancerByGuice$$1048991", "a.Dao$$EnhancerByGuice"},
+        {"a/Dao$$EnhancerByGuice$$-2146434657", "a.Dao$$EnhancerByGuice"},
+        {"a/Dao$$EnhancerByGuice$$9f3ab2c1$$FastClassByGuice$$77e1", "a.Dao$$EnhancerByGuice"},
+        {"a/Dao$$FastClassByGuice$$2097355+0x00007f84a0001234", "a.Dao$$FastClassByGuice"},
+        {"a/Dao$$EnhancerByCGLIB$$e1f0a2_2", "a.Dao$$EnhancerByCGLIB"},
+        {"a/Key$$KeyFactoryByCGLIB$$7fb24d72", "a.Key$$KeyFactoryByCGLIB"},
+        {"a/Dao$$EnhancerBySpringCGLIB$$4f$$FastClassBySpringCGLIB$$1b",
+         "a.Dao$$EnhancerBySpringCGLIB"},
+        {"a/Dao$$SpringCGLIB$$0", "a.Dao$$SpringCGLIB"},
+        {"a/Dao$$SpringCGLIB$$FastClass$$1", "a.Dao$$SpringCGLIB"},
+        {"a/Dao$$EnhancerByMockitoWithCGLIB$$c0ffee12", "a.Dao$$EnhancerByMockitoWithCGLIB"},
+        {"a/Dao$ByteBuddy$xQzRtuVw", "a.Dao$ByteBuddy"},
+        {"a/Dao$auxiliary$xQzRtuVw", "a.Dao$auxiliary"},
+        {"a/Dao$MockitoMock$h3Kd9Lq2$auxiliary$xQzRtuVw", "a.Dao$MockitoMock"},
+        {"a/Dao$MockitoMock$1234567890", "a.Dao$MockitoMock"},
+        {"a/Order$HibernateProxy$h3Kd9Lq2", "a.Order$HibernateProxy"},
+        {"a/Order$HibernateBasicProxy$h3Kd9Lq2", "a.Order$HibernateBasicProxy"},
+        {"a/Order$HibernateInstantiator$h3Kd9Lq2", "a.Order$HibernateInstantiator"},
+        {"a/Order$HibernateAccessOptimizer$h3Kd9Lq2", "a.Order$HibernateAccessOptimizer"},
+        {"a/Order_$$_jvst9c4_1f", "a.Order_$$_jvst"},
+        {"a/Order_$$_javassist_12", "a.Order_$$_javassist"},
+        {"a/Dao$Api$366014918$Proxy$_$$_WeldClientProxy", "a.Dao$Api$Proxy$_$$_WeldClientProxy"},
+        {"spel/Ex2", "spel.Ex"},
+        {"org/springframework/expression/spel/generated/CompiledExpression00012",
+         "org.springframework.expression.spel.generated.CompiledExpression"},
+        {"a/Order__Accessor_k3x9zq", "a.Order__Accessor"},
+        {"a/Order__Instantiator_k3x9zq", "a.Order__Instantiator"},
+        {"a/Order$Access4JacksonSerializer0a1b2c3d", "a.Order$Access4JacksonSerializer"},
+        {"a/Order$Creator4JacksonDeserializerdeadbeef", "a.Order$Creator4JacksonDeserializer"},
+        {"Script12$_run_closure1", "Script$_run_closure1"},
+        {"script1700000000000123", "script"},
+        {"Script_0cc175b9c0f1b6a831c399e269772661", "Script"},
+        {"SimpleTemplateScript3", "SimpleTemplateScript"},
+        {"groovy/tmp/templates/GStringTemplateScript3",
+         "groovy.tmp.templates.GStringTemplateScript"},
+        {"Runnable12_groovyProxy", "Runnable_groovyProxy"},
+        {"jdk/nashorn/internal/scripts/Script$Recompilation$17$42AA$rules",
+         "jdk.nashorn.internal.scripts.Script$Recompilation$42AA$rules"},
+        {"org/openjdk/nashorn/internal/scripts/Script$5$rules",
+         "org.openjdk.nashorn.internal.scripts.Script$rules"},
+        {"StreamExecCalc$56", "StreamExecCalc"},
+        {"GroupAggsHandler$i39", "GroupAggsHandler"},
+        {"LocalHashAggregateWithKeys$12$1", "LocalHashAggregateWithKeys$1"},
+    };
+    for (size_t i = 0; i < JP_COUNT(cases); i++)
+        expect_class(cases[i][0], cases[i][1]);
+}
+
+static void names_that_only_look_generated_stay(void **state)
+{
+    static const char *const names[] = {
+        "Main$1",
+        "a.StreamExecutor$1",
+        "a.Net$Proxy2",
+        "a.Net$Proxy4Socks",
+        "a.$Proxy4Socks",
+        "my.jdk.proxy2.Client",
+        "a.Job$$LambdaRunner",
+        "a.Job$$anonfun$run$1",
+        "a.WiredByGuice$$anon$1",
+        "a.ByteBuddy$Agent",
+        "a.Dao$MockitoMocks$1",
+        "a.Dao$auxiliary$1",
+        "a.Dao$Proxy$_$$_WeldClientProxy",
+        "a.Order$Access4JacksonSerializer",
+        "a.Script1",
+        "Script1Runner",
+        "Script_add",
+        "a.Order_Accessor_Factory",
+        "a.C++",
+        "a.Sum+0xyz",
+        "a.Base64",
+        "a.GeneratedClass$GeneratedIteratorForCodegenStage2",
+    };
+    for (size_t i = 0; i < JP_COUNT(names); i++)
+        expect_class(names[i], names[i]);
+}
+
 static void a_long_class_name_is_cut(void **state)
 {
     char signature[3 * CLASS_NAME_SIZE] = "[L";
@@ -75,6 +179,93 @@ static void threads_of_a_pool_share_a_label(void **state)
         assert_int_equal(thread_labels(name, labels), 1);
         assert_string_equal(labels[0].key, "thread");
         assert_string_equal(labels[0].value, cases[i][1]);
+    }
+}
+
+static const char *label_of(char *name)
+{
+    struct jp_label labels[THREAD_LABELS_MAX];
+    assert_int_equal(thread_labels(name, labels), 1);
+    return labels[0].value;
+}
+
+static void ids_leave_a_label_and_words_stay(void **state)
+{
+    static const char *const cases[][2] = {
+        {"query_93b885ad-fe0d-3089-8df6-34904fd59f71", "query"},
+        {"app-ABCDEFAB-FE0D-3089-8DF6-ABCDEFABCDEF-StreamThread-1", "app-StreamThread"},
+        {"cacheabcdefab_cdef_3089_8df6_34904fd59f71", "cache"},
+        {"93b885ad-fe0d-3089-8df6-34904fd59f71", "[id]"},
+        {"job-01ARZ3NDEKTSV4RRFFQ69G5FAV", "job"},
+        {"trace 4bf92f3577b34da6a3ce929d0e0e4736 export", "trace export"},
+        {"worker4bf92f3577b34da6", "worker"},
+        {"deploy-9fceb02", "deploy"},
+        {"Timer for a.Cache@1b6d3586", "Timer for a.Cache@"},
+        {"Timer for a.Cache@b6d3", "Timer for a.Cache@"},
+        {"channel-0xdeadbeef", "channel"},
+        {"peer /fe80:0:0:0:1c2d:3e4f:aa:b:443 reader", "peer  reader"},
+        {"peer /10.0.0.12:443 reader", "peer  reader"},
+        {"peer [2001:db8::ff]:443", "peer []"},
+        {"link 0a:1b:2c:3d:4e:ff", "link"},
+        {"backup-2026-01-31T09:00:00.123Z-2", "backup"},
+        {"backup-20260131T090000+0100", "backup"},
+        {"backup 2026-01-31 09:00:00", "backup"},
+        {"since 1769850000000ms", "since ms"},
+        /* Decoys. */
+        {"facade-decade-deadbeef", "facade-decade-deadbeef"},
+        {"feed01-cafe0002", "feed-cafe"},
+        {"add2db face2face", "add2db face2face"},
+        {"Db2Feed-e2e-b2b-c3p0x", "Db2Feed-e2e-b2b-c3p0x"},
+        {"Cafe::add", "Cafe::add"},
+        {"reader@db", "reader@db"},
+        {"sha256sum-i18n", "sha256sum-i18n"},
+    };
+    for (size_t i = 0; i < JP_COUNT(cases); i++) {
+        char name[THREAD_NAME_SIZE];
+        thread_name_fit(cases[i][0], name);
+        assert_string_equal(label_of(name), cases[i][1]);
+    }
+}
+
+/* A short hash can spell a word and a counter, as `feed0042` does, but seldom. */
+static void random_ids_give_one_label(void **state)
+{
+    enum {
+        ROUNDS = 20000
+    };
+    unsigned short seed[3] = {1, 2, 3};
+    int strays = 0;
+    for (int i = 0; i < ROUNDS; i++) {
+        const unsigned a = (unsigned)jrand48(seed);
+        const unsigned b = (unsigned)jrand48(seed);
+        char name[THREAD_NAME_SIZE];
+        snprintf(name, sizeof(name), "query_%08x-%04x-%04x-%04x-%04x%08x-io", a, b >> 16,
+                 b & 0xffff, a & 0xffff, a >> 16, b);
+        assert_string_equal(label_of(name), "query-io");
+        snprintf(name, sizeof(name), "span-%08x%08x-io", a, b);
+        assert_string_equal(label_of(name), "span-io");
+        snprintf(name, sizeof(name), "build-%08x-io", a);
+        strays += strcmp(label_of(name), "build-io") != 0;
+    }
+    assert_in_range(strays, 0, ROUNDS / 100);
+}
+
+static void a_long_name_is_cut_between_characters(void **state)
+{
+    static const char above_ffff[] = "\xed\xa0\xb5\xed\xb2\xb3";
+    for (int padding = 0; padding < 6; padding++) {
+        char name[2048];
+        char fitted[THREAD_NAME_SIZE];
+        char *end = name + sprintf(name, "%.*s", padding, "xxxxx");
+        for (int i = 0; i < 100; i++)
+            end = stpcpy(end, above_ffff);
+        thread_name_fit(name, fitted);
+        assert_int_equal(strlen(fitted), padding + (THREAD_NAME_SIZE - 1 - padding) / 6 * 6);
+
+        stpcpy(end, "y (1/2)#0");
+        thread_name_fit(name, fitted);
+        assert_memory_equal(strstr(fitted, "...") - 6, above_ffff, 6);
+        assert_memory_equal(strrchr(fitted, '.') + 1, above_ffff, 6);
     }
 }
 
@@ -128,8 +319,13 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(class_names_are_the_same_in_every_process),
+        cmocka_unit_test(every_generator_gives_one_name),
+        cmocka_unit_test(names_that_only_look_generated_stay),
         cmocka_unit_test(a_long_class_name_is_cut),
         cmocka_unit_test(threads_of_a_pool_share_a_label),
+        cmocka_unit_test(ids_leave_a_label_and_words_stay),
+        cmocka_unit_test(random_ids_give_one_label),
+        cmocka_unit_test(a_long_name_is_cut_between_characters),
         cmocka_unit_test(flink_names_are_read_from_the_right),
         cmocka_unit_test(long_operators_stay_apart_and_agree_with_their_source_threads),
     };

@@ -1,0 +1,128 @@
+#include "jvm/name_ids.h"
+
+#include "jvmpulse/ascii.h"
+#include "jvmpulse/util.h"
+
+#include <string.h>
+
+#define DIGITS "0123456789"
+#define LOWER_HEX DIGITS "abcdef"
+#define UPPER_HEX DIGITS "ABCDEF"
+
+enum {
+    SHORTEST_HASH = 6,
+    SHORTEST_NUMBER = 8,
+    /* No word has so many hex digits in a row, so these need no digit and no end of their own. */
+    UNMISTAKABLE_HASH = 16,
+    SHORTEST_WORD = 4,
+    ULID_LENGTH = 26,
+    COLONS_IN_MAC_ADDRESS = 5,
+};
+
+/* A hash is in one letter case, which a name such as `Db2Feed` is not. */
+static size_t hex_length(const char *at)
+{
+    const size_t lower = strspn(at, LOWER_HEX);
+    const size_t upper = strspn(at, UPPER_HEX);
+    return JP_MAX(lower, upper);
+}
+
+/* In a form, `#` is a digit, `%` a hex digit, and `-` a hyphen or an underscore. */
+static size_t form_length(const char *at, const char *form)
+{
+    size_t length = 0;
+    for (; form[length]; length++) {
+        const char c = at[length];
+        const char mark = form[length];
+        if (!(mark == '#'   ? jp_is_digit(c)
+              : mark == '%' ? jp_is_xdigit(c)
+                            : c == mark || (mark == '-' && c == '_')))
+            return 0;
+    }
+    return length;
+}
+
+/* Only ISO 8601's has letters. The numbers of any other are dropped one by one, as counters. */
+static size_t timestamp_length(const char *at)
+{
+    size_t length = form_length(at, "####-##-##T##");
+    if (!length)
+        length = form_length(at, "########T##");
+    if (!length)
+        return 0;
+    while (jp_is_digit(at[length]) ||
+           (at[length] && strchr(":.+-", at[length]) && jp_is_digit(at[length + 1])))
+        length++;
+    return length + (at[length] == 'Z');
+}
+
+static size_t ulid_length(const char *at)
+{
+    const size_t length = strspn(at, DIGITS "ABCDEFGHJKMNPQRSTVWXYZ");
+    return length == ULID_LENGTH && jp_is_digit(*at) ? length : 0;
+}
+
+/* IPv6 or MAC. An IPv4 address is four counters. */
+static size_t address_length(const char *at)
+{
+    size_t length = strspn(at, LOWER_HEX "ABCDEF:");
+    while (length > 0 && at[length - 1] == ':')
+        length--;
+    size_t colons = 0;
+    for (size_t i = 0; i < length; i++)
+        colons += at[i] == ':';
+    const bool is_shortened = memmem(at, length, "::", 2) && strcspn(at, DIGITS) < length;
+    const bool has_start = *at != ':' || at[1] == ':';
+    return has_start && (is_shortened || colons >= COLONS_IN_MAC_ADDRESS) ? length : 0;
+}
+
+/* `facade`, `feed01` and `add2db` are all hex digits too. */
+static bool reads_as_word(const char *at, size_t length)
+{
+    const size_t letters = strcspn(at, DIGITS);
+    if (letters >= length)
+        return true;
+    if (letters >= SHORTEST_WORD && letters + strspn(at + letters, DIGITS) == length)
+        return true;
+    return letters > 1 && at[letters] == '2' &&
+           letters + 1 + strcspn(at + letters + 1, DIGITS) >= length;
+}
+
+static size_t hash_length(const char *name, const char *at)
+{
+    if (at[0] == '0' && at[1] == 'x' && hex_length(at + 2))
+        return 2 + hex_length(at + 2);
+    const size_t length = hex_length(at);
+    if (strspn(at, DIGITS) == length)
+        return length >= SHORTEST_NUMBER ? length : 0;
+    /* Object.toString() leaves out leading zeros. */
+    const size_t shortest = at > name && at[-1] == '@' ? SHORTEST_WORD : SHORTEST_HASH;
+    return length >= shortest && !reads_as_word(at, length) ? length : 0;
+}
+
+/* For an identifier that is a whole word. */
+static size_t word_id_length(const char *name, const char *at)
+{
+    const size_t lengths[] = {ulid_length(at), address_length(at), hash_length(name, at)};
+    for (size_t i = 0; i < JP_COUNT(lengths); i++)
+        if (lengths[i] && !jp_is_alnum(at[lengths[i]]))
+            return lengths[i];
+    return 0;
+}
+
+size_t name_id_length(const char *name, const char *at)
+{
+    if (!jp_is_xdigit(*at) && *at != ':')
+        return 0;
+    size_t length = form_length(at, "%%%%%%%%-%%%%-%%%%-%%%%-%%%%%%%%%%%%");
+    if (!length)
+        length = timestamp_length(at);
+    if (!length && (at == name || !jp_is_alnum(at[-1])))
+        length = word_id_length(name, at);
+    if (!length && hex_length(at) >= UNMISTAKABLE_HASH)
+        length = hex_length(at);
+    /* Such as the milliseconds in `at1700000000000ms`. */
+    if (!length && strspn(at, DIGITS) > SHORTEST_NUMBER)
+        length = strspn(at, DIGITS);
+    return length;
+}
