@@ -47,10 +47,16 @@ const char *jp_probe_objection(const char *pattern)
 {
     if (strlen(pattern) > JP_PROBE_MAX_BYTES)
         return "a pattern has at most 400 bytes";
-    for (const char *c = pattern; *c; c++)
-        if ((unsigned char)*c <= ' ' || strchr(",=\x7f", *c))
-            return "a pattern has no space, comma, equals sign or control character";
-    if (!pattern[strspn(pattern, "*.:")])
+    const char *types = strchrnul(pattern, '(');
+    for (const char *c = pattern; *c; c++) {
+        if ((unsigned char)*c < ' ' || strchr("=\x7f", *c))
+            return "a pattern has no equals sign or control character";
+        if (c < types && strchr(" ,", *c))
+            return "a pattern has no space or comma, except among its parameter types";
+    }
+    if (*types && types[strlen(types) - 1] != ')')
+        return "parameter types end a pattern, as in com.acme.Dao.find(int,String)";
+    if (pattern + strspn(pattern, "*.:") == types)
         return "a pattern must name something, as com.acme.Dao.* does";
     return NULL;
 }

@@ -1,6 +1,7 @@
 #include "jvm/class_names.h"
 
 #include "jvmpulse/ascii.h"
+#include "jvmpulse/descriptor.h"
 #include "jvmpulse/util.h"
 
 #include <stdio.h>
@@ -100,15 +101,6 @@ static const char *const flink_words[] = {
     "MatchRecognize",
 };
 
-static const char *primitive_name(char code)
-{
-    static const char codes[] = "ZBCSIJFD";
-    static const char *const names[] = {"boolean", "byte", "char",  "short",
-                                        "int",     "long", "float", "double"};
-    const char *found = code ? strchr(codes, code) : NULL;
-    return found ? names[found - codes] : "?";
-}
-
 /*
  * A hidden class ends in its address, after a `+` inside HotSpot and a dot or slash outside, or
  * before JDK 15 in a hash code. No part of a Java name starts with a digit.
@@ -204,7 +196,8 @@ void class_name(const char *signature, char name[CLASS_NAME_SIZE])
             *slash = '.';
         drop_generated_parts(name);
     } else {
-        snprintf(name, CLASS_NAME_SIZE, "%s", primitive_name(*element));
+        const char *primitive = jp_primitive_name(*element);
+        snprintf(name, CLASS_NAME_SIZE, "%s", primitive ? primitive : "?");
     }
 
     size_t size = strlen(name);

@@ -149,6 +149,12 @@ static int parse_by(struct query *query, char *value, struct jp_error *error)
     return check_key(query, value, &per_sample, error);
 }
 
+static int parse_method_split(struct query *query, char *value, struct jp_error *error)
+{
+    query->stacks.by = value;
+    return strcmp(value, BY_OVERLOAD) == 0 ? 0 : parse_by(query, value, error);
+}
+
 static int parse_bound(const struct query *query, const char *value, int64_t *bound,
                        struct jp_error *error)
 {
@@ -316,7 +322,8 @@ const struct query_flag query_flags[] = {
     {"base-where", "KEY=VALUE", FOR_DIFF, parse_base_where, "as --where, for the baseline"},
     {"base-from", "TIME", FOR_DIFF, parse_base_from, "as --from, for the baseline"},
     {"base-to", "TIME", FOR_DIFF, parse_base_to, "as --to, for the baseline"},
-    {"by", "KEY", FOR_METHODS, parse_by, "split by a key, such as process or host"},
+    {"by", "KEY", FOR_METHODS, parse_method_split,
+     "split by overload, or by a key such as process or host"},
     {"per", "PERIOD", FOR_METHODS, parse_per, "a row for each minute (the default), or one total"},
     {"by", "KEY", FOR_TREES, parse_by, "split by a key, such as thread or host"},
     {"by", "KEY", FOR_APPLICATION, parse_rows,

@@ -1,5 +1,6 @@
 /* Merges MethodLatency records into one row for each method, by minute or in total. */
 #include "jvmpulse/clock.h"
+#include "jvmpulse/descriptor.h"
 #include "jvmpulse/histogram.h"
 #include "jvmpulse/intern.h"
 #include "query/print.h"
@@ -65,6 +66,20 @@ static uint32_t intern_name(struct methods *methods, const json_t *record, const
     return jp_intern(&methods->names, name ? name : "", name ? strlen(name) : 0);
 }
 
+static uint32_t intern_group(struct methods *methods, const json_t *record)
+{
+    if (!methods->by || strcmp(methods->by, BY_OVERLOAD) != 0) {
+        const char *value = methods->by ? filter_value(methods->by, record, NULL) : "";
+        return jp_intern(&methods->names, value, strlen(value));
+    }
+    const char *descriptor = jp_field_text(record, "descriptor");
+    JP_AUTO_BUFFER struct jp_buffer types = {0};
+    if (descriptor)
+        jp_put_parameter_types(&types, descriptor, strlen(descriptor));
+    methods->names.failed |= types.failed;
+    return jp_intern(&methods->names, types.data ? types.data : "", types.size);
+}
+
 static int merge_histogram(struct row *row, const json_t *record, struct jp_error *error)
 {
     struct jp_histogram histogram = {0};
@@ -92,12 +107,11 @@ static int add_record(void *context, const struct jp_record *record)
     if (count == 0)
         return 0;
     const int64_t minute = record->start_millis - record->start_millis % MILLIS_PER_MINUTE;
-    const char *group = methods->by ? filter_value(methods->by, json, NULL) : "";
     const struct row key = {
         .period = methods->per_total ? 0 : minute,
         .class_name = intern_name(methods, json, "className"),
         .method_name = intern_name(methods, json, "methodName"),
-        .group = jp_intern(&methods->names, group, strlen(group)),
+        .group = intern_group(methods, json),
     };
     const uint32_t number = jp_intern(&methods->rows, &key, methods->rows.key_size);
     if (methods->names.failed || methods->rows.failed)

@@ -8,6 +8,9 @@
 
 #define QUERY_MAX_FILTERS 256
 
+/* What `methods --by` takes besides the keys of filters. */
+#define BY_OVERLOAD "overload"
+
 enum command_bit {
     FOR_PROCESSES = 1 << 0,
     FOR_RECORDS = 1 << 1,

@@ -53,7 +53,7 @@ void Java_java_lang_JvmpulseArguments_add(JNIEnv *jni, jclass class, jint id, ji
         count_text(jni, argument, text);
     else if (outcome == OUTCOME_UNPRINTABLE)
         argument_counts_add(argument, NULL);
-    events_restart_call(argument->class_name, argument->method_name, outcome != OUTCOME_IGNORED);
+    events_restart_call(outcome != OUTCOME_IGNORED);
 }
 
 static bool define(JNIEnv *jni)

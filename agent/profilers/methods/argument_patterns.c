@@ -155,7 +155,7 @@ static void find_wanted(const struct method_name *method, bool *wanted)
     pthread_mutex_lock(&mutex);
     for (size_t i = 0; i < current.count; i++) {
         struct rule *rule = &current.items[i];
-        if (!pattern_matches(rule->pattern, method->class_name, method->name))
+        if (!pattern_matches(rule->pattern, method->class_name, method->name, &method->descriptor))
             continue;
         if (!looked)
             is_new = is_first_sight(method);
@@ -214,9 +214,8 @@ void argument_patterns_warn_unmatched(bool final)
             status_warn("arguments=%s counts nothing: no method of that name has %u parameters",
                         rule.option, rule.argument);
         else
-            status_warn("arguments=%s has matched no method of a loaded class; a pattern must "
-                        "match the whole of package.Class.method",
-                        rule.option);
+            status_warn("arguments=%s has matched no method of a loaded class; %s", rule.option,
+                        pattern_advice(rule.pattern));
     }
 }
 

@@ -22,10 +22,10 @@ extern const struct engine events_engine;
 const char *probes_count_arguments_only(JNIEnv *jni, bool on);
 
 /*
- * If events are timing this thread's call of the method, starts its clock again, which leaves out
- * the counting of an argument, or drops the call if not `counted`.
+ * For JvmpulseArguments.add(). If events are timing the call whose argument it counts, starts that
+ * call's clock again, which leaves out the counting, or drops the call if not `counted`.
  */
-void events_restart_call(const char *class_name, const char *method_name, bool counted);
+void events_restart_call(bool counted);
 
 /* "Lcom/acme/Dao;" gives "com/acme/Dao". Failed for NULL, an array or a primitive type. */
 static inline struct cursor class_name_in(const char *signature)

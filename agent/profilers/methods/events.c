@@ -13,7 +13,8 @@
 enum {
     TABLE_BITS = 15,
     TABLE_SIZE = 1 << TABLE_BITS,
-    MAX_ENTRIES = TABLE_SIZE / 4 * 3
+    MAX_ENTRIES = TABLE_SIZE / 4 * 3,
+    COUNTING_FRAMES = 3, /* JvmpulseArguments.add() and two of its count() methods. */
 };
 
 /* Open addressing. Readers take no lock; `method` publishes `id`. */
@@ -155,14 +156,15 @@ static void JNICALL on_exit_method(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread,
     pop(call);
 }
 
-void events_restart_call(const char *class_name, const char *method_name, bool counted)
+void events_restart_call(bool counted)
 {
     struct call *call = generation ? innermost_call() : NULL;
-    const int id = call ? id_of(call->method) : -1;
-    if (id < 0)
-        return;
-    const struct method_family *family = selection_method((uint32_t)id)->family;
-    if (strcmp(family->name, method_name) == 0 && strcmp(family->class_name, class_name) == 0)
+    jmethodID method = NULL;
+    jlocation location;
+    if (call &&
+        (*env)->GetFrameLocation(env, NULL, COUNTING_FRAMES, &method, &location) ==
+            JVMTI_ERROR_NONE &&
+        method == call->method)
         call->start_ns = jp_monotonic_nanos() + (counted ? 0 : TALLY_UNCOUNTED_NS);
 }
 

@@ -179,7 +179,7 @@ static bool matches_except(const struct pattern_set *set, const struct pattern_s
 {
     for (size_t i = 0; i < set->count; i++) {
         const char *text = set->items[i].text;
-        const bool matches = method_name ? pattern_matches(text, class_name, *method_name)
+        const bool matches = method_name ? pattern_matches(text, class_name, *method_name, NULL)
                                          : pattern_may_match_class(text, class_name);
         if (matches && !find_pattern(except, text))
             return true;
@@ -271,7 +271,8 @@ int selection_choose(const struct method_name *method, uint32_t access)
     struct overload *overload = NULL;
     pthread_mutex_lock(&mutex);
     for (size_t i = 0; i < current.count; i++) {
-        if (!pattern_matches(current.items[i].text, method->class_name, method->name))
+        if (!pattern_matches(current.items[i].text, method->class_name, method->name,
+                             &method->descriptor))
             continue;
         if (!matched)
             overload = intern_overload(method);
@@ -322,9 +323,8 @@ void selection_warn_unmatched(bool final)
         pattern->warned |= warn;
         pthread_mutex_unlock(&mutex);
         if (warn)
-            status_warn("methods=%s has matched no method of a loaded class; a pattern must match "
-                        "the whole of package.Class.method",
-                        pattern->text);
+            status_warn("methods=%s has matched no method of a loaded class; %s", pattern->text,
+                        pattern_advice(pattern->text));
     }
 }
 

@@ -16,15 +16,16 @@ import type { Context, View } from "../view";
 
 const SPLITS: [string, string][] = [
   ["", "Nothing"],
+  ["overload", "Overload"],
   ["process", "Process"],
   ["service", "Service"],
   ["appId", "Application"],
   ["host", "Host"],
 ];
 
-/** A pattern may have "::" for the last dot, and a dot for the "$" of a nested class. */
+/** A pattern may have "::" for the last dot, a dot for a nested class's "$", and parameter types. */
 function findMethod(totals: MethodMinute[], name: string): MethodMinute | undefined {
-  const plain = (text: string): string => text.replace(/::|\$/g, ".");
+  const plain = (text: string): string => text.replace(/\(.*\)$/, "").replace(/::|\$/g, ".");
   return (
     totals.find((row) => fullName(row) === name) ??
     totals.find((row) => plain(fullName(row)) === plain(name))
