@@ -42,11 +42,26 @@ static void adopt(struct options *options)
     flush_timeout_ns = options->flush_timeout_ns;
 }
 
+static void load_profilers(void)
+{
+    for (const struct profiler *const *profiler = profilers; *profiler; profiler++)
+        if ((*profiler)->load)
+            (*profiler)->load(settings);
+}
+
+static bool start(JNIEnv *jni)
+{
+    if (jvm_was_attached())
+        load_profilers();
+    threads_adopt(jni);
+    return windows_start(jni, settings);
+}
+
 static void JNICALL on_vm_init(jvmtiEnv *env, JNIEnv *jni, jthread thread)
 {
     C_LOCALE_SCOPE;
     pthread_mutex_lock(&turn);
-    windows_start(jni, settings);
+    start(jni);
     pthread_mutex_unlock(&turn);
 }
 
@@ -57,26 +72,23 @@ static void JNICALL on_vm_death(jvmtiEnv *env, JNIEnv *jni)
     walker_abandon();
 }
 
-static bool watch_life_cycle(void)
+static bool watch_life_cycle(bool attached)
 {
     /* A cluster manager may follow with SIGKILL before the shutdown hooks are done. */
     sigterm_listen(windows_hurry);
     const jvmtiEventCallbacks callbacks = {.VMInit = on_vm_init, .VMDeath = on_vm_death};
     jvmtiEnv *env = jvm_listen_shared(NULL, &callbacks);
     return jvm_enable(env, JVMTI_EVENT_VM_DEATH, true) &&
-           (jvm_was_attached() || jvm_enable(env, JVMTI_EVENT_VM_INIT, true));
+           (attached || jvm_enable(env, JVMTI_EVENT_VM_INIT, true));
 }
 
-static bool load_profilers(JavaVM *vm, bool attached)
+static bool enter_jvm(JavaVM *vm, bool attached)
 {
-    if (jvm_init(vm, attached) != 0 || !watch_life_cycle()) {
+    if (jvm_init(vm, attached) != 0 || !watch_life_cycle(attached)) {
         log_line("this JVM does not offer JVMTI 1.2; the program runs without profiling");
         return false;
     }
     identity_init(settings->service);
-    for (const struct profiler *const *profiler = profilers; *profiler; profiler++)
-        if ((*profiler)->load)
-            (*profiler)->load(settings);
     return true;
 }
 
@@ -91,7 +103,8 @@ jint control_load(JavaVM *vm, const char *flag)
         log_line("not starting the JVM, because an option is bad and strict is on");
         return JNI_ERR;
     }
-    load_profilers(vm, false);
+    if (enter_jvm(vm, false) && !jvm_was_attached())
+        load_profilers();
     return JNI_OK;
 }
 
@@ -118,7 +131,7 @@ static enum outcome start_late(JavaVM *vm, const char *overrides)
     adopt(options);
     JNIEnv *jni = NULL;
     const bool started = (*vm)->GetEnv(vm, (void **)&jni, JNI_VERSION_1_6) == JNI_OK &&
-                         load_profilers(vm, true) && windows_start(jni, options);
+                         enter_jvm(vm, true) && start(jni);
     return started ? OUTCOME_STARTED : OUTCOME_FAILED;
 }
 

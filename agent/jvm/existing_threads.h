@@ -1,4 +1,7 @@
-/* Enters the Java threads that started before the agent was attached into the registry. */
+/*
+ * Enters the Java threads that no ThreadStart announced into the registry: all that are older than
+ * an attach, and the JDK's first few, such as the Finalizer.
+ */
 #pragma once
 
 #include <jvmti.h>

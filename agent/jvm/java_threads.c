@@ -108,31 +108,17 @@ static void JNICALL set_native_name(JNIEnv *jni, jobject java, jstring name)
     ((function *)natives_original(NATIVE_SET_THREAD_NAME))(jni, java, name);
 }
 
-static void follow_threads(void)
-{
-    if (jvm_enable(threads_env, JVMTI_EVENT_THREAD_END, true) &&
-        jvm_enable(threads_env, JVMTI_EVENT_THREAD_START, true))
-        natives_wrap(NATIVE_SET_THREAD_NAME, (void *)set_native_name);
-}
-
-static void follow_running_threads(JNIEnv *jni)
-{
-    existing_threads_expect();
-    follow_threads();
-    if (!existing_threads_adopt(jni))
-        status_off("existingThreads", "this JVM does not describe its threads, so those that "
-                                      "started before the attach have no Java frames");
-}
-
 void threads_load(void)
 {
     if (threads_env || threads_init() != 0)
         return;
     const jvmtiEventCallbacks callbacks = {.ThreadStart = on_thread_start,
                                            .ThreadEnd = on_thread_end};
-    threads_env = jvm_listen_early(NULL, &callbacks);
-    if (!jvm_was_attached())
-        follow_threads();
+    threads_env = jvm_listen(NULL, &callbacks);
+    existing_threads_expect();
+    if (jvm_enable(threads_env, JVMTI_EVENT_THREAD_END, true) &&
+        jvm_enable(threads_env, JVMTI_EVENT_THREAD_START, true))
+        natives_wrap(NATIVE_SET_THREAD_NAME, (void *)set_native_name);
 }
 
 static void scan_forever(void *unused)
@@ -145,18 +131,31 @@ static void scan_forever(void *unused)
     }
 }
 
-/* Names can be read only now, so the threads that started earlier have none yet. */
-static void name_early_threads(JNIEnv *jni)
+/* Threads that are older than VMInit or the attach have no name yet, and others may have a new one.
+ */
+static void name_known_threads(JNIEnv *jni)
 {
     for (uint32_t i = 0; i < thread_registry.slots_used; i++) {
         struct thread *thread = &thread_registry.slots[i];
         jthread java = thread_borrow(thread);
         if (java) {
-            read_name(jni, thread, java);
             (*threads_env)->SetThreadLocalStorage(threads_env, java, thread);
+            read_name(jni, thread, java);
             thread_return(jni, thread, java);
         }
     }
+}
+
+void threads_adopt(JNIEnv *jni)
+{
+    if (!threads_env)
+        return;
+    if (!existing_threads_adopt(jni))
+        status_off("existingThreads", "this JVM does not describe its threads, so those that "
+                                      "started before the agent have no Java frames");
+    jthread current = NULL;
+    if (!(*threads_env)->GetCurrentThread(threads_env, &current))
+        on_thread_start(threads_env, jni, current);
 }
 
 bool threads_start(JNIEnv *jni)
@@ -165,15 +164,9 @@ bool threads_start(JNIEnv *jni)
     if (started || !threads_env)
         return started;
     started = true;
-    if (jvm_was_attached())
-        follow_running_threads(jni);
-
-    jthread current = NULL;
-    if (!(*threads_env)->GetCurrentThread(threads_env, &current))
-        on_thread_start(threads_env, jni, current);
-    name_early_threads(jni);
     if (!natives_install(jni, NATIVE_SET_THREAD_NAME))
         status_off("threadRenames", "Thread.setName cannot be followed in this JVM");
+    name_known_threads(jni);
 
     threads_scan();
     pthread_t scanner;

@@ -1,5 +1,8 @@
 #include "jvm/jvm.h"
 
+#include "jvm/vm_structs.h"
+#include "jvmpulse/util.h"
+
 #include <dlfcn.h>
 #include <errno.h>
 #include <stdint.h>
@@ -15,7 +18,6 @@ static bool was_attached;
 int jvm_init(JavaVM *vm, bool attached)
 {
     java_vm = vm;
-    was_attached = attached;
     plain_env = jvm_new_env();
     if (!plain_env)
         return -ENOTSUP;
@@ -30,6 +32,7 @@ int jvm_init(JavaVM *vm, bool attached)
     Dl_info library;
     if (dladdr((void *)(*vm)->GetEnv, &library))
         libjvm = dlopen(library.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
+    was_attached = attached || (feature_release == 8 && jvm_flag_is_on("RequireSharedSpaces"));
     return 0;
 }
 
@@ -72,6 +75,13 @@ void *jvm_symbol(const char *name)
     return libjvm ? dlsym(libjvm, name) : NULL;
 }
 
+bool jvm_flag_is_on(const char *name)
+{
+    bool is_default;
+    const bool *value = vm_flag(name, &is_default);
+    return value && *value;
+}
+
 bool jvm_clear_exception(JNIEnv *jni)
 {
     if (!(*jni)->ExceptionCheck(jni))
@@ -91,39 +101,20 @@ jvmtiEnv *jvm_listen(const jvmtiCapabilities *capabilities, const jvmtiEventCall
     return env;
 }
 
-#define CALLBACKS (sizeof(jvmtiEventCallbacks) / sizeof(void *))
-
-static jvmtiEnv *join_listeners(jvmtiEnv *env, void *all[CALLBACKS],
-                                const jvmtiCapabilities *capabilities,
-                                const jvmtiEventCallbacks *callbacks)
-{
-    void *added[CALLBACKS];
-    if (!env || (capabilities && (*env)->AddCapabilities(env, capabilities)))
-        return NULL;
-    memcpy((void *)added, callbacks, sizeof(added));
-    for (size_t i = 0; i < CALLBACKS; i++)
-        if (added[i])
-            all[i] = added[i];
-    return (*env)->SetEventCallbacks(env, (jvmtiEventCallbacks *)all, sizeof(added)) ? NULL : env;
-}
-
 jvmtiEnv *jvm_listen_shared(const jvmtiCapabilities *capabilities,
                             const jvmtiEventCallbacks *callbacks)
 {
-    static void *all[CALLBACKS];
-    return join_listeners(plain_env, all, capabilities, callbacks);
-}
-
-jvmtiEnv *jvm_listen_early(const jvmtiCapabilities *capabilities,
-                           const jvmtiEventCallbacks *callbacks)
-{
-    static jvmtiEnv *env;
-    static void *all[CALLBACKS];
-    const jvmtiCapabilities early = {.can_generate_early_vmstart =
-                                         feature_release >= 9 && !was_attached};
-    if (!env)
-        env = jvm_listen(&early, callbacks);
-    return join_listeners(env, all, capabilities, callbacks);
+    static void *all[sizeof(jvmtiEventCallbacks) / sizeof(void *)];
+    void *added[JP_COUNT(all)];
+    if (!plain_env || (capabilities && (*plain_env)->AddCapabilities(plain_env, capabilities)))
+        return NULL;
+    memcpy((void *)added, callbacks, sizeof(added));
+    for (size_t i = 0; i < JP_COUNT(all); i++)
+        if (added[i])
+            all[i] = added[i];
+    return (*plain_env)->SetEventCallbacks(plain_env, (jvmtiEventCallbacks *)all, sizeof(all))
+               ? NULL
+               : plain_env;
 }
 
 bool jvm_enable(jvmtiEnv *env, jvmtiEvent event, bool on)

@@ -8,6 +8,11 @@
 int jvm_init(JavaVM *vm, bool attached);
 
 JavaVM *jvm_vm(void);
+
+/*
+ * Whether the profilers load into a running JVM. That is so at an attach, and on JDK 8 under
+ * -Xshare:on, which exits if an agent takes any capability before VMInit.
+ */
 bool jvm_was_attached(void);
 
 /* The feature release, such as 8 or 25. */
@@ -28,10 +33,16 @@ void jvm_free(void *memory);
 /* The address of a symbol that libjvm.so exports, or NULL. */
 void *jvm_symbol(const char *name);
 
+/* Whether a boolean -XX flag exists and is true. Scans the table of flags. */
+bool jvm_flag_is_on(const char *name);
+
 /* Clears the pending Java exception, and tells whether there was one. */
 bool jvm_clear_exception(JNIEnv *jni);
 
-/* A new environment with these capabilities (or none) and callbacks. NULL if the JVM refuses. */
+/*
+ * A new environment with these capabilities (or none) and callbacks. NULL if the JVM refuses.
+ * Never ask for can_generate_early_vmstart: the JVM would then refuse its AOT cache.
+ */
 jvmtiEnv *jvm_listen(const jvmtiCapabilities *capabilities, const jvmtiEventCallbacks *callbacks);
 
 /*
@@ -41,10 +52,6 @@ jvmtiEnv *jvm_listen(const jvmtiCapabilities *capabilities, const jvmtiEventCall
  */
 jvmtiEnv *jvm_listen_shared(const jvmtiCapabilities *capabilities,
                             const jvmtiEventCallbacks *callbacks);
-
-/* Likewise, for those who must hear of what the JVM does while it starts itself. */
-jvmtiEnv *jvm_listen_early(const jvmtiCapabilities *capabilities,
-                           const jvmtiEventCallbacks *callbacks);
 
 /* Switches an event on or off for all threads, and tells whether that worked. Accepts NULL. */
 bool jvm_enable(jvmtiEnv *env, jvmtiEvent event, bool on);

@@ -1,3 +1,8 @@
+/*
+ * A wrapper is bound with RegisterNatives once the JVM runs, at VMInit as at an attach. Swapping it
+ * in at NativeMethodBind would need can_generate_early_vmstart, since the JDK binds these methods
+ * before JVMTI gives out names.
+ */
 #include "jvm/natives.h"
 
 #include "jvm/binder.h"
@@ -5,10 +10,12 @@
 #include "jvm/vm_structs.h"
 
 #include <dlfcn.h>
-#include <string.h>
+#include <stdatomic.h>
 
 /* Later, a jmethodID no longer points to the method. */
 #define LAST_JDK_WITH_METHOD_POINTERS 25
+/* The JDK binds both methods among its first two hundred. */
+#define MAX_EARLY_BINDINGS 512
 
 static struct {
     const char *name;
@@ -21,35 +28,48 @@ static struct {
     [NATIVE_SET_THREAD_NAME] = {.name = "setNativeName", .descriptor = "(Ljava/lang/String;)V"},
 };
 
+/* Kept only where a Method cannot be read: what the JVM bound while it started. */
 static jvmtiEnv *bind_env;
+static struct {
+    _Atomic(jmethodID) id;
+    void *function;
+} early_bindings[MAX_EARLY_BINDINGS];
+static atomic_uint early_binding_count;
 
-/* Listens during the JVM's own start only, when no class but the JDK's can have these names. */
 static void JNICALL on_bind(jvmtiEnv *env, JNIEnv *jni, jthread thread, jmethodID method,
                             void *address, void **new_address)
 {
-    char *name = NULL;
-    char *descriptor = NULL;
-    if ((*env)->GetMethodName(env, method, &name, &descriptor, NULL))
+    const unsigned index = early_binding_count++;
+    if (index >= MAX_EARLY_BINDINGS)
         return;
-    for (int i = 0; i < NATIVE_METHODS; i++) {
-        if (natives[i].wrapper && strcmp(name, natives[i].name) == 0 &&
-            strcmp(descriptor, natives[i].descriptor) == 0) {
-            natives[i].original = *new_address; /* Another agent's wrapper, if it came first. */
-            *new_address = natives[i].wrapper;
-        }
-    }
-    jvm_free(name);
-    jvm_free(descriptor);
+    early_bindings[index].function = *new_address; /* Another agent's wrapper, if it came first. */
+    early_bindings[index].id = method;
+}
+
+static void *early_function(jmethodID id)
+{
+    for (int i = MAX_EARLY_BINDINGS - 1; i >= 0; i--)
+        if (early_bindings[i].id == id)
+            return early_bindings[i].function;
+    return NULL;
+}
+
+/* HotSpot keeps a native method's function right after its Method. Not positive if unknown. */
+static int function_offset(void)
+{
+    static int offset;
+    if (!offset)
+        offset = jvm_version() > LAST_JDK_WITH_METHOD_POINTERS ? -1 : vm_size("Method");
+    return offset;
 }
 
 void natives_wrap(enum native_method method, void *wrapper)
 {
     natives[method].wrapper = wrapper;
-    if (bind_env || jvm_was_attached())
+    if (bind_env || jvm_was_attached() || function_offset() > 0)
         return;
-    /* From JDK 9 on, these methods are bound before an ordinary environment may ask for names. */
-    bind_env = jvm_listen_early(&(jvmtiCapabilities){.can_generate_native_method_bind_events = 1},
-                                &(jvmtiEventCallbacks){.NativeMethodBind = on_bind});
+    bind_env = jvm_listen_shared(&(jvmtiCapabilities){.can_generate_native_method_bind_events = 1},
+                                 &(jvmtiEventCallbacks){.NativeMethodBind = on_bind});
     jvm_enable(bind_env, JVMTI_EVENT_NATIVE_METHOD_BIND, true);
 }
 
@@ -60,17 +80,8 @@ static const char *class_of(enum native_method method)
     return jvm_version() == 8 ? "sun/misc/Unsafe" : "jdk/internal/misc/Unsafe";
 }
 
-/* HotSpot keeps a native method's function right after its Method. */
-static void *bound_function(jmethodID id)
-{
-    const int size = vm_size("Method");
-    if (size <= 0 || jvm_version() > LAST_JDK_WITH_METHOD_POINTERS)
-        return NULL;
-    return *(void **)(*(char **)id + size);
-}
-
-/* The function that the method is bound to now, or NULL. */
-static void *current_function(JNIEnv *jni, enum native_method method)
+/* NULL if this JDK has no such native method. */
+static jmethodID find_method(JNIEnv *jni, enum native_method method)
 {
     if (!natives[method].id) {
         jclass class = (*jni)->FindClass(jni, class_of(method));
@@ -83,7 +94,20 @@ static void *current_function(JNIEnv *jni, enum native_method method)
         natives[method].id = is_native ? id : NULL;
         (*jni)->DeleteLocalRef(jni, class);
     }
-    return natives[method].id ? bound_function(natives[method].id) : NULL;
+    return natives[method].id;
+}
+
+/* The function that the method is bound to now, or NULL if that cannot be read. */
+static void *current_function(jmethodID id)
+{
+    return function_offset() > 0 ? *(void **)(*(char **)id + function_offset()) : NULL;
+}
+
+/* The start of the library that holds the function, or NULL. */
+static void *library_of(void *function)
+{
+    Dl_info library;
+    return function && dladdr(function, &library) ? library.dli_fbase : NULL;
 }
 
 static bool bind_wrapper(JNIEnv *jni, enum native_method method)
@@ -98,9 +122,9 @@ static bool bind_wrapper(JNIEnv *jni, enum native_method method)
 
 static void rebind(JNIEnv *jni, enum native_method method)
 {
-    void *function = current_function(jni, method);
-    Dl_info library;
-    natives[method].original = function && dladdr(function, &library) ? function : NULL;
+    jmethodID id = find_method(jni, method);
+    void *function = !id ? NULL : bind_env ? early_function(id) : current_function(id);
+    natives[method].original = library_of(function) ? function : NULL;
     if (natives[method].original && !bind_wrapper(jni, method))
         natives[method].original = NULL;
 }
@@ -108,15 +132,22 @@ static void rebind(JNIEnv *jni, enum native_method method)
 bool natives_install(JNIEnv *jni, enum native_method method)
 {
     jvm_enable(bind_env, JVMTI_EVENT_NATIVE_METHOD_BIND, false);
-    if (jvm_was_attached() && natives[method].wrapper && !natives[method].original)
+    if (natives[method].wrapper && !natives[method].original)
         rebind(jni, method);
     return natives[method].original != NULL;
 }
 
 bool natives_restore(JNIEnv *jni, enum native_method method)
 {
-    void *original = natives[method].original;
-    return original && current_function(jni, method) == original && bind_wrapper(jni, method);
+    void *function = natives[method].original ? current_function(natives[method].id) : NULL;
+    if (!function || function == natives[method].wrapper)
+        return false;
+    /* If the other profiler came first, `original` is its wrapper, which it has now withdrawn. */
+    if (function != natives[method].original &&
+        library_of(function) != library_of((void *)(*jvm_vm())->DestroyJavaVM))
+        return false;
+    natives[method].original = function;
+    return bind_wrapper(jni, method);
 }
 
 void *natives_original(enum native_method method)

@@ -13,7 +13,7 @@ enum native_method {
 /* While loading: asks for `wrapper` to be called in the method's place. */
 void natives_wrap(enum native_method method, void *wrapper);
 
-/* Once the JVM runs: tells whether the wrapper is in place. */
+/* Once the JVM runs: puts the wrapper in place, and tells whether it is. */
 bool natives_install(JNIEnv *jni, enum native_method method);
 
 /*
@@ -22,5 +22,5 @@ bool natives_install(JNIEnv *jni, enum native_method method);
  */
 bool natives_restore(JNIEnv *jni, enum native_method method);
 
-/* The JVM's own function, for the wrapper to call. */
+/* What the wrapper is to call: the JVM's own function, or another agent's wrapper. */
 void *natives_original(enum native_method method);

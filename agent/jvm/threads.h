@@ -84,6 +84,8 @@ bool thread_is_runnable(pid_t tid);
 /* java_threads.c: what the JVM says of them. */
 
 void threads_load(void);
+/* At VMInit or the first attach: enters the Java threads that no ThreadStart has announced. */
+void threads_adopt(JNIEnv *jni);
 /* Tells whether threads can be followed. */
 bool threads_start(JNIEnv *jni);
 

@@ -1,5 +1,6 @@
 /* The default engine: rewrites the chosen methods as their classes load, and no others. */
 #include "jvm/jvm.h"
+#include "jvm/vm_structs.h"
 #include "jvmpulse/clock.h"
 #include "profilers/methods/argument_class.h"
 #include "profilers/methods/argument_patterns.h"
@@ -64,18 +65,15 @@ static void set_hook(bool on)
                                      JVMTI_EVENT_CLASS_FILE_LOAD_HOOK, NULL);
 }
 
+/* The hook stays off until VMInit: with one on at its start, the JVM refuses its AOT cache. */
 static bool acquire(void)
 {
     if (!env)
         env = jvm_new_env();
     const jvmtiCapabilities wanted = {.can_retransform_classes = 1};
     const jvmtiEventCallbacks callbacks = {.ClassFileLoadHook = on_class_file};
-    if (!env || (*env)->AddCapabilities(env, &wanted) != JVMTI_ERROR_NONE ||
-        (*env)->SetEventCallbacks(env, &callbacks, sizeof(callbacks)) != JVMTI_ERROR_NONE)
-        return false;
-    /* JDK 8 takes classes from its shared archive past any hook that was off when it started. */
-    set_hook(true);
-    return true;
+    return env && (*env)->AddCapabilities(env, &wanted) == JVMTI_ERROR_NONE &&
+           (*env)->SetEventCallbacks(env, &callbacks, sizeof(callbacks)) == JVMTI_ERROR_NONE;
 }
 
 /*
@@ -172,12 +170,26 @@ static void retransform_loaded_classes(JNIEnv *jni, enum selection_change change
     jvm_free(classes);
 }
 
+/*
+ * Under -Xshare:dump, JDK 11 would archive the probes, and no JVM could start from that archive
+ * without the agent. In a training run, JDK 25 crashes at exit if a core class was retransformed.
+ */
+static bool jvm_archives_its_own_classes(void)
+{
+    bool is_default;
+    const char *const *training =
+        jvm_version() >= 25 ? vm_flag("AOTConfiguration", &is_default) : NULL;
+    return (training && *training) || (jvm_version() < 17 && jvm_flag_is_on("DumpSharedSpaces"));
+}
+
 static const char *rewrite(JNIEnv *jni, bool on)
 {
-    if (on && !probe_class_define(jni)) {
-        set_hook(false);
+    if (on && jvm_archives_its_own_classes())
+        return "this JVM is making an AOT cache or a CDS archive, which must hold no probes";
+    if (on && !probe_class_define(jni))
         return "the JVM refused the probe class; another copy of the agent may have defined it";
-    }
+    if (on && jvm_version() == 8 && jvm_flag_is_on("UseSharedSpaces"))
+        status_warn("JDK 8 cannot time the classes that it loads from its CDS archive from now on");
     if (on && argument_patterns_exist()) {
         can_capture = argument_class_define(jni);
         if (!can_capture)
