@@ -13,7 +13,7 @@ Verdict = tuple[str, bool]
 
 OURS, PEER, BARE = "jvmpulse", "async-profiler", "bare"
 MOST_OF_PEERS_COST = 0.75
-MOST_START_UP = 1.5
+MOST_START_UP = 1.15
 MOST_ACCOUNT_ERROR = 1.5
 MOST_PERCENT_FOR_IDLE_THREADS = 1.0
 

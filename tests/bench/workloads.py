@@ -166,7 +166,7 @@ WORKLOADS: dict[str, Callable[[Jdk, Path], Workload]] = {
     "idle-200": partial(busy_and_idle, 200),
     "idle-2000": partial(busy_and_idle, 2000),
     "start-up": partial(start_up, "4g"),
-    "start-up-small-heap": partial(start_up, "512m"),
+    "start-up-small-heap": partial(start_up, "256m"),
     "javac": compile_java_xml,
     "http": http_service,
     "spark": spark_job,

@@ -168,8 +168,8 @@ def test_a_jar_names_the_service(jdk, tmp_path):
 def test_nothing_that_the_application_configures_is_started(java):
     result = idle_for_some_windows(java, jvm_flags=["-verbose:class", "-Xcheck:jni"])
     assert last(result, "CpuAndMemory")["memoryPools"]
-    assert "sun.management.MemoryPoolImpl" in result.stdout
-    for unwanted in ("java.util.logging", "MBeanServer", "sun.nio.ch.IOUtil", "WARNING"):
+    assert "harness.Bystander" in result.stdout
+    for unwanted in ("java.util.logging", ".management.", "sun.nio.ch.IOUtil", "WARNING"):
         assert unwanted not in result.stdout
 
 
@@ -184,20 +184,12 @@ def test_a_security_manager_changes_nothing(java):
 def test_a_full_heap_is_reported_and_left_alone(java, gc):
     result = idle_for_some_windows(java, "fill", jvm_flags=["-Xmx32m", f"-XX:+Use{gc}GC"])
     records = read_records(result.cwd / OUT, "CpuAndMemory")
-    full = [record for record in records if "memoryPools" not in record]
+    assert all(record["memoryPools"] and record["gc"] for record in records)
+    full = [r for r in records if r["heapMemoryTotalUsed"] > 0.85 * r["heapMemoryMax"]]
     assert len(full) >= 2
-    assert full[-1]["heapMemoryTotalUsed"] > 0.85 * full[-1]["heapMemoryMax"]
-    reasons = [s["off"].get("jvmMetrics") for s in read_records(result.cwd / OUT, "AgentStatus")]
-    assert any("nearly full" in reason for reason in reasons if reason)
-    assert records[-1]["memoryPools"]
-    assert reasons[-1] is None
-
-
-@pytest.mark.parametrize(("heap", "early"), [("32m", True), ("1g", True), ("2g", False)])
-def test_beans_load_before_a_program_that_could_fill_its_heap_meanwhile(java, heap, early):
-    with java.start("Bystander", options=QUIET, jvm_flags=[f"-Xmx{heap}", "-verbose:class"]) as jvm:
-        log = jvm.wait().stdout
-    assert (log.index("management.MemoryType ") < log.index("harness.Bystander ")) == early
+    assert full[-1]["nonHeapMemoryTotalUsed"] > 0
+    assert full[-1]["bufferPools"]
+    assert not any("jvmMetrics" in s["off"] for s in read_records(result.cwd / OUT, "AgentStatus"))
 
 
 def test_the_agent_forces_no_collection_in_a_full_heap(java):
@@ -213,16 +205,20 @@ def test_the_agent_forces_no_collection_in_a_full_heap(java):
 
 @pytest.mark.one_jdk
 @pytest.mark.min_jdk(11)
-def test_a_runtime_without_management_says_what_is_missing(jdk, tmp_path):
+def test_a_stripped_runtime_without_management_gives_everything(jdk, tmp_path):
     image = tmp_path / "image"
     subprocess.run(
         [jdk.home / "bin/jlink", "--add-modules", "java.base", "--output", image], check=True
     )
+    subprocess.run(["strip", image / "lib/server/libjvm.so"], check=True)
     command = [image / "bin/java", agent_flag(QUIET), "-Xcheck:jni", "-cp", harness.classes()]
+    command.append("-XX:+UseSerialGC")  # G1 counts whole regions, and this program fills none.
     with Jvm([*command, "jvmpulse.harness.Bystander"], image) as jvm:
         result = jvm.wait()
-    assert "java.management" in last(result, "AgentStatus")["off"]["jvmMetrics"]
+    assert "jvmMetrics" not in last(result, "AgentStatus")["off"]
     assert last(result, "CpuAndMemory")["heapMemoryTotalUsed"] > 0
-    assert "memoryPools" not in last(result, "CpuAndMemory")
+    assert by_name(last(result, "CpuAndMemory")["memoryPools"])["Metaspace"]["usageUsed"] > 0
+    assert last(result, "CpuAndMemory")["gc"]
+    assert last(result, "ThreadInfo")["peakThreadCount"] > 1
     assert last(result, "ThreadInfo")["liveThreadCount"] > 1
     assert result.stdout == "ready\n"

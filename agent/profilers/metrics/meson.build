@@ -1,7 +1,9 @@
 agent_sources += files(
-  'beans.c',
+  'buffer_pools.c',
   'cgroup.c',
-  'java_calls.c',
+  'jvm_figures.c',
+  'memory_layout.c',
+  'memory_service.c',
   'metrics.c',
   'process_info.c',
   'procfs.c',

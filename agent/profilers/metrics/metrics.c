@@ -5,8 +5,9 @@
 #include "jvmpulse/clock.h"
 #include "jvmpulse/text.h"
 #include "jvmpulse/util.h"
-#include "profilers/metrics/beans.h"
+#include "profilers/metrics/buffer_pools.h"
 #include "profilers/metrics/cgroup.h"
+#include "profilers/metrics/jvm_figures.h"
 #include "profilers/metrics/process_info.h"
 #include "profilers/metrics/procfs.h"
 
@@ -30,12 +31,11 @@ static struct cgroup cgroup = {.root = ""};
 static struct cpu_reading previous;
 static int64_t previous_end_ms;
 
-static struct cpu_reading read_cpu(void)
+static struct cpu_reading read_own_cpu(void)
 {
     return (struct cpu_reading){
         .monotonic_ns = jp_monotonic_nanos(),
         .process_ns = jp_clock_nanos(CLOCK_PROCESS_CPUTIME_ID),
-        .host = procfs_host_ticks(),
     };
 }
 
@@ -55,7 +55,8 @@ static double host_load(struct host_ticks before, struct host_ticks now)
 
 static void describe_cpu(json_t *record)
 {
-    const struct cpu_reading now = read_cpu();
+    struct cpu_reading now = read_own_cpu();
+    now.host = procfs_host_ticks();
     const int processors = available_processors();
     const double cores = (double)(now.process_ns - previous.process_ns) /
                          (double)JP_MAX(now.monotonic_ns - previous.monotonic_ns, 1);
@@ -91,7 +92,7 @@ static void emit_figures(JNIEnv *jni, const struct window *window, struct record
     json_t *io = new_window_record(window);
     json_t *threads = new_window_record(window);
     describe_cpu(memory);
-    beans_describe(jni, memory, threads);
+    jvm_figures_describe(jni, memory, threads);
     procfs_describe_memory(memory);
     procfs_describe_io(io);
     sink->emit(sink, "CpuAndMemory", memory);
@@ -102,15 +103,25 @@ static void emit_figures(JNIEnv *jni, const struct window *window, struct record
 
 static void metrics_start(JNIEnv *jni, const struct options *options)
 {
-    if (previous.monotonic_ns)
+    if (!previous.monotonic_ns)
+        previous = read_own_cpu();
+    buffer_pools_prepare(jni);
+}
+
+/* These read files, so they wait for the window thread and do not hold up `main`. */
+static void take_host_baselines(void)
+{
+    static bool taken;
+    if (taken)
         return;
-    previous = read_cpu();
-    beans_prepare(jni);
-    json_decref(cgroup_sample(&cgroup, previous.monotonic_ns));
+    taken = true;
+    previous.host = procfs_host_ticks();
+    json_decref(cgroup_sample(&cgroup, jp_monotonic_nanos()));
 }
 
 static void metrics_announce(JNIEnv *jni, struct record_sink *sink)
 {
+    take_host_baselines();
     json_t *info = new_record();
     process_info_describe(info);
     sink->emit(sink, "ProcessInfo", info);
@@ -120,7 +131,7 @@ static void metrics_drain(JNIEnv *jni, const struct window *window, struct recor
 {
     if (!previous_end_ms) {
         previous_end_ms = window->start_ms;
-        /* The beans load classes, which would compete with the application's start. */
+        /* A brief first window joins the next: its rates would show only the JVM's start. */
         if (!window->final && window->end_ms - window->start_ms < START_UP_MS)
             return;
     }

@@ -1,0 +1,12 @@
+/*
+ * What the JVM's MXBeans would say of memory, collections and threads. No Java code runs and
+ * nothing is allocated on the Java heap, so a full heap makes no difference. Call on a thread that
+ * is attached to the JVM. What cannot be read is left out, and `off.jvmMetrics` says why.
+ */
+#pragma once
+
+#include <jansson.h>
+#include <jni.h>
+
+/* Adds to a CpuAndMemory and a ThreadInfo record. No two calls may run at once. */
+void jvm_figures_describe(JNIEnv *jni, json_t *memory, json_t *threads);
