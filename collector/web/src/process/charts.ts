@@ -1,6 +1,7 @@
 // The charts of one process's metrics.
 import type { CpuAndMemory, HostTime, IO, Records, Stamped } from "../records";
 import { type Chart, type Series, type Unit, UNITS } from "../ui/chart";
+import { countsCycles } from "./collections";
 
 export type History = { [T in Exclude<keyof Records, "MethodArgument">]: Records[T][] };
 type Read<R> = (record: R) => number | null | undefined;
@@ -133,13 +134,33 @@ function hostChart(line: Timeline<IO>): Chart {
   ]);
 }
 
+function collectionCharts(line: Timeline<CpuAndMemory>): Chart[] {
+  const names = line.names((r) => r.gc);
+  const time = (name: string): Series =>
+    line.rate(name, (r) => named(r.gc, name)?.collectionTime, 1000);
+  return [
+    line.chart(
+      "Garbage collection",
+      "Share of elapsed time for which pauses stopped the application.",
+      UNITS.share,
+      names.filter((name) => !countsCycles(name)).map(time),
+    ),
+    line.chart(
+      "Concurrent cycles",
+      "Share of elapsed time in which the collector worked, mostly beside the application.",
+      UNITS.share,
+      names.filter(countsCycles).map(time),
+    ),
+    line.chart(
+      "Collections",
+      "Pauses, and any concurrent cycles, in each second.",
+      UNITS.perSecond,
+      names.map((name) => line.rate(name, (r) => named(r.gc, name)?.collectionCount)),
+    ),
+  ];
+}
+
 function memoryCharts(line: Timeline<CpuAndMemory>): Chart[] {
-  const collectors = line
-    .names((r) => r.gc)
-    .map((name) => line.rate(name, (r) => named(r.gc, name)?.collectionTime, 1000));
-  const collections = line
-    .names((r) => r.gc)
-    .map((name) => line.rate(name, (r) => named(r.gc, name)?.collectionCount));
   const pools = line
     .names((r) => r.memoryPools)
     .map((name) => line.level(name, (r) => named(r.memoryPools, name)?.usageUsed));
@@ -156,13 +177,7 @@ function memoryCharts(line: Timeline<CpuAndMemory>): Chart[] {
         line.level("Committed", (r) => r.heapMemoryCommitted),
       ],
     ),
-    line.chart(
-      "Garbage collection",
-      "Share of elapsed time spent collecting.",
-      UNITS.share,
-      collectors,
-    ),
-    line.chart("Collections", "Garbage collections in each second.", UNITS.perSecond, collections),
+    ...collectionCharts(line),
     line.chart(
       "Resident memory",
       "The whole process in RAM: heap, JVM and native code.",

@@ -4,7 +4,8 @@ import type { Process } from "../records";
 import type { Route } from "../router";
 import { type Child, h, link } from "../ui/dom";
 import { type Column, meter, numberColumn } from "../ui/table";
-import { agentCpuShare, gcMillis, gcShare, problems, processName, statusBadge } from "./summary";
+import { pauseMillis } from "./collections";
+import { agentCpuShare, pauseShare, problems, processName, statusBadge } from "./summary";
 
 const STATUS_ORDER = ["live", "vanished", "stopped", "exited"];
 
@@ -26,8 +27,8 @@ function statusCell(process: Process): Child {
   return [statusBadge(process), process.status === "vanished" && h("div.note", " ended abruptly")];
 }
 
-function gcCell(process: Process): Child {
-  const [time, share] = [gcMillis(process.cpuAndMemory), gcShare(process)];
+function pauseCell(process: Process): Child {
+  const [time, share] = [pauseMillis(process.cpuAndMemory), pauseShare(process)];
   return [optional(time, millis), share !== undefined && h("div.note", ` ${percent(share)}`)];
 }
 
@@ -80,10 +81,10 @@ export function processColumns(route: Route, groupedBy: string): Column<Process>
     ]),
     {
       title: "GC time",
-      help: "Time in garbage collection, and its share of the process's life",
+      help: "Time stopped for garbage collection, and its share of the process's life",
       numeric: true,
-      key: (process) => gcMillis(process.cpuAndMemory) ?? -1,
-      cell: gcCell,
+      key: (process) => pauseMillis(process.cpuAndMemory) ?? -1,
+      cell: pauseCell,
     },
     {
       title: "Agent's cost",

@@ -1,8 +1,9 @@
 // A process in a few words, as lists and headings show it.
 import { count } from "../format";
-import type { AgentStatus, CpuAndMemory, Process } from "../records";
+import type { AgentStatus, Process } from "../records";
 import { Route } from "../router";
 import { type Child, h, link } from "../ui/dom";
+import { pauseMillis } from "./collections";
 
 const STATUS_MEANING = {
   live: "Still reporting",
@@ -43,19 +44,14 @@ export function statusBadge({ status }: Process): HTMLElement {
   return h(`span.badge.${status}`, { title: STATUS_MEANING[status] }, status);
 }
 
-/** Since the process started, over all its garbage collectors. */
-export function gcMillis(record: CpuAndMemory | undefined): number | undefined {
-  return record?.gc?.reduce((sum, { collectionTime }) => sum + Math.max(collectionTime, 0), 0);
-}
-
 function share(part: number | undefined, whole: number | undefined): number | undefined {
   return part !== undefined && whole !== undefined && whole > 0 ? part / whole : undefined;
 }
 
 /** Of the time since the process started. */
-export function gcShare({ cpuAndMemory: latest, info }: Process): number | undefined {
+export function pauseShare({ cpuAndMemory: latest, info }: Process): number | undefined {
   const start = info?.processStartMillis;
-  return share(gcMillis(latest), latest && start && latest.epochMillis - start);
+  return share(pauseMillis(latest), latest && start && latest.epochMillis - start);
 }
 
 /** Of one core, since the first report. */

@@ -2,6 +2,7 @@
 import { bytes, cores, count, millis, nanos, optional } from "../format";
 import { totalsTable } from "../methods/tables";
 import { processCharts } from "../process/charts";
+import { cycleCollectors, pauseMillis } from "../process/collections";
 import {
   abruptEndBanner,
   agentCard,
@@ -10,7 +11,7 @@ import {
   warningsBanner,
 } from "../process/details";
 import { viewLinks } from "../process/links";
-import { gcMillis, isLive, processName, statusBadge } from "../process/summary";
+import { isLive, processName, statusBadge } from "../process/summary";
 import type { Process } from "../records";
 import { Route } from "../router";
 import { chartCard } from "../ui/chart";
@@ -55,7 +56,10 @@ function latestFigures({ cpuAndMemory: latest }: Process): HTMLElement {
       optional(latest?.vmRSS, bytes),
       limit(latest?.container?.memoryLimitBytes, (n) => `of the container's ${bytes(n)}`),
     ),
-    stat("GC time", optional(gcMillis(latest), millis), "since the start"),
+    stat("GC time", optional(pauseMillis(latest), millis), "in pauses, since the start"),
+    cycleCollectors(latest).map(({ name, collectionTime }) =>
+      stat(name, millis(collectionTime), "mostly beside the application"),
+    ),
   );
 }
 
