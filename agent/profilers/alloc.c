@@ -4,6 +4,7 @@
 #include "jvm/threads.h"
 #include "jvmpulse/clock.h"
 #include "profilers/alloc_counters.h"
+#include "profilers/alloc_gaps.h"
 #include "profilers/budget.h"
 #include "profilers/live.h"
 #include "profilers/recorder.h"
@@ -13,45 +14,34 @@
 #include "support/cost.h"
 #include "support/status.h"
 
-#include <math.h>
-
 /* The mean gap between samples with alloc=off and live=on. */
 #define LIVE_ONLY_GAP (INT64_C(512) << 10)
+/* What an event costs before its stack is read, mostly in the JVM. */
+#define EVENT_NS 500
 
 static struct recorder recorder = {.kind = "alloc", .unit = "bytes"};
 static jvmtiEnv *alloc_env;
+static bool events_on;
 static _Atomic int64_t mean_gap;
 static _Atomic uint32_t depth;
 static _Atomic bool records;
 
-/*
- * The gaps between samples are exponential, so an object stands for one over its chance of being
- * hit: itself, and those that were missed. JDK 11 also takes what is left of a sampled object off
- * the next gap, and so misses fewer; by the mean of exp(-rest), for a run of equal objects.
- */
-static uint64_t bytes_behind(jlong size)
-{
-    const double gaps = (double)size / (double)mean_gap;
-    const double missed = 1 / expm1(gaps);
-    const double shortening = jvm_version() == 11 ? gaps * missed : 1;
-    return (uint64_t)llround((double)size * (1 + missed * shortening));
-}
-
-/*
- * Thinning leaves the JVM's mean gap alone. Each thread has drawn its next gap already, and that
- * sample would get the wrong weight.
- */
-static uint64_t weigh(jlong size)
+/* A gap that was drawn before the thinning began, or by the JVM, is thinned afterwards. */
+static uint64_t weigh(JNIEnv *jni, jlong size)
 {
     static _Atomic uint64_t draws;
     const int64_t factor = budget_factor(THIN_ALLOC);
-    return chance_thin(&draws, bytes_behind(size), factor > 1 ? (uint64_t)(factor * mean_gap) : 0);
+    const uint64_t weight = alloc_gaps_weigh(jni, size, factor);
+    return weight && factor > 1 ? chance_thin(&draws, weight, (uint64_t)(factor * mean_gap))
+                                : weight;
 }
 
 static void JNICALL on_sampled(jvmtiEnv *env, JNIEnv *jni, jthread java, jobject object,
                                jclass class, jlong size)
 {
-    const uint64_t weight = weigh(size);
+    cost_add_cpu(EVENT_NS);
+    budget_charge(THIN_ALLOC, EVENT_NS);
+    const uint64_t weight = weigh(jni, size);
     if (weight == 0)
         return;
     const int64_t begun = cost_callback_begin((uint64_t)jp_monotonic_nanos());
@@ -82,6 +72,7 @@ static void load(const struct options *options)
 static void stop(JNIEnv *jni)
 {
     sampled_allocs_enable(alloc_env, false);
+    events_on = false;
     alloc_counters_stop();
     live_stop();
 }
@@ -94,8 +85,15 @@ static bool start_sampling(JNIEnv *jni, int64_t period)
     const jvmtiCapabilities capabilities = {.can_generate_sampled_object_alloc_events = 1};
     if (!alloc_env && !(*jvm_env())->AddCapabilities(jvm_env(), &capabilities))
         alloc_env = jvm_env();
-    return alloc_env && !(*alloc_env)->SetHeapSamplingInterval(alloc_env, (jint)period) &&
-           sampled_allocs_enable(alloc_env, true);
+    if (!alloc_env || (*alloc_env)->SetHeapSamplingInterval(alloc_env, (jint)period))
+        return false;
+    alloc_gaps_set_interval(period);
+    if (!events_on && !alloc_gaps_start(jni))
+        status_off("allocGaps",
+                   "this JVM's heap sampler is not where it was expected, so weights "
+                   "may be wrong while threads come and go or collections are frequent");
+    events_on = sampled_allocs_enable(alloc_env, true);
+    return events_on;
 }
 
 static void start_counting(JNIEnv *jni, const struct options *options)

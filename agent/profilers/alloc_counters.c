@@ -30,8 +30,12 @@ static int64_t field(JNIEnv *jni, ptrdiff_t offset)
     return __atomic_load_n((int64_t *)((char *)jni + offset), __ATOMIC_ACQUIRE);
 }
 
-/* 0 if the thread kept changing its allocation buffer; a later reading makes up for it. */
-static int64_t allocated_by(JNIEnv *jni)
+int64_t *alloc_counters_retired_field(JNIEnv *jni)
+{
+    return (int64_t *)((char *)jni + layout.retired_bytes);
+}
+
+int64_t alloc_counters_read(JNIEnv *jni)
 {
     for (int tries = 0; tries < READ_TRIES; tries++) {
         const int64_t retired = field(jni, layout.retired_bytes);
@@ -45,7 +49,7 @@ static int64_t allocated_by(JNIEnv *jni)
 
 static void charge(const struct thread *thread, JNIEnv *jni)
 {
-    const int64_t bytes = allocated_by(jni) - charged[thread_slot(thread)];
+    const int64_t bytes = alloc_counters_read(jni) - charged[thread_slot(thread)];
     if (bytes <= 0)
         return;
     charged[thread_slot(thread)] += bytes;
@@ -83,7 +87,7 @@ static void JNICALL on_thread_end(jvmtiEnv *env, JNIEnv *jni, jthread java)
     pthread_mutex_unlock(&lock);
 }
 
-static bool find_layout(JNIEnv *jni)
+bool alloc_counters_locate(JNIEnv *jni)
 {
     const int retired = vm_offset("Thread", "_allocated_bytes");
     const int buffer = vm_offset("Thread", "_tlab");
@@ -113,7 +117,7 @@ bool alloc_counters_start(JNIEnv *jni, struct recorder *alloc_recorder)
 {
     /* Environments hear of an event in the order of their creation: the registry's comes first. */
     static jvmtiEnv *env;
-    if (!env && find_layout(jni))
+    if (!env && alloc_counters_locate(jni))
         env = jvm_listen(NULL, &(jvmtiEventCallbacks){.ThreadEnd = on_thread_end});
     if (!jvm_enable(env, JVMTI_EVENT_THREAD_END, true))
         return false;

@@ -3,6 +3,13 @@
 
 #include "profilers/recorder.h"
 
+/* False if this JVM does not describe its counters. The next two need it. */
+bool alloc_counters_locate(JNIEnv *jni);
+/* All that the JNIEnv's thread has allocated, or 0 if it kept changing its TLAB meanwhile. */
+int64_t alloc_counters_read(JNIEnv *jni);
+/* Its Thread::_allocated_bytes, which leaves out the current TLAB. */
+int64_t *alloc_counters_retired_field(JNIEnv *jni);
+
 /* Counts from now on, into `recorder`. False if this JVM does not describe its counters. */
 bool alloc_counters_start(JNIEnv *jni, struct recorder *recorder);
 

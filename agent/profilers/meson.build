@@ -1,6 +1,7 @@
 agent_sources += files(
   'alloc.c',
   'alloc_counters.c',
+  'alloc_gaps.c',
   'budget.c',
   'cpu.c',
   'cpu_perf.c',
