@@ -47,18 +47,7 @@ uint32_t capture_parameter_count(struct cursor descriptor)
     return count;
 }
 
-bool capture_is_in(const struct pool *pool, struct cursor code, const char *counting_class)
-{
-    struct cursor in = code;
-    struct instruction at;
-    for (int seen = 0; seen < 3 && instruction_next(code, &in, &at); seen++)
-        if (at.opcode == OP_INVOKESTATIC)
-            return cursor_is(pool_method_class(pool, cursor_u16(&at.operands)), counting_class);
-    return false;
-}
-
-/* Returns the descriptor of the `count` that takes the argument, or NULL if there is none. */
-static const char *put_load(const struct method *method, uint32_t argument, struct jp_buffer *out)
+const char *capture_load(const struct method *method, uint32_t argument, struct jp_buffer *out)
 {
     struct cursor in = method->descriptor;
     cursor_u8(&in);
@@ -83,7 +72,7 @@ int capture_write(const struct method *method, const struct captures *captures, 
         put_u8(out, OP_SIPUSH);
         put_u16(out, capture->id);
         const char *descriptor =
-            capture->argument ? put_load(method, capture->argument, out) : "(I)V";
+            capture->argument ? capture_load(method, capture->argument, out) : "(I)V";
         if (!descriptor)
             return -EBADMSG;
         put_u8(out, OP_INVOKESTATIC);

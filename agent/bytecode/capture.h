@@ -17,10 +17,13 @@ struct captures {
 /* The number of parameters in a method's descriptor, without `this`. */
 uint32_t capture_parameter_count(struct cursor descriptor);
 
-/* Whether the code begins with a capture. */
-bool capture_is_in(const struct pool *pool, struct cursor code, const char *counting_class);
-
 struct method;
+
+/*
+ * Appends the instruction that loads an argument, from 1. Returns the descriptor of the `count`
+ * that takes it, or NULL if the method has no such argument.
+ */
+const char *capture_load(const struct method *method, uint32_t argument, struct jp_buffer *out);
 
 /*
  * Appends calls of the static `void count(int id)` and `count(int id, T value)` of the class at

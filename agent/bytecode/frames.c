@@ -165,9 +165,9 @@ static void put_type(struct jp_buffer *out, struct layout *layout, struct frame_
         put_u16(out, layout_place(layout, type.value));
 }
 
-/* Begins a full frame: its own locals, unusable ones up to the start time, and that. */
+/* Begins a full frame: its own locals, unusable ones up to the added one, and that. */
 static bool put_full_locals(struct jp_buffer *out, struct layout *layout,
-                            const struct frames *frames, uint32_t delta)
+                            const struct frames *frames, struct frame_type added, uint32_t delta)
 {
     uint32_t slots = 0;
     for (uint32_t i = 0; i < frames->local_count; i++)
@@ -181,28 +181,39 @@ static bool put_full_locals(struct jp_buffer *out, struct layout *layout,
         put_type(out, layout, frames->locals[i]);
     for (; slots < frames->capacity; slots++)
         put_u8(out, TYPE_TOP);
-    put_u8(out, TYPE_LONG);
+    put_type(out, layout, added);
     return true;
 }
 
-int frames_write(const struct method *method, struct layout *layout, uint32_t handler,
-                 uint32_t throwable, struct jp_buffer *out)
+int frames_write(const struct method *method, struct layout *layout,
+                 const struct probe_frames *probes, struct jp_buffer *out)
 {
     __attribute__((cleanup(frames_close))) struct frames frames;
     const int error = frames_open(&frames, method);
     if (error)
         return error;
 
-    put_u16(out, frames.left + (handler != 0));
+    const struct frame_type added = {probes->local_class ? TYPE_OBJECT : TYPE_LONG,
+                                     probes->local_class};
+    put_u16(out, frames.left + (probes->handler != 0) + (probes->store ? 2 : 0));
     uint32_t after_previous = 0;
+    if (probes->store) {
+        put_u8(out, FRAME_SAME_EXTENDED);
+        put_u16(out, probes->first_call);
+        put_u8(out, FRAME_ONE_ITEM_EXTENDED);
+        put_u16(out, probes->store - probes->first_call - 1);
+        put_type(out, layout, added);
+        after_previous = probes->store + 1;
+    }
+    bool has_added_local = false;
     while (frames_next(&frames)) {
         if (frames.offset >= (int64_t)method->code.left)
             return -EBADMSG;
         const uint32_t delta = layout_place(layout, frames.offset) - after_previous;
-        if (frames.same_locals && after_previous) {
+        if (frames.same_locals && has_added_local) {
             put_u8(out, frames.stack_count ? FRAME_ONE_ITEM_EXTENDED : FRAME_SAME_EXTENDED);
             put_u16(out, delta);
-        } else if (put_full_locals(out, layout, &frames, delta)) {
+        } else if (put_full_locals(out, layout, &frames, added, delta)) {
             put_u16(out, frames.stack_count);
         } else {
             return -EBADMSG;
@@ -210,14 +221,15 @@ int frames_write(const struct method *method, struct layout *layout, uint32_t ha
         while (frames.stack.left)
             put_type(out, layout, read_type(&frames.stack));
         after_previous += delta + 1;
+        has_added_local = true;
         if (out->size > MAX_TABLE_BYTES)
             return -E2BIG;
     }
-    if (handler) {
+    if (probes->handler) {
         frames.local_count = 0;
-        put_full_locals(out, layout, &frames, handler - after_previous);
+        put_full_locals(out, layout, &frames, added, probes->handler - after_previous);
         put_u16(out, 1);
-        put_type(out, layout, (struct frame_type){TYPE_OBJECT, throwable});
+        put_type(out, layout, (struct frame_type){TYPE_OBJECT, probes->throwable});
     }
     return frames.in.failed ? -EBADMSG : 0;
 }

@@ -31,10 +31,21 @@ bool frames_next(struct frames *frames);
 /* How many objects in the frame await a constructor, `this` among them; 0 if `this` does not. */
 uint32_t frames_unconstructed(const struct frames *frames);
 
+/* What the probes add to the frames. The offsets are those of the new code, and 0 for none. */
+struct probe_frames {
+    /* The class constant of the added local, or 0 if that is a long. */
+    uint32_t local_class;
+    /* Jump targets in the entry probe, with an empty stack and with the local's value on it. */
+    uint32_t first_call;
+    uint32_t store;
+    /* The catch-all, and the class constant that it catches. */
+    uint32_t handler;
+    uint32_t throwable;
+};
+
 /*
- * Writes the body of a StackMapTable for the moved code, with the start time in every frame. If
- * `handler` is not 0, a last frame there catches `throwable`. Returns 0, -EBADMSG, -E2BIG or
- * -ENOMEM.
+ * Writes the body of a StackMapTable for the moved code, with the added local in each of its
+ * frames. Returns 0, -EBADMSG, -E2BIG or -ENOMEM.
  */
-int frames_write(const struct method *method, struct layout *layout, uint32_t handler,
-                 uint32_t throwable, struct jp_buffer *out);
+int frames_write(const struct method *method, struct layout *layout,
+                 const struct probe_frames *probes, struct jp_buffer *out);

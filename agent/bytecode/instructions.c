@@ -134,16 +134,26 @@ static bool is_near(int32_t distance)
     return distance >= INT16_MIN && distance <= INT16_MAX;
 }
 
-static bool place_instructions(struct layout *layout, size_t entry_size, size_t exit_size)
+static const struct jp_buffer *inserted_before(const struct layout *layout, struct instruction at)
+{
+    static const struct jp_buffer nothing;
+    if (is_return(at.opcode))
+        return &layout->insertions->exit;
+    const bool is_hooked =
+        at.opcode == OP_INVOKEVIRTUAL && at.offset == layout->insertions->hook_offset;
+    return is_hooked ? &layout->insertions->hook : &nothing;
+}
+
+static bool place_instructions(struct layout *layout)
 {
     const struct cursor code = layout->code;
-    size_t next = entry_size;
+    size_t next = layout->insertions->entry_size;
     struct cursor in = code;
     for (struct instruction at; instruction_next(code, &in, &at);) {
         for (size_t offset = at.offset; offset < code.left - in.left; offset++)
             layout->places[offset].offset = (uint32_t)next;
         layout->places[at.offset].starts_instruction = true;
-        next += is_return(at.opcode) ? exit_size : padding(at.opcode, next);
+        next += inserted_before(layout, at)->size + padding(at.opcode, next);
         if (layout->places[at.offset].widened)
             next += LONG_JUMP_SIZE + (is_conditional(at.opcode) ? SHORT_JUMP_SIZE : 0);
         else
@@ -169,13 +179,13 @@ static bool mark_far_jumps(struct layout *layout, bool has_frames)
     return marked;
 }
 
-int layout_plan(struct layout *layout, struct cursor code, size_t entry_size, size_t exit_size,
+int layout_plan(struct layout *layout, struct cursor code, const struct insertions *insertions,
                 bool has_frames)
 {
-    *layout = (struct layout){code, calloc(code.left + 1, sizeof(struct place)), false};
+    *layout = (struct layout){code, insertions, calloc(code.left + 1, sizeof(struct place)), false};
     if (!layout->places)
         return -ENOMEM;
-    for (int round = 0; place_instructions(layout, entry_size, exit_size); round++) {
+    for (int round = 0; place_instructions(layout); round++) {
         const bool is_small = layout->places[code.left].offset <= INT16_MAX;
         if (is_small || round == MAX_WIDENING_ROUNDS || !mark_far_jumps(layout, has_frames))
             return 0;
@@ -220,7 +230,7 @@ static void move_switch(struct layout *layout, struct instruction *jump, struct 
     }
 }
 
-int layout_write(struct layout *layout, const struct jp_buffer *exit_probe, struct jp_buffer *out)
+int layout_write(struct layout *layout, struct jp_buffer *out)
 {
     struct cursor in = layout->code;
     for (struct instruction at; instruction_next(layout->code, &in, &at);) {
@@ -228,8 +238,7 @@ int layout_write(struct layout *layout, const struct jp_buffer *exit_probe, stru
             widen_jump(layout, at, out);
             continue;
         }
-        if (is_return(at.opcode))
-            put_buffer(out, exit_probe);
+        put_buffer(out, inserted_before(layout, at));
         put_u8(out, at.opcode);
         if (is_switch(at.opcode)) {
             move_switch(layout, &at, out);

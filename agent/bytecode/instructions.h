@@ -4,26 +4,38 @@
 #include "bytecode/bytes.h"
 
 enum opcode {
+    OP_ACONST_NULL = 0x01,
     OP_LCONST_0 = 0x09,
     OP_SIPUSH = 0x11,
+    OP_LDC = 0x12,
+    OP_LDC_W = 0x13,
     OP_ILOAD = 0x15,
     OP_LLOAD = 0x16,
     OP_FLOAD = 0x17,
     OP_DLOAD = 0x18,
     OP_ALOAD = 0x19,
     OP_LSTORE = 0x37,
+    OP_ASTORE = 0x3a,
+    OP_DUP = 0x59,
+    OP_DUP2 = 0x5c,
+    OP_IAND = 0x7e,
     OP_IINC = 0x84,
     OP_IFEQ = 0x99,
+    OP_IFGE = 0x9c,
     OP_GOTO = 0xa7,
     OP_JSR = 0xa8,
     OP_TABLESWITCH = 0xaa,
     OP_LOOKUPSWITCH = 0xab,
     OP_IRETURN = 0xac,
     OP_RETURN = 0xb1,
+    OP_GETFIELD = 0xb4,
+    OP_INVOKEVIRTUAL = 0xb6,
     OP_INVOKESPECIAL = 0xb7,
     OP_INVOKESTATIC = 0xb8,
     OP_NEW = 0xbb,
     OP_ATHROW = 0xbf,
+    OP_CHECKCAST = 0xc0,
+    OP_INSTANCEOF = 0xc1,
     OP_WIDE = 0xc4,
     OP_IFNULL = 0xc6,
     OP_IFNONNULL = 0xc7,
@@ -40,12 +52,21 @@ struct instruction {
 /* Reads from `in`, the rest of `code`. False at the end, or with `in` failed. */
 bool instruction_next(struct cursor code, struct cursor *in, struct instruction *out);
 
+/* The code to put in. */
+struct insertions {
+    size_t entry_size;
+    struct jp_buffer exit; /* Goes before each return. */
+    struct jp_buffer hook; /* Goes before the call at `hook_offset`. */
+    uint32_t hook_offset;
+};
+
 /*
- * Where code lands once there is a probe at its start and before each return. The place of a
- * return is that of its probe, so whatever led to the return now leads to the probe.
+ * Where code lands once those are in. The place of an instruction is that of what goes before it,
+ * so whatever led to a return now leads to its probe.
  */
 struct layout {
     struct cursor code;
+    const struct insertions *insertions;
     struct place *places;
     bool bad_offset; /* Set when asked for the place of what is not there. */
 };
@@ -55,7 +76,7 @@ struct layout {
  * short: their long form adds a jump target, whose frame only type inference could tell.
  * Returns 0, -EBADMSG or -ENOMEM. Needs layout_free() in any case.
  */
-int layout_plan(struct layout *layout, struct cursor code, size_t entry_size, size_t exit_size,
+int layout_plan(struct layout *layout, struct cursor code, const struct insertions *insertions,
                 bool has_frames);
 void layout_free(struct layout *layout);
 
@@ -68,4 +89,4 @@ void layout_move_table(struct layout *layout, struct cursor *in, bool has_ranges
                        struct jp_buffer *out);
 
 /* Appends the code to `out`, which holds the entry probe. -ERANGE if a jump no longer reaches. */
-int layout_write(struct layout *layout, const struct jp_buffer *exit_probe, struct jp_buffer *out);
+int layout_write(struct layout *layout, struct jp_buffer *out);

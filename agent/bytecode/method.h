@@ -4,6 +4,9 @@
 #include "bytecode/capture.h"
 #include "bytecode/pool.h"
 
+/* What suspend functions and the resume loop call. */
+#define SUSPEND_CALL_CLASS "java/lang/JvmpulseSuspendCall"
+
 /* Constants that every rewritten method of a class shares. */
 struct probe_constants {
     uint32_t enter;
@@ -20,12 +23,13 @@ struct method {
     bool is_static;
     bool is_constructor; /* And has a superclass to call. */
     struct cursor descriptor;
-    bool only_captures;              /* It is not to be timed. */
+    bool is_untimed;
     const struct captures *captures; /* NULL for none. */
     const char *counting_class;
+    uint32_t resumption; /* In Kotlin's resume loop, the offset of the call to report; else 0. */
 
     uint32_t max_stack;
-    uint32_t max_locals; /* Hence the slot of the added local that holds the start time. */
+    uint32_t max_locals; /* Hence the slot of the added local for the call under way. */
     struct cursor code;
     struct cursor handlers;
     struct cursor attributes; /* From their count on. */

@@ -77,11 +77,23 @@ struct cursor pool_class_name(const struct pool *pool, uint32_t index)
     return pool_text(pool, cursor_u16(&in));
 }
 
-struct cursor pool_method_name(const struct pool *pool, uint32_t index)
+static struct cursor method_name_and_type(const struct pool *pool, uint32_t index)
 {
     struct cursor method = entry(pool, index, CONSTANT_METHOD);
     cursor_u16(&method);
-    struct cursor name_and_type = entry(pool, cursor_u16(&method), CONSTANT_NAME_AND_TYPE);
+    return entry(pool, cursor_u16(&method), CONSTANT_NAME_AND_TYPE);
+}
+
+struct cursor pool_method_name(const struct pool *pool, uint32_t index)
+{
+    struct cursor name_and_type = method_name_and_type(pool, index);
+    return pool_text(pool, cursor_u16(&name_and_type));
+}
+
+struct cursor pool_method_descriptor(const struct pool *pool, uint32_t index)
+{
+    struct cursor name_and_type = method_name_and_type(pool, index);
+    cursor_u16(&name_and_type);
     return pool_text(pool, cursor_u16(&name_and_type));
 }
 
@@ -89,6 +101,18 @@ struct cursor pool_method_class(const struct pool *pool, uint32_t index)
 {
     struct cursor method = entry(pool, index, CONSTANT_METHOD);
     return pool_class_name(pool, cursor_u16(&method));
+}
+
+uint32_t pool_integer(const struct pool *pool, uint32_t index)
+{
+    struct cursor integer = entry(pool, index, CONSTANT_INTEGER);
+    return cursor_u32(&integer);
+}
+
+uint32_t pool_field_owner(const struct pool *pool, uint32_t index)
+{
+    struct cursor field = entry(pool, index, CONSTANT_FIELD);
+    return cursor_u16(&field);
 }
 
 uint32_t pool_add_text(struct pool *pool, struct cursor text)

@@ -5,7 +5,9 @@
 
 enum constant_tag {
     CONSTANT_UTF8 = 1,
+    CONSTANT_INTEGER = 3,
     CONSTANT_CLASS = 7,
+    CONSTANT_FIELD = 9,
     CONSTANT_METHOD = 10,
     CONSTANT_NAME_AND_TYPE = 12,
 };
@@ -27,7 +29,11 @@ void pool_write(const struct pool *pool, struct jp_buffer *out);
 struct cursor pool_text(const struct pool *pool, uint32_t index);
 struct cursor pool_class_name(const struct pool *pool, uint32_t index);
 struct cursor pool_method_name(const struct pool *pool, uint32_t index);
+struct cursor pool_method_descriptor(const struct pool *pool, uint32_t index);
 struct cursor pool_method_class(const struct pool *pool, uint32_t index);
+/* These return 0 instead. */
+uint32_t pool_integer(const struct pool *pool, uint32_t index);
+uint32_t pool_field_owner(const struct pool *pool, uint32_t index);
 
 /* These return the new entry's index, which is of use only while the pool has not overflowed. */
 uint32_t pool_add_text(struct pool *pool, struct cursor text);

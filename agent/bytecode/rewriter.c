@@ -1,5 +1,6 @@
 #include "bytecode/rewriter.h"
 
+#include "bytecode/coroutines.h"
 #include "bytecode/instructions.h"
 #include "bytecode/method.h"
 
@@ -44,11 +45,23 @@ static void add_probe_constants(struct class_rewrite *class)
 static bool has_probes(const struct class_rewrite *class, struct cursor code)
 {
     const struct capturer *capturer = class->rewriter->capturer;
-    if (capturer && capture_is_in(&class->pool, code, capturer->counting_class))
-        return true;
-    return cursor_u8(&code) == OP_INVOKESTATIC &&
-           cursor_is(pool_method_class(&class->pool, cursor_u16(&code)),
-                     class->rewriter->probe_class);
+    struct cursor in = code;
+    for (struct instruction at; instruction_next(code, &in, &at);) {
+        if (at.opcode != OP_INVOKESTATIC)
+            continue;
+        const struct cursor owner = pool_method_class(&class->pool, cursor_u16(&at.operands));
+        if (cursor_is(owner, class->rewriter->probe_class) ||
+            cursor_is(owner, SUSPEND_CALL_CLASS) ||
+            (capturer && cursor_is(owner, capturer->counting_class)))
+            return true;
+    }
+    return false;
+}
+
+static bool is_resume_loop(const struct method_name *name)
+{
+    return cursor_is(name->class_name, RESUME_LOOP_CLASS) &&
+           cursor_is(name->name, RESUME_LOOP_METHOD);
 }
 
 static const char *reason_for(int error)
@@ -60,6 +73,8 @@ static const char *reason_for(int error)
         return "one of its conditional jumps would pass 32,767 bytes";
     case -ENOSPC:
         return "its class has no room for more constants";
+    case -ENOTSUP:
+        return "this version of Kotlin resumes coroutines in an unknown way";
     case -ENOMEM:
         return "memory ran out";
     default:
@@ -80,7 +95,7 @@ static int rewrite_code(struct class_rewrite *class, const struct method_name *n
         .is_static = (access & ACCESS_STATIC) || cursor_is(name->name, "<clinit>"),
         .is_constructor = class->has_superclass && cursor_is(name->name, "<init>"),
         .descriptor = name->descriptor,
-        .only_captures = id < 0,
+        .is_untimed = id < 0,
         .captures = captures->count ? captures : NULL,
         .counting_class = captures->count ? class->rewriter->capturer->counting_class : NULL,
     };
@@ -89,6 +104,9 @@ static int rewrite_code(struct class_rewrite *class, const struct method_name *n
         return error;
     if (has_probes(class, method.code))
         return -EALREADY;
+    method.resumption = is_resume_loop(name) ? find_resumption(&class->pool, method.code) : 0;
+    if (is_resume_loop(name) && !method.resumption)
+        return -ENOTSUP;
 
     const struct pool earlier = class->pool;
     error = method_write_code(&method, &class->constants, (uint32_t)id, out);
@@ -102,7 +120,7 @@ static int rewrite_code(struct class_rewrite *class, const struct method_name *n
 static void refuse(const struct rewriter *rewriter, const struct method_name *name, int id,
                    const struct captures *captures, const char *reason)
 {
-    if (id >= 0)
+    if (id >= 0 || is_resume_loop(name))
         rewriter->refused(rewriter->context, name, reason);
     if (captures->count)
         rewriter->capturer->refused(name, reason);
@@ -126,7 +144,7 @@ static void copy_method(struct class_rewrite *class, struct cursor *in)
     struct captures captures = {0};
     if (rewriter->capturer)
         rewriter->capturer->choose(&name, access, &captures);
-    const bool is_chosen = id >= 0 || captures.count;
+    const bool is_chosen = id >= 0 || captures.count || is_resume_loop(&name);
     if (is_chosen && (access & (ACCESS_NATIVE | ACCESS_ABSTRACT)))
         refuse(rewriter, &name, id, &captures, "it has no bytecode");
     for (; attributes && !in->failed; attributes--) {

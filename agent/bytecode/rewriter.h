@@ -10,6 +10,7 @@ enum access_flag {
     ACCESS_BRIDGE = 0x0040,
     ACCESS_NATIVE = 0x0100,
     ACCESS_ABSTRACT = 0x0400,
+    ACCESS_SYNTHETIC = 0x1000,
 };
 
 /* In modified UTF-8, with slashes in the class's name. */
@@ -41,7 +42,8 @@ struct rewriter {
 
 /*
  * Returns the number of methods that got probes, or -EBADMSG or -ENOMEM. Only if that is positive
- * does `out` hold a class. A method that has probes already keeps them and gets no more.
+ * does `out` hold a class. A method that has probes already keeps them and gets no more. Kotlin's
+ * resume loop always gets its hook, by which the calls of suspend functions are seen to end.
  */
 int rewrite_class(const struct rewriter *rewriter, const void *bytes, size_t size,
                   struct jp_buffer *out);

@@ -15,6 +15,7 @@ FLOORS = {
     "spark-core_2.12": (4800, 85_000),
     "scala-library": (2500, 45_000),
     "kotlin-stdlib": (950, 9500),
+    "kotlinx-coroutines-core-jvm": (750, 4000),
 }
 # The verifier loads some of the classes that Spark's code names.
 SPARK_NEEDS = [

@@ -182,7 +182,7 @@ static void refused(const struct method_name *method, const char *reason)
 
 static void choose(const struct method_name *method, uint32_t access, struct captures *out)
 {
-    if ((access & (ACCESS_BRIDGE | ACCESS_ABSTRACT)) || selection_is_off_limits(method->class_name))
+    if (selection_is_left_out(method, access))
         return;
     bool wanted[CAPTURE_MAX_ARGUMENT + 1] = {0};
     find_wanted(method, wanted);

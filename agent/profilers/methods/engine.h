@@ -18,7 +18,7 @@ struct engine {
 extern const struct engine probes_engine;
 extern const struct engine events_engine;
 
-/* Events cannot read every argument, so that engine has probes count them, and time nothing. */
+/* Has probes count arguments, and time nothing. */
 const char *probes_count_arguments_only(JNIEnv *jni, bool on);
 
 /*

@@ -4,6 +4,7 @@
 #include "jvmpulse/clock.h"
 #include "profilers/methods/engine.h"
 #include "profilers/methods/selection.h"
+#include "support/cost.h"
 #include "support/status.h"
 
 #include <pthread.h>
@@ -87,7 +88,7 @@ static void consider_method(struct cursor class_name, jmethodID method)
         (*env)->GetMethodModifiers(env, method, &access) == JVMTI_ERROR_NONE) {
         const struct method_name full = {class_name, cursor_of_text(name),
                                          cursor_of_text(descriptor)};
-        const int id = selection_choose(&full, (uint32_t)access);
+        const int id = selection_choose_for_events(&full, (uint32_t)access);
         if (id >= 0 && !remember(method, id))
             selection_refuse(&full, "too many copies of timed classes were loaded");
     }
@@ -95,7 +96,8 @@ static void consider_method(struct cursor class_name, jmethodID method)
     jvm_free(descriptor);
 }
 
-static void JNICALL on_class_prepare(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, jclass class)
+/* GetClassMethods() makes a jmethodID for each method, and the JVM never frees one. */
+static void consider_class(jclass class)
 {
     char *signature = NULL;
     (*env)->GetClassSignature(env, class, &signature, NULL);
@@ -108,6 +110,13 @@ static void JNICALL on_class_prepare(jvmtiEnv *jvmti, JNIEnv *jni, jthread threa
             consider_method(name, methods[i]);
     jvm_free(methods);
     jvm_free(signature);
+}
+
+static void JNICALL on_class_prepare(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, jclass class)
+{
+    const int64_t began = jp_clock_nanos(CLOCK_THREAD_CPUTIME_ID);
+    consider_class(class);
+    cost_add_cpu(jp_clock_nanos(CLOCK_THREAD_CPUTIME_ID) - began);
 }
 
 static struct call *pop(struct call *call)
@@ -132,6 +141,7 @@ static void JNICALL on_entry(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, jmeth
 {
     if (id_of(method) < 0)
         return;
+    const int64_t begun = cost_callback_begin((uint64_t)jp_monotonic_nanos());
     struct call *caller = innermost_call();
     struct call *call = malloc(sizeof(*call));
     if (!call || (*env)->SetThreadLocalStorage(env, NULL, call) != JVMTI_ERROR_NONE) {
@@ -139,6 +149,7 @@ static void JNICALL on_entry(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, jmeth
         status_dropped("methodCalls", 1);
         return;
     }
+    cost_callback_end(begun);
     *call = (struct call){caller, method, generation, jp_monotonic_nanos()};
 }
 
@@ -149,11 +160,13 @@ static void JNICALL on_exit_method(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread,
     if (id < 0)
         return;
     const int64_t now = jp_monotonic_nanos();
+    const int64_t begun = cost_callback_begin((uint64_t)now);
     struct call *call = innermost_call();
-    if (!call || call->method != method)
-        return; /* It began before timing did. */
-    tally_add((uint32_t)id, (uint32_t)gettid(), now - call->start_ns, thrown);
-    pop(call);
+    if (call && call->method == method) { /* Or else it began before timing did. */
+        tally_add((uint32_t)id, (uint32_t)gettid(), now - call->start_ns, thrown);
+        pop(call);
+    }
+    cost_callback_end(begun);
 }
 
 void events_restart_call(bool counted)
@@ -191,7 +204,7 @@ static void consider_loaded_classes(JNIEnv *jni)
     jclass *classes = NULL;
     const jint count = loaded_classes(jni, &classes);
     for (jint i = 0; i < count; i++) {
-        on_class_prepare(env, jni, NULL, classes[i]);
+        consider_class(classes[i]);
         (*jni)->DeleteLocalRef(jni, classes[i]);
     }
     jvm_free(classes);
@@ -201,15 +214,19 @@ static const char *apply(JNIEnv *jni, bool on)
 {
     set_event(JVMTI_EVENT_METHOD_ENTRY, false);
     set_event(JVMTI_EVENT_METHOD_EXIT, false);
-    set_event(JVMTI_EVENT_CLASS_PREPARE, on);
+    set_event(JVMTI_EVENT_CLASS_PREPARE, false);
     forget_all();
-    const char *failure = probes_count_arguments_only(jni, on);
+    /* Probes count the arguments and time the suspend functions. */
+    selection_share_with_events(on);
+    const char *failure = probes_engine.acquire() ? probes_engine.apply(jni, on)
+                                                  : "this JVM cannot retransform classes";
     if (failure)
-        status_off("arguments", "%s", failure);
-    if (!on)
-        return NULL;
+        selection_share_with_events(false);
+    if (failure || !on)
+        return failure;
     status_warn("method_engine=events keeps every thread in the interpreter, which can make the "
                 "application hundreds of times slower; the default, probes, does not");
+    set_event(JVMTI_EVENT_CLASS_PREPARE, true);
     consider_loaded_classes(jni);
     /* Exits first, so that no call is seen to begin and not to end. */
     if (!set_event(JVMTI_EVENT_METHOD_EXIT, true) || !set_event(JVMTI_EVENT_METHOD_ENTRY, true))

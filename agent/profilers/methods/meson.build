@@ -9,12 +9,14 @@ agent_sources += files(
   'probes.c',
   'refusals.c',
   'selection.c',
+  'suspend_class.c',
   'tally.c',
 )
 
 embedded_classes = {
   'probe_bytes': ['JvmpulseProbe.java', 'JvmpulseMemory.java'],
   'argument_bytes': ['JvmpulseArguments.java', 'JvmpulseProbe.java', 'JvmpulseMemory.java'],
+  'suspend_bytes': ['JvmpulseSuspendCall.java', 'JvmpulseProbe.java', 'JvmpulseMemory.java'],
 }
 foreach name, sources : embedded_classes
   agent_sources += custom_target(

@@ -7,6 +7,7 @@
 #include "profilers/methods/engine.h"
 #include "profilers/methods/refusals.h"
 #include "profilers/methods/selection.h"
+#include "profilers/methods/suspend_class.h"
 #include "support/cost.h"
 #include "support/status.h"
 
@@ -23,10 +24,10 @@ static bool acquire_engine(const struct options *options)
     chosen = options->method_engine == METHOD_ENGINE_EVENTS ? &events_engine : &probes_engine;
     if (options->arguments.count && !options->methods.count)
         chosen = &probes_engine;
-    if (options->arguments.count)
-        probes_engine.acquire(); /* They are counted by probes under either engine. */
     if (!options->methods.count && !options->arguments.count)
         return false;
+    if (chosen == &events_engine)
+        probes_engine.acquire(); /* For arguments and suspend functions. */
     if (chosen->acquire())
         return true;
     if (chosen == &events_engine) {
@@ -62,11 +63,21 @@ static bool reserve_memory(const struct options *options)
     return reserved;
 }
 
+static bool define_classes(JNIEnv *jni)
+{
+    const bool defined = suspend_class_define(jni);
+    if (!defined)
+        status_off("methods",
+                   "the JVM refused a probe class; another copy of the agent may have defined it");
+    return defined;
+}
+
 static void restore(JNIEnv *jni)
 {
     if (running)
         running->apply(jni, false);
     running = NULL;
+    suspend_class_forget_calls(jni);
 }
 
 static void start(JNIEnv *jni, const struct options *options)
@@ -74,7 +85,7 @@ static void start(JNIEnv *jni, const struct options *options)
     status_on("methods");
     status_on("arguments");
     method_window_ms = JP_MAX(options->method_window_ns / JP_NANOS_PER_MILLI, 1);
-    const bool usable = acquire_engine(options) && reserve_memory(options);
+    const bool usable = acquire_engine(options) && reserve_memory(options) && define_classes(jni);
     const struct engine *engine = chosen;
     bool changed = selection_set_patterns(&options->methods);
     changed |= argument_patterns_set(&options->arguments);

@@ -1,5 +1,6 @@
 #include "profilers/methods/selection.h"
 
+#include "bytecode/coroutines.h"
 #include "jvmpulse/clock.h"
 #include "jvmpulse/text.h"
 #include "profilers/methods/pattern.h"
@@ -51,6 +52,7 @@ static int64_t set_at_ns;
 static int64_t bytes_left;
 static struct family *families;
 static struct overload *by_id[TALLY_MAX_METHODS];
+static atomic_bool events_are_on;
 static _Atomic uint32_t method_count; /* Publishes by_id. */
 
 void selection_init(int64_t bytes)
@@ -148,13 +150,28 @@ static bool contains(struct cursor text, const char *part)
 bool selection_is_off_limits(struct cursor class_name)
 {
     static const char *const classes[] = {
-        "java/lang/JvmpulseArguments", "java/lang/JvmpulseProbe",      "java/lang/Object",
-        "jdk/internal/misc/Unsafe",    "jdk/internal/vm/Continuation",
+        "java/lang/JvmpulseArguments",   "java/lang/JvmpulseProbe",
+        "java/lang/JvmpulseSuspendCall", "java/lang/Object",
+        "jdk/internal/misc/Unsafe",      "jdk/internal/vm/Continuation",
     };
     for (size_t i = 0; i < JP_COUNT(classes); i++)
         if (cursor_is(class_name, classes[i]))
             return true;
     return contains(class_name, "$$Lambda") || contains(class_name, "java/lang/invoke/LambdaForm$");
+}
+
+/*
+ * A bridge passes its call on to a method that is counted itself. So does the accessor of a private
+ * suspend function, and it passes every resumption on as well.
+ */
+bool selection_is_left_out(const struct method_name *method, uint32_t access)
+{
+    struct cursor name = method->name;
+    const bool is_accessor =
+        (access & ACCESS_SYNTHETIC) && cursor_is(cursor_take(&name, strlen("access$")), "access$");
+    return (access & (ACCESS_BRIDGE | ACCESS_ABSTRACT)) ||
+           (is_accessor && is_suspend_function(method->descriptor)) ||
+           selection_is_off_limits(method->class_name);
 }
 
 static bool may_match(const struct pattern_set *set, struct cursor class_name)
@@ -167,6 +184,8 @@ static bool may_match(const struct pattern_set *set, struct cursor class_name)
 
 bool selection_wants_class(struct cursor class_name, bool or_wanted_before)
 {
+    if (cursor_is(class_name, RESUME_LOOP_CLASS))
+        return true;
     pthread_mutex_lock(&mutex);
     const bool wanted =
         may_match(&current, class_name) || (or_wanted_before && may_match(&previous, class_name));
@@ -192,6 +211,9 @@ bool selection_affects(enum selection_change change, struct cursor class_name,
 {
     static const struct pattern_set none;
     const bool in_part = change == SELECTION_REPLACED;
+    /* Any pattern may match a suspend function, so the hook stays for as long as probes do. */
+    if (!in_part && cursor_is(class_name, RESUME_LOOP_CLASS))
+        return true;
     pthread_mutex_lock(&mutex);
     const bool affects =
         matches_except(&current, in_part ? &previous : &none, class_name, method_name) ||
@@ -263,9 +285,9 @@ static struct overload *intern_overload(const struct method_name *method)
     return added;
 }
 
-int selection_choose(const struct method_name *method, uint32_t access)
+static int choose(const struct method_name *method, uint32_t access)
 {
-    if ((access & (ACCESS_BRIDGE | ACCESS_ABSTRACT)) || selection_is_off_limits(method->class_name))
+    if (selection_is_left_out(method, access))
         return -1;
     bool matched = false;
     struct overload *overload = NULL;
@@ -286,6 +308,21 @@ int selection_choose(const struct method_name *method, uint32_t access)
     if (matched && !overload)
         selection_refuse(method, "the limit of 10,000 timed methods, or of `memory`, is reached");
     return overload ? overload->id : -1;
+}
+
+void selection_share_with_events(bool on)
+{
+    events_are_on = on;
+}
+
+int selection_choose(const struct method_name *method, uint32_t access)
+{
+    return !events_are_on || is_suspend_function(method->descriptor) ? choose(method, access) : -1;
+}
+
+int selection_choose_for_events(const struct method_name *method, uint32_t access)
+{
+    return is_suspend_function(method->descriptor) ? -1 : choose(method, access);
 }
 
 void selection_refuse(const struct method_name *method, const char *reason)

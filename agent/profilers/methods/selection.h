@@ -49,11 +49,21 @@ bool selection_affects(enum selection_change change, struct cursor class_name,
 /* Whether the class is one that no pattern may touch. */
 bool selection_is_off_limits(struct cursor class_name);
 
+/* Whether the method is one that is neither timed nor has its arguments counted. */
+bool selection_is_left_out(const struct method_name *method, uint32_t access);
+
 /* Appends the class's name with dots, a NUL and the method's name. */
 void selection_put_key(struct jp_buffer *key, const struct method_name *method);
 
-/* The method's id, which it keeps for good, or -1 if it is not to be timed. */
+/* The method's id, which it keeps for good, or -1 if probes are not to time it. */
 int selection_choose(const struct method_name *method, uint32_t access);
+
+/*
+ * While `on`, events take all methods but Kotlin's suspend functions, whose resumptions they cannot
+ * tell from calls.
+ */
+void selection_share_with_events(bool on);
+int selection_choose_for_events(const struct method_name *method, uint32_t access);
 
 /* Names a chosen method that cannot be timed, in the log and the status. */
 void selection_refuse(const struct method_name *method, const char *reason);

@@ -9,7 +9,7 @@ import subprocess
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from support import jdks
+from support import artifacts, jdks
 from support.paths import BUILD, ROOT
 
 SOURCES = ROOT / "java-test-harness/src/main"
@@ -54,6 +54,25 @@ def compile_java(
             *("-cp", os.pathsep.join(map(str, [out, *classpath]))),
         ],
     )
+
+
+@functools.cache
+def kotlin_classpath() -> str:
+    """The Kotlin workloads, as Kotlin's own compiler makes them, and their libraries."""
+    libraries = [artifacts.jar(name) for name in ("kotlin-stdlib", "kotlinx-coroutines-core-jvm")]
+    parts = ["compiler-embeddable", "daemon-embeddable", "reflect", "script-runtime"]
+    compiler = [*(f"kotlin-{part}" for part in parts), "annotations", "trove4j"]
+    folder = _cached(
+        "kotlin",
+        sorted((SOURCES / "kotlin").rglob("*.kt")),
+        lambda out: [
+            *(jdks.preferred().java, "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"),
+            *("-cp", os.pathsep.join(map(str, [*map(artifacts.jar, compiler), *libraries]))),
+            *("org.jetbrains.kotlin.cli.jvm.K2JVMCompiler", "-no-stdlib", "-no-reflect", "-Werror"),
+            *("-cp", os.pathsep.join(map(str, libraries)), "-d", out),
+        ],
+    )
+    return os.pathsep.join(map(str, [folder, *libraries]))
 
 
 @functools.cache
