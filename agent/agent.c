@@ -2,6 +2,7 @@
 #include "control.h"
 #include "jvmpulse/attach.h"
 #include "support/c_locale.h"
+#include "support/cost.h"
 #include "support/instance.h"
 #include "support/status.h"
 
@@ -19,6 +20,7 @@ static const char *const outcome_words[] = {
 JNIEXPORT jint JNICALL Agent_OnLoad(JavaVM *vm, char *flag, void *reserved)
 {
     C_LOCALE_SCOPE;
+    COST_SCOPE;
     if (instance_claim())
         return control_load(vm, flag);
     log_line("already loaded in this JVM; the second copy stands down and its options are ignored");
@@ -86,6 +88,7 @@ JNIEXPORT jint JNICALL Agent_OnAttach(JavaVM *vm, char *flag, void *reserved)
     if (other_copy)
         return other_copy(vm, flag, reserved);
 
+    COST_SCOPE;
     const size_t prefix = strlen(JP_ATTACH_PREFIX);
     const enum outcome outcome = flag && strncmp(flag, JP_ATTACH_PREFIX, prefix) == 0
                                      ? answer_command(vm, flag + prefix)

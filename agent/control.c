@@ -1,14 +1,17 @@
 #include "control.h"
 
+#include "jvm/exit_hooks.h"
 #include "jvm/identity.h"
 #include "jvm/jvm.h"
 #include "jvm/sigterm.h"
 #include "jvm/threads.h"
+#include "jvmpulse/clock.h"
 #include "options.h"
 #include "profilers/profiler.h"
 #include "ship/windows.h"
 #include "stacks/walker.h"
 #include "support/c_locale.h"
+#include "support/cost.h"
 #include "support/instance.h"
 #include "support/status.h"
 
@@ -49,17 +52,42 @@ static void load_profilers(void)
             (*profiler)->load(settings);
 }
 
+/*
+ * A second caller waits for the first, but on no lock: it may be the same thread, calling exit() in
+ * a signal handler of the application's.
+ */
+static void finish(void)
+{
+    static atomic_bool begun;
+    static atomic_bool done;
+    const int64_t deadline = jp_monotonic_nanos() + flush_timeout_ns;
+    if (!atomic_exchange(&begun, true)) {
+        C_LOCALE_SCOPE;
+        windows_finish(flush_timeout_ns);
+        walker_abandon();
+        done = true;
+    }
+    const struct timespec pause = jp_timespec(JP_NANOS_PER_MILLI);
+    while (!done && jp_monotonic_nanos() < deadline)
+        nanosleep(&pause, NULL);
+}
+
 static bool start(JNIEnv *jni)
 {
+    static const struct exit_listener listener = {.finish = finish, .hurry = windows_hurry};
     if (jvm_was_attached())
         load_profilers();
     threads_adopt(jni);
-    return windows_start(jni, settings);
+    if (!windows_start(jni, settings))
+        return false;
+    exit_hooks_install(&listener);
+    return true;
 }
 
 static void JNICALL on_vm_init(jvmtiEnv *env, JNIEnv *jni, jthread thread)
 {
     C_LOCALE_SCOPE;
+    COST_SCOPE;
     pthread_mutex_lock(&turn);
     start(jni);
     pthread_mutex_unlock(&turn);
@@ -67,9 +95,8 @@ static void JNICALL on_vm_init(jvmtiEnv *env, JNIEnv *jni, jthread thread)
 
 static void JNICALL on_vm_death(jvmtiEnv *env, JNIEnv *jni)
 {
-    C_LOCALE_SCOPE;
-    windows_finish(flush_timeout_ns);
-    walker_abandon();
+    finish();
+    exit_hooks_obey_signal();
 }
 
 static bool watch_life_cycle(bool attached)

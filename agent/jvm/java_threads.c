@@ -17,21 +17,33 @@
 #define RETURN_PAUSE_NS (JP_NANOS_PER_MILLI / 10)
 #define SCAN_PERIOD_NS (200 * JP_NANOS_PER_MILLI)
 
-/* Stands in a slot while its Thread object is lent. */
-#define BORROWED ((jthread)&thread_registry)
+/* Marks the reference in a slot while it is lent. No address in user space has this bit. */
+#define LENT (UINTPTR_MAX / 2 + 1)
 
 static jvmtiEnv *threads_env;
+
+static bool is_lent(jthread java)
+{
+    return ((uintptr_t)java & LENT) != 0;
+}
+
+static jthread as_lent(jthread java)
+{
+    return (jthread)((uintptr_t)java | LENT);
+}
 
 jthread thread_borrow(struct thread *thread)
 {
     jthread java = thread->java;
-    return java && atomic_compare_exchange_strong(&thread->java, &java, BORROWED) ? java : NULL;
+    if (!java || is_lent(java))
+        return NULL;
+    return atomic_compare_exchange_strong(&thread->java, &java, as_lent(java)) ? java : NULL;
 }
 
 /* If the thread has ended meanwhile, it has left its reference for the borrower to delete. */
 void thread_return(JNIEnv *jni, struct thread *thread, jthread java)
 {
-    jthread expected = BORROWED;
+    jthread expected = as_lent(java);
     if (!atomic_compare_exchange_strong(&thread->java, &expected, java))
         (*jni)->DeleteGlobalRef(jni, java);
 }
@@ -44,7 +56,7 @@ static void withdraw_reference(JNIEnv *jni, struct thread *thread)
 {
     const struct timespec pause = jp_timespec(RETURN_PAUSE_NS);
     jthread former = thread->java;
-    while (former == BORROWED || !atomic_compare_exchange_strong(&thread->java, &former, NULL)) {
+    while (is_lent(former) || !atomic_compare_exchange_strong(&thread->java, &former, NULL)) {
         nanosleep(&pause, NULL);
         former = thread->java;
     }
@@ -55,38 +67,45 @@ static void withdraw_reference(JNIEnv *jni, struct thread *thread)
 static void replace_reference(JNIEnv *jni, struct thread *thread, jthread java)
 {
     jthread former = atomic_exchange(&thread->java, java);
-    if (former && former != BORROWED)
+    if (former && !is_lent(former))
         (*jni)->DeleteGlobalRef(jni, former);
 }
 
+/* Reads again if another thread has set a name meanwhile, so that the newest one stays. */
 static void read_name(JNIEnv *jni, struct thread *thread, jthread java)
 {
-    jvmtiThreadInfo info;
-    if ((*threads_env)->GetThreadInfo(threads_env, java, &info))
-        return;
     char name[THREAD_NAME_SIZE];
-    thread_name_fit(info.name, name);
-    thread_tasks_note_rename(jni, thread, name);
-    threads_rename(thread, name);
-    jvm_free(info.name);
-    (*jni)->DeleteLocalRef(jni, info.thread_group);
-    (*jni)->DeleteLocalRef(jni, info.context_class_loader);
+    uint32_t version;
+    do {
+        version = thread->name_version;
+        jvmtiThreadInfo info;
+        if ((*threads_env)->GetThreadInfo(threads_env, java, &info))
+            return;
+        thread_name_fit(info.name, name);
+        jvm_free(info.name);
+        (*jni)->DeleteLocalRef(jni, info.thread_group);
+        (*jni)->DeleteLocalRef(jni, info.context_class_loader);
+        thread_tasks_note_rename(jni, thread, name);
+    } while (!threads_rename_if_unchanged(thread, version, name));
 }
 
 static void JNICALL on_thread_start(jvmtiEnv *env, JNIEnv *jni, jthread java)
 {
+    COST_SCOPE;
     struct thread *thread = threads_add((pid_t)syscall(SYS_gettid));
     if (!thread)
         return;
     thread->jni = jni;
+    /* Before the name is read, since the thread's creator may be changing it just now. */
+    (*env)->SetThreadLocalStorage(env, java, thread);
     read_name(jni, thread, java);
     replace_reference(jni, thread, (*jni)->NewGlobalRef(jni, java));
-    (*env)->SetThreadLocalStorage(env, java, thread);
     sigterm_note_thread_start(thread);
 }
 
 static void JNICALL on_thread_end(jvmtiEnv *env, JNIEnv *jni, jthread java)
 {
+    COST_SCOPE;
     existing_threads_note_end(jni);
     struct thread *thread = thread_current();
     if (!thread)
@@ -99,11 +118,17 @@ static void JNICALL on_thread_end(jvmtiEnv *env, JNIEnv *jni, jthread java)
         replace_reference(jni, thread, NULL);
 }
 
-static void JNICALL set_native_name(JNIEnv *jni, jobject java, jstring name)
+static void note_rename(JNIEnv *jni, jthread java)
 {
+    COST_SCOPE;
     void *thread = NULL;
     if (!(*threads_env)->GetThreadLocalStorage(threads_env, java, &thread) && thread)
         read_name(jni, thread, java);
+}
+
+static void JNICALL set_native_name(JNIEnv *jni, jobject java, jstring name)
+{
+    note_rename(jni, java);
     typedef void JNICALL function(JNIEnv *, jobject, jstring);
     ((function *)natives_original(NATIVE_SET_THREAD_NAME))(jni, java, name);
 }

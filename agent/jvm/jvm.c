@@ -75,6 +75,17 @@ void *jvm_symbol(const char *name)
     return libjvm ? dlsym(libjvm, name) : NULL;
 }
 
+const void *library_of(const void *address)
+{
+    Dl_info library;
+    return address && dladdr(address, &library) ? library.dli_fbase : NULL;
+}
+
+const void *jvm_library(void)
+{
+    return library_of((void *)(*java_vm)->GetEnv);
+}
+
 bool jvm_flag_is_on(const char *name)
 {
     bool is_default;

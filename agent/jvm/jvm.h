@@ -33,6 +33,10 @@ void jvm_free(void *memory);
 /* The address of a symbol that libjvm.so exports, or NULL. */
 void *jvm_symbol(const char *name);
 
+/* The start of the library that holds the address, or NULL; and that of libjvm.so. */
+const void *library_of(const void *address);
+const void *jvm_library(void);
+
 /* Whether a boolean -XX flag exists and is true. Scans the table of flags. */
 bool jvm_flag_is_on(const char *name);
 

@@ -9,7 +9,6 @@
 #include "jvm/jvm.h"
 #include "jvm/vm_structs.h"
 
-#include <dlfcn.h>
 #include <stdatomic.h>
 
 /* Later, a jmethodID no longer points to the method. */
@@ -103,13 +102,6 @@ static void *current_function(jmethodID id)
     return function_offset() > 0 ? *(void **)(*(char **)id + function_offset()) : NULL;
 }
 
-/* The start of the library that holds the function, or NULL. */
-static void *library_of(void *function)
-{
-    Dl_info library;
-    return function && dladdr(function, &library) ? library.dli_fbase : NULL;
-}
-
 static bool bind_wrapper(JNIEnv *jni, enum native_method method)
 {
     const JNINativeMethod wrapper = {(char *)natives[method].name,
@@ -143,8 +135,7 @@ bool natives_restore(JNIEnv *jni, enum native_method method)
     if (!function || function == natives[method].wrapper)
         return false;
     /* If the other profiler came first, `original` is its wrapper, which it has now withdrawn. */
-    if (function != natives[method].original &&
-        library_of(function) != library_of((void *)(*jvm_vm())->DestroyJavaVM))
+    if (function != natives[method].original && library_of(function) != jvm_library())
         return false;
     natives[method].original = function;
     return bind_wrapper(jni, method);

@@ -35,6 +35,7 @@ static enum {
 
 static void count_attaching(int change)
 {
+    COST_SCOPE;
     pthread_mutex_lock(&lock);
     attaching += change;
     pthread_cond_broadcast(&changed);

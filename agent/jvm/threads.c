@@ -114,11 +114,14 @@ void threads_leave_jvm(struct thread *thread)
     pthread_mutex_unlock(&lock);
 }
 
-void threads_rename(struct thread *thread, const char *name)
+bool threads_rename_if_unchanged(struct thread *thread, uint32_t name_version, const char *name)
 {
     pthread_mutex_lock(&lock);
-    write_name(thread, name);
+    const bool unchanged = thread->name_version == name_version;
+    if (unchanged)
+        write_name(thread, name);
     pthread_mutex_unlock(&lock);
+    return unchanged;
 }
 
 void threads_observe(const struct thread_observer *new_observer)

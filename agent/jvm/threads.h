@@ -65,7 +65,9 @@ int threads_init(void);
 /* Finds or makes the thread's slot. NULL if there is no room, which is counted. */
 struct thread *threads_add(pid_t tid);
 void threads_leave_jvm(struct thread *thread);
-void threads_rename(struct thread *thread, const char *name);
+/* `name_version` was read before `name` was. False if a name has been set since, perhaps a newer.
+ */
+bool threads_rename_if_unchanged(struct thread *thread, uint32_t name_version, const char *name);
 
 /* Adds the threads that no JVM event announces, and frees the slots of those that have ended. */
 void threads_scan(void);
@@ -89,7 +91,7 @@ void threads_adopt(JNIEnv *jni);
 /* Tells whether threads can be followed. */
 bool threads_start(JNIEnv *jni);
 
-/* Lends the Thread object, or returns NULL if there is none. For one borrower at a time. */
+/* Lends the Thread object, or returns NULL if there is none or it is lent already. */
 jthread thread_borrow(struct thread *thread);
 void thread_return(JNIEnv *jni, struct thread *thread, jthread java);
 

@@ -2,10 +2,12 @@
 
 #include "jvm/identity.h"
 #include "jvm/jvm.h"
+#include "jvm/thread_renames.h"
 #include "ship/schedule.h"
 #include "ship/shipper.h"
 #include "support/cost.h"
 #include "support/status.h"
+#include "support/thread_limit.h"
 #include "support/wait.h"
 
 #include <stdatomic.h>
@@ -17,7 +19,8 @@
 
 enum {
     LOCAL_REFERENCES = 64,
-    TICK_MS = 1000
+    TICK_MS = 1000,
+    FEWEST_THREADS = 2, /* This one, and one that sends. */
 };
 
 /* The window thread's own, once `phase` has left PHASE_STARTING. */
@@ -268,11 +271,29 @@ static JNIEnv *attach(void)
     return NULL;
 }
 
+/* What the JVM does not announce. Each function returns the milliseconds until its next call. */
+static int64_t poll_jvm(JNIEnv *jni)
+{
+    static struct {
+        int64_t (*poll)(JNIEnv *jni);
+        int64_t due;
+    } polls[] = {{.poll = identity_refresh}, {.poll = thread_renames_poll}};
+    int64_t earliest = INT64_MAX;
+    for (size_t i = 0; i < JP_COUNT(polls); i++) {
+        if (jp_monotonic_nanos() >= polls[i].due) {
+            const int64_t millis = polls[i].poll(jni);
+            polls[i].due = deadline_in(JP_MIN(millis, TICK_MS));
+        }
+        earliest = JP_MIN(earliest, polls[i].due);
+    }
+    return earliest;
+}
+
 static int64_t next_deadline(JNIEnv *jni)
 {
-    const int64_t next_look = identity_refresh(jni);
-    const int64_t window_end = schedule_remaining(&schedule, now());
-    const int64_t deadline = deadline_in(JP_MIN(next_look, window_end));
+    const int64_t next_poll = poll_jvm(jni);
+    const int64_t window_end = deadline_in(schedule_remaining(&schedule, now()));
+    const int64_t deadline = JP_MIN(next_poll, window_end);
     return JP_MIN(deadline, next_tick);
 }
 
@@ -313,6 +334,11 @@ static void run(void *unused)
 
 bool windows_start(JNIEnv *jni, const struct options *options)
 {
+    if (thread_limit_room() < FEWEST_THREADS) {
+        log_line("the process is too near its limit on threads (ulimit -u, or pids.max); the "
+                 "program runs without profiling");
+        return false;
+    }
     wait_init(&changed);
     if (!shipper_configure(options))
         return false;

@@ -3,6 +3,7 @@
 #include "jvmpulse/clock.h"
 #include "jvmpulse/util.h"
 #include "support/c_locale.h"
+#include "support/thread_limit.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -25,6 +26,7 @@ static _Atomic int64_t memory_bytes;
 static _Atomic int64_t cpu_nanos; /* On application threads, and of our threads that have ended. */
 static pthread_mutex_t running_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct agent_thread *running;
+static _Thread_local bool is_counted;
 
 void cost_add_memory(int64_t bytes)
 {
@@ -39,6 +41,22 @@ int64_t cost_memory(void)
 void cost_add_cpu(int64_t nanos)
 {
     atomic_fetch_add_explicit(&cpu_nanos, nanos, memory_order_relaxed);
+}
+
+int64_t cost_scope_begin(void)
+{
+    if (is_counted)
+        return -1;
+    is_counted = true;
+    return jp_clock_nanos(CLOCK_THREAD_CPUTIME_ID);
+}
+
+void cost_scope_end(const int64_t *began)
+{
+    if (*began < 0)
+        return;
+    cost_add_cpu(jp_clock_nanos(CLOCK_THREAD_CPUTIME_ID) - *began);
+    is_counted = false;
 }
 
 /* Starts one reading late, since the calls that are not measured make none. */
@@ -76,6 +94,7 @@ static void *run_counted(void *argument)
 {
     JP_AUTO_FREE struct agent_thread *self = argument;
     c_locale_enter();
+    is_counted = true;
     pthread_setname_np(pthread_self(), self->name);
     pthread_getcpuclockid(pthread_self(), &self->clock);
     pthread_mutex_lock(&running_lock);
@@ -119,6 +138,8 @@ static int create_thread(struct agent_thread *start, size_t stack_bytes, pthread
 
 int cost_start_thread(const char *name, void (*run)(void *), void *argument, pthread_t *thread)
 {
+    if (!thread_limit_take())
+        return -EAGAIN;
     struct agent_thread *start = malloc(sizeof(*start));
     if (!start)
         return -ENOMEM;

@@ -31,6 +31,17 @@ int64_t cost_memory(void);
 
 /* CPU time spent on an application's thread, in a handler or callback. Signal-safe. */
 void cost_add_cpu(int64_t nanos);
+
+/*
+ * Counts the calling thread's CPU time from here to the end of the block, at the price of two
+ * system calls. Does nothing within another such block, or on the agent's own threads. Not
+ * signal-safe.
+ */
+#define COST_SCOPE \
+    __attribute__((cleanup(cost_scope_end), unused)) const int64_t cost_began = cost_scope_begin()
+int64_t cost_scope_begin(void);
+void cost_scope_end(const int64_t *began);
+
 /*
  * Around a callback that is too frequent for two system calls. One call in many is measured, as
  * chosen by `noise`, and stands for the rest. The end adds its estimate, and returns it.
@@ -44,6 +55,6 @@ int64_t cost_cpu(void);
 /*
  * Starts a native thread whose CPU time counts as the agent's. `name` begins with "jvmpulse-" and
  * has at most 15 characters; a thread that attaches to the JVM does so under the same name, by
- * which the samplers know it. Returns 0 or negative errno.
+ * which the samplers know it. Returns 0 or negative errno: -EAGAIN near a limit on threads.
  */
 int cost_start_thread(const char *name, void (*run)(void *), void *argument, pthread_t *thread);

@@ -1,2 +1,2 @@
 agent_sources += files('secrets.c')
-agent_sources += files('c_locale.c', 'cost.c', 'files.c', 'instance.c', 'status.c')
+agent_sources += files('c_locale.c', 'cost.c', 'files.c', 'instance.c', 'status.c', 'thread_limit.c')

@@ -21,6 +21,7 @@ fuzz_agent_sources = files(
   '../../agent/support/files.c',
   '../../agent/support/secrets.c',
   '../../agent/support/status.c',
+  '../../agent/support/thread_limit.c',
 ) + bytecode_sources
 fuzz_agent_deps = [core_dep, jni_dep, jansson_dep, zlib_dep, iberty_dep, threads_dep]
 

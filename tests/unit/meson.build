@@ -1,7 +1,7 @@
 unit_deps = [cmocka_dep, core_dep, jansson_dep, zlib_dep, threads_dep]
 
 status_sources = files('../../agent/support/secrets.c', '../../agent/support/status.c')
-cost_sources = files('../../agent/support/cost.c')
+cost_sources = files('../../agent/support/cost.c', '../../agent/support/thread_limit.c')
 
 # 'FOLDER/NAME' is the test in FOLDER/test_NAME.c, with the agent's sources that it needs.
 units = {

@@ -1,7 +1,6 @@
 /* The default engine: rewrites the chosen methods as their classes load, and no others. */
 #include "jvm/jvm.h"
 #include "jvm/vm_structs.h"
-#include "jvmpulse/clock.h"
 #include "profilers/methods/argument_class.h"
 #include "profilers/methods/argument_patterns.h"
 #include "profilers/methods/engine.h"
@@ -39,10 +38,10 @@ static void JNICALL on_class_file(jvmtiEnv *jvmti, JNIEnv *jni, jclass redefined
                                   const unsigned char *bytes, jint *new_size,
                                   unsigned char **new_bytes)
 {
+    COST_SCOPE;
     /* A loader need not give the name; then the rewriter reads it. */
     if (!rewriting || (name && !wants_class(cursor_of_text(name))))
         return;
-    const int64_t began = jp_clock_nanos(CLOCK_THREAD_CPUTIME_ID);
     const struct rewriter rewriter = {PROBE_CLASS, choose, refused, NULL,
                                       can_capture ? &argument_capturer : NULL};
     JP_AUTO_BUFFER struct jp_buffer out = {0};
@@ -56,7 +55,6 @@ static void JNICALL on_class_file(jvmtiEnv *jvmti, JNIEnv *jni, jclass redefined
         status_warn("the methods of %s are not timed: %s", name,
                     result == -ENOMEM ? "memory ran out" : "its class file is malformed");
     }
-    cost_add_cpu(jp_clock_nanos(CLOCK_THREAD_CPUTIME_ID) - began);
 }
 
 static void set_hook(bool on)

@@ -9,7 +9,7 @@ from support.paths import ROOT
 
 SAFE_IMPORTS = {
     # POSIX lists these as async-signal-safe.
-    *("clock_gettime", "getpid", "pthread_self", "sem_post"),
+    *("clock_gettime", "getpid", "pthread_self", "raise", "sem_post", "sigaction"),
     *("memcmp", "memcpy", "memmove", "memset", "strcmp", "strlen", "strncmp", "strnlen"),
     # A bare system call, errno's fixed place, a variable, and clang's spelling of memcmp.
     *("syscall", "__errno_location", "__libc_stack_end", "bcmp"),

@@ -1,6 +1,7 @@
 /* The window thread with a profiler whose drain never returns, in a JVM that is only a stand-in. */
 #include "jvm/identity.h"
 #include "jvm/jvm.h"
+#include "jvm/thread_renames.h"
 #include "jvmpulse/clock.h"
 #include "ship/shipper.h"
 #include "ship/windows.h"
@@ -59,6 +60,11 @@ json_t *options_describe(const struct options *options)
 }
 
 int64_t identity_refresh(JNIEnv *jni)
+{
+    return INT64_MAX;
+}
+
+int64_t thread_renames_poll(JNIEnv *jni)
 {
     return INT64_MAX;
 }

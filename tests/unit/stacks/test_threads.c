@@ -40,7 +40,8 @@ static void rename_to_letter(struct thread *thread, int letter)
 {
     char name[THREAD_NAME_SIZE] = {0};
     memset(name, 'A' + letter, NAME_LENGTH + letter);
-    threads_rename(thread, name);
+    while (!threads_rename_if_unchanged(thread, thread->name_version, name))
+        continue;
 }
 
 static void check_name(const struct thread *thread)
