@@ -114,9 +114,8 @@ static void consider_class(jclass class)
 
 static void JNICALL on_class_prepare(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, jclass class)
 {
-    const int64_t began = jp_clock_nanos(CLOCK_THREAD_CPUTIME_ID);
+    COST_SCOPE;
     consider_class(class);
-    cost_add_cpu(jp_clock_nanos(CLOCK_THREAD_CPUTIME_ID) - began);
 }
 
 static struct call *pop(struct call *call)
