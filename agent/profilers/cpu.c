@@ -2,6 +2,7 @@
 #include "jvm/jvm.h"
 #include "jvmpulse/clock.h"
 #include "profilers/budget.h"
+#include "profilers/cpu_advance.h"
 #include "profilers/cpu_engine.h"
 #include "profilers/sampler.h"
 #include "profilers/sampling.h"
@@ -21,6 +22,8 @@ static const struct {
 
 /* A thread that is this far behind is not being reached. */
 #define OVERDUE_NS (200 * JP_NANOS_PER_MILLI)
+/* By chance alone, one wait for a sample in 55 is longer than this many spacings. */
+#define COVERED_SPACINGS 4
 
 /* Guards what follows against the thread that watches the signals. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -44,9 +47,9 @@ static void add_unsampled(const char *thread, int64_t weight)
 /* Records what had fallen due when the thread's clock read `cpu`. */
 static void settle(struct thread *thread, int64_t cpu)
 {
-    if (cpu <= 0)
+    if (cpu <= thread->cpu_paid)
         return;
-    sampler_draw_due(thread, 0);
+    sampler_draw_due(thread, thread->cpu_paid);
     char name[THREAD_NAME_SIZE];
     thread_name(thread, name);
     add_unsampled(name, sampler_take_cpu(thread, cpu, INT64_MAX));
@@ -57,10 +60,20 @@ static int64_t cpu_of(const struct thread *thread)
     return jp_clock_nanos(thread_cpu_clock(thread->tid));
 }
 
-/* Samples at ticks are paid in advance, which on average covers the time after the last one. */
+static bool can_be_sampled(const struct thread *thread)
+{
+    return !engine->follows_ticks || thread->cpu_timer >= 0;
+}
+
+/* The time since a thread's last chance of a sample, which the advances of all threads cover. */
+static int64_t covered_by_advances(void)
+{
+    return COVERED_SPACINGS * sampler.spacing;
+}
+
 static void on_leaving(struct thread *thread)
 {
-    settle(thread, cpu_of(thread) - (thread->cpu_timer >= 0 ? 2 * sampler.tick : 0));
+    settle(thread, cpu_of(thread) - (can_be_sampled(thread) ? covered_by_advances() : 0));
 }
 
 static void on_added(struct thread *thread, bool is_new)
@@ -73,10 +86,11 @@ static void on_added(struct thread *thread, bool is_new)
     else if (cpu > 0)
         thread->cpu_carried += cpu - thread->cpu_paid;
     thread->cpu_paid = origin;
-    if (is_new && engine->follows_ticks && cpu <= sampler.tick) {
+    if (cpu - origin <= sampler.tick) {
+        cpu_advance_start(thread, origin);
         thread->cpu_due = CPU_DUE_UNDRAWN;
     } else {
-        /* In one step: a handler that found it undrawn would count from the thread's birth. */
+        cpu_advance_start(thread, cpu);
         thread->cpu_due = origin + sampler_draw_phase();
         settle(thread, cpu);
     }
@@ -97,8 +111,8 @@ static void add_up_unpaid(struct thread *thread, void *total)
     const int64_t cpu = cpu_of(thread);
     if (cpu < 0)
         return;
-    const bool has_no_timer = engine->follows_ticks && thread->cpu_timer < 0;
-    if (has_no_timer || cpu - thread->cpu_paid > sampler.cpu_period + OVERDUE_NS)
+    const int64_t overdue = sampler.cpu_period + JP_MAX(OVERDUE_NS, covered_by_advances());
+    if (!can_be_sampled(thread) || cpu - thread->cpu_paid > overdue)
         settle(thread, cpu);
     *(int64_t *)total += cpu - thread->cpu_paid + thread->cpu_carried;
 }
@@ -170,6 +184,8 @@ static void begin(int64_t period, enum origin origin)
     if (origin != FROM_FORMER_ACCOUNT)
         sampler.cpu_paid = 0;
     sampler.cpu_period = period;
+    sampler.follows_ticks = engine->follows_ticks;
+    sampler.spacing = engine->follows_ticks ? sampler.tick : JP_MAX(period, sampler.tick);
     threads_observe(&observer);
     if (origin == FROM_NOW)
         process_cpu_at_start = jp_clock_nanos(CLOCK_PROCESS_CPUTIME_ID);

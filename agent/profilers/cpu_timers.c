@@ -4,6 +4,7 @@
 #include "profilers/sampler.h"
 #include "support/status.h"
 
+#include <errno.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
 #include <unistd.h>
@@ -17,7 +18,9 @@ static const char *ctimer_start(int64_t period)
         return "every signal that it could use is taken";
     const int timer = sampler_timer_create((pid_t)syscall(SYS_gettid));
     if (timer < 0)
-        return "the kernel grants no timer on a thread's CPU clock";
+        return timer == -EAGAIN ? "this user's processes hold half of RLIMIT_SIGPENDING, which "
+                                  "leaves no timer for the agent"
+                                : "the kernel grants no timer on a thread's CPU clock";
     sampler_timer_delete(timer);
     return NULL;
 }
@@ -41,11 +44,8 @@ static void ctimer_add(struct thread *thread)
         return;
     }
     thread->cpu_timer = timer;
-    const int64_t due = thread->cpu_due;
-    if (due == CPU_DUE_UNDRAWN)
-        sampler_timer_set(timer, 0, 1, sampler.cpu_period);
-    else
-        sampler_timer_set(timer, TIMER_ABSTIME, due, sampler.cpu_period);
+    /* At every tick while the thread is young, also if it has hardly run since the last. */
+    sampler_timer_set(timer, 0, 1, sampler.tick / 16);
 }
 
 static void ctimer_remove(struct thread *thread)

@@ -4,6 +4,7 @@ agent_sources += files(
   'alloc_gaps.c',
   'budget.c',
   'cpu.c',
+  'cpu_advance_sigsafe.c',
   'cpu_perf.c',
   'cpu_ring_sigsafe.c',
   'cpu_timers.c',
@@ -15,6 +16,7 @@ agent_sources += files(
   'sampler.c',
   'sampler_sigsafe.c',
   'thinning.c',
+  'timer_quota.c',
   'wall.c',
   'wall_round.c',
 )

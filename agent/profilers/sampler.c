@@ -1,6 +1,7 @@
 #include "profilers/sampler.h"
 
 #include "jvmpulse/clock.h"
+#include "profilers/timer_quota.h"
 #include "stacks/walker.h"
 #include "support/cost.h"
 #include "support/status.h"
@@ -125,7 +126,7 @@ int sampler_timer_create(pid_t tid)
     event._sigev_un._tid = tid;
     int timer = 0;
     int error = EAGAIN;
-    if (timer_count++ < timer_limit) {
+    if (timer_count++ < timer_limit && timer_quota_take()) {
         if (syscall(SYS_timer_create, thread_cpu_clock(tid), &event, &timer) == 0)
             return timer;
         error = errno;
@@ -137,5 +138,6 @@ int sampler_timer_create(pid_t tid)
 void sampler_timer_delete(int timer)
 {
     syscall(SYS_timer_delete, timer);
+    timer_quota_return();
     timer_count--;
 }

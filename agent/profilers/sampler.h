@@ -14,7 +14,7 @@
 #define SAMPLER_BUFFERS 128
 #define SAMPLER_BUFFER_FRAMES (STACK_MAX_DEPTH + 1)
 
-/* A new thread's `cpu_due` until the first kernel tick that finds it running. */
+/* A thread's `cpu_due` until its first signal. */
 #define CPU_DUE_UNDRAWN (INT64_MAX - 1)
 
 struct sampler {
@@ -23,6 +23,8 @@ struct sampler {
     _Atomic int64_t cpu_period; /* 0 while CPU sampling is off. */
     _Atomic int64_t cpu_paid;   /* The weight recorded since sampling started. */
     int64_t tick;               /* How often the kernel looks at CPU timers. */
+    _Atomic bool follows_ticks; /* The engine's. */
+    _Atomic int64_t spacing;    /* Of the engine's chances to sample; see cpu_advance.h. */
     _Atomic int signal;         /* Changes if the application takes it; 0 if none is left. */
     struct frame *buffers;
     _Atomic bool buffer_taken[SAMPLER_BUFFERS];

@@ -3,6 +3,7 @@
 #include "jvmpulse/clock.h"
 #include "jvmpulse/util.h"
 #include "profilers/budget.h"
+#include "profilers/cpu_advance.h"
 #include "profilers/cpu_ring.h"
 #include "stacks/native/memory.h"
 #include "stacks/walker.h"
@@ -80,17 +81,14 @@ int64_t sampler_take_cpu(struct thread *thread, int64_t cpu_now, int64_t most)
     return weight + take_carried(thread, weight);
 }
 
-/*
- * Most short threads meet no tick at all. One that does stands for a whole tick's time of such
- * threads, so its account opens one tick ago.
- */
-static void meet_first_tick(struct thread *thread, int64_t cpu_now)
+/* A young thread's timer fires at every tick. From here on it fires when a period is due. */
+static void slow_timer_down(struct thread *thread, int64_t cpu_now)
 {
-    sampler_draw_due(thread, JP_MIN(cpu_now - sampler.tick, 0));
     const int64_t period = sampler.cpu_period;
-    const int64_t due = thread->cpu_due;
-    if (period == 0 || due == INT64_MAX)
+    const int64_t charged_due = thread->cpu_due;
+    if (period == 0 || charged_due >= CPU_DUE_UNDRAWN || thread->cpu_timer < 0)
         return;
+    const int64_t due = charged_due - cpu_advance(thread);
     const int64_t next = due > cpu_now ? due : due + ((cpu_now - due) / period + 1) * period;
     sampler_timer_set(thread->cpu_timer, TIMER_ABSTIME, next, period);
 }
@@ -103,7 +101,8 @@ static int64_t take_at_pace(struct thread *thread, int64_t cpu_now)
 {
     const int64_t pace = rings.pace;
     const int64_t unused = 2 * thread->sample_took;
-    return sampler_take_cpu(thread, cpu_now + pace, pace + (unused > pace ? unused : 0));
+    return sampler_take_cpu(thread, cpu_now + cpu_advance(thread) + pace,
+                            pace + (unused > pace ? unused : 0));
 }
 
 /* The pacer pays for user mode, so what it leaves is the kernel's and waits for a tick there. */
@@ -114,7 +113,7 @@ static int64_t take_at_tick(struct thread *thread, int64_t cpu_now,
                           kernel->user_ticks < KERNEL_PATIENCE_TICKS;
     if (kernel->paced && !kernel->in_kernel && may_wait)
         return 0;
-    return sampler_take_cpu(thread, cpu_now, INT64_MAX);
+    return sampler_take_cpu(thread, cpu_now + cpu_advance(thread), INT64_MAX);
 }
 
 static int take_buffer(void)
@@ -178,8 +177,6 @@ static struct outcome sample_thread(struct thread *thread, const siginfo_t *info
         kernel.depth = 0;
         cpu.weight = take_at_pace(thread, cpu_now);
     } else {
-        if (thread->cpu_due == CPU_DUE_UNDRAWN)
-            meet_first_tick(thread, cpu_now);
         ring_read(thread, context, &kernel);
         cpu.weight = take_at_tick(thread, cpu_now, &kernel);
         wall.weight = atomic_exchange(&thread->wall_owed, 0);
@@ -207,6 +204,8 @@ void sampler_on_signal(int signo, siginfo_t *info, void *context)
     const int64_t cpu_now = jp_clock_nanos(CLOCK_THREAD_CPUTIME_ID);
     struct thread *thread = thread_current();
     struct outcome outcome = {.kind = THIN_CPU};
+    if (thread && info->si_code != POLL_IN && cpu_advance_update(thread, signo, cpu_now))
+        slow_timer_down(thread, cpu_now);
     if (thread && has_had_its_turn(thread, cpu_now))
         outcome = sample_thread(thread, info, context, cpu_now);
     const int64_t cpu_after = jp_clock_nanos(CLOCK_THREAD_CPUTIME_ID);

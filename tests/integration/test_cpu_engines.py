@@ -186,10 +186,41 @@ def test_a_thousand_threads_take_no_descriptors(run):
 
 @pytest.mark.one_jdk
 def test_threads_without_a_timer_keep_their_weight(run):
-    crowd = run("crowd", launcher=["prlimit", "--sigpending=600"])
+    crowd = run("crowd", launcher=confine.few_signals(600))
     assert crowd.status["dropped"]["cpuTimers"] >= 700
     crowd.assert_sums_to_process()
     assert crowd.profile("--by", "thread").roots()["[thread=long]"] == pytest.approx(1e9, rel=0.1)
+
+
+@pytest.mark.one_jdk
+def test_the_jvms_of_one_user_leave_half_of_its_signals_to_the_application(java):
+    how = {"options": "file=out.jsonl", "launcher": confine.few_signals(400)}
+    jvms = [java.start(f"{harness.PACKAGE}.engines.OwnTimers", 250, **how) for _ in range(3)]
+    for jvm in jvms:
+        jvm.wait_for_output("ready")
+    first, *others = [Run(jvm.wait()) for jvm in jvms]
+
+    # The agents may each take the last few at the same moment.
+    assert 180 <= first.measured["timers"] <= 210
+    for each in (first, *others):
+        refused = "RLIMIT_SIGPENDING" in each.status["off"].get("kernelFrames", "")
+        assert refused or each.status["dropped"]["cpuTimers"] > 0
+
+
+@pytest.mark.one_jdk
+@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize(
+    ("period", "threads"), [("1ms", 500), pytest.param("10ms", 3000, marks=pytest.mark.all_only)]
+)
+def test_a_large_pool_of_brief_tasks_has_its_stacks(java, engine, period, threads):
+    options = f"file=out.jsonl,flush_timeout=30s,cpu={period},cpu_engine={engine}"
+    pool = Run(java.run(f"{harness.PACKAGE}.engines.Pool", threads, 10 * threads, options=options))
+    # On a busy machine many tasks start at one tick and end by the next, where no timer sees them.
+    least, most = sorted([pool.measured["task"], pool.measured["ticked"]])
+    assert 0.9 * least < pool.profile().under("Pool.task") < 1.1 * most
+    assert pool.profile().total == pytest.approx(
+        pool.records("CpuAndMemory")[-1]["processCpuTime"], rel=0.1
+    )
 
 
 @pytest.mark.one_jdk

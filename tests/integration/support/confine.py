@@ -22,15 +22,20 @@ def denying(what: str) -> list[str]:
     return [str(_deny_program()), what]
 
 
-def not_root() -> list[str]:
-    """Root becomes nobody, and keeps only the right to reach the test's files."""
+def not_root(user: int = 65534) -> list[str]:
+    """Root becomes nobody or another user, and keeps only the right to reach the test's files."""
     if os.geteuid() != 0:
         return []
     return [
-        *("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"),
+        *("setpriv", f"--reuid={user}", "--regid=65534", "--clear-groups"),
         *("--securebits=+no_setuid_fixup", "--inh-caps=+dac_override"),
         "--ambient-caps=+dac_override",
     ]
+
+
+def few_signals(limit: int) -> list[str]:
+    """RLIMIT_SIGPENDING counts by user, so root becomes one that no other test has."""
+    return ["prlimit", f"--sigpending={limit}", *not_root(1_000_000 + os.getpid())]
 
 
 def _own_cpu_groups() -> list[Path]:

@@ -12,8 +12,10 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #define NATIVE(type, name) JNIEXPORT type JNICALL Java_jvmpulse_harness_engines_Natives_##name
@@ -101,6 +103,24 @@ NATIVE(jint, raiseOwnSignals)(JNIEnv *jni, jclass class)
 NATIVE(jint, takeForeignSignals)(JNIEnv *jni, jclass class)
 {
     return atomic_exchange(&foreign_signals, 0);
+}
+
+NATIVE(jlong, tickNanos)(JNIEnv *jni, jclass class)
+{
+    const clockid_t own_ticks = (clockid_t)(~0U << 3 | 4);
+    struct timespec time;
+    clock_gettime(own_ticks, &time);
+    return time.tv_sec * 1000000000LL + time.tv_nsec;
+}
+
+NATIVE(jint, createTimers)(JNIEnv *jni, jclass class, jint most)
+{
+    struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGRTMIN};
+    int created = 0;
+    int timer;
+    while (created < most && syscall(SYS_timer_create, CLOCK_MONOTONIC, &event, &timer) == 0)
+        created++;
+    return created;
 }
 
 NATIVE(void, blockSignals)(JNIEnv *jni, jclass class)

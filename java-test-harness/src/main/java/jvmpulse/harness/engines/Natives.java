@@ -20,6 +20,12 @@ final class Natives {
     /** Returns how many signals of others' the handlers got since the last call. */
     static native int takeForeignSignals();
 
+    /** The calling thread's CPU time as the kernel's ticks tell it: a whole tick for each. */
+    static native long tickNanos();
+
+    /** Returns how many timers the kernel granted. They are never set. */
+    static native int createTimers(int most);
+
     /** Keeps the profiler's signals from the calling thread. */
     static native void blockSignals();
 
