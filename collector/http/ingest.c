@@ -21,6 +21,15 @@ static void leave_slot(void *context)
     *slot = NULL;
 }
 
+static void count_outcome(struct request *request, const struct store_outcome *outcome)
+{
+    struct metrics *metrics = &request->service->metrics;
+    metrics->received_bytes += request->received_bytes;
+    metrics->stored_records += outcome->stored;
+    metrics->duplicate_records += outcome->duplicates;
+    metrics->expired_records += outcome->expired;
+}
+
 static int store_body(struct request *request, sem_t **slot, struct store_outcome *outcome,
                       struct jp_error *error)
 {
@@ -32,9 +41,11 @@ static int store_body(struct request *request, sem_t **slot, struct store_outcom
     parcel.records.context = slot;
     if (result == 0)
         result = store_append(request->service->store, &parcel.records, outcome, error);
-    /* Duplicates too: a collector may have been killed between these two steps. */
-    if (result == 0)
-        parcel_send(&parcel);
+    if (result == 0) {
+        count_outcome(request, outcome);
+        /* Duplicates too: an earlier attempt may have stored them and then failed here. */
+        result = parcel_send(&parcel, error);
+    }
     parcel_close(&parcel);
     batch_close(&batch);
     return result;
@@ -53,11 +64,6 @@ static bool write_orders(struct request *request, struct jp_buffer *out)
 
 static enum MHD_Result acknowledge(struct request *request, const struct store_outcome *outcome)
 {
-    struct metrics *metrics = &request->service->metrics;
-    metrics->received_bytes += request->received_bytes;
-    metrics->stored_records += outcome->stored;
-    metrics->duplicate_records += outcome->duplicates;
-    metrics->expired_records += outcome->expired;
     JP_AUTO_BUFFER struct jp_buffer orders = {0};
     if (write_orders(request, &orders))
         return reply_bytes(request, MHD_HTTP_OK, "text/plain; charset=utf-8", orders.data,

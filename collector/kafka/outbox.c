@@ -204,7 +204,23 @@ static void make_room(struct outbox *outbox, int64_t *dropped)
     }
 }
 
-void outbox_add(struct outbox *outbox, const struct outbox_chunk *chunks, size_t count)
+/* Ends a run of statements whose failure loses no record. */
+static bool finish(struct outbox *outbox, struct jp_error *error)
+{
+    if (connection_finish(&outbox->connection, error) == 0)
+        return true;
+    outbox->tally->errors++;
+    if (log_pace_allows(&outbox->failure_pace))
+        print_message("cannot use the Kafka outbox: %s", error->text);
+    /* SQLite reuses its log only after a checkpoint, and starts one only after a commit. */
+    struct jp_error ignored;
+    connection_execute(&outbox->connection, "PRAGMA wal_checkpoint");
+    connection_finish(&outbox->connection, &ignored);
+    return false;
+}
+
+bool outbox_add(struct outbox *outbox, const struct outbox_chunk *chunks, size_t count,
+                struct jp_error *error)
 {
     struct connection *connection = &outbox->connection;
     int64_t added[OUTBOX_MAX_QUEUES] = {0};
@@ -220,33 +236,17 @@ void outbox_add(struct outbox *outbox, const struct outbox_chunk *chunks, size_t
     make_room(outbox, dropped);
     connection_execute(connection, "COMMIT");
 
-    struct jp_error error;
-    const bool kept = connection_finish(connection, &error) == 0;
+    const bool kept = finish(outbox, error);
     uint64_t lost = 0;
-    for (int i = 0; i < OUTBOX_MAX_QUEUES; i++) {
-        outbox->queues[i].records += kept ? added[i] - dropped[i] : 0;
-        lost += (uint64_t)(kept ? dropped[i] : added[i]);
+    for (int i = 0; kept && i < OUTBOX_MAX_QUEUES; i++) {
+        outbox->queues[i].records += added[i] - dropped[i];
+        lost += (uint64_t)dropped[i];
     }
     publish_gauges(outbox);
     pthread_mutex_unlock(&outbox->lock);
-    if (kept)
-        kafka_tally_lose(outbox->tally, KAFKA_LOSS_OUTBOX_FULL, lost,
-                         "the outbox is at its --kafka-outbox-size, so the oldest are dropped");
-    else
-        kafka_tally_lose(outbox->tally, KAFKA_LOSS_OUTBOX_FAILED, lost,
-                         "cannot write to the outbox: %s", error.text);
-}
-
-/* Ends a run of statements whose failure loses no record. */
-static bool finish(struct outbox *outbox)
-{
-    struct jp_error error;
-    if (connection_finish(&outbox->connection, &error) == 0)
-        return true;
-    outbox->tally->errors++;
-    if (log_pace_allows(&outbox->failure_pace))
-        print_message("cannot use the Kafka outbox: %s", error.text);
-    return false;
+    kafka_tally_lose(outbox->tally, KAFKA_LOSS_OUTBOX_FULL, lost,
+                     "the outbox is at its --kafka-outbox-size, so the oldest are dropped");
+    return kept;
 }
 
 static bool read_next(struct outbox *outbox, struct queue *queue, struct outbox_chunk *chunk)
@@ -286,7 +286,8 @@ bool outbox_lend(struct outbox *outbox, int queue, struct jp_buffer *lines)
     struct outbox_chunk chunk = {0};
     pthread_mutex_lock(&outbox->lock);
     const bool found = read_next(outbox, &outbox->queues[queue], &chunk);
-    finish(outbox);
+    struct jp_error logged;
+    finish(outbox, &logged);
     pthread_mutex_unlock(&outbox->lock);
     if (found && !unpack(&chunk, lines))
         kafka_tally_lose(outbox->tally, KAFKA_LOSS_OUTBOX_FAILED, (uint64_t)chunk.records,
@@ -303,7 +304,8 @@ bool outbox_settle(struct outbox *outbox, int queue)
     connection_execute(&outbox->connection, "PRAGMA synchronous = NORMAL");
     connection_run(&outbox->connection, "DELETE FROM chunks WHERE type = ? AND id <= ?", "ti",
                    settled->type, settled->lent_through);
-    const bool removed = finish(outbox);
+    struct jp_error logged;
+    const bool removed = finish(outbox, &logged);
     if (removed) {
         settled->records -= settled->lent_records;
         settled->lent_records = 0;

@@ -33,8 +33,9 @@ const char *outbox_waiting_type(struct outbox *outbox, int queue);
 
 /* Fills `packed` and `plain_bytes` from lines that each end in LF. False if memory runs out. */
 bool outbox_pack(const struct jp_buffer *lines, struct outbox_chunk *chunk);
-/* Adds the chunks durably, and drops the oldest ones past the limit. Every loss is counted. */
-void outbox_add(struct outbox *outbox, const struct outbox_chunk *chunks, size_t count);
+/* Adds all of the chunks durably, or none. Drops, and counts, the oldest ones past the limit. */
+bool outbox_add(struct outbox *outbox, const struct outbox_chunk *chunks, size_t count,
+                struct jp_error *error);
 
 /*
  * Gives the lines of the queue's oldest chunk that is not lent yet, and returns whether there was

@@ -3,6 +3,7 @@
 #include "kafka.h"
 #include "stacktrace.h"
 
+#include <errno.h>
 #include <string.h>
 
 #define CHUNK_BYTES ((size_t)256 * 1024)
@@ -141,11 +142,11 @@ static int64_t add_chunk(const struct parcel *parcel, int queue, size_t *positio
     return 0;
 }
 
-void parcel_send(struct parcel *parcel)
+int parcel_send(struct parcel *parcel, struct jp_error *error)
 {
     struct kafka *kafka = parcel->kafka;
     if (!kafka)
-        return;
+        return 0;
     JP_AUTO_BUFFER struct jp_buffer packed = {0};
     uint64_t left = parcel->record_count;
     for (int queue = 0; queue < OUTBOX_MAX_QUEUES && left > 0; queue++) {
@@ -154,14 +155,20 @@ void parcel_send(struct parcel *parcel)
     }
     struct outbox_chunk *chunks = (struct outbox_chunk *)packed.data;
     const size_t count = packed.size / sizeof(*chunks);
-    if (count > 0)
-        outbox_add(kafka->outbox, chunks, count);
+    struct jp_error cause;
+    int result = 0;
+    if (left > 0)
+        result = jp_fail(error, -ENOMEM, "out of memory");
+    else if (count > 0 && !outbox_add(kafka->outbox, chunks, count, &cause))
+        result = jp_fail(error, -EIO, "cannot write to the Kafka outbox: %s", cause.text);
     for (size_t i = 0; i < count; i++)
         jp_buffer_free(&chunks[i].packed);
-    kafka_tally_lose(&kafka->tally, KAFKA_LOSS_OUTBOX_FAILED, left, "out of memory");
+    if (result != 0)
+        return result;
     kafka_tally_lose(&kafka->tally, KAFKA_LOSS_NO_TOPIC, parcel->without_topic,
                      "the type '%s' makes no valid topic name, or came after %d other types",
                      parcel->bad_type, OUTBOX_MAX_QUEUES);
+    return 0;
 }
 
 void parcel_close(struct parcel *parcel)

@@ -18,6 +18,9 @@ struct parcel {
 
 /* With a NULL `kafka` it only passes records on. Their lines must outlast the parcel. */
 void parcel_open(struct parcel *parcel, struct kafka *kafka, struct store_batch *source);
-/* Returns once the records are safe in the outbox, or counted as lost. Never waits for a broker. */
-void parcel_send(struct parcel *parcel);
+/*
+ * Returns 0 once the records are safe in the outbox. After -ENOMEM or -EIO none is there, so the
+ * batch must not be acknowledged. Never waits for a broker.
+ */
+int parcel_send(struct parcel *parcel, struct jp_error *error);
 void parcel_close(struct parcel *parcel);

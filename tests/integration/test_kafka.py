@@ -18,8 +18,11 @@ from support.kafka import (
     PASSWORD,
     USER,
     Broker,
+    address_of,
     dropped,
     figure,
+    fill_outbox,
+    reserve_port,
     wait_until_published,
 )
 from support.paths import CACHE
@@ -183,6 +186,19 @@ def test_an_outbox_of_format_1_is_published_around_its_damage(broker, tmp_path):
         wait_until_published(collector)
         assert dropped(collector, "outbox_failed") == 2
     assert numbers(broker, "old_Note") == [0, 1, 4, 5]
+
+
+def test_a_batch_that_the_outbox_refused_is_published_on_its_retry(broker, tmp_path):
+    large = wire.note(0, type="Large", text=secrets.token_hex(100_000))
+    batch = wire.lines([large, *notes(1, 4)])
+    with reserve_port() as dead, Collector(tmp_path, "--kafka", address_of(dead)) as collector:
+        fill_outbox(collector, large)
+        assert wire.post(collector, batch).status == 503
+        collector.kill()
+    with publisher(tmp_path, broker, "retry_") as collector:
+        assert wire.post(collector, batch).json["duplicates"] == 4
+        wait_until_published(collector)
+    assert numbers(broker, "retry_Note") == [1, 2, 3]
 
 
 def test_records_are_published_beside_clickhouse_too(broker, tmp_path):

@@ -9,7 +9,7 @@ import pytest
 
 from support import wire
 from support.collector import Collector, jvmpulse
-from support.kafka import address_of, dropped, figure, reserve_port
+from support.kafka import address_of, dropped, figure, fill_outbox, limit_files, reserve_port
 from support.waiting import wait_until
 
 
@@ -58,18 +58,22 @@ def test_the_outbox_takes_only_what_the_store_took_and_outlasts_a_kill(tmp_path,
         assert "kafka-outbox.db: database is locked" in second.stderr
 
 
-def test_an_outbox_that_cannot_grow_does_not_stop_the_store(tmp_path, dead):
+def test_only_what_the_outbox_holds_is_acknowledged(tmp_path, dead):
     with Collector(tmp_path, "--kafka", dead) as collector:
-        resource.prlimit(collector.process.pid, resource.RLIMIT_FSIZE, (1 << 20, 1 << 20))
         repeated = wire.note(0, text=secrets.token_hex(100_000))  # The store keeps one copy.
-        for _ in range(15):
-            collector.post([repeated])
-        lost = dropped(collector, "outbox_failed")
-        assert lost > 0
-        assert figure(collector, "outbox_records") == 15 - lost
-        assert "cannot write to the outbox" in collector.stderr
-        collector.post([wire.note(1)])
+        taken = fill_outbox(collector, repeated)
+        assert taken > 10  # More than fits in the log alone, whose space is used again.
+        refusal = wire.post(collector, wire.lines([repeated, wire.note(1)]))
+        assert (refusal.status, b"Kafka outbox" in refusal.body) == (503, True)
+        assert figure(collector, "outbox_records") == taken
+        assert collector.stderr.count("cannot use the Kafka outbox") == 1
         assert len(collector.records("Note")) == 2
+
+        limit_files(collector, resource.RLIM_INFINITY)
+        retry = wire.post(collector, wire.lines([repeated, wire.note(1)]))
+        assert (retry.status, retry.json["duplicates"]) == (200, 2)
+        assert figure(collector, "outbox_records") == taken + 2
+        assert dropped(collector, "outbox_failed") == 0
         collector.kill()
 
 

@@ -2,12 +2,13 @@
 
 import json
 import re
+import resource
 import socket
 import subprocess
 from pathlib import Path
 from typing import Any
 
-from support import jdks
+from support import jdks, wire
 from support.access import make_certificate
 from support.collector import Collector
 from support.paths import CACHE, ROOT
@@ -135,3 +136,15 @@ class Broker:
         if done.returncode != 0:
             raise AssertionError(f"cannot read {topic}\n{done.stderr}")
         return [json.loads(line) for line in done.stdout.split("\n") if line]
+
+
+def limit_files(collector: Collector, size: int) -> None:
+    resource.prlimit(collector.process.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
+
+
+def fill_outbox(collector: Collector, record: dict[str, Any]) -> int:
+    """Lets no file pass 1 MiB, and posts until the outbox stays full. Returns how many it took."""
+    limit_files(collector, 1 << 20)
+    statuses = [wire.post(collector, wire.lines([record])).status for _ in range(30)]
+    assert statuses[-3:] == [503] * 3
+    return statuses.count(200)
