@@ -15,12 +15,39 @@
 #define PAUSE_NANOS (100 * JP_NANOS_PER_MILLI)
 #define VERSION_SIZE 24
 
+/*
+ * What a claim relies on, whatever the user's profile says. It must be deduplicated. It must also
+ * be one block, since the engine deduplicates blocks one by one, and would keep those of a longer,
+ * losing claim. A server refuses a setting that it does not know, so it gets only those it has.
+ */
+static const struct clickhouse_value claim_settings[] = {
+    {.name = "deduplicate_insert", .value = "enable"},
+    {.name = "insert_deduplicate", .value = "1"},
+    {.name = "async_insert", .value = "0"},
+    {.name = "input_format_parallel_parsing", .value = "0"},
+    {.name = "input_format_max_block_size_bytes", .value = "0"},
+    {.name = "input_format_max_block_wait_ms", .value = "0"},
+    {.name = "max_block_size", .value = "1000000"},
+    {.name = "max_insert_block_size", .value = "1000000"},
+    {.name = "max_insert_block_size_bytes", .value = "0"},
+    {.name = "min_insert_block_size_rows", .value = "1000000"},
+    {.name = "min_insert_block_size_bytes", .value = "1000000000"},
+};
+
+const struct clickhouse_value control_log_read_settings[] = {
+    {.name = "use_query_cache", .value = "0"},
+    {0},
+};
+
 struct commit {
     struct clickhouse *client;
     struct control_change *changes; /* Those with a result of 0 are still in it. */
     json_int_t id;
     int64_t version; /* The latest that is known to be taken. */
     bool kept;
+    /* The token, the server's share of claim_settings, and the end of the list. */
+    struct clickhouse_value settings[1 + JP_COUNT(claim_settings) + 1];
+    char token[VERSION_SIZE];
     struct jp_error error;
 };
 
@@ -59,6 +86,7 @@ static int catch_up(struct commit *self)
         .sql = "SELECT body FROM controls WHERE process = '' AND type = 'receipt'"
                " AND name > {after:String} ORDER BY name FORMAT TSVRaw",
         .parameters = (const struct clickhouse_value[]){{.name = "after", .value = after}, {0}},
+        .settings = control_log_read_settings,
     };
     JP_AUTO_BUFFER struct jp_buffer lines = {0};
     const int result = clickhouse_fetch(self->client, &statement, &lines, &self->error);
@@ -108,20 +136,38 @@ static void put_rows(struct commit *self, int64_t version, struct jp_buffer *out
     put_row(out, head_row, version);
 }
 
+/* Asks for each commit, since the server can be upgraded while the collector runs. */
+static int choose_settings(struct commit *self)
+{
+    const struct clickhouse_statement statement = {
+        .sql = "SELECT name FROM system.settings WHERE match(name, 'insert|block|parallel_parsing')"
+               " FORMAT TSVRaw",
+        .settings = control_log_read_settings,
+    };
+    JP_AUTO_BUFFER struct jp_buffer names = {0};
+    const int result = clickhouse_fetch(self->client, &statement, &names, &self->error);
+    if (result != 0)
+        return result;
+    bool is_known[JP_COUNT(claim_settings)] = {0};
+    for (char *rest = names.data; rest && *rest;) {
+        const char *name = jp_cut_line(&rest);
+        for (size_t i = 0; i < JP_COUNT(claim_settings); i++)
+            is_known[i] |= strcmp(name, claim_settings[i].name) == 0;
+    }
+    struct clickhouse_value *next = self->settings;
+    *next++ = (struct clickhouse_value){.name = "insert_deduplication_token", .value = self->token};
+    for (size_t i = 0; i < JP_COUNT(claim_settings); i++)
+        if (is_known[i])
+            *next++ = claim_settings[i];
+    return 0;
+}
+
 static int claim(struct commit *self, int64_t version, const struct jp_buffer *rows)
 {
-    char token[VERSION_SIZE];
-    name_version(token, version);
+    name_version(self->token, version);
     const struct clickhouse_statement statement = {
         .sql = "INSERT INTO controls FORMAT JSONEachRow",
-        .settings =
-            (const struct clickhouse_value[]){
-                {.name = "insert_deduplication_token", .value = token},
-                {.name = "insert_deduplicate", .value = "1"},
-                {.name = "async_insert", .value = "0"},
-                {.name = "input_format_parallel_parsing", .value = "0"}, /* One block, one part. */
-                {0},
-            },
+        .settings = self->settings,
         .body = rows->data,
         .body_size = rows->size,
     };
@@ -136,7 +182,9 @@ static int commit_all(struct commit *self)
 {
     if (getrandom(&self->id, sizeof self->id, 0) < 0)
         return jp_fail(&self->error, -EIO, "cannot choose an id: %s", strerror(errno));
-    int result = catch_up(self);
+    int result = choose_settings(self);
+    if (result == 0)
+        result = catch_up(self);
     for (int attempt = 0, in_vain = 0; result == 0 && !self->kept; attempt++) {
         if (attempt == MAX_ATTEMPTS)
             return -EAGAIN;

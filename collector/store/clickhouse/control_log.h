@@ -22,6 +22,9 @@ struct control_change {
     bool done;
 };
 
+/* For every SELECT on the table, since a cached answer would hide another collector's edit. */
+extern const struct clickhouse_value control_log_read_settings[];
+
 /* Starts as {0}. */
 struct control_log {
     pthread_mutex_t turn;

@@ -93,6 +93,7 @@ static int load(struct edit *self, const char *process_uuid, struct jp_error *er
                    "(process = {process:String} AND open) OR " IS_HEAD IN_ORDER
                             : SELECT_ROWS "(process != '' AND NOT removed) OR " IS_HEAD IN_ORDER,
         .parameters = process_uuid ? process : NULL,
+        .settings = control_log_read_settings,
     };
     JP_AUTO_BUFFER struct jp_buffer lines = {0};
     const int result = clickhouse_fetch(self->store->client, &statement, &lines, error);
