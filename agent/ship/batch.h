@@ -8,6 +8,9 @@
 /* A batch inflates to no more than this, unless it is a single larger record. */
 #define BATCH_MAX_TEXT ((size_t)4 << 20)
 
+/* A server may turn one kind of profile away and take the others, so each kind is a stream. */
+#define BATCH_STREAMS 16
+
 struct batch {
     char *body;
     size_t size;
@@ -17,10 +20,12 @@ struct batch {
     size_t records; /* Profiles included. */
     size_t profiles;
     bool introduces_process; /* Holds ProcessInfo, which is sent only once. */
+    unsigned stream;         /* Below BATCH_STREAMS. */
 
     /* The outbox's own. */
     uint64_t id;
     int64_t queued_ns;
+    unsigned rejections; /* Replies that asked for it to be sent again later. */
     bool too_large_to_spool;
     struct batch *prev;
     struct batch *next;

@@ -18,6 +18,7 @@ struct attempt {
     const _Atomic int64_t *deadline;
     char reason[384];      /* Set on failure. */
     int64_t retry_after_s; /* How long the destination asked to be left alone, or 0. */
+    bool others_may_pass;  /* The failure may concern only this batch, or its stream. */
 };
 
 #define attempt_explain(attempt, ...) \

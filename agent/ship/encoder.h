@@ -13,12 +13,21 @@ struct encoder {
     /* May be NULL. Called after each window's records, and before destroy(). */
     void (*flush)(struct encoder *encoder);
     void (*destroy)(struct encoder *encoder);
-    struct outbox *outbox; /* Set by the shipper. */
+    struct outbox *outbox;                   /* Set by the shipper. */
+    int64_t last_part_millis[BATCH_STREAMS]; /* Starts as zeros. */
 };
 
 /*
- * Queues a copy of one body, which stands for `records` records: all of them profiles, or none.
- * If `body->failed` is set, they are counted as lost.
+ * Queues a copy of one body, which stands for `records` records other than profiles, or for one
+ * part of a Profile record. If `body->failed` is set, they are counted as lost.
  */
-void encoder_submit(struct encoder *encoder, const struct jp_buffer *body, size_t records,
-                    bool are_profiles);
+void encoder_submit(struct encoder *encoder, const struct jp_buffer *body, size_t records);
+void encoder_submit_part(struct encoder *encoder, const struct jp_buffer *body,
+                         const json_t *profile);
+
+/*
+ * The start, in epoch milliseconds, to give the next part of a Profile record. Pyroscope takes
+ * profiles with equal labels in the same millisecond for copies, and keeps one. So each part is
+ * dated after the last of its kind, unless the clock has since been set far back.
+ */
+int64_t encoder_date_part(struct encoder *encoder, const json_t *profile);

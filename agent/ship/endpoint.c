@@ -52,6 +52,8 @@ static enum delivery post(struct destination *destination, const struct batch *b
         hide_value(&reply, *header);
     attempt_explain(attempt, "HTTP %ld%s", reply.status,
                     reply.status / 100 == 3 ? ", and redirects are not followed" : "");
+    /* Metrics keep their order, since backends refuse points that come after newer ones. */
+    attempt->others_may_pass = batch->profiles > 0;
     return endpoint->settings.judge(&reply, batch, attempt);
 }
 

@@ -48,8 +48,8 @@ static int64_t save_time(const struct keeper *keeper, const struct batch *batch)
     if (!batch)
         return NEVER;
     int64_t grace_ns = outbox->closing ? EXIT_GRACE_NS : GRACE_NS;
-    if (outbox->pause_ns > 0 || outbox->sender_done ||
-        outbox->deadline - batch->queued_ns < 2 * grace_ns)
+    if (outbox->pause_ns > 0 || outbox->streams[batch->stream].pause_ns > 0 ||
+        outbox->sender_done || outbox->deadline - batch->queued_ns < 2 * grace_ns)
         grace_ns = 0;
     return JP_MAX(batch->queued_ns + grace_ns, keeper->next_save);
 }
@@ -107,21 +107,36 @@ static int64_t load_time(const struct keeper *keeper)
     const struct outbox *outbox = keeper->outbox;
     if (outbox->loaded.batch || outbox->in_flight.claim || outbox->sender_done)
         return NEVER;
-    return JP_MAX(outbox->not_before, outbox->backlog ? 0 : keeper->next_look);
+    const int64_t next_look = JP_MIN(keeper->next_look, outbox_skipped_streams_due(outbox));
+    return JP_MAX(outbox->not_before, outbox->backlog ? 0 : next_look);
+}
+
+static unsigned paused_streams(const struct outbox *outbox)
+{
+    const int64_t now = jp_monotonic_nanos();
+    unsigned streams = 0;
+    for (int i = 0; i < BATCH_STREAMS; i++)
+        if (now < outbox->streams[i].not_before)
+            streams |= 1U << i;
+    return streams;
 }
 
 static void load(struct keeper *keeper)
 {
     struct outbox *outbox = keeper->outbox;
     struct parcel parcel = {0};
+    const unsigned paused = paused_streams(outbox);
+    unsigned skipped = 0;
     pthread_mutex_unlock(&outbox->lock);
-    parcel.batch = spool_load(outbox->spool, &parcel.claim);
+    parcel.batch = spool_load(outbox->spool, paused, &skipped, &parcel.claim);
     pthread_mutex_lock(&outbox->lock);
 
     if (parcel.batch)
         parcel.batch->id = outbox->next_id++;
     outbox->loaded = parcel;
-    outbox->backlog = outbox->has_kept = parcel.batch != NULL;
+    outbox->backlog = parcel.batch != NULL;
+    outbox->skipped_streams = skipped;
+    outbox->has_kept = parcel.batch || skipped;
     keeper->next_look = jp_monotonic_nanos() + LOOK_PAUSE_NS;
 }
 

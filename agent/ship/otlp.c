@@ -152,7 +152,7 @@ static void flush_metrics(struct encoder *encoder)
     json_auto_t *resource = describe_resource(self, self->last);
     JP_AUTO_BUFFER struct jp_buffer body = {0};
     jp_otlp_metrics_take(self->metrics, resource, &body);
-    encoder_submit(encoder, &body, self->records, false);
+    encoder_submit(encoder, &body, self->records);
     self->records = 0;
     keep(&self->last, NULL);
 }
@@ -168,9 +168,21 @@ static void add_metrics(struct otlp_encoder *self, const char *type, json_t *rec
         flush_metrics(&self->encoder);
 }
 
-static void submit_profile(const struct jp_buffer *body, void *encoder)
+static void add_profile(struct otlp_encoder *self, const json_t *record)
 {
-    encoder_submit(encoder, body, 1, true);
+    json_auto_t *resource = describe_resource(self, record);
+    struct jp_decoded_profile profile;
+    struct jp_error error;
+    const bool decoded = jp_profile_decode(record, &profile, &error) == 0;
+    if (!decoded)
+        encoder_submit_part(&self->encoder, &(struct jp_buffer){.failed = true}, record);
+    struct jp_otlp_parts parts = {.record = record, .profile = &profile, .resource = resource};
+    while (decoded && parts.next_sample < profile.sample_count) {
+        JP_AUTO_BUFFER struct jp_buffer body = {0};
+        jp_otlp_next_part(&parts, encoder_date_part(&self->encoder, record), &body);
+        encoder_submit_part(&self->encoder, &body, record);
+    }
+    jp_decoded_profile_free(&profile);
 }
 
 static void add(struct encoder *encoder, const char *type, json_t *record)
@@ -181,8 +193,7 @@ static void add(struct encoder *encoder, const char *type, json_t *record)
     } else if (self->metrics) {
         add_metrics(self, type, record);
     } else if (strcmp(type, "Profile") == 0) {
-        json_auto_t *resource = describe_resource(self, record);
-        jp_otlp_profile(record, resource, submit_profile, encoder);
+        add_profile(self, record);
     }
 }
 

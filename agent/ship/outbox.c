@@ -13,10 +13,14 @@
 #define LONGEST_RETRY_AFTER_S 300
 #define EXIT_PAUSE_NS (25 * JP_NANOS_PER_MILLI)
 #define START_DELAY_NS (200 * JP_NANOS_PER_MILLI)
+/* A paused stream that is not tried for this long has nothing left to send. */
+#define IDLE_STREAM_NS (60 * JP_NANOS_PER_SECOND)
 
-/* Enough to ride out a blip, while a destination that is plainly down does not delay exit. */
 enum {
-    EXIT_ATTEMPTS = 3
+    /* Enough to ride out a blip, while a destination that is plainly down does not delay exit. */
+    EXIT_ATTEMPTS = 3,
+    /* After this many, a stream or a batch no longer holds up the others. */
+    MAX_REJECTIONS = 3
 };
 
 static void report(struct outbox *outbox, enum delivery result, const char *reason)
@@ -38,13 +42,48 @@ static void report(struct outbox *outbox, enum delivery result, const char *reas
 }
 
 /* Doubles each time. The jitter keeps a fleet from coming back all at once. */
-static int64_t next_pause(struct outbox *outbox)
+static int64_t next_attempt(struct outbox *outbox, int64_t *pause_ns)
 {
-    outbox->pause_ns = JP_MIN(JP_MAX(outbox->pause_ns * 2, FIRST_PAUSE_NS), LONGEST_PAUSE_NS);
+    const int64_t now = jp_monotonic_nanos();
+    if (outbox->closing)
+        return now + EXIT_PAUSE_NS;
+    *pause_ns = JP_MIN(JP_MAX(*pause_ns * 2, FIRST_PAUSE_NS), LONGEST_PAUSE_NS);
     const int64_t asked_ns =
         JP_MIN(outbox->failure.retry_after_s, LONGEST_RETRY_AFTER_S) * JP_NANOS_PER_SECOND;
-    const int64_t least_ns = JP_MAX(outbox->pause_ns / 2, asked_ns);
-    return least_ns + least_ns / 1024 * (rand_r(&outbox->seed) % 1024);
+    const int64_t least_ns = JP_MAX(*pause_ns / 2, asked_ns);
+    return now + least_ns + least_ns / 1024 * (rand_r(&outbox->seed) % 1024);
+}
+
+/* Under the lock. Pauses the outbox or only the batch's stream; see struct stream. */
+static void back_off(struct outbox *outbox, struct batch *batch)
+{
+    struct stream *stream = &outbox->streams[batch->stream];
+    const bool rejected = outbox->failure.others_may_pass;
+    batch->rejections += rejected;
+    stream->rejections += rejected;
+    stream->exit_rejections += rejected && outbox->closing;
+    outbox->exit_failures += !rejected && outbox->closing;
+    if (!rejected || JP_MAX(stream->rejections, batch->rejections) < MAX_REJECTIONS) {
+        outbox->not_before = next_attempt(outbox, &outbox->pause_ns);
+        if (rejected)
+            stream->not_before = outbox->not_before;
+        return;
+    }
+    stream->pause_ns = JP_MAX(stream->pause_ns, outbox->pause_ns);
+    outbox->pause_ns = 0;
+    /* At exit a stream gets one more attempt than a batch, which falls to its next batch. */
+    stream->not_before = stream->exit_rejections > MAX_REJECTIONS
+                             ? INT64_MAX
+                             : next_attempt(outbox, &stream->pause_ns);
+}
+
+/* Under the lock. */
+static void end_pauses(struct outbox *outbox)
+{
+    const int64_t now = jp_monotonic_nanos();
+    outbox->not_before = 0;
+    for (int i = 0; i < BATCH_STREAMS; i++)
+        outbox->streams[i].not_before = JP_MIN(outbox->streams[i].not_before, now);
 }
 
 /* Under the lock. */
@@ -66,17 +105,16 @@ static void settle(struct outbox *outbox, enum delivery result)
     if (claim)
         return_claim(outbox, claim, result != DELIVERY_RETRY);
     if (result == DELIVERY_RETRY) {
+        back_off(outbox, batch);
         if (claim)
             batch_destroy(batch);
         else
             queue_put_back(&outbox->queue, batch);
-        outbox->exit_failures += outbox->closing;
-        outbox->not_before =
-            jp_monotonic_nanos() + (outbox->closing ? EXIT_PAUSE_NS : next_pause(outbox));
         return;
     }
 
     outbox->pause_ns = 0;
+    outbox->streams[batch->stream] = (struct stream){0};
     if (result == DELIVERY_DONE) {
         batch_destroy(batch);
     } else if (result == DELIVERY_TOO_LARGE && batch->lean_body) {
@@ -87,40 +125,99 @@ static void settle(struct outbox *outbox, enum delivery result)
     }
 }
 
-/* Under the lock. Waits until a batch may be sent; false if there will be none. */
-static bool await_batch(struct outbox *outbox)
+int64_t outbox_skipped_streams_due(const struct outbox *outbox)
 {
-    for (;;) {
-        const int64_t now = jp_monotonic_nanos();
-        const bool ready = outbox->queue.head || outbox->loaded.batch;
-        if (outbox->closing && (!(ready || outbox->backlog) ||
-                                outbox->exit_failures >= EXIT_ATTEMPTS || now >= outbox->deadline))
-            return false;
-        if (!ready)
-            pthread_cond_wait(&outbox->changed, &outbox->lock);
-        else if (now < outbox->not_before)
-            wait_until(&outbox->changed, &outbox->lock, outbox->not_before);
-        else
-            return true;
-    }
+    int64_t due = INT64_MAX;
+    for (int i = 0; i < BATCH_STREAMS; i++)
+        if (outbox->skipped_streams & 1U << i)
+            due = JP_MIN(due, outbox->streams[i].not_before);
+    return due;
 }
 
 /*
- * Entered and left under the lock. The keeper loads a batch only when the last has been sent, so
- * fresh batches get their turn while a backlog drains.
+ * Under the lock. The oldest of the least rejected batches whose streams are not paused, or NULL.
+ * Lowers `wake` to the end of each pause that holds a batch back.
  */
-static void send_next(struct outbox *outbox)
+static struct batch *choose_queued(const struct outbox *outbox, int64_t now, int64_t *wake)
 {
-    outbox->in_flight = outbox->loaded;
+    struct batch *chosen = NULL;
+    for (struct batch *batch = outbox->queue.head; batch; batch = batch->next) {
+        const int64_t not_before = outbox->streams[batch->stream].not_before;
+        if (now < not_before)
+            *wake = JP_MIN(*wake, not_before);
+        else if (batch->rejections < MAX_REJECTIONS)
+            return batch;
+        else if (!chosen || batch->rejections < chosen->rejections)
+            chosen = batch;
+    }
+    return chosen;
+}
+
+/* Under the lock. Makes room for another stream's file. */
+static void unload_if_paused(struct outbox *outbox, int64_t now)
+{
+    const struct parcel loaded = outbox->loaded;
+    if (!loaded.batch || now >= outbox->streams[loaded.batch->stream].not_before)
+        return;
     outbox->loaded = (struct parcel){0};
-    if (!outbox->in_flight.batch)
-        outbox->in_flight.batch = queue_pop(&outbox->queue);
-    const struct batch *batch = outbox->in_flight.batch;
+    batch_destroy(loaded.batch);
+    return_claim(outbox, loaded.claim, false);
+    pthread_cond_broadcast(&outbox->changed);
+}
+
+/*
+ * Under the lock. Waits until a batch may be sent, and returns it; NULL if there will be none. The
+ * keeper loads a batch only when the last has been sent, so fresh batches get their turn while a
+ * backlog drains.
+ */
+static struct batch *await_batch(struct outbox *outbox)
+{
+    for (;;) {
+        const int64_t now = jp_monotonic_nanos();
+        unload_if_paused(outbox, now);
+        int64_t wake = INT64_MAX;
+        struct batch *next =
+            outbox->loaded.batch ? outbox->loaded.batch : choose_queued(outbox, now, &wake);
+        const bool has_work = next || wake != INT64_MAX || outbox->backlog ||
+                              outbox_skipped_streams_due(outbox) != INT64_MAX;
+        if (outbox->closing &&
+            (!has_work || outbox->exit_failures >= EXIT_ATTEMPTS || now >= outbox->deadline))
+            return NULL;
+        if (next && now >= outbox->not_before)
+            return next;
+        wait_until(&outbox->changed, &outbox->lock, next ? outbox->not_before : wake);
+    }
+}
+
+/* Under the lock. Whether the server still rejects something other than the batch in flight. */
+static bool has_other_rejections(const struct outbox *outbox)
+{
+    const int64_t now = jp_monotonic_nanos();
+    for (unsigned i = 0; i < BATCH_STREAMS; i++)
+        if (i != outbox->in_flight.batch->stream && outbox->streams[i].rejections > 0 &&
+            now - IDLE_STREAM_NS < outbox->streams[i].not_before)
+            return true;
+    for (const struct batch *batch = outbox->queue.head; batch; batch = batch->next)
+        if (batch->rejections >= MAX_REJECTIONS)
+            return true;
+    return false;
+}
+
+/* Entered and left under the lock. */
+static void send_batch(struct outbox *outbox, struct batch *batch)
+{
+    if (batch == outbox->loaded.batch) {
+        outbox->in_flight = outbox->loaded;
+        outbox->loaded = (struct parcel){0};
+    } else {
+        outbox->in_flight = (struct parcel){.batch = queue_take(&outbox->queue, batch)};
+    }
+    const bool may_recover = !outbox->failing || !has_other_rejections(outbox);
     pthread_mutex_unlock(&outbox->lock);
 
     struct attempt attempt = {.deadline = &outbox->deadline};
     const enum delivery result = outbox->destination->send(outbox->destination, batch, &attempt);
-    if (result == DELIVERY_DONE || jp_monotonic_nanos() < outbox->deadline)
+    if (result == DELIVERY_DONE ? may_recover : jp_monotonic_nanos() < outbox->deadline)
         report(outbox, result, attempt.reason);
 
     pthread_mutex_lock(&outbox->lock);
@@ -191,8 +288,8 @@ static void send_all(struct outbox *outbox)
     pthread_t keeper;
     const bool spools =
         outbox->spool && outbox->destination == wanted && start_keeper(outbox, &keeper);
-    while (await_batch(outbox))
-        send_next(outbox);
+    for (struct batch *batch; (batch = await_batch(outbox));)
+        send_batch(outbox, batch);
     if (spools)
         await_keeper(outbox, keeper);
 }
@@ -304,7 +401,7 @@ void outbox_close(struct outbox *outbox, int64_t deadline)
     pthread_mutex_lock(&outbox->lock);
     outbox->closing = true;
     outbox->deadline = deadline;
-    outbox->not_before = 0;
+    end_pauses(outbox);
     pthread_cond_broadcast(&outbox->changed);
     pthread_mutex_unlock(&outbox->lock);
 }
@@ -327,7 +424,7 @@ void outbox_wait(struct outbox *outbox)
 void outbox_await_delivery(struct outbox *outbox, int64_t deadline)
 {
     pthread_mutex_lock(&outbox->lock);
-    outbox->not_before = 0;
+    end_pauses(outbox);
     outbox->failure = (struct attempt){0};
     pthread_cond_broadcast(&outbox->changed);
     while ((records_only_in_memory(outbox) > 0 || has_spooled_records(outbox)) &&

@@ -64,7 +64,10 @@ void queue_push(struct queue *queue, struct batch *batch)
 
 void queue_put_back(struct queue *queue, struct batch *batch)
 {
-    insert(queue, NULL, batch, queue->head);
+    struct batch *next = queue->head;
+    while (next && next->id < batch->id)
+        next = next->next;
+    insert(queue, next ? next->prev : queue->tail, batch, next);
     enforce_limit(queue);
 }
 

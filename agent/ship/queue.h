@@ -17,7 +17,7 @@ struct queue {
  * the oldest batches, and last of all the one that introduces the process.
  */
 void queue_push(struct queue *queue, struct batch *batch);
-void queue_put_back(struct queue *queue, struct batch *batch);
+void queue_put_back(struct queue *queue, struct batch *batch); /* In the order of the ids. */
 
 /* NULL if the queue is empty. */
 struct batch *queue_pop(struct queue *queue);

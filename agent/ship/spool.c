@@ -104,7 +104,7 @@ static int save_in(int folder, const struct spool *spool, const struct batch *ba
     struct spool_name name;
     (void)snprintf(name.text, sizeof(name.text), "%013" PRIu64 "-%s-%08" PRIx32 "-%s" SPOOL_SUFFIX,
                    (uint64_t)jp_epoch_millis() % UINT64_C(10000000000000), spool->writer,
-                   next_serial++, spool->destination);
+                   next_serial++ * BATCH_STREAMS + batch->stream, spool->destination);
     int error = spool_cap_reserve(folder, ledger, spool->cap, spool_file_size(batch));
     if (!error)
         error = folder_add(folder, &name, batch, claim);
@@ -137,32 +137,47 @@ void spool_rewind(struct spool *spool)
     spool->visited = 0;
 }
 
-static void begin_round(int folder, struct spool *spool)
+static unsigned stream_of(const char *name)
 {
+    return (unsigned)strtoul(name + SPOOL_STREAM_AT, NULL, 16) % BATCH_STREAMS;
+}
+
+/* Returns the paused streams that have files. */
+static unsigned begin_round(int folder, struct spool *spool, unsigned paused)
+{
+    unsigned skipped = 0;
     spool_rewind(spool);
     JP_AUTO_BUFFER struct jp_buffer names = {0};
     folder_list(folder, &names);
     for (int own = 1; own >= 0; own--) {
         for (size_t at = 0; at < names.size; at += SPOOL_NAME_SIZE) {
             const char *name = names.data + at;
-            if (spool->round.size / SPOOL_NAME_SIZE < MAX_ROUND &&
-                memcmp(name + SPOOL_DESTINATION_AT, spool->destination, KEY_DIGITS) == 0 &&
-                (memcmp(name + SPOOL_WRITER_AT, spool->writer, KEY_DIGITS) == 0) == own)
+            if (memcmp(name + SPOOL_DESTINATION_AT, spool->destination, KEY_DIGITS) != 0 ||
+                (memcmp(name + SPOOL_WRITER_AT, spool->writer, KEY_DIGITS) == 0) != own)
+                continue;
+            if (paused & 1U << stream_of(name))
+                skipped |= 1U << stream_of(name);
+            else if (spool->round.size / SPOOL_NAME_SIZE < MAX_ROUND)
                 jp_buffer_append(&spool->round, name, SPOOL_NAME_SIZE);
         }
     }
+    return skipped;
 }
 
-static struct batch *continue_round(int folder, struct spool *spool, struct claim **out)
+static struct batch *continue_round(int folder, struct spool *spool, unsigned paused,
+                                    struct claim **out)
 {
     const struct spool_name *names = (const struct spool_name *)spool->round.data;
     while (spool->visited < spool->round.size / sizeof(*names)) {
-        struct claim *claim = folder_claim(folder, &names[spool->visited++]);
+        const struct spool_name *name = &names[spool->visited++];
+        const unsigned stream = stream_of(name->text);
+        struct claim *claim = paused & 1U << stream ? NULL : folder_claim(folder, name);
         if (!claim)
             continue;
         struct batch *batch = NULL;
         const int error = spool_file_read(claim->fd, &batch);
         if (!error) {
+            batch->stream = stream;
             *out = claim;
             return batch;
         }
@@ -173,7 +188,8 @@ static struct batch *continue_round(int folder, struct spool *spool, struct clai
     return NULL;
 }
 
-struct batch *spool_load(struct spool *spool, struct claim **claim)
+struct batch *spool_load(struct spool *spool, unsigned paused, unsigned *skipped,
+                         struct claim **claim)
 {
     /* Else a file that cannot be removed would be sent over and over without a pause. */
     if (spool->removal_failed) {
@@ -186,10 +202,10 @@ struct batch *spool_load(struct spool *spool, struct claim **claim)
     const int folder = folder_open(spool->path, true);
     struct batch *batch = NULL;
     if (folder >= 0) {
-        batch = continue_round(folder, spool, claim);
+        batch = continue_round(folder, spool, paused, claim);
         if (!batch) {
-            begin_round(folder, spool);
-            batch = continue_round(folder, spool, claim);
+            *skipped = begin_round(folder, spool, paused);
+            batch = continue_round(folder, spool, paused, claim);
         }
         close(folder);
     }

@@ -19,9 +19,11 @@ int spool_save(struct spool *spool, const struct batch *batch, struct claim **cl
 
 /*
  * Claims and reads the next batch, or returns NULL if there is none to be had. It goes round the
- * files, this process's first, so that one which keeps failing does not block the others.
+ * files, this process's first, so that one which keeps failing does not block the others. It
+ * passes over the streams with a bit in `paused`. With NULL, `skipped` has those that have files.
  */
-struct batch *spool_load(struct spool *spool, struct claim **claim);
+struct batch *spool_load(struct spool *spool, unsigned paused, unsigned *skipped,
+                         struct claim **claim);
 /* Has the next spool_load() begin a new round. */
 void spool_rewind(struct spool *spool);
 

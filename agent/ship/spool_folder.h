@@ -10,9 +10,13 @@
 
 #include "ship/batch.h"
 
-/* MILLIS has 13 decimal digits; WRITER, SERIAL and DESTINATION have 16, 8 and 16 hex digits. */
+/*
+ * MILLIS has 13 decimal digits; WRITER, SERIAL and DESTINATION have 16, 8 and 16 hex digits. The
+ * last digit of SERIAL is the batch's stream. Older agents put any digit there, which is harmless.
+ */
 enum {
     SPOOL_WRITER_AT = 14,
+    SPOOL_STREAM_AT = 38,
     SPOOL_DESTINATION_AT = 40,
     SPOOL_SUFFIX_AT = 56,
     SPOOL_NAME_SIZE = 60

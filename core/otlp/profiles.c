@@ -1,10 +1,21 @@
 /* A table's entry is written when it is first used, so a request holds none that it does not need.
  */
+#include "jvmpulse/clock.h"
 #include "jvmpulse/intern.h"
-#include "jvmpulse/profile_decode.h"
 #include "wire.h"
 
 #include <string.h>
+
+/*
+ * Pyroscope converts a request to pprof, and its rate limiter never lets more than 2 MiB of that
+ * through. pprof has no tables of stacks or labels, so each sample counts here with its own copy of
+ * both. A part ends at half the limit, which leaves room for pprof's ids and for the last stack.
+ */
+enum {
+    MAX_SAMPLES = 16000,
+    FULL_BYTES = 1 << 20,
+    PPROF_LABEL_BYTES = 10
+};
 
 /* Pyroscope names a profile after its period's type. */
 static const struct measure {
@@ -30,6 +41,7 @@ struct pair {
 struct node_entries {
     int32_t location;
     int32_t stack;
+    uint32_t stack_bytes;
 };
 
 /* One request. */
@@ -45,6 +57,7 @@ struct encoder {
     struct node_entries *nodes;
     int32_t *scratch; /* For one stack. */
     struct jp_buffer sample_labels;
+    size_t repeated_bytes; /* What pprof would spell out again in samples. */
 };
 
 #define PUT_ENTRY(encoder, table, entry)                     \
@@ -130,6 +143,7 @@ static int32_t location_index(struct encoder *encoder, const struct jp_profile_n
 
 static int32_t stack_index(struct encoder *encoder, uint32_t leaf)
 {
+    encoder->repeated_bytes += encoder->nodes[leaf].stack_bytes;
     if (leaf == JP_PROFILE_ROOT || encoder->nodes[leaf].stack != 0)
         return encoder->nodes[leaf].stack;
     JpOtlp__Stack stack = JP_OTLP__STACK__INIT;
@@ -140,6 +154,7 @@ static int32_t stack_index(struct encoder *encoder, uint32_t leaf)
         stack.locations[stack.n_locations++] = encoder->nodes[at].location;
     }
     PUT_ENTRY(encoder, stack, &stack);
+    encoder->nodes[leaf].stack_bytes = (uint32_t)protobuf_c_message_get_packed_size(&stack.base);
     encoder->nodes[leaf].stack = ++encoder->stack_count;
     return encoder->stack_count;
 }
@@ -159,6 +174,7 @@ static void put_sample(struct encoder *encoder, const struct jp_profile_sample *
     sample.stack = stack_index(encoder, from->node);
     sample.n_labels = encoder->sample_labels.size / sizeof(int32_t);
     sample.labels = (int32_t *)encoder->sample_labels.data;
+    encoder->repeated_bytes += sample.n_labels * PPROF_LABEL_BYTES;
     sample.n_values = 1;
     sample.values = (int64_t[]){(int64_t)from->weight};
     JpOtlp__Samples part = JP_OTLP__SAMPLES__INIT;
@@ -169,7 +185,13 @@ static void put_sample(struct encoder *encoder, const struct jp_profile_sample *
 static void put_empty_entries(struct encoder *encoder)
 {
     JpOtlp__Dictionary entries = JP_OTLP__DICTIONARY__INIT;
-    entries.mapping = entries.link = &(JpOtlp__Empty)JP_OTLP__EMPTY__INIT;
+    /* Some decoders insist on the ids' lengths, so the protocol asks for zeros here. */
+    uint8_t zeros[16] = {0};
+    JpOtlp__Link link = JP_OTLP__LINK__INIT;
+    link.trace_id = (ProtobufCBinaryData){16, zeros};
+    link.span_id = (ProtobufCBinaryData){8, zeros};
+    entries.link = &link;
+    entries.mapping = &(JpOtlp__Empty)JP_OTLP__EMPTY__INIT;
     entries.location = &(JpOtlp__Location)JP_OTLP__LOCATION__INIT;
     entries.function = &(JpOtlp__Function)JP_OTLP__FUNCTION__INIT;
     entries.text = (char *)"";
@@ -186,7 +208,8 @@ static JpOtlp__Measure make_measure(struct encoder *encoder, const char *type, c
     return measure;
 }
 
-static void put_header(struct encoder *encoder, const json_t *record, const struct measure *names)
+static void put_header(struct encoder *encoder, const json_t *record, const struct measure *names,
+                       int64_t start_millis)
 {
     JpOtlp__Measure sample_type = make_measure(encoder, names->type, names->unit);
     JpOtlp__Measure period_type = make_measure(encoder, names->period_type, names->period_unit);
@@ -195,7 +218,7 @@ static void put_header(struct encoder *encoder, const json_t *record, const stru
     const bool has_period = strcmp(names->unit, names->period_unit) == 0;
     JpOtlp__Profile header = JP_OTLP__PROFILE__INIT;
     header.sample_type = &sample_type;
-    header.start_nanos = jp_otlp_nanos(record, "startMillis");
+    header.start_nanos = (uint64_t)JP_MAX(start_millis, 0) * JP_NANOS_PER_MILLI;
     header.duration_nanos =
         JP_MAX(jp_otlp_nanos(record, "endMillis"), header.start_nanos) - header.start_nanos;
     header.period_type = &period_type;
@@ -232,16 +255,21 @@ static const struct measure *find_measure(const char *kind)
     return NULL;
 }
 
-/* Makes a request of the samples from `next` on, and returns the first that is left. */
-static size_t encode_part(const json_t *record, const struct jp_decoded_profile *profile,
-                          size_t next, json_t *resource, struct jp_buffer *out)
+static bool is_full(const struct encoder *encoder)
 {
-    const struct measure *names = find_measure(jp_field_text(record, "kind"));
+    return encoder->dictionary.size + encoder->message.size + encoder->repeated_bytes >= FULL_BYTES;
+}
+
+void jp_otlp_next_part(struct jp_otlp_parts *parts, int64_t start_millis, struct jp_buffer *out)
+{
+    const struct jp_decoded_profile *profile = parts->profile;
+    const struct measure *names = find_measure(jp_field_text(parts->record, "kind"));
     JP_AUTO_FREE struct node_entries *nodes = calloc(profile->node_count, sizeof(*nodes));
     JP_AUTO_FREE int32_t *scratch = calloc(profile->node_count, sizeof(*scratch));
     if (!names || !nodes || !scratch) {
         out->failed = true;
-        return profile->sample_count;
+        parts->next_sample = profile->sample_count;
+        return;
     }
     struct encoder encoder = {
         .profile = profile,
@@ -251,28 +279,10 @@ static size_t encode_part(const json_t *record, const struct jp_decoded_profile 
         .scratch = scratch,
     };
     put_empty_entries(&encoder);
-    put_header(&encoder, record, names);
+    put_header(&encoder, parts->record, names, start_millis);
+    const size_t end = JP_MIN(parts->next_sample + MAX_SAMPLES, profile->sample_count);
     do
-        put_sample(&encoder, &profile->samples[next++]);
-    while (next < profile->sample_count &&
-           encoder.dictionary.size + encoder.message.size < JP_OTLP_REQUEST_BYTES);
-    finish(&encoder, resource, out);
-    return next;
-}
-
-void jp_otlp_profile(const json_t *record, json_t *resource,
-                     void (*take)(const struct jp_buffer *body, void *context), void *context)
-{
-    struct jp_decoded_profile profile = {0};
-    struct jp_error error;
-    if (jp_profile_decode(record, &profile, &error) != 0) {
-        take(&(struct jp_buffer){.failed = true}, context);
-        profile.sample_count = 0;
-    }
-    for (size_t next = 0; next < profile.sample_count;) {
-        JP_AUTO_BUFFER struct jp_buffer body = {0};
-        next = encode_part(record, &profile, next, resource, &body);
-        take(&body, context);
-    }
-    jp_decoded_profile_free(&profile);
+        put_sample(&encoder, &profile->samples[parts->next_sample++]);
+    while (parts->next_sample < end && !is_full(&encoder));
+    finish(&encoder, parts->resource, out);
 }

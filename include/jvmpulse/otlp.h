@@ -2,10 +2,11 @@
 #pragma once
 
 #include "jvmpulse/buffer.h"
+#include "jvmpulse/profile_decode.h"
 
 #include <jansson.h>
 
-/* Past about this many bytes before gzip, what remains goes in another request. */
+/* Past about this many bytes before gzip, the remaining metrics go in another request. */
 #define JP_OTLP_REQUEST_BYTES ((size_t)2 << 20)
 
 /*
@@ -36,9 +37,16 @@ size_t jp_otlp_metrics_bytes(const struct jp_otlp_metrics *metrics);
 /* Appends the request, or sets `out->failed`, and leaves `metrics` empty. */
 void jp_otlp_metrics_take(struct jp_otlp_metrics *metrics, json_t *resource, struct jp_buffer *out);
 
-/* Calls `take` for each request that a Profile record makes. A body may have `failed` set. */
-void jp_otlp_profile(const json_t *record, json_t *resource,
-                     void (*take)(const struct jp_buffer *body, void *context), void *context);
+/* One Profile record, on its way into requests that each stay within Pyroscope's default limits. */
+struct jp_otlp_parts {
+    const json_t *record;
+    const struct jp_decoded_profile *profile;
+    json_t *resource;
+    size_t next_sample; /* Starts as 0. No part is left once it is the profile's sample_count. */
+};
+
+/* Appends the next request, or sets `out->failed`. The part ends when the record does. */
+void jp_otlp_next_part(struct jp_otlp_parts *parts, int64_t start_millis, struct jp_buffer *out);
 
 /* What a reply says. It is all zeros if the body cannot be read. */
 struct jp_otlp_reply {

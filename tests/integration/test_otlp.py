@@ -8,6 +8,7 @@ import pytest
 from support.collector import jvmpulse
 from support.jvm import read_records
 from support.otlp import METRICS, PROFILES, Gate, OtlpReceiver, Reply
+from support.pyroscope import BURST_BYTES, MAX_SAMPLES
 from support.waiting import wait_until
 
 # JDK 8 gives no stacks for allocations.
@@ -247,13 +248,48 @@ def test_method_durations_are_exact_histograms(java, receiver):
         }
 
 
-def test_a_large_profile_is_split_and_loses_nothing(java, receiver):
-    options = f"otlp={receiver.url},file=out.jsonl,alloc=1k,interval=1h,memory=256m,{PATIENT}"
-    result = java.run("ManyStacks", 2500, 900, options=options, jvm_flags=["-Xint"])
-    assert len(receiver.requests("profiles")) > len(
-        read_records(result.cwd / "out.jsonl", "Profile")
+def bytes_as_pprof(profile, dictionary):
+    """At least what Pyroscope's conversion gives, in which each sample spells out its stack."""
+    stacks = [
+        sum(1 + (i > 127) + (i > 16383) for i in stack.get("locationIndices", []))
+        for stack in dictionary.tables["stack"]
+    ]
+    tables = 24 * sum(len(dictionary.tables[name]) for name in ("location", "function"))
+    return (
+        tables
+        + sum(len(text.encode()) + 4 for text in dictionary.texts)
+        + sum(
+            stacks[sample["stackIndex"]] + 18 + 10 * len(sample["attributeIndices"])
+            for sample in profile["samples"]
+        )
     )
-    assert receiver.samples() == samples_in(result.cwd / "out.jsonl")
+
+
+@pytest.mark.parametrize(
+    "workload",
+    [("ManyStacks", 2500, 900), ("ManyStacks", 17_000, 0), ("SharedStacks", 60, 50, 900)],
+    ids=["bytes", "samples", "repeated-stacks"],
+)
+def test_a_large_profile_is_split_within_pyroscopes_limits(java, receiver, workload):
+    options = f"otlp={receiver.url},file=out.jsonl,cpu=off,wall=off,lock=off,alloc=1k,{PATIENT}"
+    options += ",interval=1h,method_window=1h,memory=256m"
+    result = java.run(*workload, options=options, jvm_flags=["-Xint"])
+    expected = samples_in(result.cwd / "out.jsonl")
+    parts = receiver.profiles()
+    sizes = [bytes_as_pprof(*part) for part in parts]
+    counts = [len(profile["samples"]) for profile, _ in parts]
+    assert max(sizes) <= BURST_BYTES
+    assert max(counts) <= MAX_SAMPLES
+    assert sum(sizes) > BURST_BYTES or sum(counts) > MAX_SAMPLES
+
+    windows = {(start, end) for _, start, end, *_ in expected}
+    starts = [int(profile["timeUnixNano"]) // 10**6 for profile, _ in parts]
+    assert len(set(starts)) == len(starts)
+    received = Counter()
+    for (kind, start, end, *rest), weight in receiver.samples().items():
+        (window,) = [w for w in windows if w[1] == end and 0 <= start - w[0] < len(parts)]
+        received[(kind, *window, *rest)] += weight
+    assert received == expected
 
 
 def test_a_receiver_without_profiles_gets_each_metric_once(java, tmp_path):

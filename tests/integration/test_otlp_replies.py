@@ -1,5 +1,6 @@
 """How the agent takes an OTLP receiver's replies, and what it does with headers."""
 
+import gzip
 import json
 
 import pytest
@@ -7,6 +8,7 @@ import pytest
 from support.access import make_certificate
 from support.jvm import read_records
 from support.otlp import METRICS, PROFILES, Gate, Reply
+from support.pyroscope import message_fields
 from support.receiver import Receiver
 from support.waiting import wait_until
 
@@ -81,6 +83,31 @@ def test_throttled_profiles_do_not_hold_up_metrics(java, gate):
     assert len(gate.knocks[PROFILES]) == 1
     assert "otlp" not in last_status(jvm)["off"]
     assert f"records not delivered to {gate.url}{PROFILES}" in jvm.wait().stderr
+
+
+def dictionary_of(knock):
+    return message_fields(message_fields(gzip.decompress(knock.body))[2][0])
+
+
+class CpuThrottle(Gate):
+    def answer(self, path, knock):
+        reply = super().answer(path, knock)
+        return Reply(429) if path == PROFILES and b"cpu" in dictionary_of(knock)[5] else reply
+
+
+def test_a_throttled_kind_holds_up_no_other(java):
+    with CpuThrottle() as gate:
+        options = f"otlp={gate.url},cpu=1ms,{OFTEN}"
+        jvm = java.start("Attached", options=options)
+        jvm.order("work")
+        records = read_records(jvm.wait().cwd / "out.jsonl", "Profile")
+    kinds = [record["kind"] for record in records if record["samples"]]
+    taken = [knock for knock in gate.knocks[PROFILES] if b"cpu" not in dictionary_of(knock)[5]]
+    assert kinds.count("cpu") > 0
+    assert len(taken) == len(kinds) - kinds.count("cpu")
+    # The receiver's own decoder does not tell ids of zeros from missing ones.
+    for knock in taken:
+        assert dictionary_of(knock)[4] == [field(1, bytes(16)) + field(2, bytes(8))]
 
 
 def test_credentials_go_only_where_they_belong(java, tmp_path):

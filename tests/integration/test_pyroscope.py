@@ -2,6 +2,8 @@
 
 import base64
 import itertools
+import math
+import time
 from collections import Counter
 from types import SimpleNamespace
 
@@ -240,3 +242,71 @@ def test_a_later_jvm_sends_the_spool_only_to_the_same_tenant(java, server, tmp_p
     } == {"a"}
     expected = sum((recorded(folder, "alloc") for folder in folders), Counter())
     assert without_labels(pushed(server, "alloc", tmp_path)) == without_labels(expected)
+
+
+def count_recorded(folder, kind):
+    records = read_records(folder / "out", "Profile")
+    return sum(1 for r in records if r["kind"] == kind and r["samples"])
+
+
+def count_pushed(server, kind):
+    return sum(push.type_ids == TYPE_IDS[kind] for push in server.pushes)
+
+
+@pytest.mark.parametrize("spool", ["", ",spool=spool"], ids=["memory", "spool"])
+def test_a_throttled_type_holds_up_no_other_and_follows_later(java, server, spool):
+    attempts = []
+
+    def throttle_wall(push):
+        if push.type_ids != TYPE_IDS["wall"]:
+            return 200
+        attempts.append(push)
+        return 429
+
+    server.status_of = throttle_wall
+    began = time.monotonic()
+    jvm = java.start("Attached", options=to(server, f"cpu=1ms,wall=10ms,interval=50ms{spool}"))
+    jvm.wait_for_output("ready")
+    wait_until(lambda: len(attempts) >= 3, "the throttle")
+    before = count_pushed(server, "cpu")
+    jvm.order("work")
+    wait_until(lambda: count_pushed(server, "cpu") >= before + 2, "later CPU profiles")
+    # The shortest pauses are 0.125 s, 0.25 s, 0.5 s and so on, from the third attempt at latest.
+    assert len(attempts) <= 3 + math.log2(1 + (time.monotonic() - began) / 0.125)
+    assert "again" not in jvm.stderr
+
+    server.status_of = lambda _: 200
+    result = jvm.wait()
+    for kind in ("cpu", "wall"):
+        assert count_pushed(server, kind) == count_recorded(jvm.cwd, kind)
+    failure, recovery = result.stderr.splitlines()
+    assert ("HTTP 429" in failure, recovery.endswith("again")) == (True, True)
+
+
+@pytest.mark.parametrize(
+    "spool", ["", pytest.param(",spool=spool", marks=pytest.mark.all_only)], ids=["memory", "spool"]
+)
+def test_at_exit_the_other_types_leave_although_one_is_throttled(java, server, spool):
+    server.status_of = lambda push: 429 if push.type_ids == TYPE_IDS["cpu"] else 200
+    result = java.run("EveryKind", options=to(server, f"interval=1h,method_window=1h{spool}"))
+    assert {push.type_ids for push in server.pushes} == {
+        TYPE_IDS[kind] for kind in ("wall", "lock", "alloc")
+    }
+    assert [status for _, _, status in server.requests].count(429) == 4
+    assert len(list(result.cwd.glob("spool/*/*.v1"))) == (1 if spool else 0)
+    assert ("in the spool" if spool else "1 records not delivered") in result.stderr
+
+
+def test_a_part_that_always_fails_holds_up_no_later_one_of_its_type(java, server):
+    seen = []
+
+    def fail_the_first(push):
+        seen.append(push.millis)
+        return 500 if push.millis == seen[0] else 200
+
+    server.status_of = fail_the_first
+    jvm = java.start("Exits", "return", options=to(server, ONLY_WALL))
+    wait_until(lambda: len(server.pushes) > 3, "the later windows")
+    failure, at_exit = jvm.wait().stderr.splitlines()
+    assert ("HTTP 500" in failure, "1 records not delivered" in at_exit) == (True, True)
+    assert len(server.pushes) == count_recorded(jvm.cwd, "wall") - 1

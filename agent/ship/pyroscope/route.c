@@ -13,7 +13,6 @@
 #define UNTIMELY "is outside of ingestion window"
 
 enum {
-    MAX_SHIFT_MILLIS = 60000,
     QUOTED_BYTES = 240
 };
 
@@ -36,7 +35,6 @@ static const struct kind {
 struct pyroscope {
     struct encoder encoder;
     bool labels_samples;
-    int64_t last_millis[JP_COUNT(kinds)]; /* The time of each kind's last part. */
 };
 
 static void write_request(json_t *labels, const struct jp_buffer *pprof, struct jp_buffer *out)
@@ -69,17 +67,6 @@ static void write_request(json_t *labels, const struct jp_buffer *pprof, struct 
         jp_push__request__pack(&request, (uint8_t *)out->data);
 }
 
-/*
- * Pyroscope takes profiles with equal labels in the same millisecond for copies, and keeps one.
- * So each part is dated after the last, unless the clock has since been set far back.
- */
-static int64_t date_part(int64_t *last, int64_t start_millis)
-{
-    const bool is_taken = *last >= start_millis && *last - start_millis < MAX_SHIFT_MILLIS;
-    *last = is_taken ? *last + 1 : start_millis;
-    return *last;
-}
-
 /* False when memory runs out. */
 static bool submit_parts(struct pyroscope *pyroscope, const struct kind *kind, const json_t *record,
                          const struct jp_decoded_profile *profile)
@@ -89,14 +76,13 @@ static bool submit_parts(struct pyroscope *pyroscope, const struct kind *kind, c
         return false;
     struct parts parts = {profile, &kind->types, .labels_samples = pyroscope->labels_samples};
     while (parts.next_sample < profile->sample_count) {
-        const int64_t start = date_part(&pyroscope->last_millis[kind - kinds],
-                                        jp_field_integer(record, "startMillis"));
+        const int64_t start = encoder_date_part(&pyroscope->encoder, record);
         JP_AUTO_BUFFER struct jp_buffer pprof = {0};
         if (pyroscope_next_part(&parts, start, jp_field_integer(record, "endMillis"), &pprof) != 0)
             return false;
         JP_AUTO_BUFFER struct jp_buffer body = {0};
         write_request(labels, &pprof, &body);
-        encoder_submit(&pyroscope->encoder, &body, 1, true);
+        encoder_submit_part(&pyroscope->encoder, &body, record);
     }
     return true;
 }
@@ -118,7 +104,7 @@ static void add(struct encoder *encoder, const char *type, json_t *record)
     struct jp_error error;
     if (jp_profile_decode(record, &profile, &error) != 0 || !kind ||
         !submit_parts((struct pyroscope *)encoder, kind, record, &profile))
-        encoder_submit(encoder, &(struct jp_buffer){.failed = true}, 1, true);
+        encoder_submit_part(encoder, &(struct jp_buffer){.failed = true}, record);
     jp_decoded_profile_free(&profile);
 }
 

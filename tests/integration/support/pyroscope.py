@@ -5,6 +5,7 @@ import json
 import re
 import time
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from email.message import Message
 from typing import Any
@@ -26,7 +27,7 @@ def _varint(data: bytes, at: int) -> tuple[int, int]:
     return value | data[at] << shift, at + 1
 
 
-def _fields(data: bytes) -> defaultdict[int, list[Any]]:
+def message_fields(data: bytes) -> defaultdict[int, list[Any]]:
     """A protobuf message that has only varints and byte strings, by field number."""
     fields: defaultdict[int, list[Any]] = defaultdict(list)
     at = 0
@@ -68,23 +69,25 @@ class Push:
     @classmethod
     def parse(cls, body: bytes) -> "Push":
         """Raises ValueError for what Pyroscope would refuse or alter, invalid UTF-8 included."""
-        (series,) = map(_fields, _fields(body)[1])
-        pairs = [(pair[1][0].decode(), pair[2][0].decode()) for pair in map(_fields, series[1])]
-        ((pprof,),) = [_fields(sample)[1] for sample in series[2]]
+        (series,) = map(message_fields, message_fields(body)[1])
+        pairs = [
+            (pair[1][0].decode(), pair[2][0].decode()) for pair in map(message_fields, series[1])
+        ]
+        ((pprof,),) = [message_fields(sample)[1] for sample in series[2]]
         plain = gzip.decompress(pprof)
-        profile = _fields(plain)
+        profile = message_fields(plain)
         texts = [text.decode() for text in profile[6]]
         _require(texts[0] == "", "string 0 is not empty")
         _require(len(plain) <= BURST_BYTES, "too many bytes")
         _require(len(profile[2]) <= MAX_SAMPLES, "too many samples")
         label_sets = set()
-        for sample in map(_fields, profile[2]):
+        for sample in map(message_fields, profile[2]):
             depth = len(sample[1][0].translate(None, _CONTINUATION_BYTES))
             _require(depth <= MAX_DEPTH, "the leaf end would be cut")
             label_sets.add(tuple(sample[3]))
 
         def pair_of(message: bytes) -> tuple[str, str]:
-            indices = _fields(message)
+            indices = message_fields(message)
             return texts[indices[1][0]], texts[indices[2][0]]
 
         for label_set in label_sets:
@@ -116,6 +119,7 @@ class Pyroscope(LoopbackServer):
     def __init__(self) -> None:
         self.status = 200
         self.script: list[int] = []
+        self.status_of: Callable[[Push], int] = lambda _: 200  # For a push within the rules.
         self.clock_lead_s = 0
         self.requests: list[tuple[Message, bytes, int]] = []
         self.pushes: list[Push] = []
@@ -128,7 +132,10 @@ class Pyroscope(LoopbackServer):
             status = 404
         if status == 200:
             try:
-                self._store(Push.parse(body))
+                push = Push.parse(body)
+                status = self.status_of(push)
+                if status == 200:
+                    self._store(push)
             except ValueError as error:
                 status, message = 400, str(error)
         self.requests.append((headers, body, status))
