@@ -120,13 +120,18 @@ static void set_label(struct loader *loader, const char *key, const char *value)
     }
 }
 
-/* Cuts the text up to the next comma off `*rest`, and turns each `\,` in it into a comma. */
+/*
+ * Cuts the text up to the next comma off `*rest`, and turns each `\,` in it into a comma. One between
+ * parentheses, as among a pattern's parameter types, stays too, unless another option follows it.
+ */
 static char *cut_item(char **rest, bool stop_at_comma)
 {
     char *item = *rest;
     char *out = item;
     char *in = item;
-    for (; *in && !(stop_at_comma && *in == ','); in++) {
+    for (bool enclosed = false; *in && !(stop_at_comma && *in == ',' && !enclosed); in++) {
+        if (*in == '(' || *in == ')')
+            enclosed = *in == '(' && in[1 + strcspn(in + 1, "()=")] == ')';
         in += in[0] == '\\' && in[1] == ',';
         *out++ = *in;
     }

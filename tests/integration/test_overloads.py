@@ -43,8 +43,8 @@ def arguments(collector, service):
 def test_the_flag_and_the_config_file_choose_overloads(java, collector, engine, tmp_path):
     service = f"typed-{engine}"
     config = tmp_path / "jvmpulse.conf"
-    config.write_text(rf"methods = {CONNECT}(), {CONNECT}(int\, String...)")
-    options = f"config={config},method_engine={engine},methods={CONNECT}(int\\,String)"
+    config.write_text(f"methods = {CONNECT}(), {CONNECT}(int, String...)")
+    options = f"config={config},method_engine={engine},methods={CONNECT}(int,String)"
     options += f",arguments={CONNECT}(long):1,arguments={CONNECT}(int\\,String):1"
     assert "matched no" not in one_round(java, collector, service, options).stderr
     assert counts(collector, service) == {

@@ -181,6 +181,6 @@ const char *pattern_advice(const char *pattern)
     if (types_in(pattern))
         return "a pattern must match the whole of package.Class.method, and every parameter type";
     if (strpbrk(pattern, "()"))
-        return "it lacks a parenthesis; write \\, for a comma between parameter types";
+        return "its parameter types lack a parenthesis";
     return "a pattern must match the whole of package.Class.method";
 }
