@@ -121,8 +121,9 @@ static void set_label(struct loader *loader, const char *key, const char *value)
 }
 
 /*
- * Cuts the text up to the next comma off `*rest`, and turns each `\,` in it into a comma. One between
- * parentheses, as among a pattern's parameter types, stays too, unless another option follows it.
+ * Cuts the text up to the next comma off `*rest`, and turns each `\,` in it into a comma. One
+ * between parentheses, as among a pattern's parameter types, stays too, unless another option
+ * follows it.
  */
 static char *cut_item(char **rest, bool stop_at_comma)
 {

@@ -18,9 +18,6 @@ struct engine {
 extern const struct engine probes_engine;
 extern const struct engine events_engine;
 
-/* Has probes count arguments, and time nothing. */
-const char *probes_count_arguments_only(JNIEnv *jni, bool on);
-
 /*
  * For JvmpulseArguments.add(). If events are timing the call whose argument it counts, starts that
  * call's clock again, which leaves out the counting, or drops the call if not `counted`.

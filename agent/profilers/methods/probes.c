@@ -14,18 +14,17 @@
 
 static jvmtiEnv *env;
 static atomic_bool rewriting;
-static atomic_bool timing;
 static atomic_bool can_capture; /* Set once the class that counts arguments exists. */
 
 static bool wants_class(struct cursor name)
 {
-    return (timing && selection_wants_class(name, false)) ||
+    return selection_wants_class(name, false) ||
            (can_capture && argument_patterns_want_class(name, false));
 }
 
 static int choose(void *context, const struct method_name *method, uint32_t access)
 {
-    return timing ? selection_choose(method, access) : -1;
+    return selection_choose(method, access);
 }
 
 static void refused(void *context, const struct method_name *method, const char *reason)
@@ -125,7 +124,7 @@ static bool is_affected(JNIEnv *jni, jclass class, enum selection_change change)
     const struct cursor name = class_name_in(signature);
     jboolean modifiable = false;
     const bool for_arguments = !name.failed && affects_arguments(name, change);
-    if (for_arguments || (!name.failed && timing && selection_affects(change, name, NULL)))
+    if (for_arguments || (!name.failed && selection_affects(change, name, NULL)))
         (*env)->IsModifiableClass(env, class, &modifiable);
     if (modifiable)
         link_class(jni, class);
@@ -180,7 +179,7 @@ static bool jvm_archives_its_own_classes(void)
     return (training && *training) || (jvm_version() < 17 && jvm_flag_is_on("DumpSharedSpaces"));
 }
 
-static const char *rewrite(JNIEnv *jni, bool on)
+static const char *apply(JNIEnv *jni, bool on)
 {
     if (on && jvm_archives_its_own_classes())
         return "this JVM is making an AOT cache or a CDS archive, which must hold no probes";
@@ -201,21 +200,6 @@ static const char *rewrite(JNIEnv *jni, bool on)
     argument_patterns_applied();
     set_hook(on);
     return NULL;
-}
-
-static const char *apply(JNIEnv *jni, bool on)
-{
-    timing = true;
-    return rewrite(jni, on);
-}
-
-const char *probes_count_arguments_only(JNIEnv *jni, bool on)
-{
-    on = on && argument_patterns_exist();
-    if (!on && !rewriting)
-        return NULL;
-    timing = false;
-    return acquire() ? rewrite(jni, on) : "this JVM cannot retransform classes";
 }
 
 const struct engine probes_engine = {"probes", acquire, apply};
