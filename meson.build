@@ -48,6 +48,7 @@ endif
 cmocka_dep = dependency('cmocka', required: get_option('tests'))
 if cmocka_dep.found()
   subdir('tests/unit')
+  subdir('tests/walker')
 endif
 if get_option('fuzz')
   subdir('tests/fuzz')

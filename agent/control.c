@@ -9,7 +9,7 @@
 #include "options.h"
 #include "profilers/profiler.h"
 #include "ship/windows.h"
-#include "stacks/walker.h"
+#include "hotspot/walker.h"
 #include "support/c_locale.h"
 #include "support/cost.h"
 #include "support/instance.h"

@@ -17,10 +17,9 @@ if get_option('agent_sysroot') != ''
   subdir('sysroot')
 endif
 
-agent_sources = files('agent.c', 'control.c', 'options.c', 'options_table.c')
+agent_sources = files('control.c', 'options.c', 'options_table.c')
 agent_deps = [
   agent_core_dep,
-  otlp_dep,
   jni_dep,
   threads_dep,
   dl_dep,
@@ -31,16 +30,29 @@ agent_deps = [
 ]
 
 subdir('support')
+subdir('arch')
 subdir('jvm')
+subdir('hotspot')
 subdir('stacks')
 subdir('bytecode')
 subdir('profilers')
 subdir('remote')
 subdir('ship')
 
+# All but the entry points, so that tests/walker can give it others.
+agent_parts = static_library(
+  'jvmpulse-agent',
+  agent_sources,
+  include_directories: agent_inc,
+  dependencies: [agent_deps, otlp_dep],
+  gnu_symbol_visibility: 'hidden',
+  pic: true,
+)
+
 agent_lib = shared_library(
   'jvmpulse',
-  agent_sources,
+  'agent.c',
+  link_whole: agent_parts,
   include_directories: agent_inc,
   dependencies: agent_deps,
   gnu_symbol_visibility: 'hidden',

@@ -14,6 +14,11 @@ enum cpu_engine {
     CPU_ENGINE_CTIMER,
     CPU_ENGINE_ITIMER
 };
+enum walker_kind {
+    WALKER_AUTO,
+    WALKER_VM,
+    WALKER_AGCT
+};
 enum method_engine {
     METHOD_ENGINE_PROBES,
     METHOD_ENGINE_EVENTS
@@ -57,6 +62,7 @@ struct options {
     bool lock;
     bool live;
     enum cpu_engine cpu_engine;
+    enum walker_kind walker;
     bool exact_positions;
     int64_t depth;
     int64_t memory_bytes;

@@ -286,6 +286,7 @@ static const struct option_type arguments_type = {parse_arguments, show_list, re
                                                   .repeatable = true, .unshare = unshare_list};
 
 static const char *const cpu_engines[] = {"auto", "perf", "ctimer", "itimer", NULL};
+static const char *const walkers[] = {"auto", "vm", "agct", NULL};
 static const char *const control_levels[] = {"off", "sampling", "all", NULL};
 static const char *const method_engines[] = {"probes", "events", NULL};
 
@@ -319,6 +320,7 @@ const struct option_row option_rows[] = {
     {OPTION("live", switch, live), "off", "on or off"},
     {OPTION("cpu_engine", choice, cpu_engine), "auto", "auto, perf, ctimer or itimer",
      .choices = cpu_engines},
+    {OPTION("walker", choice, walker), "auto", "auto, vm or agct", .choices = walkers},
     {OPTION("exact_positions", switch, exact_positions), "on", "on or off"},
     {OPTION("methods", list, methods),
      .expects = "a pattern such as com.acme.Dao.*, and at most 1024 of them"},

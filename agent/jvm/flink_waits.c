@@ -123,7 +123,7 @@ static const char *read_timers(JNIEnv *jni, jobject thread, const struct flink_t
         if (gauge && (*jni)->GetLongField(jni, gauge, task->timers[i].start) != 0)
             return task->timers[i].wait;
     }
-    return "other";
+    return FLINK_WAIT_OTHER;
 }
 
 bool flink_may_be_task(const char *thread_name)

@@ -9,6 +9,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#define FLINK_WAIT_OTHER "other"
 #define FLINK_PATH_MAX 4
 #define FLINK_TIMERS_MAX 3
 

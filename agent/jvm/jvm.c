@@ -153,9 +153,23 @@ JNIEnv *jvm_join(const char *name)
     return jni;
 }
 
+JNIEnv *jvm_own_jni(void)
+{
+    JNIEnv *jni = NULL;
+    return (*java_vm)->GetEnv(java_vm, (void **)&jni, JNI_VERSION_1_6) == JNI_OK ? jni : NULL;
+}
+
+jclass jvm_boot_class(JNIEnv *jni, const char *name)
+{
+    typedef jclass JNICALL function(JNIEnv *, const char *);
+    function *find = (function *)jvm_symbol("JVM_FindClassFromBootLoader");
+    jclass class = find ? find(jni, name) : NULL;
+    return jvm_clear_exception(jni) ? NULL : class;
+}
+
 jfieldID jvm_thread_field(JNIEnv *jni)
 {
-    jclass class = (*jni)->FindClass(jni, "java/lang/Thread");
+    jclass class = jvm_boot_class(jni, "java/lang/Thread");
     jfieldID eetop = class ? (*jni)->GetFieldID(jni, class, "eetop", "J") : NULL;
     return jvm_clear_exception(jni) ? NULL : eetop;
 }

@@ -66,6 +66,12 @@ void jvm_prepare_joining(JNIEnv *jni);
 /* Makes the calling thread one of the JVM's own daemons. NULL if the JVM refuses. */
 JNIEnv *jvm_join(const char *name);
 
+/* That of the calling thread, or NULL if it is no Java thread. */
+JNIEnv *jvm_own_jni(void);
+
+/* A class of the boot loader, or NULL. Unlike FindClass, it runs no loader or initialiser. */
+jclass jvm_boot_class(JNIEnv *jni, const char *name);
+
 /* Thread.eetop, the long that holds the address of HotSpot's JavaThread, or NULL. */
 jfieldID jvm_thread_field(JNIEnv *jni);
 

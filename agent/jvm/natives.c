@@ -83,7 +83,7 @@ static const char *class_of(enum native_method method)
 static jmethodID find_method(JNIEnv *jni, enum native_method method)
 {
     if (!natives[method].id) {
-        jclass class = (*jni)->FindClass(jni, class_of(method));
+        jclass class = jvm_boot_class(jni, class_of(method));
         jmethodID id = class ? (*jni)->GetMethodID(jni, class, natives[method].name,
                                                    natives[method].descriptor)
                              : NULL;
@@ -106,7 +106,7 @@ static bool bind_wrapper(JNIEnv *jni, enum native_method method)
 {
     const JNINativeMethod wrapper = {(char *)natives[method].name,
                                      (char *)natives[method].descriptor, natives[method].wrapper};
-    jclass class = (*jni)->FindClass(jni, class_of(method));
+    jclass class = jvm_boot_class(jni, class_of(method));
     const bool bound = !jvm_clear_exception(jni) && binder_register(jni, class, &wrapper, 1);
     (*jni)->DeleteLocalRef(jni, class);
     return bound;

@@ -1,8 +1,13 @@
 #include "jvm/task_names.h"
 
+#include "hotspot/methods.h"
+
 #include <stddef.h>
 
 #define MAX_DIGITS 10
+#define POOL_CLASS "java/util/concurrent/ThreadPoolExecutor"
+/* The pool's methods lie this near to the root, even of a stack that is cut to ten frames. */
+#define OUTER_FRAMES 8
 
 _Atomic uintptr_t pool_idle_methods[2];
 
@@ -34,14 +39,18 @@ bool spark_task_parse(const char *name, struct spark_task *task)
     return after_text(at, ".") != NULL;
 }
 
+static bool is_idle_method(struct frame frame)
+{
+    if (frame.type == FRAME_METHOD_ID)
+        return frame.id && (frame.id == pool_idle_methods[0] || frame.id == pool_idle_methods[1]);
+    return frame.type == FRAME_JAVA && (method_is(frame.id, POOL_CLASS, "getTask") ||
+                                        method_is(frame.id, POOL_CLASS, "processWorkerExit"));
+}
+
 bool stack_is_between_tasks(struct stack stack)
 {
-    const uintptr_t waits = pool_idle_methods[0];
-    const uintptr_t exits = pool_idle_methods[1];
-    for (uint32_t i = 0; i < stack.depth; i++) {
-        const struct frame *frame = &stack.frames[i];
-        if (frame->type == FRAME_JAVA && frame->id && (frame->id == waits || frame->id == exits))
+    for (uint32_t i = 1; i <= OUTER_FRAMES && i <= stack.depth; i++)
+        if (is_idle_method(stack.frames[stack.depth - i]))
             return true;
-    }
     return false;
 }

@@ -26,7 +26,7 @@ static jfieldID name_field;
 
 static bool find_name_field(JNIEnv *jni)
 {
-    jclass class = (*jni)->FindClass(jni, "java/lang/Thread");
+    jclass class = jvm_boot_class(jni, "java/lang/Thread");
     name_field = class ? (*jni)->GetFieldID(jni, class, "name", "Ljava/lang/String;") : NULL;
     jvm_clear_exception(jni);
     (*jni)->DeleteLocalRef(jni, class);

@@ -69,6 +69,7 @@ static struct thread *add_locked(pid_t tid)
     thread->cpu_on_leaving = 0;
     thread->cpu_due = INT64_MAX;
     thread->cpu_paid = thread->cpu_carried = thread->sample_took = 0;
+    thread->last_sampled = 0;
     thread->serial++;
     thread->tid = tid;
     *entry = (uint16_t)(thread_slot(thread) + 1);

@@ -14,12 +14,9 @@ bool virtual_threads_in_use(JNIEnv *jni)
     if (in_use || jvm_version() < FIRST_RELEASE)
         return in_use;
 
-    /* FindClass would initialise the class. */
-    typedef jclass JNICALL function(JNIEnv *, const char *);
-    function *find = (function *)jvm_symbol("JVM_FindClassFromBootLoader");
-    jclass class = find ? find(jni, "java/lang/VirtualThread") : NULL;
+    jclass class = jvm_boot_class(jni, "java/lang/VirtualThread");
     jint status = 0;
-    if (!jvm_clear_exception(jni) && class)
+    if (class)
         (*jvm_env())->GetClassStatus(jvm_env(), class, &status);
     in_use = status & JVMTI_CLASS_STATUS_INITIALIZED;
     return in_use;

@@ -2,18 +2,51 @@
 
 #include "jvm/jvm.h"
 
+#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 
 #define FLAG_ORIGIN_MASK 15
 
+/* The rows of a table, and where each column lies in a row. */
+static struct table {
+    const char *rows; /* NULL if the JVM lacks the table. */
+    int64_t stride;
+    int64_t type;
+    int64_t field;
+    int64_t value; /* A field's offset, or a type's size. */
+    int64_t address;
+    int64_t field_type;
+} fields, types;
+
 /* Companion variables such as gHotSpotVMStructEntryOffsetOffset give each table's layout. */
-static int64_t layout(const char *table, const char *what)
+static int64_t column(const char *table, const char *what, bool *complete)
 {
     char symbol[96];
     snprintf(symbol, sizeof(symbol), "gHotSpotVM%sEntry%s", table, what);
     const int64_t *value = jvm_symbol(symbol);
-    return value ? *value : -1;
+    *complete &= value != NULL;
+    return value ? *value : 0;
+}
+
+static void find_tables(void)
+{
+    const char *const *rows = jvm_symbol("gHotSpotVMStructs");
+    bool complete = rows != NULL;
+    fields.stride = column("Struct", "ArrayStride", &complete);
+    fields.type = column("Struct", "TypeNameOffset", &complete);
+    fields.field = column("Struct", "FieldNameOffset", &complete);
+    fields.value = column("Struct", "OffsetOffset", &complete);
+    fields.address = column("Struct", "AddressOffset", &complete);
+    fields.field_type = column("Struct", "TypeStringOffset", &complete);
+    fields.rows = complete ? *rows : NULL;
+
+    rows = jvm_symbol("gHotSpotVMTypes");
+    complete = rows != NULL;
+    types.stride = column("Type", "ArrayStride", &complete);
+    types.type = column("Type", "TypeNameOffset", &complete);
+    types.value = column("Type", "SizeOffset", &complete);
+    types.rows = complete ? *rows : NULL;
 }
 
 static const char *text_at(const char *entry, int64_t offset)
@@ -21,43 +54,48 @@ static const char *text_at(const char *entry, int64_t offset)
     return *(const char *const *)(entry + offset);
 }
 
-/* The address of `column` in the row that has `name` under `key`, and `field` if that is given. */
-static const void *find(const char *table, const char *key, const char *name, const char *field,
-                        const char *column)
+/* The row of the type, or of its field if that is given. A table ends with a row without a type. */
+static const char *find(const struct table *table, const char *type, const char *field)
 {
-    char symbol[64];
-    snprintf(symbol, sizeof(symbol), "gHotSpotVM%ss", table);
-    const char *const *rows = jvm_symbol(symbol);
-    const int64_t stride = layout(table, "ArrayStride");
-    const int64_t name_at = layout(table, key);
-    const int64_t field_at = field ? layout(table, "FieldNameOffset") : 0;
-    const int64_t column_at = layout(table, column);
-    if (!rows || !*rows || stride <= 0 || name_at < 0 || field_at < 0 || column_at < 0)
-        return NULL;
-
-    for (const char *row = *rows; text_at(row, name_at); row += stride)
-        if (strcmp(text_at(row, name_at), name) == 0 &&
-            (!field || strcmp(text_at(row, field_at), field) == 0))
-            return row + column_at;
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, find_tables);
+    for (const char *row = table->rows; row && text_at(row, table->type); row += table->stride) {
+        const char *its_type = text_at(row, table->type);
+        if (*its_type == *type && strcmp(its_type, type) == 0 &&
+            (!field || strcmp(text_at(row, table->field), field) == 0))
+            return row;
+    }
     return NULL;
 }
 
 int vm_offset(const char *type, const char *field)
 {
-    const uint64_t *offset = find("Struct", "TypeNameOffset", type, field, "OffsetOffset");
-    return offset ? (int)*offset : -1;
+    const char *row = find(&fields, type, field);
+    return row ? (int)*(const uint64_t *)(row + fields.value) : -1;
+}
+
+int vm_offset_and_size(const char *type, const char *field, int *size)
+{
+    const char *row = find(&fields, type, field);
+    if (!row)
+        return -1;
+    const char *field_type = text_at(row, fields.field_type);
+    *size = field_type && !strchr(field_type, '*') ? vm_size(field_type) : -1;
+    if (*size <= 0)
+        *size = sizeof(void *);
+    return (int)*(const uint64_t *)(row + fields.value);
 }
 
 void *vm_static(const char *type, const char *field)
 {
-    void *const *address = find("Struct", "TypeNameOffset", type, field, "AddressOffset");
-    return address ? *address : NULL;
+    const char *row = find(&fields, type, field);
+    return row ? *(void *const *)(row + fields.address) : NULL;
 }
 
 int vm_size(const char *type)
 {
-    const uint64_t *size = find("Type", "TypeNameOffset", type, NULL, "SizeOffset");
-    return size ? (int)*size : -1;
+    const char *row = find(&types, type, NULL);
+    return row ? (int)*(const uint64_t *)(row + types.value) : -1;
 }
 
 void *vm_flag(const char *name, bool *is_default)

@@ -10,6 +10,9 @@
 /* The offset of a field within its type, or -1. */
 int vm_offset(const char *type, const char *field);
 
+/* The same, with the size of the field. That of a pointer stands in for one that is not known. */
+int vm_offset_and_size(const char *type, const char *field, int *size);
+
 /* The address of a static field, or NULL. */
 void *vm_static(const char *type, const char *field);
 

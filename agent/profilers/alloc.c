@@ -9,7 +9,7 @@
 #include "profilers/live.h"
 #include "profilers/recorder.h"
 #include "profilers/sampling.h"
-#include "stacks/java_stack.h"
+#include "hotspot/java_stack.h"
 #include "support/chance.h"
 #include "support/cost.h"
 #include "support/status.h"

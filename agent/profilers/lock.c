@@ -5,6 +5,8 @@
 #include "jvm/virtual_threads.h"
 #include "profilers/lock_waits.h"
 #include "profilers/sampling.h"
+#include "jvmpulse/clock.h"
+#include "support/cost.h"
 #include "support/status.h"
 
 #include <string.h>
@@ -25,16 +27,27 @@ static char *signature_of(JNIEnv *jni, jobject object)
 
 static void JNICALL on_contended_enter(jvmtiEnv *env, JNIEnv *jni, jthread thread, jobject monitor)
 {
+    const int64_t now = jp_monotonic_nanos();
+    const int64_t begun = cost_callback_begin((uint64_t)now);
     char *signature = signature_of(jni, monitor);
     if (signature)
-        lock_wait_begin(signature, WAIT_FOR_MONITOR);
+        lock_wait_begin(signature, WAIT_FOR_MONITOR, now);
     jvm_free(signature);
+    cost_callback_end(begun);
+}
+
+static void end_wait(void)
+{
+    const int64_t now = jp_monotonic_nanos();
+    const int64_t begun = cost_callback_begin((uint64_t)now);
+    lock_wait_end(now);
+    cost_callback_end(begun);
 }
 
 static void JNICALL on_contended_entered(jvmtiEnv *env, JNIEnv *jni, jthread thread,
                                          jobject monitor)
 {
-    lock_wait_end();
+    end_wait();
 }
 
 /* Threads also park on conditions, latches and futures, where they wait for work, not a lock. */
@@ -66,15 +79,25 @@ static const char *lock_parked_on(JNIEnv *jni)
     return lock;
 }
 
+/* Tells whether the thread parks on a lock. */
+static bool begin_park(JNIEnv *jni)
+{
+    const int64_t now = jp_monotonic_nanos();
+    const int64_t begun = cost_callback_begin((uint64_t)now);
+    const char *lock = lock_parked_on(jni);
+    if (lock)
+        lock_wait_begin(lock, WAIT_IN_PARK, now);
+    cost_callback_end(begun);
+    return lock != NULL;
+}
+
 static void JNICALL park(JNIEnv *jni, jobject unsafe, jboolean absolute, jlong time)
 {
-    const char *lock = times_parks ? lock_parked_on(jni) : NULL;
-    if (lock)
-        lock_wait_begin(lock, WAIT_IN_PARK);
+    const bool on_lock = times_parks && begin_park(jni);
     typedef void JNICALL function(JNIEnv *, jobject, jboolean, jlong);
     ((function *)natives_original(NATIVE_PARK))(jni, unsafe, absolute, time);
-    if (lock)
-        lock_wait_end();
+    if (on_lock)
+        end_wait();
 }
 
 static void load(const struct options *options)
@@ -90,7 +113,7 @@ static void load(const struct options *options)
 
 static bool find_park_blocker(JNIEnv *jni)
 {
-    jclass thread = (*jni)->FindClass(jni, "java/lang/Thread");
+    jclass thread = jvm_boot_class(jni, "java/lang/Thread");
     if (thread)
         park_blocker = (*jni)->GetFieldID(jni, thread, "parkBlocker", "Ljava/lang/Object;");
     return !jvm_clear_exception(jni);

@@ -3,17 +3,13 @@
 #include "jvm/jvm.h"
 #include "jvm/threads.h"
 #include "jvmpulse/clock.h"
-#include "stacks/java_stack.h"
-#include "support/cost.h"
+#include "hotspot/java_stack.h"
 #include "support/status.h"
 
+#include <pthread.h>
 #include <string.h>
 
 #define WAITS_MAX 8192
-/* A monitor is entered by the innermost frame; a park lies under the frames of its lock. */
-#define SITE_DEPTH_MAX 8
-/* A thread that waits at one place again within this time is not asked for its whole stack. */
-#define STACK_REUSE_NS (2 * JP_NANOS_PER_MILLI)
 
 /*
  * A thread keeps its entry between waits, until a flush or another thread finds it idle. So none
@@ -26,8 +22,6 @@ struct thread_wait {
     int64_t since; /* 0 unless the owner is waiting. */
     uint64_t weight;
     uint64_t count;
-    uint64_t site;
-    int64_t described_at;
     struct stack stack;
     char *signature;
     char *thread;
@@ -70,7 +64,6 @@ static void clear(struct thread_wait *wait)
     free(wait->signature);
     free(wait->thread);
     wait->signature = wait->thread = NULL;
-    wait->site = 0;
 }
 
 /* A handle is an entry's number and its ticket; 0 is none. Returns the entry locked, or NULL. */
@@ -109,32 +102,27 @@ static uintptr_t own_handle(void)
     return (uintptr_t)handle;
 }
 
-static uint64_t site_of(const char *signature, int site_depth)
-{
-    jvmtiFrameInfo frames[SITE_DEPTH_MAX];
-    jint count = 0;
-    (*storage)->GetStackTrace(storage, jvm_calling_thread(), 0, site_depth, frames, &count);
-    const uint64_t prime = UINT64_C(0x100000001b3);
-    uint64_t hash = 0;
-    for (jint i = 0; i < count; i++)
-        hash = ((hash ^ (uintptr_t)frames[i].method) * prime ^ frames[i].location) * prime;
-    for (const char *at = signature; *at; at++)
-        hash = (hash ^ (unsigned char)*at) * prime;
-    return hash | 1;
-}
-
 /* A thread is blocked on a monitor from before it is described, but parks only afterwards. */
 static int64_t start_of(enum wait_kind kind, int64_t now)
 {
     return kind == WAIT_FOR_MONITOR ? now : jp_monotonic_nanos();
 }
 
-static bool resume(uintptr_t handle, uint64_t site, enum wait_kind kind, int64_t now)
+static bool same_stack(struct stack a, struct stack b)
+{
+    return a.depth == b.depth &&
+           (a.depth == 0 || memcmp(a.frames, b.frames, a.depth * sizeof(*a.frames)) == 0);
+}
+
+/* Waits at one place add up in the thread's entry, and reach the table together. */
+static bool resume(uintptr_t handle, const char *signature, struct stack stack, enum wait_kind kind,
+                   int64_t now)
 {
     struct thread_wait *wait = lock_own(handle);
     if (!wait)
         return false;
-    const bool same = wait->site == site && now - wait->described_at < STACK_REUSE_NS &&
+    const bool same = wait->signature && strcmp(wait->signature, signature) == 0 &&
+                      same_stack(wait->stack, stack) &&
                       (!wait->owner || wait->owner->name_version == wait->name_version);
     if (same)
         wait->since = start_of(kind, now);
@@ -142,13 +130,10 @@ static bool resume(uintptr_t handle, uint64_t site, enum wait_kind kind, int64_t
     return same;
 }
 
-/* The JVM is called with no entry locked, since it may stop this thread for any time. */
-static void begin_anew(uintptr_t handle, const char *signature, uint64_t site, enum wait_kind kind,
-                       int64_t now)
+/* Takes over the stack. */
+static void begin_anew(uintptr_t handle, const char *signature, struct stack stack,
+                       enum wait_kind kind, int64_t now)
 {
-    struct stack stack = {0};
-    if (recorder_may_keep_stack())
-        stack = java_stack_read(NULL, recorder->depth);
     char thread[THREAD_NAME_SIZE];
     const struct thread *owner = thread_current();
     const uint32_t name_version = owner ? owner->name_version : 0;
@@ -166,36 +151,31 @@ static void begin_anew(uintptr_t handle, const char *signature, uint64_t site, e
     wait->thread = strdup(thread);
     wait->owner = owner;
     wait->name_version = name_version;
-    wait->site = site;
-    wait->described_at = now;
     wait->since = start_of(kind, now);
     pthread_mutex_unlock(&wait->lock);
     (*storage)->SetThreadLocalStorage(storage, jvm_calling_thread(), (void *)handle);
 }
 
-static void begin(const char *signature, enum wait_kind kind, int64_t now)
+/* The JVM is called with no entry locked, since it may stop this thread for any time. */
+void lock_wait_begin(const char *signature, enum wait_kind kind, int64_t now)
 {
     const uintptr_t handle = own_handle();
-    const uint64_t site = site_of(signature, kind == WAIT_FOR_MONITOR ? 1 : SITE_DEPTH_MAX);
-    if (!resume(handle, site, kind, now))
-        begin_anew(handle, signature, site, kind, now);
+    struct stack stack = {0};
+    if (recorder_may_keep_stack())
+        stack = java_stack_read(NULL, recorder->depth);
+    if (resume(handle, signature, stack, kind, now))
+        java_stack_free(&stack);
+    else
+        begin_anew(handle, signature, stack, kind, now);
 }
 
-void lock_wait_begin(const char *signature, enum wait_kind kind)
-{
-    const int64_t now = jp_monotonic_nanos();
-    const int64_t begun = cost_callback_begin((uint64_t)now);
-    begin(signature, kind, now);
-    cost_callback_end(begun);
-}
-
-void lock_wait_end(void)
+void lock_wait_end(int64_t now)
 {
     struct thread_wait *wait = lock_own(own_handle());
     if (!wait)
         return;
     if (wait->since) {
-        wait->weight += jp_monotonic_nanos() - wait->since;
+        wait->weight += JP_MAX(now - wait->since, 0); /* A flush may have come between. */
         wait->count++;
         wait->since = 0;
     }

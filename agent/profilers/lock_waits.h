@@ -15,8 +15,8 @@ enum wait_kind {
 };
 
 /* The calling thread is about to wait for a lock of the class with this signature. */
-void lock_wait_begin(const char *signature, enum wait_kind kind);
-void lock_wait_end(void);
+void lock_wait_begin(const char *signature, enum wait_kind kind, int64_t now);
+void lock_wait_end(int64_t now);
 
 /* Moves all time waited so far to the recorder. */
 void lock_waits_flush(void);

@@ -15,9 +15,13 @@ agent_sources += files(
   'recorder.c',
   'sampler.c',
   'sampler_sigsafe.c',
+  'sleepers.c',
   'thinning.c',
   'timer_quota.c',
+  'walks.c',
   'wall.c',
+  'wall_orphans.c',
+  'wall_orphans_sigsafe.c',
   'wall_round.c',
 )
 

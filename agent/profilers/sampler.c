@@ -2,7 +2,6 @@
 
 #include "jvmpulse/clock.h"
 #include "profilers/timer_quota.h"
-#include "stacks/walker.h"
 #include "support/cost.h"
 #include "support/status.h"
 
@@ -18,7 +17,6 @@ static uint64_t timer_limit;
 void sampler_load(const struct options *options)
 {
     threads_load();
-    walker_load(options->exact_positions);
 
     struct timespec tick = {0};
     clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
@@ -115,7 +113,6 @@ bool sampler_start(JNIEnv *jni, const char *kind)
         status_off(kind, "%s", failure);
         return false;
     }
-    walker_start(jni);
     return true;
 }
 

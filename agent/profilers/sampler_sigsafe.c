@@ -5,8 +5,8 @@
 #include "profilers/budget.h"
 #include "profilers/cpu_advance.h"
 #include "profilers/cpu_ring.h"
-#include "stacks/native/memory.h"
-#include "stacks/walker.h"
+#include "profilers/wall_orphans.h"
+#include "hotspot/walker.h"
 #include "support/chance.h"
 #include "support/cost.h"
 
@@ -24,10 +24,6 @@
  * handler can read. It was about twice this in a virtual machine, where both are dearest.
  */
 #define UNSEEN_NS 6000
-
-/* The stack that a walk may need. AsyncGetCallTrace holds several maps of all registers. */
-#define NATIVE_WALK_BYTES ((size_t)8 << 10)
-#define JAVA_WALK_BYTES ((size_t)32 << 10)
 
 struct sampler sampler = {
     .cpu = {.kind = "cpu", .unit = "nanoseconds"},
@@ -129,8 +125,7 @@ static void record(struct thread *thread, const ucontext_t *context,
 {
     struct frame no_buffer = frame_marker("[unsampled]");
     struct stack stack = {&no_buffer, 1};
-    const size_t needed = thread->jni ? JAVA_WALK_BYTES : NATIVE_WALK_BYTES;
-    const int buffer = memory_has_stack_room(&context->uc_stack, needed) ? take_buffer() : -1;
+    const int buffer = walker_has_room(thread, context) ? take_buffer() : -1;
     if (buffer >= 0) {
         const uint32_t depth = cpu.weight ? sampler.cpu.depth : sampler.wall.depth;
         stack = (struct stack){sampler.buffers + (size_t)buffer * SAMPLER_BUFFER_FRAMES, 0};
@@ -143,6 +138,8 @@ static void record(struct thread *thread, const ucontext_t *context,
 
     char name[THREAD_NAME_SIZE];
     thread_name(thread, name);
+    if (thread->jni && buffer >= 0)
+        wall.weight += wall_orphans_adopt(thread, name);
     cpu.stack = wall.stack = stack;
     cpu.thread = wall.thread = name;
     if (cpu.weight)

@@ -3,6 +3,7 @@
 
 #include "profilers/profiler.h"
 
+extern const struct profiler walks_profiler;
 extern const struct profiler cpu_profiler;
 extern const struct profiler wall_profiler;
 extern const struct profiler lock_profiler;

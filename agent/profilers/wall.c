@@ -14,6 +14,7 @@
 #define LONGEST_STRETCH 8
 /* What a window has reported cannot be taken back, so few stretches may cross its end. */
 #define STRETCHES_PER_WINDOW 12
+#define LONGEST_THINNED_ROUND_NS (100 * JP_NANOS_PER_MILLI)
 
 /* Guards what follows, and the rounds. No thread of the application's takes it while it runs. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -24,9 +25,27 @@ static int64_t last_round;
 
 static _Atomic int64_t last_round_cpu;
 
+/* How often each thread is looked at. */
 static int64_t thinned_period(void)
 {
     return period * budget_factor(THIN_WALL);
+}
+
+/*
+ * Rare rounds would put the same error on every thread that starts or ends between two of them. So
+ * beyond a point thinning leaves the rounds alone, and each takes a share of the threads.
+ */
+static uint32_t stride(void)
+{
+    uint32_t threads = 1;
+    for (int64_t round = thinned_period(); round > JP_MAX(period, LONGEST_THINNED_ROUND_NS); round /= 2)
+        threads *= 2;
+    return threads;
+}
+
+static int64_t round_period(void)
+{
+    return thinned_period() / stride();
 }
 
 static uint32_t longest_stretch(void)
@@ -38,13 +57,13 @@ static uint32_t longest_stretch(void)
 /* The budget would take a second without a round for calm, so such rounds are charged in parts. */
 static bool rounds_are_rare(void)
 {
-    return thinned_period() > JP_NANOS_PER_SECOND;
+    return round_period() > JP_NANOS_PER_SECOND;
 }
 
 static void charge_part_of_round(void)
 {
     if (rounds_are_rare())
-        budget_charge(THIN_WALL, last_round_cpu * 1000 / (thinned_period() / JP_NANOS_PER_MILLI));
+        budget_charge(THIN_WALL, last_round_cpu * 1000 / (round_period() / JP_NANOS_PER_MILLI));
 }
 
 /*
@@ -55,8 +74,16 @@ static int64_t next_round(unsigned *seed)
 {
     const double factor = 0.8 + 0.4 * rand_r(seed) / RAND_MAX;
     const int64_t now = jp_monotonic_nanos();
-    return JP_MAX(last_round + (int64_t)(factor * (double)thinned_period()),
+    return JP_MAX(last_round + (int64_t)(factor * (double)round_period()),
                   now + (now - last_round));
+}
+
+/* The weight is the time that really passed, however late this round is. */
+static void take_round(JNIEnv *jni)
+{
+    const int64_t now = jp_monotonic_nanos();
+    wall_round(jni, now - last_round, longest_stretch(), stride());
+    last_round = now;
 }
 
 /* Called with the lock, and returns with it once sampling has stopped. */
@@ -66,10 +93,7 @@ static void sample(JNIEnv *jni)
     int64_t cpu_before = jp_clock_nanos(CLOCK_THREAD_CPUTIME_ID);
     while (period) {
         if (!wait_until(&period_changed, &lock, next_round(&seed)) && period) {
-            /* The weight is the time that really passed, however late this round is. */
-            const int64_t now = jp_monotonic_nanos();
-            wall_round(jni, now - last_round, longest_stretch());
-            last_round = now;
+            take_round(jni);
             const int64_t cpu = jp_clock_nanos(CLOCK_THREAD_CPUTIME_ID);
             last_round_cpu = cpu - cpu_before;
             if (!rounds_are_rare())
@@ -117,6 +141,7 @@ static void stop(JNIEnv *jni)
 {
     pthread_mutex_lock(&lock);
     if (period) {
+        take_round(jni);
         wall_forget();
         period = 0;
         pthread_cond_signal(&period_changed);

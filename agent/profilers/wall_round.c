@@ -1,21 +1,22 @@
 /*
  * A running thread owes its time to its next sample. A sleeping one is never signalled: its stack
- * is read through JVMTI, and stands for as long as its CPU clock does not move.
+ * is read from outside, and stands for as long as its CPU clock does not move.
  */
 #include "profilers/wall_round.h"
 
+#include "arch/memory.h"
+#include "hotspot/java_stack.h"
+#include "hotspot/stack_chunks.h"
 #include "jvm/flink_waits.h"
-#include "jvm/jvm.h"
 #include "jvm/thread_tasks.h"
-#include "jvm/virtual_threads.h"
 #include "jvmpulse/clock.h"
 #include "profilers/sampler.h"
-#include "stacks/java_stack.h"
+#include "profilers/sleepers.h"
+#include "profilers/wall_orphans.h"
 #include "support/status.h"
 
 #include <string.h>
 
-#define BATCH_MAX 256
 /* CPU samples that come at least this often serve the wall profile too. */
 #define SHARED_PERIOD_NS (10 * JP_NANOS_PER_MILLI)
 /* A stretch has one round more for every so many that the thread has slept through. */
@@ -25,6 +26,7 @@ struct sleep {
     const char *state; /* NULL if there is no sleep. */
     const char *wait;
     int64_t cpu;
+    bool is_provisional; /* It may change although the thread does not run, as a pause ends. */
     uint64_t rounds;
     struct stack stack;
     /* Not yet flushed. Below zero while a stretch has taken more than they held. */
@@ -55,23 +57,34 @@ struct watch {
     int timer;
     int timer_signal;
     struct flink_task flink;
+    const char *flink_wait; /* The latest that was read. */
+    int64_t looked_cpu; /* Its CPU clock at the latest look that found it asleep. */
+    int64_t owes_since; /* When a round last found it running. */
 };
 
-/* Sleepers whose stacks are still to be read. */
-struct batch {
-    jthread java[BATCH_MAX];
-    struct thread *threads[BATCH_MAX];
-    jint count;
+struct round {
+    JNIEnv *jni;
+    int64_t now;
+    int64_t elapsed;
+    /* Threads that have run since their last look, and for how many rounds each look stands. */
+    struct look looks[LOOKS_MAX];
+    int64_t rounds[LOOKS_MAX];
+    size_t count;
 };
 
 static struct watch watches[THREADS_MAX];
+
+static const char *name_of(const struct watch *watch)
+{
+    return watch->name ? watch->name : "[unknown]";
+}
 
 static void flush(const struct watch *watch, struct sleep *sleep)
 {
     if (sleep->weight <= 0)
         return;
     const struct sample sample = {.stack = sleep->stack,
-                                  .thread = watch->name ? watch->name : "[unknown]",
+                                  .thread = name_of(watch),
                                   .state = sleep->state,
                                   .wait = sleep->wait,
                                   .weight = sleep->weight,
@@ -92,20 +105,16 @@ static void end_sleep(const struct watch *watch, struct sleep *sleep)
     *sleep = (struct sleep){0};
 }
 
-static void settle_owed(struct thread *thread, const char *name)
+static void orphan_owed(struct thread *thread, const struct watch *watch)
 {
-    const int64_t owed = atomic_exchange(&thread->wall_owed, 0);
-    if (owed)
-        recorder_add_marker(
-            &sampler.wall, "[unsampled]",
-            (struct sample){.thread = name, .state = "RUNNABLE", .weight = owed, .count = 1});
+    wall_orphans_leave(name_of(watch), atomic_exchange(&thread->wall_owed, 0));
 }
 
 static void forget(struct thread *thread, struct watch *watch)
 {
     end_sleep(watch, &watch->sleep);
     end_sleep(watch, &watch->stretch.former);
-    settle_owed(thread, watch->name ? watch->name : "[unknown]");
+    orphan_owed(thread, watch);
     if (watch->has_timer)
         sampler_timer_delete(watch->timer);
     free(watch->name);
@@ -127,24 +136,6 @@ static void charge_running(struct thread *thread, struct watch *watch, int64_t e
     }
     if (watch->has_timer)
         sampler_timer_set(watch->timer, 0, 1, 0);
-}
-
-/* NULL if the thread is on a CPU or waiting for one. */
-static const char *sleep_state(pid_t tid, jint state)
-{
-    if (state & JVMTI_THREAD_STATE_BLOCKED_ON_MONITOR_ENTER)
-        return "BLOCKED";
-    if (state & (JVMTI_THREAD_STATE_SLEEPING | JVMTI_THREAD_STATE_IN_OBJECT_WAIT |
-                 JVMTI_THREAD_STATE_PARKED))
-        return state & JVMTI_THREAD_STATE_WAITING_WITH_TIMEOUT ? "TIMED_WAITING" : "WAITING";
-    /* Left are runnable threads, and carriers, which "wait" while they run a virtual thread. */
-    return thread_is_runnable(tid) ? NULL : "IO_WAIT";
-}
-
-static const char *state_beside_stack(pid_t tid, jint state)
-{
-    const char *asleep = sleep_state(tid, state);
-    return asleep ? asleep : "RUNNABLE";
 }
 
 static void keep_stack(struct watch *watch, struct stack stack)
@@ -170,59 +161,23 @@ static bool update_name(const struct thread *thread, struct watch *watch)
     return strncmp(name, "jvmpulse-", strlen("jvmpulse-")) != 0;
 }
 
-/* Before JDK 17 each request stops all threads, so one is made for the whole batch. */
-static void read_stacks(JNIEnv *jni, struct batch *batch)
+/* Flink's timers are read through JNI, which would wait for a pause to end. */
+static const char *read_flink_wait(JNIEnv *jni, struct thread *thread, struct watch *watch)
 {
-    jvmtiEnv *env = jvm_env();
-    const uint32_t depth = sampler.wall.depth;
-    jvmtiStackInfo *stacks = NULL;
-    if (batch->count > 0 && jvm_version() < 17 &&
-        (*env)->GetThreadListStackTraces(env, batch->count, batch->java, (jint)depth + 1, &stacks))
-        stacks = NULL;
-
-    for (jint i = 0; i < batch->count; i++) {
-        struct watch *watch = &watches[thread_slot(batch->threads[i])];
-        if (stacks) /* The safepoint may have been long in coming, and the thread have moved on. */
-            watch->sleep.state = state_beside_stack(batch->threads[i]->tid, stacks[i].state);
-        const struct stack stack =
-            stacks ? java_stack_from(stacks[i].frame_buffer, stacks[i].frame_count, depth)
-                   : java_stack_read(batch->java[i], depth);
-        /* It may have taken up a task since it was found asleep. */
-        if (batch->threads[i]->name_version != watch->name_version)
-            update_name(batch->threads[i], watch);
-        keep_stack(watch, stack);
-        thread_return(jni, batch->threads[i], batch->java[i]);
+    if (!flink_may_be_task(watch->name))
+        return NULL;
+    jthread java = sleepers_in_pause() ? NULL : thread_borrow(thread);
+    if (java) {
+        watch->flink_wait = flink_wait(jni, java, &watch->flink);
+        thread_return(jni, thread, java);
     }
-    jvm_free(stacks);
-    batch->count = 0;
-}
-
-/*
- * A carrier "waits" whatever its virtual thread does, and its stack ends where that thread's
- * begins. Takes the state and stack from the virtual thread, and tells whether there was one.
- */
-static bool read_pinned(JNIEnv *jni, struct watch *watch, pid_t tid, jthread carrier, jint state)
-{
-    const bool carries =
-        (state & JVMTI_THREAD_STATE_WAITING) && strcmp(watch->sleep.state, "IO_WAIT") == 0;
-    jthread pinned = carries ? virtual_thread_on(carrier) : NULL;
-    if (!pinned)
-        return false;
-    (*jvm_env())->GetThreadState(jvm_env(), pinned, &state);
-    watch->sleep.state = state_beside_stack(tid, state);
-    keep_stack(watch, java_stack_read(pinned, sampler.wall.depth));
-    (*jni)->DeleteLocalRef(jni, pinned);
-    return true;
+    return watch->flink_wait;
 }
 
 /* The thread that wakes a Flink task stops its timer, which may be long before it gets a core. */
 static void update_wait(JNIEnv *jni, struct thread *thread, struct watch *watch)
 {
-    jthread java = thread_borrow(thread);
-    if (!java)
-        return;
-    const char *wait = flink_wait(jni, java, &watch->flink);
-    thread_return(jni, thread, java);
+    const char *wait = read_flink_wait(jni, thread, watch);
     if (wait != watch->sleep.wait)
         flush(watch, &watch->sleep);
     watch->sleep.wait = wait;
@@ -235,40 +190,50 @@ static void go_on_sleeping(struct sleep *sleep, int64_t elapsed)
     sleep->rounds++;
 }
 
-/* Finds out what a thread does that has run since the last look, and charges it so many rounds. */
-static void look_anew(JNIEnv *jni, struct thread *thread, int64_t cpu, int64_t elapsed,
-                      int64_t rounds, struct batch *batch)
+static void charge_look(const struct round *round, const struct look *look, int64_t rounds)
 {
+    struct thread *thread = look->thread;
     struct watch *watch = &watches[thread_slot(thread)];
-    const pid_t tid = thread->tid;
-    jthread java = update_name(thread, watch) ? thread_borrow(thread) : NULL;
-    if (!java)
-        return;
-    jint state = 0;
-    (*jvm_env())->GetThreadState(jvm_env(), java, &state);
-    const bool on_cpu = jp_clock_nanos(thread_cpu_clock(tid)) != cpu;
-    const char *asleep = on_cpu ? NULL : sleep_state(tid, state);
-    if (!asleep) {
-        charge_running(thread, watch, rounds * elapsed);
-        thread_return(jni, thread, java);
+    if (!look->state) {
+        watch->owes_since = round->now;
+        charge_running(thread, watch, rounds * round->elapsed);
         return;
     }
-
+    /* It may have taken up a task since it was found asleep. */
+    if (thread->name_version != watch->name_version)
+        update_name(thread, watch);
+    const char *wait = read_flink_wait(round->jni, thread, watch);
+    /* A thread that waits for a pause may do so from just before it, but not for a whole round. */
+    const bool awaits_pause = look->is_held && look->cpu != watch->looked_cpu;
+    watch->looked_cpu = look->cpu;
     watch->sleep = (struct sleep){
-        .state = asleep,
-        .wait = flink_may_be_task(watch->name) ? flink_wait(jni, java, &watch->flink) : NULL,
-        .cpu = cpu,
-        .weight = rounds * elapsed,
+        .state = look->state,
+        .wait = wait && look->is_stopped ? FLINK_WAIT_OTHER : wait,
+        .cpu = look->cpu,
+        .is_provisional = look->in_pause || awaits_pause,
+        .weight = rounds * round->elapsed,
         .count = rounds,
     };
-    if (read_pinned(jni, watch, tid, java, state)) {
-        thread_return(jni, thread, java);
+    keep_stack(watch, look->stack);
+}
+
+static void finish_looks(struct round *round)
+{
+    sleepers_read(round->jni, round->looks, round->count, sampler.wall.depth);
+    for (size_t i = 0; i < round->count; i++)
+        charge_look(round, &round->looks[i], round->rounds[i]);
+    round->count = 0;
+}
+
+/* Finds out what a thread does that has run since the last look, and charges it so many rounds. */
+static void look_anew(struct round *round, struct thread *thread, int64_t cpu, int64_t rounds)
+{
+    if (!update_name(thread, &watches[thread_slot(thread)]))
         return;
-    }
-    batch->java[batch->count] = java;
-    batch->threads[batch->count++] = thread;
-    if (batch->count == BATCH_MAX || jvm_version() >= 17)
-        read_stacks(jni, batch);
+    round->looks[round->count] = (struct look){.thread = thread, .cpu = cpu};
+    round->rounds[round->count++] = rounds;
+    if (round->count >= sleepers_batch_size())
+        finish_looks(round);
 }
 
 /* What shows without a system call: a new name, or a CPU sample. */
@@ -290,8 +255,9 @@ static void begin_stretch(struct watch *watch, uint32_t longest)
     stretch->look_at = (uint32_t)rand_r(&seed) % stretch->rounds;
 }
 
-static void charge(JNIEnv *jni, struct thread *thread, int64_t elapsed, struct batch *batch)
+static void charge(struct round *round, struct thread *thread)
 {
+    const int64_t elapsed = round->elapsed;
     struct watch *watch = &watches[thread_slot(thread)];
     struct sleep *sleep = &watch->sleep;
     struct stretch *stretch = &watch->stretch;
@@ -300,9 +266,10 @@ static void charge(JNIEnv *jni, struct thread *thread, int64_t elapsed, struct b
         return;
     }
     const int64_t cpu = jp_clock_nanos(thread_cpu_clock(thread->tid));
-    if (sleep->state && cpu == sleep->cpu && thread->name_version == watch->name_version) {
+    if (sleep->state && !sleep->is_provisional && cpu == sleep->cpu &&
+        thread->name_version == watch->name_version) {
         if (sleep->wait)
-            update_wait(jni, thread, watch);
+            update_wait(round->jni, thread, watch);
         go_on_sleeping(sleep, elapsed);
         return;
     }
@@ -315,7 +282,7 @@ static void charge(JNIEnv *jni, struct thread *thread, int64_t elapsed, struct b
         stretch->former.count -= rounds - 1;
         *sleep = (struct sleep){0};
     }
-    look_anew(jni, thread, cpu, elapsed, rounds, batch);
+    look_anew(round, thread, cpu, rounds);
 }
 
 /* Within a stage the next sample is as good as any, and unlike this it has a stack. */
@@ -325,19 +292,22 @@ static void at_task_end(struct thread *thread, JNIEnv *jni, bool stage_changes)
         return;
     char name[THREAD_NAME_SIZE];
     thread_name(thread, name);
-    settle_owed(thread, name);
+    wall_record_unsampled(name, atomic_exchange(&thread->wall_owed, 0));
 }
 
-void wall_round(JNIEnv *jni, int64_t elapsed, uint32_t longest_stretch)
+void wall_round(JNIEnv *jni, int64_t elapsed, uint32_t longest_stretch, uint32_t stride)
 {
+    static struct round round;
+    static uint32_t number;
     /* One look that stood for many times a long pause would be far off. */
-    static int64_t elapsed_before;
-    const bool is_late = elapsed > 2 * elapsed_before;
-    elapsed_before = elapsed;
+    const bool is_late = elapsed * stride > 2 * round.elapsed;
+    round.jni = jni;
+    round.now = jp_monotonic_nanos();
+    round.elapsed = elapsed * stride;
+    number++;
 
     threads_at_task_end(ACCOUNT_WALL, at_task_end);
-    struct batch batch;
-    batch.count = 0;
+    memory_guard_check(NULL);
     for (uint32_t i = 0; i < thread_registry.slots_used; i++) {
         struct thread *thread = &thread_registry.slots[i];
         struct watch *watch = &watches[i];
@@ -345,27 +315,34 @@ void wall_round(JNIEnv *jni, int64_t elapsed, uint32_t longest_stretch)
         if (watch->serial && watch->serial != serial)
             forget(thread, watch);
         watch->serial = serial;
-        if (!serial)
+        if (!serial || (i + number) % stride != 0)
             continue;
+        if (watch->sleep.state && thread->wall_owed && round.now - watch->owes_since > ORPHAN_AFTER_NS)
+            orphan_owed(thread, watch);
         if (has_woken(thread, watch) || is_late)
             begin_stretch(watch, 1);
         else if (watch->stretch.rounds_left == 0)
             begin_stretch(watch, longest_stretch);
-        charge(jni, thread, elapsed, &batch);
+        charge(&round, thread);
     }
-    read_stacks(jni, &batch);
+    finish_looks(&round);
+    if (!sleepers_in_pause())
+        stack_chunks_prepare();
 }
 
 void wall_flush(void)
 {
+    memory_guard_check(NULL);
     for (uint32_t i = 0; i < thread_registry.slots_used; i++) {
         flush(&watches[i], &watches[i].sleep);
         flush(&watches[i], &watches[i].stretch.former);
     }
+    wall_orphans_expire(false);
 }
 
 void wall_forget(void)
 {
     for (uint32_t i = 0; i < thread_registry.slots_used; i++)
         forget(&thread_registry.slots[i], &watches[i]);
+    wall_orphans_expire(true);
 }

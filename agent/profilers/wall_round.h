@@ -7,9 +7,10 @@
 
 /*
  * Charges `elapsed` nanoseconds to what each thread is doing. One that has slept for long is looked
- * at once in up to `longest_stretch` rounds, which is at least 1.
+ * at once in up to `longest_stretch` rounds, which is at least 1. A round deals with one thread in
+ * `stride`, by turns, and charges it that many times as much.
  */
-void wall_round(JNIEnv *jni, int64_t elapsed, uint32_t longest_stretch);
+void wall_round(JNIEnv *jni, int64_t elapsed, uint32_t longest_stretch, uint32_t stride);
 
 /* Moves the time that sleeping threads have gathered to the table. */
 void wall_flush(void);

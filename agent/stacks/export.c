@@ -1,8 +1,9 @@
 #include "stacks/export.h"
 
+#include "arch/memory.h"
 #include "jvm/class_names.h"
-#include "jvm/method_names.h"
-#include "jvm/stub_names.h"
+#include "hotspot/method_names.h"
+#include "hotspot/stub_names.h"
 #include "jvm/task_names.h"
 #include "jvm/thread_labels.h"
 #include "jvmpulse/util.h"
@@ -24,8 +25,9 @@ static uint32_t export_frame(const struct exporter *out, struct frame frame, uin
     char text[TABLE_MAX_TEXT + 1];
     char name[CLASS_NAME_SIZE];
     switch (frame.type) {
-    case FRAME_JAVA: {
-        const char *method = method_name(out->jni, (jmethodID)frame.id, frame.bci, line);
+    case FRAME_JAVA:
+    case FRAME_METHOD_ID: {
+        const char *method = method_name(out->jni, frame, line);
         return jp_profile_frame(out->profile, method,
                                 method[0] == '[' ? JP_FRAME_MARKER : JP_FRAME_JAVA);
     }
@@ -135,6 +137,7 @@ int64_t export_samples(JNIEnv *jni, const struct table_half *half, struct jp_pro
     if (!exported)
         return -ENOMEM;
     const struct exporter out = {jni, half, profile, exported};
+    memory_guard_check(NULL);
     mark_needed(&out, used);
     announce_native_frames(&out, used);
 

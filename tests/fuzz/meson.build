@@ -14,7 +14,6 @@ fuzz_agent_sources = files(
   '../../agent/stacks/native/eh_frame_sigsafe.c',
   '../../agent/stacks/native/elf_mapping.c',
   '../../agent/stacks/native/elf_symbols.c',
-  '../../agent/stacks/native/memory_sigsafe.c',
   '../../agent/stacks/native/reader_sigsafe.c',
   '../../agent/stacks/native/symbol_text.c',
   '../../agent/support/cost.c',
@@ -22,7 +21,7 @@ fuzz_agent_sources = files(
   '../../agent/support/secrets.c',
   '../../agent/support/status.c',
   '../../agent/support/thread_limit.c',
-) + bytecode_sources
+) + arch_sources + bytecode_sources
 fuzz_agent_deps = [core_dep, jni_dep, jansson_dep, zlib_dep, iberty_dep, threads_dep]
 
 fuzz_sides = {

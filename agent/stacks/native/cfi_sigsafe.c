@@ -2,7 +2,7 @@
 #include "stacks/native/cfi.h"
 
 #include "jvmpulse/util.h"
-#include "stacks/native/x86_64.h"
+#include "arch/arch.h"
 
 enum instruction {
     CFA_NOP = 0x00,

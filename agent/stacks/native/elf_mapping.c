@@ -1,7 +1,7 @@
 #include "stacks/native/elf_mapping.h"
 
 #include "jvmpulse/util.h"
-#include "stacks/native/memory.h"
+#include "arch/memory.h"
 
 #include <elf.h>
 

@@ -3,7 +3,7 @@
 
 #include "jvmpulse/buffer.h"
 #include "stacks/native/elf_mapping.h"
-#include "stacks/native/memory.h"
+#include "arch/memory.h"
 #include "stacks/native/native.h"
 #include "support/cost.h"
 #include "support/status.h"

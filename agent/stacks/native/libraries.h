@@ -2,7 +2,7 @@
 #pragma once
 
 #include "stacks/native/reader.h"
-#include "stacks/native/versioned.h"
+#include "support/versioned.h"
 
 #include <limits.h>
 

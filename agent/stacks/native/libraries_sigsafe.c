@@ -1,5 +1,5 @@
 #include "stacks/native/libraries.h"
-#include "stacks/native/memory.h"
+#include "arch/memory.h"
 
 #include <errno.h>
 

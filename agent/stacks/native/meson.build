@@ -7,7 +7,6 @@ native_sources = files(
   'kernel_symbols.c',
   'libraries.c',
   'libraries_sigsafe.c',
-  'memory_sigsafe.c',
   'names.c',
   'reader_sigsafe.c',
   'symbol_files.c',

@@ -4,7 +4,7 @@
 #include "jvm/threads.h"
 #include "jvmpulse/profile.h"
 #include "stacks/frame.h"
-#include "stacks/registers.h"
+#include "arch/stack_bounds.h"
 
 /* Takes note of the libraries loaded or unloaded since the last call; cheap if there are none. */
 void native_refresh(void);

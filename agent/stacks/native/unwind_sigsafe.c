@@ -4,9 +4,9 @@
  */
 #include "stacks/native/cfi.h"
 #include "stacks/native/libraries.h"
-#include "stacks/native/memory.h"
+#include "arch/memory.h"
 #include "stacks/native/native.h"
-#include "stacks/native/x86_64.h"
+#include "arch/arch.h"
 
 #include <pthread.h>
 

@@ -17,7 +17,7 @@ endforeach
 
 native_under_test = static_library(
   'native_under_test',
-  [native_sources, status_sources, cost_sources, 'fixtures.c'],
+  [native_sources, arch_sources, status_sources, cost_sources, 'fixtures.c'],
   c_args: '-DFIXTURES="@0@"'.format(meson.current_build_dir()),
   include_directories: agent_inc,
   dependencies: [unit_deps, jni_dep],

@@ -1,6 +1,6 @@
 /* Unwinds real code from real signals. */
 #include "fixtures.h"
-#include "stacks/native/memory.h"
+#include "arch/memory.h"
 
 #include <pthread.h>
 #include <signal.h>

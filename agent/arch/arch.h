@@ -1,0 +1,39 @@
+/*
+ * All that depends on the processor. A port adds NAME.h with the constants, and NAME_sigsafe.c with
+ * the functions of this file and of frames.h. Everything here is signal-safe.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <ucontext.h>
+
+#ifdef __x86_64__
+#include "arch/x86_64.h"
+#else
+#error "This processor is not supported."
+#endif
+
+struct registers {
+    uintptr_t pc;
+    uintptr_t sp;
+    uintptr_t fp;
+    bool interrupted; /* `pc` is where the signal came, not a return address. */
+};
+
+struct registers registers_of(const ucontext_t *context);
+void registers_store(struct registers registers, ucontext_t *context);
+
+struct loaded_word {
+    uintptr_t value;
+    bool ok;
+};
+
+/* The one instruction that may fault. A handler of the fault must call guarded_load_recover(). */
+struct loaded_word guarded_load(uintptr_t address);
+
+/* If guarded_load() has raised this fault, makes it return a failure, and returns true. */
+bool guarded_load_recover(ucontext_t *context);
+
+/* The address in a reference of generational ZGC, which has colour bits below it. */
+uintptr_t zgc_address_of(uintptr_t coloured);

@@ -1,0 +1,17 @@
+/* The constants of x86-64, from the System V ABI. Include arch/arch.h instead of this. */
+#pragma once
+
+/* DWARF's numbers for the registers that a walk follows. */
+enum {
+    DWARF_FP = 6,
+    DWARF_SP = 7,
+    DWARF_PC = 16,
+};
+
+/* The bytes below the stack pointer that a signal leaves alone. */
+#define RED_ZONE_SIZE 128
+
+/* From a frame pointer to the caller's stack pointer, and from there to the saved registers. */
+#define FRAME_RECORD_SIZE 16
+#define FRAME_RECORD_PC (-8)
+#define FRAME_RECORD_FP (-16)

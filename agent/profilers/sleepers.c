@@ -1,0 +1,189 @@
+/*
+ * A sleeper's stack is walked from its frame anchor, with no handshake and no safepoint, and so
+ * also during a pause. Nothing holds the thread still. The walk counts only if the thread's CPU
+ * clock has not moved meanwhile, which also shows that it has not ended.
+ *
+ * Without the JVM's tables, JVMTI gives the stacks, and each call waits until a pause is over.
+ */
+#include "profilers/sleepers.h"
+
+#include "hotspot/heap.h"
+#include "hotspot/java_stack.h"
+#include "hotspot/java_thread.h"
+#include "hotspot/methods.h"
+#include "hotspot/walker.h"
+#include "jvm/jvm.h"
+#include "jvm/virtual_threads.h"
+#include "jvmpulse/clock.h"
+#include "jvmpulse/util.h"
+
+#include <string.h>
+
+/* Before it, JVMTI stops all threads for each request. */
+#define FIRST_RELEASE_WITH_HANDSHAKES 17
+
+static bool has_run(const struct look *look)
+{
+    return jp_clock_nanos(thread_cpu_clock(look->thread->tid)) != look->cpu;
+}
+
+/* NULL if the thread is on a CPU or waiting for one. */
+static const char *sleep_state(pid_t tid, jint state)
+{
+    if (state & JVMTI_THREAD_STATE_BLOCKED_ON_MONITOR_ENTER)
+        return "BLOCKED";
+    if (state & (JVMTI_THREAD_STATE_SLEEPING | JVMTI_THREAD_STATE_IN_OBJECT_WAIT |
+                 JVMTI_THREAD_STATE_PARKED))
+        return state & JVMTI_THREAD_STATE_WAITING_WITH_TIMEOUT ? "TIMED_WAITING" : "WAITING";
+    /* Left are runnable threads, and carriers, which "wait" while they run a virtual thread. */
+    return thread_is_runnable(tid) ? NULL : "IO_WAIT";
+}
+
+/* For a thread whose object the collector is moving. Whether a wait has a timeout stays unknown. */
+static jint status_by_frame(uintptr_t java_thread, struct frame innermost)
+{
+    static const struct {
+        const char *class;
+        const char *name;
+        jint status;
+    } waits[] = {
+        {"jdk/internal/misc/Unsafe", "park", JVMTI_THREAD_STATE_PARKED},
+        {"sun/misc/Unsafe", "park", JVMTI_THREAD_STATE_PARKED},
+        {"java/lang/Object", "wait", JVMTI_THREAD_STATE_IN_OBJECT_WAIT},
+        {"java/lang/Object", "wait0", JVMTI_THREAD_STATE_IN_OBJECT_WAIT},
+        {"java/lang/Thread", "sleep", JVMTI_THREAD_STATE_SLEEPING},
+        {"java/lang/Thread", "sleep0", JVMTI_THREAD_STATE_SLEEPING},
+        {"java/lang/Thread", "sleepNanos0", JVMTI_THREAD_STATE_SLEEPING},
+    };
+    if (java_thread_waits_for_monitor(java_thread))
+        return JVMTI_THREAD_STATE_BLOCKED_ON_MONITOR_ENTER;
+    for (size_t i = 0; innermost.type == FRAME_JAVA && i < JP_COUNT(waits); i++)
+        if (method_is(innermost.id, waits[i].class, waits[i].name))
+            return waits[i].status == JVMTI_THREAD_STATE_SLEEPING
+                       ? waits[i].status | JVMTI_THREAD_STATE_WAITING_WITH_TIMEOUT
+                       : waits[i].status;
+    return JVMTI_JAVA_LANG_THREAD_STATE_RUNNABLE;
+}
+
+/* The JVM's own threads wait for work inside it, where they look like threads that it has stopped. */
+static bool can_be_stopped(struct frame innermost)
+{
+    return innermost.type == FRAME_JAVA &&
+           !method_is(innermost.id, "java/lang/ref/Reference", "waitForReferencePendingList");
+}
+
+static void read_by_anchor(struct look *look, uint32_t depth)
+{
+    /* The first is for [gc_pause], and the last for [truncated]. */
+    static struct frame frames[1 + STACK_MAX_DEPTH + 1];
+    JNIEnv *its_jni = look->thread->jni;
+    const uintptr_t java_thread = java_thread_of(its_jni);
+    if (!its_jni || java_thread_in_java(java_thread))
+        return;
+
+    const bool was_in_pause = heap_in_pause();
+    struct stack stack = {frames + 1, 0};
+    walker_walk_anchor(its_jni, false, &stack, depth + 1);
+    const jint in_heap = java_thread_status(java_thread);
+    const jint status = in_heap ? in_heap : status_by_frame(java_thread, stack.frames[0]);
+    const bool is_held = java_thread_is_held(java_thread, status) && can_be_stopped(stack.frames[0]);
+    const bool is_stopped = is_held && was_in_pause;
+    const char *state = is_stopped ? "RUNNABLE" : sleep_state(look->thread->tid, status);
+    if (!state || look->thread->jni != its_jni || has_run(look))
+        return;
+
+    if (is_stopped) {
+        frames[0] = frame_marker("[gc_pause]");
+        stack = (struct stack){frames, stack.depth + 1};
+    }
+    stack_truncate(&stack, depth);
+    look->state = state;
+    look->stack = java_stack_copy(stack);
+    look->is_held = is_held;
+    look->is_stopped = is_stopped;
+    look->in_pause = was_in_pause || heap_in_pause() || !in_heap;
+}
+
+static const char *state_beside_stack(pid_t tid, jint state)
+{
+    const char *asleep = sleep_state(tid, state);
+    return asleep ? asleep : "RUNNABLE";
+}
+
+/*
+ * A carrier "waits" whatever its virtual thread does, and its stack ends where that thread's
+ * begins. Takes the state and stack from the virtual thread, and tells whether there was one.
+ */
+static bool ask_for_pinned(JNIEnv *jni, struct look *look, jthread carrier, jint state,
+                           uint32_t depth)
+{
+    const bool carries = (state & JVMTI_THREAD_STATE_WAITING) && !strcmp(look->state, "IO_WAIT");
+    jthread pinned = carries ? virtual_thread_on(carrier) : NULL;
+    if (!pinned)
+        return false;
+    (*jvm_env())->GetThreadState(jvm_env(), pinned, &state);
+    look->state = state_beside_stack(look->thread->tid, state);
+    look->stack = java_stack_read(pinned, depth);
+    (*jni)->DeleteLocalRef(jni, pinned);
+    return true;
+}
+
+/* Returns the borrowed Thread object if its stack is still to be read. */
+static jthread ask_for_state(JNIEnv *jni, struct look *look, uint32_t depth)
+{
+    jthread java = thread_borrow(look->thread);
+    if (!java)
+        return NULL;
+    jint state = 0;
+    (*jvm_env())->GetThreadState(jvm_env(), java, &state);
+    look->state = has_run(look) ? NULL : sleep_state(look->thread->tid, state);
+    if (look->state && !ask_for_pinned(jni, look, java, state, depth))
+        return java;
+    thread_return(jni, look->thread, java);
+    return NULL;
+}
+
+static void read_by_jvmti(JNIEnv *jni, struct look *looks, size_t count, uint32_t depth)
+{
+    jthread java[LOOKS_MAX];
+    struct look *asleep[LOOKS_MAX];
+    jint sleepers = 0;
+    for (size_t i = 0; i < count; i++)
+        if ((java[sleepers] = ask_for_state(jni, &looks[i], depth)))
+            asleep[sleepers++] = &looks[i];
+
+    jvmtiEnv *env = jvm_env();
+    jvmtiStackInfo *stacks = NULL;
+    if (sleepers > 0 && jvm_version() < FIRST_RELEASE_WITH_HANDSHAKES &&
+        (*env)->GetThreadListStackTraces(env, sleepers, java, (jint)depth + 1, &stacks))
+        stacks = NULL;
+    for (jint i = 0; i < sleepers; i++) {
+        struct look *look = asleep[i];
+        if (stacks) /* The safepoint may have been long in coming, and the thread have moved on. */
+            look->state = state_beside_stack(look->thread->tid, stacks[i].state);
+        look->stack = stacks ? java_stack_from(stacks[i].frame_buffer, stacks[i].frame_count, depth)
+                             : java_stack_read(java[i], depth);
+        thread_return(jni, look->thread, java[i]);
+    }
+    jvm_free(stacks);
+}
+
+size_t sleepers_batch_size(void)
+{
+    return walker.uses_tables || jvm_version() >= FIRST_RELEASE_WITH_HANDSHAKES ? 1 : LOOKS_MAX;
+}
+
+void sleepers_read(JNIEnv *jni, struct look *looks, size_t count, uint32_t depth)
+{
+    if (!walker.uses_tables) {
+        read_by_jvmti(jni, looks, count, depth);
+        return;
+    }
+    for (size_t i = 0; i < count; i++)
+        read_by_anchor(&looks[i], depth);
+}
+
+bool sleepers_in_pause(void)
+{
+    return walker.uses_tables && heap_in_pause();
+}
