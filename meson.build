@@ -43,12 +43,12 @@ if get_option('collector')
   subdir('collector')
   subdir('packaging')
   subdir('tests/bench')
+  subdir('tests/walker')
 endif
 
 cmocka_dep = dependency('cmocka', required: get_option('tests'))
 if cmocka_dep.found()
   subdir('tests/unit')
-  subdir('tests/walker')
 endif
 if get_option('fuzz')
   subdir('tests/fuzz')

@@ -59,9 +59,15 @@ bool anchor_return_address(struct registers *at, struct stack_bounds bounds);
 /* The frame at `sp` in a StackChunk, where the links between frames are relative. */
 bool frozen_frame_at(uintptr_t sp, struct stack_bounds chunk, struct registers *at);
 
-/* For an interpreted frame there: where its caller's `sp` is, and where its own arguments end. */
+struct frozen_extent {
+    uintptr_t caller_sp;     /* For frozen_frame_at(). */
+    uintptr_t caller_own_sp; /* Where the caller's frame ends, above this frame's locals. */
+    uintptr_t end;           /* Of this frame's arguments. */
+};
+
+/* For an interpreted frame there. */
 bool frozen_interpreted_extent(const struct registers *at, struct stack_bounds chunk,
-                               uintptr_t *caller_sp, uintptr_t *end);
+                               struct frozen_extent *extent);
 
 /* Instructions. */
 

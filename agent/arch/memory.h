@@ -21,10 +21,13 @@
 void memory_guard_install(void);
 
 /*
- * Call before a series of reads. Tells whether the guard is still in front. A signal handler passes
- * its context, because the code that it interrupted may have blocked the faults; others pass NULL.
+ * Call before a series of reads. Tells whether the guard is still in front. A signal handler
+ * must say that it is one, because the faults may be blocked while it runs.
  */
-bool memory_guard_check(const ucontext_t *context);
+bool memory_guard_check(bool in_handler);
+
+/* What the latest such check has found. */
+bool memory_is_guarded(void);
 
 /* An aligned word. The memory may vanish at any time. */
 bool memory_load(uintptr_t address, uintptr_t *word);

@@ -52,10 +52,10 @@ void memory_guard_install(void)
         guard.sa_handle = memory_on_fault;
         change_action(faults[i], &guard, next);
     }
-    memory_guard_check(NULL);
+    memory_guard_check(false);
 }
 
-bool memory_guard_check(const ucontext_t *context)
+bool memory_guard_check(bool in_handler)
 {
     bool in_front = installed;
     for (size_t i = 0; in_front && i < JP_COUNT(faults); i++) {
@@ -66,12 +66,14 @@ bool memory_guard_check(const ucontext_t *context)
         guarded = in_front;
 
     /* A blocked fault kills the process. The return from the handler restores the mask. */
-    uint64_t blocked = 0;
-    if (context)
-        memcpy(&blocked, &context->uc_sigmask, sizeof(blocked));
-    if (blocked & FAULT_MASK)
-        syscall(SYS_rt_sigprocmask, SIG_UNBLOCK, &(uint64_t){FAULT_MASK}, NULL, sizeof(blocked));
+    if (in_front && in_handler)
+        syscall(SYS_rt_sigprocmask, SIG_UNBLOCK, &(uint64_t){FAULT_MASK}, NULL, sizeof(uint64_t));
     return in_front;
+}
+
+bool memory_is_guarded(void)
+{
+    return atomic_load_explicit(&guarded, memory_order_relaxed);
 }
 
 static int copy_by_kernel(uintptr_t address, size_t size, void *out)
@@ -90,7 +92,7 @@ bool memory_load(uintptr_t address, uintptr_t *word)
 {
     if (address < MEMORY_PAGE || address % WORD != 0)
         return false;
-    if (!atomic_load_explicit(&guarded, memory_order_relaxed))
+    if (!memory_is_guarded())
         return copy_by_kernel(address, WORD, word) == 0;
     const struct loaded_word loaded = guarded_load(address);
     *word = loaded.value;
@@ -105,7 +107,7 @@ uint64_t memory_unsigned(uintptr_t address, size_t size)
 
 int memory_copy(uintptr_t address, size_t size, void *out)
 {
-    if (!atomic_load_explicit(&guarded, memory_order_relaxed))
+    if (!memory_is_guarded())
         return copy_by_kernel(address, size, out);
     for (size_t done = 0; done < size;) {
         const size_t skipped = (address + done) % WORD;

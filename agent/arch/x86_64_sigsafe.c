@@ -187,13 +187,15 @@ bool frozen_frame_at(uintptr_t sp, struct stack_bounds chunk, struct registers *
 }
 
 bool frozen_interpreted_extent(const struct registers *at, struct stack_bounds chunk,
-                               uintptr_t *caller_sp, uintptr_t *end)
+                               struct frozen_extent *extent)
 {
     uintptr_t locals = 0;
-    if (!stack_read(chunk, at->fp - SLOT_LOCALS * WORD, &locals))
+    uintptr_t sender = 0;
+    if (!stack_read(chunk, at->fp - SLOT_LOCALS * WORD, &locals) ||
+        !stack_read(chunk, at->fp - SLOT_SENDER_SP * WORD, &sender))
         return false;
-    *caller_sp = at->fp + 2 * WORD;
-    *end = at->fp + (locals + 1) * WORD;
+    *extent = (struct frozen_extent){at->fp + FRAME_RECORD_SIZE, at->fp + sender * WORD,
+                                     at->fp + (locals + 1) * WORD};
     return true;
 }
 
@@ -354,6 +356,13 @@ void stub_callers(const struct top_frame *top, struct callers *callers)
     /* The stubs that dispatch an exception save a few registers, and align the stack for a call. */
     for (uintptr_t words = 1; words <= 3; words++)
         add_slot(callers, top, words * WORD, false);
+    /* The barrier at a method's entry pushes -1 before it links its frame. */
+    struct registers caller = top->at;
+    uintptr_t cookie = 0;
+    if (caller.fp >= caller.sp && return_through(caller.fp + 2 * WORD, false, &caller, top->bounds) &&
+        stack_read(top->bounds, top->at.fp + WORD, &cookie) && cookie == UINTPTR_MAX &&
+        stack_read(top->bounds, top->at.fp, &caller.fp))
+        add(callers, caller.pc, caller.sp, caller.fp);
     /* An adapter saves all registers to have its caller patched: on JDK 8, later, and with APX. */
     static const uint16_t saved_bytes[] = {664, 2840, 2968};
     for (size_t i = 0; !top->at.interrupted && i < JP_COUNT(saved_bytes); i++)
@@ -395,7 +404,8 @@ static bool find_exit(const struct top_frame *top, struct interpreter_exit *exit
             return true;
         /* A jump through a register ends an exit, so what follows one belongs to none. */
         const int operands = byte_at(&top->code, pc);
-        if (byte_at(&top->code, pc - 1) == 0xff && ((operands & ~7) == 0xe0 || operands == 0xa3))
+        const bool is_jump = (operands & ~7) == 0xe0 || (operands & ~7) == 0xa0 || operands == 0x65;
+        if (byte_at(&top->code, pc - 1) == 0xff && is_jump)
             return false;
     }
     return false;

@@ -7,6 +7,9 @@
 #include <link.h>
 #include <string.h>
 
+/* The call stub's instructions lie this near to its return address. */
+#define CALL_STUB_REACH 200
+
 #define METHOD_ENTRY "method entry point"
 
 static bool find_heaps(void)
@@ -82,5 +85,9 @@ bool code_cache_init(void)
     code_cache.ready = find_heaps() && find_literals();
     code_cache.ready = code_cache.ready && find_interpreter() &&
                        code_cache_find(code_cache_call_stub_return()).kind == BLOB_STUB;
+    if (code_cache.ready && !code_cache.call_stub_end) {
+        code_cache.call_stub_begin = code_cache_call_stub_return() - CALL_STUB_REACH;
+        code_cache.call_stub_end = code_cache_call_stub_return() + CALL_STUB_REACH;
+    }
     return code_cache.ready;
 }

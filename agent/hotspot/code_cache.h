@@ -52,6 +52,8 @@ struct code_cache {
     _Atomic bool ready;
     uintptr_t heaps[CODE_HEAPS_MAX];
     uintptr_t literals_begin, literals_end; /* The part of libjvm that holds its strings. */
+    /* JVMTI announces these too, so they may be known although the rest is not. */
+    _Atomic uintptr_t call_stub_begin, call_stub_end;
     struct code interpreter;
     struct method_entry {
         uintptr_t begin, link, end;

@@ -11,8 +11,6 @@
 #define FREE_SEGMENT 0xff
 /* No field that the walker reads lies further from the start of a blob's block. */
 #define BLOB_HEADER_MAX 512
-/* The call stub's instructions lie this near to its return address. */
-#define CALL_STUB_REACH ((uintptr_t)200)
 
 struct code_cache code_cache;
 
@@ -114,8 +112,7 @@ uintptr_t code_cache_call_stub_return(void)
 
 bool code_cache_in_call_stub(uintptr_t pc)
 {
-    return code_cache.ready &&
-           pc - code_cache_call_stub_return() + CALL_STUB_REACH <= 2 * CALL_STUB_REACH;
+    return pc >= code_cache.call_stub_begin && pc < code_cache.call_stub_end;
 }
 
 struct blob code_cache_callee(uintptr_t pc)

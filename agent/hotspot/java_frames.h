@@ -44,6 +44,9 @@ enum walk_state java_walk_interpreted(struct java_walk *walk, uintptr_t bcp);
 /* The same for the frame of an upcall stub. Broken if the stub is none. */
 enum walk_state java_walk_upcall(struct java_walk *walk, const struct blob *stub);
 
+/* From a stub that has deoptimised frames filled in. Broken for any other. */
+enum walk_state java_walk_unpacking(struct java_walk *walk);
+
 /* Appends a frame of a compiled method, and those into which it is inlined. */
 bool java_walk_append_scopes(struct java_walk *walk, const struct blob *method,
                              struct position position);

@@ -149,23 +149,24 @@ static enum walk_state step_native_method(struct java_walk *walk, const struct b
 static bool append_chunk(struct java_walk *walk, const struct stack_chunk *chunk)
 {
     walk->bounds = chunk->frames;
-    for (uintptr_t sp = chunk->sp, end = sp; end < chunk->frames.high;) {
-        if (walk->stack.depth == walk->capacity)
-            return true;
+    struct frozen_extent last = {chunk->sp, chunk->sp, chunk->sp};
+    while (last.end < chunk->frames.high && walk->stack.depth < walk->capacity) {
+        const uintptr_t sp = last.caller_sp;
         if (!frozen_frame_at(sp, walk->bounds, &walk->at))
             return false;
         const struct blob blob = code_cache_find(walk->at.pc);
         if (blob.kind == BLOB_INTERPRETER) {
             if (!append_interpreted(walk, 0) ||
-                !frozen_interpreted_extent(&walk->at, walk->bounds, &sp, &end))
+                !frozen_interpreted_extent(&walk->at, walk->bounds, &last))
                 return false;
         } else {
+            walk->at.sp = last.caller_own_sp;
             if (blob.kind != BLOB_METHOD || !append_compiled(walk, &blob, false))
                 return false;
-            sp += blob.code.frame_bytes;
-            end = sp + FRAME_RECORD_SIZE;
+            const uintptr_t next = walk->at.sp + blob.code.frame_bytes;
+            last = (struct frozen_extent){next, next, next + FRAME_RECORD_SIZE};
         }
-        if (sp <= walk->at.sp)
+        if (last.caller_sp <= sp)
             return false;
     }
     return true;
@@ -250,10 +251,25 @@ enum walk_state java_walk_on(struct java_walk *walk)
  * Deoptimisation puts empty interpreted frames in a compiled frame's place, and calls the JVM to
  * fill them in. They are linked from the start, but name whatever the stack held before.
  */
-enum walk_state java_walk_from_anchor(struct java_walk *walk)
+static void note_unfinished_frames(struct java_walk *walk)
 {
     const uintptr_t rebuilt = vm_read(walk->thread, vm.thread_vframe_array);
     walk->unfinished_frames = (uint32_t)vm_read(rebuilt, vm.vframe_array_frames);
+}
+
+/* For a part of that call the JVM clears the anchor's `sp`, to keep its own walkers out. */
+enum walk_state java_walk_unpacking(struct java_walk *walk)
+{
+    if (walk->at.interrupted || java_thread_anchor(walk->thread).fp != walk->at.fp)
+        return WALK_BROKEN;
+    note_unfinished_frames(walk);
+    return walk->unfinished_frames && linked_frame_pop(&walk->at, walk->bounds) ? java_walk_on(walk)
+                                                                                : WALK_BROKEN;
+}
+
+enum walk_state java_walk_from_anchor(struct java_walk *walk)
+{
+    note_unfinished_frames(walk);
     const enum walk_state state = go_to_anchor(walk, java_thread_anchor(walk->thread));
     return state == WALK_GOES_ON ? java_walk_on(walk) : state;
 }

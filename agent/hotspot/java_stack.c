@@ -48,7 +48,7 @@ struct stack java_stack_from(const jvmtiFrameInfo *given, jint count, uint32_t l
     JP_AUTO_FREE struct frame *frames = malloc((size_t)JP_MAX(count, 1) * sizeof(*frames));
     if (!frames)
         return (struct stack){0};
-    memory_guard_check(NULL);
+    memory_guard_check(false);
     struct stack stack = convert(given, count, frames);
     stack_truncate(&stack, limit);
     return java_stack_copy(stack);
@@ -62,7 +62,7 @@ static struct stack ask_jvmti(jthread thread, struct frame *frames, uint32_t cap
     if ((*env)->GetStackTrace(env, thread ? thread : jvm_calling_thread(), 0, (jint)capacity, given,
                               &count))
         count = -1;
-    memory_guard_check(NULL);
+    memory_guard_check(false);
     return convert(given, count, frames);
 }
 
@@ -72,7 +72,7 @@ static struct stack read_own(struct frame *frames, uint32_t capacity)
     JNIEnv *jni = jvm_own_jni();
     if (walker.uses_tables && jni) {
         struct stack stack = {frames, 0};
-        memory_guard_check(NULL);
+        memory_guard_check(false);
         if (walker_walk_anchor(jni, true, &stack, capacity))
             return stack;
         stack_chunks_prepare();
@@ -88,6 +88,11 @@ struct stack java_stack_read(jthread thread, uint32_t limit)
     struct stack stack = thread ? ask_jvmti(thread, frames, limit + 1) : read_own(frames, limit + 1);
     stack_truncate(&stack, limit);
     return java_stack_copy(stack);
+}
+
+bool java_stack_is_cheap(void)
+{
+    return walker.uses_tables && memory_is_guarded();
 }
 
 void java_stack_free(struct stack *stack)

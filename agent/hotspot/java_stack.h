@@ -23,3 +23,6 @@ void java_stack_free(struct stack *stack);
 
 /* Whether the stacks that are held have outgrown `bytes`, so that no more should be kept. */
 bool java_stacks_exceed(int64_t bytes);
+
+/* Whether the calling thread's stack can be read without JVMTI and without system calls per frame. */
+bool java_stack_is_cheap(void);

@@ -163,10 +163,11 @@ static bool describe_id(JNIEnv *jni, jmethodID id, struct description *descripti
     return named;
 }
 
-static struct method *create(struct frame id, const struct description *description)
+static struct method *create(struct frame id, struct description *description)
 {
     char class[CLASS_NAME_SIZE];
     class_name(description->signature, class);
+    drop_generated_method_parts(description->name);
     const size_t line_bytes = description->lines.failed ? 0 : description->lines.size;
     const size_t name_size = strlen(class) + 1 + strlen(description->name) + 1;
     const size_t bytes = sizeof(struct method) + line_bytes + name_size;

@@ -26,10 +26,8 @@ static bool find_offsets(JNIEnv *jni, struct stack_chunk_layout *out)
     out->parent = field_offset(jni, chunk, "parent", "L" CHUNK_CLASS ";");
     out->sp = field_offset(jni, chunk, "sp", "I");
     out->size = field_offset(jni, chunk, "size", "I");
-    if (vm.release >= 23)
-        out->bottom = field_offset(jni, chunk, "bottom", "I");
-    else
-        out->argsize = field_offset(jni, chunk, "argsize", "I");
+    out->bottom = field_offset(jni, chunk, "bottom", "I");
+    out->argsize = out->bottom ? 0 : field_offset(jni, chunk, "argsize", "I");
     const uintptr_t klass = heap_klass_of(chunk, CHUNK_CLASS);
     out->frames = vm_read(klass, vm.klass_layout_helper) & ~LAYOUT_HELPER_FLAG;
     return out->tail && out->parent && out->sp && out->size && (out->bottom || out->argsize) &&

@@ -3,8 +3,8 @@
 #include "hotspot/heap.h"
 
 #define WORD sizeof(uintptr_t)
-/* A ContinuationEntry begins with its parent and its Continuation. No release exports the latter. */
-#define ENTRY_CONTINUATION WORD
+/* Where a ContinuationEntry has its Continuation. No release exports this offset. */
+#define ENTRY_CONTINUATION (2 * WORD)
 
 struct stack_chunk_layout stack_chunk_layout;
 

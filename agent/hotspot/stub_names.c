@@ -25,6 +25,10 @@ static void JNICALL on_generated(jvmtiEnv *env, const char *name, const void *ad
     if (strstr(name, "adapters") || strstr(name, "table stub"))
         return;
     const int64_t begun = cost_callback_begin((uint64_t)jp_monotonic_nanos());
+    if (strcmp(name, "call_stub") == 0) {
+        code_cache.call_stub_begin = (uintptr_t)address;
+        code_cache.call_stub_end = (uintptr_t)address + (uintptr_t)size;
+    }
     pthread_mutex_lock(&adding);
     if (stub_count < STUBS_MAX) {
         struct stub *stub = &stubs[stub_count];

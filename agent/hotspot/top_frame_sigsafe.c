@@ -128,6 +128,11 @@ static enum walk_state leave_stub(struct java_walk *walk, const struct blob *stu
                                   const struct top_frame *top)
 {
     java_walk_append(walk, (struct frame){.type = FRAME_STUB, .id = top->at.pc});
+    const struct java_walk start = *walk;
+    if (java_walk_unpacking(walk) == WALK_WHOLE)
+        return WALK_WHOLE;
+    *walk = start;
+
     struct registers caller = top->at;
     if (caller.fp - caller.sp < STUB_FRAME_MAX && linked_frame_pop(&caller, top->bounds) &&
         has_called(stub, caller)) {

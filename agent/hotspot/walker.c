@@ -120,6 +120,9 @@ void walker_start(JNIEnv *jni, enum walker_kind wanted, bool samples_running)
     else if (!agct_start(jni))
         status_off("javaFrames", "this JVM does not offer AsyncGetCallTrace, so samples of running "
                                  "threads have no Java frames");
+    else if (!code_cache.call_stub_end)
+        status_off("javaFrames", "AsyncGetCallTrace is not safe without the JVM's tables after an "
+                                 "attach, so samples in Java code have no Java frames");
     if (!obstacle || wanted == WALKER_AGCT)
         return;
     status_off("vmWalker", "%s, so stacks come from AsyncGetCallTrace and JVMTI", obstacle);
@@ -131,7 +134,7 @@ void walker_tick(void)
 {
     if (!walker.uses_tables && !method_ids_become_keys)
         return;
-    if (!memory_guard_check(NULL))
+    if (!memory_guard_check(false))
         status_off("faultGuard", "%s, so reading the JVM's memory takes system calls, and each "
                                  "sample costs more",
                    jvm_flag_is_on("CheckJNICalls") ? "-Xcheck:jni is on"

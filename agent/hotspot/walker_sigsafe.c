@@ -120,7 +120,8 @@ static const char *walk_without_tables(struct java_walk *walk, JNIEnv *jni)
         return NULL;
     if (!jni)
         return end == NATIVE_STEPPED && code_cache.ready ? "[unknown_java]" : "[unknown_native]";
-    const bool may_start = end == NATIVE_STEPPED && !code_cache_in_call_stub(walk->at.pc);
+    const bool may_start = end == NATIVE_STEPPED && code_cache.call_stub_end &&
+                           !code_cache_in_call_stub(walk->at.pc);
     return agct_walk(jni, may_start ? walk->at : (struct registers){0}, &walk->stack,
                      walk->capacity);
 }
@@ -143,7 +144,7 @@ void walker_walk(struct thread *thread, const ucontext_t *context, struct stack 
                              .at = registers_of(context),
                              .stack = *stack,
                              .capacity = capacity};
-    memory_guard_check(context);
+    memory_guard_check(true);
     walk.bounds = own_stack_above(walk.thread);
     if (walk.at.sp < walk.bounds.low || walk.at.sp >= walk.bounds.high)
         walk.bounds = native_stack_bounds(thread, walk.at.sp);

@@ -72,6 +72,12 @@ static const char *const generated_forms[] = {
     ".nashorn.internal.scripts.Script{$#+}$",
 };
 
+static const char *const generated_method_forms[] = {
+    /* Byte Buddy's random letters. */
+    "$accessor{$@@@@@@@@}!",
+    "$original{$@@@@@@@@}!",
+};
+
 /*
  * Flink's planner has Janino compile classes such as `StreamExecCalc$56`, in no package. Only one
  * of these words in the name tells them from an anonymous class. Spark's need no rule: the number
@@ -203,4 +209,13 @@ void class_name(const char *signature, char name[CLASS_NAME_SIZE])
     size_t size = strlen(name);
     for (size_t i = 0; i < dimensions && size + sizeof("[]") <= CLASS_NAME_SIZE; i++, size += 2)
         memcpy(name + size, "[]", sizeof("[]"));
+}
+
+void drop_generated_method_parts(char *name)
+{
+    for (size_t i = 0; i < JP_COUNT(generated_method_forms); i++)
+        drop_varying_part(name, generated_method_forms[i]);
+    /* CGLIB numbers the methods in the order of reflection, which differs between processes. */
+    if (strncmp(name, "CGLIB$", strlen("CGLIB$")) == 0)
+        drop_varying_part(name, "{$#+}!");
 }

@@ -9,3 +9,6 @@
  * HotSpot itself does.
  */
 void class_name(const char *signature, char name[CLASS_NAME_SIZE]);
+
+/* The same for the name of a method that a generator of classes has made, in place. */
+void drop_generated_method_parts(char *name);

@@ -17,6 +17,7 @@ agent_sources += files(
   'sigterm.c',
   'spark_env.c',
   'task_names_sigsafe.c',
+  'idle_pool_sigsafe.c',
   'thread_labels.c',
   'thread_renames.c',
   'thread_tasks.c',

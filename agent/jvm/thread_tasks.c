@@ -1,5 +1,6 @@
 #include "jvm/thread_tasks.h"
 
+#include "jvm/idle_pool.h"
 #include "jvm/jvm.h"
 #include "jvm/task_names.h"
 

@@ -35,6 +35,7 @@ struct thread {
     _Atomic int64_t cpu_carried; /* Owed from before the engine's last restart; may be negative. */
     _Atomic int cpu_timer;       /* Or -1. */
     _Atomic int64_t wall_owed;
+    _Atomic uint32_t wall_debtor; /* The `serial` that owes it, which may be a former thread's. */
     _Atomic int64_t last_sampled; /* On the monotonic clock; 0 for never. */
     _Atomic int64_t sample_ended; /* The reading of its CPU clock after its latest sample. */
     _Atomic int64_t sample_took;

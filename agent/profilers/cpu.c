@@ -20,6 +20,7 @@ static const struct {
     [CPU_ENGINE_ITIMER] = {"itimer", &cpu_itimer},
 };
 
+#define UNSAMPLED "[unsampled]"
 /* A thread that is this far behind is not being reached. */
 #define OVERDUE_NS (200 * JP_NANOS_PER_MILLI)
 /* By chance alone, one wait for a sample in 55 is longer than this many spacings. */
@@ -37,22 +38,22 @@ static enum origin {
 } counts;
 static int64_t process_cpu_at_start;
 
-static void add_unsampled(const char *thread, int64_t weight)
+static void add_without_stack(const char *marker, const char *thread, int64_t weight)
 {
     if (weight > 0)
-        recorder_add_marker(&sampler.cpu, "[unsampled]",
+        recorder_add_marker(&sampler.cpu, marker,
                             (struct sample){.thread = thread, .weight = weight, .count = 1});
 }
 
 /* Records what had fallen due when the thread's clock read `cpu`. */
-static void settle(struct thread *thread, int64_t cpu)
+static void settle(struct thread *thread, int64_t cpu, const char *marker)
 {
     if (cpu <= thread->cpu_paid)
         return;
     sampler_draw_due(thread, thread->cpu_paid);
     char name[THREAD_NAME_SIZE];
     thread_name(thread, name);
-    add_unsampled(name, sampler_take_cpu(thread, cpu, INT64_MAX));
+    add_without_stack(marker, name, sampler_take_cpu(thread, cpu, INT64_MAX));
 }
 
 static int64_t cpu_of(const struct thread *thread)
@@ -73,7 +74,7 @@ static int64_t covered_by_advances(void)
 
 static void on_leaving(struct thread *thread)
 {
-    settle(thread, cpu_of(thread) - (can_be_sampled(thread) ? covered_by_advances() : 0));
+    settle(thread, cpu_of(thread) - (can_be_sampled(thread) ? covered_by_advances() : 0), UNSAMPLED);
 }
 
 static void on_added(struct thread *thread, bool is_new)
@@ -92,7 +93,7 @@ static void on_added(struct thread *thread, bool is_new)
     } else {
         cpu_advance_start(thread, cpu);
         thread->cpu_due = origin + sampler_draw_phase();
-        settle(thread, cpu);
+        settle(thread, cpu, is_new ? UNSAMPLED : "[jvm_start]");
     }
     if (engine->add)
         engine->add(thread);
@@ -113,7 +114,7 @@ static void add_up_unpaid(struct thread *thread, void *total)
         return;
     const int64_t overdue = sampler.cpu_period + JP_MAX(OVERDUE_NS, covered_by_advances());
     if (!can_be_sampled(thread) || cpu - thread->cpu_paid > overdue)
-        settle(thread, cpu);
+        settle(thread, cpu, UNSAMPLED);
     *(int64_t *)total += cpu - thread->cpu_paid + thread->cpu_carried;
 }
 
@@ -126,7 +127,7 @@ static void pay_up_to(int64_t total, int64_t period)
 {
     const int64_t remainder = JP_MAX(total - sampler.cpu_paid, 0) / period * period;
     sampler.cpu_paid += remainder;
-    add_unsampled("[ended]", remainder);
+    add_without_stack(UNSAMPLED, "[ended]", remainder);
 }
 
 /*

@@ -10,6 +10,12 @@
 #include <string.h>
 
 #define WAITS_MAX 8192
+/*
+ * Where a stack is dear to read, a wait that follows a read this soon borrows that stack. If it
+ * turns out to be a long one, it gets its own when it ends.
+ */
+#define BORROW_WITHIN_NS (20 * JP_NANOS_PER_MILLI)
+#define LONG_WAIT_NS (2 * JP_NANOS_PER_MILLI)
 
 /*
  * A thread keeps its entry between waits, until a flush or another thread finds it idle. So none
@@ -20,6 +26,8 @@ struct thread_wait {
     uint32_t ticket; /* Changes with the owner. */
     uint32_t name_version;
     int64_t since; /* 0 unless the owner is waiting. */
+    int64_t read_at;
+    bool borrows; /* The stack may not be that of the wait under way. */
     uint64_t weight;
     uint64_t count;
     struct stack stack;
@@ -41,13 +49,18 @@ void lock_waits_init(jvmtiEnv *env, struct recorder *lock_recorder)
     recorder = lock_recorder;
 }
 
+static const char *name_of(const struct thread_wait *wait)
+{
+    return wait->thread ? wait->thread : "[unknown]";
+}
+
 static void flush(struct thread_wait *wait)
 {
     if (wait->weight == 0)
         return;
     const struct sample sample = {.stack = wait->stack,
                                   .leaf_class = wait->signature,
-                                  .thread = wait->thread ? wait->thread : "[unknown]",
+                                  .thread = name_of(wait),
                                   .weight = wait->weight,
                                   .count = wait->count};
     if (sample.stack.depth)
@@ -102,10 +115,10 @@ static uintptr_t own_handle(void)
     return (uintptr_t)handle;
 }
 
-/* A thread is blocked on a monitor from before it is described, but parks only afterwards. */
-static int64_t start_of(enum wait_kind kind, int64_t now)
+static void begin(struct thread_wait *wait, int64_t since)
 {
-    return kind == WAIT_FOR_MONITOR ? now : jp_monotonic_nanos();
+    wait->since = wait->read_at = since;
+    wait->borrows = false;
 }
 
 static bool same_stack(struct stack a, struct stack b)
@@ -114,25 +127,39 @@ static bool same_stack(struct stack a, struct stack b)
            (a.depth == 0 || memcmp(a.frames, b.frames, a.depth * sizeof(*a.frames)) == 0);
 }
 
+static bool is_same_lock(const struct thread_wait *wait, const char *signature)
+{
+    return wait->signature && strcmp(wait->signature, signature) == 0 &&
+           (!wait->owner || wait->owner->name_version == wait->name_version);
+}
+
+static bool borrow(uintptr_t handle, const char *signature, int64_t now)
+{
+    struct thread_wait *wait = java_stack_is_cheap() ? NULL : lock_own(handle);
+    if (!wait)
+        return false;
+    const bool borrows = now - wait->read_at < BORROW_WITHIN_NS && is_same_lock(wait, signature);
+    wait->borrows = borrows;
+    wait->since = borrows ? now : 0;
+    pthread_mutex_unlock(&wait->lock);
+    return borrows;
+}
+
 /* Waits at one place add up in the thread's entry, and reach the table together. */
-static bool resume(uintptr_t handle, const char *signature, struct stack stack, enum wait_kind kind,
-                   int64_t now)
+static bool resume(uintptr_t handle, const char *signature, struct stack stack, int64_t since)
 {
     struct thread_wait *wait = lock_own(handle);
     if (!wait)
         return false;
-    const bool same = wait->signature && strcmp(wait->signature, signature) == 0 &&
-                      same_stack(wait->stack, stack) &&
-                      (!wait->owner || wait->owner->name_version == wait->name_version);
+    const bool same = is_same_lock(wait, signature) && same_stack(wait->stack, stack);
     if (same)
-        wait->since = start_of(kind, now);
+        begin(wait, since);
     pthread_mutex_unlock(&wait->lock);
     return same;
 }
 
 /* Takes over the stack. */
-static void begin_anew(uintptr_t handle, const char *signature, struct stack stack,
-                       enum wait_kind kind, int64_t now)
+static void begin_anew(uintptr_t handle, const char *signature, struct stack stack, int64_t since)
 {
     char thread[THREAD_NAME_SIZE];
     const struct thread *owner = thread_current();
@@ -151,22 +178,29 @@ static void begin_anew(uintptr_t handle, const char *signature, struct stack sta
     wait->thread = strdup(thread);
     wait->owner = owner;
     wait->name_version = name_version;
-    wait->since = start_of(kind, now);
+    begin(wait, since);
     pthread_mutex_unlock(&wait->lock);
     (*storage)->SetThreadLocalStorage(storage, jvm_calling_thread(), (void *)handle);
 }
 
 /* The JVM is called with no entry locked, since it may stop this thread for any time. */
+static struct stack read_stack(void)
+{
+    return recorder_may_keep_stack() ? java_stack_read(NULL, recorder->depth) : (struct stack){0};
+}
+
 void lock_wait_begin(const char *signature, enum wait_kind kind, int64_t now)
 {
     const uintptr_t handle = own_handle();
-    struct stack stack = {0};
-    if (recorder_may_keep_stack())
-        stack = java_stack_read(NULL, recorder->depth);
-    if (resume(handle, signature, stack, kind, now))
+    if (borrow(handle, signature, now))
+        return;
+    struct stack stack = read_stack();
+    /* A thread is blocked on a monitor from before it is described, but parks only afterwards. */
+    const int64_t since = kind == WAIT_FOR_MONITOR ? now : jp_monotonic_nanos();
+    if (resume(handle, signature, stack, since))
         java_stack_free(&stack);
     else
-        begin_anew(handle, signature, stack, kind, now);
+        begin_anew(handle, signature, stack, since);
 }
 
 void lock_wait_end(int64_t now)
@@ -174,12 +208,38 @@ void lock_wait_end(int64_t now)
     struct thread_wait *wait = lock_own(own_handle());
     if (!wait)
         return;
+    /* An entry keeps its owner while a wait is under way. */
+    if (wait->since && wait->borrows && now - wait->since >= LONG_WAIT_NS) {
+        pthread_mutex_unlock(&wait->lock);
+        const struct stack stack = read_stack();
+        pthread_mutex_lock(&wait->lock);
+        flush(wait);
+        java_stack_free(&wait->stack);
+        wait->stack = stack;
+        wait->read_at = now;
+    }
     if (wait->since) {
         wait->weight += JP_MAX(now - wait->since, 0); /* A flush may have come between. */
         wait->count++;
         wait->since = 0;
     }
     pthread_mutex_unlock(&wait->lock);
+}
+
+/* A wait that has no stack of its own yet does not go under another's. */
+static void flush_under_way(struct thread_wait *wait)
+{
+    const int64_t now = jp_monotonic_nanos();
+    if (wait->borrows && now - wait->since >= LONG_WAIT_NS) {
+        const struct sample sample = {.leaf_class = wait->signature,
+                                      .thread = name_of(wait),
+                                      .weight = now - wait->since};
+        recorder_add_marker(recorder, "[unsampled]", sample);
+    } else {
+        wait->weight += now - wait->since;
+    }
+    wait->since = now;
+    flush(wait);
 }
 
 void lock_waits_flush(void)
@@ -191,10 +251,7 @@ void lock_waits_flush(void)
         struct thread_wait *wait = &waits[i];
         pthread_mutex_lock(&wait->lock);
         if (wait->since) {
-            const int64_t now = jp_monotonic_nanos();
-            wait->weight += now - wait->since;
-            wait->since = now;
-            flush(wait);
+            flush_under_way(wait);
         } else {
             clear(wait);
             wait->ticket++;

@@ -176,7 +176,8 @@ static struct outcome sample_thread(struct thread *thread, const siginfo_t *info
     } else {
         ring_read(thread, context, &kernel);
         cpu.weight = take_at_tick(thread, cpu_now, &kernel);
-        wall.weight = atomic_exchange(&thread->wall_owed, 0);
+        if (thread->wall_debtor == thread->serial)
+            wall.weight = atomic_exchange(&thread->wall_owed, 0);
     }
     const bool is_owed = cpu.weight || wall.weight;
     if (is_owed)

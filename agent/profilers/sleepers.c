@@ -83,7 +83,7 @@ static void read_by_anchor(struct look *look, uint32_t depth)
 
     const bool was_in_pause = heap_in_pause();
     struct stack stack = {frames + 1, 0};
-    walker_walk_anchor(its_jni, false, &stack, depth + 1);
+    const bool is_whole = walker_walk_anchor(its_jni, false, &stack, depth + 1);
     const jint in_heap = java_thread_status(java_thread);
     const jint status = in_heap ? in_heap : status_by_frame(java_thread, stack.frames[0]);
     const bool is_held = java_thread_is_held(java_thread, status) && can_be_stopped(stack.frames[0]);
@@ -101,7 +101,7 @@ static void read_by_anchor(struct look *look, uint32_t depth)
     look->stack = java_stack_copy(stack);
     look->is_held = is_held;
     look->is_stopped = is_stopped;
-    look->in_pause = was_in_pause || heap_in_pause() || !in_heap;
+    look->is_provisional = was_in_pause || heap_in_pause() || !in_heap || !is_whole;
 }
 
 static const char *state_beside_stack(pid_t tid, jint state)

@@ -15,7 +15,7 @@ struct look {
     struct stack stack; /* For java_stack_free(). Empty if memory ran out. */
     bool is_held;       /* It waits for the JVM, so a pause may be what it waits for. */
     bool is_stopped;    /* By a GC pause. Its stack has the leaf [gc_pause]. */
-    bool in_pause;      /* The look fell in a pause, so the findings may not outlast this round. */
+    bool is_provisional; /* The next look may find otherwise, although the thread has not run. */
 };
 
 /* How many looks to gather before sleepers_read(), up to LOOKS_MAX. */

@@ -27,6 +27,7 @@ struct sleep {
     const char *wait;
     int64_t cpu;
     bool is_provisional; /* It may change although the thread does not run, as a pause ends. */
+    bool is_held;        /* It waits for the JVM, so a pause may come over it. */
     uint64_t rounds;
     struct stack stack;
     /* Not yet flushed. Below zero while a stretch has taken more than they held. */
@@ -58,7 +59,6 @@ struct watch {
     int timer_signal;
     struct flink_task flink;
     const char *flink_wait; /* The latest that was read. */
-    int64_t looked_cpu; /* Its CPU clock at the latest look that found it asleep. */
     int64_t owes_since; /* When a round last found it running. */
 };
 
@@ -123,6 +123,7 @@ static void forget(struct thread *thread, struct watch *watch)
 
 static void charge_running(struct thread *thread, struct watch *watch, int64_t elapsed)
 {
+    thread->wall_debtor = watch->serial;
     thread->wall_owed += elapsed;
     const int64_t cpu_period = sampler.cpu_period;
     if (cpu_period && cpu_period <= SHARED_PERIOD_NS)
@@ -203,14 +204,12 @@ static void charge_look(const struct round *round, const struct look *look, int6
     if (thread->name_version != watch->name_version)
         update_name(thread, watch);
     const char *wait = read_flink_wait(round->jni, thread, watch);
-    /* A thread that waits for a pause may do so from just before it, but not for a whole round. */
-    const bool awaits_pause = look->is_held && look->cpu != watch->looked_cpu;
-    watch->looked_cpu = look->cpu;
     watch->sleep = (struct sleep){
         .state = look->state,
         .wait = wait && look->is_stopped ? FLINK_WAIT_OTHER : wait,
         .cpu = look->cpu,
-        .is_provisional = look->in_pause || awaits_pause,
+        .is_provisional = look->is_provisional,
+        .is_held = look->is_held,
         .weight = rounds * round->elapsed,
         .count = rounds,
     };
@@ -266,7 +265,12 @@ static void charge(struct round *round, struct thread *thread)
         return;
     }
     const int64_t cpu = jp_clock_nanos(thread_cpu_clock(thread->tid));
-    if (sleep->state && !sleep->is_provisional && cpu == sleep->cpu &&
+    if (cpu < 0) { /* A native thread has ended without leaving the JVM. */
+        end_sleep(watch, sleep);
+        return;
+    }
+    const bool may_differ = sleep->is_provisional || (sleep->is_held && sleepers_in_pause());
+    if (sleep->state && !may_differ && cpu == sleep->cpu &&
         thread->name_version == watch->name_version) {
         if (sleep->wait)
             update_wait(round->jni, thread, watch);
@@ -307,7 +311,7 @@ void wall_round(JNIEnv *jni, int64_t elapsed, uint32_t longest_stretch, uint32_t
     number++;
 
     threads_at_task_end(ACCOUNT_WALL, at_task_end);
-    memory_guard_check(NULL);
+    memory_guard_check(false);
     for (uint32_t i = 0; i < thread_registry.slots_used; i++) {
         struct thread *thread = &thread_registry.slots[i];
         struct watch *watch = &watches[i];
@@ -332,7 +336,7 @@ void wall_round(JNIEnv *jni, int64_t elapsed, uint32_t longest_stretch, uint32_t
 
 void wall_flush(void)
 {
-    memory_guard_check(NULL);
+    memory_guard_check(false);
     for (uint32_t i = 0; i < thread_registry.slots_used; i++) {
         flush(&watches[i], &watches[i].sleep);
         flush(&watches[i], &watches[i].stretch.former);

@@ -137,7 +137,7 @@ int64_t export_samples(JNIEnv *jni, const struct table_half *half, struct jp_pro
     if (!exported)
         return -ENOMEM;
     const struct exporter out = {jni, half, profile, exported};
-    memory_guard_check(NULL);
+    memory_guard_check(false);
     mark_needed(&out, used);
     announce_native_frames(&out, used);
 

@@ -1,6 +1,7 @@
 /* The writers' side of the sample table. */
 #include "stacks/table.h"
 
+#include "jvm/idle_pool.h"
 #include "jvm/task_names.h"
 
 #include <string.h>

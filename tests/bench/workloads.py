@@ -151,6 +151,17 @@ def hot_lock(lock: str, jdk: Jdk, scratch: Path) -> Workload:
     )
 
 
+def many_classes(jdk: Jdk, folder: Path) -> Workload:
+    jdk = jdks.find(8)
+    return Workload(
+        "10,000 classes of 15 methods in one loader, on JDK 8",
+        f"{harness.PACKAGE}.ManyClasses.main",
+        harness_command(jdk, "ManyClasses", 10_000, 15, 20_000),
+        jdk,
+        kinds=("cpu",),
+    )
+
+
 def virtual_threads(jdk: Jdk, scratch: Path) -> Workload:
     if jdk.version < 21:
         jdk = jdks.preferred(21)
@@ -173,5 +184,6 @@ WORKLOADS: dict[str, Callable[[Jdk, Path], Workload]] = {
     "allocation": allocation,
     "hot-monitor": partial(hot_lock, "monitor"),
     "hot-reentrant-lock": partial(hot_lock, "reentrant"),
+    "many-classes": many_classes,
     "virtual-threads": virtual_threads,
 }

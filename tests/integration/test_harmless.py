@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from support import artifacts, harness
+from support.collector import recorded_profile
 from support.hostile import HARD_SAMPLING, HostileRun
 from support.jvm import agent_flag, read_records
 from support.receiver import Receiver
@@ -102,21 +103,29 @@ def saboteur_flag(option):
 
 @pytest.mark.one_jdk
 @pytest.mark.parametrize(
-    ("hidden", "feature"),
+    ("hidden", "walker", "features"),
     [
-        ("symbol=AsyncGetCallTrace", "javaFrames"),
-        ("symbol=gHotSpotVMStructs", "javaFrames"),
-        ("symbol=gHotSpotVMTypes", "exactPositions"),
-        ("type=CodeBlob", "javaFrames"),
-        ("type=CodeHeap", "javaFrames"),
+        ("symbol=AsyncGetCallTrace", "auto", set()),
+        ("symbol=AsyncGetCallTrace", "agct", {"javaFrames"}),
+        ("symbol=gHotSpotVMStructs", "auto", {"vmWalker", "exactPositions"}),
+        ("symbol=gHotSpotVMTypes", "auto", {"vmWalker", "exactPositions"}),
+        ("type=CodeBlob", "auto", {"vmWalker"}),
+        ("type=CodeHeap", "vm", {"vmWalker"}),
+        ("type=ConstMethod", "auto", {"vmWalker"}),
     ],
 )
-def test_a_jvm_that_lacks_something(java, hidden, feature):
-    flags = [saboteur_flag(hidden), agent_flag("file=out,cpu=1ms,flush_timeout=60s")]
+def test_a_jvm_that_lacks_something(java, hidden, walker, features):
+    options = f"file=out,cpu=1ms,flush_timeout=60s,walker={walker}"
+    flags = [saboteur_flag(hidden), agent_flag(options)]
     result = java.run("Neighbour", options=None, jvm_flags=flags)
     assert result.measured["calls"] > 0
-    assert feature in read_records(result.cwd / "out", "AgentStatus")[-1]["off"]
+    status = read_records(result.cwd / "out", "AgentStatus")[-1]
+    assert status["off"].keys() & {"javaFrames", "vmWalker", "exactPositions"} == features
+    assert status["walker"] == ("agct" if features else "vm")
+    assert ("walker=vm does not work here" in result.stderr) == (walker == "vm")
     assert {"cpu", "wall"} <= {r["kind"] for r in read_records(result.cwd / "out", "Profile")}
+    cpu = recorded_profile(result.cwd / "out", "--where", "thread=measured")
+    assert (cpu.under("Neighbour.work") > 0.5 * cpu.total) == ("javaFrames" not in features)
 
 
 @pytest.mark.one_jdk

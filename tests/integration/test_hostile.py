@@ -18,13 +18,16 @@ def full_size(request):
 
 
 @pytest.mark.every_release
-def test_every_hazard_at_once(java):
+@pytest.mark.parametrize("walker", ["vm", pytest.param("agct", marks=pytest.mark.all_only)])
+def test_every_hazard_at_once(java, walker):
     flags = hostile.collector_flags(hostile.usual_collector(java.jdk))
-    with HostileRun(java, hostile.every_hazard(java.jdk), SHORT_WINDOWS, flags) as run:
+    options = SHORT_WINDOWS if walker == "vm" else f"{SHORT_WINDOWS},walker=agct"
+    with HostileRun(java, hostile.every_hazard(java.jdk), options, flags) as run:
         run.run_until(rounds=2, windows=5, cpu_samples=500)
         run.finish()
     assert {"cpu", "wall", "lock"} <= set(run.samples)
     assert run.latest["MethodLatency"]
+    assert run.latest["AgentStatus"]["walker"] == walker
 
 
 def test_deoptimisation_in_a_small_code_cache(java):
@@ -35,8 +38,9 @@ def test_deoptimisation_in_a_small_code_cache(java):
         assert run.finish().stderr.count("made not entrant") > 30
 
 
-def test_unloaded_classes_keep_their_names_or_read_as_unloaded(java):
-    with HostileRun(java, ["ClassChurn"], SHORT_WINDOWS) as run:
+@pytest.mark.parametrize("walker", ["vm", "agct"])
+def test_unloaded_classes_keep_their_names_or_read_as_unloaded(java, walker):
+    with HostileRun(java, ["ClassChurn"], f"{SHORT_WINDOWS},walker={walker}") as run:
         run.run_until(rounds=40, windows=10, cpu_samples=300)
         run.finish()
     generated = {name for name in run.frames if name.startswith(f"{hostile.PACKAGE}.Mould")}
@@ -87,6 +91,20 @@ class TestMemory:
             run.finish()
         assert run.most_agent_bytes <= 2 * MB
         assert run.weights["cpu"] == pytest.approx(cpu_nanos_of_children() - cpu_before, rel=0.2)
+
+    @pytest.mark.max_jdk(21)
+    def test_unloaded_methods_leave_nothing_behind(self, java):
+        """An id for each method would take 8 bytes for ever, as it does for AsyncGetCallTrace."""
+        classes, methods = 16_000, 200
+        flags = ["-Xms32m", "-Xmx32m", "-XX:+AlwaysPreTouch", "-XX:TieredStopAtLevel=1"]
+        grown = {
+            walker: java.run(
+                "ManyClasses", classes, methods, 200, options=f"file=out,{walker}", jvm_flags=flags
+            ).measured["grownBytes"]
+            for walker in ("walker=auto", "walker=agct")
+        }
+        ids = classes / 2 * methods * 8
+        assert grown["walker=auto"] < 0.3 * ids and grown["walker=agct"] > 0.8 * ids
 
     @pytest.mark.min_jdk(11)
     def test_distinct_stacks(self, java, full_size):

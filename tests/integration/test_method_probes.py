@@ -9,7 +9,7 @@ from collections import Counter
 import pytest
 
 from support import artifacts, harness
-from support.collector import jvmpulse
+from support.collector import jvmpulse, recorded_profile
 from support.jvm import Jvm, agent_flag, read_records
 from support.paths import BUILD
 from support.waiting import wait_until
@@ -113,6 +113,19 @@ def test_timing_starts_while_eight_threads_first_use_a_class(java, generated):
     assert (run.measured["total"], run.stderr) == (8 * copies, "")
     assert last_status(run)["warnings"] == []
     assert calls(run, "thrown") == {"applyAsInt": copies}
+
+
+def test_frames_keep_their_names_when_a_probe_is_added_to_their_methods(java):
+    jvm = java.start("Attached", options=None, jvm_flags=attachable(java))
+    jvm.wait_for_output("ready")
+    jvmpulse("attach", jvm.pid, f"{timing(f'{harness.PACKAGE}.Attached.*')},wall=10ms")
+    jvm.order("work")
+    run = jvm.wait()
+    assert calls(run)["spin"] == 1
+    cpu, wall = (recorded_profile(run.cwd / "out.jsonl", "--kind", kind) for kind in ("cpu", "wall"))
+    assert cpu.through("Attached.obey").under("Attached.spin") > 0.9 * run.measured["spinNanos"]
+    assert wall.under("Attached.sleepForever") > 0.9 * run.measured["spinNanos"]
+    assert wall.under("[unknown_method]") == wall.under("[unloaded]") == 0
 
 
 def test_a_change_of_patterns_touches_only_its_classes_and_removal_restores_them(java):

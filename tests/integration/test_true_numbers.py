@@ -80,3 +80,44 @@ def test_equal_bytes_in_small_and_large_arrays_weigh_the_same(every_kind):
     profile = every_kind.profile("alloc")
     small, large = (profile.under(f"Allocations.{size}Arrays") for size in ("small", "large"))
     assert small / (small + large) == pytest.approx(0.5, abs=0.05)
+
+
+@pytest.fixture(scope="module", params=["calm", "gc"])
+def requests(request, java, collector):
+    options = "interval=1s,wall=5ms,alloc=128k"
+    run = Run(java, collector, "Requests", 8, request.param, options=options, jvm_flags=["-Xmx256m"])
+    return run.finish()
+
+
+@pytest.mark.parametrize(
+    ("kind", "method"),
+    [
+        ("wall", "rest"),
+        ("wall", "enterMonitor"),
+        ("wall", "takeLock"),
+        ("lock", "enterMonitor"),
+        ("lock", "takeLock"),
+        pytest.param("alloc", "allocate", marks=pytest.mark.min_jdk(11)),
+    ],
+)
+def test_known_answers_hold_on_threads_that_come_and_go(requests, kind, method):
+    step = requests.profile(kind).through(f"Requests.{method}")
+    seen = step.total - step.under("Requests.hold")
+    assert seen == pytest.approx(requests.measured[method], rel=0.05)
+
+
+@pytest.mark.one_jdk
+@pytest.mark.parametrize("walker", ["vm", "agct"])
+def test_a_long_wait_right_after_a_brief_one_has_its_own_stack(java, collector, walker):
+    run = Run(java, collector, "BriefThenLong", options=f"interval=1h,walker={walker}").finish()
+    waits, long_wait = run.profile("lock"), run.measured["longCaller"]
+    assert waits.under("BriefThenLong.longCaller") == pytest.approx(long_wait, rel=0.05)
+    assert 0 < waits.under("BriefThenLong.briefCaller") <= run.measured["briefCaller"]
+
+
+@pytest.mark.one_jdk
+def test_thinned_wall_time_counts_up_to_each_threads_end(java, collector):
+    run = Run(java, collector, "DeepWakers", options="interval=1s,budget=0.2%").finish()
+    assert max(status["thinned"].get("wall", 1) for status in run.records("AgentStatus")) >= 8
+    dozed = pytest.approx(run.measured["doze"], rel=0.05)
+    assert run.profile("wall").under("DeepWakers.doze") == dozed

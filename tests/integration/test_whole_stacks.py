@@ -4,7 +4,8 @@ import re
 
 import pytest
 
-from support.collector import Profile, jvmpulse
+from support.collector import recorded_profile
+from support.hostile import HAZARD_FLAGS
 
 HARD_TO_WALK = [
     "arrayCopies",
@@ -17,8 +18,7 @@ HARD_TO_WALK = [
 
 
 def cpu_profile(result, *flags):
-    recording = result.cwd / "out.jsonl"
-    return Profile.parse(jvmpulse("profile", recording, "--format", "collapsed", *flags).stdout)
+    return recorded_profile(result.cwd / "out.jsonl", *flags)
 
 
 @pytest.fixture(scope="module")
@@ -58,12 +58,14 @@ def inlined(java):
     return result
 
 
+@pytest.mark.every_release
 def test_an_inlined_method_has_its_own_frame_and_line(inlined):
     exact = cpu_profile(inlined, "--lines").through(f"Inlined.outer:{inlined.measured['callLine']}")
     divisions = exact.under(f"Inlined.divide:{inlined.measured['divisionLine']}")
     assert divisions > 0.8 * cpu_profile(inlined).under("Inlined.outer")
 
 
+@pytest.mark.every_release
 def test_a_call_into_the_runtime_has_its_java_frames_and_lines(inlined):
     in_runtime = cpu_profile(inlined, "--lines").through("ObjArrayKlass::multi_allocate")
     caller = in_runtime.through(f"Inlined.callRuntime:{inlined.measured['allocatorLine']}")
@@ -78,3 +80,16 @@ def test_a_deep_stack_keeps_its_innermost_frames(java):
     assert max(map(len, stacks)) == 3
     innermost = ("jvmpulse.harness.CpuShares.burn", "jvmpulse.harness.CpuShares.scramble")
     assert stacks[("[truncated]", *innermost)] > 0.5 * result.measured["heavy"]
+
+
+@pytest.mark.min_jdk(22)
+@pytest.mark.every_release
+def test_foreign_calls_in_both_directions_have_their_callers(java):
+    options = "file=out.jsonl,cpu=1ms,flush_timeout=30s"
+    result = java.run("ForeignWork", options=options, jvm_flags=HAZARD_FLAGS["ForeignCalls"])
+    for method in ("critical", "plain", "sort"):
+        thread = cpu_profile(result, "--where", f"thread={method}")
+        whole = thread.through("ForeignWork.main").under(f"ForeignWork.{method}")
+        assert whole > 0.98 * thread.total, thread.roots()
+    upcalls = cpu_profile(result).through("ForeignWork.compare")
+    assert upcalls.through("ForeignWork.main").under("ForeignWork.sort") > 0.99 * upcalls.total > 0

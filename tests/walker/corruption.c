@@ -119,7 +119,7 @@ static void walk_corrupted(struct thread *thread, const ucontext_t *context)
     const uintptr_t java_thread = java_thread_of(thread->jni);
     const struct stack_bounds stack = java_thread_stack(java_thread);
     const uintptr_t sp = registers_of(context).sp & -WORD;
-    memory_guard_check(context);
+    memory_guard_check(true);
     failed_reads += !memory_word(forbidden) + !memory_word(cut_off);
 
     for (int i = 0; i < WALKS_PER_SIGNAL; i++, corrupted_walks++) {

@@ -18,12 +18,13 @@
 #include <stdio.h>
 #include <string.h>
 
-#define EXAMPLES_MAX 32
+#define EXAMPLES_MAX 256
 #define INLINED_MAX 64
-#define FRAMES_SHOWN 12
+#define FRAMES_SHOWN 5
 #define SAMPLED_BYTES (256 << 10)
 
 struct pair {
+    uintptr_t pc; /* Where a signal came. */
     struct stack ours;
     struct stack theirs;
     struct frame our_frames[CHECK_DEPTH];
@@ -97,7 +98,7 @@ static void count_comparison(const struct pair *pair, bool same)
 static void print_stack(JNIEnv *jni, const char *whose, const struct frame *frames, uint32_t depth)
 {
     printf("  %s (%u):", whose, depth);
-    for (uint32_t i = 0; i < JP_MIN(depth, FRAMES_SHOWN); i++) {
+    for (uint32_t i = 0; i < depth; i = i == FRAMES_SHOWN && depth > 2 * FRAMES_SHOWN ? depth - FRAMES_SHOWN : i + 1) {
         uint32_t line;
         enum jp_frame_type type;
         native_names_begin();
@@ -118,7 +119,9 @@ static void report(JNIEnv *jni)
     native_names_limit(1 << 20);
     for (uint32_t i = 0; i < JP_MIN(example_count, EXAMPLES_MAX); i++) {
         const struct pair *pair = &examples[i].pair;
-        printf("%s:\n", examples[i].what);
+        const struct blob blob = code_cache_find(pair->pc);
+        printf("%s at %s+%#lx:\n", examples[i].what, blob.name ? blob.name : "0",
+               pair->pc - blob.code.begin);
         print_stack(jni, "ours", pair->our_frames, pair->ours.depth);
         print_stack(jni, "theirs", pair->their_frames, pair->theirs.depth);
     }
@@ -210,11 +213,21 @@ static bool same_callers(struct stack ours, struct stack theirs, uint32_t top_fr
     return false;
 }
 
+/* It skips a virtual thread's frozen frames, and goes on with those of the carrier. */
+static struct stack without_carrier(struct stack stack)
+{
+    for (uint32_t i = 0; i < stack.depth; i++)
+        if (method_is(stack.frames[i].id, "jdk/internal/vm/Continuation", "enterSpecial"))
+            stack.depth = i;
+    return stack;
+}
+
 /* It answers wrongly, or crashes, when it is started on anything but a whole frame or the anchor. */
 static void compare_with_agct(struct thread *thread, const ucontext_t *context)
 {
     static struct pair pair;
     open_pair(&pair);
+    pair.pc = registers_of(context).pc;
     const uint64_t broken_before = walker.broken_walks;
     walker_walk(thread, context, &pair.ours, CHECK_DEPTH);
     counts.walks++;
@@ -225,14 +238,14 @@ static void compare_with_agct(struct thread *thread, const ucontext_t *context)
     const uint32_t top_frames = has_anchor ? anchor_top_frames(thread) : whole_top_frames(thread, context);
     const bool may_ask = has_anchor ? !java_thread_in_java(java_thread_of(thread->jni)) : top_frames;
     const struct registers from = has_anchor ? (struct registers){0} : registers_of(context);
-    if (!may_ask || agct_walk(thread->jni, from, &pair.theirs, CHECK_DEPTH)) {
-        if (is_broken)
-            keep_example("broken", &pair);
+    if (is_broken)
+        keep_example("broken", &pair);
+    if (!may_ask || agct_walk(thread->jni, from, &pair.theirs, CHECK_DEPTH))
         return;
-    }
     if (pair.ours.depth == CHECK_DEPTH || pair.theirs.depth == CHECK_DEPTH)
         return;
     const struct stack ours = java_part(pair.ours);
+    pair.theirs = without_carrier(pair.theirs);
     const bool same = begins_with(ours, pair.theirs);
     const bool corrected = !same && same_callers(ours, pair.theirs, top_frames);
     counts.cut_short += same && ours.depth > pair.theirs.depth;

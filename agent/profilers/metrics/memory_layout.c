@@ -11,15 +11,14 @@
  */
 #include "profilers/metrics/memory_layout.h"
 
+#include "arch/memory.h"
 #include "jvm/jvm.h"
 #include "jvm/vm_structs.h"
 #include "jvmpulse/util.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <link.h>
 #include <string.h>
-#include <unistd.h>
 
 #define LOWEST_ADDRESS ((uintptr_t)1 << 16)
 #define HIGHEST_ADDRESS ((uintptr_t)1 << 52)
@@ -84,7 +83,6 @@ struct list {
 };
 
 struct search {
-    int pipe[2];
     struct range image; /* Of libjvm, as are the next two. */
     struct range code;
     struct range bss;
@@ -100,11 +98,9 @@ static bool holds(struct range range, uintptr_t address)
     return address >= range.begin && address < range.end;
 }
 
-/* The kernel does the reading, so a bad address is only an error. No sandbox forbids a pipe. */
-static bool copy(const struct search *search, uintptr_t address, size_t size, void *out)
+static bool copy(uintptr_t address, size_t size, void *out)
 {
-    const ssize_t written = write(search->pipe[1], (const void *)address, size);
-    return written > 0 && read(search->pipe[0], out, (size_t)written) == (ssize_t)size;
+    return memory_copy(address, size, out) == 0;
 }
 
 static int find_libjvm(struct dl_phdr_info *library, size_t size, void *argument)
@@ -140,12 +136,12 @@ static bool copy_list(const struct search *search, uintptr_t array, struct list 
     int32_t count = 0;
     uintptr_t data = 0;
     if (!may_be_allocated(search, array) ||
-        !copy(search, array + search->length_at, sizeof count, &count) || count < 2 ||
-        count > MEMORY_SERVICE_MAX || !copy(search, array + search->data_at, sizeof data, &data))
+        !copy(array + search->length_at, sizeof count, &count) || count < 2 ||
+        count > MEMORY_SERVICE_MAX || !copy(array + search->data_at, sizeof data, &data))
         return false;
     out->count = (size_t)count;
     return may_be_allocated(search, data) &&
-           copy(search, data, out->count * sizeof(uintptr_t), out->items);
+           copy(data, out->count * sizeof(uintptr_t), out->items);
 }
 
 static bool list_has(const struct list *list, uintptr_t item)
@@ -158,7 +154,7 @@ static bool list_has(const struct list *list, uintptr_t item)
 
 static bool copy_pool(const struct search *search, uintptr_t address, struct memory_pool *out)
 {
-    return copy(search, address, sizeof *out, out) && holds(search->image, out->vtable) &&
+    return copy(address, sizeof *out, out) && holds(search->image, out->vtable) &&
            holds(search->image, (uintptr_t)out->name) &&
            (out->type == POOL_HEAP || out->type == POOL_NON_HEAP) && out->manager_count > 0 &&
            out->manager_count <= (int)JP_COUNT(out->managers);
@@ -174,7 +170,7 @@ static bool take_if_pools(struct search *search, uintptr_t array)
         struct memory_pool pool;
         char name[sizeof wanted];
         if (!copy_pool(search, search->pools.items[i], &pool) ||
-            !copy(search, (uintptr_t)pool.name, sizeof name, name))
+            !copy((uintptr_t)pool.name, sizeof name, name))
             return false;
         if (memcmp(name, wanted, sizeof wanted) == 0) {
             search->metaspace = pool;
@@ -209,7 +205,7 @@ static uintptr_t scan(struct search *search, uintptr_t origin,
 static bool copy_pool_functions(const struct search *search, uintptr_t vtable, size_t first_slot,
                                 uintptr_t out[POOL_FUNCTIONS])
 {
-    if (!copy(search, vtable + first_slot * sizeof *out, POOL_FUNCTIONS * sizeof *out, out))
+    if (!copy(vtable + first_slot * sizeof *out, POOL_FUNCTIONS * sizeof *out, out))
         return false;
     for (int i = 0; i < POOL_FUNCTIONS; i++)
         if (!holds(search->code, out[i]))
@@ -256,7 +252,7 @@ static bool adopt_pools(const struct search *search, size_t first_slot, struct m
 static bool is_gc_stat_info(const struct search *search, uintptr_t address)
 {
     struct gc_stat_info info;
-    return may_be_allocated(search, address) && copy(search, address, sizeof info, &info) &&
+    return may_be_allocated(search, address) && copy(address, sizeof info, &info) &&
            info.pool_count == (int)search->pools.count &&
            may_be_allocated(search, info.usage_before) &&
            may_be_allocated(search, info.usage_after);
@@ -283,9 +279,9 @@ static uintptr_t call_name(const struct search *search, uintptr_t address, uintp
     uintptr_t metaspace_vtable = 0;
     uintptr_t metaspace[JDK8_MANAGER_NAME_SLOT + 1];
     uintptr_t own[JDK8_MANAGER_NAME_SLOT + 1];
-    if (!copy(search, search->metaspace.managers[0], sizeof metaspace_vtable, &metaspace_vtable) ||
-        !copy(search, metaspace_vtable, sizeof metaspace, metaspace) ||
-        !copy(search, vtable, sizeof own, own))
+    if (!copy(search->metaspace.managers[0], sizeof metaspace_vtable, &metaspace_vtable) ||
+        !copy(metaspace_vtable, sizeof metaspace, metaspace) ||
+        !copy(vtable, sizeof own, own))
         return 0;
     const uintptr_t function = own[JDK8_MANAGER_NAME_SLOT];
     if (own[0] != metaspace[0] || function == metaspace[JDK8_MANAGER_NAME_SLOT] ||
@@ -310,13 +306,13 @@ static bool adopt_collectors(const struct search *search, struct memory_layout *
         const uintptr_t address = search->managers.items[i];
         struct memory_manager manager;
         struct memory_pool pool;
-        if (!copy(search, address, offsetof(struct memory_manager, tail), &manager) ||
+        if (!copy(address, offsetof(struct memory_manager, tail), &manager) ||
             !list_has(&search->pools, manager.pools[0]) ||
             !copy_pool(search, manager.pools[0], &pool))
             return false;
         if (pool.type != POOL_HEAP)
             continue;
-        const struct collection_totals *totals = copy(search, address, sizeof manager, &manager)
+        const struct collection_totals *totals = copy(address, sizeof manager, &manager)
                                                      ? find_totals(search, address, &manager)
                                                      : NULL;
         const char *name = totals ? find_name(search, address, &manager) : NULL;
@@ -346,10 +342,6 @@ int memory_layout_find(struct memory_layout *out)
     };
     if (search.length_at < 0 || search.data_at < 0 || !dl_iterate_phdr(find_libjvm, &search))
         return -ENOTSUP;
-    if (pipe2(search.pipe, O_CLOEXEC | O_NONBLOCK) != 0)
-        return -errno;
-    const bool found = search_libjvm(&search, out);
-    close(search.pipe[0]);
-    close(search.pipe[1]);
-    return found ? 0 : -ENOTSUP;
+    memory_guard_check(false);
+    return search_libjvm(&search, out) ? 0 : -ENOTSUP;
 }

@@ -61,6 +61,7 @@ struct stack_bounds native_stack_bounds(struct thread *thread, uintptr_t sp)
     return (struct stack_bounds){
         .low = low >= first_page || memory_is_readable(low) ? low : first_page,
         .high = page < end ? page : end,
+        .may_vanish = end - sp <= MAX_FOREIGN_STACK_REACH && end != (uintptr_t)pthread_self(),
     };
 }
 

@@ -122,3 +122,8 @@ class Collector:
 
     def profile(self, kind: str, by: str | None = None, **where: object) -> Profile:
         return Profile.parse(self.get("/v1/profile", where, kind=kind, format="collapsed", by=by))
+
+
+def recorded_profile(recording: Path, *flags: str) -> Profile:
+    """What `jvmpulse profile` makes of a file that the agent wrote."""
+    return Profile.parse(jvmpulse("profile", recording, "--format", "collapsed", *flags).stdout)

@@ -18,7 +18,8 @@ SAFE_IMPORTS = {
 }
 # Each call through a pointer, with the agent's functions that it can lead to in a handler.
 POINTER_CALLS: dict[str, list[str]] = {
-    "async_get_call_trace(": [],  # HotSpot made it to be called from a signal handler.
+    "call_trace(&trace": [],  # HotSpot made AsyncGetCallTrace to be called from a signal handler.
+    "].sa_handle(": [],  # The handler that the fault would have gone to without the guard.
     "source->fetch(": ["fetch_directly", "fetch_by_kernel"],
 }
 
@@ -35,9 +36,9 @@ def faults(found: Reach) -> dict[str, str]:
 
 def assert_signal_safe(agent: Path) -> None:
     source = "".join(path.read_text() for path in (ROOT / "agent").rglob("*.c"))
-    handlers = set(re.findall(r"\bsa_(?:sigaction|handler) = (?!SIG_)(\w+)", source))
+    handlers = set(re.findall(r"\bsa_(?:sigaction|handler?) = (?!SIG_)(\w+)", source))
     found = reach(agent, handlers.union(*POINTER_CALLS.values()))
-    assert {"table_add", "walker_walk", "native_step"} <= found.functions, found.functions
+    assert {"table_add", "walker_walk", "native_step", "memory_on_fault"} <= found.functions
     assert faults(found) == {}, faults(found)
     dynamic = subprocess.check_output(["readelf", "-d", agent], text=True)
     assert "BIND_NOW" in dynamic, "imports must be bound before any handler runs"

@@ -40,11 +40,11 @@ static void defaults_are_as_documented(void **state)
     assert_int_equal(options_load(NULL, NULL, &options), 0);
     json_auto_t *shown = options_describe(&options);
     json_auto_t *expected = json_pack(
-        "{ss ss ss ss ss ss ss ss ss ss ss ss ss ss ss ss ss ss}", "control", "sampling",
+        "{ss ss ss ss ss ss ss ss ss ss ss ss ss ss ss ss ss ss ss}", "control", "sampling",
         "interval", "10s", "flush_timeout", "2s", "cpu", "10ms", "wall", "100ms", "alloc", "512k",
         "lock", "on", "live", "off", "cpu_engine", "auto", "method_engine", "probes",
         "method_window", "60s", "depth", "1024", "memory", "32m", "disk", "256m", "strict", "off",
-        "exact_positions", "on", "pyroscope_sample_labels", "on", "budget", "2%");
+        "exact_positions", "on", "pyroscope_sample_labels", "on", "budget", "2%", "walker", "auto");
     assert_true(json_equal(shown, expected));
 }
 

@@ -111,6 +111,24 @@ static void every_generator_gives_one_name(void **state)
         expect_class(cases[i][0], cases[i][1]);
 }
 
+static void generated_methods_have_one_name(void **state)
+{
+    static const char *const cases[][2] = {
+        {"place$accessor$Zx81kQpa", "place$accessor"},
+        {"place$original$4hT0aaBc$accessor$4hT0aaBc", "place$original$accessor"},
+        {"CGLIB$place$12", "CGLIB$place"},
+        {"lambda$main$0", "lambda$main$0"},
+        {"access$000", "access$000"},
+        {"get$accessor$id", "get$accessor$id"},
+    };
+    for (size_t i = 0; i < JP_COUNT(cases); i++) {
+        char name[CLASS_NAME_SIZE];
+        snprintf(name, sizeof(name), "%s", cases[i][0]);
+        drop_generated_method_parts(name);
+        assert_string_equal(name, cases[i][1]);
+    }
+}
+
 static void names_that_only_look_generated_stay(void **state)
 {
     static const char *const names[] = {
@@ -320,6 +338,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(class_names_are_the_same_in_every_process),
         cmocka_unit_test(every_generator_gives_one_name),
+        cmocka_unit_test(generated_methods_have_one_name),
         cmocka_unit_test(names_that_only_look_generated_stay),
         cmocka_unit_test(a_long_class_name_is_cut),
         cmocka_unit_test(threads_of_a_pool_share_a_label),

@@ -1,3 +1,4 @@
+#include "jvm/idle_pool.h"
 #include "stacks/table.h"
 
 #include <pthread.h>
@@ -28,6 +29,12 @@ static struct table_budget budget;
 static struct table table;
 static _Atomic int writers_left;
 static _Atomic uint64_t weight_added;
+
+/* The real one reads the JVM's methods. */
+bool stack_is_between_tasks(struct stack stack)
+{
+    return false;
+}
 
 /* The weight is the sum of the frames' ids, so a reader can tell a stack that was mixed up. */
 static void add_stack(uint64_t seed, unsigned variety)

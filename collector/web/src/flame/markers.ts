@@ -8,8 +8,11 @@ export const MARKERS = new Map([
   ["[unknown_native]", "Native code that could not be walked or lies in no known library."],
   ["[table_full]", "Stacks that did not fit in the agent's memory. Their weight is kept."],
   ["[truncated]", "Stacks deeper than the agent's depth option. Their innermost frames are kept."],
-  ["[gc_active]", "Samples taken during a garbage collection, when no stack can be walked."],
-  ["[deoptimizing]", "Samples taken while the JVM replaced compiled frames."],
+  ["[gc_pause]", "Time for which a garbage collection had stopped the thread, at this stack."],
+  ["[gc_active]", "Samples that AsyncGetCallTrace could not walk during a garbage collection."],
+  ["[deoptimizing]", "Compiled frames that the JVM was replacing with interpreted ones."],
+  ["[frozen]", "A virtual thread's outer frames, which lay on the heap and could not be read."],
+  ["[jvm_start]", "CPU time that the JVM took to start, before any thread could be sampled."],
   ["[unsampled]", "Time that was measured but for which no stack was taken."],
   ["[unloaded]", "A method whose class was unloaded before its name was read."],
 ]);

@@ -4,6 +4,8 @@ import java.util.concurrent.Executors;
 
 /** Virtual threads that mount, unmount and get pinned, with frames to freeze and thaw. */
 final class VirtualThreads extends Contention {
+    private static volatile Object kept;
+
     VirtualThreads() {
         super(Executors.newVirtualThreadPerTaskExecutor(), 20);
     }
@@ -20,6 +22,7 @@ final class VirtualThreads extends Contention {
         if (depth % 5 == 0) {
             new Mould00000000().applyAsLong(1000);
             Thread.yield();
+            kept = new byte[8192];
         }
     }
 }

@@ -1,0 +1,91 @@
+package jvmpulse.harness;
+
+import java.io.IOException;
+import java.lang.management.GarbageCollectorMXBean;
+import java.lang.management.ManagementFactory;
+import java.net.InetAddress;
+import java.net.ServerSocket;
+import java.util.Arrays;
+import java.util.concurrent.Future;
+
+/**
+ * Argument: seconds. Takes turns at a full collection and a sleep of the same length. Beside it are
+ * a thread that computes, which each pause stops, and three that wait throughout, which none does.
+ * Prints the nanoseconds of each activity, and of the pauses as the JVM counts them.
+ */
+public final class Pauses {
+    private static final Object[] KEPT = new Object[1_500_000];
+    private static final Object HELD = new Object();
+    private static volatile boolean over;
+    private static volatile long sink = 1;
+
+    private Pauses() {}
+
+    public static void main(String[] args) throws Exception {
+        Arrays.setAll(KEPT, unused -> new int[4]);
+        synchronized (HELD) {
+            Tasks.start("sleeper", () -> nap(Long.MAX_VALUE));
+            Tasks.start("listener", Pauses::listen);
+            Tasks.start("blocked", Pauses::enter);
+            Thread.sleep(200);
+            takeTurns(System.nanoTime() + Long.parseLong(args[0]) * 1_000_000_000L);
+        }
+    }
+
+    private static void takeTurns(long end) throws Exception {
+        long pausedBefore = pausedNanos();
+        Future<Long> computed = Tasks.start("computer", Pauses::compute);
+        long collected = 0;
+        long napped = 0;
+        while (System.nanoTime() < end) {
+            long nanos = collect();
+            collected += nanos;
+            napped += nap(nanos);
+        }
+        over = true;
+        System.out.println("compute=" + computed.get());
+        System.out.println("collect=" + collected + "\nnap=" + napped);
+        System.out.println("paused=" + (pausedNanos() - pausedBefore));
+    }
+
+    private static long pausedNanos() {
+        return 1_000_000
+            * ManagementFactory.getGarbageCollectorMXBeans()
+                  .stream()
+                  .mapToLong(GarbageCollectorMXBean::getCollectionTime)
+                  .sum();
+    }
+
+    private static long collect() {
+        long start = System.nanoTime();
+        System.gc();
+        return System.nanoTime() - start;
+    }
+
+    private static long nap(long nanos) throws InterruptedException {
+        long start = System.nanoTime();
+        Thread.sleep(nanos / 1_000_000);
+        return System.nanoTime() - start;
+    }
+
+    private static long compute() {
+        long start = System.nanoTime();
+        while (!over) {
+            sink = sink * 31 + 1;
+        }
+        return System.nanoTime() - start;
+    }
+
+    private static Void listen() throws IOException {
+        try (ServerSocket socket = new ServerSocket(0, 1, InetAddress.getLoopbackAddress())) {
+            socket.accept().close();
+            return null;
+        }
+    }
+
+    private static Void enter() {
+        synchronized (HELD) {
+            return null;
+        }
+    }
+}
