@@ -52,7 +52,7 @@ agent_parts = static_library(
 agent_lib = shared_library(
   'jvmpulse',
   'agent.c',
-  link_whole: agent_parts,
+  objects: agent_parts.extract_all_objects(recursive: false), # An archive would export nothing.
   include_directories: agent_inc,
   dependencies: agent_deps,
   gnu_symbol_visibility: 'hidden',

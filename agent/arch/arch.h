@@ -24,6 +24,8 @@ struct registers {
 struct registers registers_of(const ucontext_t *context);
 void registers_store(struct registers registers, ucontext_t *context);
 
+bool returns_from_system_call(const ucontext_t *context);
+
 struct loaded_word {
     uintptr_t value;
     bool ok;

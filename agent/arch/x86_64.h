@@ -1,6 +1,11 @@
 /* The constants of x86-64, from the System V ABI. Include arch/arch.h instead of this. */
 #pragma once
 
+#include <asm/perf_regs.h>
+
+/* The stack pointer and the program counter, which a perf record lists in this order. */
+#define PERF_SP_AND_PC (1U << PERF_REG_X86_SP | 1U << PERF_REG_X86_IP)
+
 /* DWARF's numbers for the registers that a walk follows. */
 enum {
     DWARF_FP = 6,

@@ -36,6 +36,12 @@ void registers_store(struct registers registers, ucontext_t *context)
     context->uc_mcontext.gregs[REG_RBP] = (greg_t)registers.fp;
 }
 
+/* The instruction leaves its return address in rcx. */
+bool returns_from_system_call(const ucontext_t *context)
+{
+    return context->uc_mcontext.gregs[REG_RCX] == context->uc_mcontext.gregs[REG_RIP];
+}
+
 /* The load is the function's first instruction. The result is returned in rax and rdx. */
 __asm__(".pushsection .text\n"
         ".globl guarded_load, guarded_load_failed\n"

@@ -45,11 +45,8 @@ void walker_load(bool exact_positions)
     stub_names_load();
 }
 
-/* -Xcheck:jni would warn of the guard, on the application's standard output. */
 static bool can_read_safely(void)
 {
-    if (!jvm_flag_is_on("CheckJNICalls"))
-        memory_guard_install();
     return memory_word((uintptr_t)&vm) == *(const uintptr_t *)&vm;
 }
 
@@ -84,6 +81,9 @@ static const char *check_tables(JNIEnv *jni)
     const char *entry = layout_resolve(LAYOUT_METHODS);
     if (entry)
         return lacking(entry);
+    /* -Xcheck:jni would warn of the guard, on the application's standard output. */
+    if (!jvm_flag_is_on("CheckJNICalls"))
+        memory_guard_install();
     if (!can_read_safely())
         return "the agent can neither handle SIGSEGV here nor call process_vm_readv";
     if (!names_check_out(jni))
@@ -134,13 +134,15 @@ void walker_tick(void)
 {
     if (!walker.uses_tables && !method_ids_become_keys)
         return;
-    if (!memory_guard_check(false))
-        status_off("faultGuard", "%s, so reading the JVM's memory takes system calls, and each "
-                                 "sample costs more",
-                   jvm_flag_is_on("CheckJNICalls") ? "-Xcheck:jni is on"
-                                                   : "another library handles SIGSEGV first");
-    else
+    if (memory_guard_check(false))
         status_on("faultGuard");
+    else
+        status_off("faultGuard", "%s, %s",
+                   jvm_flag_is_on("CheckJNICalls") ? "-Xcheck:jni is on"
+                                                   : "another library handles SIGSEGV first",
+                   can_read_safely()
+                       ? "so reading the JVM's memory takes system calls, and each sample costs more"
+                       : "and process_vm_readv is refused, so samples have no Java frames");
     method_names_copy_seen();
     stack_chunks_prepare();
 }

@@ -24,7 +24,7 @@ void walker_abandon(void);
 
 extern struct walker {
     _Atomic bool uses_tables;
-    /* Since the start. A broken walk has kept its inner frames, under [unknown_java]. */
+    /* Since the start. A broken walk has kept its inner frames, under a marker. */
     _Atomic uint64_t walks;
     _Atomic uint64_t broken_walks;
 } walker;

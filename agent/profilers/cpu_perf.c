@@ -79,7 +79,7 @@ static void *open_notes(pid_t tid, int64_t period)
         .sample_period =
             (uint64_t)JP_MIN(JP_MAX(period, SHORTEST_PERIOD_NS), RING_LONGEST_PERIOD_NS),
         .sample_type = PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER,
-        .sample_regs_user = RING_REGISTERS,
+        .sample_regs_user = PERF_SP_AND_PC,
         .exclude_user = 1,
         .exclude_callchain_user = 1,
         .write_backward = 1,

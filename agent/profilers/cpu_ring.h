@@ -6,30 +6,13 @@
  */
 #pragma once
 
+#include "arch/arch.h"
 #include "jvm/threads.h"
 #include "stacks/frame.h"
 
 #include <linux/perf_event.h>
 #include <semaphore.h>
 #include <ucontext.h>
-
-#if defined(__x86_64__)
-#include <asm/perf_regs.h>
-/* Records list them in this order. */
-#define RING_REGISTERS (1U << PERF_REG_X86_SP | 1U << PERF_REG_X86_IP)
-
-/* The instruction leaves its return address in rcx. */
-static inline bool returns_from_system_call(const ucontext_t *context)
-{
-    return context->uc_mcontext.gregs[REG_RCX] == context->uc_mcontext.gregs[REG_RIP];
-}
-
-static inline bool stands_at(const ucontext_t *context, uint64_t sp, uint64_t pc)
-{
-    return (uint64_t)context->uc_mcontext.gregs[REG_RSP] == sp &&
-           (uint64_t)context->uc_mcontext.gregs[REG_RIP] == pc;
-}
-#endif
 
 /* The innermost frames of a kernel stack that are kept. */
 #define RING_MAX_FRAMES 64

@@ -35,8 +35,9 @@ static bool read_sample(const struct ring *ring, uint64_t position, uint64_t siz
 {
     const uint64_t count = word_at(ring, position + WORD);
     const uint64_t last = position + size - WORD;
-    if (size / WORD != count + FIXED_WORDS ||
-        !stands_at(context, word_at(ring, last - WORD), word_at(ring, last)))
+    const struct registers at = registers_of(context);
+    if (size / WORD != count + FIXED_WORDS || word_at(ring, last - WORD) != at.sp ||
+        word_at(ring, last) != at.pc)
         return false;
     for (uint64_t i = 0; i < count && out->depth < RING_MAX_FRAMES; i++) {
         const uint64_t address = word_at(ring, position + (2 + i) * WORD);

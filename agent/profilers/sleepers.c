@@ -69,7 +69,8 @@ static jint status_by_frame(uintptr_t java_thread, struct frame innermost)
 static bool can_be_stopped(struct frame innermost)
 {
     return innermost.type == FRAME_JAVA &&
-           !method_is(innermost.id, "java/lang/ref/Reference", "waitForReferencePendingList");
+           !method_is(innermost.id, "java/lang/ref/Reference", "waitForReferencePendingList") &&
+           !method_is(innermost.id, "java/lang/VirtualThread", "takeVirtualThreadListToUnblock");
 }
 
 static void read_by_anchor(struct look *look, uint32_t depth)
@@ -89,6 +90,8 @@ static void read_by_anchor(struct look *look, uint32_t depth)
     const bool is_held = java_thread_is_held(java_thread, status) && can_be_stopped(stack.frames[0]);
     const bool is_stopped = is_held && was_in_pause;
     const char *state = is_stopped ? "RUNNABLE" : sleep_state(look->thread->tid, status);
+    if (is_held && state && !strcmp(state, "IO_WAIT")) /* As at a safepoint for a thread dump. */
+        state = "RUNNABLE";
     if (!state || look->thread->jni != its_jni || has_run(look))
         return;
 

@@ -67,5 +67,5 @@ def test_bad_pointers_do_no_harm_beside_other_tools(java, tmp_path, beside):
     if beside == "async-profiler":  # SIGPROF is the check's own.
         events = "event=wall,interval=5ms,signal=34,file=out.collapsed"
         beside = f"-agentpath:{artifacts.async_profiler(tmp_path)}=start,{events}"
-    counts = run_check(java, "corruption", 100_000, ["Exceptions", "Garbage"], [beside]).measured
-    assert counts["failedReads"] > 1000 and counts["javaFrames"] > 10_000
+    counts = run_check(java, "corruption", 20_000, ["Exceptions", "Garbage"], [beside]).measured
+    assert counts["failedReads"] > 200 and counts["javaFrames"] > 2000

@@ -42,3 +42,11 @@ def test_the_jvms_idle_threads_have_no_leaf(pauses):
     stopped = pauses.profile("wall", by="thread").through(PAUSE).roots()
     others = sum(stopped.values()) - stopped["[thread=main]"] - stopped["[thread=computer]"]
     assert others < 0.1 * pauses.measured["paused"], stopped
+
+
+def test_another_safepoint_is_neither_a_gc_pause_nor_a_wait_for_io(java, collector):
+    flags = ["-Xmx512m", "-Ddumps=true"]
+    run = Run(java, collector, "Pauses", 2, options="wall=5ms", jvm_flags=flags).finish()
+    wall = run.profile("wall", by="state", thread="computer")
+    assert wall.roots()["[state=RUNNABLE]"] == pytest.approx(run.measured["compute"], rel=0.05)
+    assert wall.under(PAUSE) <= run.measured["paused"] + 0.1 * run.measured["collect"]

@@ -71,7 +71,7 @@ def every_kind(request, java, collector):
     ],
 )
 def test_known_answers_hold_under_each_garbage_collector(every_kind, kind, frame):
-    truth = pytest.approx(every_kind.measured[frame.partition(".")[2]], rel=0.1)
+    truth = pytest.approx(every_kind.measured[frame.partition(".")[2]], rel=0.05)
     assert every_kind.profile(kind).under(frame) == truth
 
 

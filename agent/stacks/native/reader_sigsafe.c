@@ -11,7 +11,7 @@ static bool fetch_directly(const struct source *source, uint64_t position, size_
     return true;
 }
 
-static bool fetch_by_kernel(const struct source *source, uint64_t position, size_t size, void *out)
+static bool fetch_guarded(const struct source *source, uint64_t position, size_t size, void *out)
 {
     return memory_copy(position, size, out) == 0;
 }
@@ -23,7 +23,7 @@ struct source source_of_memory(uintptr_t start, uintptr_t end)
 
 struct source source_of_passing_memory(uintptr_t start, uintptr_t end)
 {
-    return (struct source){.fetch = fetch_by_kernel, .start = start, .end = end};
+    return (struct source){.fetch = fetch_guarded, .start = start, .end = end};
 }
 
 bool source_read(const struct source *source, uint64_t position, size_t size, void *out)

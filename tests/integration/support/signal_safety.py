@@ -20,7 +20,7 @@ SAFE_IMPORTS = {
 POINTER_CALLS: dict[str, list[str]] = {
     "call_trace(&trace": [],  # HotSpot made AsyncGetCallTrace to be called from a signal handler.
     "].sa_handle(": [],  # The handler that the fault would have gone to without the guard.
-    "source->fetch(": ["fetch_directly", "fetch_by_kernel"],
+    "source->fetch(": ["fetch_directly", "fetch_guarded"],
 }
 
 

@@ -1,9 +1,6 @@
 /** What the bracketed frames stand for. */
 export const MARKERS = new Map([
-  [
-    "[no_java_frames]",
-    "Threads that ran no Java code, such as the JIT compilers and the garbage collector.",
-  ],
+  ["[no_java_frames]", "A Java thread that had no Java frame on its stack."],
   ["[unknown_java]", "Java code whose stack could not be walked. Its weight is kept."],
   ["[unknown_native]", "Native code that could not be walked or lies in no known library."],
   ["[table_full]", "Stacks that did not fit in the agent's memory. Their weight is kept."],
@@ -15,4 +12,6 @@ export const MARKERS = new Map([
   ["[jvm_start]", "CPU time that the JVM took to start, before any thread could be sampled."],
   ["[unsampled]", "Time that was measured but for which no stack was taken."],
   ["[unloaded]", "A method whose class was unloaded before its name was read."],
+  ["[unknown_method]", "A frame for which the JVM gave no valid method."],
+  ["[allocated_by_thread]", "Bytes allocated on JDK 8, which gives no stacks for them."],
 ]);

@@ -22,7 +22,7 @@ public final class Faults {
     private static native void write(long address);
 
     public static void main(String[] args) throws IOException {
-        System.loadLibrary("faults");
+        System.loadLibrary("harness");
         boolean handles = args[0].equals("handler");
         if (handles) {
             handleFaults();

@@ -3,6 +3,7 @@ package jvmpulse.harness;
 import java.io.IOException;
 import java.lang.management.GarbageCollectorMXBean;
 import java.lang.management.ManagementFactory;
+import java.lang.reflect.Method;
 import java.net.InetAddress;
 import java.net.ServerSocket;
 import java.util.Arrays;
@@ -11,7 +12,8 @@ import java.util.concurrent.Future;
 /**
  * Argument: seconds. Takes turns at a full collection and a sleep of the same length. Beside it are
  * a thread that computes, which each pause stops, and three that wait throughout, which none does.
- * Prints the nanoseconds of each activity, and of the pauses as the JVM counts them.
+ * Prints the nanoseconds of each activity, and of the pauses as the JVM counts them. With
+ * -Ddumps=true, a thread dump that searches the heap for locks takes the collection's place.
  */
 public final class Pauses {
     private static final Object[] KEPT = new Object[1_500_000];
@@ -23,12 +25,22 @@ public final class Pauses {
 
     public static void main(String[] args) throws Exception {
         Arrays.setAll(KEPT, unused -> new int[4]);
+        startVirtualThreads();
         synchronized (HELD) {
             Tasks.start("sleeper", () -> nap(Long.MAX_VALUE));
             Tasks.start("listener", Pauses::listen);
             Tasks.start("blocked", Pauses::enter);
             Thread.sleep(200);
             takeTurns(System.nanoTime() + Long.parseLong(args[0]) * 1_000_000_000L);
+        }
+    }
+
+    /** From JDK 24 that starts one more thread that waits for work inside the JVM. */
+    private static void startVirtualThreads() throws ReflectiveOperationException {
+        for (Method method : Thread.class.getMethods()) {
+            if (method.getName().equals("startVirtualThread")) {
+                method.invoke(null, (Runnable) Thread::yield);
+            }
         }
     }
 
@@ -58,7 +70,11 @@ public final class Pauses {
 
     private static long collect() {
         long start = System.nanoTime();
-        System.gc();
+        if (Boolean.getBoolean("dumps")) {
+            ManagementFactory.getThreadMXBean().dumpAllThreads(false, true);
+        } else {
+            System.gc();
+        }
         return System.nanoTime() - start;
     }
 
