@@ -1,5 +1,6 @@
 #include "control.h"
 
+#include "hotspot/walker.h"
 #include "jvm/exit_hooks.h"
 #include "jvm/identity.h"
 #include "jvm/jvm.h"
@@ -9,7 +10,6 @@
 #include "options.h"
 #include "profilers/profiler.h"
 #include "ship/windows.h"
-#include "hotspot/walker.h"
 #include "support/c_locale.h"
 #include "support/cost.h"
 #include "support/instance.h"

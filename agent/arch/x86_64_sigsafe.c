@@ -314,8 +314,8 @@ bool compiled_frame_callers(const struct top_frame *top, struct callers *callers
     const uintptr_t pc = top->at.pc;
     const bool only_jumps = method->frame_bytes == 0; /* A method handle's linker. */
     bool is_whole = false;
-    if (only_jumps ||
-        (top->at.interrupted && (only_return_is_left(method, pc) || is_epilogue_pop(method, pc - 1))))
+    if (only_jumps || (top->at.interrupted &&
+                       (only_return_is_left(method, pc) || is_epilogue_pop(method, pc - 1))))
         add_slot(callers, top, 0, false);
     else if (top->at.interrupted && is_epilogue_pop(method, pc))
         add_slot(callers, top, WORD, true);
@@ -365,7 +365,8 @@ void stub_callers(const struct top_frame *top, struct callers *callers)
     /* The barrier at a method's entry pushes -1 before it links its frame. */
     struct registers caller = top->at;
     uintptr_t cookie = 0;
-    if (caller.fp >= caller.sp && return_through(caller.fp + 2 * WORD, false, &caller, top->bounds) &&
+    if (caller.fp >= caller.sp &&
+        return_through(caller.fp + 2 * WORD, false, &caller, top->bounds) &&
         stack_read(top->bounds, top->at.fp + WORD, &cookie) && cookie == UINTPTR_MAX &&
         stack_read(top->bounds, top->at.fp, &caller.fp))
         add(callers, caller.pc, caller.sp, caller.fp);

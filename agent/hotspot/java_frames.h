@@ -14,8 +14,8 @@ struct java_walk {
     struct stack_bounds bounds;
     struct stack stack; /* The frames so far, which a broken walk keeps. */
     uint32_t capacity;
-    bool at_anchor;            /* `at` is a frame that has left Java, such as a stub's. */
-    bool after_stub;           /* `at` has called a stub, perhaps not from a safepoint. */
+    bool at_anchor;             /* `at` is a frame that has left Java, such as a stub's. */
+    bool after_stub;            /* `at` has called a stub, perhaps not from a safepoint. */
     uint32_t unfinished_frames; /* Interpreted frames that deoptimisation is still filling in. */
 };
 

@@ -82,7 +82,8 @@ enum walk_state java_walk_upcall(struct java_walk *walk, const struct blob *stub
 /* While JDK 8 collects garbage, a frame holds the index of its bytecode in place of the address. */
 static int32_t bci_of(const struct method_view *method, uintptr_t bcp)
 {
-    const uintptr_t bci = vm.release == 8 && bcp < method->code_size ? bcp : bcp - method->bytecodes;
+    const uintptr_t bci =
+        vm.release == 8 && bcp < method->code_size ? bcp : bcp - method->bytecodes;
     return bci < method->code_size ? (int32_t)bci : -1;
 }
 
@@ -128,12 +129,14 @@ bool java_walk_append_scopes(struct java_walk *walk, const struct blob *method,
 static bool append_compiled(struct java_walk *walk, const struct blob *method, bool may_lack_scope)
 {
     struct position position;
-    return (position_at_safepoint(method, original_pc(method, &walk->at, walk->bounds), &position) ||
+    return (position_at_safepoint(method, original_pc(method, &walk->at, walk->bounds),
+                                  &position) ||
             (may_lack_scope && position_of_method(method, &position))) &&
            java_walk_append_scopes(walk, method, position);
 }
 
-/* The one native method that calls Java frames directly is the start of a virtual thread's stack. */
+/* The one native method that calls Java frames directly is the start of a virtual thread's stack.
+ */
 static enum walk_state step_native_method(struct java_walk *walk, const struct blob *method,
                                           bool has_left_java)
 {
@@ -180,7 +183,8 @@ static bool ends_in_continuation_entry(const struct java_walk *walk, uint32_t th
            method_is(walk->stack.frames[walk->stack.depth - 1].id, CONTINUATION, "enter");
 }
 
-/* The frozen frames count only if they are all there, and no collection has moved them meanwhile. */
+/* The frozen frames count only if they are all there, and no collection has moved them meanwhile.
+ */
 static enum walk_state append_frozen(struct java_walk *walk, uintptr_t entry_offset)
 {
     const uint32_t thawed = walk->stack.depth;

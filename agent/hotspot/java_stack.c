@@ -85,7 +85,8 @@ struct stack java_stack_read(jthread thread, uint32_t limit)
     JP_AUTO_FREE struct frame *frames = malloc((limit + 1) * sizeof(*frames));
     if (!frames)
         return (struct stack){0};
-    struct stack stack = thread ? ask_jvmti(thread, frames, limit + 1) : read_own(frames, limit + 1);
+    struct stack stack =
+        thread ? ask_jvmti(thread, frames, limit + 1) : read_own(frames, limit + 1);
     stack_truncate(&stack, limit);
     return java_stack_copy(stack);
 }

@@ -24,11 +24,13 @@ static bool find_status(JNIEnv *jni, uintptr_t own)
     jfieldID field = NULL;
     (*jvm_env())->GetCurrentThread(jvm_env(), &owner);
     if (vm.release >= FIRST_RELEASE_WITH_HOLDER) {
-        out->holder_field = find_field(jni, owner, "holder", "Ljava/lang/Thread$FieldHolder;", &field);
+        out->holder_field =
+            find_field(jni, owner, "holder", "Ljava/lang/Thread$FieldHolder;", &field);
         owner = out->holder_field ? (*jni)->GetObjectField(jni, owner, field) : NULL;
     }
     out->status_field = find_field(jni, owner, "threadStatus", "I", &field);
-    /* After an attach the collector may be moving the object, so a call into the JVM waits it out. */
+    /* After an attach the collector may be moving the object, so a call into the JVM waits it out.
+     */
     for (int tries = 0; out->status_field && tries < 3; tries++)
         if ((*jni)->GetObjectClass(jni, owner) &&
             java_thread_status(own) == (JVMTI_THREAD_STATE_ALIVE | JVMTI_THREAD_STATE_RUNNABLE))

@@ -22,7 +22,7 @@ struct row {
         ROW_STATIC, /* The address of a static field. */
         ROW_SIZE,
     } kind;
-    size_t member;
+    uint32_t member;
     const char *type;
     const char *field;
     int first;
@@ -30,10 +30,22 @@ struct row {
     int shift; /* For a field that is not exported: its distance from this one, of the same size. */
 };
 
-#define FIELD(name, ...) {ROW_FIELD, offsetof(struct vm_layout, name), __VA_ARGS__, 0}
-#define BESIDE(name, ...) {ROW_FIELD, offsetof(struct vm_layout, name), __VA_ARGS__}
-#define STATIC(name, ...) {ROW_STATIC, offsetof(struct vm_layout, name), __VA_ARGS__, 0}
-#define SIZE(name, type) {ROW_SIZE, offsetof(struct vm_layout, name), type, NULL, 8, LAST, 0}
+#define FIELD(name, ...)                                            \
+    {                                                               \
+        ROW_FIELD, offsetof(struct vm_layout, name), __VA_ARGS__, 0 \
+    }
+#define BESIDE(name, ...)                                        \
+    {                                                            \
+        ROW_FIELD, offsetof(struct vm_layout, name), __VA_ARGS__ \
+    }
+#define STATIC(name, ...)                                            \
+    {                                                                \
+        ROW_STATIC, offsetof(struct vm_layout, name), __VA_ARGS__, 0 \
+    }
+#define SIZE(name, type)                                                   \
+    {                                                                      \
+        ROW_SIZE, offsetof(struct vm_layout, name), type, NULL, 8, LAST, 0 \
+    }
 
 /* The rows for 26 and 27 come from reading their sources. No test has run on those releases. */
 static const struct row method_rows[] = {

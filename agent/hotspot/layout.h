@@ -44,7 +44,8 @@ struct vm_layout {
     struct vm_field nmethod_deopt_begin, nmethod_deopt_offset;
     struct vm_field nmethod_mh_deopt_begin, nmethod_mh_deopt_offset;
     struct vm_field nmethod_immutable_data, nmethod_metadata_offset;
-    struct vm_field nmethod_pcs_offset, nmethod_pcs_end, nmethod_scopes_begin, nmethod_scopes_offset;
+    struct vm_field nmethod_pcs_offset, nmethod_pcs_end, nmethod_scopes_begin,
+        nmethod_scopes_offset;
     struct vm_field pc_desc_offset, pc_desc_scope;
     uintptr_t pc_desc_size;
 

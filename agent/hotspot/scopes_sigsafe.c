@@ -20,7 +20,8 @@ struct cached_position {
 
 #define IS_SCOPE (UINT32_C(1) << 31)
 
-static _Alignas(64) _Atomic uint64_t cache[1 << CACHE_BITS][VERSIONED_WORDS(struct cached_position)];
+static _Alignas(
+    64) _Atomic uint64_t cache[1 << CACHE_BITS][VERSIONED_WORDS(struct cached_position)];
 
 /* What the offsets of the tables count from. */
 static uintptr_t tables_of(const struct blob *method)
@@ -125,7 +126,8 @@ static bool decode(const struct blob *method, uint32_t place, struct position *p
 
 static bool look_up(const struct blob *method, uint32_t place, struct position *position)
 {
-    const uint64_t key = (uint64_t)vm_read_mapped(method->header, vm.nmethod_compile_id) << 32 | place;
+    const uint64_t key =
+        (uint64_t)vm_read_mapped(method->header, vm.nmethod_compile_id) << 32 | place;
     _Atomic uint64_t *slot = cache[key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - CACHE_BITS)];
     struct cached_position entry;
     if (!versioned_read(slot, sizeof(entry), &entry) || entry.key != key || key >> 32 == 0) {

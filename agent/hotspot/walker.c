@@ -53,7 +53,8 @@ static bool can_read_safely(void)
 static bool names_check_out(JNIEnv *jni)
 {
     jclass object = jvm_boot_class(jni, "java/lang/Object");
-    /* After an attach the collector may be moving the class, so a call into the JVM waits it out. */
+    /* After an attach the collector may be moving the class, so a call into the JVM waits it out.
+     */
     bool found = false;
     for (int tries = 0; object && !found && tries < 3; tries++)
         found = !(*jni)->GetSuperclass(jni, object) && heap_klass_of(object, "java/lang/Object");
@@ -137,12 +138,13 @@ void walker_tick(void)
     if (memory_guard_check(false))
         status_on("faultGuard");
     else
-        status_off("faultGuard", "%s, %s",
-                   jvm_flag_is_on("CheckJNICalls") ? "-Xcheck:jni is on"
-                                                   : "another library handles SIGSEGV first",
-                   can_read_safely()
-                       ? "so reading the JVM's memory takes system calls, and each sample costs more"
-                       : "and process_vm_readv is refused, so samples have no Java frames");
+        status_off(
+            "faultGuard", "%s, %s",
+            jvm_flag_is_on("CheckJNICalls") ? "-Xcheck:jni is on"
+                                            : "another library handles SIGSEGV first",
+            can_read_safely()
+                ? "so reading the JVM's memory takes system calls, and each sample costs more"
+                : "and process_vm_readv is refused, so samples have no Java frames");
     method_names_copy_seen();
     stack_chunks_prepare();
 }

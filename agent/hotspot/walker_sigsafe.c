@@ -29,8 +29,8 @@ static uintptr_t java_thread_or_none(JNIEnv *jni)
 /* The calling thread's JavaThread is there, so no guard is needed, nor the room for one. */
 static struct stack_bounds own_stack(uintptr_t java_thread)
 {
-    const struct stack_bounds all = java_thread ? java_thread_own_stack(java_thread)
-                                                : (struct stack_bounds){0};
+    const struct stack_bounds all =
+        java_thread ? java_thread_own_stack(java_thread) : (struct stack_bounds){0};
     const uintptr_t here = (uintptr_t)__builtin_frame_address(0);
     return here >= all.low && here < all.high ? all : (struct stack_bounds){0};
 }
@@ -120,8 +120,8 @@ static const char *walk_without_tables(struct java_walk *walk, JNIEnv *jni)
         return NULL;
     if (!jni)
         return end == NATIVE_STEPPED && code_cache.ready ? "[unknown_java]" : "[unknown_native]";
-    const bool may_start = end == NATIVE_STEPPED && code_cache.call_stub_end &&
-                           !code_cache_in_call_stub(walk->at.pc);
+    const bool may_start =
+        end == NATIVE_STEPPED && code_cache.call_stub_end && !code_cache_in_call_stub(walk->at.pc);
     return agct_walk(jni, may_start ? walk->at : (struct registers){0}, &walk->stack,
                      walk->capacity);
 }

@@ -1,4 +1,5 @@
 /* The allocation and live profiles, from the objects that the JVM samples. */
+#include "hotspot/java_stack.h"
 #include "jvm/jvm.h"
 #include "jvm/sampled_allocs.h"
 #include "jvm/threads.h"
@@ -9,7 +10,6 @@
 #include "profilers/live.h"
 #include "profilers/recorder.h"
 #include "profilers/sampling.h"
-#include "hotspot/java_stack.h"
 #include "support/chance.h"
 #include "support/cost.h"
 #include "support/status.h"

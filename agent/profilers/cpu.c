@@ -74,7 +74,8 @@ static int64_t covered_by_advances(void)
 
 static void on_leaving(struct thread *thread)
 {
-    settle(thread, cpu_of(thread) - (can_be_sampled(thread) ? covered_by_advances() : 0), UNSAMPLED);
+    settle(thread, cpu_of(thread) - (can_be_sampled(thread) ? covered_by_advances() : 0),
+           UNSAMPLED);
 }
 
 static void on_added(struct thread *thread, bool is_new)

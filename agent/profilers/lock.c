@@ -3,9 +3,9 @@
 #include "jvm/natives.h"
 #include "jvm/threads.h"
 #include "jvm/virtual_threads.h"
+#include "jvmpulse/clock.h"
 #include "profilers/lock_waits.h"
 #include "profilers/sampling.h"
-#include "jvmpulse/clock.h"
 #include "support/cost.h"
 #include "support/status.h"
 

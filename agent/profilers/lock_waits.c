@@ -1,9 +1,9 @@
 #include "profilers/lock_waits.h"
 
+#include "hotspot/java_stack.h"
 #include "jvm/jvm.h"
 #include "jvm/threads.h"
 #include "jvmpulse/clock.h"
-#include "hotspot/java_stack.h"
 #include "support/status.h"
 
 #include <pthread.h>
@@ -231,9 +231,8 @@ static void flush_under_way(struct thread_wait *wait)
 {
     const int64_t now = jp_monotonic_nanos();
     if (wait->borrows && now - wait->since >= LONG_WAIT_NS) {
-        const struct sample sample = {.leaf_class = wait->signature,
-                                      .thread = name_of(wait),
-                                      .weight = now - wait->since};
+        const struct sample sample = {
+            .leaf_class = wait->signature, .thread = name_of(wait), .weight = now - wait->since};
         recorder_add_marker(recorder, "[unsampled]", sample);
     } else {
         wait->weight += now - wait->since;

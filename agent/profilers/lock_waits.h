@@ -1,6 +1,6 @@
 /*
- * Times the waits of threads for locks. The stack is read before the wait, and not while the lock is
- * held, and a wait that outlasts a window is charged to each window that it spans.
+ * Times the waits of threads for locks. The stack is read before the wait, and not while the lock
+ * is held, and a wait that outlasts a window is charged to each window that it spans.
  */
 #pragma once
 

@@ -6,6 +6,7 @@
 #include "profilers/sampling.h"
 
 const struct profiler *const profilers[] = {
-    &metrics_profiler, &methods_profiler, &budget_profiler, &walks_profiler, &cpu_profiler,
-    &wall_profiler,    &lock_profiler,    &alloc_profiler,  NULL,
+    &metrics_profiler, &methods_profiler, &budget_profiler,
+    &walks_profiler,   &cpu_profiler,     &wall_profiler,
+    &lock_profiler,    &alloc_profiler,   NULL,
 };

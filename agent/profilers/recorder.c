@@ -1,8 +1,8 @@
 #include "profilers/recorder.h"
 
+#include "hotspot/java_stack.h"
 #include "hotspot/method_names.h"
 #include "stacks/export.h"
-#include "hotspot/java_stack.h"
 #include "stacks/native/kernel_copy.h"
 #include "stacks/native/native.h"
 #include "support/cost.h"

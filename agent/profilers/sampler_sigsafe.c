@@ -1,12 +1,12 @@
 #include "profilers/sampler.h"
 
+#include "hotspot/walker.h"
 #include "jvmpulse/clock.h"
 #include "jvmpulse/util.h"
 #include "profilers/budget.h"
 #include "profilers/cpu_advance.h"
 #include "profilers/cpu_ring.h"
 #include "profilers/wall_orphans.h"
-#include "hotspot/walker.h"
 #include "support/chance.h"
 #include "support/cost.h"
 

@@ -65,7 +65,8 @@ static jint status_by_frame(uintptr_t java_thread, struct frame innermost)
     return JVMTI_JAVA_LANG_THREAD_STATE_RUNNABLE;
 }
 
-/* The JVM's own threads wait for work inside it, where they look like threads that it has stopped. */
+/* The JVM's own threads wait for work inside it, where they look like threads that it has stopped.
+ */
 static bool can_be_stopped(struct frame innermost)
 {
     return innermost.type == FRAME_JAVA &&
@@ -87,7 +88,8 @@ static void read_by_anchor(struct look *look, uint32_t depth)
     const bool is_whole = walker_walk_anchor(its_jni, false, &stack, depth + 1);
     const jint in_heap = java_thread_status(java_thread);
     const jint status = in_heap ? in_heap : status_by_frame(java_thread, stack.frames[0]);
-    const bool is_held = java_thread_is_held(java_thread, status) && can_be_stopped(stack.frames[0]);
+    const bool is_held =
+        java_thread_is_held(java_thread, status) && can_be_stopped(stack.frames[0]);
     const bool is_stopped = is_held && was_in_pause;
     const char *state = is_stopped ? "RUNNABLE" : sleep_state(look->thread->tid, status);
     if (is_held && state && !strcmp(state, "IO_WAIT")) /* As at a safepoint for a thread dump. */

@@ -11,10 +11,10 @@ struct look {
     int64_t cpu; /* Its CPU clock, just read. */
 
     /* The findings. */
-    const char *state;  /* NULL if it is on a CPU or waiting for one. */
-    struct stack stack; /* For java_stack_free(). Empty if memory ran out. */
-    bool is_held;       /* It waits for the JVM, so a pause may be what it waits for. */
-    bool is_stopped;    /* By a GC pause. Its stack has the leaf [gc_pause]. */
+    const char *state;   /* NULL if it is on a CPU or waiting for one. */
+    struct stack stack;  /* For java_stack_free(). Empty if memory ran out. */
+    bool is_held;        /* It waits for the JVM, so a pause may be what it waits for. */
+    bool is_stopped;     /* By a GC pause. Its stack has the leaf [gc_pause]. */
     bool is_provisional; /* The next look may find otherwise, although the thread has not run. */
 };
 

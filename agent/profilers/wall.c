@@ -38,7 +38,8 @@ static int64_t thinned_period(void)
 static uint32_t stride(void)
 {
     uint32_t threads = 1;
-    for (int64_t round = thinned_period(); round > JP_MAX(period, LONGEST_THINNED_ROUND_NS); round /= 2)
+    for (int64_t round = thinned_period(); round > JP_MAX(period, LONGEST_THINNED_ROUND_NS);
+         round /= 2)
         threads *= 2;
     return threads;
 }

@@ -59,7 +59,7 @@ struct watch {
     int timer_signal;
     struct flink_task flink;
     const char *flink_wait; /* The latest that was read. */
-    int64_t owes_since; /* When a round last found it running. */
+    int64_t owes_since;     /* When a round last found it running. */
 };
 
 struct round {
@@ -321,7 +321,8 @@ void wall_round(JNIEnv *jni, int64_t elapsed, uint32_t longest_stretch, uint32_t
         watch->serial = serial;
         if (!serial || (i + number) % stride != 0)
             continue;
-        if (watch->sleep.state && thread->wall_owed && round.now - watch->owes_since > ORPHAN_AFTER_NS)
+        if (watch->sleep.state && thread->wall_owed &&
+            round.now - watch->owes_since > ORPHAN_AFTER_NS)
             orphan_owed(thread, watch);
         if (has_woken(thread, watch) || is_late)
             begin_stretch(watch, 1);

@@ -1,9 +1,9 @@
 #include "stacks/export.h"
 
 #include "arch/memory.h"
-#include "jvm/class_names.h"
 #include "hotspot/method_names.h"
 #include "hotspot/stub_names.h"
+#include "jvm/class_names.h"
 #include "jvm/task_names.h"
 #include "jvm/thread_labels.h"
 #include "jvmpulse/util.h"

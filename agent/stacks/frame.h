@@ -6,12 +6,12 @@
 #define STACK_MAX_DEPTH 16384
 
 enum frame_type {
-    FRAME_JAVA,   /* id: a method key; bci: bytecode index, or negative if there is none */
+    FRAME_JAVA,      /* id: a method key; bci: bytecode index, or negative if there is none */
     FRAME_METHOD_ID, /* The same with a jmethodID or 0, where the JVM does not describe methods */
-    FRAME_NATIVE, /* id and bci: as native_frame() sets them */
-    FRAME_KERNEL, /* id: the address */
-    FRAME_STUB,   /* id: an address in a routine that the JVM has generated */
-    FRAME_MARKER, /* id: a string literal such as "[truncated]" */
+    FRAME_NATIVE,    /* id and bci: as native_frame() sets them */
+    FRAME_KERNEL,    /* id: the address */
+    FRAME_STUB,      /* id: an address in a routine that the JVM has generated */
+    FRAME_MARKER,    /* id: a string literal such as "[truncated]" */
     FRAME_TYPES,
 };
 

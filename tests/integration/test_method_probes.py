@@ -122,7 +122,9 @@ def test_frames_keep_their_names_when_a_probe_is_added_to_their_methods(java):
     jvm.order("work")
     run = jvm.wait()
     assert calls(run)["spin"] == 1
-    cpu, wall = (recorded_profile(run.cwd / "out.jsonl", "--kind", kind) for kind in ("cpu", "wall"))
+    cpu, wall = (
+        recorded_profile(run.cwd / "out.jsonl", "--kind", kind) for kind in ("cpu", "wall")
+    )
     assert cpu.through("Attached.obey").under("Attached.spin") > 0.9 * run.measured["spinNanos"]
     assert wall.under("Attached.sleepForever") > 0.9 * run.measured["spinNanos"]
     assert wall.under("[unknown_method]") == wall.under("[unloaded]") == 0

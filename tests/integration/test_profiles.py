@@ -6,8 +6,6 @@ import pytest
 
 from support.collector import Collector
 
-TOLERANCE = 0.10
-
 
 @dataclass
 class Run:
@@ -18,8 +16,8 @@ class Run:
     def profile(self, kind, **filters):
         return self.collector.profile(kind, service=self.service, **filters)
 
-    def truth(self, name):
-        return pytest.approx(self.measured[name], rel=TOLERANCE)
+    def truth(self, name, tolerance=0.05):
+        return pytest.approx(self.measured[name], rel=tolerance)
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +44,7 @@ def cpu(run):
 
 @pytest.fixture(scope="module")
 def wall(run):
-    return run("WallStates", "wall=25ms")
+    return run("WallStates", "wall=10ms")
 
 
 @pytest.fixture(scope="module")
@@ -56,12 +54,12 @@ def lock(run):
 
 @pytest.fixture(scope="module")
 def alloc(run):
-    return run("Allocations")
+    return run("Allocations", "alloc=128k")  # 16,000 samples of each site
 
 
 @pytest.mark.parametrize("method", ["heavy", "light"])
 def test_cpu_weight_is_thread_cpu_time(cpu, method):
-    assert cpu.profile("cpu").under(f"CpuShares.{method}") == cpu.truth(method)
+    assert cpu.profile("cpu").under(f"CpuShares.{method}") == cpu.truth(method, 0.1)
 
 
 def test_sleep_is_wall_time_but_not_cpu_time(cpu):
@@ -77,7 +75,7 @@ def test_thread_label_merges_a_pool(cpu):
 
 def test_thread_label_filters(cpu):
     pool = cpu.profile("cpu", thread="pool-thread")
-    assert pool.total == cpu.truth("heavy")
+    assert pool.total == cpu.truth("heavy", 0.1)
     assert pool.under("CpuShares.light") == 0
 
 

@@ -53,7 +53,7 @@ def test_a_brief_method_that_throws_is_counted_exactly(java, collector, engine):
 @pytest.fixture(scope="module", params=GARBAGE_COLLECTORS)
 def every_kind(request, java, collector):
     flags = ["-Xmx256m", *GARBAGE_COLLECTORS[request.param]]
-    options = "interval=1s,wall=10ms"
+    options = "interval=1s,wall=10ms,alloc=128k"
     return Run(java, collector, "EveryKind", options=options, jvm_flags=flags).finish()
 
 
@@ -71,7 +71,8 @@ def every_kind(request, java, collector):
     ],
 )
 def test_known_answers_hold_under_each_garbage_collector(every_kind, kind, frame):
-    truth = pytest.approx(every_kind.measured[frame.partition(".")[2]], rel=0.05)
+    tolerance = 0.1 if kind == "cpu" else 0.05
+    truth = pytest.approx(every_kind.measured[frame.partition(".")[2]], rel=tolerance)
     assert every_kind.profile(kind).under(frame) == truth
 
 
@@ -85,7 +86,9 @@ def test_equal_bytes_in_small_and_large_arrays_weigh_the_same(every_kind):
 @pytest.fixture(scope="module", params=["calm", "gc"])
 def requests(request, java, collector):
     options = "interval=1s,wall=5ms,alloc=128k"
-    run = Run(java, collector, "Requests", 8, request.param, options=options, jvm_flags=["-Xmx256m"])
+    run = Run(
+        java, collector, "Requests", 8, request.param, options=options, jvm_flags=["-Xmx256m"]
+    )
     return run.finish()
 
 

@@ -30,7 +30,8 @@ static void on_signal(int signo, siginfo_t *info, void *context)
 {
     const int interrupted_errno = errno;
     struct thread *thread = thread_current();
-    if (thread && thread->jni && walker_has_room(thread, context) && !atomic_exchange(&busy, true)) {
+    if (thread && thread->jni && walker_has_room(thread, context) &&
+        !atomic_exchange(&busy, true)) {
         check->interrupt(thread, context);
         busy = false;
     }
@@ -94,8 +95,10 @@ static void JNICALL on_vm_init(jvmtiEnv *env, JNIEnv *jni, jthread thread)
 JNIEXPORT jint JNICALL Agent_OnLoad(JavaVM *vm, char *options, void *reserved)
 {
     static const struct check *const checks[] = {&agct_check, &jvmti_check, &corruption_check};
-    const size_t length = options ? strcspn(options, ",") : 0;
-    for (size_t i = 0; length && options[length] && i < JP_COUNT(checks); i++)
+    if (!options)
+        return JNI_ERR;
+    const size_t length = strcspn(options, ",");
+    for (size_t i = 0; options[length] && i < JP_COUNT(checks); i++)
         if (strlen(checks[i]->name) == length && strncmp(options, checks[i]->name, length) == 0)
             check = checks[i];
     if (!check || jvm_init(vm, false) != 0)

@@ -8,6 +8,7 @@
 #include "hotspot/walker.h"
 #include "jvmpulse/util.h"
 
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -27,7 +28,7 @@ static _Atomic uintptr_t key_to_name;
 static uint64_t draw(void)
 {
     static _Atomic uint64_t state;
-    uint64_t value = (state += UINT64_C(0x9e3779b97f4a7c15));
+    uint64_t value = atomic_fetch_add(&state, UINT64_C(0x9e3779b97f4a7c15));
     value = (value ^ value >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
     value = (value ^ value >> 27) * UINT64_C(0x94d049bb133111eb);
     return value ^ value >> 31;

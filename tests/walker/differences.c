@@ -32,7 +32,8 @@ struct pair {
 };
 
 static struct {
-    _Atomic uint64_t walks, broken, stacks, frames, different, corrected, cut_short, names, virtual_stacks;
+    _Atomic uint64_t walks, broken, stacks, frames, different, corrected, cut_short, names,
+        virtual_stacks;
 } counts;
 
 static struct example {
@@ -66,7 +67,8 @@ static struct stack java_part(struct stack stack)
     return stack;
 }
 
-/* A jmethodID leads to the newest version of a redefined method, and an obsolete one may have none. */
+/* A jmethodID leads to the newest version of a redefined method, and an obsolete one may have none.
+ */
 static bool same_frame(struct frame ours, struct frame theirs)
 {
     struct method_view our;
@@ -98,7 +100,8 @@ static void count_comparison(const struct pair *pair, bool same)
 static void print_stack(JNIEnv *jni, const char *whose, const struct frame *frames, uint32_t depth)
 {
     printf("  %s (%u):", whose, depth);
-    for (uint32_t i = 0; i < depth; i = i == FRAMES_SHOWN && depth > 2 * FRAMES_SHOWN ? depth - FRAMES_SHOWN : i + 1) {
+    for (uint32_t i = 0; i < depth;
+         i = i == FRAMES_SHOWN && depth > 2 * FRAMES_SHOWN ? depth - FRAMES_SHOWN : i + 1) {
         uint32_t line;
         enum jp_frame_type type;
         native_names_begin();
@@ -172,8 +175,14 @@ static uint32_t anchor_top_frames(const struct thread *thread)
 {
     struct frame frames[INLINED_MAX];
     const uintptr_t java_thread = java_thread_of(thread->jni);
-    struct java_walk walk = {java_thread, java_thread_anchor(java_thread),
-                             java_thread_stack(java_thread), {frames, 0}, INLINED_MAX, true, false, 0};
+    struct java_walk walk = {java_thread,
+                             java_thread_anchor(java_thread),
+                             java_thread_stack(java_thread),
+                             {frames, 0},
+                             INLINED_MAX,
+                             true,
+                             false,
+                             0};
     if (!walk.at.pc)
         anchor_return_address(&walk.at, walk.bounds);
     while (walk.stack.depth == 0 && java_walk_step(&walk) == WALK_GOES_ON)
@@ -186,7 +195,8 @@ static struct stack outer_part(struct stack stack, uint32_t skipped)
     return (struct stack){stack.frames + skipped, stack.depth - skipped};
 }
 
-/* It stops without a word at a frame that it does not trust, as above an exception's constructor. */
+/* It stops without a word at a frame that it does not trust, as above an exception's constructor.
+ */
 static bool begins_with(struct stack ours, struct stack theirs)
 {
     ours.depth = JP_MIN(ours.depth, theirs.depth);
@@ -222,7 +232,8 @@ static struct stack without_carrier(struct stack stack)
     return stack;
 }
 
-/* It answers wrongly, or crashes, when it is started on anything but a whole frame or the anchor. */
+/* It answers wrongly, or crashes, when it is started on anything but a whole frame or the anchor.
+ */
 static void compare_with_agct(struct thread *thread, const ucontext_t *context)
 {
     static struct pair pair;
@@ -235,8 +246,10 @@ static void compare_with_agct(struct thread *thread, const ucontext_t *context)
     counts.broken += is_broken;
 
     const bool has_anchor = java_thread_anchor(java_thread_of(thread->jni)).sp;
-    const uint32_t top_frames = has_anchor ? anchor_top_frames(thread) : whole_top_frames(thread, context);
-    const bool may_ask = has_anchor ? !java_thread_in_java(java_thread_of(thread->jni)) : top_frames;
+    const uint32_t top_frames =
+        has_anchor ? anchor_top_frames(thread) : whole_top_frames(thread, context);
+    const bool may_ask =
+        has_anchor ? !java_thread_in_java(java_thread_of(thread->jni)) : top_frames;
     const struct registers from = has_anchor ? (struct registers){0} : registers_of(context);
     if (is_broken)
         keep_example("broken", &pair);
@@ -295,7 +308,8 @@ static void compare_suspended(JNIEnv *jni, struct thread *thread)
     char name[THREAD_NAME_SIZE];
     thread_name(thread, name);
     /* JVMTI gives a carrier's own frames, and the walker those of its virtual thread. */
-    jthread java = strncmp(name, "ForkJoinPool", strlen("ForkJoinPool")) ? thread_borrow(thread) : NULL;
+    jthread java =
+        strncmp(name, "ForkJoinPool", strlen("ForkJoinPool")) ? thread_borrow(thread) : NULL;
     if (!java)
         return;
     jvmtiEnv *env = jvm_env();
@@ -306,8 +320,9 @@ static void compare_suspended(JNIEnv *jni, struct thread *thread)
             counts.walks++;
             counts.broken += !walker_walk_anchor(its_jni, false, &pair.ours, CHECK_DEPTH);
             const uint32_t named = turn++ % pair.theirs.depth;
-            count_comparison(&pair, same_stack(pair.ours, pair.theirs) &&
-                                        same_name_and_line(jni, pair.ours.frames[named], given[named]));
+            count_comparison(&pair,
+                             same_stack(pair.ours, pair.theirs) &&
+                                 same_name_and_line(jni, pair.ours.frames[named], given[named]));
         }
         (*env)->ResumeThread(env, java);
     }

@@ -140,8 +140,7 @@ static bool copy_list(const struct search *search, uintptr_t array, struct list 
         count > MEMORY_SERVICE_MAX || !copy(array + search->data_at, sizeof data, &data))
         return false;
     out->count = (size_t)count;
-    return may_be_allocated(search, data) &&
-           copy(data, out->count * sizeof(uintptr_t), out->items);
+    return may_be_allocated(search, data) && copy(data, out->count * sizeof(uintptr_t), out->items);
 }
 
 static bool list_has(const struct list *list, uintptr_t item)
@@ -280,8 +279,7 @@ static uintptr_t call_name(const struct search *search, uintptr_t address, uintp
     uintptr_t metaspace[JDK8_MANAGER_NAME_SLOT + 1];
     uintptr_t own[JDK8_MANAGER_NAME_SLOT + 1];
     if (!copy(search->metaspace.managers[0], sizeof metaspace_vtable, &metaspace_vtable) ||
-        !copy(metaspace_vtable, sizeof metaspace, metaspace) ||
-        !copy(vtable, sizeof own, own))
+        !copy(metaspace_vtable, sizeof metaspace, metaspace) || !copy(vtable, sizeof own, own))
         return 0;
     const uintptr_t function = own[JDK8_MANAGER_NAME_SLOT];
     if (own[0] != metaspace[0] || function == metaspace[JDK8_MANAGER_NAME_SLOT] ||
@@ -312,9 +310,8 @@ static bool adopt_collectors(const struct search *search, struct memory_layout *
             return false;
         if (pool.type != POOL_HEAP)
             continue;
-        const struct collection_totals *totals = copy(address, sizeof manager, &manager)
-                                                     ? find_totals(search, address, &manager)
-                                                     : NULL;
+        const struct collection_totals *totals =
+            copy(address, sizeof manager, &manager) ? find_totals(search, address, &manager) : NULL;
         const char *name = totals ? find_name(search, address, &manager) : NULL;
         if (!name)
             return false;

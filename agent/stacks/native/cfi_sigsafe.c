@@ -1,8 +1,8 @@
 /* Runs call frame programs (DWARF 5, section 6.4) for the three registers that a walk follows. */
 #include "stacks/native/cfi.h"
 
-#include "jvmpulse/util.h"
 #include "arch/arch.h"
+#include "jvmpulse/util.h"
 
 enum instruction {
     CFA_NOP = 0x00,

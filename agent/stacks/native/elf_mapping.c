@@ -1,7 +1,7 @@
 #include "stacks/native/elf_mapping.h"
 
-#include "jvmpulse/util.h"
 #include "arch/memory.h"
+#include "jvmpulse/util.h"
 
 #include <elf.h>
 

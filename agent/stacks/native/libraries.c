@@ -1,9 +1,9 @@
 /* Follows the dynamic linker's list of libraries. */
 #include "stacks/native/libraries.h"
 
+#include "arch/memory.h"
 #include "jvmpulse/buffer.h"
 #include "stacks/native/elf_mapping.h"
-#include "arch/memory.h"
 #include "stacks/native/native.h"
 #include "support/cost.h"
 #include "support/status.h"

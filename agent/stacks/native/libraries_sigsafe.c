@@ -1,5 +1,5 @@
-#include "stacks/native/libraries.h"
 #include "arch/memory.h"
+#include "stacks/native/libraries.h"
 
 #include <errno.h>
 

@@ -1,10 +1,10 @@
 /* Frames of native code: unwinding them in a handler, and naming them later. */
 #pragma once
 
+#include "arch/stack_bounds.h"
 #include "jvm/threads.h"
 #include "jvmpulse/profile.h"
 #include "stacks/frame.h"
-#include "arch/stack_bounds.h"
 
 /* Takes note of the libraries loaded or unloaded since the last call; cheap if there are none. */
 void native_refresh(void);

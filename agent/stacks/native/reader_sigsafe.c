@@ -1,7 +1,7 @@
 #include "stacks/native/reader.h"
 
-#include "jvmpulse/util.h"
 #include "arch/memory.h"
+#include "jvmpulse/util.h"
 
 #include <string.h>
 

@@ -2,11 +2,11 @@
  * Steps through native frames. A rule is worked out from the library's own tables when a handler
  * first needs it, so nothing is prepared for the tens of thousands of functions that never run.
  */
+#include "arch/arch.h"
+#include "arch/memory.h"
 #include "stacks/native/cfi.h"
 #include "stacks/native/libraries.h"
-#include "arch/memory.h"
 #include "stacks/native/native.h"
-#include "arch/arch.h"
 
 #include <pthread.h>
 

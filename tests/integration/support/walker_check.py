@@ -15,6 +15,8 @@ def run_check(
     """Ends the workloads once the check has done that amount."""
     flags = [f"-agentpath:{LIBRARY}={check},{amount}", "-Xmx256m", *hostile.EAGER_JIT, *jvm_flags]
     flags += [flag for hazard in hazards for flag in hostile.HAZARD_FLAGS.get(hazard, [])]
-    with java.start(f"{hostile.PACKAGE}.Hostile", 1, *hazards, options=None, jvm_flags=flags) as jvm:
+    with java.start(
+        f"{hostile.PACKAGE}.Hostile", 1, *hazards, options=None, jvm_flags=flags
+    ) as jvm:
         jvm.wait_for_output("checked.", 600)
         return jvm.wait()

@@ -1,6 +1,6 @@
 /* Unwinds real code from real signals. */
-#include "fixtures.h"
 #include "arch/memory.h"
+#include "fixtures.h"
 
 #include <pthread.h>
 #include <signal.h>

@@ -41,7 +41,8 @@ public final class ManyClasses extends ClassLoader {
 
     private static long residentBytes() throws IOException {
         return 4096
-            * Long.parseLong(Files.readAllLines(Paths.get("/proc/self/statm")).get(0).split(" ")[1]);
+            * Long.parseLong(
+                Files.readAllLines(Paths.get("/proc/self/statm")).get(0).split(" ")[1]);
     }
 
     private static byte[] classFile(String name, int methods) throws IOException {
