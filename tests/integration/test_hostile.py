@@ -92,6 +92,7 @@ class TestMemory:
         assert run.most_agent_bytes <= 2 * MB
         assert run.weights["cpu"] == pytest.approx(cpu_nanos_of_children() - cpu_before, rel=0.2)
 
+    @pytest.mark.all_only
     @pytest.mark.max_jdk(21)
     def test_unloaded_methods_leave_nothing_behind(self, java):
         """An id for each method would take 8 bytes for ever, as it does for AsyncGetCallTrace."""

@@ -6,7 +6,6 @@ Fails on a crash, a hang, a wrong result in a workload, or memory that keeps gro
 import argparse
 import random
 import shutil
-import statistics
 import sys
 import tempfile
 import time
@@ -25,6 +24,8 @@ HANG_SECONDS = 120
 ALLOWED_GROWTH = 16 * MB
 # In a shorter run the JVM is still warming up when memory is first read.
 MINUTES_TO_JUDGE_MEMORY = 5
+# C2 takes up to 200 MB for one compilation, at any time, in chunks that malloc would keep for ever.
+RETURN_FREED_CHUNKS = {"MALLOC_MMAP_THRESHOLD_": "16384"}
 
 
 class Outcome(NamedTuple):
@@ -49,10 +50,10 @@ class Progress:
 
 
 def growth(readings: Sequence[int]) -> float:
-    """From the third quarter of the run to the last, by their medians."""
+    """From the third quarter of the run to the last. Only a leak lifts the lowest reading."""
     quarter = max(len(readings) // 4, 1)
     last, before = readings[-quarter:], readings[-2 * quarter : -quarter] or readings
-    return statistics.median(last) - statistics.median(before)
+    return min(last) - min(before)
 
 
 def say(text: str) -> None:
@@ -91,7 +92,8 @@ def soak(java: Java, collector: str, flags: argparse.Namespace) -> Outcome:
     jvm_flags = [*hostile.collector_flags(collector), *hostile.EAGER_JIT]
     jvm_flags.append("-XX:ReservedCodeCacheSize=16m")
     hazards = hostile.every_hazard(java.jdk)
-    with hostile.HostileRun(java, hazards, options, jvm_flags, flags.seed) as run:
+    run = hostile.HostileRun(java, hazards, options, jvm_flags, flags.seed, RETURN_FREED_CHUNKS)
+    with run:
         try:
             grown = growth(watch(run, name, flags.minutes))
             run.finish()

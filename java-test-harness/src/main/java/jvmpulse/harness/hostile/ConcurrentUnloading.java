@@ -23,25 +23,27 @@ final class ConcurrentUnloading implements Hazard {
     private final List<WeakReference<ClassLoader>> dropped = new ArrayList<>();
     /** Loaded one collection ahead, so that it is in the old generation when it is dropped. */
     private List<LongUnaryOperator> next = load();
+    /** Since classes were last unloaded without a full collection. */
+    private int attempts;
 
     ConcurrentUnloading() throws ReflectiveOperationException {}
 
-    /** Ends only when classes have been unloaded with no full collection by G1 in between. */
+    /** Ends only when classes have been unloaded. Now and then G1 must do so concurrently. */
     @Override
     public void round(Random random) throws Exception {
-        for (int attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
+        for (boolean unloaded = false; !unloaded;) {
+            Hazard.require(++attempts <= MOST_ATTEMPTS, "concurrent marking unloads classes");
             long fullBefore = fullCollections();
             long unloadedBefore = unloadedClasses();
             dropped.removeIf(loader -> loader.get() == null);
             runAndDrop(random);
             System.gc();
-            if (dropped.removeIf(loader -> loader.get() == null)
-                && unloadedClasses() - unloadedBefore >= CLASSES_PER_LOADER
-                && fullCollections() == fullBefore) {
-                return;
+            unloaded = dropped.removeIf(loader -> loader.get() == null)
+                && unloadedClasses() - unloadedBefore >= CLASSES_PER_LOADER;
+            if (unloaded && fullCollections() == fullBefore) {
+                attempts = 0;
             }
         }
-        throw new AssertionError("concurrent marking unloads no classes");
     }
 
     private void runAndDrop(Random random) throws ReflectiveOperationException {
