@@ -52,10 +52,17 @@ def test_unloaded_classes_keep_their_names_or_read_as_unloaded(java, walker):
 
 @pytest.mark.all_only
 def test_classes_that_concurrent_marking_unloads(java):
-    flags = [*hostile.collector_flags("G1"), "-verbose:gc"]
+    flags = hostile.collector_flags("G1")
+    if java.jdk.version == 8:
+        flags += ["-verbose:gc", "-XX:+TraceClassUnloading", "-XX:+UnlockDiagnosticVMOptions"]
+        flags += ["-XX:-DisplayVMOutput", "-XX:+LogVMOutput", "-XX:LogFile=gc.log"]
+    else:
+        flags += ["-Xlog:gc,class+unload:gc.log"]
     with HostileRun(java, ["ConcurrentUnloading"], f"{HARD_SAMPLING},interval=20ms", flags) as run:
-        run.run_until(rounds=30, windows=50)
-        assert "Full" not in run.finish().stdout
+        run.run_until(rounds=60, windows=50)
+        log = (run.finish().cwd / "gc.log").read_text()
+    assert not re.search("Full GC|Pause Full", log)
+    assert len(re.findall(r"nloading class \S+Mould", log)) >= 30 * 40
     assert any(re.search(r"\.Mould\d{8}\.applyAsLong", name) for name in run.frames)
 
 

@@ -1,8 +1,5 @@
 package jvmpulse.harness.hostile;
 
-import java.lang.management.GarbageCollectorMXBean;
-import java.lang.management.ManagementFactory;
-import java.lang.ref.WeakReference;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Random;
@@ -18,32 +15,16 @@ import java.util.function.LongUnaryOperator;
  */
 final class ConcurrentUnloading implements Hazard {
     private static final int CLASSES_PER_LOADER = 40;
-    private static final int MOST_ATTEMPTS = 200;
 
-    private final List<WeakReference<ClassLoader>> dropped = new ArrayList<>();
     /** Loaded one collection ahead, so that it is in the old generation when it is dropped. */
     private List<LongUnaryOperator> next = load();
-    /** Since classes were last unloaded without a full collection. */
-    private int attempts;
 
     ConcurrentUnloading() throws ReflectiveOperationException {}
 
-    /** Ends only when classes have been unloaded. Now and then G1 must do so concurrently. */
     @Override
     public void round(Random random) throws Exception {
-        for (boolean unloaded = false; !unloaded;) {
-            Hazard.require(++attempts <= MOST_ATTEMPTS, "concurrent marking unloads classes");
-            long fullBefore = fullCollections();
-            long unloadedBefore = unloadedClasses();
-            dropped.removeIf(loader -> loader.get() == null);
-            runAndDrop(random);
-            System.gc();
-            unloaded = dropped.removeIf(loader -> loader.get() == null)
-                && unloadedClasses() - unloadedBefore >= CLASSES_PER_LOADER;
-            if (unloaded && fullCollections() == fullBefore) {
-                attempts = 0;
-            }
-        }
+        runAndDrop(random);
+        System.gc();
     }
 
     private void runAndDrop(Random random) throws ReflectiveOperationException {
@@ -56,7 +37,6 @@ final class ConcurrentUnloading implements Hazard {
                 Hazard.require(current.get(i).applyAsLong(steps) == steps, "a hot class's result");
             }
         }
-        dropped.add(new WeakReference<>(current.get(0).getClass().getClassLoader()));
     }
 
     private static List<LongUnaryOperator> load() throws ReflectiveOperationException {
@@ -66,17 +46,5 @@ final class ConcurrentUnloading implements Hazard {
             instances.add(generator.next());
         }
         return instances;
-    }
-
-    private static long unloadedClasses() {
-        return ManagementFactory.getClassLoadingMXBean().getUnloadedClassCount();
-    }
-
-    private static long fullCollections() {
-        return ManagementFactory.getGarbageCollectorMXBeans()
-            .stream()
-            .filter(collector -> collector.getName().equals("G1 Old Generation"))
-            .mapToLong(GarbageCollectorMXBean::getCollectionCount)
-            .sum();
     }
 }
