@@ -12,6 +12,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 /* Never held across a call into the JVM, where a debugger could suspend the holder. */
@@ -241,4 +242,12 @@ void threads_scan(void)
 void threads_after_scan(void (*function)(void))
 {
     after_scan = function;
+}
+
+struct thread *thread_of_event(void)
+{
+    static _Thread_local pid_t tid;
+    if (!tid)
+        tid = (pid_t)syscall(SYS_gettid);
+    return thread_find(tid);
 }

@@ -97,6 +97,9 @@ bool threads_start(JNIEnv *jni);
 jthread thread_borrow(struct thread *thread);
 void thread_return(JNIEnv *jni, struct thread *thread, jthread java);
 
+/* thread_current() without its system call, for the JVM's frequent events. */
+struct thread *thread_of_event(void);
+
 /* threads_sigsafe.c: all signal-safe. */
 
 struct thread *thread_find(pid_t tid);

@@ -46,7 +46,7 @@ static void JNICALL on_sampled(jvmtiEnv *env, JNIEnv *jni, jthread java, jobject
         return;
     const int64_t begun = cost_callback_begin((uint64_t)jp_monotonic_nanos());
     char thread[THREAD_NAME_SIZE];
-    thread_name(thread_current(), thread);
+    thread_name(thread_of_event(), thread);
     char *signature = NULL;
     (*env)->GetClassSignature(env, class, &signature, NULL);
 

@@ -123,7 +123,7 @@ static bool has_point(const struct next_sample *next, int64_t object_start)
 
 uint64_t alloc_gaps_weigh(JNIEnv *jni, int64_t size, int64_t thinning)
 {
-    const struct thread *thread = has_gap_field ? thread_current() : NULL;
+    const struct thread *thread = has_gap_field ? thread_of_event() : NULL;
     const int64_t allocated = thread ? alloc_counters_read(jni) : 0;
     if (allocated == 0)
         return weight_of_jvm_sample(size);

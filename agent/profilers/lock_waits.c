@@ -162,7 +162,7 @@ static bool resume(uintptr_t handle, const char *signature, struct stack stack, 
 static void begin_anew(uintptr_t handle, const char *signature, struct stack stack, int64_t since)
 {
     char thread[THREAD_NAME_SIZE];
-    const struct thread *owner = thread_current();
+    const struct thread *owner = thread_of_event();
     const uint32_t name_version = owner ? owner->name_version : 0;
     thread_name(owner, thread);
 

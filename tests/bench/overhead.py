@@ -85,7 +85,7 @@ def run_rounds(workload: Workload, setups: list[str], rounds: int, scratch: Path
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="tests/bench/run", description=__doc__)
     add = parser.add_argument
-    add("--rounds", type=int, help="default: 30 for start-up, and 6 for the rest")
+    add("--rounds", type=int, help="default: 30 for the shortest, and 6 for the rest")
     add("--jdk", type=int, choices=[n for n in jdks.installed() if n >= 11])
     add("--workload", action="append", choices=WORKLOADS, help="default: all")
     add("--setup", action="append", choices=SETUPS, help=f"default: {', '.join(USUAL_SETUPS)}")

@@ -158,7 +158,8 @@ def many_classes(jdk: Jdk, folder: Path) -> Workload:
         f"{harness.PACKAGE}.ManyClasses.main",
         harness_command(jdk, "ManyClasses", 10_000, 15, 20_000),
         jdk,
-        kinds=("cpu",),
+        kinds=(),  # It runs inside the JVM, where JFR takes no samples.
+        rounds=30,
     )
 
 
