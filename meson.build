@@ -43,7 +43,9 @@ if get_option('collector')
   subdir('collector')
   subdir('packaging')
   subdir('tests/bench')
-  subdir('tests/walker')
+  if not get_option('tests').disabled()
+    subdir('tests/walker')
+  endif
 endif
 
 cmocka_dep = dependency('cmocka', required: get_option('tests'))
