@@ -7,6 +7,7 @@ import pytest
 
 from support import hostile
 from support.hostile import HARD_SAMPLING, HostileRun
+from support.waiting import wait_until
 
 MB = 1 << 20
 SHORT_WINDOWS = f"{HARD_SAMPLING},interval=100ms"
@@ -42,9 +43,10 @@ def test_deoptimisation_in_a_small_code_cache(java):
 def test_unloaded_classes_keep_their_names_or_read_as_unloaded(java, walker):
     with HostileRun(java, ["ClassChurn"], f"{SHORT_WINDOWS},walker={walker}") as run:
         run.run_until(rounds=40, windows=10, cpu_samples=300)
+        # Most names are copied in time, so it takes some collections until one is not.
+        wait_until(lambda: run.rounds() and "[unloaded]" in run.frames, "an unloaded method", 300)
         run.finish()
     generated = {name for name in run.frames if name.startswith(f"{hostile.PACKAGE}.Mould")}
-    assert "[unloaded]" in run.frames
     assert generated
     for name in generated:
         assert re.fullmatch(rf"{hostile.PACKAGE}\.Mould\d{{8}}(\.applyAsLong|\.<init>)?", name)
