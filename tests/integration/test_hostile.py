@@ -41,9 +41,9 @@ def test_deoptimisation_in_a_small_code_cache(java):
 
 @pytest.mark.parametrize("walker", ["vm", "agct"])
 def test_unloaded_classes_keep_their_names_or_read_as_unloaded(java, walker):
-    with HostileRun(java, ["ClassChurn"], f"{SHORT_WINDOWS},walker={walker}") as run:
-        run.run_until(rounds=40, windows=10, cpu_samples=300)
-        # Most names are copied in time, so it takes some collections until one is not.
+    with HostileRun(java, ["ClassChurn"], f"{HARD_SAMPLING},interval=2s,walker={walker}") as run:
+        run.run_until(rounds=40, cpu_samples=300)
+        # Names are copied once a second, so only a collection in between loses some.
         wait_until(lambda: run.rounds() and "[unloaded]" in run.frames, "an unloaded method", 300)
         run.finish()
     generated = {name for name in run.frames if name.startswith(f"{hostile.PACKAGE}.Mould")}
