@@ -37,11 +37,14 @@
 #define LONGEST_GAP 40
 /* The last stretch before a point, as a fraction of the mean, is not halved again. */
 #define LAST_STRETCH 8
+/* The same in bytes, for a thread whose alarm has come late. Each halving costs an event. */
+#define FINE_STRETCH 256
 
 /* Its thread's alone, but for alloc_gaps_start(), which forgets it. */
 struct next_sample {
     _Atomic int64_t point; /* The count of the thread's bytes. */
     _Atomic int64_t mean;  /* Of the gap that led to it; 0 if no point is drawn. */
+    _Atomic bool was_late;
 };
 
 static struct next_sample next_samples[THREADS_MAX];
@@ -109,7 +112,8 @@ static void draw_point(struct next_sample *next, int64_t from, int64_t mean)
 static void set_alarm(JNIEnv *jni, const struct next_sample *next, int64_t allocated)
 {
     const int64_t distance = JP_MAX(next->point - allocated, 0);
-    const bool halves = jvm_version() < 25 && distance > next->mean / LAST_STRETCH;
+    const int64_t last_stretch = next->was_late ? FINE_STRETCH : next->mean / LAST_STRETCH;
+    const bool halves = jvm_version() < 25 && distance > last_stretch;
     *jvm_gap(jni) = halves ? distance / 2 : distance;
 }
 
@@ -133,8 +137,12 @@ uint64_t alloc_gaps_weigh(JNIEnv *jni, int64_t size, int64_t thinning)
         draw_point(next, allocated - size, interval * thinning);
     const int64_t mean = next->mean;
     const bool is_sample = mean && next->point < allocated;
+    const bool is_late = is_sample && next->point < allocated - size - FINE_STRETCH;
+    if (is_late)
+        next->was_late = true;
+    /* The bytes that a late alarm has passed over can hold more points. */
     if (is_sample)
-        draw_point(next, allocated, interval * thinning);
+        draw_point(next, is_late ? next->point + size : allocated, interval * thinning);
     set_alarm(jni, next, allocated);
     return is_sample ? weight_of(size, mean) : 0;
 }
@@ -143,6 +151,7 @@ uint64_t alloc_gaps_weigh(JNIEnv *jni, int64_t size, int64_t thinning)
 static void start_afresh(const struct thread *thread, JNIEnv *jni)
 {
     next_samples[thread_slot(thread)].mean = 0;
+    next_samples[thread_slot(thread)].was_late = false;
     *jvm_gap(jni) = 0;
 }
 

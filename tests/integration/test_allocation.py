@@ -33,7 +33,7 @@ pytestmark = pytest.mark.min_jdk(11)
 )
 def shapes(request, java, collector):
     flags = ["-Xmx64m", *HEAPS[request.param]]
-    options = f"alloc={GAP},cpu=off,wall=off"
+    options = f"alloc={GAP},cpu=off,wall=off,budget=off"  # Thinning would take fewer samples.
     run = Run(java, collector, "AllocationShapes", GAP, SAMPLES, options=options, jvm_flags=flags)
     return run.finish()
 
@@ -44,6 +44,18 @@ def test_each_site_gets_its_own_bytes(shapes, shape):
     weights = {site: profile.under(f"AllocationShapes.{site}") for site in SITES[shape]}
     assert weights == pytest.approx({site: shapes.measured[site] for site in weights}, rel=0.05)
     assert "allocGaps" not in shapes.status()["off"]
+
+
+@pytest.mark.all_only
+@pytest.mark.one_jdk
+def test_mixed_sizes_far_below_the_default_gap(java, collector):
+    flags = ["-Xmx64m", *HEAPS["small-TLABs"]]
+    options = "cpu=off,wall=off,budget=off"
+    run = Run(java, collector, "AllocationShapes", GAP, SAMPLES, options=options, jvm_flags=flags)
+    profile = run.finish().profile("alloc")
+    for site in SITES["mixed-sizes"]:  # 625 samples each, so 20% is five standard deviations.
+        weight = profile.under(f"AllocationShapes.{site}")
+        assert weight == pytest.approx(run.measured[site], rel=0.2)
 
 
 def test_threads_from_before_an_attach_count_from_then_on(java):
