@@ -1,6 +1,5 @@
 package jvmpulse.harness;
 
-import java.io.IOException;
 import java.lang.management.GarbageCollectorMXBean;
 import java.lang.management.ManagementFactory;
 import java.lang.reflect.Method;
@@ -26,11 +25,13 @@ public final class Pauses {
     public static void main(String[] args) throws Exception {
         Arrays.setAll(KEPT, unused -> new int[4]);
         startVirtualThreads();
+        ServerSocket socket = new ServerSocket(0, 1, InetAddress.getLoopbackAddress());
+        System.gc(); // So that none comes while the three threads are on their way to their waits.
         synchronized (HELD) {
             Tasks.start("sleeper", () -> nap(Long.MAX_VALUE));
-            Tasks.start("listener", Pauses::listen);
+            Tasks.start("listener", socket::accept);
             Tasks.start("blocked", Pauses::enter);
-            Thread.sleep(200);
+            Thread.sleep(1000);
             takeTurns(System.nanoTime() + Long.parseLong(args[0]) * 1_000_000_000L);
         }
     }
@@ -90,13 +91,6 @@ public final class Pauses {
             sink = sink * 31 + 1;
         }
         return System.nanoTime() - start;
-    }
-
-    private static Void listen() throws IOException {
-        try (ServerSocket socket = new ServerSocket(0, 1, InetAddress.getLoopbackAddress())) {
-            socket.accept().close();
-            return null;
-        }
     }
 
     private static Void enter() {
