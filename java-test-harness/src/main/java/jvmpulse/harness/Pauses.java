@@ -48,6 +48,9 @@ public final class Pauses {
     private static void takeTurns(long end) throws Exception {
         long pausedBefore = pausedNanos();
         Future<Long> computed = Tasks.start("computer", Pauses::compute);
+        while (sink == 1) {
+            Thread.sleep(1); // Or the first pause would stop it before it computes.
+        }
         long collected = 0;
         long napped = 0;
         while (System.nanoTime() < end) {
