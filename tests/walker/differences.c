@@ -7,6 +7,7 @@
 #include "hotspot/layout.h"
 #include "hotspot/method_names.h"
 #include "hotspot/methods.h"
+#include "hotspot/stack_chunks.h"
 #include "hotspot/stale_positions.h"
 #include "hotspot/stub_names.h"
 #include "hotspot/walker.h"
@@ -340,6 +341,7 @@ static void JNICALL compare_own(jvmtiEnv *env, JNIEnv *jni, jthread java, jobjec
     if (!walker_walk_anchor(jni, true, &pair->ours, CHECK_DEPTH)) {
         counts.broken++;
         keep_example("broken", pair);
+        stack_chunks_prepare(); /* As the agent does after such a walk. */
     } else if (ask_jvmti(jvm_calling_thread(), given, &pair->theirs)) {
         const uintptr_t root = pair->ours.frames[pair->ours.depth - 1].id;
         counts.virtual_stacks += method_is(root, "jdk/internal/vm/Continuation", "enter");
