@@ -321,9 +321,13 @@ static void compare_suspended(JNIEnv *jni, struct thread *thread)
             counts.walks++;
             counts.broken += !walker_walk_anchor(its_jni, false, &pair.ours, CHECK_DEPTH);
             const uint32_t named = turn++ % pair.theirs.depth;
-            count_comparison(&pair,
-                             same_stack(pair.ours, pair.theirs) &&
-                                 same_name_and_line(jni, pair.ours.frames[named], given[named]));
+            bool same = false;
+            /* A redefinition can outdate JVMTI's answer. Our walk is not repeated. */
+            for (int asks = 0; asks < 2 && !same; asks++)
+                same = (asks == 0 || ask_jvmti(java, given, &pair.theirs)) &&
+                       same_stack(pair.ours, pair.theirs) &&
+                       same_name_and_line(jni, pair.ours.frames[named], given[named]);
+            count_comparison(&pair, same);
         }
         (*env)->ResumeThread(env, java);
     }
