@@ -30,6 +30,7 @@ static int print_pprof(const struct exported_profile *profile, FILE *out)
 {
     const struct jp_pprof_header header = {
         .kind = strcmp(profile->unit, "samples") == 0 ? NULL : profile->kind,
+        .unit = profile->unit,
         .has_lines = profile->shows_lines,
         .start_millis = profile->start_millis,
         .end_millis = profile->end_millis,

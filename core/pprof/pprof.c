@@ -7,19 +7,6 @@
 
 #define MAX_LINE_DIGITS 10
 
-/* The names that Go's profiles use, from which Pyroscope and Parca tell a profile's kind. */
-static const struct {
-    const char *kind;
-    struct jp_pprof_types types;
-} kinds[] = {
-    {"", {{"samples", "count"}, {{"samples", "count"}}}},
-    {"cpu", {{"cpu", "nanoseconds"}, {{"cpu", "nanoseconds"}}}},
-    {"wall", {{"wall", "nanoseconds"}, {{"wall", "nanoseconds"}}}},
-    {"lock", {{"contentions", "count"}, {{"delay", "nanoseconds"}}}},
-    {"alloc", {{"space", "bytes"}, {{"alloc_space", "bytes"}}}},
-    {"live", {{"space", "bytes"}, {{"inuse_space", "bytes"}}}},
-};
-
 struct encoder {
     struct jp_pprof_writer *writer;
     const struct jp_call_tree *tree;
@@ -62,13 +49,15 @@ static void put_sample(struct encoder *encoder, uint32_t leaf, int64_t value, ui
     jp_pprof_add(encoder->writer, &sample);
 }
 
-static const struct jp_pprof_types *types_of(const char *kind)
+/* A kind that this version does not declare goes by its own name and unit. */
+static struct jp_pprof_types types_of(const struct jp_pprof_header *header)
 {
-    for (size_t i = 0; kind && i < JP_COUNT(kinds); i++) {
-        if (strcmp(kinds[i].kind, kind) == 0)
-            return &kinds[i].types;
-    }
-    return &kinds[0].types;
+    const struct jp_kind *declared = jp_kind_find(header->kind);
+    if (declared)
+        return declared->pprof;
+    const struct jp_pprof_measure measure = {header->kind ? header->kind : "samples",
+                                             header->kind && header->unit ? header->unit : "count"};
+    return (struct jp_pprof_types){measure, {measure}};
 }
 
 int jp_pprof_encode(const struct jp_call_tree *tree, const struct jp_pprof_header *header,
@@ -78,8 +67,9 @@ int jp_pprof_encode(const struct jp_call_tree *tree, const struct jp_pprof_heade
     JP_AUTO_FREE uint64_t *stack = calloc(tree->nodes.count, sizeof(*stack));
     if (!locations || !stack)
         return -ENOMEM;
+    const struct jp_pprof_types types = types_of(header);
     struct encoder encoder = {
-        .writer = jp_pprof_begin(types_of(header->kind), header->start_millis, header->end_millis),
+        .writer = jp_pprof_begin(&types, header->start_millis, header->end_millis),
         .tree = tree,
         .has_lines = header->has_lines,
         .locations = locations,

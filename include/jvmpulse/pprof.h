@@ -4,7 +4,8 @@
 #include "jvmpulse/call_tree.h"
 
 struct jp_pprof_header {
-    const char *kind;     /* "cpu", "wall", "lock", "alloc" or "live"; NULL for plain counts. */
+    const char *kind; /* NULL for plain counts. */
+    const char *unit;
     bool has_lines;       /* A frame's name may end in ":LINE". */
     int64_t start_millis; /* Both 0 where the time is unknown. */
     int64_t end_millis;

@@ -2,20 +2,10 @@
 #pragma once
 
 #include "jvmpulse/buffer.h"
+#include "jvmpulse/model/kind.h"
 #include "jvmpulse/profile.h"
 
-#define JP_PPROF_MAX_TYPES 2
 #define JP_PPROF_MAX_LABELS 16
-
-struct jp_pprof_measure {
-    const char *type;
-    const char *unit;
-};
-
-struct jp_pprof_types {
-    struct jp_pprof_measure period;
-    struct jp_pprof_measure samples[JP_PPROF_MAX_TYPES]; /* Those not in use are zeros. */
-};
 
 struct jp_pprof_sample {
     uint64_t *locations; /* Innermost first. */

@@ -1,0 +1,88 @@
+#include "jvmpulse/model/kind.h"
+
+#include <string.h>
+
+/* Pyroscope gets no object counts, since a profile counts only the objects that were sampled. */
+const struct jp_kind jp_kinds[JP_KIND_COUNT + 1] = {
+    [JP_KIND_CPU] =
+        {
+            .name = "cpu",
+            .unit = "nanoseconds",
+            .title = "CPU",
+            .measure = "of CPU time",
+            .meaning = "Where threads used the processor: width is CPU time, and the last frame of "
+                       "a stack is the code that was running.",
+            .when_empty = "No thread used enough CPU to be sampled",
+            .why_empty = "the JVM was idle, or ran with cpu=off",
+            .pprof = {{"cpu", "nanoseconds"}, {{"cpu", "nanoseconds"}}},
+            .pyroscope_name = "process_cpu",
+            .pyroscope = {{"cpu", "nanoseconds"}, {{"cpu", "nanoseconds"}}},
+        },
+    [JP_KIND_WALL] =
+        {
+            .name = "wall",
+            .unit = "nanoseconds",
+            .title = "Wall clock",
+            .measure = "of thread time",
+            .meaning = "Where threads spent their time, running or not: width is elapsed time "
+                       "summed over threads, and the last frame is where a thread ran or waited.",
+            .when_empty = "No thread was sampled",
+            .why_empty = "no window starts in the range, or the JVM ran with wall=off",
+            .pprof = {{"wall", "nanoseconds"}, {{"wall", "nanoseconds"}}},
+            .pyroscope_name = "wall",
+            .pyroscope = {{"wall", "nanoseconds"}, {{"wall", "nanoseconds"}}},
+        },
+    [JP_KIND_LOCK] =
+        {
+            .name = "lock",
+            .unit = "nanoseconds",
+            .title = "Locks",
+            .measure = "waited for locks",
+            .meaning = "Where threads waited for a lock that another thread held: width is time "
+                       "waited, and the last frame is the lock's class.",
+            .when_empty = "No thread had to wait for a lock",
+            .why_empty = "no thread waited for a lock, or the JVM ran with lock=off",
+            .pprof = {{"contentions", "count"}, {{"delay", "nanoseconds"}}},
+            .pyroscope_name = "mutex",
+            .pyroscope = {{"mutex", "count"}, {{"contentions", "count"}, {"delay", "nanoseconds"}}},
+        },
+    [JP_KIND_ALLOC] =
+        {
+            .name = "alloc",
+            .unit = "bytes",
+            .title = "Allocation",
+            .measure = "allocated",
+            .meaning = "Where heap memory was allocated, whether or not it is still in use: width "
+                       "is bytes, and the last frame is the object's class.",
+            .when_empty = "Too little was allocated to be sampled",
+            .why_empty = "little was allocated, or the JVM ran with alloc=off",
+            .pprof = {{"space", "bytes"}, {{"alloc_space", "bytes"}}},
+            .pyroscope_name = "memory",
+            .pyroscope = {{"space", "bytes"}, {{"alloc_in_new_tlab_bytes", "bytes"}}},
+        },
+    [JP_KIND_LIVE] =
+        {
+            .name = "live",
+            .unit = "bytes",
+            .is_level = true,
+            .title = "Live heap",
+            .measure = "still in the heap",
+            .meaning = "Where the objects that have outlived a garbage collection were allocated, "
+                       "as of each process's latest report in the range: width is bytes, and the "
+                       "last frame is the object's class.",
+            .when_empty = "No sampled object has outlived a collection",
+            .why_empty =
+                "no sampled object has outlived a collection, or the JVM ran without live=on",
+            .pprof = {{"space", "bytes"}, {{"inuse_space", "bytes"}}},
+            .pyroscope_name = "memory",
+            .pyroscope = {{"space", "bytes"}, {{"inuse_space", "bytes"}}},
+        },
+};
+
+const struct jp_kind *jp_kind_find(const char *name)
+{
+    for (const struct jp_kind *kind = jp_kinds; name && kind->name; kind++)
+        if (strcmp(kind->name, name) == 0)
+            return kind;
+    return NULL;
+}
