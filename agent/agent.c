@@ -1,6 +1,6 @@
 /* The entry points: at the JVM's start, and for each attach. */
-#include "control.h"
 #include "jvmpulse/attach.h"
+#include "runtime/lifecycle.h"
 #include "support/c_locale.h"
 #include "support/cost.h"
 #include "support/instance.h"

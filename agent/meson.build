@@ -17,7 +17,7 @@ if get_option('agent_sysroot') != ''
   subdir('sysroot')
 endif
 
-agent_sources = files('control.c', 'options.c', 'options_table.c')
+agent_sources = []
 agent_deps = [
   agent_core_dep,
   jni_dep,
@@ -30,14 +30,15 @@ agent_deps = [
 ]
 
 subdir('support')
+subdir('settings')
 subdir('arch')
 subdir('jvm')
 subdir('hotspot')
 subdir('stacks')
 subdir('bytecode')
 subdir('profilers')
-subdir('remote')
 subdir('ship')
+subdir('runtime')
 
 # All but the entry points, so that tests/walker can give it others.
 agent_parts = static_library(

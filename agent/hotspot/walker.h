@@ -2,7 +2,7 @@
 #pragma once
 
 #include "jvm/threads.h"
-#include "options.h"
+#include "settings/options.h"
 #include "stacks/frame.h"
 
 #include <ucontext.h>

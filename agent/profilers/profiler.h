@@ -1,7 +1,7 @@
 /* The interface behind which every source of records stands. */
 #pragma once
 
-#include "options.h"
+#include "settings/options.h"
 
 #include <jansson.h>
 #include <jvmti.h>

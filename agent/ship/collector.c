@@ -2,7 +2,7 @@
 #include "jvm/identity.h"
 #include "jvmpulse/text.h"
 #include "jvmpulse/tokens.h"
-#include "remote/orders.h"
+#include "runtime/orders.h"
 #include "ship/destination.h"
 #include "ship/http.h"
 

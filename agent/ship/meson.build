@@ -11,13 +11,11 @@ agent_sources += files(
   'outbox.c',
   'queue.c',
   'routes.c',
-  'schedule.c',
   'shipper.c',
   'spool.c',
   'spool_cap.c',
   'spool_file.c',
   'spool_folder.c',
-  'windows.c',
 )
 
 subdir('pyroscope')

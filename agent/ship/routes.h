@@ -1,7 +1,7 @@
 /* The ways by which records can leave, and what the options say of each. */
 #pragma once
 
-#include "options.h"
+#include "settings/options.h"
 #include "ship/encoder.h"
 
 struct route {

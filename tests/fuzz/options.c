@@ -2,7 +2,7 @@
  * A line each for the flag, an attach's options and two variables, and then the config file. An
  * untidy copy of that file must give the same settings.
  */
-#include "options.h"
+#include "settings/options.h"
 
 #include "common/input.h"
 #include "support/status.h"

@@ -22,24 +22,24 @@ units = {
     '../../agent/profilers/metrics/procfs.c',
   ),
   'metrics/secrets': files('../../agent/support/secrets.c'),
-  'options/options': status_sources + files(
-    '../../agent/options.c',
-    '../../agent/options_table.c',
+  'settings/options': status_sources + files(
+    '../../agent/settings/options.c',
+    '../../agent/settings/options_table.c',
   ),
-  'remote/overlay': status_sources + files(
-    '../../agent/remote/overlay.c',
-    '../../agent/remote/report.c',
+  'runtime/overlay': status_sources + files(
+    '../../agent/runtime/overlay.c',
+    '../../agent/runtime/report.c',
   ),
   'ship/chance': [],
   'ship/queue': status_sources + cost_sources + files(
     '../../agent/ship/batch.c',
     '../../agent/ship/queue.c',
   ),
-  'ship/schedule': files('../../agent/ship/schedule.c'),
+  'runtime/schedule': files('../../agent/runtime/schedule.c'),
   'ship/thinning': files('../../agent/profilers/thinning.c'),
-  'ship/windows': status_sources + cost_sources + files(
-    '../../agent/ship/schedule.c',
-    '../../agent/ship/windows.c',
+  'runtime/windows': status_sources + cost_sources + files(
+    '../../agent/runtime/schedule.c',
+    '../../agent/runtime/windows.c',
   ),
   'stacks/names': files(
     '../../agent/jvm/class_names.c',

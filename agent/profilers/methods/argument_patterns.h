@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bytecode/rewriter.h"
-#include "options.h"
+#include "settings/options.h"
 
 /* Puts a copy of the options in force, and tells whether they differ from those before. */
 bool argument_patterns_set(const struct string_list *options);

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "bytecode/rewriter.h"
-#include "options.h"
 #include "profilers/methods/tally.h"
+#include "settings/options.h"
 
 #include <jansson.h>
 

@@ -1,4 +1,4 @@
-#include "options_table.h"
+#include "settings/options_table.h"
 
 #include "jvmpulse/ascii.h"
 #include "jvmpulse/clock.h"

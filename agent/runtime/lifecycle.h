@@ -1,7 +1,7 @@
 /* The agent's life and its settings. Changes may come from any thread; they take turns. */
 #pragma once
 
-#include "options.h"
+#include "settings/options.h"
 
 #include <jni.h>
 

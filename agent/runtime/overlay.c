@@ -1,9 +1,9 @@
-#include "remote/overlay.h"
+#include "runtime/overlay.h"
 
-#include "control.h"
 #include "jvmpulse/clock.h"
 #include "jvmpulse/text.h"
-#include "remote/report.h"
+#include "runtime/lifecycle.h"
+#include "runtime/report.h"
 #include "support/status.h"
 
 #include <inttypes.h>

@@ -3,8 +3,8 @@
 #include "jvm/jvm.h"
 #include "jvm/thread_renames.h"
 #include "jvmpulse/clock.h"
+#include "runtime/windows.h"
 #include "ship/shipper.h"
-#include "ship/windows.h"
 
 #include <semaphore.h>
 #include <unistd.h>

@@ -1,5 +1,5 @@
 #include "jvmpulse/clock.h"
-#include "ship/schedule.h"
+#include "runtime/schedule.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

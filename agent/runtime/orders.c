@@ -1,7 +1,7 @@
-#include "remote/orders.h"
+#include "runtime/orders.h"
 
 #include "jvm/identity.h"
-#include "remote/overlay.h"
+#include "runtime/overlay.h"
 #include "support/cost.h"
 #include "support/status.h"
 #include "support/wait.h"

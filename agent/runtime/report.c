@@ -1,9 +1,9 @@
-#include "remote/report.h"
+#include "runtime/report.h"
 
 #include "jvmpulse/clock.h"
 #include "jvmpulse/orders.h"
 #include "jvmpulse/text.h"
-#include "ship/windows.h"
+#include "runtime/windows.h"
 #include "support/status.h"
 
 #include <stdio.h>

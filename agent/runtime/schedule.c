@@ -1,4 +1,4 @@
-#include "ship/schedule.h"
+#include "runtime/schedule.h"
 
 #include "jvmpulse/clock.h"
 #include "jvmpulse/util.h"

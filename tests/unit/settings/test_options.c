@@ -1,5 +1,5 @@
 #include "jvmpulse/util.h"
-#include "options.h"
+#include "settings/options.h"
 #include "support/status.h"
 
 #include <stdio.h>

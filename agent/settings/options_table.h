@@ -1,7 +1,7 @@
 /* The options one by one: their names, defaults and values. Private to options*.c. */
 #pragma once
 
-#include "options.h"
+#include "settings/options.h"
 
 struct option_row;
 

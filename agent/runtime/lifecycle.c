@@ -1,4 +1,4 @@
-#include "control.h"
+#include "runtime/lifecycle.h"
 
 #include "hotspot/walker.h"
 #include "jvm/exit_hooks.h"
@@ -7,9 +7,9 @@
 #include "jvm/sigterm.h"
 #include "jvm/threads.h"
 #include "jvmpulse/clock.h"
-#include "options.h"
 #include "profilers/profiler.h"
-#include "ship/windows.h"
+#include "runtime/windows.h"
+#include "settings/options.h"
 #include "support/c_locale.h"
 #include "support/cost.h"
 #include "support/instance.h"

@@ -1,7 +1,7 @@
 /* The window thread: it drains the profilers at each window's end and ships their records. */
 #pragma once
 
-#include "options.h"
+#include "settings/options.h"
 
 #include <jni.h>
 

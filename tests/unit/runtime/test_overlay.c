@@ -1,8 +1,8 @@
 /* How long runs and probes last, on a clock that the test moves. */
-#include "control.h"
 #include "jvmpulse/clock.h"
-#include "remote/overlay.h"
-#include "ship/windows.h"
+#include "runtime/lifecycle.h"
+#include "runtime/overlay.h"
+#include "runtime/windows.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

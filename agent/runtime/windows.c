@@ -1,9 +1,9 @@
-#include "ship/windows.h"
+#include "runtime/windows.h"
 
 #include "jvm/identity.h"
 #include "jvm/jvm.h"
 #include "jvm/thread_renames.h"
-#include "ship/schedule.h"
+#include "runtime/schedule.h"
 #include "ship/shipper.h"
 #include "support/cost.h"
 #include "support/status.h"

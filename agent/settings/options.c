@@ -1,9 +1,9 @@
 /* Reads options from their three sources. What each one means is in options_table.c. */
-#include "options.h"
+#include "settings/options.h"
 
 #include "jvmpulse/buffer.h"
 #include "jvmpulse/text.h"
-#include "options_table.h"
+#include "settings/options_table.h"
 #include "support/secrets.h"
 #include "support/status.h"
 

@@ -1,1 +1,0 @@
-agent_sources += files('orders.c', 'overlay.c', 'report.c')

@@ -1,0 +1,1 @@
+agent_sources += files('lifecycle.c', 'orders.c', 'overlay.c', 'report.c', 'schedule.c', 'windows.c')
