@@ -6,18 +6,13 @@ collector_sources = files(
   'query/application.c',
   'query/application_matrix.c',
   'query/application_print.c',
-  'query/budget.c',
   'query/diff.c',
   'query/explain.c',
   'query/exports.c',
-  'query/file_source.c',
   'query/flags.c',
   'query/frames.c',
   'query/frequent_stacks.c',
-  'query/input.c',
   'query/labels.c',
-  'query/late_identity.c',
-  'query/line_reader.c',
   'query/methods.c',
   'query/moment.c',
   'query/print.c',
@@ -26,14 +21,14 @@ collector_sources = files(
   'query/profile_formats.c',
   'query/query.c',
   'query/report.c',
-  'query/selection.c',
   'query/shape.c',
   'query/speedscope.c',
-  'query/stacks.c',
   'query/timeline.c',
-  'query/widths.c',
 )
 
+subdir('support')
+subdir('select')
+subdir('files')
 subdir('store')
 subdir('control')
 subdir('kafka')

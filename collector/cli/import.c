@@ -3,8 +3,8 @@
 
 #include "cli/query_command.h"
 #include "cli/remote.h"
+#include "files/line_reader.h"
 #include "http/bounds.h"
-#include "query/line_reader.h"
 #include "query/print.h"
 
 #include <errno.h>

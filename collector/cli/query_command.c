@@ -2,7 +2,7 @@
 
 #include "cli/help.h"
 #include "cli/remote.h"
-#include "query/file_source.h"
+#include "files/file_source.h"
 #include "query/print.h"
 #include "query/request.h"
 

@@ -2,7 +2,8 @@
 
 #include "control/actions.h"
 #include "jvmpulse/clock.h"
-#include "query/print.h"
+#include "select/process.h"
+#include "support/message.h"
 
 #include <errno.h>
 #include <string.h>

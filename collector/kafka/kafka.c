@@ -2,7 +2,7 @@
 
 #include "jvmpulse/clock.h"
 #include "producer.h"
-#include "query/print.h"
+#include "support/message.h"
 
 #include <errno.h>
 #include <inttypes.h>

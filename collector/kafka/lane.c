@@ -2,8 +2,8 @@
 
 #include "jvmpulse/clock.h"
 #include "kafka.h"
-#include "query/print.h"
 #include "stacktrace.h"
+#include "support/message.h"
 
 #include <string.h>
 

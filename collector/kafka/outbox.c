@@ -1,8 +1,8 @@
 #include "outbox.h"
 
-#include "query/print.h"
 #include "settings.h"
 #include "store/sqlite/connection.h"
+#include "support/message.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 #include "producer.h"
 
 #include "jvmpulse/text.h"
-#include "query/print.h"
+#include "support/message.h"
 
 #include <errno.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 #include "tally.h"
 
 #include "jvmpulse/clock.h"
-#include "query/print.h"
+#include "support/message.h"
 
 #include <inttypes.h>
 #include <stdarg.h>

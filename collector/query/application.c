@@ -2,8 +2,8 @@
  */
 #include "query/application.h"
 
-#include "query/selection.h"
 #include "query/shape.h"
+#include "select/selection.h"
 
 #include <errno.h>
 #include <string.h>

@@ -1,7 +1,8 @@
 /* Finds the part of a query that left its result empty. */
 #include "query/print.h"
 #include "query/request.h"
-#include "query/selection.h"
+#include "select/process.h"
+#include "select/selection.h"
 
 #include <errno.h>
 #include <string.h>
@@ -106,7 +107,7 @@ static void explain_command(struct query *query)
 static int find_reason(struct query *query, struct source *source, struct jp_error *error)
 {
     const struct selection everything = {
-        .from_millis = INT64_MIN, .to_millis = INT64_MAX, .budget = &query->budget};
+        .from_millis = INT64_MIN, .to_millis = INT64_MAX, .limits = &query->limits};
     json_auto_t *summaries = json_array();
     const int result = source->processes(source, &everything, collect, summaries, error);
     if (result != 0)

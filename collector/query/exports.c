@@ -1,7 +1,7 @@
 #include "query/exports.h"
 
 #include "jvmpulse/pprof.h"
-#include "query/selection.h"
+#include "select/selection.h"
 
 #include <errno.h>
 #include <string.h>

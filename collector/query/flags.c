@@ -2,7 +2,7 @@
 #include "jvmpulse/text.h"
 #include "query/print.h"
 #include "query/request.h"
-#include "query/selection.h"
+#include "select/selection.h"
 
 #include <errno.h>
 #include <string.h>
@@ -256,7 +256,7 @@ static int parse_time_limit(struct query *query, char *value, struct jp_error *e
     if (jp_parse_duration(value, &nanos) != 0 || nanos < JP_NANOS_PER_MILLI)
         return jp_fail(error, -EINVAL, "--time-limit takes a time such as 5m, not \"%.80s\"",
                        value);
-    query->budget.allowed_millis = nanos / JP_NANOS_PER_MILLI;
+    query->limits.allowed_millis = nanos / JP_NANOS_PER_MILLI;
     return 0;
 }
 

@@ -1,7 +1,8 @@
 #include "query/frequent_stacks.h"
 
 #include "query/print.h"
-#include "query/selection.h"
+#include "select/process.h"
+#include "select/selection.h"
 
 #include <errno.h>
 #include <inttypes.h>

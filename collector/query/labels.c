@@ -1,8 +1,8 @@
 /* The filter keys and values that occur in a selection's profiles. */
 #include "query/print.h"
 #include "query/request.h"
-#include "query/selection.h"
-#include "query/stacks.h"
+#include "select/selection.h"
+#include "select/stacks.h"
 
 #include <errno.h>
 #include <string.h>
@@ -28,7 +28,7 @@ static void add_value(struct labels *labels, const char *key, const char *value)
     labels->failed |= json_object_set(values, value, json_true()) != 0;
     labels->rows++;
     /* It is copied once more to be sorted, and then to be printed. */
-    budget_hold(labels->query->selection.budget, 3 * (strlen(key) + strlen(value)));
+    query_limits_hold(labels->query->selection.limits, 3 * (strlen(key) + strlen(value)));
 }
 
 static void add_keys(struct labels *labels, const json_t *object, bool of_samples)
@@ -59,8 +59,8 @@ static void add_process(struct labels *labels, const json_t *record)
 static int add_record(void *context, const struct jp_record *record)
 {
     struct labels *labels = context;
-    struct budget *budget = labels->query->selection.budget;
-    if (budget_skips(budget, record))
+    struct query_limits *limits = labels->query->selection.limits;
+    if (query_limits_skips(limits, record))
         return 0;
     const json_t *sets = json_object_get(record->json, "labelSets");
     bool has_samples = false;
@@ -72,7 +72,7 @@ static int add_record(void *context, const struct jp_record *record)
     }
     if (has_samples)
         add_process(labels, record->json);
-    return labels->failed ? -ENOMEM : budget_check_rows(budget, labels->rows);
+    return labels->failed ? -ENOMEM : query_limits_check_rows(limits, labels->rows);
 }
 
 /* Stage 9 comes before stage 10. */

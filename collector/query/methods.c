@@ -5,7 +5,7 @@
 #include "jvmpulse/intern.h"
 #include "query/print.h"
 #include "query/request.h"
-#include "query/selection.h"
+#include "select/selection.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -34,7 +34,7 @@ struct methods {
     struct jp_intern rows;
     bool per_total;
     const char *by;
-    struct budget *budget;
+    struct query_limits *limits;
     struct jp_error *error;
 };
 
@@ -120,7 +120,7 @@ static int add_record(void *context, const struct jp_record *record)
     const uint64_t min = jp_field_integer(json, "minNanos");
     const uint64_t max = jp_field_integer(json, "maxNanos");
     if (row->count == 0)
-        budget_hold(methods->budget, row_bytes(methods, row));
+        query_limits_hold(methods->limits, row_bytes(methods, row));
     row->start_millis = row->count == 0 ? minute : JP_MIN(row->start_millis, minute);
     row->min_nanos = row->count == 0 ? min : JP_MIN(row->min_nanos, min);
     row->max_nanos = JP_MAX(row->max_nanos, max);
@@ -130,8 +130,8 @@ static int add_record(void *context, const struct jp_record *record)
     const uint32_t buckets = row->histogram.length;
     const int result = merge_histogram(row, json, methods->error);
     if (row->histogram.length > buckets)
-        budget_hold(methods->budget, (row->histogram.length - buckets) * sizeof(uint64_t));
-    return result != 0 ? result : budget_check_rows(methods->budget, methods->rows.count);
+        query_limits_hold(methods->limits, (row->histogram.length - buckets) * sizeof(uint64_t));
+    return result != 0 ? result : query_limits_check_rows(methods->limits, methods->rows.count);
 }
 
 static const char *name_of(const struct methods *methods, uint32_t name)
@@ -257,7 +257,7 @@ int run_methods(struct query *query, struct source *source, FILE *out, struct jp
         .rows = {.key_size = offsetof(struct row, count), .entry_size = sizeof(struct row)},
         .per_total = query->per_total,
         .by = query->stacks.by,
-        .budget = &query->budget,
+        .limits = &query->limits,
         .error = error,
     };
     int result = selection_scan(&query->stacks.selection, source, add_record, &methods, error);

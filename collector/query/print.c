@@ -2,41 +2,8 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <stdarg.h>
 #include <string.h>
 #include <time.h>
-
-/* The bytes of the C0 or C1 control character at `text`, whose last is its code; else 0. */
-static size_t control_size(const char *text)
-{
-    const unsigned char *bytes = (const unsigned char *)text;
-    if (bytes[0] < 0x20 || bytes[0] == 0x7f)
-        return 1;
-    return bytes[0] == 0xc2 && bytes[1] >= 0x80 && bytes[1] < 0xa0 ? 2 : 0;
-}
-
-void put_plain(struct jp_buffer *out, const char *text, const char *reserved)
-{
-    while (*text) {
-        size_t size = 0;
-        while (control_size(text + size) == 0 && !strchr(reserved, text[size]))
-            size++;
-        jp_buffer_append(out, text, size);
-        text += size;
-        if (*text) {
-            jp_buffer_puts(out, "_");
-            text += JP_MAX(control_size(text), 1);
-        }
-    }
-}
-
-void print_plain(FILE *out, const char *text)
-{
-    JP_AUTO_BUFFER struct jp_buffer plain = {0};
-    put_plain(&plain, text, "");
-    if (plain.size > 0)
-        fputs(plain.data, out);
-}
 
 void print_csv_field(FILE *out, const char *text)
 {
@@ -114,32 +81,6 @@ int print_json(FILE *out, const json_t *value)
         at = print_json_character(out, at);
     }
     return 0;
-}
-
-void print_message(const char *format, ...)
-{
-    char text[2048];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof(text), format, arguments);
-    va_end(arguments);
-    flockfile(stderr);
-    fputs("jvmpulse: ", stderr);
-    print_plain(stderr, text);
-    fputc('\n', stderr);
-    funlockfile(stderr);
-}
-
-void list_append(struct jp_buffer *list, const char *item)
-{
-    jp_buffer_printf(list, "%s%s", list->size > 0 ? ", " : "", item);
-}
-
-int fail_unknown(struct jp_error *error, const char *what, const char *given,
-                 const struct jp_buffer *valid)
-{
-    return jp_fail(error, -EINVAL, "unknown %s \"%.80s\"; use one of: %s", what, given,
-                   valid->data ? valid->data : "");
 }
 
 struct short_text format_time(int64_t epoch_millis)

@@ -3,26 +3,15 @@
 
 #include "jvmpulse/buffer.h"
 #include "jvmpulse/record.h"
+#include "support/message.h"
 
 #include <stdio.h>
 
-/* Control characters, and the ASCII characters in `reserved`, become "_". */
-void put_plain(struct jp_buffer *out, const char *text, const char *reserved);
-void print_plain(FILE *out, const char *text);
 /* One CSV field, which no spreadsheet takes for a formula. */
 void print_csv_field(FILE *out, const char *text);
 /* Compact JSON. `text` must be valid UTF-8. */
 void print_json_string(FILE *out, const char *text);
 int print_json(FILE *out, const json_t *value);
-
-/* One line on stderr, after the command's name. */
-void print_message(const char *format, ...) JP_PRINTF(1, 2);
-
-/* Adds to a list that is separated by commas. */
-void list_append(struct jp_buffer *list, const char *item);
-/* Returns -EINVAL, with an error that names the valid choices. */
-int fail_unknown(struct jp_error *error, const char *what, const char *given,
-                 const struct jp_buffer *valid);
 
 struct short_text {
     char text[40];

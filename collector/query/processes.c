@@ -1,7 +1,7 @@
-#include "query/late_identity.h"
 #include "query/print.h"
 #include "query/request.h"
-#include "query/selection.h"
+#include "select/process.h"
+#include "select/selection.h"
 
 #include <errno.h>
 #include <string.h>
@@ -11,82 +11,6 @@
 #define PRINTED "printed"
 /* About what a brief summary takes. */
 #define BRIEF_BYTES 2048
-
-/* A process that has not said goodbye is live until it misses this many reports. */
-#define MISSED_INTERVALS 3
-#define DEFAULT_INTERVAL_MILLIS 10000
-#define DELIVERY_SLACK_MILLIS 5000
-
-static int copy_field(json_t *summary, const json_t *record, const char *key, bool replace)
-{
-    json_t *value = json_object_get(record, key);
-    if (!value || (!replace && json_object_get(summary, key)))
-        return 0;
-    return json_object_set(summary, key, value);
-}
-
-static int keep_latest(json_t *summary, const struct jp_record *record, const char *type,
-                       const char *key)
-{
-    const json_t *held = json_object_get(summary, key);
-    if (strcmp(record->type, type) != 0 || (held && jp_field_integer(held, "seq") > record->seq))
-        return 0;
-    return json_object_set(summary, key, record->json);
-}
-
-int process_summary_add(json_t *summary, const struct jp_record *record)
-{
-    static const char *const identity[] = {"processUuid", "service", "host",        "appId", "role",
-                                           "executor",    "pod",     "containerId", "labels"};
-    const bool is_new = !json_object_get(summary, "firstMillis");
-    /* A method window starts on the minute, which may be before the process did. */
-    const bool is_aligned = json_object_get(record->json, "metricName");
-    const int64_t first =
-        is_aligned ? record->epoch_millis : JP_MIN(record->start_millis, record->epoch_millis);
-    const bool is_latest = record->epoch_millis >= jp_field_integer(summary, "lastMillis");
-    const bool is_outdated = identity_is_pending(record->json) && first_identity(summary);
-    int failed = first_identity_note(summary, record);
-    for (size_t i = 0; i < JP_COUNT(identity); i++)
-        failed |= copy_field(summary, record->json, identity[i], is_latest && !is_outdated);
-    if (strcmp(record->type, "ProcessInfo") == 0)
-        failed |= copy_field(summary, record->json, "pid", true);
-    if (is_new || first < jp_field_integer(summary, "firstMillis"))
-        failed |= json_object_set_new(summary, "firstMillis", json_integer(first));
-    if (is_latest)
-        failed |= json_object_set_new(summary, "lastMillis", json_integer(record->epoch_millis));
-    failed |= keep_latest(summary, record, "ProcessInfo", "info");
-    failed |= keep_latest(summary, record, "AgentStatus", "agentStatus");
-    failed |= keep_latest(summary, record, "CpuAndMemory", "cpuAndMemory");
-    return failed ? -ENOMEM : 0;
-}
-
-json_t *process_summary_brief(json_t *summary)
-{
-    json_t *brief = json_copy(summary);
-    json_object_del(brief, "info");
-    json_object_del(brief, "agentStatus");
-    json_object_del(brief, "cpuAndMemory");
-    return brief;
-}
-
-bool process_silence_is_long(const json_t *summary, int64_t silence_millis)
-{
-    const json_t *status = json_object_get(summary, "agentStatus");
-    const int64_t interval = jp_field_integer(status, "intervalMillis");
-    const int64_t per_interval = (silence_millis - DELIVERY_SLACK_MILLIS) / MISSED_INTERVALS;
-    return per_interval > (interval > 0 ? interval : DEFAULT_INTERVAL_MILLIS);
-}
-
-const char *process_status(const json_t *summary, int64_t now_millis)
-{
-    const json_t *status = json_object_get(summary, "agentStatus");
-    if (json_is_true(json_object_get(status, "stopped")))
-        return "stopped";
-    if (json_is_true(json_object_get(status, "final")))
-        return "exited";
-    const int64_t silence = now_millis - jp_field_integer(summary, "lastMillis");
-    return process_silence_is_long(summary, silence) ? "vanished" : "live";
-}
 
 struct listing {
     const struct query *query;
@@ -132,8 +56,8 @@ static int note_abrupt_end(json_t *brief, const json_t *summary)
 static int add_if_selected(void *context, json_t *summary)
 {
     const struct listing *listing = context;
-    struct budget *budget = listing->query->stacks.selection.budget;
-    if (budget_check_time(budget) != 0)
+    struct query_limits *limits = listing->query->stacks.selection.limits;
+    if (query_limits_check_time(limits) != 0)
         return -E2BIG;
     if (!selection_has_summary(&listing->query->stacks.selection, summary))
         return 0;
@@ -150,7 +74,8 @@ static int add_if_selected(void *context, json_t *summary)
         return -ENOMEM;
     if (json_array_append(listing->summaries, brief) != 0)
         return -ENOMEM;
-    return budget_hold(budget, BRIEF_BYTES + json_string_length(json_object_get(brief, PRINTED)));
+    return query_limits_hold(limits,
+                             BRIEF_BYTES + json_string_length(json_object_get(brief, PRINTED)));
 }
 
 static int compare_key(const json_t *a, const json_t *b, const char *key)

@@ -2,8 +2,8 @@
 
 #include "query/exports.h"
 #include "query/frequent_stacks.h"
-#include "query/selection.h"
 #include "query/shape.h"
+#include "select/selection.h"
 
 #include <errno.h>
 

@@ -2,8 +2,8 @@
 #include "jvmpulse/text.h"
 #include "query/print.h"
 #include "query/request.h"
-#include "query/selection.h"
 #include "query/shape.h"
+#include "select/selection.h"
 
 #include <errno.h>
 #include <string.h>
@@ -156,9 +156,9 @@ static int complete(struct query *query, struct jp_error *error)
 
 /* Listing records takes no memory and is how a store is exported, so it has all the time it needs.
  */
-static int complete_budget(struct query *query, enum query_caller caller, struct jp_error *error)
+static int complete_limits(struct query *query, enum query_caller caller, struct jp_error *error)
 {
-    int64_t *allowed = &query->budget.allowed_millis;
+    int64_t *allowed = &query->limits.allowed_millis;
     if (*allowed == 0 && query->command->bit != FOR_RECORDS)
         *allowed = caller == QUERY_FROM_HTTP ? QUERY_DEFAULT_MILLIS : QUERY_LONG_MILLIS;
     if (caller == QUERY_FROM_HTTP && *allowed > QUERY_LONG_MILLIS)
@@ -184,13 +184,13 @@ int query_parse(const char *command, const struct query_parameter *parameters, s
                                                  .from_millis = INT64_MIN,
                                                  .to_millis = INT64_MAX,
                                                  .filters = query->filters,
-                                                 .budget = &query->budget};
+                                                 .limits = &query->limits};
     query->baseline = query->stacks.selection;
     query->baseline.filters = query->baseline_filters;
     query->frames.order = known->bit == FOR_DIFF ? ORDER_CHANGE : ORDER_SELF;
     int result = apply_parameters(query, parameters, count, error);
     if (result == 0)
-        result = complete_budget(query, caller, error);
+        result = complete_limits(query, caller, error);
     if (result == 0)
         result = complete(query, error);
     if (result == 0)
@@ -228,23 +228,23 @@ const char *query_unit(const struct query *query, const struct source *source)
     return source->unit_unknown ? "count" : profile_kinds->unit;
 }
 
-static int run_in_budget(struct query *query, struct source *source, FILE *out,
-                         struct jp_error *error)
+static int run_within_limits(struct query *query, struct source *source, FILE *out,
+                             struct jp_error *error)
 {
-    struct budget *budget = &query->budget;
-    budget_start(budget);
-    struct budget_output output = {budget, out};
-    FILE *timed = budget_open_output(&output);
+    struct query_limits *limits = &query->limits;
+    query_limits_start(limits);
+    struct limited_output output = {limits, out};
+    FILE *timed = query_limits_open_output(&output);
     if (!timed)
         return -ENOMEM;
     const int result = query->command->run(query, source, timed, error);
-    (void)fclose(timed); /* A failure shows in the budget or in `out`. */
-    return budget->exceeded ? jp_fail(error, -E2BIG, "%s", budget->cause.text) : result;
+    (void)fclose(timed); /* A failure shows in the limits or in `out`. */
+    return limits->exceeded ? jp_fail(error, -E2BIG, "%s", limits->cause.text) : result;
 }
 
 int query_run(struct query *query, struct source *source, FILE *out, struct jp_error *error)
 {
-    int result = run_in_budget(query, source, out, error);
+    int result = run_within_limits(query, source, out, error);
     if (fflush(out) != 0 || ferror(out))
         return jp_fail(error, -EIO, "cannot write the result: %s", strerror(errno));
     if (result == 0 && !query_skipped(query, &query->notice) && !query->found)
@@ -254,12 +254,12 @@ int query_run(struct query *query, struct source *source, FILE *out, struct jp_e
 
 const char *query_notice(const struct query *query)
 {
-    return query->found && query->budget.skipped == 0 ? NULL : query->notice.text;
+    return query->found && query->limits.skipped == 0 ? NULL : query->notice.text;
 }
 
 const char *query_skipped(const struct query *query, struct jp_error *text)
 {
-    const size_t skipped = query->budget.skipped;
+    const size_t skipped = query->limits.skipped;
     if (skipped == 0)
         return NULL;
     jp_fail(text, 0, "profiles skipped because their encoding needs a newer jvmpulse: %zu",

@@ -1,7 +1,7 @@
 /* The query engine, shared by the command line and the HTTP routes. */
 #pragma once
 
-#include "query/source.h"
+#include "select/source.h"
 
 #include <stdio.h>
 

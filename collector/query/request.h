@@ -2,9 +2,9 @@
 #pragma once
 
 #include "jvmpulse/buffer.h"
-#include "query/budget.h"
 #include "query/profile_formats.h"
 #include "query/query.h"
+#include "select/query_limits.h"
 
 #define QUERY_MAX_FILTERS 256
 
@@ -92,7 +92,7 @@ struct query {
     struct filter filters[QUERY_MAX_FILTERS];
     struct filter baseline_filters[QUERY_MAX_FILTERS];
     struct jp_buffer values; /* The text that the fields above point into. */
-    struct budget budget;
+    struct query_limits limits;
     bool found;
     struct jp_error notice;
 };

@@ -1,7 +1,7 @@
 #include "query/shape.h"
 
-#include "query/selection.h"
-#include "query/stacks.h"
+#include "select/selection.h"
+#include "select/stacks.h"
 
 #include <errno.h>
 #include <string.h>
@@ -43,14 +43,14 @@ static void add_reversed(const struct jp_call_tree *from, uint32_t leaf, bool gr
 }
 
 static int fill_reversed(const struct jp_call_tree *from, bool grouped, struct jp_call_tree *to,
-                         struct budget *budget, struct jp_error *error)
+                         struct query_limits *limits, struct jp_error *error)
 {
     for (uint32_t frame = 0; frame < from->names.count; frame++)
         jp_call_tree_frame(to, jp_call_tree_name(from, frame), jp_call_tree_type(from, frame));
     for (uint32_t leaf = 1; leaf < from->nodes.count; leaf++) {
         if (jp_call_tree_node(from, leaf)->self > 0)
             add_reversed(from, leaf, grouped, to);
-        if (budget_check_tree(budget, to) != 0)
+        if (query_limits_check_tree(limits, to) != 0)
             return -E2BIG;
         if (to->nodes.count > MAX_REVERSED_NODES)
             return jp_fail(error, -E2BIG,
@@ -61,7 +61,7 @@ static int fill_reversed(const struct jp_call_tree *from, bool grouped, struct j
     return 0;
 }
 
-static int reverse(struct jp_call_tree *tree, bool grouped, struct budget *budget,
+static int reverse(struct jp_call_tree *tree, bool grouped, struct query_limits *limits,
                    struct jp_error *error)
 {
     struct jp_call_tree original = *tree;
@@ -69,7 +69,7 @@ static int reverse(struct jp_call_tree *tree, bool grouped, struct budget *budge
     if (result == 0)
         result = jp_call_tree_failed(&original)
                      ? -ENOMEM
-                     : fill_reversed(&original, grouped, tree, budget, error);
+                     : fill_reversed(&original, grouped, tree, limits, error);
     jp_call_tree_free(&original);
     return result;
 }
@@ -122,7 +122,7 @@ int shape_load(const struct query *query, const struct selection *selection, str
     if (result == 0)
         result = shape_merge(&stacks, source, tree, error);
     if (result == 0 && query->reverse)
-        result = reverse(tree, stacks.by != NULL, selection->budget, error);
+        result = reverse(tree, stacks.by != NULL, selection->limits, error);
     if (result != 0)
         return result;
     out->focus = find_focus(tree, &query->focus);

@@ -3,8 +3,8 @@
 #include "jvmpulse/profile_decode.h"
 #include "query/print.h"
 #include "query/request.h"
-#include "query/selection.h"
-#include "query/stacks.h"
+#include "select/selection.h"
+#include "select/stacks.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -51,7 +51,7 @@ static int sum_samples(const struct stack_query *query, const struct jp_decoded_
 static int add_window(void *context, const struct jp_record *record)
 {
     struct timeline *timeline = context;
-    if (budget_skips(timeline->query->selection.budget, record))
+    if (query_limits_skips(timeline->query->selection.limits, record))
         return 0;
     const char *uuid = record->process_uuid;
     struct window window = {.start_millis = record->start_millis,

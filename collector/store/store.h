@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "query/source.h"
+#include "select/source.h"
 
 struct store;
 

@@ -6,6 +6,7 @@
 #include "control/actions.h"
 #include "control/targets.h"
 #include "jvmpulse/clock.h"
+#include "select/process.h"
 
 #include <errno.h>
 #include <string.h>

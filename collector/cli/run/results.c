@@ -1,6 +1,6 @@
 #include "cli/run/results.h"
 
-#include "query/file_source.h"
+#include "files/file_source.h"
 #include "query/print.h"
 #include "query/request.h"
 

@@ -3,11 +3,11 @@
 
 #include "controls.h"
 #include "jvmpulse/clock.h"
-#include "query/print.h"
 #include "queue.h"
 #include "reader.h"
 #include "retention.h"
 #include "schema.h"
+#include "support/message.h"
 
 #define TRIM_NANOS (5 * JP_NANOS_PER_SECOND)
 #define PING_SECONDS 3

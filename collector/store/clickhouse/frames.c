@@ -1,6 +1,6 @@
 #include "frames.h"
 
-#include "query/budget.h"
+#include "select/query_limits.h"
 
 #include <string.h>
 
@@ -19,7 +19,8 @@ static int note_frame(void *context, struct wire_row *row, struct jp_error *erro
         return fail_for_memory(error);
     *(struct frame *)jp_intern_entry(&summing->frames, number) =
         (struct frame){id, text + 1, UNSET};
-    return budget_hold(summing->query->selection.budget, content.size + 2 * sizeof(struct frame));
+    return query_limits_hold(summing->query->selection.limits,
+                             content.size + 2 * sizeof(struct frame));
 }
 
 int frames_load(struct summing *summing, struct jp_error *error)

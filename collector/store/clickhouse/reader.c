@@ -1,6 +1,6 @@
 #include "reader.h"
 
-#include "query/late_identity.h"
+#include "select/process.h"
 
 #include <inttypes.h>
 

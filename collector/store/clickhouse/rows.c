@@ -1,9 +1,9 @@
 #include "rows.h"
 
 #include "jvmpulse/clock.h"
-#include "query/late_identity.h"
-#include "query/selection.h"
 #include "schema.h"
+#include "select/process.h"
+#include "select/selection.h"
 
 #include <inttypes.h>
 #include <string.h>

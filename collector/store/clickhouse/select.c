@@ -1,7 +1,7 @@
 #include "select.h"
 
-#include "query/budget.h"
-#include "query/selection.h"
+#include "select/query_limits.h"
+#include "select/selection.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -132,21 +132,21 @@ void select_put_records(struct select *select)
     select_put_filters(select, false);
 }
 
-static int explain_limit(struct budget *budget, int result, struct jp_error *error)
+static int explain_limit(struct query_limits *limits, int result, struct jp_error *error)
 {
-    const int code = result == -EIO && budget ? clickhouse_last_code() : 0;
+    const int code = result == -EIO && limits ? clickhouse_last_code() : 0;
     if (code == TIMEOUT_EXCEEDED)
         jp_fail(error, 0,
                 "the query is over the limit of %" PRId64 " ms in ClickHouse;"
                 " use a filter or a shorter range, or raise --time-limit",
-                budget->allowed_millis);
+                limits->allowed_millis);
     else if (code == MEMORY_LIMIT_EXCEEDED)
         jp_fail(error, 0,
                 "the query is over ClickHouse's memory limit; use a filter or a shorter range");
     else
         return result;
-    budget->exceeded = true;
-    budget->cause = *error;
+    limits->exceeded = true;
+    limits->cause = *error;
     return -E2BIG;
 }
 
@@ -161,9 +161,9 @@ int select_run(struct select *select, wire_visitor visit, void *context, struct 
     for (size_t i = 0; i < select->text_count; i++, name = after(after(name)))
         parameters[i] = (struct clickhouse_value){name, after(name), false};
 
-    struct budget *budget = select->selection ? select->selection->budget : NULL;
+    struct query_limits *limits = select->selection ? select->selection->limits : NULL;
     const int64_t millis =
-        budget && budget->allowed_millis > 0 ? budget->allowed_millis : QUERY_DEFAULT_MILLIS;
+        limits && limits->allowed_millis > 0 ? limits->allowed_millis : QUERY_DEFAULT_MILLIS;
     char seconds[32];
     (void)snprintf(seconds, sizeof(seconds), "%" PRId64 ".%03d", millis / 1000,
                    (int)(millis % 1000));
@@ -188,5 +188,5 @@ int select_run(struct select *select, wire_visitor visit, void *context, struct 
     };
     const int result = wire_select(select->reader->client, &statement, visit, context, error);
     return result == -EIO && clickhouse_was_unreachable() ? -EAGAIN
-                                                          : explain_limit(budget, result, error);
+                                                          : explain_limit(limits, result, error);
 }

@@ -1,7 +1,7 @@
 /* Builds and runs a SELECT over a selection. Users' text travels only in parameters. */
 #pragma once
 
-#include "query/source.h"
+#include "select/source.h"
 #include "wire.h"
 
 /*
@@ -43,5 +43,5 @@ void select_put_records(struct select *select);
 /* Adds " AND ..." for each filter on samples, or each on processes. */
 void select_put_filters(struct select *select, bool per_sample);
 
-/* Adds the format, and runs it within the query's budget. */
+/* Adds the format, and runs it within the query's limits. */
 int select_run(struct select *select, wire_visitor visit, void *context, struct jp_error *error);

@@ -3,9 +3,9 @@
  * as its frames' ids, and each frame's name comes once.
  */
 #include "frames.h"
-#include "query/budget.h"
 #include "reader.h"
 #include "schema.h"
+#include "select/query_limits.h"
 #include "stem_sum.h"
 
 #include <string.h>
@@ -98,7 +98,7 @@ static int add_sum(void *context, struct wire_row *row, struct jp_error *error)
     if (jp_call_tree_failed(summing->tree))
         return fail_for_memory(error);
     jp_call_tree_add(summing->tree, node, value);
-    return budget_check_tree(summing->query->selection.budget, summing->tree);
+    return query_limits_check_tree(summing->query->selection.limits, summing->tree);
 }
 
 static int sum_labels(struct summing *summing, struct jp_error *error)
@@ -168,13 +168,13 @@ int clickhouse_read_stacks(struct source *source, const struct stack_query *quer
     /* Stack ids leave lines out, which would make far more of them distinct. */
     if (query->lines && !query->sum_by)
         method = DECODED;
-    const size_t skipped = query->selection.budget->skipped;
+    const size_t skipped = query->selection.limits->skipped;
     for (;;) {
         const int result = attempt(source, query, method, tree, error);
         if (method == DECODED || (result != SUMMING_GAP && result != SUMMING_NEEDS_STACKS))
             return result;
         method = method == STEMS && result == SUMMING_NEEDS_STACKS ? SUMMED : DECODED;
-        query->selection.budget->skipped = skipped;
+        query->selection.limits->skipped = skipped;
         jp_call_tree_free(tree);
         if (jp_call_tree_init(tree) != 0)
             return fail_for_memory(error);

@@ -7,8 +7,8 @@
 #include "stem_sum.h"
 
 #include "frames.h"
-#include "query/budget.h"
-#include "query/widths.h"
+#include "select/query_limits.h"
+#include "select/widths.h"
 #include "stems.h"
 
 #include <stddef.h>
@@ -62,7 +62,7 @@ static int note_branch(void *context, struct wire_row *row, struct jp_error *err
     branch->parent = wire_number(&ids);
     branch->frame = wire_number(&ids);
     const size_t bytes = sizeof(*branch) + sizeof(struct stub);
-    return number < count ? 0 : budget_hold(sum->summing->query->selection.budget, bytes);
+    return number < count ? 0 : query_limits_hold(sum->summing->query->selection.limits, bytes);
 }
 
 static int load_branches(struct stem_sum *sum, struct jp_error *error)
@@ -147,7 +147,7 @@ static int note_stem(void *context, struct wire_row *row, struct jp_error *error
         jp_call_tree_node(tree, node)->self -= value;
     else
         return SUMMING_NEEDS_STACKS;
-    return budget_check_tree(sum->summing->query->selection.budget, tree);
+    return query_limits_check_tree(sum->summing->query->selection.limits, tree);
 }
 
 static int sum_stems(struct stem_sum *sum, struct jp_error *error)
@@ -176,7 +176,7 @@ static int note_record(void *context, struct wire_row *row, struct jp_error *err
     if (sum->records.failed)
         return fail_for_memory(error);
     const size_t bytes = sum->records.count > count ? key.size + KEY_OVERHEAD_BYTES : 0;
-    return budget_hold(sum->summing->query->selection.budget, bytes);
+    return query_limits_hold(sum->summing->query->selection.limits, bytes);
 }
 
 static bool hides_weight(const struct stem_sum *sum, const struct stub *stub)

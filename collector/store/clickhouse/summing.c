@@ -1,7 +1,7 @@
 #include "summing.h"
 
-#include "query/stacks.h"
 #include "reader.h"
+#include "select/stacks.h"
 
 #include <inttypes.h>
 #include <string.h>

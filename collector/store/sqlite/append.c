@@ -2,6 +2,7 @@
 
 #include "jvmpulse/clock.h"
 #include "schema.h"
+#include "select/process.h"
 
 #include <errno.h>
 #include <string.h>

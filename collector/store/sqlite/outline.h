@@ -2,7 +2,7 @@
 #pragma once
 
 #include "connection.h"
-#include "query/stacks.h"
+#include "select/stacks.h"
 
 struct outline {
     int64_t id;

@@ -5,8 +5,9 @@
  */
 #include "reader.h"
 
-#include "query/late_identity.h"
 #include "schema.h"
+#include "select/process.h"
+#include "select/selection.h"
 #include "sketch_sum.h"
 
 #include <errno.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "connection.h"
-#include "query/source.h"
+#include "select/source.h"
 
 #include <stdatomic.h>
 

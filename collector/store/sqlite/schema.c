@@ -1,4 +1,5 @@
 #include "schema.h"
+#include "select/process.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -8,10 +8,10 @@
 #include "sketch_sum.h"
 
 #include "outline.h"
-#include "query/budget.h"
-#include "query/selection.h"
-#include "query/widths.h"
 #include "reader.h"
+#include "select/query_limits.h"
+#include "select/selection.h"
+#include "select/widths.h"
 #include "sketch_rows.h"
 
 #include <errno.h>
@@ -40,7 +40,7 @@ struct sum {
     struct source *source;
     struct connection *connection;
     struct stack_merge merge;
-    struct budget *budget;
+    struct query_limits *limits;
     struct outline *outlines;
     const struct reader_entry *entries;
     struct sketched *records;
@@ -55,8 +55,8 @@ static bool is_well(struct sum *sum, bool allocated)
 {
     if (!allocated || jp_call_tree_failed(sum->merge.tree))
         connection_fail(sum->connection, -ENOMEM, "out of memory");
-    if (sum->connection->result == 0 && budget_check_tree(sum->budget, sum->merge.tree) != 0)
-        connection_fail(sum->connection, -E2BIG, sum->budget->cause.text);
+    if (sum->connection->result == 0 && query_limits_check_tree(sum->limits, sum->merge.tree) != 0)
+        connection_fail(sum->connection, -E2BIG, sum->limits->cause.text);
     return reader_may_continue(sum->source);
 }
 
@@ -71,7 +71,7 @@ static struct outline *find_outline(struct sum *sum, int64_t id)
     if (outline) {
         outline->next = sum->outlines;
         sum->outlines = outline;
-        (void)budget_hold(sum->budget, outline_bytes(outline));
+        (void)query_limits_hold(sum->limits, outline_bytes(outline));
     }
     return outline;
 }
@@ -126,7 +126,7 @@ static void add_record(struct sum *sum, size_t index)
     if (result != 0)
         connection_fail(sum->connection, result,
                         result == -ENOMEM ? "out of memory" : sum->merge.error->text);
-    (void)budget_check_time(sum->budget);
+    (void)query_limits_check_time(sum->limits);
 }
 
 static void add_sketch(struct sum *sum, struct sketched *record)
@@ -140,7 +140,7 @@ static void add_sketch(struct sum *sum, struct sketched *record)
         strays += sample.exit != 0;
     }
     const size_t bytes = strays * sizeof(struct sample);
-    (void)budget_hold(sum->budget, bytes + sizeof(*record) + sizeof(*sum->entries));
+    (void)query_limits_hold(sum->limits, bytes + sizeof(*record) + sizeof(*sum->entries));
     record->strays = malloc(bytes + 1);
     if (is_well(sum, record->strays != NULL) && record->strays) {
         memcpy(record->strays, sum->scratch, bytes);
@@ -277,18 +277,18 @@ static bool suits_sketches(const struct stack_query *query)
 int sketch_sum_stacks(struct source *source, const struct stack_query *query,
                       struct jp_call_tree *tree, struct jp_error *error)
 {
-    struct budget *budget = query->selection.budget;
+    struct query_limits *limits = query->selection.limits;
     struct sum sum = {.source = source,
                       .connection = reader_connection(source),
                       .merge = {query, tree, error, NULL},
-                      .budget = budget,
+                      .limits = limits,
                       .tests_labels = stacks_tests_labels(query)};
     if (suits_sketches(query)) {
-        const size_t skipped = budget->skipped;
+        const size_t skipped = limits->skipped;
         const int result = sum_sketches(&sum);
         if (result != 0 || sum.widths.total < INT64_MAX)
             return result;
-        budget->skipped = skipped;
+        limits->skipped = skipped;
         for (uint32_t number = 0; number < tree->nodes.count; number++)
             jp_call_tree_node(tree, number)->self = 0;
     }

@@ -1,7 +1,7 @@
 /* Summing a flame graph from sketches. */
 #pragma once
 
-#include "query/source.h"
+#include "select/source.h"
 
 /* The `stacks` of a source that reader_open() made. It decodes the records where it must. */
 int sketch_sum_stacks(struct source *source, const struct stack_query *query,

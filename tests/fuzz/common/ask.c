@@ -1,7 +1,7 @@
 #include "ask.h"
 
+#include "files/file_source.h"
 #include "http/bounds.h"
-#include "query/file_source.h"
 #include "query/query.h"
 
 #include <errno.h>

@@ -1,4 +1,4 @@
-#include "query/input.h"
+#include "files/input.h"
 
 #include <errno.h>
 #include <fcntl.h>

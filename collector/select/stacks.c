@@ -1,10 +1,10 @@
-#include "query/stacks.h"
+#include "select/stacks.h"
 
 #include "jvmpulse/profile_decode.h"
 #include "jvmpulse/record_limits.h"
 #include "jvmpulse/text.h"
-#include "query/budget.h"
-#include "query/selection.h"
+#include "select/query_limits.h"
+#include "select/selection.h"
 
 #include <errno.h>
 #include <math.h>
@@ -31,15 +31,16 @@ struct translation {
     struct jp_buffer name;
 };
 
-static struct budget *budget_of(const struct stack_merge *merge)
+static struct query_limits *limits_of(const struct stack_merge *merge)
 {
-    return merge->query->selection.budget;
+    return merge->query->selection.limits;
 }
 
 static int check_tree(const struct stack_merge *merge)
 {
-    return jp_call_tree_failed(merge->tree) ? -ENOMEM
-                                            : budget_check_tree(budget_of(merge), merge->tree);
+    return jp_call_tree_failed(merge->tree)
+               ? -ENOMEM
+               : query_limits_check_tree(limits_of(merge), merge->tree);
 }
 
 static bool has_state(enum thread_states states, const char *state)
@@ -199,7 +200,7 @@ static int add_profile(const struct stack_merge *merge, json_t *record)
     return result;
 }
 
-/* Each process has [its latest record, the bytes that the budget was charged for it]. */
+/* Each process has [its latest record, the bytes that the limits were charged for it]. */
 static int keep_latest(struct stack_merge *merge, const struct jp_record *record)
 {
     if (!merge->latest)
@@ -212,13 +213,13 @@ static int keep_latest(struct stack_merge *merge, const struct jp_record *record
     json_t *kept = json_pack("[OI]", record->json, (json_int_t)charge);
     if (json_object_set_new(merge->latest, record->process_uuid, kept) != 0)
         return -ENOMEM;
-    return budget_hold(budget_of(merge), charge - charged);
+    return query_limits_hold(limits_of(merge), charge - charged);
 }
 
 /* Each window of `live` describes the same objects again, so its windows must not add up. */
 int stacks_add_record(void *context, const struct jp_record *record)
 {
-    if (budget_skips(budget_of(context), record))
+    if (query_limits_skips(limits_of(context), record))
         return 0;
     const bool is_level = record->kind && strcmp(record->kind, "live") == 0;
     return is_level ? keep_latest(context, record) : add_profile(context, record->json);

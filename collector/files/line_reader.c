@@ -1,6 +1,6 @@
-#include "query/line_reader.h"
+#include "files/line_reader.h"
 
-#include "query/print.h"
+#include "support/message.h"
 
 #include <ctype.h>
 #include <errno.h>

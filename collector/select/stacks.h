@@ -2,7 +2,7 @@
 #pragma once
 
 #include "jvmpulse/call_tree.h"
-#include "query/source.h"
+#include "select/source.h"
 
 struct stack_merge {
     const struct stack_query *query;

@@ -1,8 +1,8 @@
 /* The lines of a plain or gzip file, without a byte-order mark, outer spaces or blank lines. */
 #pragma once
 
+#include "files/input.h"
 #include "jvmpulse/buffer.h"
-#include "query/input.h"
 
 struct line_reader {
     char *line; /* The caller may overwrite it. */

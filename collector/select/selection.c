@@ -1,7 +1,7 @@
-#include "query/selection.h"
+#include "select/selection.h"
 
-#include "query/budget.h"
-#include "query/print.h"
+#include "select/query_limits.h"
+#include "support/message.h"
 
 #include <errno.h>
 #include <string.h>
@@ -143,7 +143,7 @@ struct scan {
 static int visit_if_selected(void *context, const struct jp_record *record)
 {
     const struct scan *scan = context;
-    if (budget_check_time(scan->selection->budget) != 0)
+    if (query_limits_check_time(scan->selection->limits) != 0)
         return -E2BIG;
     return selection_has_record(scan->selection, record) ? scan->visit(scan->context, record) : 0;
 }

@@ -1,9 +1,15 @@
 /* A source over recordings or collapsed-stack files. It serves one query, and warns on stderr. */
 #pragma once
 
+#include "jvmpulse/buffer.h"
 #include "jvmpulse/intern.h"
-#include "query/late_identity.h"
-#include "query/source.h"
+#include "select/source.h"
+
+/* Pending records, for a source that reads only once. Starts as {0}. */
+struct held_records {
+    struct jp_buffer entries;
+    size_t bytes;
+};
 
 struct file_source {
     struct source source;
@@ -16,8 +22,8 @@ struct file_source {
     struct jp_intern processes; /* Numbers for the keys of `seen`. */
     struct jp_intern seen;
     struct jp_buffer
-        charges; /* For each process, the size_t that the budget holds for its summary. */
-    struct budget *budget;
+        charges; /* For each process, the size_t that the limits hold for its summary. */
+    struct query_limits *limits;
     struct held_records held;
 };
 

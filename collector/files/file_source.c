@@ -1,16 +1,18 @@
-#include "query/file_source.h"
+#include "files/file_source.h"
 
+#include "files/line_reader.h"
 #include "jvmpulse/text.h"
-#include "query/budget.h"
-#include "query/line_reader.h"
-#include "query/print.h"
-#include "query/selection.h"
-#include "query/stacks.h"
+#include "select/process.h"
+#include "select/query_limits.h"
+#include "select/selection.h"
+#include "select/stacks.h"
+#include "support/message.h"
 
 #include <errno.h>
 #include <string.h>
 
 #define MAX_WARNINGS 10
+#define MAX_HELD_BYTES ((size_t)32 << 20)
 
 struct record_id {
     int64_t process;
@@ -26,6 +28,63 @@ struct file_scan {
     struct jp_error *error;
 };
 
+struct held_record {
+    struct jp_record record;
+    size_t bytes;
+};
+
+/* Keeps a reference to the record, whose line has `bytes`. */
+static int held_records_add(struct held_records *held, const struct jp_record *record, size_t bytes)
+{
+    /* Parsed, an agent's records take less than eight times their text. */
+    bytes = JP_MAX(bytes, record->footprint / 8);
+    const struct held_record entry = {*record, bytes};
+    jp_buffer_append(&held->entries, &entry, sizeof(entry));
+    if (held->entries.failed)
+        return -ENOMEM;
+    json_incref(record->json);
+    held->bytes += bytes;
+    return 0;
+}
+
+static bool held_records_are_full(const struct held_records *held)
+{
+    return held->bytes > MAX_HELD_BYTES;
+}
+
+/*
+ * Visits and lets go of the records of one process, completed with `first`; for a NULL `uuid`, of
+ * all as they are. After a visitor's failure, which it returns, it only lets go.
+ */
+static int held_records_release(struct held_records *held, const char *uuid, const json_t *first,
+                                record_visitor visit, void *context)
+{
+    struct held_record *entries = (void *)held->entries.data;
+    size_t kept = 0;
+    int result = 0;
+    for (size_t i = 0; i < held->entries.size / sizeof(*entries); i++) {
+        struct jp_record *record = &entries[i].record;
+        if (uuid && strcmp(uuid, record->process_uuid) != 0) {
+            entries[kept++] = entries[i];
+            continue;
+        }
+        if (result == 0)
+            result = identity_complete(record->json, first);
+        if (result == 0 && visit)
+            result = visit(context, record);
+        held->bytes -= entries[i].bytes;
+        jp_record_free(record);
+    }
+    held->entries.size = kept * sizeof(*entries);
+    return result;
+}
+
+static void held_records_free(struct held_records *held)
+{
+    held_records_release(held, NULL, NULL, NULL, NULL);
+    jp_buffer_free(&held->entries);
+}
+
 /* A summary keeps some of its process's records, so the largest so far stands for its size. */
 static int charge_summary(struct file_source *files, size_t process, const struct jp_record *record)
 {
@@ -38,7 +97,7 @@ static int charge_summary(struct file_source *files, size_t process, const struc
         return 0;
     const size_t more = record->footprint - *charged;
     *charged = record->footprint;
-    return budget_hold(files->budget, more);
+    return query_limits_hold(files->limits, more);
 }
 
 /* Returns 1 for a record that has not come before, 0 for a repeat, or a negative errno. */
@@ -120,7 +179,7 @@ static int read_record(const struct file_scan *scan, struct line_reader *reader,
         result = jp_record_validate(&record, scan->error);
     if (result != 0)
         return result == -ENOMEM ? result : skip_line(scan, reader, path);
-    if (budget_check_time(scan->files->budget) != 0)
+    if (query_limits_check_time(scan->files->limits) != 0)
         return -E2BIG;
     result = remember(scan->files, &record);
     return result > 0 ? pass_on(scan, &record, reader->size, wanted) : result;
@@ -198,7 +257,7 @@ static int read_files(const struct file_scan *scan)
     *scan->error = (struct jp_error){0};
     files->scanned = true;
     if (scan->selection)
-        files->budget = scan->selection->budget;
+        files->limits = scan->selection->limits;
     int result = 0;
     for (size_t i = 0; i < files->path_count && result == 0; i++)
         result = read_file(scan, files->paths[i]);
@@ -231,7 +290,7 @@ static int scan_processes(struct source *source, const struct selection *selecti
 {
     struct file_source *files = (struct file_source *)source;
     if (!files->scanned)
-        files->budget = selection->budget;
+        files->limits = selection->limits;
     int result = files->scanned ? 0 : scan_records(source, NULL, NULL, NULL, error);
     const char *uuid;
     json_t *summary;

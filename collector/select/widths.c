@@ -1,4 +1,4 @@
-#include "widths.h"
+#include "select/widths.h"
 
 #include <errno.h>
 #include <string.h>

@@ -5,7 +5,7 @@
 
 #include <stdbool.h>
 
-struct budget;
+struct query_limits;
 struct jp_buffer;
 struct jp_call_tree;
 
@@ -28,7 +28,7 @@ struct selection {
     int64_t to_millis;
     const struct filter *filters;
     size_t filter_count;
-    struct budget *budget; /* Of the query that reads the selection. */
+    struct query_limits *limits; /* Of the query that reads the selection. */
 };
 
 enum thread_states {
@@ -78,7 +78,7 @@ struct source {
     /*
      * Visits each selected record once, each process's oldest first. The engine tests every record
      * again, so a source narrows by as much of the selection as it can do cheaply. Pending records
-     * come completed; see late_identity.h.
+     * come completed; see process.h.
      */
     int (*records)(struct source *source, const struct selection *selection, record_visitor visit,
                    void *context, struct jp_error *error);
@@ -98,22 +98,3 @@ struct source {
     /* Set by stacks() if its values came without a unit, as those of a collapsed file do. */
     bool unit_unknown;
 };
-
-/*
- * Folds a record into the summary of its process, which starts as an empty object: processUuid,
- * service, host, pid, appId, role, executor, pod, containerId, labels, firstMillis, lastMillis,
- * firstIdentity, and the latest info, agentStatus and cpuAndMemory. Order and repeats do not
- * matter. Returns 0 or -ENOMEM.
- */
-int process_summary_add(json_t *summary, const struct jp_record *record);
-
-/* A copy without the records, for those who keep many summaries. NULL when memory runs out. */
-json_t *process_summary_brief(json_t *summary);
-
-/* "live", "exited", "stopped" or "vanished". */
-const char *process_status(const json_t *summary, int64_t now_millis);
-/* Whether the process would have reported within so long a time, were it live. */
-bool process_silence_is_long(const json_t *summary, int64_t silence_millis);
-
-/* Whether the process filters hold for a record's or a summary's fields. */
-bool selection_has_process(const struct selection *selection, const json_t *fields);

@@ -17,7 +17,7 @@
 
 struct jp_call_tree;
 
-struct budget {
+struct query_limits {
     int64_t allowed_millis; /* Of CPU time, on the thread that runs the query; 0 for no limit. */
     int64_t started_millis;
     uint32_t steps;
@@ -27,21 +27,21 @@ struct budget {
     struct jp_error cause; /* Names the limit, once one is exceeded. */
 };
 
-void budget_start(struct budget *budget);
+void query_limits_start(struct query_limits *limits);
 
 /* Each returns 0, or -E2BIG once any limit is exceeded. */
-int budget_check_time(struct budget *budget);
+int query_limits_check_time(struct query_limits *limits);
 /* For each step of building a tree: it reads the clock only now and then. */
-int budget_check_tree(struct budget *budget, const struct jp_call_tree *tree);
-int budget_check_rows(struct budget *budget, size_t rows);
-int budget_hold(struct budget *budget, size_t bytes);
+int query_limits_check_tree(struct query_limits *limits, const struct jp_call_tree *tree);
+int query_limits_check_rows(struct query_limits *limits, size_t rows);
+int query_limits_hold(struct query_limits *limits, size_t bytes);
 
 /* Whether this Profile record has an encoding that a newer version wrote. It is then counted. */
-bool budget_skips(struct budget *budget, const struct jp_record *record);
+bool query_limits_skips(struct query_limits *limits, const struct jp_record *record);
 
 /* Passes writes on to `out`, and fails once the time is up. Closing it leaves `out` open. */
-struct budget_output {
-    struct budget *budget;
+struct limited_output {
+    struct query_limits *limits;
     FILE *out;
 };
-FILE *budget_open_output(struct budget_output *output);
+FILE *query_limits_open_output(struct limited_output *output);

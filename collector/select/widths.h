@@ -2,7 +2,7 @@
 #pragma once
 
 #include "jvmpulse/call_tree.h"
-#include "source.h"
+#include "select/source.h"
 
 enum width {
     NARROW,

@@ -1,0 +1,1 @@
+collector_sources += files('process.c', 'query_limits.c', 'selection.c', 'stacks.c', 'widths.c')
