@@ -24,9 +24,11 @@ def _check_no_sanitizer_report(stderr: str) -> None:
         raise AssertionError(f"a sanitizer found a fault in jvmpulse\n{stderr}")
 
 
-def jvmpulse(*args: object, check: bool = True, **how: Any) -> subprocess.CompletedProcess[str]:
+def jvmpulse(
+    *args: object, check: bool = True, program: Path = JVMPULSE, **how: Any
+) -> subprocess.CompletedProcess[str]:
     """Runs the command. With `check`, it must exit with 0."""
-    command = [str(JVMPULSE), *map(str, args)]
+    command = [str(program), *map(str, args)]
     how.setdefault("timeout", 120)
     done = subprocess.run(command, capture_output=True, encoding="utf-8", **how)
     _check_no_sanitizer_report(done.stderr)
