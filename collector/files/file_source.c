@@ -12,6 +12,8 @@
 #include <string.h>
 
 #define MAX_WARNINGS 10
+/* What the limits hold for each kind and label key that has been met. */
+#define NAME_BYTES 512
 #define MAX_HELD_BYTES ((size_t)32 << 20)
 
 struct record_id {
@@ -129,10 +131,23 @@ static int skip_line(const struct file_scan *scan, struct line_reader *reader, c
     return 0;
 }
 
+static int note_profile(struct file_source *files, const struct jp_record *record)
+{
+    const size_t before = json_object_size(files->kinds) + json_object_size(files->label_keys);
+    if (source_note_kind(files->kinds, record->json) != 0 ||
+        source_note_label_keys(files->label_keys, record->json) != 0)
+        return -ENOMEM;
+    const size_t after = json_object_size(files->kinds) + json_object_size(files->label_keys);
+    return query_limits_hold(files->limits, (after - before) * NAME_BYTES);
+}
+
 static int visit_selected(void *context, const struct jp_record *record)
 {
     const struct file_scan *scan = context;
-    return selection_has_record(scan->selection, record) ? scan->visit(scan->context, record) : 0;
+    if (!selection_has_record(scan->selection, record))
+        return 0;
+    const int result = record->kind ? note_profile(scan->files, record) : 0;
+    return result == 0 && scan->visit ? scan->visit(scan->context, record) : result;
 }
 
 static int release_held(const struct file_scan *scan, const char *uuid, const json_t *first)
@@ -301,13 +316,40 @@ static int scan_processes(struct source *source, const struct selection *selecti
     return result;
 }
 
+/* Copies what the query's scan has met, or makes that scan if the query had none. */
+static int copy_names(struct source *source, const struct selection *selection, json_t *met,
+                      json_t *out, struct jp_error *error)
+{
+    const struct file_source *files = (struct file_source *)source;
+    const int result = files->scanned ? 0 : scan_records(source, selection, NULL, NULL, error);
+    return result == 0 && json_object_update(out, met) != 0 ? -ENOMEM : result;
+}
+
+static int list_kinds(struct source *source, const struct selection *selection, json_t *kinds,
+                      struct jp_error *error)
+{
+    return copy_names(source, selection, ((struct file_source *)source)->kinds, kinds, error);
+}
+
+static int list_label_keys(struct source *source, const struct selection *selection,
+                           const char *wanted, json_t *keys, struct jp_error *error)
+{
+    return copy_names(source, selection, ((struct file_source *)source)->label_keys, keys, error);
+}
+
 void file_source_init(struct file_source *files, const char *const *paths, size_t count)
 {
     *files = (struct file_source){
-        .source = {.processes = scan_processes, .records = scan_records, .stacks = scan_stacks},
+        .source = {.processes = scan_processes,
+                   .records = scan_records,
+                   .stacks = scan_stacks,
+                   .kinds = list_kinds,
+                   .label_keys = list_label_keys},
         .paths = paths,
         .path_count = count,
         .summaries = json_object(),
+        .kinds = json_object(),
+        .label_keys = json_object(),
         .seen = {.key_size = sizeof(struct record_id), .entry_size = sizeof(struct record_id)},
     };
 }
@@ -315,6 +357,8 @@ void file_source_init(struct file_source *files, const char *const *paths, size_
 void file_source_free(struct file_source *files)
 {
     json_decref(files->summaries);
+    json_decref(files->kinds);
+    json_decref(files->label_keys);
     jp_intern_free(&files->processes);
     jp_intern_free(&files->seen);
     jp_buffer_free(&files->charges);

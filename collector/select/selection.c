@@ -48,7 +48,7 @@ static const char *label_name(const char *key)
 int filter_key_check(const char *key, bool *per_sample, struct jp_error *error)
 {
     const struct filter_key *known = find_key(key);
-    *per_sample = known && !known->field;
+    *per_sample = known ? !known->field : !label_name(key);
     if (known || label_name(key))
         return 0;
     JP_AUTO_BUFFER struct jp_buffer valid = {0};
@@ -71,9 +71,9 @@ const char *filter_value(const char *key, const json_t *fields, const json_t *la
     const struct filter_key *known = find_key(key);
     const json_t *labels = json_object_get(fields, "labels");
     const char *value;
-    if (!known)
+    if (label_name(key))
         value = jp_field_text(labels, label_name(key));
-    else if (known->field)
+    else if (known && known->field)
         value = jp_field_text(fields, known->field);
     else
         value = jp_field_text(label_set, key);

@@ -3,7 +3,11 @@
 
 #include "select/source.h"
 
-/* Says whether `key` labels samples or processes. Fails with the list of valid keys. */
+/*
+ * Says whether `key` labels samples or processes. A key that this version does not declare fails,
+ * with the list of those that it does. It still works as a sample's label, in filters and in `by`:
+ * a newer agent may send it, and the source's label_keys() tells whether one has.
+ */
 int filter_key_check(const char *key, bool *per_sample, struct jp_error *error);
 
 /* The keys in turn, from 0, without those of the form label.KEY; NULL after the last. */

@@ -95,6 +95,31 @@ struct source {
      */
     int (*stacks)(struct source *source, const struct stack_query *query, struct jp_call_tree *tree,
                   struct jp_error *error);
+    /*
+     * Adds to the object `kinds` the name of each kind among the selected profiles, with the value
+     * {"unit": TEXT, "level": BOOLEAN}. It reads about one record for each kind.
+     *
+     * Files can be read only once. So ask this, and label_keys(), after the query's own scan, and
+     * with the same selection: they then tell what that scan met.
+     */
+    int (*kinds)(struct source *source, const struct selection *selection, json_t *kinds,
+                 struct jp_error *error);
+    /*
+     * Adds to the object `keys` each key that labels a sample of the selected profiles. It may stop
+     * once it has met `wanted`, so it reads all of them only if that key does not occur.
+     */
+    int (*label_keys)(struct source *source, const struct selection *selection, const char *wanted,
+                      json_t *keys, struct jp_error *error);
     /* Set by stacks() if its values came without a unit, as those of a collapsed file do. */
     bool unit_unknown;
 };
+
+/* For kinds() and label_keys(). Each takes a Profile's fields, and returns 0 or -ENOMEM. */
+int source_note_kind(json_t *kinds, const json_t *profile);
+int source_note_label_keys(json_t *keys, const json_t *profile);
+
+/* kinds() and label_keys() for a source that knows no faster way than to read the profiles. */
+int source_scan_kinds(struct source *source, const struct selection *selection, json_t *kinds,
+                      struct jp_error *error);
+int source_scan_label_keys(struct source *source, const struct selection *selection,
+                           const char *wanted, json_t *keys, struct jp_error *error);

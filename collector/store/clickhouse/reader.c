@@ -156,5 +156,7 @@ void clickhouse_reader_init(struct clickhouse_reader *reader)
         .records = scan_records,
         .outlines = scan_outlines,
         .stacks = clickhouse_read_stacks,
+        .kinds = source_scan_kinds,
+        .label_keys = source_scan_label_keys,
     };
 }

@@ -253,7 +253,12 @@ int reader_open(const char *path, const atomic_bool *cancelled, struct source **
     if (!reader)
         return jp_fail(error, -ENOMEM, "out of memory");
     reader->source = (struct source){
-        .processes = scan_processes, .records = scan_records, .stacks = sketch_sum_stacks};
+        .processes = scan_processes,
+        .records = scan_records,
+        .stacks = sketch_sum_stacks,
+        .kinds = source_scan_kinds,
+        .label_keys = source_scan_label_keys,
+    };
     reader->cancelled = cancelled;
     reader->first_identities = json_object();
     connection_open(&reader->connection, path);

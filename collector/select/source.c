@@ -1,0 +1,75 @@
+#include "select/source.h"
+
+#include "jvmpulse/model/kind.h"
+#include "select/query_limits.h"
+
+#include <errno.h>
+
+int source_note_kind(json_t *kinds, const json_t *profile)
+{
+    const char *name = jp_field_text(profile, "kind");
+    if (!name || json_object_get(kinds, name))
+        return 0;
+    const struct jp_kind *declared = jp_kind_find(name);
+    const char *unit = declared ? declared->unit : jp_field_text(profile, "unit");
+    const bool is_level =
+        declared ? declared->is_level : json_is_true(json_object_get(profile, "level"));
+    json_t *kind = json_pack("{ss sb}", "unit", unit ? unit : "count", "level", is_level);
+    return json_object_set_new(kinds, name, kind) == 0 ? 0 : -ENOMEM;
+}
+
+int source_note_label_keys(json_t *keys, const json_t *profile)
+{
+    const json_t *sets = json_object_get(profile, "labelSets");
+    for (size_t i = 0; i < json_array_size(sets); i++) {
+        const char *key;
+        json_t *value;
+        json_object_foreach (json_array_get(sets, i), key, value) {
+            if (!json_object_get(keys, key) && json_object_set(keys, key, json_true()) != 0)
+                return -ENOMEM;
+        }
+    }
+    return 0;
+}
+
+static int note_kind(void *kinds, const struct jp_record *record)
+{
+    return source_note_kind(kinds, record->json);
+}
+
+int source_scan_kinds(struct source *source, const struct selection *selection, json_t *kinds,
+                      struct jp_error *error)
+{
+    struct selection profiles = *selection;
+    profiles.type = "Profile";
+    return source->records(source, &profiles, note_kind, kinds, error);
+}
+
+struct key_search {
+    const char *wanted;
+    json_t *keys;
+    struct query_limits *limits;
+};
+
+/* Returns 1 to end the scan. */
+static int search_keys(void *context, const struct jp_record *record)
+{
+    const struct key_search *search = context;
+    int result = source_note_label_keys(search->keys, record->json);
+    if (result == 0)
+        result = query_limits_check_rows(search->limits, json_object_size(search->keys));
+    if (result == 0)
+        result = query_limits_check_time(search->limits);
+    return result == 0 && search->wanted && json_object_get(search->keys, search->wanted) ? 1
+                                                                                          : result;
+}
+
+int source_scan_label_keys(struct source *source, const struct selection *selection,
+                           const char *wanted, json_t *keys, struct jp_error *error)
+{
+    struct selection profiles = *selection;
+    profiles.type = "Profile";
+    struct key_search search = {wanted, keys, selection->limits};
+    const int result = source->records(source, &profiles, search_keys, &search, error);
+    return JP_MIN(result, 0);
+}
