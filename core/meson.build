@@ -1,5 +1,5 @@
 core_inc = include_directories('../include')
-core_sources = files('buffer.c', 'call_tree.c', 'clock.c', 'descriptor.c', 'intern.c', 'model/kind.c', 'orders.c', 'profile.c', 'profile_decode.c', 'quick_json.c', 'record.c', 'record_fields.c', 'record_limits.c', 'text.c', 'text_file.c', 'tokens.c', 'histogram.c')
+core_sources = files('buffer.c', 'call_tree.c', 'clock.c', 'descriptor.c', 'intern.c', 'model/kind.c', 'desired_state.c', 'profile.c', 'profile_decode.c', 'quick_json.c', 'record.c', 'record_fields.c', 'record_limits.c', 'text.c', 'text_file.c', 'tokens.c', 'histogram.c')
 
 core_lib = static_library(
   'jvmpulse-core',

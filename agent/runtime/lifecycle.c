@@ -235,7 +235,7 @@ void control_end_turn(void)
     pthread_mutex_unlock(&turn);
 }
 
-static struct options *overlaid(const char *overrides, const struct jp_orders *orders)
+static struct options *overlaid(const char *overrides, const struct jp_desired_state *orders)
 {
     struct options *options = overridden(settings, overrides);
     for (size_t i = 0; options && i < orders->probes.count; i++) {
@@ -249,7 +249,7 @@ static struct options *overlaid(const char *overrides, const struct jp_orders *o
     return options;
 }
 
-bool control_overlay(const char *overrides, const struct jp_orders *orders)
+bool control_overlay(const char *overrides, const struct jp_desired_state *orders)
 {
     /* Going back allocates nothing, so it cannot fail for want of memory. */
     const bool goes_back = !orders->run.id[0] && orders->probes.count == 0;

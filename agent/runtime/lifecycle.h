@@ -39,5 +39,5 @@ void control_end_turn(void);
  * earlier overlay, and marks profiles with the ordered run. Empty orders bring the own settings
  * back, and so do control_apply() and control_stop(). False if nothing has changed.
  */
-bool control_overlay(const char *overrides, const struct jp_orders *orders);
+bool control_overlay(const char *overrides, const struct jp_desired_state *orders);
 bool control_has_overlay(void);

@@ -12,10 +12,10 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t arrived;
 static bool started;
 /* Orders state all that is wanted, so only the latest matter. */
-static struct jp_orders latest;
+static struct jp_desired_state latest;
 static bool fresh;
 
-static bool await_orders(int64_t deadline, struct jp_orders *out)
+static bool await_orders(int64_t deadline, struct jp_desired_state *out)
 {
     pthread_mutex_lock(&lock);
     while (!fresh && wait_until(&arrived, &lock, deadline))
@@ -30,7 +30,7 @@ static bool await_orders(int64_t deadline, struct jp_orders *out)
 /* Not the sender's thread, which a silent collector could hold past the end of a run. */
 static void serve(void *unused)
 {
-    struct jp_orders orders;
+    struct jp_desired_state orders;
     for (int64_t deadline = INT64_MAX;;)
         deadline = overlay_step(await_orders(deadline, &orders) ? &orders : NULL);
 }
@@ -49,8 +49,8 @@ static bool start_thread(void)
 
 void orders_receive(const char *body, size_t size)
 {
-    struct jp_orders orders;
-    if (!jp_orders_parse(body, size, identity_uuid(), &orders))
+    struct jp_desired_state orders;
+    if (!jp_desired_state_parse(body, size, identity_uuid(), &orders))
         return;
     pthread_mutex_lock(&lock);
     if (!started && (orders.run.id[0] || orders.probes.count > 0))

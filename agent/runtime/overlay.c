@@ -14,7 +14,7 @@
 #define PROBE_LEASE_NS (JP_RUN_MAX_SECONDS * JP_NANOS_PER_SECOND)
 #define NOT_APPLIED "the agent could not change its settings"
 
-static struct jp_orders in_force;
+static struct jp_desired_state in_force;
 static int64_t run_deadline;
 static int64_t probe_deadline;
 
@@ -24,7 +24,7 @@ static bool has_run(void)
 }
 
 /* Made of a checked mode and a number, so no text of the collector's is read as an option. */
-static void put_overrides(const struct options *own, const struct jp_run_order *run,
+static void put_overrides(const struct options *own, const struct jp_desired_run *run,
                           struct jp_buffer *out)
 {
     const struct jp_run_mode *mode = jp_run_mode_find(run->mode);
@@ -38,7 +38,7 @@ static void put_overrides(const struct options *own, const struct jp_run_order *
         jp_buffer_puts(out, ",cpu_engine=auto");
 }
 
-static bool apply(const struct options *own, const struct jp_orders *orders)
+static bool apply(const struct options *own, const struct jp_desired_state *orders)
 {
     JP_AUTO_BUFFER struct jp_buffer overrides = {0};
     if (orders->run.id[0])
@@ -51,26 +51,26 @@ static bool apply(const struct options *own, const struct jp_orders *orders)
 
 static void end_run(const struct options *own, const char *failure)
 {
-    const struct jp_run_order run = in_force.run;
-    if (apply(own, &(struct jp_orders){.probes = in_force.probes}))
+    const struct jp_desired_run run = in_force.run;
+    if (apply(own, &(struct jp_desired_state){.probes = in_force.probes}))
         report_run_ended(run.id, failure);
     else
         run_deadline = jp_monotonic_nanos() + JP_NANOS_PER_SECOND;
 }
 
 /* Whether a profile works in this JVM shows only once it has been started. */
-static json_t *obstacle_to(const struct jp_run_order *run)
+static json_t *obstacle_to(const struct jp_desired_run *run)
 {
     const char *kind = jp_run_mode_find(run->mode)->kind;
     json_t *reason = status_why_off(kind);
     return reason || strcmp(kind, "alloc") != 0 ? reason : status_why_off("allocStacks");
 }
 
-static void start_run(const struct options *own, const struct jp_run_order *run)
+static void start_run(const struct options *own, const struct jp_desired_run *run)
 {
     const char *refusal =
-        own->control == CONTROL_OFF ? "the JVM runs with control=off" : jp_run_objection(run);
-    if (!refusal && !apply(own, &(struct jp_orders){*run, in_force.probes}))
+        own->control == CONTROL_OFF ? "the JVM runs with control=off" : jp_run_validate(run);
+    if (!refusal && !apply(own, &(struct jp_desired_state){*run, in_force.probes}))
         refusal = NOT_APPLIED;
     if (refusal) {
         report_run_ended(run->id, refusal);
@@ -85,7 +85,7 @@ static void start_run(const struct options *own, const struct jp_run_order *run)
     run_deadline = jp_monotonic_nanos() + run->seconds * JP_NANOS_PER_SECOND;
 }
 
-static void follow_run(const struct options *own, const struct jp_run_order *wanted)
+static void follow_run(const struct options *own, const struct jp_desired_run *wanted)
 {
     if (has_run() && strcmp(in_force.run.id, wanted->id) != 0)
         end_run(own, NULL);
@@ -95,11 +95,11 @@ static void follow_run(const struct options *own, const struct jp_run_order *wan
 
 static const char *probe_refusal(const struct options *own, const char *pattern)
 {
-    return own->control == CONTROL_ALL ? jp_probe_objection(pattern)
+    return own->control == CONTROL_ALL ? jp_probe_validate(pattern)
                                        : "timing a method needs a JVM that runs with control=all";
 }
 
-static bool are_in_force(const struct jp_probe_orders *probes)
+static bool are_in_force(const struct jp_desired_probes *probes)
 {
     for (size_t i = 0; i < probes->count; i++)
         if (strcmp(probes->patterns[i], in_force.probes.patterns[i]) != 0)
@@ -107,9 +107,9 @@ static bool are_in_force(const struct jp_probe_orders *probes)
     return probes->count == in_force.probes.count;
 }
 
-static void follow_probes(const struct options *own, const struct jp_probe_orders *wanted)
+static void follow_probes(const struct options *own, const struct jp_desired_probes *wanted)
 {
-    struct jp_orders next = {.run = in_force.run};
+    struct jp_desired_state next = {.run = in_force.run};
     for (size_t i = 0; i < wanted->count; i++)
         if (!probe_refusal(own, wanted->patterns[i]))
             memcpy(next.probes.patterns[next.probes.count++], wanted->patterns[i],
@@ -134,12 +134,12 @@ static void notice_takeover(void)
         return;
     if (has_run())
         report_run_ended(in_force.run.id, "jvmpulse attach changed the settings during the run");
-    in_force = (struct jp_orders){0};
+    in_force = (struct jp_desired_state){0};
 }
 
-static void advance(const struct options *own, const struct jp_orders *orders)
+static void advance(const struct options *own, const struct jp_desired_state *orders)
 {
-    static const struct jp_probe_orders no_probes;
+    static const struct jp_desired_probes no_probes;
     if (has_run() && jp_monotonic_nanos() >= run_deadline)
         end_run(own, NULL);
     if (orders) {
@@ -151,7 +151,7 @@ static void advance(const struct options *own, const struct jp_orders *orders)
     report_publish();
 }
 
-int64_t overlay_step(const struct jp_orders *orders)
+int64_t overlay_step(const struct jp_desired_state *orders)
 {
     /* The person who asked reads AgentStatus; the application's stderr is no place for this. */
     JP_AUTO_BUFFER struct jp_buffer unheard = {0};

@@ -1,7 +1,7 @@
 #include "runtime/report.h"
 
 #include "jvmpulse/clock.h"
-#include "jvmpulse/orders.h"
+#include "jvmpulse/desired_state.h"
 #include "jvmpulse/text.h"
 #include "runtime/windows.h"
 #include "support/status.h"

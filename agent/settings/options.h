@@ -1,7 +1,7 @@
 /* The agent's settings, merged from the config file, the environment and the flag. */
 #pragma once
 
-#include "jvmpulse/orders.h"
+#include "jvmpulse/desired_state.h"
 
 #include <jansson.h>
 #include <stdbool.h>

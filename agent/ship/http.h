@@ -1,7 +1,7 @@
 /* POST through libcurl, which is loaded on first use so that the JVM starts without it. */
 #pragma once
 
-#include "jvmpulse/orders.h"
+#include "jvmpulse/desired_state.h"
 #include "ship/destination.h"
 
 /* One URL and its kept-alive connection. Used by one thread; lives as long as the process. */
@@ -9,7 +9,7 @@ struct http_client;
 
 struct http_reply {
     long status;
-    char body[JP_ORDERS_MAX_BYTES]; /* Its beginning, and a NUL. */
+    char body[JP_DESIRED_STATE_MAX_BYTES]; /* Its beginning, and a NUL. */
     size_t size;
 };
 

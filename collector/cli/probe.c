@@ -2,7 +2,7 @@
 #include "cli/control_commands.h"
 #include "cli/remote.h"
 #include "control/targets.h"
-#include "jvmpulse/orders.h"
+#include "jvmpulse/desired_state.h"
 #include "jvmpulse/text.h"
 #include "query/print.h"
 
@@ -64,8 +64,8 @@ static bool is_taken_anywhere(const json_t *probes, const char *pattern, const j
 
 static int switch_probe(const struct control_call *call, struct jp_error *error)
 {
-    if (jp_probe_objection(call->pattern))
-        return jp_fail(error, -EINVAL, "%s", jp_probe_objection(call->pattern));
+    if (jp_probe_validate(call->pattern))
+        return jp_fail(error, -EINVAL, "%s", jp_probe_validate(call->pattern));
     json_auto_t *processes = NULL;
     int result = control_call_processes(call, &processes, error);
     if (result != 0)

@@ -3,7 +3,7 @@
 #include "cli/remote.h"
 #include "control/targets.h"
 #include "jvmpulse/clock.h"
-#include "jvmpulse/orders.h"
+#include "jvmpulse/desired_state.h"
 #include "jvmpulse/text.h"
 #include "query/print.h"
 

@@ -1,7 +1,7 @@
 /* What controls.c does within one transaction. Private to this folder. */
 #pragma once
 
-#include "jvmpulse/orders.h"
+#include "jvmpulse/desired_state.h"
 #include "store/store.h"
 
 #define CONTROL_MAX_PROCESSES 256
@@ -14,6 +14,6 @@ control_step runs_list, runs_start, runs_stop, probes_list, probes_switch;
 void run_settle(json_t *run, const json_t *summary);
 void probe_settle(json_t *probe, const json_t *summary);
 
-/* Add an open control to its process's orders, if it is still wanted. */
-void run_order(json_t *run, const json_t *summary, struct jp_orders *orders);
-void probe_order(const json_t *probe, struct jp_orders *orders);
+/* Add an open control to its process's desired state, if it is still wanted. */
+void run_add_to_desired(json_t *run, const json_t *summary, struct jp_desired_state *desired);
+void probe_add_to_desired(const json_t *probe, struct jp_desired_state *desired);

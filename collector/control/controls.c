@@ -57,33 +57,33 @@ int controls_perform(struct store *store, enum control_action action, json_t *re
 
 struct briefing {
     struct control_editor editor;
-    struct jp_orders orders;
+    struct jp_desired_state desired;
 };
 
 static int brief(struct control_editor *editor, struct control_set *set, struct jp_error *error)
 {
     struct briefing *self = (struct briefing *)editor;
-    self->orders = (struct jp_orders){0};
+    self->desired = (struct jp_desired_state){0};
     settle_all(set);
     for (size_t i = 0; i < json_array_size(set->controls); i++) {
         json_t *control = json_array_get(set->controls, i);
         if (!field_is_true(control, "open"))
             continue;
         if (field_is(control, "type", "run"))
-            run_order(control, summary_for(set, control), &self->orders);
+            run_add_to_desired(control, summary_for(set, control), &self->desired);
         else
-            probe_order(control, &self->orders);
+            probe_add_to_desired(control, &self->desired);
     }
     return 0;
 }
 
-int controls_write_orders(struct store *store, const char *process_uuid, struct jp_buffer *out,
-                          struct jp_error *error)
+int controls_write_desired_state(struct store *store, const char *process_uuid,
+                                 struct jp_buffer *out, struct jp_error *error)
 {
     struct briefing briefing = {.editor = {brief}};
     const int result = store_edit_controls(store, process_uuid, &briefing.editor, error);
     if (result != 0)
         return result;
-    jp_orders_write(&briefing.orders, process_uuid, out);
+    jp_desired_state_write(&briefing.desired, process_uuid, out);
     return out->failed ? jp_fail(error, -ENOMEM, "out of memory") : 0;
 }

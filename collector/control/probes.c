@@ -26,10 +26,10 @@ void probe_settle(json_t *probe, const json_t *summary)
     control_fail(probe, obstacle_in(summary));
 }
 
-void probe_order(const json_t *probe, struct jp_orders *orders)
+void probe_add_to_desired(const json_t *probe, struct jp_desired_state *desired)
 {
-    struct jp_probe_orders *probes = &orders->probes;
-    if (probes->count < JP_ORDERS_MAX_PROBES)
+    struct jp_desired_probes *probes = &desired->probes;
+    if (probes->count < JP_MAX_PROBES)
         (void)snprintf(probes->patterns[probes->count++], sizeof(probes->patterns[0]), "%s",
                        jp_field_text(probe, "name"));
 }
@@ -98,7 +98,7 @@ static int switch_on(struct control_set *set, const char *pattern, const char *p
     if (field_is_true(former, "open"))
         return 0;
     json_t *probe = control_create("probe", pattern, process_uuid);
-    if (count_open(set, process_uuid) >= JP_ORDERS_MAX_PROBES)
+    if (count_open(set, process_uuid) >= JP_MAX_PROBES)
         control_fail(probe, "the process has 16 probes already; switch one off first");
     probe_settle(probe, set->summary(set, process_uuid));
     if (!former)
@@ -120,8 +120,8 @@ int probes_switch(struct control_set *set, json_t *request, json_t **reply, stru
     const json_t *on = json_object_get(request, "on");
     if (!pattern || !json_is_boolean(on))
         return jp_fail(error, -EINVAL, "give 'pattern', a string, and 'on', true or false");
-    if (jp_probe_objection(pattern))
-        return jp_fail(error, -EINVAL, "%s", jp_probe_objection(pattern));
+    if (jp_probe_validate(pattern))
+        return jp_fail(error, -EINVAL, "%s", jp_probe_validate(pattern));
     const int result = targets_check(set, request, known, error);
     if (result != 0)
         return result;

@@ -60,16 +60,16 @@ static const char *doubt_about(const json_t *run, const json_t *summary)
     return target_is_overdue(summary, due) ? "the agent never reported the end of the run" : NULL;
 }
 
-/* A run that is under way stays in the orders: leaving it out is what stops it. */
-void run_order(json_t *run, const json_t *summary, struct jp_orders *orders)
+/* A run that is under way stays in the desired state: leaving it out is what stops it. */
+void run_add_to_desired(json_t *run, const json_t *summary, struct jp_desired_state *desired)
 {
     if (field_is_true(run, "stop") || is_too_late_to_start(run, summary))
         return;
-    struct jp_run_order *order = &orders->run;
-    (void)snprintf(order->id, sizeof(order->id), "%s", jp_field_text(run, "name"));
-    (void)snprintf(order->mode, sizeof(order->mode), "%s", jp_field_text(run, "mode"));
-    order->period = jp_field_integer(run, "period");
-    order->seconds = jp_field_integer(run, "durationSeconds");
+    struct jp_desired_run *wanted = &desired->run;
+    (void)snprintf(wanted->id, sizeof(wanted->id), "%s", jp_field_text(run, "name"));
+    (void)snprintf(wanted->mode, sizeof(wanted->mode), "%s", jp_field_text(run, "mode"));
+    wanted->period = jp_field_integer(run, "period");
+    wanted->seconds = jp_field_integer(run, "durationSeconds");
     if (!has_reported(run))
         json_object_set_new(run, "sentMillis", json_integer(jp_epoch_millis()));
 }
@@ -144,24 +144,24 @@ int runs_list(struct control_set *set, json_t *request, json_t **reply, struct j
     return 0;
 }
 
-static void read_mode(const json_t *request, struct jp_run_order *order)
+static void read_mode(const json_t *request, struct jp_desired_run *wanted)
 {
     const char *mode = json_object_get(request, "mode") ? jp_field_text(request, "mode") : "cpu";
-    for (size_t i = 0; mode && mode[i] && i + 1 < sizeof(order->mode); i++)
-        order->mode[i] = (char)tolower((unsigned char)mode[i]);
+    for (size_t i = 0; mode && mode[i] && i + 1 < sizeof(wanted->mode); i++)
+        wanted->mode[i] = (char)tolower((unsigned char)mode[i]);
 }
 
 /* Returns the rate as text, if the mode has one. What is wrong leaves a period out of range. */
-static const char *read_rate(const json_t *request, struct jp_run_order *order)
+static const char *read_rate(const json_t *request, struct jp_desired_run *wanted)
 {
-    const struct jp_run_mode *mode = jp_run_mode_find(order->mode);
+    const struct jp_run_mode *mode = jp_run_mode_find(wanted->mode);
     const json_t *given = json_object_get(request, "rate");
     const bool is_absent = !given || json_is_null(given) || field_is(request, "rate", "");
     if (!mode || (is_absent && !mode->parse_rate))
         return NULL;
     const char *rate = is_absent ? mode->default_rate : json_string_value(given);
-    if (!rate || !mode->parse_rate || mode->parse_rate(rate, &order->period) != 0)
-        order->period = -1;
+    if (!rate || !mode->parse_rate || mode->parse_rate(rate, &wanted->period) != 0)
+        wanted->period = -1;
     return rate;
 }
 
@@ -169,15 +169,15 @@ static const char *read_rate(const json_t *request, struct jp_run_order *order)
 static int read_request(const json_t *request, json_t **fields, struct jp_error *error)
 {
     const json_t *seconds = json_object_get(request, "durationSeconds");
-    struct jp_run_order order = {.seconds =
-                                     seconds ? json_integer_value(seconds) : DEFAULT_SECONDS};
-    read_mode(request, &order);
-    const char *rate = read_rate(request, &order);
-    if (jp_run_objection(&order))
-        return jp_fail(error, -EINVAL, "%s", jp_run_objection(&order));
-    *fields = json_pack("{ss ss ss? sI sI}", "mode", order.mode, "kind",
-                        jp_run_mode_find(order.mode)->kind, "rate", rate, "period",
-                        (json_int_t)order.period, "durationSeconds", (json_int_t)order.seconds);
+    struct jp_desired_run wanted = {.seconds =
+                                        seconds ? json_integer_value(seconds) : DEFAULT_SECONDS};
+    read_mode(request, &wanted);
+    const char *rate = read_rate(request, &wanted);
+    if (jp_run_validate(&wanted))
+        return jp_fail(error, -EINVAL, "%s", jp_run_validate(&wanted));
+    *fields = json_pack("{ss ss ss? sI sI}", "mode", wanted.mode, "kind",
+                        jp_run_mode_find(wanted.mode)->kind, "rate", rate, "period",
+                        (json_int_t)wanted.period, "durationSeconds", (json_int_t)wanted.seconds);
     return *fields ? 0 : jp_fail(error, -ENOMEM, "out of memory");
 }
 

@@ -2,7 +2,7 @@
 
 #include "batch.h"
 #include "control/controls.h"
-#include "jvmpulse/orders.h"
+#include "jvmpulse/desired_state.h"
 #include "kafka/parcel.h"
 #include "reply.h"
 
@@ -51,23 +51,23 @@ static int store_body(struct request *request, sem_t **slot, struct store_outcom
     return result;
 }
 
-/* False if the sender asks for none that we can give. It then keeps the orders that it has. */
-static bool write_orders(struct request *request, struct jp_buffer *out)
+/* False if the sender asks for no version that we can write. It then keeps its present state. */
+static bool write_desired_state(struct request *request, struct jp_buffer *out)
 {
     static const char version[] = JP_ORDERS_VERSION " ";
     const char *wish = request_header(request, JP_ORDERS_HEADER);
     struct jp_error ignored;
     return wish && strncmp(wish, version, strlen(version)) == 0 &&
-           controls_write_orders(request->service->store, wish + strlen(version), out, &ignored) ==
-               0;
+           controls_write_desired_state(request->service->store, wish + strlen(version), out,
+                                        &ignored) == 0;
 }
 
 static enum MHD_Result acknowledge(struct request *request, const struct store_outcome *outcome)
 {
-    JP_AUTO_BUFFER struct jp_buffer orders = {0};
-    if (write_orders(request, &orders))
-        return reply_bytes(request, MHD_HTTP_OK, "text/plain; charset=utf-8", orders.data,
-                           orders.size);
+    JP_AUTO_BUFFER struct jp_buffer desired = {0};
+    if (write_desired_state(request, &desired))
+        return reply_bytes(request, MHD_HTTP_OK, "text/plain; charset=utf-8", desired.data,
+                           desired.size);
     return reply_json(request, MHD_HTTP_OK,
                       json_pack("{si sI sI sI}", "version", REPLY_VERSION, "stored",
                                 (json_int_t)outcome->stored, "duplicates",

@@ -1,6 +1,6 @@
 /*
  * Each line is a record of one process, or a body for /v1/runs or /v1/probes. Whatever the
- * collector accepts must become orders that the agent can read.
+ * collector accepts must become a desired state that the agent can read.
  */
 #include "common/input.h"
 #include "control/actions.h"
@@ -42,7 +42,7 @@ static void take_line(struct control_set *set, const char *line)
 }
 
 /* Run ids are random, so each run takes the name that the seeds report on. */
-static void settle_and_order(json_t *control, struct jp_orders *orders)
+static void settle_and_add(json_t *control, struct jp_desired_state *desired)
 {
     const bool is_run = field_is(control, "type", "run");
     if (is_run)
@@ -52,21 +52,21 @@ static void settle_and_order(json_t *control, struct jp_orders *orders)
     if (!field_is_true(control, "open"))
         return;
     if (is_run)
-        run_order(control, summary, orders);
+        run_add_to_desired(control, summary, desired);
     else
-        probe_order(control, orders);
+        probe_add_to_desired(control, desired);
 }
 
-static void check_orders(struct control_set *set)
+static void check_desired_state(struct control_set *set)
 {
-    struct jp_orders orders = {0};
+    struct jp_desired_state desired = {0};
     for (size_t i = 0; i < json_array_size(set->controls); i++)
-        settle_and_order(json_array_get(set->controls, i), &orders);
+        settle_and_add(json_array_get(set->controls, i), &desired);
     JP_AUTO_BUFFER struct jp_buffer text = {0};
-    jp_orders_write(&orders, PROCESS, &text);
-    struct jp_orders read;
-    REQUIRE(jp_orders_parse(text.data, text.size, PROCESS, &read));
-    REQUIRE(read.probes.count == orders.probes.count && read.run.period == orders.run.period);
+    jp_desired_state_write(&desired, PROCESS, &text);
+    struct jp_desired_state read;
+    REQUIRE(jp_desired_state_parse(text.data, text.size, PROCESS, &read));
+    REQUIRE(read.probes.count == desired.probes.count && read.run.period == desired.run.period);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
@@ -76,7 +76,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     for (struct input input = {bytes, size}; input.size > 0;) {
         JP_AUTO_FREE char *line = input_take(&input, '\n');
         take_line(&set, line);
-        check_orders(&set);
+        check_desired_state(&set);
     }
     perform(runs_list, &set, NULL);
     perform(probes_list, &set, NULL);

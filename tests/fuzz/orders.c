@@ -1,5 +1,5 @@
 /* The reply that an agent reads. What is accepted must mean the same when written out again. */
-#include "jvmpulse/orders.h"
+#include "jvmpulse/desired_state.h"
 
 #include "common/input.h"
 
@@ -9,19 +9,19 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
-    struct jp_orders orders;
-    if (!jp_orders_parse((const char *)bytes, size, PROCESS, &orders))
+    struct jp_desired_state desired;
+    if (!jp_desired_state_parse((const char *)bytes, size, PROCESS, &desired))
         return 0;
-    jp_run_objection(&orders.run);
-    for (size_t i = 0; i < orders.probes.count; i++)
-        jp_probe_objection(orders.probes.patterns[i]);
+    jp_run_validate(&desired.run);
+    for (size_t i = 0; i < desired.probes.count; i++)
+        jp_probe_validate(desired.probes.patterns[i]);
 
     JP_AUTO_BUFFER struct jp_buffer text = {0};
-    jp_orders_write(&orders, PROCESS, &text);
-    struct jp_orders again;
-    if (text.size >= JP_ORDERS_MAX_BYTES ||
-        !jp_orders_parse(text.data, text.size, PROCESS, &again) ||
-        memcmp(&orders, &again, sizeof(orders)) != 0) // NOLINT: parsing zeroes the padding.
+    jp_desired_state_write(&desired, PROCESS, &text);
+    struct jp_desired_state again;
+    if (text.size >= JP_DESIRED_STATE_MAX_BYTES ||
+        !jp_desired_state_parse(text.data, text.size, PROCESS, &again) ||
+        memcmp(&desired, &again, sizeof(desired)) != 0) // NOLINT: parsing zeroes the padding.
         abort();
     return 0;
 }

@@ -14,7 +14,7 @@
 
 static const struct options own = {.control = CONTROL_ALL, .interval_ns = SECONDS(10)};
 static int64_t now;
-static struct jp_orders applied;
+static struct jp_desired_state applied;
 static int changes;
 static bool out_of_memory;
 
@@ -37,7 +37,7 @@ void control_end_turn(void)
 {
 }
 
-bool control_overlay(const char *overrides, const struct jp_orders *orders)
+bool control_overlay(const char *overrides, const struct jp_desired_state *orders)
 {
     if (out_of_memory)
         return false;
@@ -57,7 +57,7 @@ void windows_report(void)
 
 static void a_probe_lasts_until_300_seconds_after_the_last_reply(void **state)
 {
-    const struct jp_orders orders = {.probes = {1, {"a.B.c"}}};
+    const struct jp_desired_state orders = {.probes = {1, {"a.B.c"}}};
     changes = 0;
     overlay_step(&orders);
     now += SECONDS(200);
@@ -73,13 +73,13 @@ static void a_probe_lasts_until_300_seconds_after_the_last_reply(void **state)
 
     overlay_step(&orders);
     assert_string_equal(applied.probes.patterns[0], "a.B.c");
-    overlay_step(&(struct jp_orders){0});
+    overlay_step(&(struct jp_desired_state){0});
     assert_false(control_has_overlay());
 }
 
 static void a_repeated_run_is_neither_prolonged_nor_started_again(void **state)
 {
-    const struct jp_orders orders = {.run = {"a", "lock", 0, 30}};
+    const struct jp_desired_state orders = {.run = {"a", "lock", 0, 30}};
     changes = 0;
     const int64_t deadline = overlay_step(&orders);
     assert_int_equal(deadline, now + SECONDS(30));
@@ -95,7 +95,8 @@ static void a_repeated_run_is_neither_prolonged_nor_started_again(void **state)
 
 static void the_end_of_a_run_is_tried_until_it_works(void **state)
 {
-    now = overlay_step(&(struct jp_orders){.run = {"b", "lock", 0, 1}, .probes = {1, {"a.B.c"}}});
+    now = overlay_step(
+        &(struct jp_desired_state){.run = {"b", "lock", 0, 1}, .probes = {1, {"a.B.c"}}});
     out_of_memory = true;
     const int64_t retry = overlay_step(NULL);
     assert_int_equal(retry, now + SECONDS(1));

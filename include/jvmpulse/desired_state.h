@@ -1,6 +1,7 @@
 /*
- * What a collector wants of one process. An agent asks with the header "Jvmpulse-Orders: 1 UUID"
- * on its POST, and the reply is the whole wanted state, so repeating it is harmless:
+ * The desired state of one process: the run and the probes that a collector wants it to have. An
+ * agent asks for it with the header "Jvmpulse-Orders: 1 UUID" on its POST. The reply holds the
+ * whole state, so repeating it is harmless:
  *
  *     jvmpulse-orders 1 UUID
  *     run ID MODE PERIOD SECONDS     (at most one)
@@ -15,8 +16,8 @@
 
 #define JP_ORDERS_HEADER "Jvmpulse-Orders"
 #define JP_ORDERS_VERSION "1"
-#define JP_ORDERS_MAX_BYTES 8192
-#define JP_ORDERS_MAX_PROBES 16
+#define JP_DESIRED_STATE_MAX_BYTES 8192
+#define JP_MAX_PROBES 16
 #define JP_PROBE_MAX_BYTES 400
 #define JP_RUN_ID_SIZE 33
 #define JP_RUN_MAX_SECONDS 300
@@ -37,29 +38,29 @@ struct jp_run_mode {
 extern const struct jp_run_mode jp_run_modes[];
 const struct jp_run_mode *jp_run_mode_find(const char *name);
 
-struct jp_run_order {
+struct jp_desired_run {
     char id[JP_RUN_ID_SIZE]; /* Empty if no run is wanted. */
     char mode[16];
     int64_t period; /* In nanoseconds or bytes. */
     int64_t seconds;
 };
 
-struct jp_probe_orders {
+struct jp_desired_probes {
     size_t count;
-    char patterns[JP_ORDERS_MAX_PROBES][JP_PROBE_MAX_BYTES + 1];
+    char patterns[JP_MAX_PROBES][JP_PROBE_MAX_BYTES + 1];
 };
 
-struct jp_orders {
-    struct jp_run_order run;
-    struct jp_probe_orders probes;
+struct jp_desired_state {
+    struct jp_desired_run run;
+    struct jp_desired_probes probes;
 };
 
-/* NULL if a collector may ask for this; otherwise a literal that says why not. */
-const char *jp_run_objection(const struct jp_run_order *run);
-const char *jp_probe_objection(const char *pattern);
+/* Each returns NULL if a collector may ask for this, or else a literal that says why not. */
+const char *jp_run_validate(const struct jp_desired_run *run);
+const char *jp_probe_validate(const char *pattern);
 
-/* False unless the bytes are whole orders for that process. Checks their form, not their limits. */
-bool jp_orders_parse(const char *bytes, size_t size, const char *process_uuid,
-                     struct jp_orders *out);
-void jp_orders_write(const struct jp_orders *orders, const char *process_uuid,
-                     struct jp_buffer *out);
+/* False unless the bytes are a whole reply for that process. Checks the form, not the limits. */
+bool jp_desired_state_parse(const char *bytes, size_t size, const char *process_uuid,
+                            struct jp_desired_state *out);
+void jp_desired_state_write(const struct jp_desired_state *desired, const char *process_uuid,
+                            struct jp_buffer *out);

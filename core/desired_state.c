@@ -1,4 +1,4 @@
-#include "jvmpulse/orders.h"
+#include "jvmpulse/desired_state.h"
 
 #include "jvmpulse/clock.h"
 #include "jvmpulse/text.h"
@@ -31,7 +31,7 @@ const struct jp_run_mode *jp_run_mode_find(const char *name)
     return NULL;
 }
 
-const char *jp_run_objection(const struct jp_run_order *run)
+const char *jp_run_validate(const struct jp_desired_run *run)
 {
     const struct jp_run_mode *mode = jp_run_mode_find(run->mode);
     if (!mode)
@@ -43,7 +43,7 @@ const char *jp_run_objection(const struct jp_run_order *run)
     return NULL;
 }
 
-const char *jp_probe_objection(const char *pattern)
+const char *jp_probe_validate(const char *pattern)
 {
     if (strlen(pattern) > JP_PROBE_MAX_BYTES)
         return "a pattern has at most 400 bytes";
@@ -104,20 +104,20 @@ static bool take_number(struct input *in, char ending, int64_t *out)
     return true;
 }
 
-static bool take_run(struct input *in, struct jp_run_order *run)
+static bool take_run(struct input *in, struct jp_desired_run *run)
 {
     return take_word(in, run->id, sizeof(run->id)) && take_word(in, run->mode, sizeof(run->mode)) &&
            take_number(in, ' ', &run->period) && take_number(in, '\n', &run->seconds);
 }
 
-static bool take_probe(struct input *in, struct jp_probe_orders *probes)
+static bool take_probe(struct input *in, struct jp_desired_probes *probes)
 {
-    return probes->count < JP_ORDERS_MAX_PROBES &&
+    return probes->count < JP_MAX_PROBES &&
            take_text(in, '\n', probes->patterns[probes->count++], sizeof(probes->patterns[0]));
 }
 
-bool jp_orders_parse(const char *bytes, size_t size, const char *process_uuid,
-                     struct jp_orders *out)
+bool jp_desired_state_parse(const char *bytes, size_t size, const char *process_uuid,
+                            struct jp_desired_state *out)
 {
     struct input in = {bytes, size};
     memset(out, 0, sizeof(*out));
@@ -131,15 +131,15 @@ bool jp_orders_parse(const char *bytes, size_t size, const char *process_uuid,
     return take_literal(&in, "end\n") && in.left == 0;
 }
 
-void jp_orders_write(const struct jp_orders *orders, const char *process_uuid,
-                     struct jp_buffer *out)
+void jp_desired_state_write(const struct jp_desired_state *desired, const char *process_uuid,
+                            struct jp_buffer *out)
 {
-    const struct jp_run_order *run = &orders->run;
+    const struct jp_desired_run *run = &desired->run;
     jp_buffer_printf(out, OPENING "%s\n", process_uuid);
     if (run->id[0])
         jp_buffer_printf(out, "run %s %s %" PRId64 " %" PRId64 "\n", run->id, run->mode,
                          run->period, run->seconds);
-    for (size_t i = 0; i < orders->probes.count; i++)
-        jp_buffer_printf(out, "probe %s\n", orders->probes.patterns[i]);
+    for (size_t i = 0; i < desired->probes.count; i++)
+        jp_buffer_printf(out, "probe %s\n", desired->probes.patterns[i]);
     jp_buffer_puts(out, "end\n");
 }
