@@ -1,5 +1,6 @@
 /* The entry points: at the JVM's start, and for each attach. */
 #include "jvmpulse/attach.h"
+#include "jvmpulse/buffer.h"
 #include "runtime/lifecycle.h"
 #include "support/c_locale.h"
 #include "support/cost.h"
@@ -22,7 +23,7 @@ JNIEXPORT jint JNICALL Agent_OnLoad(JavaVM *vm, char *flag, void *reserved)
     C_LOCALE_SCOPE;
     COST_SCOPE;
     if (instance_claim())
-        return control_load(vm, flag);
+        return lifecycle_load(vm, flag);
     log_line("already loaded in this JVM; the second copy stands down and its options are ignored");
     return JNI_OK;
 }
@@ -56,13 +57,13 @@ static void write_reply(const char *folder, const struct jp_buffer *messages, en
     (void)fclose(file);
 }
 
-static enum outcome obey(JavaVM *vm, char *request)
+static enum outcome dispatch(JavaVM *vm, char *request)
 {
     const char *verb = strsep(&request, "\n");
     if (strcmp(verb, JP_ATTACH_APPLY) == 0)
-        return control_apply(vm, request);
+        return lifecycle_apply(vm, request);
     if (strcmp(verb, JP_ATTACH_STOP) == 0)
-        return control_stop();
+        return lifecycle_stop();
     log_line("the agent in this JVM, release " JP_VERSION ", does not know this request");
     return OUTCOME_FAILED;
 }
@@ -74,7 +75,7 @@ static enum outcome answer_command(JavaVM *vm, const char *folder)
         return OUTCOME_FAILED;
     JP_AUTO_BUFFER struct jp_buffer messages = {0};
     status_relay(&messages);
-    const enum outcome outcome = obey(vm, request);
+    const enum outcome outcome = dispatch(vm, request);
     status_relay(NULL);
     write_reply(folder, &messages, outcome);
     return outcome;
@@ -92,6 +93,6 @@ JNIEXPORT jint JNICALL Agent_OnAttach(JavaVM *vm, char *flag, void *reserved)
     const size_t prefix = strlen(JP_ATTACH_PREFIX);
     const enum outcome outcome = flag && strncmp(flag, JP_ATTACH_PREFIX, prefix) == 0
                                      ? answer_command(vm, flag + prefix)
-                                     : control_apply(vm, flag);
+                                     : lifecycle_apply(vm, flag);
     return outcome == OUTCOME_REFUSED || outcome == OUTCOME_FAILED ? JNI_ERR : JNI_OK;
 }

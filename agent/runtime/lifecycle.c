@@ -8,62 +8,39 @@
 #include "jvm/threads.h"
 #include "jvmpulse/clock.h"
 #include "profilers/profiler.h"
+#include "runtime/remote.h"
 #include "runtime/windows.h"
-#include "settings/options.h"
+#include "settings/snapshot.h"
+#include "ship/collector.h"
 #include "support/c_locale.h"
 #include "support/cost.h"
 #include "support/instance.h"
 #include "support/status.h"
 
-#include <pthread.h>
 #include <stdatomic.h>
-#include <string.h>
 #include <unistd.h>
-
-static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
-/* NULL until the agent has loaded. The last is never freed: threads may outlive the JVM. */
-static struct options *settings;
-/* If not NULL, what the window thread was last given in place of `settings`. */
-static struct options *overlay;
-static bool stopped;
-/* Apart from the rest, because exit must not wait for its turn. */
-static _Atomic int64_t flush_timeout_ns;
-
-static void discard(struct options *options)
-{
-    if (options)
-        options_free(options);
-    free(options);
-}
-
-static void adopt(struct options *options)
-{
-    discard(settings);
-    discard(overlay);
-    overlay = NULL;
-    settings = options;
-    flush_timeout_ns = options->flush_timeout_ns;
-}
 
 static void load_profilers(void)
 {
     for (const struct profiler *const *profiler = profilers; *profiler; profiler++)
         if ((*profiler)->load)
-            (*profiler)->load(settings);
+            (*profiler)->load(settings_current());
 }
 
 /*
- * A second caller waits for the first, but on no lock: it may be the same thread, calling exit() in
- * a signal handler of the application's.
+ * Delivers the last window. Exit must not wait for the config lock, whose holder may itself be
+ * waiting for a destination. A second caller waits for the first by polling, and not on a lock: it
+ * may be the same thread, calling exit() in a signal handler of the application's.
  */
 static void finish(void)
 {
     static atomic_bool begun;
     static atomic_bool done;
-    const int64_t deadline = jp_monotonic_nanos() + flush_timeout_ns;
+    const int64_t timeout_ns = settings_flush_timeout_ns();
+    const int64_t deadline = jp_monotonic_nanos() + timeout_ns;
     if (!atomic_exchange(&begun, true)) {
         C_LOCALE_SCOPE;
-        windows_finish(flush_timeout_ns);
+        windows_finish(timeout_ns);
         walker_abandon();
         done = true;
     }
@@ -74,11 +51,12 @@ static void finish(void)
 
 static bool start(JNIEnv *jni)
 {
-    static const struct exit_listener listener = {.finish = finish, .hurry = windows_hurry};
+    static const struct exit_listener listener = {.finish = finish, .hurry = windows_end_early};
     if (jvm_was_attached())
         load_profilers();
     threads_adopt(jni);
-    if (!windows_start(jni, settings))
+    collector_set_reply_handler(remote_receive);
+    if (!windows_start(jni))
         return false;
     exit_hooks_install(&listener);
     return true;
@@ -88,9 +66,9 @@ static void JNICALL on_vm_init(jvmtiEnv *env, JNIEnv *jni, jthread thread)
 {
     C_LOCALE_SCOPE;
     COST_SCOPE;
-    pthread_mutex_lock(&turn);
+    settings_lock();
     start(jni);
-    pthread_mutex_unlock(&turn);
+    settings_unlock();
 }
 
 static void JNICALL on_vm_death(jvmtiEnv *env, JNIEnv *jni)
@@ -102,7 +80,7 @@ static void JNICALL on_vm_death(jvmtiEnv *env, JNIEnv *jni)
 static bool watch_life_cycle(bool attached)
 {
     /* A cluster manager may follow with SIGKILL before the shutdown hooks are done. */
-    sigterm_listen(windows_hurry);
+    sigterm_listen(windows_end_early);
     const jvmtiEventCallbacks callbacks = {.VMInit = on_vm_init, .VMDeath = on_vm_death};
     jvmtiEnv *env = jvm_listen_shared(NULL, &callbacks);
     return jvm_enable(env, JVMTI_EVENT_VM_DEATH, true) &&
@@ -115,18 +93,18 @@ static bool enter_jvm(JavaVM *vm, bool attached)
         log_line("this JVM does not offer JVMTI 1.2; the program runs without profiling");
         return false;
     }
-    identity_init(settings->service);
+    identity_init(settings_current()->service);
     return true;
 }
 
-jint control_load(JavaVM *vm, const char *flag)
+jint lifecycle_load(JavaVM *vm, const char *flag)
 {
-    struct options *options = malloc(sizeof(*options));
-    if (!options)
+    int problems = 0;
+    const struct options *settings = settings_load(flag, &problems);
+    if (!settings)
         return JNI_OK;
-    const int problems = options_load(flag, environ, options);
-    adopt(options);
-    if (problems > 0 && options->strict) {
+    settings_publish(settings);
+    if (problems > 0 && settings->strict) {
         log_line("not starting the JVM, because an option is bad and strict is on");
         return JNI_ERR;
     }
@@ -135,135 +113,60 @@ jint control_load(JavaVM *vm, const char *flag)
     return JNI_OK;
 }
 
-/* NULL if an override is bad. */
-static struct options *overridden(const struct options *base, const char *overrides)
-{
-    struct options *options = malloc(sizeof(*options));
-    if (options && options_override(base, overrides, options) == 0)
-        return options;
-    discard(options);
-    return NULL;
-}
-
-static enum outcome start_late(JavaVM *vm, const char *overrides)
+static enum outcome start_at_attach(JavaVM *vm, const char *overrides)
 {
     struct options inherited;
     options_load(NULL, environ, &inherited);
-    struct options *options = overridden(&inherited, overrides);
+    const struct options *settings = settings_with_overrides(&inherited, overrides);
     options_free(&inherited);
-    if (!options)
+    if (!settings)
         return OUTCOME_REFUSED;
 
     instance_claim();
-    adopt(options);
+    settings_publish(settings);
     JNIEnv *jni = NULL;
     const bool started = (*vm)->GetEnv(vm, (void **)&jni, JNI_VERSION_1_6) == JNI_OK &&
                          enter_jvm(vm, true) && start(jni);
     return started ? OUTCOME_STARTED : OUTCOME_FAILED;
 }
 
-/* NULL stops. */
-static bool hand_over(const struct options *options)
+static enum outcome fail_not_running(void)
 {
-    const bool taken = windows_change(options);
-    if (!taken)
-        log_line("the agent in this JVM is not running: the JVM is starting or exiting, or the "
-                 "agent failed to start");
-    return taken;
-}
-
-static const char *changed_fixed_option(const struct options *options)
-{
-    if (options->memory_bytes != settings->memory_bytes)
-        return "memory";
-    return options->exact_positions != settings->exact_positions ? "exact_positions" : NULL;
+    log_line("the agent in this JVM is not running: the JVM is starting or exiting, or the agent "
+             "failed to start");
+    return OUTCOME_FAILED;
 }
 
 static enum outcome change(const char *overrides)
 {
-    struct options *options = overridden(settings, overrides);
-    if (!options)
-        return OUTCOME_REFUSED;
-    const char *fixed = changed_fixed_option(options);
-    if (fixed) {
-        log_line("option %s cannot change once the agent has started", fixed);
-        discard(options);
+    const struct options *next = settings_with_overrides(settings_local(), overrides);
+    if (!next || !options_may_change(settings_local(), next)) {
+        settings_discard(next);
         return OUTCOME_REFUSED;
     }
-    if (!hand_over(options)) {
-        discard(options);
-        return OUTCOME_FAILED;
-    }
-    adopt(options);
-    const enum outcome outcome = stopped ? OUTCOME_STARTED : OUTCOME_CHANGED;
-    stopped = false;
-    return outcome;
+    const enum outcome outcome = windows_are_stopped() ? OUTCOME_STARTED : OUTCOME_CHANGED;
+    return windows_change(next) ? outcome : fail_not_running();
 }
 
-enum outcome control_apply(JavaVM *vm, const char *overrides)
+enum outcome lifecycle_apply(JavaVM *vm, const char *overrides)
 {
-    pthread_mutex_lock(&turn);
-    const enum outcome outcome = settings ? change(overrides) : start_late(vm, overrides);
+    settings_lock();
+    const enum outcome outcome =
+        settings_current() ? change(overrides) : start_at_attach(vm, overrides);
     if (outcome == OUTCOME_STARTED || outcome == OUTCOME_CHANGED)
-        windows_await_delivery(flush_timeout_ns);
-    pthread_mutex_unlock(&turn);
+        windows_await_delivery(settings_flush_timeout_ns());
+    settings_unlock();
     return outcome;
 }
 
-enum outcome control_stop(void)
+enum outcome lifecycle_stop(void)
 {
     enum outcome outcome = OUTCOME_IDLE;
-    pthread_mutex_lock(&turn);
-    if (settings && !stopped) {
-        stopped = hand_over(NULL);
-        outcome = stopped ? OUTCOME_STOPPED : OUTCOME_FAILED;
-    }
+    settings_lock();
+    if (settings_current() && !windows_are_stopped())
+        outcome = windows_stop() ? OUTCOME_STOPPED : fail_not_running();
     if (outcome == OUTCOME_STOPPED)
-        windows_await_delivery(flush_timeout_ns);
-    pthread_mutex_unlock(&turn);
+        windows_await_delivery(settings_flush_timeout_ns());
+    settings_unlock();
     return outcome;
-}
-
-const struct options *control_take_turn(void)
-{
-    pthread_mutex_lock(&turn);
-    return stopped ? NULL : settings;
-}
-
-void control_end_turn(void)
-{
-    pthread_mutex_unlock(&turn);
-}
-
-static struct options *overlaid(const char *overrides, const struct jp_desired_state *orders)
-{
-    struct options *options = overridden(settings, overrides);
-    for (size_t i = 0; options && i < orders->probes.count; i++) {
-        if (!options_add_method(options, orders->probes.patterns[i])) {
-            discard(options);
-            return NULL;
-        }
-    }
-    if (options)
-        memcpy(options->run, orders->run.id, sizeof(options->run));
-    return options;
-}
-
-bool control_overlay(const char *overrides, const struct jp_desired_state *orders)
-{
-    /* Going back allocates nothing, so it cannot fail for want of memory. */
-    const bool goes_back = !orders->run.id[0] && orders->probes.count == 0;
-    struct options *options = goes_back ? NULL : overlaid(overrides, orders);
-    if ((!goes_back && !options) || !hand_over(goes_back ? settings : options)) {
-        discard(options);
-        return false;
-    }
-    discard(overlay);
-    overlay = options;
-    return true;
-}
-
-bool control_has_overlay(void)
-{
-    return overlay && !stopped;
 }

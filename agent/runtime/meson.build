@@ -1,1 +1,1 @@
-agent_sources += files('lifecycle.c', 'orders.c', 'overlay.c', 'report.c', 'schedule.c', 'windows.c')
+agent_sources += files('lifecycle.c', 'remote.c', 'schedule.c', 'windows.c')

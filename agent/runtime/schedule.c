@@ -18,22 +18,14 @@ static int64_t round_down(int64_t time, int64_t period)
 
 void schedule_init(struct schedule *schedule, struct instant now)
 {
-    *schedule = (struct schedule){.start_ms = now.wall_ms, .seen = now};
-}
-
-void schedule_configure(struct schedule *schedule, const struct options *options)
-{
-    schedule->interval_ms = options->interval_ns / JP_NANOS_PER_MILLI;
-    schedule->method_window_ms = options->method_window_ns / JP_NANOS_PER_MILLI;
-    schedule->times_methods = options->methods.count > 0;
-    schedule->counts_arguments = options->arguments.count > 0;
+    *schedule = (struct schedule){.start_ms = now.wall_ms, .last_reading = now};
 }
 
 static int64_t window_time(struct schedule *schedule, struct instant now)
 {
-    const int64_t step =
-        (now.wall_ms - schedule->seen.wall_ms) - (now.monotonic_ms - schedule->seen.monotonic_ms);
-    schedule->seen = now;
+    const int64_t step = (now.wall_ms - schedule->last_reading.wall_ms) -
+                         (now.monotonic_ms - schedule->last_reading.monotonic_ms);
+    schedule->last_reading = now;
     if (llabs(step) >= SMALLEST_STEP_MS)
         schedule->lead_ms = JP_MAX(schedule->lead_ms - step, 0);
     if (schedule->lead_ms > SCHEDULE_MAX_LEAD_MS) {
@@ -48,53 +40,58 @@ struct periods {
     int64_t ms[3];
 };
 
-static struct periods periods_of(const struct schedule *schedule)
+static struct periods periods_of(const struct options *settings)
 {
-    const bool has_method_window = schedule->times_methods || schedule->counts_arguments;
+    const int64_t interval_ms = settings->interval_ns / JP_NANOS_PER_MILLI;
+    const bool times_methods = settings->methods.count > 0;
+    const bool has_method_window = times_methods || settings->arguments.count > 0;
     return (struct periods){{
-        schedule->interval_ms,
-        has_method_window ? schedule->method_window_ms : schedule->interval_ms,
-        schedule->times_methods ? MINUTE_MS : schedule->interval_ms,
+        interval_ms,
+        has_method_window ? settings->method_window_ns / JP_NANOS_PER_MILLI : interval_ms,
+        times_methods ? MINUTE_MS : interval_ms,
     }};
 }
 
-/* The last boundary at or before `time`. */
-static int64_t last_boundary(const struct schedule *schedule, int64_t time)
+static int64_t boundary_at_or_before(const struct options *settings, int64_t time)
 {
-    const struct periods periods = periods_of(schedule);
+    const struct periods periods = periods_of(settings);
     int64_t last = INT64_MIN;
     for (size_t i = 0; i < JP_COUNT(periods.ms); i++)
         last = JP_MAX(last, round_down(time, periods.ms[i]));
     return last;
 }
 
-static int64_t next_boundary(const struct schedule *schedule)
+static int64_t boundary_after(const struct options *settings, int64_t time)
 {
-    const struct periods periods = periods_of(schedule);
+    const struct periods periods = periods_of(settings);
     int64_t next = INT64_MAX;
     for (size_t i = 0; i < JP_COUNT(periods.ms); i++)
-        next = JP_MIN(next, round_down(schedule->start_ms, periods.ms[i]) + periods.ms[i]);
+        next = JP_MIN(next, round_down(time, periods.ms[i]) + periods.ms[i]);
     return next;
 }
 
-int64_t schedule_remaining(struct schedule *schedule, struct instant now)
+int64_t schedule_remaining(struct schedule *schedule, const struct options *settings,
+                           struct instant now)
 {
     const int64_t time = window_time(schedule, now);
-    return JP_MAX(next_boundary(schedule) - time, 0);
+    return JP_MAX(boundary_after(settings, schedule->start_ms) - time, 0);
 }
 
-struct window schedule_cut(struct schedule *schedule, struct instant now, bool final)
+struct window schedule_cut(struct schedule *schedule, const struct options *settings,
+                           struct instant now, bool final)
 {
     const int64_t time = window_time(schedule, now);
+    const int64_t method_window_ms = settings->method_window_ns / JP_NANOS_PER_MILLI;
     struct window window = {.start_ms = schedule->start_ms, .final = final};
     window.end_ms = final ? JP_MAX(time, window.start_ms + 1)
-                          : JP_MAX(last_boundary(schedule, time), next_boundary(schedule));
-    window.method_window_start_ms = round_down(window.start_ms, schedule->method_window_ms);
+                          : JP_MAX(boundary_at_or_before(settings, time),
+                                   boundary_after(settings, window.start_ms));
+    window.method_window_start_ms = round_down(window.start_ms, method_window_ms);
     window.ends_method_window =
-        final || window.end_ms >= window.method_window_start_ms + schedule->method_window_ms;
+        final || window.end_ms >= window.method_window_start_ms + method_window_ms;
 
     schedule->start_ms = window.end_ms;
-    const int64_t repaid = (next_boundary(schedule) - window.end_ms) / 10;
-    schedule->lead_ms -= JP_MIN(schedule->lead_ms, repaid);
+    const int64_t catch_up_ms = (boundary_after(settings, window.end_ms) - window.end_ms) / 10;
+    schedule->lead_ms -= JP_MIN(schedule->lead_ms, catch_up_ms);
     return window;
 }

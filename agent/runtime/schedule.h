@@ -1,8 +1,9 @@
 /*
  * Where windows begin and end. The caller reads the clocks, so tests can step them.
  *
- * Window time is the wall clock plus a lead. A step back adds to the lead, which keeps windows in
- * order, and each window then pays some of it back by lasting a tenth longer than it says.
+ * Windows are dated by the wall clock plus a lead. When the clock steps back, the step is added to
+ * the lead, which keeps the windows in order. Each later window then lasts a tenth longer than its
+ * dates say, until the lead is used up.
  */
 #pragma once
 
@@ -17,21 +18,17 @@ struct instant {
 };
 
 struct schedule {
-    int64_t interval_ms;
-    int64_t method_window_ms;
-    bool times_methods;
-    bool counts_arguments;
     int64_t start_ms; /* Of the open window. */
     int64_t lead_ms;
-    struct instant seen;
+    struct instant last_reading;
 };
 
 void schedule_init(struct schedule *schedule, struct instant now);
-/* Call after schedule_init(), and whenever the settings change. */
-void schedule_configure(struct schedule *schedule, const struct options *options);
 
 /* Milliseconds until the open window ends; 0 if it is due. */
-int64_t schedule_remaining(struct schedule *schedule, struct instant now);
+int64_t schedule_remaining(struct schedule *schedule, const struct options *settings,
+                           struct instant now);
 
 /* Ends the open window, which is due or else `final`, and opens the next. */
-struct window schedule_cut(struct schedule *schedule, struct instant now, bool final);
+struct window schedule_cut(struct schedule *schedule, const struct options *settings,
+                           struct instant now, bool final);

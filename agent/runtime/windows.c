@@ -3,7 +3,9 @@
 #include "jvm/identity.h"
 #include "jvm/jvm.h"
 #include "jvm/thread_renames.h"
+#include "profilers/profiler.h"
 #include "runtime/schedule.h"
+#include "settings/snapshot.h"
 #include "ship/shipper.h"
 #include "support/cost.h"
 #include "support/status.h"
@@ -23,32 +25,45 @@ enum {
     FEWEST_THREADS = 2, /* This one, and one that sends. */
 };
 
-/* The window thread's own, once `phase` has left PHASE_STARTING. */
-static const struct options *settings;
-static struct schedule schedule;
-static bool stopped;
-static int64_t next_tick;
-
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static pthread_cond_t changed;
-static enum phase {
+/*
+ * The phases follow each other in this order, except that a failed start returns to the first.
+ * While starting, the thread exists but waits, and its creator starts the profilers. Exit asks for
+ * the fourth phase and waits for the last, which the window thread enters after its last window.
+ */
+enum phase {
     PHASE_IDLE,
     PHASE_STARTING,
     PHASE_RUNNING,
     PHASE_EXITING,
     PHASE_DONE
-} phase;
+};
 
-struct change {
-    const struct options *options;
-    bool only_report;
+/* Work for the window thread. It lies on the stack of the config lock's holder, who waits for it.
+ */
+struct request {
+    enum {
+        REQUEST_CHANGE,
+        REQUEST_STOP,
+        REQUEST_STATUS
+    } type;
+    const struct options *next; /* For a change. */
     struct jp_buffer *messages;
     bool done;
 };
-/* Also under the lock. */
-static struct change *pending;
+
+/* The lock guards these. It is never held during a call into a profiler or the shipper. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t changed;
+static enum phase phase;
+static struct request *pending;
 static bool announced;
-static _Atomic bool hurried;
+static _Atomic bool should_end_early;
+
+/* The window thread's own, once `phase` has left PHASE_STARTING. */
+static struct schedule schedule;
+static int64_t next_tick;
+/* It changes only during a request, so the holder of the config lock may read it too. */
+static bool stopped;
 
 static void enter_phase(enum phase next)
 {
@@ -69,14 +84,15 @@ static bool await_end_of(enum phase current, int64_t deadline)
     return ended;
 }
 
-/* Waits until the time is up, a change is asked for or the JVM exits; false for the last. */
-static bool await_work(int64_t deadline, struct change **change)
+/* Waits until the time is up, a request comes or the JVM exits; false for the last. */
+static bool await_work(int64_t deadline, struct request **request)
 {
     pthread_mutex_lock(&lock);
-    while (phase == PHASE_RUNNING && !pending && !hurried && wait_until(&changed, &lock, deadline))
+    while (phase == PHASE_RUNNING && !pending && !should_end_early &&
+           wait_until(&changed, &lock, deadline))
         continue;
     const bool running = phase == PHASE_RUNNING;
-    *change = pending;
+    *request = pending;
     pthread_mutex_unlock(&lock);
     return running;
 }
@@ -89,6 +105,16 @@ static int64_t deadline_in(int64_t millis)
 static struct instant now(void)
 {
     return (struct instant){jp_epoch_millis(), jp_monotonic_nanos() / JP_NANOS_PER_MILLI};
+}
+
+static int64_t window_remaining_ms(void)
+{
+    return schedule_remaining(&schedule, settings_current(), now());
+}
+
+static struct window cut_window(bool final)
+{
+    return schedule_cut(&schedule, settings_current(), now(), final);
 }
 
 /* A profiler's references and exceptions end with the call into it. */
@@ -106,15 +132,13 @@ static void leave_frame(JNIEnv *jni, bool pushed)
         (*jni)->PopLocalFrame(jni, NULL);
 }
 
-static void apply_settings(JNIEnv *jni, const struct options *options)
+static void start_profilers(JNIEnv *jni)
 {
-    settings = options;
-    schedule_configure(&schedule, options);
     next_tick = deadline_in(TICK_MS);
     FOR_EACH_PROFILER (profiler) {
         const bool pushed = enter_frame(jni);
         if (profiler->start)
-            profiler->start(jni, options);
+            profiler->start(jni, settings_current());
         leave_frame(jni, pushed);
     }
 }
@@ -148,9 +172,11 @@ static void stop_profilers(JNIEnv *jni, bool jvm_goes_on)
 
 static json_t *describe_agent(const struct window *window)
 {
-    json_t *status = json_pack("{sI sI sb sI}", "startMillis", (json_int_t)window->start_ms,
-                               "endMillis", (json_int_t)window->end_ms, "final", window->final,
-                               "intervalMillis", (json_int_t)schedule.interval_ms);
+    const struct options *settings = settings_current();
+    json_t *status =
+        json_pack("{sI sI sb sI}", "startMillis", (json_int_t)window->start_ms, "endMillis",
+                  (json_int_t)window->end_ms, "final", window->final, "intervalMillis",
+                  (json_int_t)(settings->interval_ns / JP_NANOS_PER_MILLI));
     if (!status)
         return NULL;
     FOR_EACH_PROFILER (profiler)
@@ -190,25 +216,28 @@ static void stop_profiling(JNIEnv *jni, bool jvm_goes_on)
 {
     if (stopped)
         return;
-    stopped = jvm_goes_on;
+    if (jvm_goes_on)
+        stopped = true;
     stop_profilers(jni, jvm_goes_on);
-    ship_window(jni, schedule_cut(&schedule, now(), true));
+    ship_window(jni, cut_window(true));
 }
 
-/* The method window goes on, unless it is due or its length changes. */
-static struct window cut_short(const struct options *next)
+/* Ends the open window for a change. The method window goes on, unless it is due or its length
+ * changes. */
+static struct window cut_for_change(const struct options *next)
 {
-    struct window window = schedule_cut(&schedule, now(), true);
+    const int64_t method_window_ns = settings_current()->method_window_ns;
+    struct window window = cut_window(true);
     window.final = false;
     window.ends_method_window =
-        stopped || next->method_window_ns != settings->method_window_ns ||
-        window.end_ms >= window.method_window_start_ms + schedule.method_window_ms;
+        stopped || next->method_window_ns != method_window_ns ||
+        window.end_ms >= window.method_window_start_ms + method_window_ns / JP_NANOS_PER_MILLI;
     return window;
 }
 
 static void ship_early(JNIEnv *jni)
 {
-    struct window window = schedule_cut(&schedule, now(), true);
+    struct window window = cut_window(true);
     window.final = false;
     ship_window(jni, window);
 }
@@ -220,7 +249,7 @@ static void discard(struct record_sink *sink, const char *type, json_t *fields)
 
 static void switch_settings(JNIEnv *jni, const struct options *next)
 {
-    const struct window window = cut_short(next);
+    const struct window window = cut_for_change(next);
     /* Waits and calls that ran on into a stop belong to no window. */
     if (stopped)
         drain_profilers(jni, &window, &(struct record_sink){discard});
@@ -229,7 +258,8 @@ static void switch_settings(JNIEnv *jni, const struct options *next)
     stopped = false;
     identity_init(next->service);
     shipper_configure(next);
-    apply_settings(jni, next);
+    settings_publish(next);
+    start_profilers(jni);
     announce(jni);
 }
 
@@ -241,19 +271,24 @@ static void ship_status(void)
     shipper_flush();
 }
 
-static void carry_out(JNIEnv *jni, struct change *change)
+static void dispatch(JNIEnv *jni, struct request *request)
 {
-    status_relay(change->messages);
-    if (change->only_report)
-        ship_status();
-    else if (change->options)
-        switch_settings(jni, change->options);
-    else
+    status_relay(request->messages);
+    switch (request->type) {
+    case REQUEST_CHANGE:
+        switch_settings(jni, request->next);
+        break;
+    case REQUEST_STOP:
         stop_profiling(jni, true);
+        break;
+    case REQUEST_STATUS:
+        ship_status();
+        break;
+    }
     status_relay(NULL);
 
     pthread_mutex_lock(&lock);
-    change->done = true;
+    request->done = true;
     pending = NULL;
     pthread_cond_broadcast(&changed);
     pthread_mutex_unlock(&lock);
@@ -271,7 +306,10 @@ static JNIEnv *attach(void)
     return NULL;
 }
 
-/* What the JVM does not announce. Each function returns the milliseconds until its next call. */
+/*
+ * Looks for changes that no JVM event announces, and returns when to look again. Each function
+ * returns the milliseconds until its next call.
+ */
 static int64_t poll_jvm(JNIEnv *jni)
 {
     static struct {
@@ -292,7 +330,7 @@ static int64_t poll_jvm(JNIEnv *jni)
 static int64_t next_deadline(JNIEnv *jni)
 {
     const int64_t next_poll = poll_jvm(jni);
-    const int64_t window_end = deadline_in(schedule_remaining(&schedule, now()));
+    const int64_t window_end = deadline_in(window_remaining_ms());
     const int64_t deadline = JP_MIN(next_poll, window_end);
     return JP_MIN(deadline, next_tick);
 }
@@ -316,23 +354,23 @@ static void run(void *unused)
 
     identity_refresh(jni);
     announce(jni);
-    struct change *change;
-    while (await_work(stopped ? INT64_MAX : next_deadline(jni), &change)) {
-        if (!stopped && schedule_remaining(&schedule, now()) == 0)
-            ship_window(jni, schedule_cut(&schedule, now(), false));
-        if (atomic_exchange(&hurried, false) && !stopped)
+    struct request *request;
+    while (await_work(stopped ? INT64_MAX : next_deadline(jni), &request)) {
+        if (!stopped && window_remaining_ms() == 0)
+            ship_window(jni, cut_window(false));
+        if (atomic_exchange(&should_end_early, false) && !stopped)
             ship_early(jni);
         if (!stopped && jp_monotonic_nanos() >= next_tick)
             tick();
-        if (change)
-            carry_out(jni, change);
+        if (request)
+            dispatch(jni, request);
     }
     stop_profiling(jni, false);
     enter_phase(PHASE_DONE);
     (*jvm_vm())->DetachCurrentThread(jvm_vm());
 }
 
-bool windows_start(JNIEnv *jni, const struct options *options)
+bool windows_start(JNIEnv *jni)
 {
     if (thread_limit_room() < FEWEST_THREADS) {
         log_line("the process is too near its limit on threads (ulimit -u, or pids.max); the "
@@ -340,7 +378,7 @@ bool windows_start(JNIEnv *jni, const struct options *options)
         return false;
     }
     wait_init(&changed);
-    if (!shipper_configure(options))
+    if (!shipper_configure(settings_current()))
         return false;
 
     /* The thread comes first: nothing should be sampled that nobody will drain. */
@@ -356,35 +394,49 @@ bool windows_start(JNIEnv *jni, const struct options *options)
     pthread_detach(thread);
     jvm_prepare_joining(jni);
     schedule_init(&schedule, now());
-    apply_settings(jni, options);
+    start_profilers(jni);
     enter_phase(PHASE_RUNNING);
     return true;
 }
 
-static bool request(struct change change)
+/* Returns false, with nothing done, if the window thread is not running or ends first. */
+static bool submit_and_wait(struct request request)
 {
-    change.messages = status_relay(NULL);
+    request.messages = status_relay(NULL);
     pthread_mutex_lock(&lock);
     if (phase == PHASE_RUNNING) {
-        pending = &change;
+        pending = &request;
         pthread_cond_broadcast(&changed);
-        while (!change.done && phase != PHASE_DONE)
+        while (!request.done && phase != PHASE_DONE)
             pthread_cond_wait(&changed, &lock);
         pending = NULL;
     }
     pthread_mutex_unlock(&lock);
-    status_relay(change.messages);
-    return change.done;
+    status_relay(request.messages);
+    return request.done;
 }
 
-bool windows_change(const struct options *options)
+bool windows_change(const struct options *next)
 {
-    return request((struct change){.options = options});
+    const bool published = submit_and_wait((struct request){.type = REQUEST_CHANGE, .next = next});
+    if (!published)
+        settings_discard(next);
+    return published;
 }
 
-void windows_report(void)
+bool windows_stop(void)
 {
-    request((struct change){.only_report = true});
+    return submit_and_wait((struct request){.type = REQUEST_STOP});
+}
+
+bool windows_are_stopped(void)
+{
+    return stopped;
+}
+
+void windows_send_status(void)
+{
+    submit_and_wait((struct request){.type = REQUEST_STATUS});
 }
 
 void windows_await_delivery(int64_t timeout_ns)
@@ -397,11 +449,11 @@ void windows_await_delivery(int64_t timeout_ns)
     shipper_await_delivery(deadline);
 }
 
-void windows_hurry(void)
+void windows_end_early(void)
 {
     pthread_mutex_lock(&lock);
     if (phase == PHASE_RUNNING) {
-        hurried = true;
+        should_end_early = true;
         pthread_cond_broadcast(&changed);
     }
     pthread_mutex_unlock(&lock);

@@ -1,1 +1,1 @@
-agent_sources += files('options.c', 'options_table.c')
+agent_sources += files('options.c', 'snapshot.c')

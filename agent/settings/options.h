@@ -1,4 +1,4 @@
-/* The agent's settings, merged from the config file, the environment and the flag. */
+/* The agent's options, merged from the config file, the environment and the flag. */
 #pragma once
 
 #include "jvmpulse/desired_state.h"
@@ -53,7 +53,6 @@ struct options {
     int64_t disk_bytes;
     bool strict;
     enum control_level control;
-    char run[JP_RUN_ID_SIZE]; /* Not an option: the collector's run that these settings serve. */
 
     int64_t interval_ns;
     int64_t cpu_ns;
@@ -74,6 +73,10 @@ struct options {
     int64_t method_window_ns;
 
     uint64_t given; /* See options_was_given(). */
+
+    /* These are no options. Only a snapshot with remote overrides has them; see snapshot.h. */
+    const struct options *local; /* The snapshot that the overrides were put on. */
+    char run[JP_RUN_ID_SIZE];    /* The collector's run, whose id the profiles carry, or empty. */
 };
 
 /*
@@ -88,11 +91,13 @@ int options_load(const char *flag, char *const *environment, struct options *out
  * empty one clears them. Logs each bad option, and returns their number.
  */
 int options_override(const struct options *base, const char *overrides, struct options *out);
+/* Whether a running agent may go from one to the other. Logs each option that forbids it. */
+bool options_may_change(const struct options *from, const struct options *to);
 /* Adds to `methods`. The pattern is taken as it is. False if there is no room. */
 bool options_add_method(struct options *options, const char *pattern);
 void options_free(struct options *options);
 
-/* Whether the user or an order set the option of this name, even if to its default. */
+/* Whether the user or a remote override set the option of this name, even if to its default. */
 bool options_was_given(const struct options *options, const char *name);
 
 /* Reads PATTERN:N. Returns the pattern's length, or 0 if the text has another form. */

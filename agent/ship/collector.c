@@ -1,9 +1,8 @@
-/* The destination that posts to a jvmpulse collector. */
+#include "ship/collector.h"
+
 #include "jvm/identity.h"
 #include "jvmpulse/text.h"
 #include "jvmpulse/tokens.h"
-#include "runtime/orders.h"
-#include "ship/destination.h"
 #include "ship/http.h"
 
 #include <string.h>
@@ -18,13 +17,20 @@ struct collector {
     struct http_client *client;
 };
 
+static collector_reply_handler *reply_handler;
+
+void collector_set_reply_handler(collector_reply_handler *handler)
+{
+    reply_handler = handler;
+}
+
 static bool prepare(struct destination *destination, struct attempt *attempt)
 {
-    char asks_for_orders[128];
-    (void)snprintf(asks_for_orders, sizeof(asks_for_orders),
+    char asks_for_state[128];
+    (void)snprintf(asks_for_state, sizeof(asks_for_state),
                    JP_ORDERS_HEADER ": " JP_ORDERS_VERSION " %s", identity_uuid());
     const char *const headers[] = {"Content-Type: application/x-ndjson", "Content-Encoding: gzip",
-                                   asks_for_orders, NULL};
+                                   asks_for_state, NULL};
     struct collector *collector = (struct collector *)destination;
     collector->client = http_open(collector->url, headers, collector->ca_file, attempt);
     return collector->client != NULL;
@@ -78,7 +84,7 @@ static enum delivery post(struct destination *destination, const struct batch *b
 
     hide_token(reply.body, tokens.items[0]);
     if (reply.status == 200)
-        orders_receive(reply.body, reply.size);
+        reply_handler(reply.body, reply.size);
     else if (reply.status / 100 == 3)
         attempt_explain(attempt, "HTTP %ld, and redirects are not followed", reply.status);
     else if (reply.body[0] == '{') /* The collector's own words, not a proxy's page. */

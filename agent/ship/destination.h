@@ -43,7 +43,5 @@ static inline void destination_destroy(struct destination *destination)
         destination->destroy(destination);
 }
 
-/* Neither does any I/O. NULL when memory runs out. */
-struct destination *collector_destination(const char *base_url, const char *token_file,
-                                          const char *ca_file);
+/* Does no I/O. NULL when memory runs out. */
 struct destination *file_destination(const char *pattern, int64_t disk_bytes);

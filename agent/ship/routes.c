@@ -1,5 +1,7 @@
 #include "ship/routes.h"
 
+#include "ship/collector.h"
+
 #include <string.h>
 
 #define DEFAULT_FILE "jvmpulse-%p.jsonl"

@@ -6,7 +6,6 @@ fuzz_agent_sources = files(
   '../../agent/jvm/flink_config.c',
   '../../agent/jvm/task_names_sigsafe.c',
   '../../agent/settings/options.c',
-  '../../agent/settings/options_table.c',
   '../../agent/ship/batch.c',
   '../../agent/ship/gzip_tail.c',
   '../../agent/ship/spool_file.c',

@@ -2,6 +2,10 @@ unit_deps = [cmocka_dep, core_dep, jansson_dep, zlib_dep, threads_dep]
 
 status_sources = files('../../agent/support/secrets.c', '../../agent/support/status.c')
 cost_sources = files('../../agent/support/cost.c', '../../agent/support/thread_limit.c')
+settings_sources = status_sources + files(
+  '../../agent/settings/options.c',
+  '../../agent/settings/snapshot.c',
+)
 
 # 'FOLDER/NAME' is the test in FOLDER/test_NAME.c, with the agent's sources that it needs.
 units = {
@@ -22,25 +26,19 @@ units = {
     '../../agent/profilers/metrics/procfs.c',
   ),
   'metrics/secrets': files('../../agent/support/secrets.c'),
-  'settings/options': status_sources + files(
-    '../../agent/settings/options.c',
-    '../../agent/settings/options_table.c',
+  'runtime/remote': settings_sources + files('../../agent/runtime/remote.c'),
+  'runtime/schedule': files('../../agent/runtime/schedule.c'),
+  'runtime/windows': settings_sources + cost_sources + files(
+    '../../agent/runtime/schedule.c',
+    '../../agent/runtime/windows.c',
   ),
-  'runtime/overlay': status_sources + files(
-    '../../agent/runtime/overlay.c',
-    '../../agent/runtime/report.c',
-  ),
+  'settings/options': settings_sources,
   'ship/chance': [],
   'ship/queue': status_sources + cost_sources + files(
     '../../agent/ship/batch.c',
     '../../agent/ship/queue.c',
   ),
-  'runtime/schedule': files('../../agent/runtime/schedule.c'),
   'ship/thinning': files('../../agent/profilers/thinning.c'),
-  'runtime/windows': status_sources + cost_sources + files(
-    '../../agent/runtime/schedule.c',
-    '../../agent/runtime/windows.c',
-  ),
   'stacks/names': files(
     '../../agent/jvm/class_names.c',
     '../../agent/jvm/name_ids.c',

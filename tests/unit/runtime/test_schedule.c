@@ -11,6 +11,7 @@
 #define HOUR INT64_C(3600000)
 #define NOON (500000 * HOUR)
 
+static struct options settings;
 static struct schedule schedule;
 static struct instant now;
 
@@ -18,18 +19,18 @@ static void begin(int64_t interval_ms, size_t patterns)
 {
     now = (struct instant){NOON + 123, 0};
     schedule_init(&schedule, now);
-    schedule_configure(&schedule, &(struct options){.interval_ns = interval_ms * JP_NANOS_PER_MILLI,
-                                                    .method_window_ns = 60 * JP_NANOS_PER_SECOND,
-                                                    .methods.count = patterns});
+    settings = (struct options){.interval_ns = interval_ms * JP_NANOS_PER_MILLI,
+                                .method_window_ns = 60 * JP_NANOS_PER_SECOND,
+                                .methods.count = patterns};
 }
 
 static struct window next_window(void)
 {
-    const int64_t wait = schedule_remaining(&schedule, now);
+    const int64_t wait = schedule_remaining(&schedule, &settings, now);
     now.wall_ms += wait;
     now.monotonic_ms += wait;
-    assert_int_equal(schedule_remaining(&schedule, now), 0);
-    return schedule_cut(&schedule, now, false);
+    assert_int_equal(schedule_remaining(&schedule, &settings, now), 0);
+    return schedule_cut(&schedule, &settings, now, false);
 }
 
 static void windows_end_on_both_periods(void **state)
@@ -42,7 +43,7 @@ static void windows_end_on_both_periods(void **state)
         assert_int_equal(window.ends_method_window, ends[i] % 60000 == 0);
         assert_int_equal(window.method_window_start_ms, NOON + (i < 3 ? 0 : 60000));
     }
-    const struct window last = schedule_cut(&schedule, now, true);
+    const struct window last = schedule_cut(&schedule, &settings, now, true);
     assert_true(last.ends_method_window);
     assert_int_equal(last.end_ms, last.start_ms + 1);
 }
@@ -52,7 +53,7 @@ static void expect_ends(struct options options, const int64_t *seconds, size_t c
     begin(1, 0);
     options.interval_ns = 45 * JP_NANOS_PER_SECOND;
     options.method_window_ns = 300 * JP_NANOS_PER_SECOND;
-    schedule_configure(&schedule, &options);
+    settings = options;
     for (size_t i = 0; i < count; i++) {
         const struct window window = next_window();
         assert_int_equal(window.end_ms, NOON + seconds[i] * 1000);

@@ -3,7 +3,9 @@
 #include "jvm/jvm.h"
 #include "jvm/thread_renames.h"
 #include "jvmpulse/clock.h"
+#include "profilers/profiler.h"
 #include "runtime/windows.h"
+#include "settings/snapshot.h"
 #include "ship/shipper.h"
 
 #include <semaphore.h>
@@ -54,11 +56,6 @@ bool jvm_clear_exception(JNIEnv *jni)
     return false;
 }
 
-json_t *options_describe(const struct options *options)
-{
-    return NULL;
-}
-
 int64_t identity_refresh(JNIEnv *jni)
 {
     return INT64_MAX;
@@ -102,7 +99,9 @@ static void a_hanging_drain_does_not_hold_up_exit(void **state)
                                            .method_window_ns = JP_NANOS_PER_SECOND};
     const int64_t timeout = 50 * JP_NANOS_PER_MILLI;
     sem_init(&draining, 0, 0);
-    windows_start(&fake_jni, &options);
+    settings_publish(&options);
+    settings_lock(); /* It stays held, since exit must not need it. */
+    windows_start(&fake_jni);
     sem_wait(&draining);
 
     const int64_t start = jp_monotonic_nanos();

@@ -158,6 +158,30 @@ static void no_password_is_repeated(void **state)
     assert_false(warned("hunter2"));
 }
 
+static void only_a_new_value_of_a_fixed_option_forbids_a_change(void **state)
+{
+    static const struct {
+        const char *overrides;
+        const char *message;
+    } cases[] = {
+        {"cpu=1ms,memory=65536k,exact_positions=on", ""},
+        {"cpu=1ms,memory=32m", "option memory cannot change once the agent has started\n"},
+        {"exact_positions=off",
+         "option exact_positions cannot change once the agent has started\n"},
+    };
+    AUTO_OPTIONS struct options from;
+    options_load("memory=64m", NULL, &from);
+    for (size_t i = 0; i < JP_COUNT(cases); i++) {
+        AUTO_OPTIONS struct options to;
+        assert_int_equal(options_override(&from, cases[i].overrides, &to), 0);
+        JP_AUTO_BUFFER struct jp_buffer log = {0};
+        status_relay(&log);
+        assert_int_equal(options_may_change(&from, &to), !*cases[i].message);
+        status_relay(NULL);
+        assert_string_equal(log.size ? log.data : "", cases[i].message);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -167,6 +191,7 @@ int main(void)
         cmocka_unit_test(a_bad_option_changes_nothing),
         cmocka_unit_test(warnings_name_the_cause),
         cmocka_unit_test(no_password_is_repeated),
+        cmocka_unit_test(only_a_new_value_of_a_fixed_option_forbids_a_change),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
