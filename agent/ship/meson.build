@@ -6,16 +6,13 @@ agent_sources += files(
   'file.c',
   'gzip_tail.c',
   'http.c',
-  'keeper.c',
   'otlp.c',
   'outbox.c',
   'queue.c',
   'routes.c',
   'shipper.c',
   'spool.c',
-  'spool_cap.c',
   'spool_file.c',
-  'spool_folder.c',
 )
 
 subdir('pyroscope')

@@ -1,10 +1,26 @@
+/*
+ * An outbox has a sender thread and, with the option `spool`, a spool writer thread. The spool
+ * writer moves batches to and from the disk. It works on copies, so a destination that hangs keeps
+ * nothing from the disk, and a disk that hangs keeps nothing from the destination.
+ *
+ *     outbox_submit() -> queue ----------------> in_flight -> destination
+ *                          |                         ^
+ *                          +---> spool --> loaded ---+
+ *
+ * A batch that is not delivered within a short grace is saved, and leaves the queue. If it is in
+ * flight by then, it keeps a claim on its file, and the outcome of the attempt decides whether the
+ * file is removed. So a batch is always in memory or in a file, or both, until it is delivered or
+ * counted as lost. Neither thread holds the outbox's lock while it sends or uses the disk.
+ */
 #include "ship/outbox.h"
 
-#include "ship/outbox_state.h"
+#include "ship/queue.h"
 #include "support/cost.h"
 #include "support/status.h"
 #include "support/wait.h"
 
+#include <errno.h>
+#include <pthread.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -15,6 +31,13 @@
 #define START_DELAY_NS (200 * JP_NANOS_PER_MILLI)
 /* A paused stream that is not tried for this long has nothing left to send. */
 #define IDLE_STREAM_NS (60 * JP_NANOS_PER_SECOND)
+/* A batch that is delivered this soon never touches the disk. */
+#define GRACE_NS (500 * JP_NANOS_PER_MILLI)
+/* The grace is shorter at exit, because a JVM that is slow to exit may be killed. */
+#define EXIT_GRACE_NS (50 * JP_NANOS_PER_MILLI)
+#define SAVE_PAUSE_NS JP_NANOS_PER_SECOND
+/* The time between scans for files that other processes have left. */
+#define SCAN_PAUSE_NS (5 * JP_NANOS_PER_SECOND)
 
 enum {
     /* Enough to ride out a blip, while a destination that is plainly down does not delay exit. */
@@ -23,7 +46,245 @@ enum {
     MAX_REJECTIONS = 3
 };
 
-static void report(struct outbox *outbox, enum delivery result, const char *reason)
+/* A batch, and the claim on its file if it has one. */
+struct pending_batch {
+    struct batch *batch;
+    struct claim *claim;
+};
+
+/*
+ * A failure pauses the whole outbox. But when a server keeps rejecting one stream, that stream
+ * pauses alone, and the others go on. Within a stream, the batch that keeps being rejected gives
+ * way to the rest. So an outage costs a server one retry per stream and pause, not one per batch.
+ */
+struct stream {
+    unsigned rejections;      /* Since its last success. */
+    unsigned exit_rejections; /* Those of them since the outbox began to close. */
+    int64_t pause_ns;
+    int64_t not_before; /* INT64_MAX once it has been given up at exit. */
+};
+
+struct outbox {
+    /* The sender's own. */
+    struct destination *destination;
+    struct destination *fallback;
+    bool failing;
+    unsigned seed;
+
+    /* The spool writer's own. May be NULL. */
+    struct spool *spool;
+
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    struct queue queue;
+    struct pending_batch in_flight;
+    struct pending_batch loaded; /* From the spool, to be sent next. */
+    struct claim *returned;      /* A list, for the spool writer to release. */
+    uint64_t next_id;
+    const char *address;
+    int64_t pause_ns; /* 0 unless the last attempt is to be repeated. */
+    int64_t not_before;
+    int exit_failures;
+    struct stream streams[BATCH_STREAMS];
+    unsigned skipped_streams; /* A bit for each that was paused, and has files in the spool. */
+    bool backlog;             /* The spool may hold something to send. */
+    bool has_spooled;         /* The spool is known to hold something. */
+    bool closing;
+    bool unusable;
+    bool sender_done;
+    bool finished;
+    bool retired;
+    struct attempt failure; /* The last attempt's, or an empty reason. */
+    _Atomic int64_t deadline;
+};
+
+/* Under the lock. When the first of the skipped streams may be sent, or INT64_MAX. */
+static int64_t skipped_streams_due(const struct outbox *outbox)
+{
+    int64_t due = INT64_MAX;
+    for (int i = 0; i < BATCH_STREAMS; i++)
+        if (outbox->skipped_streams & 1U << i)
+            due = JP_MIN(due, outbox->streams[i].not_before);
+    return due;
+}
+
+/* The spool writer. Its functions are entered and left under the lock, except the last. */
+
+struct spool_writer {
+    struct outbox *outbox;
+    int64_t next_save;
+    int64_t next_scan;
+    bool saw_closing;
+};
+
+static void release_claim(struct outbox *outbox, struct claim *claim)
+{
+    pthread_mutex_unlock(&outbox->lock);
+    spool_release(outbox->spool, claim);
+    pthread_mutex_lock(&outbox->lock);
+}
+
+static struct batch *oldest_unsaved(const struct outbox *outbox)
+{
+    struct batch *batch = outbox->in_flight.batch;
+    if (batch && !outbox->in_flight.claim && !batch->too_large_to_spool)
+        return batch;
+    for (batch = outbox->queue.head; batch && batch->too_large_to_spool;)
+        batch = batch->next;
+    return batch;
+}
+
+static int64_t save_time(const struct spool_writer *writer, const struct batch *batch)
+{
+    const struct outbox *outbox = writer->outbox;
+    if (!batch)
+        return INT64_MAX;
+    int64_t grace_ns = outbox->closing ? EXIT_GRACE_NS : GRACE_NS;
+    if (outbox->pause_ns > 0 || outbox->streams[batch->stream].pause_ns > 0 ||
+        outbox->sender_done || outbox->deadline - batch->queued_ns < 2 * grace_ns)
+        grace_ns = 0;
+    return JP_MAX(batch->queued_ns + grace_ns, writer->next_save);
+}
+
+/* NULL if the original has been delivered, dropped or cut down since the copy was made. */
+static struct batch *find_original(const struct outbox *outbox, const struct batch *copy)
+{
+    struct batch *batch = outbox->in_flight.batch;
+    if (!batch || batch->id != copy->id)
+        for (batch = outbox->queue.head; batch && batch->id != copy->id;)
+            batch = batch->next;
+    return batch && batch->records == copy->records ? batch : NULL;
+}
+
+/* Frees the saved batch, unless it is being sent: then the outcome decides what stays. */
+static void replace_with_file(struct outbox *outbox, struct batch *original, struct claim *claim)
+{
+    if (original && original == outbox->in_flight.batch) {
+        outbox->in_flight.claim = claim;
+        return;
+    }
+    if (original) {
+        batch_destroy(queue_take(&outbox->queue, original));
+        outbox->backlog = outbox->has_spooled = true;
+    }
+    claim->remove_file = !original;
+    release_claim(outbox, claim);
+}
+
+static void save_batch(struct spool_writer *writer, const struct batch *batch)
+{
+    struct outbox *outbox = writer->outbox;
+    struct batch *copy = batch_copy(batch);
+    struct claim *claim = NULL;
+    pthread_mutex_unlock(&outbox->lock);
+    const int error = copy ? spool_save(outbox->spool, copy, &claim) : -ENOMEM;
+    pthread_mutex_lock(&outbox->lock);
+
+    struct batch *original = copy ? find_original(outbox, copy) : NULL;
+    batch_destroy(copy);
+    if (!error)
+        replace_with_file(outbox, original, claim);
+    else if (error != -E2BIG)
+        writer->next_save = jp_monotonic_nanos() + SAVE_PAUSE_NS;
+    else if (original)
+        original->too_large_to_spool = true;
+    /* The last window goes ahead of other processes' batches. */
+    if (outbox->closing)
+        spool_rewind(outbox->spool);
+}
+
+/* Nothing is loaded during a pause: the claim would keep others from sending or evicting the file.
+ */
+static int64_t load_time(const struct spool_writer *writer)
+{
+    const struct outbox *outbox = writer->outbox;
+    if (outbox->loaded.batch || outbox->in_flight.claim || outbox->sender_done)
+        return INT64_MAX;
+    const int64_t next_scan = JP_MIN(writer->next_scan, skipped_streams_due(outbox));
+    return JP_MAX(outbox->not_before, outbox->backlog ? 0 : next_scan);
+}
+
+static unsigned paused_streams(const struct outbox *outbox)
+{
+    const int64_t now = jp_monotonic_nanos();
+    unsigned streams = 0;
+    for (int i = 0; i < BATCH_STREAMS; i++)
+        if (now < outbox->streams[i].not_before)
+            streams |= 1U << i;
+    return streams;
+}
+
+static void load_batch(struct spool_writer *writer)
+{
+    struct outbox *outbox = writer->outbox;
+    struct pending_batch loaded = {0};
+    const unsigned paused = paused_streams(outbox);
+    unsigned skipped = 0;
+    pthread_mutex_unlock(&outbox->lock);
+    loaded.batch = spool_load(outbox->spool, paused, &skipped, &loaded.claim);
+    pthread_mutex_lock(&outbox->lock);
+
+    if (loaded.batch)
+        loaded.batch->id = outbox->next_id++;
+    outbox->loaded = loaded;
+    outbox->backlog = loaded.batch != NULL;
+    outbox->skipped_streams = skipped;
+    outbox->has_spooled = loaded.batch || skipped;
+    writer->next_scan = jp_monotonic_nanos() + SCAN_PAUSE_NS;
+}
+
+/* False when there is nothing more to do. */
+static bool writer_step(struct spool_writer *writer)
+{
+    struct outbox *outbox = writer->outbox;
+    if (outbox->closing && !writer->saw_closing) {
+        writer->saw_closing = true;
+        writer->next_save = 0;
+        spool_rewind(outbox->spool);
+    }
+    const int64_t now = jp_monotonic_nanos();
+    const struct batch *unsaved = oldest_unsaved(outbox);
+    const int64_t save_at = save_time(writer, unsaved);
+    const int64_t load_at = load_time(writer);
+
+    struct claim *claim = outbox->returned;
+    if (claim) {
+        outbox->returned = claim->next;
+        release_claim(outbox, claim);
+    } else if (save_at <= now) {
+        save_batch(writer, unsaved);
+    } else if (load_at <= now) {
+        load_batch(writer);
+    } else if (outbox->sender_done) {
+        return false;
+    } else {
+        wait_until(&outbox->changed, &outbox->lock,
+                   JP_MIN(JP_MIN(save_at, load_at), now + SCAN_PAUSE_NS));
+        return true;
+    }
+    pthread_cond_broadcast(&outbox->changed);
+    return true;
+}
+
+/* Returns once the sender is done and the spool has all that it can take. */
+static void run_spool_writer(void *argument)
+{
+    struct outbox *outbox = argument;
+    struct spool_writer writer = {.outbox = outbox};
+    pthread_mutex_lock(&outbox->lock);
+    while (writer_step(&writer))
+        continue;
+    const struct pending_batch unsent = outbox->loaded;
+    outbox->loaded = (struct pending_batch){0};
+    batch_destroy(unsent.batch);
+    if (unsent.claim)
+        release_claim(outbox, unsent.claim);
+    pthread_mutex_unlock(&outbox->lock);
+}
+
+/* The sender. */
+
+static void report_outcome(struct outbox *outbox, enum delivery result, const char *reason)
 {
     const struct destination *to = outbox->destination;
     const bool failing = result != DELIVERY_DONE;
@@ -87,21 +348,21 @@ static void end_pauses(struct outbox *outbox)
 }
 
 /* Under the lock. */
-static void return_claim(struct outbox *outbox, struct claim *claim, bool spent)
+static void return_claim(struct outbox *outbox, struct claim *claim, bool remove_file)
 {
-    claim->spent = spent;
+    claim->remove_file = remove_file;
     claim->next = outbox->returned;
     outbox->returned = claim;
-    outbox->backlog |= !spent;
-    outbox->has_kept |= !spent;
+    outbox->backlog |= !remove_file;
+    outbox->has_spooled |= !remove_file;
 }
 
 /* Under the lock. */
-static void settle(struct outbox *outbox, enum delivery result)
+static void finish_attempt(struct outbox *outbox, enum delivery result)
 {
     struct batch *batch = outbox->in_flight.batch;
     struct claim *claim = outbox->in_flight.claim;
-    outbox->in_flight = (struct parcel){0};
+    outbox->in_flight = (struct pending_batch){0};
     if (claim)
         return_claim(outbox, claim, result != DELIVERY_RETRY);
     if (result == DELIVERY_RETRY) {
@@ -123,15 +384,6 @@ static void settle(struct outbox *outbox, enum delivery result)
     } else {
         batch_drop(batch);
     }
-}
-
-int64_t outbox_skipped_streams_due(const struct outbox *outbox)
-{
-    int64_t due = INT64_MAX;
-    for (int i = 0; i < BATCH_STREAMS; i++)
-        if (outbox->skipped_streams & 1U << i)
-            due = JP_MIN(due, outbox->streams[i].not_before);
-    return due;
 }
 
 /*
@@ -156,10 +408,10 @@ static struct batch *choose_queued(const struct outbox *outbox, int64_t now, int
 /* Under the lock. Makes room for another stream's file. */
 static void unload_if_paused(struct outbox *outbox, int64_t now)
 {
-    const struct parcel loaded = outbox->loaded;
+    const struct pending_batch loaded = outbox->loaded;
     if (!loaded.batch || now >= outbox->streams[loaded.batch->stream].not_before)
         return;
-    outbox->loaded = (struct parcel){0};
+    outbox->loaded = (struct pending_batch){0};
     batch_destroy(loaded.batch);
     return_claim(outbox, loaded.claim, false);
     pthread_cond_broadcast(&outbox->changed);
@@ -167,8 +419,8 @@ static void unload_if_paused(struct outbox *outbox, int64_t now)
 
 /*
  * Under the lock. Waits until a batch may be sent, and returns it; NULL if there will be none. The
- * keeper loads a batch only when the last has been sent, so fresh batches get their turn while a
- * backlog drains.
+ * spool writer loads a batch only when the last has been sent, so fresh batches are sent in between
+ * while a backlog drains.
  */
 static struct batch *await_batch(struct outbox *outbox)
 {
@@ -179,7 +431,7 @@ static struct batch *await_batch(struct outbox *outbox)
         struct batch *next =
             outbox->loaded.batch ? outbox->loaded.batch : choose_queued(outbox, now, &wake);
         const bool has_work = next || wake != INT64_MAX || outbox->backlog ||
-                              outbox_skipped_streams_due(outbox) != INT64_MAX;
+                              skipped_streams_due(outbox) != INT64_MAX;
         if (outbox->closing &&
             (!has_work || outbox->exit_failures >= EXIT_ATTEMPTS || now >= outbox->deadline))
             return NULL;
@@ -208,9 +460,9 @@ static void send_batch(struct outbox *outbox, struct batch *batch)
 {
     if (batch == outbox->loaded.batch) {
         outbox->in_flight = outbox->loaded;
-        outbox->loaded = (struct parcel){0};
+        outbox->loaded = (struct pending_batch){0};
     } else {
-        outbox->in_flight = (struct parcel){.batch = queue_take(&outbox->queue, batch)};
+        outbox->in_flight = (struct pending_batch){.batch = queue_take(&outbox->queue, batch)};
     }
     const bool may_recover = !outbox->failing || !has_other_rejections(outbox);
     pthread_mutex_unlock(&outbox->lock);
@@ -218,11 +470,11 @@ static void send_batch(struct outbox *outbox, struct batch *batch)
     struct attempt attempt = {.deadline = &outbox->deadline};
     const enum delivery result = outbox->destination->send(outbox->destination, batch, &attempt);
     if (result == DELIVERY_DONE ? may_recover : jp_monotonic_nanos() < outbox->deadline)
-        report(outbox, result, attempt.reason);
+        report_outcome(outbox, result, attempt.reason);
 
     pthread_mutex_lock(&outbox->lock);
     outbox->failure = result == DELIVERY_DONE ? (struct attempt){0} : attempt;
-    settle(outbox, result);
+    finish_attempt(outbox, result);
     pthread_cond_broadcast(&outbox->changed);
 }
 
@@ -248,9 +500,9 @@ static bool prepare(struct outbox *outbox)
 }
 
 /* Under the lock. */
-static bool start_keeper(struct outbox *outbox, pthread_t *keeper)
+static bool start_spool_writer(struct outbox *outbox, pthread_t *writer)
 {
-    const int error = cost_start_thread("jvmpulse-spool", keeper_run, outbox, keeper);
+    const int error = cost_start_thread("jvmpulse-spool", run_spool_writer, outbox, writer);
     if (error)
         status_warn("cannot start a thread for the spool: %s", strerror(-error));
     outbox->backlog = !error;
@@ -258,12 +510,12 @@ static bool start_keeper(struct outbox *outbox, pthread_t *keeper)
 }
 
 /* Entered and left under the lock. */
-static void await_keeper(struct outbox *outbox, pthread_t keeper)
+static void await_spool_writer(struct outbox *outbox, pthread_t writer)
 {
     outbox->sender_done = true;
     pthread_cond_broadcast(&outbox->changed);
     pthread_mutex_unlock(&outbox->lock);
-    pthread_join(keeper, NULL);
+    pthread_join(writer, NULL);
     pthread_mutex_lock(&outbox->lock);
 }
 
@@ -285,26 +537,26 @@ static void send_all(struct outbox *outbox)
     }
     outbox->address = outbox->destination->address;
     /* The spool's batches are not meant for the fallback. */
-    pthread_t keeper;
+    pthread_t writer;
     const bool spools =
-        outbox->spool && outbox->destination == wanted && start_keeper(outbox, &keeper);
+        outbox->spool && outbox->destination == wanted && start_spool_writer(outbox, &writer);
     for (struct batch *batch; (batch = await_batch(outbox));)
         send_batch(outbox, batch);
     if (spools)
-        await_keeper(outbox, keeper);
+        await_spool_writer(outbox, writer);
 }
 
 /* Under the lock. */
 static size_t records_only_in_memory(const struct outbox *outbox)
 {
-    const struct parcel *sent = &outbox->in_flight;
+    const struct pending_batch *sent = &outbox->in_flight;
     return outbox->queue.records + (sent->batch && !sent->claim ? sent->batch->records : 0);
 }
 
 /* Under the lock. */
 static bool has_spooled_records(const struct outbox *outbox)
 {
-    return outbox->has_kept || outbox->in_flight.claim;
+    return outbox->has_spooled || outbox->in_flight.claim;
 }
 
 static void destroy(struct outbox *outbox)
@@ -322,7 +574,7 @@ static void destroy(struct outbox *outbox)
     free(outbox);
 }
 
-static void run(void *argument)
+static void run_sender(void *argument)
 {
     struct outbox *outbox = argument;
     pthread_mutex_lock(&outbox->lock);
@@ -360,7 +612,7 @@ struct outbox *outbox_start(struct destination *destination, struct destination 
     wait_init(&outbox->changed);
 
     pthread_t thread;
-    const int error = cost_start_thread("jvmpulse-send", run, outbox, &thread);
+    const int error = cost_start_thread("jvmpulse-send", run_sender, outbox, &thread);
     if (error) {
         status_warn("cannot start a thread for %s: %s", destination->address, strerror(-error));
         destroy(outbox);

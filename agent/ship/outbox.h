@@ -30,6 +30,8 @@ void outbox_wait(struct outbox *outbox);
  */
 void outbox_await_delivery(struct outbox *outbox, int64_t deadline);
 
-/* Gives the outbox up, without waiting: it sends until `deadline`, spools the rest or counts
- * it as lost, and ends. */
+/*
+ * Gives the outbox up, without waiting: it sends until `deadline`, spools the rest or counts it as
+ * lost, and ends.
+ */
 void outbox_retire(struct outbox *outbox, int64_t deadline);

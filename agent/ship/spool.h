@@ -5,7 +5,25 @@
 #pragma once
 
 #include "ship/destination.h"
-#include "ship/spool_folder.h"
+
+enum {
+    SPOOL_NAME_SIZE = 60
+};
+
+struct spool_name {
+    char text[SPOOL_NAME_SIZE];
+};
+
+/* The sole right, among all processes, to send or drop one file. */
+struct claim {
+    struct spool_name name;
+    int fd;
+    struct claim *next_held;
+
+    /* The holder's own. */
+    bool remove_file;
+    struct claim *next;
+};
 
 struct spool;
 
@@ -24,8 +42,8 @@ int spool_save(struct spool *spool, const struct batch *batch, struct claim **cl
  */
 struct batch *spool_load(struct spool *spool, unsigned paused, unsigned *skipped,
                          struct claim **claim);
-/* Has the next spool_load() begin a new round. */
+/* Has the next spool_load() scan the folder anew. */
 void spool_rewind(struct spool *spool);
 
-/* Ends the claim, and removes its file if it is `spent`. */
+/* Ends the claim, and removes its file if `remove_file` is set. */
 void spool_release(struct spool *spool, struct claim *claim);
