@@ -1,7 +1,6 @@
 #include "bytecode/capture.h"
 
 #include "bytecode/instructions.h"
-#include "bytecode/method.h"
 
 #include <errno.h>
 

@@ -1,7 +1,7 @@
 /* Code at a method's entry that hands its arguments to a counting class. */
 #pragma once
 
-#include "bytecode/pool.h"
+#include "bytecode/method.h"
 
 #define CAPTURE_MAX_ARGUMENT 255
 
@@ -16,8 +16,6 @@ struct captures {
 
 /* The number of parameters in a method's descriptor, without `this`. */
 uint32_t capture_parameter_count(struct cursor descriptor);
-
-struct method;
 
 /*
  * Appends the instruction that loads an argument, from 1. Returns the descriptor of the `count`

@@ -1,20 +1,14 @@
-/* One method's Code attribute, and its rewriting. */
+/* One method's Code attribute, and what its rewriting needs to know of the method. */
 #pragma once
 
-#include "bytecode/capture.h"
 #include "bytecode/pool.h"
 
-/* What suspend functions and the resume loop call. */
-#define SUSPEND_CALL_CLASS "java/lang/JvmpulseSuspendCall"
-
-/* Constants that every rewritten method of a class shares. */
-struct probe_constants {
-    uint32_t enter;
-    uint32_t returned;
-    uint32_t threw;
-    uint32_t throwable;
-    uint32_t stack_map_name;
+enum {
+    FIRST_VERSION_WITH_FRAMES = 50,
+    HANDLER_SIZE = 8, /* Of an entry in the exception table. */
 };
+
+struct captures;
 
 struct method {
     struct pool *pool;
@@ -38,10 +32,3 @@ struct method {
 
 /* Fills the fields from `max_stack` on. Returns 0 or -EBADMSG. */
 int method_read_code(struct method *method, struct cursor attribute);
-
-/*
- * Writes the body of a Code attribute with probes. Returns 0, -EBADMSG, -ENOMEM, -E2BIG if the
- * method would pass a limit of the format, or -ERANGE if a jump would no longer reach.
- */
-int method_write_code(const struct method *method, const struct probe_constants *constants,
-                      uint32_t id, struct jp_buffer *out);

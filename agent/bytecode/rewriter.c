@@ -2,7 +2,7 @@
 
 #include "bytecode/coroutines.h"
 #include "bytecode/instructions.h"
-#include "bytecode/method.h"
+#include "bytecode/instrument.h"
 
 #include <errno.h>
 
@@ -109,7 +109,7 @@ static int rewrite_code(struct class_rewrite *class, const struct method_name *n
         return -ENOTSUP;
 
     const struct pool earlier = class->pool;
-    error = method_write_code(&method, &class->constants, (uint32_t)id, out);
+    error = instrument_method(&method, &class->constants, (uint32_t)id, out);
     if (!error && pool_overflowed(&class->pool))
         error = -ENOSPC;
     if (error)

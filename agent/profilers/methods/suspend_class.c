@@ -1,6 +1,6 @@
 #include "profilers/methods/suspend_class.h"
 
-#include "bytecode/method.h"
+#include "bytecode/instrument.h"
 #include "jvm/binder.h"
 #include "jvm/jvm.h"
 #include "profilers/methods/probe_class.h"
