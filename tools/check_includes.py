@@ -34,6 +34,7 @@ LAYERS = {
         ".",
     ],
     "collector": [
+        "support",
         "select",
         "store files",
         "control kafka",

@@ -1,4 +1,7 @@
-/* Counts, and never tries: a trial thread could take the place that the application needs. */
+/*
+ * Finds the room by counting threads. Starting a thread to see whether it works could take the last
+ * place, which the application may need.
+ */
 #include "support/thread_limit.h"
 
 #include "jvmpulse/ascii.h"
