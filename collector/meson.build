@@ -2,29 +2,7 @@ collector_inc = include_directories('.')
 collector_deps = [pprof_dep, protobuf_c_dep, core_dep, jansson_dep, zlib_dep, curl_dep, threads_dep]
 
 # Everything but the command line, so that unit tests can link it.
-collector_sources = files(
-  'query/application.c',
-  'query/application_matrix.c',
-  'query/application_print.c',
-  'query/diff.c',
-  'query/explain.c',
-  'query/exports.c',
-  'query/flags.c',
-  'query/frames.c',
-  'query/frequent_stacks.c',
-  'query/labels.c',
-  'query/methods.c',
-  'query/moment.c',
-  'query/print.c',
-  'query/processes.c',
-  'query/profile.c',
-  'query/profile_formats.c',
-  'query/query.c',
-  'query/report.c',
-  'query/shape.c',
-  'query/speedscope.c',
-  'query/timeline.c',
-)
+collector_sources = []
 
 subdir('support')
 subdir('select')
@@ -32,6 +10,9 @@ subdir('files')
 subdir('store')
 subdir('control')
 subdir('kafka')
+subdir('query')
+subdir('render')
+subdir('catalog')
 subdir('http')
 subdir('web')
 collector_sources += web_sources

@@ -1,6 +1,6 @@
 #include "cli/agent_path.h"
 
-#include "query/print.h"
+#include "support/message.h"
 
 #include <errno.h>
 #include <libgen.h>

@@ -7,7 +7,7 @@
 #include "jvmpulse/attach.h"
 #include "jvmpulse/clock.h"
 #include "jvmpulse/text.h"
-#include "query/print.h"
+#include "support/message.h"
 
 #include <errno.h>
 #include <getopt.h>

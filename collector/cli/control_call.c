@@ -1,10 +1,11 @@
 #include "cli/control_call.h"
 
+#include "catalog/catalog.h"
 #include "cli/help.h"
 #include "cli/query_command.h"
 #include "cli/remote.h"
 #include "control/targets.h"
-#include "query/print.h"
+#include "support/message.h"
 
 #include <errno.h>
 #include <string.h>
@@ -15,7 +16,7 @@ static int take_filter(struct control_call *call, const char *filter, struct jp_
         return jp_fail(error, -EINVAL, "give at most %d filters", CONTROL_MAX_FILTERS);
     call->filters[call->filter_count++] = (struct query_parameter){"where", filter};
     struct query *query = NULL;
-    const int result = query_parse("processes", call->filters, call->filter_count,
+    const int result = query_parse(query_catalog, "processes", call->filters, call->filter_count,
                                    QUERY_FROM_TERMINAL, &query, error);
     query_destroy(query);
     return result;

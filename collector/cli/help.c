@@ -1,38 +1,12 @@
 #include "cli/help.h"
 
 #include "cli/remote.h"
+#include "select/selection.h"
+#include "support/message.h"
 
 #include <string.h>
 
 #define FLAG_WIDTH 21
-
-static const struct {
-    enum command_bit command;
-    const char *arguments;
-} examples[] = {
-    {FOR_PROCESSES, "http://127.0.0.1:4747 --from 15m"},
-    {FOR_PROCESSES, "jvmpulse-*.jsonl --format json"},
-    {FOR_RECORDS, "http://127.0.0.1:4747 --type CpuAndMemory --where service=checkout"},
-    {FOR_RECORDS, "run.jsonl.gz --type AgentStatus"},
-    {FOR_METHODS, "http://127.0.0.1:4747 --where service=checkout --from 1h"},
-    {FOR_METHODS, "run.jsonl --per total --format csv --output methods.csv"},
-    {FOR_PROFILE, "http://127.0.0.1:4747 --where service=checkout --from 15m | head -20"},
-    {FOR_PROFILE, "run.jsonl --kind wall --state off_cpu --by thread"},
-    {FOR_PROFILE, "run.jsonl --kind alloc --format collapsed --output alloc.txt"},
-    {FOR_PROFILE, "run.jsonl --format html --output report.html"},
-    {FOR_PROFILE, "run.jsonl --lines --format pprof --output cpu.pb.gz"},
-    {FOR_PROFILE, "run.jsonl --search hashmap --sort total --limit 10"},
-    {FOR_PROFILE, "run.jsonl --reverse --focus java.util.HashMap.resize --format collapsed"},
-    {FOR_PROFILE, "http://127.0.0.1:4747 --kind wall --format stacks --depth 5"},
-    {FOR_DIFF, "after.jsonl before.jsonl --limit 20"},
-    {FOR_DIFF, "http://127.0.0.1:4747 --from 15m --base-from 2h --base-to 1h"},
-    {FOR_DIFF, "http://127.0.0.1:4747 --where executor=7 --base-where 'executor!=7'"},
-    {FOR_TIMELINE, "http://127.0.0.1:4747 --kind alloc --where service=checkout --from 6h"},
-    {FOR_LABELS, "http://127.0.0.1:4747 --where service=checkout --from 15m"},
-    {FOR_APPLICATION, "http://127.0.0.1:4747 --where appId=app-20260131090000-0007"},
-    {FOR_APPLICATION, "executor-*.jsonl --kind alloc --limit 10"},
-    {FOR_METHODS, "http://127.0.0.1:4747 --per total --by host"},
-};
 
 bool is_help_flag(const char *argument)
 {
@@ -45,38 +19,50 @@ static void print_flag(const char *name, const char *placeholder, const char *he
            help);
 }
 
-static void print_formats(enum command_bit command)
+static void print_query_flag(const struct query_flag *flag)
 {
-    bool first = true;
-    for (const struct query_format *format = query_formats; format->name; format++) {
-        if (format->commands & command) {
-            printf(first ? "\nFormats: %s (the default)" : ", %s", format->name);
-            first = false;
-        }
-    }
-    puts(".");
+    JP_AUTO_BUFFER struct jp_buffer help = {0};
+    if (flag->put_help)
+        flag->put_help(&help);
+    else
+        jp_buffer_puts(&help, flag->help);
+    print_flag(flag->name, flag->placeholder, help.data ? help.data : "");
 }
 
-void print_query_help(const struct query_command *command)
+static void print_keys(bool of_samples)
+{
+    JP_AUTO_BUFFER struct jp_buffer keys = {0};
+    bool per_sample;
+    const char *key;
+    for (size_t i = 0; (key = filter_key_name(i, &per_sample)); i++) {
+        if (per_sample == of_samples)
+            list_append(&keys, key);
+    }
+    fputs(keys.data ? keys.data : "", stdout);
+}
+
+void print_query_help(const struct query_type *type)
 {
     printf("Usage: jvmpulse %s SOURCE%s [OPTION...]\n\n"
            "SOURCE is a collector's URL, or files written by the agent%s.\n\nOptions:\n",
-           command->name, command->bit == FOR_DIFF ? " [BASELINE_SOURCE]" : "",
-           command->bit & FOR_TREES ? ", or collapsed-stack files" : "");
-    for (const struct query_flag *flag = query_flags; flag->name; flag++) {
-        if (flag->commands & command->bit)
-            print_flag(flag->name, flag->placeholder, flag->help);
-    }
+           type->name, type->has_baseline ? " [BASELINE_SOURCE]" : "",
+           type->reads_collapsed ? ", or collapsed-stack files" : "");
+    for (const struct query_flag *const *flag = type->flags; *flag; flag++)
+        print_query_flag(*flag);
     print_flag("output", "FILE", "write here instead of to stdout");
     print_flag("token-file", "FILE", TOKEN_FILE_HELP);
     print_flag("ca-file", "FILE", CA_FILE_HELP);
-    print_formats(command->bit);
-    printf("Keys: service, host, process, appId, role, executor, pod, container, run, "
-           "label.KEY%s.\n\nExamples:\n",
-           command->bit & FOR_SAMPLES ? ",\n  thread, state, stage, task, operator, subtask, wait"
-                                      : "");
-    for (size_t i = 0; i < JP_COUNT(examples); i++) {
-        if (examples[i].command == command->bit)
-            printf("  jvmpulse %s %s\n", command->name, examples[i].arguments);
+
+    for (const struct query_format *format = type->formats; format->name; format++)
+        printf(format == type->formats ? "\nFormats: %s (the default)" : ", %s", format->name);
+    fputs(".\nKeys: ", stdout);
+    print_keys(false);
+    fputs(", label.KEY", stdout);
+    if (query_type_reads_samples(type)) {
+        fputs(",\n  ", stdout);
+        print_keys(true);
     }
+    fputs(".\n\nExamples:\n", stdout);
+    for (const char *const *example = type->examples; *example; example++)
+        printf("  jvmpulse %s %s\n", type->name, *example);
 }

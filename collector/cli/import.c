@@ -5,7 +5,7 @@
 #include "cli/remote.h"
 #include "files/line_reader.h"
 #include "http/bounds.h"
-#include "query/print.h"
+#include "support/message.h"
 
 #include <errno.h>
 #include <getopt.h>

@@ -1,3 +1,4 @@
+#include "catalog/catalog.h"
 #include "cli/attach.h"
 #include "cli/control_commands.h"
 #include "cli/help.h"
@@ -5,7 +6,7 @@
 #include "cli/query_command.h"
 #include "cli/run.h"
 #include "cli/serve.h"
-#include "query/print.h"
+#include "support/message.h"
 
 #include <string.h>
 
@@ -17,25 +18,33 @@ static const struct command {
     {"serve", serve_main, "receive and store records, and serve the page"},
     {"run", run_main, "profile a command and write a report, without a collector"},
     {"attach", attach_main, "start, change or stop profiling in a running JVM"},
-    {"processes", query_main, "list the JVMs that have reported"},
-    {"profile", query_main, "show where CPU time, wall time, lock waits or allocations go"},
-    {"diff", query_main, "compare a profile with a baseline"},
-    {"timeline", query_main, "show a profile's total over time"},
-    {"labels", query_main, "list the keys and values that profiles can be filtered by"},
-    {"application", query_main, "rank a Spark job's stages or a Flink job's operators"},
-    {"methods", query_main, "show the durations of timed methods, by minute"},
-    {"records", query_main, "print records as JSON lines"},
+    {NULL, query_main, NULL}, /* Stands for each query of the catalog. */
     {"record", record_main, "profile running JVMs closely for a while, through their collector"},
     {"runs", runs_main, "list those runs, or stop one"},
     {"probe", probe_main, "time a method in running JVMs, through their collector"},
     {"import", import_main, "send recorded files to a collector"},
 };
 
-static void print_usage(FILE *out)
+#define MAX_COMMANDS (JP_COUNT(commands) + CATALOG_MAX_QUERIES)
+
+/* Fills `out` with every command, in the order of the help. Returns their number. */
+static size_t list_commands(struct command out[MAX_COMMANDS])
+{
+    size_t count = 0;
+    for (size_t i = 0; i < JP_COUNT(commands); i++) {
+        if (commands[i].name)
+            out[count++] = commands[i];
+        for (const struct query_type *type = query_catalog; !commands[i].name && type->name; type++)
+            out[count++] = (struct command){type->name, commands[i].run, type->summary};
+    }
+    return count;
+}
+
+static void print_usage(const struct command *all, size_t count, FILE *out)
 {
     fputs("Usage: jvmpulse COMMAND [ARGUMENT...]\n\nCommands:\n", out);
-    for (size_t i = 0; i < JP_COUNT(commands); i++)
-        fprintf(out, "  %-13s%s\n", commands[i].name, commands[i].summary);
+    for (size_t i = 0; i < count; i++)
+        fprintf(out, "  %-13s%s\n", all[i].name, all[i].summary);
     fputs("\nExamples:\n"
           "  jvmpulse run -- java -jar app.jar\n"
           "  jvmpulse serve\n"
@@ -47,8 +56,10 @@ static void print_usage(FILE *out)
 
 int main(int argc, char **argv)
 {
+    struct command all[MAX_COMMANDS];
+    const size_t count = list_commands(all);
     if (argc < 2) {
-        print_usage(stderr);
+        print_usage(all, count, stderr);
         return EXIT_WRONG_CALL;
     }
     const bool is_help_command = strcmp(argv[1], "help") == 0;
@@ -57,7 +68,7 @@ int main(int argc, char **argv)
         argv[1] = argv[2];
         argv[2] = help_flag;
     } else if (is_help_command || is_help_flag(argv[1])) {
-        print_usage(stdout);
+        print_usage(all, count, stdout);
         return EXIT_SUCCESS;
     }
     if (strcmp(argv[1], "--version") == 0) {
@@ -65,10 +76,10 @@ int main(int argc, char **argv)
         return EXIT_SUCCESS;
     }
     JP_AUTO_BUFFER struct jp_buffer valid = {0};
-    for (size_t i = 0; i < JP_COUNT(commands); i++) {
-        if (strcmp(argv[1], commands[i].name) == 0)
-            return commands[i].run(argc - 1, argv + 1);
-        list_append(&valid, commands[i].name);
+    for (size_t i = 0; i < count; i++) {
+        if (strcmp(argv[1], all[i].name) == 0)
+            return all[i].run(argc - 1, argv + 1);
+        list_append(&valid, all[i].name);
     }
     struct jp_error error;
     fail_unknown(&error, "command", argv[1], &valid);

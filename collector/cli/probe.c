@@ -4,7 +4,9 @@
 #include "control/targets.h"
 #include "jvmpulse/desired_state.h"
 #include "jvmpulse/text.h"
-#include "query/print.h"
+#include "render/json_writer.h"
+#include "render/table.h"
+#include "support/message.h"
 
 #include <errno.h>
 
@@ -44,8 +46,8 @@ static int print_table(const json_t *probes)
 static int print_probes(const struct control_call *call, const json_t *probes,
                         struct jp_error *error)
 {
-    const bool printed =
-        call->json ? print_json(stdout, probes) == 0 && puts("") >= 0 : print_table(probes) == 0;
+    const bool printed = call->json ? print_json_line(stdout, probes) == 0 && !ferror(stdout)
+                                    : print_table(probes) == 0;
     return printed ? 0 : jp_fail(error, -EIO, "cannot write the result");
 }
 

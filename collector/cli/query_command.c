@@ -1,10 +1,11 @@
 #include "cli/query_command.h"
 
+#include "catalog/catalog.h"
 #include "cli/help.h"
 #include "cli/remote.h"
 #include "files/file_source.h"
-#include "query/print.h"
-#include "query/request.h"
+#include "render/render.h"
+#include "support/message.h"
 
 #include <errno.h>
 #include <string.h>
@@ -12,7 +13,7 @@
 #include <unistd.h>
 
 struct call {
-    const struct query_command *command;
+    const struct query_type *type;
     struct query_parameter *parameters;
     size_t parameter_count;
     const char **sources;
@@ -27,7 +28,7 @@ static int take_flag(struct call *call, char **arguments, struct jp_error *error
 {
     char *value = arguments[0] + (arguments[0][1] == '-' ? 2 : 0);
     const char *name = strsep(&value, "=");
-    const struct query_flag *flag = query_flag_find(call->command, name);
+    const struct query_flag *flag = query_flag_find(call->type, name);
     const bool is_output = strcmp(name, "output") == 0;
     const int remote_flag = remote_flag_find(name);
     const bool takes_next = !value && (is_output || remote_flag || (flag && flag->placeholder));
@@ -82,9 +83,10 @@ static int check_sources(const struct call *call, struct jp_error *error)
 {
     if (call->source_count == 0)
         return jp_fail(error, -EINVAL, "name a SOURCE: a collector's URL, or files");
-    if (call->command->bit == FOR_DIFF && call->source_count > 2)
-        return jp_fail(error, -EINVAL, "diff takes a SOURCE and at most one BASELINE_SOURCE");
-    if (call->command->bit == FOR_DIFF && reads_a_stream_twice(call))
+    if (call->type->has_baseline && call->source_count > 2)
+        return jp_fail(error, -EINVAL, "%s takes a SOURCE and at most one BASELINE_SOURCE",
+                       call->type->name);
+    if (call->type->has_baseline && reads_a_stream_twice(call))
         return jp_fail(error, -EINVAL, "a pipe can be only one side of a diff; save it to a file");
     for (size_t i = 0; i < call->source_count; i++) {
         if (is_url(call->sources[i]) && call->source_count > 1)
@@ -101,16 +103,15 @@ static int run(struct call *call, struct query *query, FILE *out, struct jp_erro
         /* A collector has its own default format. */
         call->parameters[call->parameter_count++] =
             (struct query_parameter){"format", query->format->name};
-        return remote_query(call->sources[0], call->command->name, call->parameters,
+        return remote_query(call->sources[0], call->type->name, call->parameters,
                             call->parameter_count, out, error);
     }
     struct file_source files;
     struct file_source baseline;
-    file_source_init(&files, call->sources,
-                     call->command->bit == FOR_DIFF ? 1 : call->source_count);
+    file_source_init(&files, call->sources, call->type->has_baseline ? 1 : call->source_count);
     file_source_init(&baseline, call->sources + call->source_count - 1, 1);
     query->baseline_source = &baseline.source;
-    const int result = query_run(query, &files.source, out, error);
+    const int result = render_query(query, &files.source, out, error);
     query->baseline_source = NULL;
     call->bad_lines = files.bad_lines + baseline.bad_lines;
     if (result == 0 && call->bad_lines == 0 && query_notice(query))
@@ -153,17 +154,18 @@ static int execute(struct call *call, char **arguments)
     struct query *query = NULL;
     int result = split_arguments(call, arguments, &error);
     if (call->wants_help) {
-        print_query_help(call->command);
+        print_query_help(call->type);
         return EXIT_SUCCESS;
     }
     if (result == 0)
-        result = query_parse(call->command->name, call->parameters, call->parameter_count,
-                             QUERY_FROM_TERMINAL, &query, &error);
-    if (result == 0 && query->format->id == FORMAT_PPROF && !call->output && isatty(STDOUT_FILENO))
-        result = jp_fail(&error, -EINVAL, "pprof is a binary format; use --output FILE or a pipe");
+        result = query_parse(query_catalog, call->type->name, call->parameters,
+                             call->parameter_count, QUERY_FROM_TERMINAL, &query, &error);
+    if (result == 0 && query->format->is_binary && !call->output && isatty(STDOUT_FILENO))
+        result = jp_fail(&error, -EINVAL, "%s is a binary format; use --output FILE or a pipe",
+                         query->format->name);
     if (result != 0 || check_sources(call, &error) != 0) {
         print_message("%s", error.text);
-        print_message("see 'jvmpulse %s --help'", call->command->name);
+        print_message("see 'jvmpulse %s --help'", call->type->name);
         query_destroy(query);
         return EXIT_WRONG_CALL;
     }
@@ -185,7 +187,8 @@ int query_main(int argc, char **argv)
         print_message("out of memory");
         return EXIT_FAILURE;
     }
-    struct call call = {
-        .command = query_command_find(argv[0]), .parameters = parameters, .sources = sources};
+    struct call call = {.type = query_type_find(query_catalog, argv[0]),
+                        .parameters = parameters,
+                        .sources = sources};
     return execute(&call, argv + 1);
 }

@@ -3,7 +3,7 @@
 #include "jvmpulse/buffer.h"
 #include "jvmpulse/text.h"
 #include "jvmpulse/tokens.h"
-#include "query/print.h"
+#include "support/message.h"
 
 #include <curl/curl.h>
 #include <errno.h>

@@ -4,7 +4,7 @@
 #include "cli/query_command.h"
 #include "cli/run/child.h"
 #include "cli/run/results.h"
-#include "query/print.h"
+#include "support/message.h"
 
 #include <errno.h>
 #include <getopt.h>

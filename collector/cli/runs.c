@@ -5,7 +5,10 @@
 #include "jvmpulse/clock.h"
 #include "jvmpulse/desired_state.h"
 #include "jvmpulse/text.h"
-#include "query/print.h"
+#include "render/json_writer.h"
+#include "render/table.h"
+#include "support/message.h"
+#include "support/units.h"
 
 #include <errno.h>
 #include <string.h>
@@ -164,7 +167,7 @@ static int list_runs(const struct control_call *call, struct jp_error *error)
     if (result != 0)
         return result;
     const bool printed =
-        call->json ? print_json(stdout, runs) == 0 && puts("") >= 0 : print_runs(runs) == 0;
+        call->json ? print_json_line(stdout, runs) == 0 && !ferror(stdout) : print_runs(runs) == 0;
     return printed ? 0 : jp_fail(error, -EIO, "cannot write the result");
 }
 

@@ -6,9 +6,9 @@
 #include "jvmpulse/clock.h"
 #include "jvmpulse/text.h"
 #include "kafka/kafka.h"
-#include "query/print.h"
 #include "store/clickhouse/client.h"
 #include "store/store.h"
+#include "support/message.h"
 
 #include <errno.h>
 #include <limits.h>

@@ -1,6 +1,6 @@
 #include "keys.h"
 
-#include "query/query.h"
+#include "jvmpulse/record.h"
 
 #include <errno.h>
 #include <gnutls/crypto.h>

@@ -5,16 +5,15 @@
 
 #include <inttypes.h>
 
-static const char *const route_names[ROUTE_COUNT] = {
-    [ROUTE_OTHER] = "other",         [ROUTE_INGEST] = "ingest",
-    [ROUTE_PROCESSES] = "processes", [ROUTE_RECORDS] = "records",
-    [ROUTE_METHODS] = "methods",     [ROUTE_PROFILE] = "profile",
-    [ROUTE_DIFF] = "diff",           [ROUTE_TIMELINE] = "timeline",
-    [ROUTE_LABELS] = "labels",       [ROUTE_APPLICATION] = "application",
-    [ROUTE_HEALTH] = "healthz",      [ROUTE_METRICS] = "metrics",
-    [ROUTE_PAGE] = "page",           [ROUTE_RUNS] = "runs",
-    [ROUTE_PROBES] = "probes",       [ROUTE_SESSION] = "session",
-};
+static const char *route_name(int route)
+{
+    static const char *const names[ROUTE_FIRST_QUERY] = {
+        [ROUTE_OTHER] = "other",     [ROUTE_INGEST] = "ingest",   [ROUTE_RUNS] = "runs",
+        [ROUTE_PROBES] = "probes",   [ROUTE_SESSION] = "session", [ROUTE_HEALTH] = "healthz",
+        [ROUTE_METRICS] = "metrics", [ROUTE_PAGE] = "page",
+    };
+    return route < ROUTE_FIRST_QUERY ? names[route] : query_catalog[route - ROUTE_FIRST_QUERY].name;
+}
 
 void metrics_count_reply(struct metrics *metrics, enum route_id route, unsigned status)
 {
@@ -41,7 +40,7 @@ static void put_replies(const struct metrics *metrics, struct jp_buffer *out)
                 continue;
             jp_buffer_printf(out,
                              "jvmpulse_http_requests_total{route=\"%s\",code=\"%d\"} %" PRIu64 "\n",
-                             route_names[route], METRICS_FIRST_STATUS + i, count);
+                             route_name(route), METRICS_FIRST_STATUS + i, count);
         }
     }
 }

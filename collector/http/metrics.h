@@ -1,6 +1,7 @@
 /* The collector's own figures, in Prometheus's text format. */
 #pragma once
 
+#include "catalog/catalog.h"
 #include "jvmpulse/buffer.h"
 
 #include <stdatomic.h>
@@ -11,21 +12,14 @@
 enum route_id {
     ROUTE_OTHER,
     ROUTE_INGEST,
-    ROUTE_PROCESSES,
-    ROUTE_RECORDS,
-    ROUTE_METHODS,
-    ROUTE_PROFILE,
-    ROUTE_DIFF,
-    ROUTE_TIMELINE,
-    ROUTE_LABELS,
-    ROUTE_APPLICATION,
     ROUTE_RUNS,
     ROUTE_PROBES,
     ROUTE_SESSION,
     ROUTE_HEALTH,
     ROUTE_METRICS,
     ROUTE_PAGE,
-    ROUTE_COUNT,
+    ROUTE_FIRST_QUERY, /* Each query has this plus its index in the catalog. */
+    ROUTE_COUNT = ROUTE_FIRST_QUERY + CATALOG_MAX_QUERIES,
 };
 
 struct kafka;

@@ -1,7 +1,8 @@
 #include "queries.h"
 
 #include "bounds.h"
-#include "query/query.h"
+#include "catalog/catalog.h"
+#include "render/render.h"
 #include "reply.h"
 #include "store/store.h"
 #include "stream.h"
@@ -45,8 +46,9 @@ static int parse(struct request *request, struct query **out, struct jp_error *e
                        HTTP_MAX_PARAMETERS);
     if (parameters.has_nul)
         return jp_fail(error, -EINVAL, "a parameter holds a NUL character");
-    const char *command = strrchr(request->path, '/') + 1;
-    return query_parse(command, parameters.items, parameters.count, QUERY_FROM_HTTP, out, error);
+    const char *name = strrchr(request->path, '/') + 1;
+    return query_parse(query_catalog, name, parameters.items, parameters.count, QUERY_FROM_HTTP,
+                       out, error);
 }
 
 static unsigned status_for(int result)
@@ -70,7 +72,7 @@ static unsigned run(void *context, FILE *out, struct jp_error *error)
     struct source *source = NULL;
     int result = store_open_source(running->service->store, &source, error);
     if (result == 0)
-        result = query_run(running->query, source, out, error);
+        result = render_query(running->query, source, out, error);
     store_close_source(running->service->store, source);
     return result == 0 ? MHD_HTTP_OK : status_for(result);
 }
@@ -114,7 +116,7 @@ enum MHD_Result queries_answer(struct request *request)
         .add_headers = add_notice,
         .release = release,
         .context = running,
-        .file_name = query_file_name(query),
+        .file_name = query->format->file_name,
     };
-    return stream_reply(request, query_content_type(query), &job);
+    return stream_reply(request, query->format->content_type, &job);
 }

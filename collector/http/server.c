@@ -17,6 +17,7 @@
 /* Holds the request line and headers, and is the unit in which a body arrives. */
 #define CONNECTION_BUFFER_BYTES ((size_t)128 * 1024)
 #define CONNECTION_STACK_BYTES ((size_t)1024 * 1024)
+#define QUERY_PREFIX "/v1/"
 
 struct http_server {
     struct MHD_Daemon *daemon;
@@ -65,14 +66,7 @@ static enum MHD_Result answer_page(struct request *request)
 
 static const struct route routes[] = {
     {"POST", "/v1/records", ROUTE_INGEST, ingest_answer},
-    {"GET", "/v1/processes", ROUTE_PROCESSES, queries_answer},
-    {"GET", "/v1/records", ROUTE_RECORDS, queries_answer},
-    {"GET", "/v1/methods", ROUTE_METHODS, queries_answer},
-    {"GET", "/v1/profile", ROUTE_PROFILE, queries_answer},
-    {"GET", "/v1/diff", ROUTE_DIFF, queries_answer},
-    {"GET", "/v1/application", ROUTE_APPLICATION, queries_answer},
-    {"GET", "/v1/timeline", ROUTE_TIMELINE, queries_answer},
-    {"GET", "/v1/labels", ROUTE_LABELS, queries_answer},
+    {"GET", QUERY_PREFIX "*", ROUTE_FIRST_QUERY, queries_answer},
     {"GET", "/v1/runs", ROUTE_RUNS, controls_list_runs},
     {"POST", "/v1/runs", ROUTE_RUNS, controls_start_run},
     {"POST", "/v1/runs/*/stop", ROUTE_RUNS, controls_stop_run},
@@ -86,17 +80,30 @@ static const struct route routes[] = {
     {"GET", NULL, ROUTE_PAGE, answer_page},
 };
 
-/* Without a match, `allowed_methods` lists the methods that the path does have. */
+/* Returns ROUTE_OTHER if the route does not serve the path. */
+static enum route_id match_path(const struct route *route, const char *path)
+{
+    if (route->path ? fnmatch(route->path, path, FNM_PATHNAME) != 0 : !web_asset_find(path))
+        return ROUTE_OTHER;
+    if (route->id != ROUTE_FIRST_QUERY)
+        return route->id;
+    const struct query_type *type = query_type_find(query_catalog, path + strlen(QUERY_PREFIX));
+    return type ? (enum route_id)(ROUTE_FIRST_QUERY + (type - query_catalog)) : ROUTE_OTHER;
+}
+
+/* Sets request->route. Without a match, `allowed_methods` lists those that the path does have. */
 static const struct route *find_route(struct request *request, const char *method)
 {
     if (strcmp(method, "HEAD") == 0)
         method = "GET";
     for (const struct route *route = routes; route < routes + JP_COUNT(routes); route++) {
-        if (route->path ? fnmatch(route->path, request->path, FNM_PATHNAME) != 0
-                        : !web_asset_find(request->path))
+        const enum route_id id = match_path(route, request->path);
+        if (id == ROUTE_OTHER)
             continue;
-        if (strcmp(route->method, method) == 0)
+        if (strcmp(route->method, method) == 0) {
+            request->route = id;
             return route;
+        }
         const size_t used = strlen(request->allowed_methods);
         (void)snprintf(request->allowed_methods + used, sizeof(request->allowed_methods) - used,
                        "%s%s", used ? ", " : "", route->method);
@@ -116,7 +123,6 @@ static enum MHD_Result admit(struct exchange *exchange, const char *method)
 {
     struct request *request = &exchange->request;
     exchange->route = find_route(request, method);
-    request->route = exchange->route ? exchange->route->id : ROUTE_OTHER;
     if (!connection_is_served(request->connection))
         return reply_error(request, MHD_HTTP_TOO_MANY_REQUESTS,
                            "the collector is at its limit of %u connections; try again",

@@ -1,7 +1,6 @@
 #include "tls.h"
 
-#include "query/print.h"
-#include "query/query.h"
+#include "support/message.h"
 
 #include <errno.h>
 #include <gnutls/x509.h>

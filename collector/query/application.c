@@ -1,14 +1,14 @@
-/* The application command: has the source sum samples by their labels, and picks one application.
- */
 #include "query/application.h"
 
-#include "query/shape.h"
+#include "query/flags.h"
 #include "select/selection.h"
+#include "select/stacks.h"
 
 #include <errno.h>
 #include <string.h>
 
 #define FETCHER_THREAD "Source Data Fetcher"
+#define SKEW_RATIO 2.0
 
 enum level {
     KIND,
@@ -31,6 +31,42 @@ struct sum {
     const char *labels[LEVELS];
     uint64_t value;
 };
+
+static int parse_ranking_kind(struct query *query, char *value, struct jp_error *error)
+{
+    const char *names[JP_KIND_COUNT + 1] = {0};
+    size_t count = 0;
+    for (const struct jp_kind *kind = jp_kinds; kind->name; kind++) {
+        if (!kind->is_level)
+            names[count++] = kind->name;
+    }
+    const int index = parse_choice("kind", value, names, error);
+    if (index >= 0)
+        query->kind = names[index];
+    return JP_MIN(index, 0);
+}
+
+static void put_kind_help(struct jp_buffer *out)
+{
+    jp_buffer_puts(out, "rank by ");
+    put_kind_names(out, " (the default)", false);
+}
+
+static int parse_rows(struct query *query, char *value, struct jp_error *error)
+{
+    static const char *const names[] = {"stage", "operator", NULL};
+    const int index = parse_choice("value of --by", value, names, error);
+    if (index >= 0)
+        query->stacks.by = names[index];
+    return JP_MIN(index, 0);
+}
+
+const struct query_flag application_flag_kind = {"kind", "KIND", parse_ranking_kind,
+                                                 .put_help = put_kind_help};
+const struct query_flag application_flag_by = {
+    "by", "KEY", parse_rows, .help = "stage or operator; by default, whichever the data has"};
+const struct query_flag application_flag_limit = {
+    "limit", "N", parse_limit, .help = "list only the first N stages or operators"};
 
 /* Whether the node holds a sum that belongs to a stage or an operator, as `by` asks. */
 static bool read_sum(const struct jp_call_tree *tree, uint32_t number, const char *by,
@@ -104,7 +140,7 @@ static int list_applications(const struct query *query, struct source *source,
                              const struct jp_call_tree *tree, json_t *list, struct jp_error *error)
 {
     json_auto_t *found = json_object();
-    int result = find_applications(tree, query->application_by, found);
+    int result = find_applications(tree, query->stacks.by, found);
     if (result == 0)
         result =
             source->processes(source, &query->stacks.selection, note_last_report, found, error);
@@ -149,9 +185,9 @@ static bool weigh(const struct sum *sum, struct amounts *out)
         out->activities[ON_CPU] = strcmp(sum->labels[THREAD], FETCHER_THREAD) == 0 ? 0 : sum->value;
     else if (*sum->labels[WAIT])
         out->activities[wait_activity(sum->labels[WAIT])] = sum->value;
-    for (size_t i = 0; i < APPLICATION_KINDS; i++) {
-        if (strlen(profile_kinds[i].name) == size &&
-            memcmp(profile_kinds[i].name, name, size) == 0) {
+    for (size_t i = 0; i < JP_KIND_COUNT; i++) {
+        if (!jp_kinds[i].is_level && strlen(jp_kinds[i].name) == size &&
+            memcmp(jp_kinds[i].name, name, size) == 0) {
             out->kinds[i] = sum->value;
             return true;
         }
@@ -169,15 +205,99 @@ static bool has_stages(const struct jp_call_tree *tree, const json_t *applicatio
     return false;
 }
 
-/* `application` is NULL where there is none. The matrix borrows the tree's names. */
-static int fill_matrix(const struct query *query, const struct jp_call_tree *tree,
-                       const json_t *application, struct matrix *matrix)
+static void add_amounts(struct amounts *sum, const struct amounts *part)
 {
-    const bool by_stage = query->application_by ? strcmp(query->application_by, "stage") == 0
-                                                : !application || has_stages(tree, application);
+    for (size_t i = 0; i < JP_KIND_COUNT; i++)
+        sum->kinds[i] = jp_add_capped(sum->kinds[i], part->kinds[i]);
+    for (size_t i = 0; i < ACTIVITIES; i++)
+        sum->activities[i] = jp_add_capped(sum->activities[i], part->activities[i]);
+}
+
+static int compare_cells(const void *left, const void *right)
+{
+    const struct matrix_cell *a = left;
+    const struct matrix_cell *b = right;
+    const int order = strcmp(a->row, b->row);
+    return order != 0 ? order : strverscmp(a->name, b->name);
+}
+
+static int compare_rows(const void *left, const void *right, void *context)
+{
+    const struct matrix_row *a = left;
+    const struct matrix_row *b = right;
+    const size_t kind = *(const size_t *)context;
+    if (a->amounts.kinds[kind] != b->amounts.kinds[kind])
+        return a->amounts.kinds[kind] > b->amounts.kinds[kind] ? -1 : 1;
+    return strverscmp(a->name, b->name);
+}
+
+static void merge_cells(struct matrix *matrix)
+{
+    struct matrix_cell *cells = matrix->cells;
+    qsort(cells, matrix->cell_count, sizeof(*cells), compare_cells);
+    size_t kept = 0;
+    for (size_t i = 0; i < matrix->cell_count; i++) {
+        if (kept > 0 && compare_cells(&cells[kept - 1], &cells[i]) == 0)
+            add_amounts(&cells[kept - 1].amounts, &cells[i].amounts);
+        else
+            cells[kept++] = cells[i];
+    }
+    matrix->cell_count = kept;
+}
+
+/* An executor with no sample of the stage has no cell: it may not have existed at the time. */
+static void measure_skew(struct matrix_row *row, size_t kind)
+{
+    const uint64_t total = row->amounts.kinds[kind];
+    row->skew = -1;
+    if (row->cell_count < 2 || total == 0)
+        return;
+    for (struct matrix_cell *cell = row->cells; cell < row->cells + row->cell_count; cell++) {
+        const uint64_t value = cell->amounts.kinds[kind];
+        const double others = (double)(total - value) / (double)(row->cell_count - 1);
+        /* A mean of less than one sample would make any ratio large. */
+        const double ratio = (double)value / JP_MAX(others, jp_kinds[kind].typical_weight);
+        cell->skewed =
+            ratio >= SKEW_RATIO && (double)value - others >= jp_kinds[kind].notable_weight;
+        if (!row->largest || value > row->largest->amounts.kinds[kind]) {
+            row->largest = cell;
+            row->skew = JP_MAX(ratio, 1);
+        }
+    }
+}
+
+/* Merges the cells that have the same names, then makes and ranks the rows. */
+static int rank_rows(struct matrix *matrix)
+{
+    merge_cells(matrix);
+    matrix->rows = calloc(matrix->cell_count + 1, sizeof(*matrix->rows));
+    if (!matrix->rows)
+        return -ENOMEM;
+    struct matrix_row *row = NULL;
+    for (size_t i = 0; i < matrix->cell_count; i++) {
+        struct matrix_cell *cell = &matrix->cells[i];
+        if (!row || strcmp(row->name, cell->row) != 0) {
+            row = &matrix->rows[matrix->row_count++];
+            *row = (struct matrix_row){.name = cell->row, .cells = cell};
+        }
+        row->cell_count++;
+        add_amounts(&row->amounts, &cell->amounts);
+    }
+    for (size_t i = 0; i < matrix->row_count; i++)
+        measure_skew(&matrix->rows[i], matrix->kind);
+    qsort_r(matrix->rows, matrix->row_count, sizeof(*matrix->rows), compare_rows, &matrix->kind);
+    return 0;
+}
+
+static int fill_matrix(const struct query *query, struct matrix *matrix)
+{
+    const struct jp_call_tree *tree = &matrix->sums;
+    const json_t *application = json_array_get(matrix->applications, 0);
+    const bool by_stage = query->stacks.by ? strcmp(query->stacks.by, "stage") == 0
+                                           : !application || has_stages(tree, application);
     matrix->by = by_stage ? "stage" : "operator";
     matrix->across = by_stage ? "executor" : "subtask";
-    matrix->kind = query->kind ? (size_t)(query->kind - profile_kinds) : 0;
+    matrix->kind = query->kind ? (size_t)(jp_kind_find(query->kind) - jp_kinds) : JP_KIND_CPU;
     matrix->cells = calloc(tree->nodes.count, sizeof(*matrix->cells));
     if (!matrix->cells)
         return -ENOMEM;
@@ -191,30 +311,44 @@ static int fill_matrix(const struct query *query, const struct jp_call_tree *tre
         cell->name = sum.labels[by_stage ? EXECUTOR : SUBTASK];
         matrix->cell_count++;
     }
-    return matrix_finish(matrix);
+    return rank_rows(matrix);
 }
 
-int run_application(struct query *query, struct source *source, FILE *out, struct jp_error *error)
+int application_run(struct query *query, struct source *source, void *result,
+                    struct jp_error *error)
 {
+    struct matrix *matrix = result;
     const struct stack_query sums = {
         .selection = query->stacks.selection, .by_kind = true, .sum_by = sum_keys};
-    json_auto_t *applications = json_array();
-    struct matrix matrix = {0};
-    struct jp_call_tree tree;
-    int result = jp_call_tree_init(&tree);
-    if (result == 0)
-        result = shape_merge(&sums, source, &tree, error);
-    if (result == 0)
-        result = jp_call_tree_failed(&tree)
+    matrix->applications = json_array();
+    int status = jp_call_tree_init(&matrix->sums);
+    if (status == 0)
+        status = stacks_read(&sums, source, &matrix->sums, error);
+    if (status == 0)
+        status = jp_call_tree_failed(&matrix->sums)
                      ? -ENOMEM
-                     : list_applications(query, source, &tree, applications, error);
-    if (result == 0)
-        result = fill_matrix(query, &tree, json_array_get(applications, 0), &matrix);
-    query->found = matrix.row_count > 0;
-    if (result == 0)
-        result = application_print(query, &matrix, applications, out);
-    free(matrix.rows);
-    free(matrix.cells);
-    jp_call_tree_free(&tree);
-    return result;
+                     : list_applications(query, source, &matrix->sums, matrix->applications, error);
+    if (status == 0)
+        status = fill_matrix(query, matrix);
+    matrix->rows_shown =
+        query->limit > 0 ? JP_MIN(query->limit, matrix->row_count) : matrix->row_count;
+    query->found = matrix->row_count > 0;
+    return status;
+}
+
+void application_free(void *result)
+{
+    struct matrix *matrix = result;
+    json_decref(matrix->applications);
+    free(matrix->rows);
+    free(matrix->cells);
+    jp_call_tree_free(&matrix->sums);
+}
+
+void application_explain_empty(struct query *query)
+{
+    jp_fail(&query->notice, 0,
+            "no sample in the selection has the label %s; Spark's executors and Flink's "
+            "TaskManagers add them while tasks run",
+            query->stacks.by ? query->stacks.by : "stage or operator");
 }

@@ -1,12 +1,12 @@
-/* One Spark or Flink application's samples, summed by stage and executor or operator and subtask.
+/*
+ * The application query: one Spark or Flink application's samples, summed by stage and executor or
+ * by operator and subtask. It covers each declared kind whose windows add up.
  */
 #pragma once
 
 #include "jvmpulse/call_tree.h"
-#include "query/request.h"
-
-/* The first entries of profile_kinds: cpu, wall, lock and alloc. */
-#define APPLICATION_KINDS 4
+#include "jvmpulse/model/kind.h"
+#include "query/query.h"
 
 /* What a Flink task's own thread was doing. */
 enum activity {
@@ -18,7 +18,7 @@ enum activity {
 };
 
 struct amounts {
-    uint64_t kinds[APPLICATION_KINDS];
+    uint64_t kinds[JP_KIND_COUNT];   /* Those of levels stay 0. */
     uint64_t activities[ACTIVITIES]; /* In nanoseconds of wall time. */
 };
 
@@ -39,18 +39,23 @@ struct matrix_row {
 };
 
 struct matrix {
+    /* The appId, service and lastMillis of each in the selection. The matrix is of the first. */
+    json_t *applications;
     const char *by;     /* "stage" or "operator". */
     const char *across; /* "executor" or "subtask". */
-    size_t kind;        /* The index of the kind that ranks rows and measures skew. */
+    size_t kind;        /* In jp_kinds: the one that ranks rows and measures skew. */
     struct matrix_cell *cells;
     size_t cell_count;
     struct matrix_row *rows; /* Heaviest first. */
     size_t row_count;
+    size_t rows_shown;        /* Of those, how many the limit allows. */
+    struct jp_call_tree sums; /* Holds the names. */
 };
 
-/* Merges the cells that have the same names, then makes and ranks the rows. 0 or -ENOMEM. */
-int matrix_finish(struct matrix *matrix);
+extern const struct query_flag application_flag_kind, application_flag_by, application_flag_limit;
 
-/* `applications` lists those in the selection; the matrix is of the first. 0 or -ENOMEM. */
-int application_print(const struct query *query, const struct matrix *matrix, json_t *applications,
-                      FILE *out);
+/* These take a struct matrix. */
+int application_run(struct query *query, struct source *source, void *result,
+                    struct jp_error *error);
+void application_free(void *result);
+void application_explain_empty(struct query *query);

@@ -1,8 +1,10 @@
-/* Finds the part of a query that left its result empty. */
-#include "query/print.h"
-#include "query/request.h"
+/* A query's notice: what it skipped, or the part of the request that left its result empty. */
+#include "jvmpulse/model/kind.h"
+#include "query/query.h"
 #include "select/process.h"
 #include "select/selection.h"
+#include "support/message.h"
+#include "support/units.h"
 
 #include <errno.h>
 #include <string.h>
@@ -67,7 +69,8 @@ static bool check_processes(const struct selection *selection, json_t *summaries
 
 static void explain_profile(struct query *query)
 {
-    const struct profile_kind *kind = query->kind ? query->kind : profile_kinds;
+    const char *kind = query->stacks.selection.kind;
+    const struct jp_kind *declared = jp_kind_find(kind);
     JP_AUTO_BUFFER struct jp_buffer filters = {0};
     for (size_t i = 0; i < query->stacks.selection.filter_count; i++) {
         const struct filter *filter = &query->filters[i];
@@ -80,28 +83,23 @@ static void explain_profile(struct query *query)
     else if (query->stacks.states != STATES_ALL)
         jp_buffer_puts(&filters, " that --state");
     if (filters.data)
-        jp_fail(&query->notice, 0, "no %s samples match%s; --by KEY shows a key's values",
-                kind->name, filters.data);
+        jp_fail(&query->notice, 0, "no %s samples match%s; --by KEY shows a key's values", kind,
+                filters.data);
     else
-        jp_fail(&query->notice, 0, "no %s samples in the selection: %s", kind->name,
-                kind->when_empty);
+        jp_fail(&query->notice, 0, "no %s samples in the selection: %s", kind,
+                declared ? declared->why_empty : "other processes or other times have them");
 }
 
-static void explain_command(struct query *query)
+static void explain_type(struct query *query)
 {
-    const char *type = query->stacks.selection.type;
-    if (query->command->bit == FOR_APPLICATION)
-        jp_fail(&query->notice, 0,
-                "no sample in the selection has the label %s; Spark's executors and Flink's "
-                "TaskManagers add them while tasks run",
-                query->application_by ? query->application_by : "stage or operator");
-    else if (query->stacks.selection.kind)
+    const struct selection *selection = &query->stacks.selection;
+    if (query->type->explain_empty)
+        query->type->explain_empty(query);
+    else if (selection->kind)
         explain_profile(query);
-    else if (query->command->bit == FOR_METHODS)
-        jp_fail(&query->notice, 0,
-                "no timed method was called; the agent's methods= option chooses what to time");
-    else if (!query->notice.text[0]) /* An unknown --type has left its own. */
-        jp_fail(&query->notice, 0, "no %s in the selection", type ? type : "record");
+    if (!query->notice.text[0])
+        jp_fail(&query->notice, 0, "no %s in the selection",
+                selection->type ? selection->type : "record");
 }
 
 static int find_reason(struct query *query, struct source *source, struct jp_error *error)
@@ -115,17 +113,34 @@ static int find_reason(struct query *query, struct source *source, struct jp_err
     if (json_array_size(summaries) == 0)
         jp_fail(&query->notice, 0, "the source is empty: no agent has reported to it");
     else if (check_processes(&query->stacks.selection, summaries, &query->notice))
-        explain_command(query);
+        explain_type(query);
     return 0;
 }
 
-int explain_empty(struct query *query, struct source *source, struct jp_error *error)
+int query_explain(struct query *query, struct source *source, struct jp_error *error)
 {
-    const bool is_explained = (query->command->bit & FOR_TREES) && query->notice.text[0];
-    const int result = is_explained ? 0 : find_reason(query, source, error);
+    if (query_skipped(query, &query->notice) || query->found)
+        return 0;
+    /* A run that knows the reason has given it. */
+    const int result = query->notice.text[0] ? 0 : find_reason(query, source, error);
     for (char *at = query->notice.text; *at; at++) {
         if (*at < ' ' || *at > '~')
             *at = '?';
     }
-    return result;
+    return query_outcome(query, result, error);
+}
+
+const char *query_notice(const struct query *query)
+{
+    return query->found && query->limits.skipped == 0 ? NULL : query->notice.text;
+}
+
+const char *query_skipped(const struct query *query, struct jp_error *text)
+{
+    const size_t skipped = query->limits.skipped;
+    if (skipped == 0)
+        return NULL;
+    jp_fail(text, 0, "profiles skipped because their encoding needs a newer jvmpulse: %zu",
+            skipped);
+    return text->text;
 }

@@ -1,45 +1,17 @@
-#include "jvmpulse/clock.h"
-#include "jvmpulse/text.h"
-#include "query/print.h"
-#include "query/request.h"
-#include "select/selection.h"
+#include "query/flags.h"
 
+#include "jvmpulse/clock.h"
+#include "jvmpulse/model/kind.h"
+#include "jvmpulse/text.h"
+#include "select/selection.h"
+#include "support/message.h"
+
+#include <ctype.h>
 #include <errno.h>
 #include <string.h>
 
-#define PLAIN_TEXT "text/plain; charset=utf-8"
-#define FOR_LISTS (FOR_PROCESSES | FOR_METHODS | FOR_TIMELINE | FOR_LABELS | FOR_APPLICATION)
-
-const struct query_format query_formats[] = {
-    {"table", PLAIN_TEXT, FORMAT_TABLE, FOR_LISTS, NULL},
-    {"json", "application/json", FORMAT_JSON, FOR_LISTS, NULL},
-    {"csv", "text/csv; charset=utf-8", FORMAT_CSV, FOR_METHODS, NULL},
-    {"jsonl", "application/x-ndjson", FORMAT_JSON_LINES, FOR_RECORDS, NULL},
-    {"top", PLAIN_TEXT, FORMAT_TOP, FOR_TREES, NULL},
-    {"collapsed", PLAIN_TEXT, FORMAT_COLLAPSED, FOR_PROFILE, NULL},
-    {"tree", "application/json", FORMAT_TREE, FOR_TREES, NULL},
-    {"frames", "application/json", FORMAT_FRAMES, FOR_TREES, NULL},
-    {"stacks", PLAIN_TEXT, FORMAT_STACKS, FOR_PROFILE, NULL},
-    {"stacks-json", "application/json", FORMAT_STACKS_JSON, FOR_PROFILE, NULL},
-    {"html", "text/html; charset=utf-8", FORMAT_HTML, FOR_PROFILE, "jvmpulse.html"},
-    {"pprof", "application/octet-stream", FORMAT_PPROF, FOR_PROFILE, "jvmpulse.pb.gz"},
-    {"speedscope", "application/json", FORMAT_SPEEDSCOPE, FOR_PROFILE, "jvmpulse.speedscope.json"},
-    {0},
-};
-
-const struct profile_kind profile_kinds[] = {
-    {"cpu", "nanoseconds", "the JVM was idle, or ran with cpu=off"},
-    {"wall", "nanoseconds", "no window starts in the range, or the JVM ran with wall=off"},
-    {"lock", "nanoseconds", "no thread waited for a lock, or the JVM ran with lock=off"},
-    {"alloc", "bytes", "little was allocated, or the JVM ran with alloc=off"},
-    {"live", "bytes",
-     "no sampled object has outlived a collection, or the JVM ran without live=on"},
-    {0},
-};
-
-/* Returns the index of `value` in the NULL-terminated `names`, or -EINVAL. */
-static int choose(const char *what, const char *value, const char *const *names,
-                  struct jp_error *error)
+int parse_choice(const char *what, const char *value, const char *const *names,
+                 struct jp_error *error)
 {
     JP_AUTO_BUFFER struct jp_buffer valid = {0};
     for (int i = 0; names[i]; i++) {
@@ -50,12 +22,38 @@ static int choose(const char *what, const char *value, const char *const *names,
     return fail_unknown(error, what, value, &valid);
 }
 
+/* Turns the last comma of a list into `conjunction`, and appends the list. */
+static void put_list(struct jp_buffer *out, const struct jp_buffer *list, const char *conjunction)
+{
+    const char *text = list->data ? list->data : "";
+    const char *last = strrchr(text, ',');
+    if (last)
+        jp_buffer_printf(out, "%.*s %s%s", (int)(last - text), text, conjunction, last + 1);
+    else
+        jp_buffer_puts(out, text);
+}
+
+void put_kind_names(struct jp_buffer *out, const char *first_note, bool with_levels)
+{
+    JP_AUTO_BUFFER struct jp_buffer names = {0};
+    for (const struct jp_kind *kind = jp_kinds; kind->name; kind++) {
+        if (with_levels || !kind->is_level)
+            list_append(&names, kind->name);
+        if (kind == jp_kinds)
+            jp_buffer_puts(&names, first_note);
+    }
+    put_list(out, &names, "or");
+}
+
+static void put_kind_help(struct jp_buffer *out)
+{
+    put_kind_names(out, " (the default)", true);
+}
+
 static int parse_format(struct query *query, char *value, struct jp_error *error)
 {
     JP_AUTO_BUFFER struct jp_buffer valid = {0};
-    for (const struct query_format *format = query_formats; format->name; format++) {
-        if (!(format->commands & query->command->bit))
-            continue;
+    for (const struct query_format *format = query->type->formats; format->name; format++) {
         if (strcasecmp(format->name, value) == 0) {
             query->format = format;
             return 0;
@@ -65,12 +63,12 @@ static int parse_format(struct query *query, char *value, struct jp_error *error
     return fail_unknown(error, "format", value, &valid);
 }
 
-static int parse_kind(struct query *query, char *value, struct jp_error *error)
+int parse_kind(struct query *query, char *value, struct jp_error *error)
 {
     JP_AUTO_BUFFER struct jp_buffer valid = {0};
-    for (const struct profile_kind *kind = profile_kinds; kind->name; kind++) {
+    for (const struct jp_kind *kind = jp_kinds; kind->name; kind++) {
         if (strcasecmp(kind->name, value) == 0) {
-            query->kind = kind;
+            query->kind = kind->name;
             return 0;
         }
         list_append(&valid, kind->name);
@@ -78,43 +76,23 @@ static int parse_kind(struct query *query, char *value, struct jp_error *error)
     return fail_unknown(error, "kind", value, &valid);
 }
 
-static int parse_ranking(struct query *query, char *value, struct jp_error *error)
-{
-    const int index =
-        choose("kind", value, (const char *[]){"cpu", "wall", "lock", "alloc", NULL}, error);
-    return index < 0 ? index : parse_kind(query, value, error);
-}
-
-static int parse_rows(struct query *query, char *value, struct jp_error *error)
-{
-    static const char *const names[] = {"stage", "operator", NULL};
-    const int index = choose("value of --by", value, names, error);
-    if (index >= 0)
-        query->application_by = names[index];
-    return JP_MIN(index, 0);
-}
-
-/* Any type is accepted, because a newer agent's records are kept. */
-static int parse_type(struct query *query, char *value, struct jp_error *error)
-{
-    static const char *const known[] = {
-        "Profile", "MethodDuration", "MethodLatency", "MethodArgument", "CpuAndMemory",
-        "IO",      "ThreadInfo",     "ProcessInfo",   "AgentStatus",    NULL};
-    const int index = choose("type", value, known, &query->notice);
-    query->stacks.selection.type = index >= 0 ? known[index] : jp_trim(value);
-    return 0;
-}
-
 static int check_key(const struct query *query, const char *key, bool *per_sample,
                      struct jp_error *error)
 {
     const int result = filter_key_check(key, per_sample, error);
-    if (result == 0 && *per_sample && !(query->command->bit & FOR_SAMPLES))
-        return jp_fail(error, -EINVAL,
-                       "the key \"%s\" labels samples, so only profile, diff, timeline, "
-                       "labels and application take it",
-                       key);
-    return result;
+    if (result != 0 || !*per_sample || query_type_reads_samples(query->type))
+        return result;
+    JP_AUTO_BUFFER struct jp_buffer names = {0};
+    for (const struct query_type *type = query->catalog; type->name; type++) {
+        if (query_type_reads_samples(type))
+            list_append(&names, type->name);
+    }
+    JP_AUTO_BUFFER struct jp_buffer list = {0};
+    put_list(&list, &names, "and");
+    if (list.failed)
+        return -ENOMEM;
+    return jp_fail(error, -EINVAL, "the key \"%s\" labels samples, so only %s take it", key,
+                   list.data);
 }
 
 static int add_filter(const struct query *query, char *text, struct filter *filters, size_t *count,
@@ -142,23 +120,68 @@ static int parse_base_where(struct query *query, char *value, struct jp_error *e
     return add_filter(query, value, query->baseline_filters, &query->baseline.filter_count, error);
 }
 
-static int parse_by(struct query *query, char *value, struct jp_error *error)
+int parse_by(struct query *query, char *value, struct jp_error *error)
 {
     bool per_sample;
     query->stacks.by = value;
     return check_key(query, value, &per_sample, error);
 }
 
-static int parse_method_split(struct query *query, char *value, struct jp_error *error)
+static const char *parse_fraction(const char *at, int *millis)
 {
-    query->stacks.by = value;
-    return strcmp(value, BY_OVERLOAD) == 0 ? 0 : parse_by(query, value, error);
+    *millis = 0;
+    if (at[0] != '.' || !isdigit((unsigned char)at[1]))
+        return at;
+    at++;
+    for (int scale = 100; isdigit((unsigned char)*at); at++, scale /= 10)
+        *millis += (*at - '0') * scale;
+    return at;
+}
+
+static int parse_rfc3339(const char *text, int64_t *epoch_millis)
+{
+    struct tm parts = {0};
+    const char *at = strptime(text, "%Y-%m-%d", &parts);
+    if (!at || !*at || !strchr("Tt ", *at))
+        return -EINVAL;
+    at = strptime(at + 1, "%H:%M:%S", &parts);
+    if (!at)
+        return -EINVAL;
+    int millis;
+    at = parse_fraction(at, &millis);
+    at = *at == 'z' ? at + 1 : strptime(at, "%z", &parts);
+    if (!at || *at)
+        return -EINVAL;
+    const int month = parts.tm_mon;
+    const int64_t shift = parts.tm_sec - parts.tm_gmtoff;
+    parts.tm_sec = 0;
+    *epoch_millis = (timegm(&parts) + shift) * 1000 + millis;
+    /* timegm() moves a day such as 30 February into the next month. */
+    return parts.tm_mon == month ? 0 : -EINVAL;
+}
+
+/* RFC 3339, epoch milliseconds, or an age such as "15m". Returns 0 or -EINVAL. */
+static int parse_time(const char *text, int64_t now_millis, int64_t *epoch_millis)
+{
+    const size_t digits = strspn(text, "0123456789");
+    if (digits > 0 && text[digits] == '\0') {
+        errno = 0;
+        *epoch_millis = strtoll(text, NULL, 10);
+        return errno == 0 ? 0 : -EINVAL;
+    }
+    if (text[digits] == '-')
+        return parse_rfc3339(text, epoch_millis);
+    int64_t age;
+    if (jp_parse_duration(text, &age) != 0)
+        return -EINVAL;
+    *epoch_millis = now_millis - age / JP_NANOS_PER_MILLI;
+    return 0;
 }
 
 static int parse_bound(const struct query *query, const char *value, int64_t *bound,
                        struct jp_error *error)
 {
-    if (parse_moment(value, query->now_millis, bound) == 0)
+    if (parse_time(value, query->now_millis, bound) == 0)
         return 0;
     return jp_fail(error, -EINVAL,
                    "\"%.80s\" is not a time; use RFC 3339 (2026-01-31T09:00:00Z), "
@@ -190,7 +213,7 @@ static int parse_state(struct query *query, char *value, struct jp_error *error)
 {
     static const char *const names[] = {
         [STATES_ALL] = "full", [STATES_ON_CPU] = "on_cpu", [STATES_OFF_CPU] = "off_cpu", NULL};
-    const int index = choose("state", value, names, error);
+    const int index = parse_choice("state", value, names, error);
     if (index >= 0)
         query->stacks.states = (enum thread_states)index;
     return JP_MIN(index, 0);
@@ -198,22 +221,16 @@ static int parse_state(struct query *query, char *value, struct jp_error *error)
 
 static int parse_value(struct query *query, char *value, struct jp_error *error)
 {
-    const int index = choose("value", value, (const char *[]){"weight", "samples", NULL}, error);
+    const int index =
+        parse_choice("value", value, (const char *[]){"weight", "samples", NULL}, error);
     query->stacks.use_samples = index == 1;
-    return JP_MIN(index, 0);
-}
-
-static int parse_per(struct query *query, char *value, struct jp_error *error)
-{
-    const int index = choose("period", value, (const char *[]){"minute", "total", NULL}, error);
-    query->per_total = index == 1;
     return JP_MIN(index, 0);
 }
 
 static int parse_switch(const char *what, const char *value, bool *on, struct jp_error *error)
 {
     static const char *const off_then_on[] = {"false", "true", "0", "1", "off", "on", NULL};
-    const int index = *value ? choose(what, value, off_then_on, error) : 1;
+    const int index = *value ? parse_choice(what, value, off_then_on, error) : 1;
     *on = index % 2 == 1;
     return JP_MIN(index, 0);
 }
@@ -244,12 +261,11 @@ static int parse_depth(struct query *query, char *value, struct jp_error *error)
     return parse_count("--depth", value, &query->stacks.depth, error);
 }
 
-static int parse_limit(struct query *query, char *value, struct jp_error *error)
+int parse_limit(struct query *query, char *value, struct jp_error *error)
 {
-    return parse_count("--limit", value, &query->frames.limit, error);
+    return parse_count("--limit", value, &query->limit, error);
 }
 
-/* NOLINTNEXTLINE(readability-non-const-parameter): every parser has this signature. */
 static int parse_time_limit(struct query *query, char *value, struct jp_error *error)
 {
     int64_t nanos;
@@ -288,74 +304,48 @@ static int parse_focus(struct query *query, char *value, struct jp_error *error)
     return query->focus.failed ? -ENOMEM : 0;
 }
 
-/* NOLINTNEXTLINE(readability-non-const-parameter): every parser has this signature. */
 static int parse_search(struct query *query, char *value, struct jp_error *error)
 {
-    query->frames.search = value;
+    query->search = value;
     return 0;
 }
 
-static int parse_sort(struct query *query, char *value, struct jp_error *error)
-{
-    const char *const names[] = {[ORDER_SELF] = "self",
-                                 [ORDER_TOTAL] = "total",
-                                 [ORDER_NAME] = "name",
-                                 [ORDER_CHANGE] = query->command->bit == FOR_DIFF ? "change" : NULL,
-                                 NULL};
-    const int index = choose("order", value, names, error);
-    if (index >= 0)
-        query->frames.order = (enum frame_order)index;
-    return JP_MIN(index, 0);
-}
-
-const struct query_flag query_flags[] = {
-    {"kind", "KIND", FOR_TREES | FOR_TIMELINE, parse_kind,
-     "cpu (the default), wall, lock, alloc or live"},
-    {"kind", "KIND", FOR_LABELS, parse_kind, "only cpu, wall, lock, alloc or live samples"},
-    {"kind", "KIND", FOR_APPLICATION, parse_ranking,
-     "rank by cpu (the default), wall, lock or alloc"},
-    {"type", "TYPE", FOR_RECORDS, parse_type, "only this record type, such as CpuAndMemory"},
-    {"format", "FORMAT", FOR_ALL, parse_format, "the form of the result"},
-    {"where", "KEY=VALUE", FOR_ALL, parse_where, "filter, or KEY!=VALUE to exclude; repeatable"},
-    {"from", "TIME", FOR_ALL, parse_from, "RFC 3339, epoch milliseconds, or an age such as 15m"},
-    {"to", "TIME", FOR_ALL, parse_to, "the end of the range, not included"},
-    {"base-where", "KEY=VALUE", FOR_DIFF, parse_base_where, "as --where, for the baseline"},
-    {"base-from", "TIME", FOR_DIFF, parse_base_from, "as --from, for the baseline"},
-    {"base-to", "TIME", FOR_DIFF, parse_base_to, "as --to, for the baseline"},
-    {"by", "KEY", FOR_METHODS, parse_method_split,
-     "split by overload, or by a key such as process or host"},
-    {"per", "PERIOD", FOR_METHODS, parse_per, "a row for each minute (the default), or one total"},
-    {"by", "KEY", FOR_TREES, parse_by, "split by a key, such as thread or host"},
-    {"by", "KEY", FOR_APPLICATION, parse_rows,
-     "stage or operator; by default, whichever the data has"},
-    {"state", "STATE", FOR_SAMPLES & ~FOR_APPLICATION, parse_state,
-     "for wall: full (the default), on_cpu or off_cpu"},
-    {"depth", "N", FOR_TREES, parse_depth, "keep the innermost N frames"},
-    {"trim", "PERCENT", FOR_TREES, parse_trim, "drop nodes below this share of their parent"},
-    {"min-width", "PERCENT", FOR_TREES, parse_min_width,
-     "drop nodes below this share of the focus"},
-    {"reverse", NULL, FOR_TREES, parse_reverse,
-     "turn stacks over, so that callers hang from callees"},
-    {"focus", "FRAME", FOR_TREES, parse_focus, "zoom in; repeat it for each frame from the root"},
-    {"search", "TEXT", FOR_TREES, parse_search,
-     "find frames that contain this, in any letter case"},
-    {"sort", "ORDER", FOR_PROFILE, parse_sort, "of frames: self (the default), total or name"},
-    {"sort", "ORDER", FOR_DIFF, parse_sort, "change (the default), self, total or name"},
-    {"limit", "N", FOR_TREES, parse_limit, "list only the first N frames or stacks"},
-    {"limit", "N", FOR_APPLICATION, parse_limit, "list only the first N stages or operators"},
-    {"lines", NULL, FOR_TREES, parse_lines, "add line numbers to frames"},
-    {"value", "VALUE", FOR_TREES | FOR_TIMELINE, parse_value,
-     "sum weight (the default) or samples"},
-    {"time-limit", "TIME", FOR_ALL & ~FOR_RECORDS, parse_time_limit,
-     "give up after this much CPU time, such as 5m"},
-    {0},
-};
-
-const struct query_flag *query_flag_find(const struct query_command *command, const char *name)
-{
-    for (const struct query_flag *flag = query_flags; flag->name; flag++) {
-        if ((flag->commands & command->bit) && strcmp(flag->name, name) == 0)
-            return flag;
-    }
-    return NULL;
-}
+const struct query_flag flag_format = {"format", "FORMAT", parse_format,
+                                       .help = "the form of the result"};
+const struct query_flag flag_where = {"where", "KEY=VALUE", parse_where,
+                                      .help = "filter, or KEY!=VALUE to exclude; repeatable"};
+const struct query_flag flag_from = {"from", "TIME", parse_from,
+                                     .help = "RFC 3339, epoch milliseconds, or an age such as 15m"};
+const struct query_flag flag_to = {"to", "TIME", parse_to,
+                                   .help = "the end of the range, not included"};
+const struct query_flag flag_time_limit = {"time-limit", "TIME", parse_time_limit,
+                                           .help = "give up after this much CPU time, such as 5m"};
+const struct query_flag flag_base_where = {"base-where", "KEY=VALUE", parse_base_where,
+                                           .help = "as --where, for the baseline"};
+const struct query_flag flag_base_from = {"base-from", "TIME", parse_base_from,
+                                          .help = "as --from, for the baseline"};
+const struct query_flag flag_base_to = {"base-to", "TIME", parse_base_to,
+                                        .help = "as --to, for the baseline"};
+const struct query_flag flag_kind = {"kind", "KIND", parse_kind, .put_help = put_kind_help};
+const struct query_flag flag_state = {"state", "STATE", parse_state,
+                                      .help = "for wall: full (the default), on_cpu or off_cpu"};
+const struct query_flag flag_value = {"value", "VALUE", parse_value,
+                                      .help = "sum weight (the default) or samples"};
+const struct query_flag flag_by = {"by", "KEY", parse_by,
+                                   .help = "split by a key, such as thread or host"};
+const struct query_flag flag_depth = {"depth", "N", parse_depth,
+                                      .help = "keep the innermost N frames"};
+const struct query_flag flag_trim = {"trim", "PERCENT", parse_trim,
+                                     .help = "drop nodes below this share of their parent"};
+const struct query_flag flag_min_width = {"min-width", "PERCENT", parse_min_width,
+                                          .help = "drop nodes below this share of the focus"};
+const struct query_flag flag_reverse = {
+    "reverse", NULL, parse_reverse, .help = "turn stacks over, so that callers hang from callees"};
+const struct query_flag flag_focus = {"focus", "FRAME", parse_focus,
+                                      .help = "zoom in; repeat it for each frame from the root"};
+const struct query_flag flag_search = {"search", "TEXT", parse_search,
+                                       .help = "find frames that contain this, in any letter case"};
+const struct query_flag flag_limit = {"limit", "N", parse_limit,
+                                      .help = "list only the first N frames or stacks"};
+const struct query_flag flag_lines = {"lines", NULL, parse_lines,
+                                      .help = "add line numbers to frames"};

@@ -1,6 +1,6 @@
-/* The filter keys and values that occur in a selection's profiles. */
-#include "query/print.h"
-#include "query/request.h"
+#include "query/labels.h"
+
+#include "query/flags.h"
 #include "select/selection.h"
 #include "select/stacks.h"
 
@@ -15,6 +15,21 @@ struct labels {
     bool failed;
     size_t rows;
 };
+
+static void put_kind_help(struct jp_buffer *out)
+{
+    jp_buffer_puts(out, "only ");
+    put_kind_names(out, "", true);
+    jp_buffer_puts(out, " samples");
+}
+
+const struct query_flag labels_flag_kind = {"kind", "KIND", parse_kind, .put_help = put_kind_help};
+
+/* Without --kind, it reads every kind. */
+int labels_prepare(struct query *query, struct jp_error *error)
+{
+    return query->kind ? query_prepare_kind(query, error) : 0;
+}
 
 static void add_value(struct labels *labels, const char *key, const char *value)
 {
@@ -109,37 +124,21 @@ static json_t *sorted_lists(json_t *sets)
     return failed ? NULL : json_incref(lists);
 }
 
-static int print_as_table(json_t *lists, FILE *out)
+int labels_run(struct query *query, struct source *source, void *result, struct jp_error *error)
 {
-    struct table table = {.column_count = 2, .alignment = "ll"};
-    table_add(&table, "KEY");
-    table_add(&table, "VALUE");
-    const char *key;
-    json_t *values;
-    json_object_foreach (lists, key, values) {
-        for (size_t i = 0; i < json_array_size(values); i++) {
-            table_add(&table, key);
-            table_add(&table, json_string_value(json_array_get(values, i)));
-        }
-    }
-    return table_finish(&table, out);
-}
-
-int run_labels(struct query *query, struct source *source, FILE *out, struct jp_error *error)
-{
+    struct label_values *values = result;
     json_auto_t *sets = json_object();
     struct labels labels = {&query->stacks, sets, false, 0};
-    int result =
+    const int status =
         selection_scan_outlines(&query->stacks.selection, source, add_record, &labels, error);
-    if (result != 0)
-        return result;
-    json_auto_t *lists = sorted_lists(sets);
-    if (!lists)
-        return -ENOMEM;
-    query->found = json_object_size(lists) > 0;
-    if (query->format->id == FORMAT_TABLE)
-        return query->found ? print_as_table(lists, out) : 0;
-    result = print_json(out, lists);
-    fputc('\n', out);
-    return result;
+    if (status != 0)
+        return status;
+    values->by_key = sorted_lists(sets);
+    query->found = json_object_size(values->by_key) > 0;
+    return values->by_key ? 0 : -ENOMEM;
+}
+
+void labels_free(void *result)
+{
+    json_decref(((struct label_values *)result)->by_key);
 }

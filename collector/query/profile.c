@@ -1,105 +1,432 @@
 #include "query/profile.h"
 
-#include "query/exports.h"
-#include "query/frequent_stacks.h"
-#include "query/shape.h"
+#include "jvmpulse/model/kind.h"
+#include "query/flags.h"
+#include "select/process.h"
 #include "select/selection.h"
+#include "select/stacks.h"
 
 #include <errno.h>
+#include <string.h>
 
-static int extend_to_last_report(void *context, json_t *summary)
+#define DEFAULT_STACK_DEPTH 10
+#define DEFAULT_STACK_COUNT 10
+/* Reversed stacks share few frames, so their tree can be a hundred times the original's size. */
+#define MAX_REVERSED_NODES 8000000
+
+static int parse_sort(struct query *query, char *value, struct jp_error *error)
 {
-    struct selection *seen = context;
-    const int64_t last = jp_field_integer(summary, "lastMillis");
-    if (selection_has_process(seen, summary))
-        seen->to_millis = JP_MAX(seen->to_millis, last);
+    const char *const from_self[] = {"self", "total", "name",
+                                     query->type->has_baseline ? "change" : NULL, NULL};
+    const int index = parse_choice("order", value, from_self, error);
+    if (index >= 0)
+        query->order = (enum frame_order)(ORDER_SELF + index);
+    return JP_MIN(index, 0);
+}
+
+const struct query_flag profile_flag_sort = {
+    "sort", "ORDER", parse_sort, .help = "of frames: self (the default), total or name"};
+const struct query_flag diff_flag_sort = {"sort", "ORDER", parse_sort,
+                                          .help = "change (the default), self, total or name"};
+
+/* Idle threads would fill a list of wall stacks, so it has them only if their state is asked for.
+ */
+static int prepare_top_stacks(struct query *query, struct jp_error *error)
+{
+    struct stack_query *stacks = &query->stacks;
+    if (stacks->by || query->reverse || query->focus.size > 0)
+        return jp_fail(error, -EINVAL, "the format %s takes no --by, --reverse or --focus",
+                       query->format->name);
+    stacks->by = "process";
+    stacks->depth = stacks->depth > 0 ? stacks->depth : DEFAULT_STACK_DEPTH;
+    query->limit = query->limit > 0 ? query->limit : DEFAULT_STACK_COUNT;
+    for (size_t i = 0; i < stacks->selection.filter_count; i++) {
+        if (strcmp(query->filters[i].key, "state") == 0 && !query->filters[i].excludes)
+            return 0;
+    }
+    if (stacks->states == STATES_ALL && jp_kind_find(query->kind) == &jp_kinds[JP_KIND_WALL])
+        stacks->states = STATES_BUSY;
     return 0;
 }
 
-/* The last report of the selected processes, or the end of the range if that comes first. */
-static int find_end(const struct selection *selection, struct source *source, int64_t *end_millis,
-                    struct jp_error *error)
+/* A report holds whole trees, and its reader shapes them. */
+static int prepare_report(struct query *query, struct jp_error *error)
 {
-    struct selection seen = *selection;
-    seen.to_millis = 0;
-    const int result = source->processes(source, selection, extend_to_last_report, &seen, error);
-    *end_millis = JP_MIN(seen.to_millis, selection->to_millis);
+    if (query->reverse || query->focus.size > 0 || query->search)
+        return jp_fail(error, -EINVAL,
+                       "the format html takes no --reverse, --focus or --search: the report has "
+                       "controls for them");
+    query->stacks.by_kind = true;
+    query->stacks.selection.kind = query->kind;
+    query->trim_percent = 0;
+    query->min_width_percent = 0;
+    return 0;
+}
+
+int profile_prepare(struct query *query, struct jp_error *error)
+{
+    if (query->order == ORDER_DEFAULT)
+        query->order = query->type->has_baseline ? ORDER_CHANGE : ORDER_SELF;
+    const int result = query_prepare_kind(query, error);
+    if (result == 0 && query->view == VIEW_REPORT)
+        return prepare_report(query, error);
+    return result == 0 && query->view == VIEW_TOP_STACKS ? prepare_top_stacks(query, error)
+                                                         : result;
+}
+
+struct weights profile_weights(const struct profile *profile, uint32_t node)
+{
+    if (profile->compared)
+        return profile->compared[node];
+    const struct jp_call_node *entry = jp_call_tree_node(&profile->tree, node);
+    return (struct weights){.self = entry->self, .total = entry->total};
+}
+
+uint64_t profile_scale(const struct profile *profile, uint64_t base_weight)
+{
+    if (profile->whole == 0 || profile->base_whole == 0)
+        return base_weight;
+    return (uint64_t)((unsigned __int128)base_weight * profile->whole / profile->base_whole);
+}
+
+static bool frame_matches(const struct jp_call_tree *tree, uint32_t frame, const char *search)
+{
+    return !search || strcasestr(jp_call_tree_name(tree, frame), search);
+}
+
+bool *find_matches(const struct jp_call_tree *tree, const char *search)
+{
+    bool *matches = calloc(tree->names.count + 1, sizeof(*matches));
+    for (uint32_t frame = 0; matches && frame < tree->names.count; frame++)
+        matches[frame] = frame_matches(tree, frame, search);
+    return matches;
+}
+
+/* Finds or adds in `to` the child of `parent` that has the frame of the node `number` of `from`. */
+static uint32_t copy_node(const struct jp_call_tree *from, uint32_t number, struct jp_call_tree *to,
+                          uint32_t parent)
+{
+    const uint32_t frame = jp_call_tree_node(from, number)->frame;
+    const char *name = jp_call_tree_name(from, frame);
+    return jp_call_tree_child(to, parent,
+                              jp_call_tree_frame(to, name, jp_call_tree_type(from, frame)));
+}
+
+/* The frame that --by adds stays the outermost. Both trees number their frames alike. */
+static void add_reversed(const struct jp_call_tree *from, uint32_t leaf, bool grouped,
+                         struct jp_call_tree *to)
+{
+    uint32_t end = JP_CALL_ROOT;
+    for (uint32_t at = leaf; grouped && at != JP_CALL_ROOT;
+         at = jp_call_tree_node(from, at)->parent)
+        end = at;
+    uint32_t node = grouped ? copy_node(from, end, to, JP_CALL_ROOT) : JP_CALL_ROOT;
+    for (uint32_t at = leaf; at != end; at = jp_call_tree_node(from, at)->parent)
+        node = jp_call_tree_child(to, node, jp_call_tree_node(from, at)->frame);
+    jp_call_tree_add(to, node, jp_call_tree_node(from, leaf)->self);
+}
+
+static int fill_reversed(const struct jp_call_tree *from, bool grouped, struct jp_call_tree *to,
+                         struct query_limits *limits, struct jp_error *error)
+{
+    for (uint32_t frame = 0; frame < from->names.count; frame++)
+        jp_call_tree_frame(to, jp_call_tree_name(from, frame), jp_call_tree_type(from, frame));
+    for (uint32_t leaf = 1; leaf < from->nodes.count; leaf++) {
+        if (jp_call_tree_node(from, leaf)->self > 0)
+            add_reversed(from, leaf, grouped, to);
+        if (query_limits_check_tree(limits, to) != 0)
+            return -E2BIG;
+        if (to->nodes.count > MAX_REVERSED_NODES)
+            return jp_fail(error, -E2BIG,
+                           "the reversed tree is over the limit of %d nodes; "
+                           "use --depth, a filter or a shorter range",
+                           MAX_REVERSED_NODES);
+    }
+    return 0;
+}
+
+static int reverse(struct jp_call_tree *tree, bool grouped, struct query_limits *limits,
+                   struct jp_error *error)
+{
+    struct jp_call_tree original = *tree;
+    int result = jp_call_tree_init(tree);
+    if (result == 0)
+        result = jp_call_tree_failed(&original)
+                     ? -ENOMEM
+                     : fill_reversed(&original, grouped, tree, limits, error);
+    jp_call_tree_free(&original);
     return result;
 }
 
-void profile_trim(const struct query *query, struct jp_call_tree *tree, uint32_t focus)
+static uint32_t find_focus(struct jp_call_tree *tree, const struct jp_buffer *path)
 {
-    if (query->format->id == FORMAT_TREE)
-        jp_call_tree_focus(tree, focus);
-    if (!lists_frames(query) && !lists_stacks(query))
-        jp_call_tree_trim(tree, focus, query->trim_percent, query->min_width_percent);
+    uint32_t node = JP_CALL_ROOT;
+    for (size_t at = 0; at < path->size; at += strlen(path->data + at) + 1)
+        node = jp_call_tree_child(tree, node,
+                                  jp_call_tree_frame(tree, path->data + at, JP_FRAME_MARKER));
+    return node;
 }
 
-/* The formats that list frames keep every stack, and apply the search to their rows. */
+/* Takes the weight off each stack that misses the focus or the search. */
+static int narrow(struct jp_call_tree *tree, uint32_t focus, const char *search)
+{
+    struct stack_so_far {
+        bool focused;
+        bool matched;
+    };
+    JP_AUTO_FREE struct stack_so_far *stacks = calloc(tree->nodes.count + 1, sizeof(*stacks));
+    JP_AUTO_FREE bool *matches = find_matches(tree, search);
+    if (!stacks || !matches)
+        return -ENOMEM;
+    stacks[focus].focused = true;
+    for (uint32_t number = 1; number < tree->nodes.count; number++) {
+        struct jp_call_node *node = jp_call_tree_node(tree, number);
+        stacks[number].focused |= stacks[node->parent].focused;
+        stacks[number].matched = stacks[node->parent].matched || matches[node->frame];
+        if (!stacks[number].focused || !stacks[number].matched)
+            node->self = 0;
+    }
+    return 0;
+}
+
+/* Merges a selection into an unlinked tree, and applies --reverse, --focus and --search. */
+static int load(const struct query *query, const struct stack_query *stacks, struct source *source,
+                struct profile *out, struct jp_error *error)
+{
+    struct jp_call_tree *tree = &out->tree;
+    int result = jp_call_tree_init(tree);
+    if (result == 0)
+        result = stacks_read(stacks, source, tree, error);
+    if (result == 0 && query->reverse)
+        result = reverse(tree, stacks->by != NULL, stacks->selection.limits, error);
+    if (result != 0)
+        return result;
+    out->focus = find_focus(tree, &query->focus);
+    if (jp_call_tree_failed(tree))
+        return -ENOMEM;
+    for (uint32_t number = 0; number < tree->nodes.count; number++)
+        out->whole = jp_add_capped(out->whole, jp_call_tree_node(tree, number)->self);
+    if (query->view == VIEW_TREE)
+        return 0;
+    return narrow(tree, out->focus, query->view == VIEW_FRAMES ? NULL : query->search);
+}
+
+/* Whether the search leaves a list of frames empty, although the tree has weight. */
 static bool lists_no_match(const struct query *query, const struct jp_call_tree *tree)
 {
-    if (!query->frames.search || !lists_frames(query))
+    if (!query->search || query->view != VIEW_FRAMES)
         return false;
     for (uint32_t number = 1; number < tree->nodes.count; number++) {
         const struct jp_call_node *node = jp_call_tree_node(tree, number);
-        if (node->total > 0 && frame_matches(tree, node->frame, query->frames.search))
+        if (node->total > 0 && frame_matches(tree, node->frame, query->search))
             return false;
     }
     return true;
 }
 
-void profile_check_found(struct query *query, const struct shaped_tree *shaped)
+/* Sets query->found, and the notice if it was --focus or --search that left nothing. */
+static void check_found(struct query *query, const struct profile *profile)
 {
-    query->found = jp_call_tree_node(&shaped->tree, shaped->focus)->total > 0 &&
-                   !lists_no_match(query, &shaped->tree);
-    if (query->found || shaped->whole == 0)
+    query->found = jp_call_tree_node(&profile->tree, profile->focus)->total > 0 &&
+                   !lists_no_match(query, &profile->tree);
+    if (query->found || profile->whole == 0)
         return;
     if (query->focus.size > 0)
         jp_fail(&query->notice, 0, "no stack starts with the frames of --focus%s",
-                query->frames.search ? " and matches --search" : "");
+                query->search ? " and matches --search" : "");
     else
-        jp_fail(&query->notice, 0, "no frame contains \"%.80s\"", query->frames.search);
+        jp_fail(&query->notice, 0, "no frame contains \"%.80s\"", query->search);
 }
 
-int profile_print(const struct query *query, struct source *source,
-                  const struct shaped_tree *shaped, const struct comparison *comparison, FILE *out,
-                  struct jp_error *error)
+static void trim(const struct query *query, struct profile *profile)
 {
-    const enum format_id format = query->format->id;
-    struct merged_profile profile = {
-        .tree = &shaped->tree,
-        .unit = query_unit(query, source),
-        .grouped = query->stacks.by != NULL,
-        .focus = shaped->focus,
-        .marks_trimmed = query->min_width_percent > 0,
-        .frames = query->frames,
-        .comparison = comparison,
-    };
-    if (format == FORMAT_TOP)
-        return print_top(&profile, out);
-    if (format == FORMAT_FRAMES)
-        return print_frames(&profile, out);
-    if (format == FORMAT_COLLAPSED)
-        return print_collapsed(&profile, out);
-    if (query->format->file_name)
-        return export_profile(query, source, &shaped->tree, out, error);
-    if (lists_stacks(query))
-        return print_frequent_stacks(query, source, &profile, out, error);
-    const int result = find_end(&query->stacks.selection, source, &profile.end_millis, error);
-    return result == 0 ? print_tree(&profile, out) : result;
+    if (query->view == VIEW_TREE)
+        jp_call_tree_focus(&profile->tree, profile->focus);
+    if (query->view != VIEW_FRAMES && query->view != VIEW_TOP_STACKS)
+        jp_call_tree_trim(&profile->tree, profile->focus, query->trim_percent,
+                          query->min_width_percent);
 }
 
-int run_profile(struct query *query, struct source *source, FILE *out, struct jp_error *error)
+struct process_scan {
+    const struct selection *selection;
+    struct profile *profile;
+};
+
+static int note_last_report(void *context, json_t *summary)
 {
-    struct shaped_tree shaped;
-    int result = shape_load(query, &query->stacks.selection, source, &shaped, error);
-    if (result == 0)
-        result = jp_call_tree_link(&shaped.tree, 0);
-    if (result == 0) {
-        profile_check_found(query, &shaped);
-        profile_trim(query, &shaped.tree, shaped.focus);
-        result = profile_print(query, source, &shaped, NULL, out, error);
+    const struct process_scan *scan = context;
+    struct profile *profile = scan->profile;
+    const int64_t last = jp_field_integer(summary, "lastMillis");
+    if (selection_has_process(scan->selection, summary))
+        profile->end_millis = JP_MAX(profile->end_millis, last);
+    return 0;
+}
+
+static int note_exported_process(void *context, json_t *summary)
+{
+    const struct process_scan *scan = context;
+    struct profile *profile = scan->profile;
+    if (!selection_has_summary(scan->selection, summary))
+        return 0;
+    const int64_t first =
+        JP_MAX(jp_field_integer(summary, "firstMillis"), scan->selection->from_millis);
+    if (json_array_size(profile->processes) == 0 || first < profile->start_millis)
+        profile->start_millis = first;
+    profile->end_millis = JP_MAX(profile->end_millis, jp_field_integer(summary, "lastMillis"));
+    /* A report gets passed around, so it learns nothing of command lines and settings. */
+    json_t *process = json_pack("{s:O*,s:O*}", "service", json_object_get(summary, "service"),
+                                "host", json_object_get(summary, "host"));
+    return json_array_append_new(profile->processes, process) == 0 ? 0 : -ENOMEM;
+}
+
+static int note_summary(void *context, json_t *summary)
+{
+    const struct process_scan *scan = context;
+    JP_AUTO_BUFFER struct jp_buffer frame = {0};
+    jp_buffer_printf(&frame, "[process=%s]", filter_value("process", summary, NULL));
+    if (frame.failed || json_object_set_new(scan->profile->summaries, frame.data,
+                                            process_summary_brief(summary)) != 0)
+        return -ENOMEM;
+    return 0;
+}
+
+/* Adds what the view needs to know of the selected processes. */
+static int add_processes(const struct query *query, struct source *source, struct profile *profile,
+                         struct jp_error *error)
+{
+    process_visitor visit = NULL;
+    if (query->view == VIEW_TREE) {
+        visit = note_last_report;
+    } else if (query->view == VIEW_EXPORT || query->view == VIEW_REPORT) {
+        profile->processes = json_array();
+        visit = note_exported_process;
+    } else if (query->view == VIEW_TOP_STACKS) {
+        profile->summaries = json_object();
+        visit = note_summary;
     }
-    jp_call_tree_free(&shaped.tree);
+    struct process_scan scan = {&query->stacks.selection, profile};
+    const int result = visit ? source->processes(source, scan.selection, visit, &scan, error) : 0;
+    if (query->view == VIEW_TREE || json_array_size(profile->processes) > 0)
+        profile->end_millis = JP_MIN(profile->end_millis, scan.selection->to_millis);
     return result;
+}
+
+/* Fills in everything beside the tree. */
+static int describe(const struct query *query, struct source *source, struct profile *profile,
+                    struct jp_error *error)
+{
+    profile->kind = source->unit_unknown ? query->kind : query->stacks.selection.kind;
+    profile->unit = query_unit(query, source);
+    profile->grouped = query->stacks.by != NULL;
+    profile->marks_trimmed = query->min_width_percent > 0;
+    profile->shows_lines = query->stacks.lines;
+    profile->search = query->search;
+    profile->order = query->order;
+    profile->limit = query->limit;
+    return add_processes(query, source, profile, error);
+}
+
+int profile_run(struct query *query, struct source *source, void *result, struct jp_error *error)
+{
+    struct profile *profile = result;
+    struct stack_query stacks = query->stacks;
+    stacks.lines |= query->view == VIEW_REPORT;
+    /* A source may leave narrow nodes out, unless a search or a reversal needs whole stacks. */
+    if (query->view == VIEW_TREE && !query->reverse && !query->search) {
+        stacks.min_width_percent = query->min_width_percent;
+        stacks.focus = &query->focus;
+    }
+    int status = load(query, &stacks, source, profile, error);
+    if (status == 0)
+        status = jp_call_tree_link(&profile->tree, 0);
+    if (status != 0)
+        return status;
+    check_found(query, profile);
+    trim(query, profile);
+    return describe(query, source, profile, error);
+}
+
+/* Adds the baseline's nodes to `tree`. Returns the weights of every node, or NULL. */
+static struct weights *overlay(struct jp_call_tree *tree, const struct jp_call_tree *baseline)
+{
+    JP_AUTO_FREE uint32_t *places = calloc(baseline->nodes.count, sizeof(*places));
+    if (!places)
+        return NULL;
+    for (uint32_t number = 1; number < baseline->nodes.count; number++) {
+        const uint32_t parent = places[jp_call_tree_node(baseline, number)->parent];
+        places[number] = copy_node(baseline, number, tree, parent);
+    }
+    struct weights *weights = calloc(tree->nodes.count, sizeof(*weights));
+    if (!weights)
+        return NULL;
+    for (uint32_t number = 1; number < baseline->nodes.count; number++)
+        weights[places[number]].base_self = jp_call_tree_node(baseline, number)->self;
+    for (uint32_t number = tree->nodes.count - 1; number > JP_CALL_ROOT; number--) {
+        struct weights *own = &weights[number];
+        struct weights *parent = &weights[jp_call_tree_node(tree, number)->parent];
+        own->self = jp_call_tree_node(tree, number)->self;
+        own->total = jp_add_capped(own->total, own->self);
+        own->base_total = jp_add_capped(own->base_total, own->base_self);
+        parent->total = jp_add_capped(parent->total, own->total);
+        parent->base_total = jp_add_capped(parent->base_total, own->base_total);
+        jp_call_tree_add(tree, number, own->base_self);
+    }
+    return weights;
+}
+
+/* Trims by the sum of both sides, but reports the selection's part of what was dropped. */
+static void trim_both(const struct query *query, struct profile *profile)
+{
+    struct jp_call_tree *tree = &profile->tree;
+    for (uint32_t number = 0; number < tree->nodes.count; number++) {
+        const struct weights *own = &profile->compared[number];
+        jp_call_tree_node(tree, number)->total =
+            own->total + profile_scale(profile, own->base_total);
+    }
+    trim(query, profile);
+    tree->trimmed = profile->compared[profile->focus].total;
+    for (struct jp_call_walk walk = {.top = profile->focus}; jp_call_tree_step(tree, &walk);) {
+        if (!walk.leaving)
+            tree->trimmed -= JP_MIN(tree->trimmed, profile->compared[walk.node].self);
+    }
+}
+
+/* Lays the baseline's tree over the selection's, so that each node has the weights of both. */
+static int compare(struct query *query, struct profile *profile, const struct profile *baseline)
+{
+    profile->base_whole = baseline->whole;
+    profile->compared = overlay(&profile->tree, &baseline->tree);
+    if (!profile->compared || jp_call_tree_link(&profile->tree, 0) != 0)
+        return -ENOMEM;
+    check_found(query, profile);
+    query->found = query->found && profile->whole > 0 && profile->base_whole > 0;
+    if (profile->whole > 0 && profile->base_whole == 0)
+        jp_fail(&query->notice, 0, "the baseline has no %s samples, so every frame counts as new",
+                query->baseline.kind);
+    trim_both(query, profile);
+    return 0;
+}
+
+int diff_run(struct query *query, struct source *source, void *result, struct jp_error *error)
+{
+    struct source *baseline_source = query->baseline_source ? query->baseline_source : source;
+    struct stack_query baseline_stacks = query->stacks;
+    baseline_stacks.selection = query->baseline;
+    struct profile baseline = {0};
+    int status = load(query, &query->stacks, source, result, error);
+    if (status == 0)
+        status = load(query, &baseline_stacks, baseline_source, &baseline, error);
+    if (status == 0)
+        status = compare(query, result, &baseline);
+    profile_free(&baseline);
+    return status == 0 ? describe(query, source, result, error) : status;
+}
+
+void profile_free(void *result)
+{
+    struct profile *profile = result;
+    jp_call_tree_free(&profile->tree);
+    free(profile->compared);
+    json_decref(profile->processes);
+    json_decref(profile->summaries);
 }

@@ -1,13 +1,71 @@
-/* The steps that the profile and diff commands share, once their tree is linked. */
+/* The profile and diff queries: a selection's stacks, merged into one tree. */
 #pragma once
 
-#include "query/shape.h"
+#include "jvmpulse/call_tree.h"
+#include "query/query.h"
 
-/* Sets query->found, and the notice if it was --focus or --search that left nothing. */
-void profile_check_found(struct query *query, const struct shaped_tree *shaped);
-/* Applies --focus, --trim and --min-width, as far as the query's format takes them. */
-void profile_trim(const struct query *query, struct jp_call_tree *tree, uint32_t focus);
-/* Writes the query's format. `comparison` is NULL except in a diff. */
-int profile_print(const struct query *query, struct source *source,
-                  const struct shaped_tree *shaped, const struct comparison *comparison, FILE *out,
-                  struct jp_error *error);
+struct methods;
+
+/* What --focus, --search and trimming do to the tree, and what else the result holds. */
+enum profile_view {
+    /* The stacks that pass through the focus and match the search, trimmed. */
+    VIEW_STACKS,
+    /* The same, with the processes and the time that they cover. */
+    VIEW_EXPORT,
+    /* As an export, but whole and with lines, under a root frame for each kind. */
+    VIEW_REPORT,
+    /* The path to the focus and what is under it, trimmed, with true totals and the end time. */
+    VIEW_TREE,
+    /* The stacks through the focus, untrimmed. The search applies to the ranking of their frames.
+     */
+    VIEW_FRAMES,
+    /* The matching stacks, untrimmed and cut to a depth, under a root frame for each process. */
+    VIEW_TOP_STACKS,
+};
+
+/* Of a node or a frame. The baseline's are not scaled. */
+struct weights {
+    uint64_t self;
+    uint64_t total;
+    uint64_t base_self;
+    uint64_t base_total;
+};
+
+struct profile {
+    struct jp_call_tree tree; /* Linked. */
+    uint32_t focus;           /* The node that --focus names. It may have no weight. */
+    uint64_t whole;           /* The selection's total, before --focus and --search. */
+    const char *kind;         /* NULL for several, or for a collapsed file with no --kind. */
+    const char *unit;         /* See query_unit(). */
+
+    /* Of a diff, for each node; else NULL. The tree's own values then only link and trim it. */
+    struct weights *compared;
+    uint64_t base_whole;
+
+    bool grouped;       /* The root's children are the values of --by. */
+    bool marks_trimmed; /* --min-width was given, so readers want to know what each node lost. */
+    bool shows_lines;
+    const char *search; /* NULL for every frame. */
+    enum frame_order order;
+    uint32_t limit; /* Of the frames or stacks to list; 0 for none. */
+
+    int64_t start_millis; /* Both 0 where the time is unknown. */
+    int64_t end_millis;
+    json_t *processes; /* Of an export: an array with the service and host of each. */
+    json_t *summaries; /* Of VIEW_TOP_STACKS: each process's, by the name of its root frame. */
+    const struct methods *methods; /* Borrowed. A caller may add them for a report to show. */
+};
+
+extern const struct query_flag profile_flag_sort, diff_flag_sort;
+
+int profile_prepare(struct query *query, struct jp_error *error);
+/* These take a struct profile. */
+int profile_run(struct query *query, struct source *source, void *result, struct jp_error *error);
+int diff_run(struct query *query, struct source *source, void *result, struct jp_error *error);
+void profile_free(void *result);
+
+struct weights profile_weights(const struct profile *profile, uint32_t node);
+/* Scales a baseline's weight to the selection's total. Rounds down, so children fit parents. */
+uint64_t profile_scale(const struct profile *profile, uint64_t base_weight);
+/* For each frame, whether its name contains `search` in any letter case. The caller frees it. */
+bool *find_matches(const struct jp_call_tree *tree, const char *search);

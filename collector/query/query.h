@@ -1,9 +1,106 @@
-/* The query engine, shared by the command line and the HTTP routes. */
+/*
+ * The query engine: parameters become a request, and a request over a source gives a typed result.
+ * Nothing in this folder writes a result; render/ does. catalog/catalog.c declares each query.
+ */
 #pragma once
 
+#include "jvmpulse/buffer.h"
+#include "select/query_limits.h"
 #include "select/source.h"
 
-#include <stdio.h>
+#define QUERY_MAX_FILTERS 256
+
+struct query;
+
+struct query_flag {
+    const char *name;
+    const char *placeholder; /* NULL for a switch. */
+    /* `value` lives as long as the query. */
+    int (*parse)(struct query *query, char *value, struct jp_error *error);
+    const char *help;
+    /* In place of `help`, for a text that lists what a table declares. */
+    void (*put_help)(struct jp_buffer *out);
+};
+
+struct query_format {
+    const char *name;
+    const char *content_type;
+    /* Writes the query's result. Returns 0 or a negative errno; -ENOMEM needs no text. */
+    int (*render)(const void *result, FILE *out, struct jp_error *error);
+    int view;              /* What the result must hold, for a query whose header lists views. */
+    const char *file_name; /* Of an export, which a collector serves as a download; else NULL. */
+    bool is_binary;
+};
+
+/* The declaration of a query. Its command, help, HTTP route and metric all come from here. */
+struct query_type {
+    const char *name;
+    const char *summary;
+    const char *record_type; /* What it reads; NULL for every type. */
+    bool reads_collapsed;    /* It also reads collapsed-stack files. */
+    bool has_baseline;       /* It takes a second source. */
+    bool has_no_time_limit;
+
+    /* Each list ends with a NULL, or with an entry that has no name. */
+    const struct query_flag *const *flags;
+    const struct query_format *formats; /* The first is the default. */
+    const char *const *examples;        /* Arguments, for the help. */
+
+    /* Optional. Checks the flags against each other, and fills in defaults. */
+    int (*prepare)(struct query *query, struct jp_error *error);
+    /*
+     * Fills `result`, which starts as zeros, and sets query->found. The result may borrow from the
+     * query and the source. Returns 0 or a negative errno; -ENOMEM needs no text.
+     */
+    int (*run)(struct query *query, struct source *source, void *result, struct jp_error *error);
+    size_t result_size;
+    /* Optional. Frees what the result holds, whether or not run() succeeded. */
+    void (*free_result)(void *result);
+    /* Optional. Sets query->notice where processes were selected, and still nothing was found. */
+    void (*explain_empty)(struct query *query);
+};
+
+enum frame_order {
+    ORDER_DEFAULT,
+    ORDER_SELF,
+    ORDER_TOTAL,
+    ORDER_NAME,
+    ORDER_CHANGE,
+};
+
+/*
+ * A request and its outcome. To use another query's result, a query copies its own struct, changes
+ * the request, and calls the other's run function: the copy's selection shares the same limits.
+ */
+struct query {
+    const struct query_type *catalog;
+    const struct query_type *type;
+    const struct query_format *format;
+
+    int view;                  /* The format's. */
+    const char *kind;          /* NULL unless it was given. */
+    struct stack_query stacks; /* Its selection serves every query. */
+    double trim_percent;
+    double min_width_percent;
+    bool reverse;
+    struct jp_buffer focus; /* Frame names from the root down, each followed by a NUL. */
+    const char *search;     /* NULL for every frame. */
+    enum frame_order order;
+    uint32_t limit; /* 0 for none. */
+    struct selection baseline;
+    struct source *baseline_source; /* Borrowed; NULL to read the query's source twice. */
+    bool per_total;                 /* One row for the whole range, and not for each minute. */
+    int64_t now_millis;
+
+    struct filter filters[QUERY_MAX_FILTERS];
+    struct filter baseline_filters[QUERY_MAX_FILTERS];
+    struct jp_buffer values; /* The text that the fields above point into. */
+    struct query_limits limits;
+
+    void *result;
+    bool found;
+    struct jp_error notice;
+};
 
 /* A flag without its dashes, or an HTTP query parameter. A switch may have a NULL value. */
 struct query_parameter {
@@ -16,26 +113,36 @@ enum query_caller {
     QUERY_FROM_HTTP, /* Formats default to JSON where there is one. */
 };
 
-struct query;
+/* These return NULL if there is none. */
+const struct query_type *query_type_find(const struct query_type *catalog, const char *name);
+const struct query_flag *query_flag_find(const struct query_type *type, const char *name);
 
 /*
- * `command` is a name such as "processes" or "profile". The parameters are copied. Returns
- * 0, -ENOENT for another command, -EINVAL for a wrong parameter, or -ENOMEM.
+ * `name` is that of a query in `catalog`. The parameters are copied. Returns 0, -ENOENT for another
+ * name, -EINVAL for a wrong parameter, or -ENOMEM.
  */
-int query_parse(const char *command, const struct query_parameter *parameters, size_t count,
-                enum query_caller caller, struct query **out, struct jp_error *error);
+int query_parse(const struct query_type *catalog, const char *name,
+                const struct query_parameter *parameters, size_t count, enum query_caller caller,
+                struct query **out, struct jp_error *error);
 void query_destroy(struct query *query);
 
-const char *query_content_type(const struct query *query);
-/* The name to save an export under; NULL for other formats. It outlives the query. */
-const char *query_file_name(const struct query *query);
+/* Sets query->result, once. Returns 0, -E2BIG past a limit, or another negative errno. */
+int query_run(struct query *query, struct source *source, struct jp_error *error);
+/* Puts `result` and `error` into the form that query_run() returns, after any further step. */
+int query_outcome(const struct query *query, int result, struct jp_error *error);
 
-/* Writes the result. Returns 0, -E2BIG past a limit, or another negative errno. */
-int query_run(struct query *query, struct source *source, FILE *out, struct jp_error *error);
-
-/* After a run, says what it skipped or why it found nothing, in a line of ASCII; or NULL. */
+/* After a run, sets query->notice to what it skipped or to the reason why it found nothing. */
+int query_explain(struct query *query, struct source *source, struct jp_error *error);
+/* That notice, in a line of ASCII; or NULL. */
 const char *query_notice(const struct query *query);
 /* What was skipped, written to `text`; or NULL. Any thread may ask once the result has begun. */
 const char *query_skipped(const struct query *query, struct jp_error *text);
 /* The reply header that carries the notice. */
 #define QUERY_NOTICE_HEADER "Jvmpulse-Notice"
+
+/* Whether the keys that label samples apply, beside those that label processes. */
+bool query_type_reads_samples(const struct query_type *type);
+/* A prepare() for a query over one kind: the one that was given, or else the default. */
+int query_prepare_kind(struct query *query, struct jp_error *error);
+/* Of the values that the query has read: the kind's unit, "samples", or "count" for unknown. */
+const char *query_unit(const struct query *query, const struct source *source);

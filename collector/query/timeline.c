@@ -1,16 +1,13 @@
-/* A profile's total over time. A point holds what a query over its step would add up. */
+#include "query/timeline.h"
+
 #include "jvmpulse/intern.h"
+#include "jvmpulse/model/kind.h"
 #include "jvmpulse/profile_decode.h"
-#include "query/print.h"
-#include "query/request.h"
 #include "select/selection.h"
 #include "select/stacks.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <string.h>
-
-#define MAX_POINTS 300
 
 struct window {
     int64_t start_millis;
@@ -18,17 +15,12 @@ struct window {
     uint32_t process;
 };
 
-struct timeline {
+struct window_scan {
     const struct stack_query *query;
     struct jp_error *error;
     struct jp_intern processes;
     struct jp_buffer windows;
     double covered_millis; /* The sum of the windows' lengths. */
-
-    int64_t first_millis;
-    int64_t step_millis;
-    size_t count;
-    uint64_t values[MAX_POINTS];
 };
 
 static int sum_samples(const struct stack_query *query, const struct jp_decoded_profile *profile,
@@ -50,20 +42,20 @@ static int sum_samples(const struct stack_query *query, const struct jp_decoded_
 
 static int add_window(void *context, const struct jp_record *record)
 {
-    struct timeline *timeline = context;
-    if (query_limits_skips(timeline->query->selection.limits, record))
+    struct window_scan *scan = context;
+    if (query_limits_skips(scan->query->selection.limits, record))
         return 0;
     const char *uuid = record->process_uuid;
     struct window window = {.start_millis = record->start_millis,
-                            .process = jp_intern(&timeline->processes, uuid, strlen(uuid))};
+                            .process = jp_intern(&scan->processes, uuid, strlen(uuid))};
     struct jp_decoded_profile profile;
-    int result = jp_profile_decode(record->json, &profile, timeline->error);
+    int result = jp_profile_decode(record->json, &profile, scan->error);
     if (result == 0)
-        result = sum_samples(timeline->query, &profile, &window.value);
+        result = sum_samples(scan->query, &profile, &window.value);
     jp_decoded_profile_free(&profile);
-    jp_buffer_append(&timeline->windows, &window, sizeof(window));
-    timeline->covered_millis += (double)record->epoch_millis - (double)record->start_millis;
-    return timeline->windows.failed || timeline->processes.failed ? -ENOMEM : result;
+    jp_buffer_append(&scan->windows, &window, sizeof(window));
+    scan->covered_millis += (double)record->epoch_millis - (double)record->start_millis;
+    return scan->windows.failed || scan->processes.failed ? -ENOMEM : result;
 }
 
 /* A step shorter than the windows would leave gaps between them. Windows end a little late. */
@@ -74,10 +66,11 @@ static int64_t choose_step(int64_t first, int64_t last, double mean_window_milli
     int64_t step = 0;
     for (size_t i = 0; i < JP_COUNT(round_seconds); i++) {
         step = round_seconds[i] * 1000;
-        if ((double)step >= 0.9 * mean_window_millis && last / step - first / step < MAX_POINTS)
+        if ((double)step >= 0.9 * mean_window_millis &&
+            last / step - first / step < TIMELINE_MAX_POINTS)
             return step;
     }
-    while (last / step - first / step >= MAX_POINTS)
+    while (last / step - first / step >= TIMELINE_MAX_POINTS)
         step *= 2;
     return step;
 }
@@ -91,19 +84,21 @@ static int compare_windows(const void *left, const void *right)
     return (a->start_millis > b->start_millis) - (a->start_millis < b->start_millis);
 }
 
-static void place_windows(struct timeline *timeline, struct window *windows, size_t count)
+static void place_windows(const struct window_scan *scan, struct timeline *timeline)
 {
+    struct window *windows = (struct window *)scan->windows.data;
+    const size_t count = scan->windows.size / sizeof(*windows);
     int64_t first = INT64_MAX;
     int64_t last = 0;
     for (size_t i = 0; i < count; i++) {
         first = JP_MIN(first, windows[i].start_millis);
         last = JP_MAX(last, windows[i].start_millis);
     }
-    const int64_t step = choose_step(first, last, timeline->covered_millis / (double)count);
+    const int64_t step = choose_step(first, last, scan->covered_millis / (double)count);
     timeline->step_millis = step;
     timeline->first_millis = first / step * step;
     timeline->count = (size_t)(last / step - first / step + 1);
-    const bool is_level = strcmp(timeline->query->selection.kind, "live") == 0;
+    const bool is_level = jp_kind_find(scan->query->selection.kind)->is_level;
     qsort(windows, count, sizeof(*windows), compare_windows);
     for (size_t i = 0; i < count; i++) {
         const int64_t slot = windows[i].start_millis / step;
@@ -115,48 +110,26 @@ static void place_windows(struct timeline *timeline, struct window *windows, siz
     }
 }
 
-static int64_t start_of(const struct timeline *timeline, size_t point)
+bool timeline_has_weight(const struct timeline *timeline)
 {
-    return timeline->first_millis + (int64_t)point * timeline->step_millis;
-}
-
-static void print_as_json(const struct timeline *timeline, const char *unit, FILE *out)
-{
-    fprintf(out, "{\"unit\":\"%s\",\"stepMillis\":%" PRId64 ",\"points\":[", unit,
-            timeline->step_millis);
-    for (size_t i = 0; i < timeline->count; i++)
-        fprintf(out, "%s[%" PRId64 ",%" PRIu64 "]", i > 0 ? "," : "", start_of(timeline, i),
-                timeline->values[i]);
-    fputs("]}\n", out);
-}
-
-static int print_as_table(const struct timeline *timeline, const char *unit, FILE *out)
-{
-    struct table table = {.column_count = 2, .alignment = "lr"};
-    table_add(&table, "START");
-    table_add(&table, "VALUE");
     for (size_t i = 0; i < timeline->count; i++) {
-        table_add(&table, format_time(start_of(timeline, i)).text);
-        table_add(&table, format_value(unit, timeline->values[i]).text);
+        if (timeline->values[i] > 0)
+            return true;
     }
-    return table_finish(&table, out);
+    return false;
 }
 
-int run_timeline(struct query *query, struct source *source, FILE *out, struct jp_error *error)
+int timeline_run(struct query *query, struct source *source, void *result, struct jp_error *error)
 {
-    struct timeline timeline = {.query = &query->stacks, .error = error, .step_millis = 1000};
-    int result =
-        selection_scan_outlines(&query->stacks.selection, source, add_window, &timeline, error);
-    const size_t count = timeline.windows.size / sizeof(struct window);
-    if (result == 0 && count > 0)
-        place_windows(&timeline, (struct window *)timeline.windows.data, count);
-    for (size_t i = 0; i < timeline.count; i++)
-        query->found |= timeline.values[i] > 0;
-    if (result == 0 && query->format->id == FORMAT_JSON)
-        print_as_json(&timeline, query_unit(query, source), out);
-    else if (query->found)
-        result = print_as_table(&timeline, query_unit(query, source), out);
-    jp_buffer_free(&timeline.windows);
-    jp_intern_free(&timeline.processes);
-    return result;
+    struct timeline *timeline = result;
+    struct window_scan scan = {.query = &query->stacks, .error = error};
+    const int status =
+        selection_scan_outlines(&query->stacks.selection, source, add_window, &scan, error);
+    *timeline = (struct timeline){.unit = query_unit(query, source), .step_millis = 1000};
+    if (status == 0 && scan.windows.size > 0)
+        place_windows(&scan, timeline);
+    query->found = timeline_has_weight(timeline);
+    jp_buffer_free(&scan.windows);
+    jp_intern_free(&scan.processes);
+    return status;
 }

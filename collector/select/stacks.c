@@ -238,6 +238,16 @@ int stacks_finish(struct stack_merge *merge, int result)
     return result;
 }
 
+int stacks_read(const struct stack_query *query, struct source *source, struct jp_call_tree *tree,
+                struct jp_error *error)
+{
+    if (source->stacks)
+        return source->stacks(source, query, tree, error);
+    struct stack_merge merge = {query, tree, error, NULL};
+    const int result = selection_scan(&query->selection, source, stacks_add_record, &merge, error);
+    return stacks_finish(&merge, result);
+}
+
 /* A collapsed file has no frame types, so they are told from the shape of the name. */
 static enum jp_frame_type guess_type(const char *name)
 {

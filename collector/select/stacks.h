@@ -22,5 +22,9 @@ int stacks_add_record(void *context, const struct jp_record *record);
 /* Ends every merge, and adds the records that were held back. Passes on a `result` other than 0. */
 int stacks_finish(struct stack_merge *merge, int result);
 
+/* Adds the query's stacks to `tree`, as the source sums them or else from its records. */
+int stacks_read(const struct stack_query *query, struct source *source, struct jp_call_tree *tree,
+                struct jp_error *error);
+
 /* Adds one "root;...;leaf VALUE" line, which it overwrites. Returns 0 or a negative errno. */
 int stacks_add_collapsed(const struct stack_merge *merge, char *line);

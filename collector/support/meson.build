@@ -1,1 +1,1 @@
-collector_sources += files('message.c')
+collector_sources += files('message.c', 'units.c')

@@ -5,7 +5,7 @@
 #include "cli/attach/hotspot.h"
 #include "jvmpulse/attach.h"
 #include "jvmpulse/text.h"
-#include "query/print.h"
+#include "support/message.h"
 
 #include <elf.h>
 #include <errno.h>

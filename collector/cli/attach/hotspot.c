@@ -1,7 +1,7 @@
 #include "cli/attach/hotspot.h"
 
 #include "cli/attach/patience.h"
-#include "query/print.h"
+#include "support/message.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -3,7 +3,7 @@
 #include "cli/agent_path.h"
 #include "cli/attach/files.h"
 #include "cli/attach/patience.h"
-#include "query/print.h"
+#include "support/message.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -1,6 +1,6 @@
 #include "cli/run/child.h"
 
-#include "query/print.h"
+#include "support/message.h"
 
 #include <errno.h>
 #include <fcntl.h>

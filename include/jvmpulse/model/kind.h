@@ -36,6 +36,9 @@ struct jp_kind {
     const char *when_empty; /* The page's headline where there are no samples. */
     const char *why_empty;  /* The command's possible reasons for that. */
 
+    double typical_weight; /* Of one sample at the default rates. */
+    double notable_weight; /* A smaller difference is noise, or not worth a look. */
+
     /* The names that Go's profiles use, from which other tools tell a pprof file's kind. */
     struct jp_pprof_types pprof;
     /* The names that Pyroscope gives its own Java client's profiles. */

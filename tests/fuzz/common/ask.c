@@ -1,8 +1,9 @@
 #include "ask.h"
 
+#include "catalog/catalog.h"
 #include "files/file_source.h"
 #include "http/bounds.h"
-#include "query/query.h"
+#include "render/render.h"
 
 #include <errno.h>
 #include <string.h>
@@ -25,13 +26,13 @@ static int parse(const char *text, struct query **query, struct jp_error *error)
         const char *name = strsep(&value, "=");
         parameters[count++] = (struct query_parameter){name, value};
     }
-    return query_parse(command, parameters, count, QUERY_FROM_HTTP, query, error);
+    return query_parse(query_catalog, command, parameters, count, QUERY_FROM_HTTP, query, error);
 }
 
 /* Sums may be too large for the parser's integers, and still be JSON. */
 static void check_answer(const struct query *query, const char *text, size_t size)
 {
-    const char *type = query_content_type(query);
+    const char *type = query->format->content_type;
     if (strcmp(type, "application/json") == 0) {
         json_error_t cause;
         json_auto_t *json = json_loadb(text, size, JSON_DECODE_INT_AS_REAL, &cause);
@@ -51,7 +52,7 @@ static int run(struct query *query, const char *path, struct jp_buffer *answer,
     FILE *out = open_memstream(&text, &size);
     struct file_source files;
     file_source_init(&files, &path, 1);
-    const int result = query_run(query, &files.source, out, error);
+    const int result = render_query(query, &files.source, out, error);
     file_source_free(&files);
     fclose(out);
     if (result == 0)

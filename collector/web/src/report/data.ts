@@ -1,4 +1,4 @@
-// The data that collector/query/report.c embeds in a report, and the trees that it stands for.
+// The data that collector/render/exports.c embeds in a report, and the trees that it stands for.
 import type { Node } from "../flame/source";
 import type { FrameType, MethodMinute } from "../records";
 

@@ -1,20 +1,26 @@
-/* The application command's formats. */
 #include "query/application.h"
-#include "query/print.h"
+#include "render/json_writer.h"
+#include "render/render.h"
+#include "render/table.h"
+#include "support/message.h"
+#include "support/units.h"
 
-#include <errno.h>
-#include <inttypes.h>
+#include <ctype.h>
 #include <string.h>
 
 /* A wider matrix does not fit a terminal; the ranking still names each row's largest cell. */
 #define MAX_COLUMNS 16
 #define MAX_OTHERS_NAMED 5
 
-static size_t rows_shown(const struct query *query, const struct matrix *matrix)
-{
-    const size_t limit = query->frames.limit;
-    return limit > 0 ? JP_MIN(limit, matrix->row_count) : matrix->row_count;
-}
+static const struct {
+    const char *field;
+    const char *heading;
+} activities[ACTIVITIES] = {
+    [ON_CPU] = {"onCpu", "ON-CPU"},
+    [BACK_PRESSURED] = {"backPressured", "BACK-PRESSURED"},
+    [IDLE] = {"idle", "IDLE"},
+    [OTHER_WAIT] = {"other", "OTHER"},
+};
 
 static bool has_shares(const struct matrix *matrix)
 {
@@ -29,53 +35,64 @@ static double task_time(const struct amounts *amounts)
     return total;
 }
 
-static void print_amounts(const struct matrix *matrix, const char *name,
-                          const struct amounts *amounts, FILE *out)
+static void write_amounts(struct json_writer *json, const struct matrix *matrix, const char *name,
+                          const struct amounts *amounts)
 {
-    static const char *const activities[] = {"onCpu", "backPressured", "idle", "other"};
-    fputs("{\"name\":", out);
-    print_json_string(out, name);
-    for (size_t i = 0; i < APPLICATION_KINDS; i++)
-        fprintf(out, ",\"%s\":%" PRIu64, profile_kinds[i].name, amounts->kinds[i]);
+    jw_string(json, "name", name);
+    for (size_t i = 0; i < JP_KIND_COUNT; i++) {
+        if (!jp_kinds[i].is_level)
+            jw_unsigned(json, jp_kinds[i].name, amounts->kinds[i]);
+    }
     if (!has_shares(matrix))
         return;
     const double total = task_time(amounts);
-    fputs(",\"shares\":", out);
-    for (size_t i = 0; total > 0 && i < ACTIVITIES; i++)
-        fprintf(out, "%c\"%s\":%.15g", i == 0 ? '{' : ',', activities[i],
-                (double)amounts->activities[i] / total);
-    fputs(total > 0 ? "}" : "null", out);
+    if (total == 0) {
+        jw_literal(json, "shares", "null");
+        return;
+    }
+    jw_object(json, "shares");
+    for (size_t i = 0; i < ACTIVITIES; i++)
+        jw_real(json, activities[i].field, (double)amounts->activities[i] / total);
+    jw_end_object(json);
 }
 
-static void print_row(const struct matrix *matrix, const struct matrix_row *row, FILE *out)
+static void write_row(struct json_writer *json, const struct matrix *matrix,
+                      const struct matrix_row *row)
 {
-    print_amounts(matrix, row->name, &row->amounts, out);
+    jw_row(json);
+    write_amounts(json, matrix, row->name, &row->amounts);
     if (row->largest)
-        fprintf(out, ",\"skew\":%.15g", row->skew);
+        jw_real(json, "skew", row->skew);
     else
-        fputs(",\"skew\":null", out);
-    fputs(",\"cells\":[", out);
+        jw_literal(json, "skew", "null");
+    jw_array(json, "cells");
     for (size_t i = 0; i < row->cell_count; i++) {
-        fputs(i > 0 ? "," : "", out);
-        print_amounts(matrix, row->cells[i].name, &row->cells[i].amounts, out);
-        fprintf(out, ",\"skewed\":%s}", row->cells[i].skewed ? "true" : "false");
+        jw_object(json, NULL);
+        write_amounts(json, matrix, row->cells[i].name, &row->cells[i].amounts);
+        jw_bool(json, "skewed", row->cells[i].skewed);
+        jw_end_object(json);
     }
-    fputs("]}", out);
+    jw_end_array(json);
+    jw_end_object(json);
 }
 
-static int print_as_json(const struct query *query, const struct matrix *matrix,
-                         json_t *applications, FILE *out)
+int render_application_json(const void *result, FILE *out, struct jp_error *error)
 {
-    fprintf(out, "{\"by\":\"%s\",\"across\":\"%s\",\"kind\":\"%s\",\"applications\":", matrix->by,
-            matrix->across, profile_kinds[matrix->kind].name);
-    const int result = print_json(out, applications);
-    fprintf(out, ",\"count\":%zu,\"rows\":[", matrix->row_count);
-    for (size_t i = 0; i < rows_shown(query, matrix) && !ferror(out); i++) {
-        fputs(i > 0 ? ",\n" : "", out);
-        print_row(matrix, &matrix->rows[i], out);
-    }
-    fputs("]}\n", out);
-    return result;
+    const struct matrix *matrix = result;
+    struct json_writer json = {.out = out};
+    jw_object(&json, NULL);
+    jw_string(&json, "by", matrix->by);
+    jw_string(&json, "across", matrix->across);
+    jw_string(&json, "kind", jp_kinds[matrix->kind].name);
+    const int status = jw_value(&json, "applications", matrix->applications);
+    jw_unsigned(&json, "count", matrix->row_count);
+    jw_array(&json, "rows");
+    for (size_t i = 0; i < matrix->rows_shown && !ferror(out); i++)
+        write_row(&json, matrix, &matrix->rows[i]);
+    jw_end_array(&json);
+    jw_end_object(&json);
+    jw_finish(&json);
+    return status;
 }
 
 /* As the filter that selects it. */
@@ -101,7 +118,7 @@ static void print_heading(json_t *applications, FILE *out)
 
 static struct short_text format_kind(const struct amounts *amounts, size_t kind)
 {
-    return format_value(profile_kinds[kind].unit, amounts->kinds[kind]);
+    return format_value(jp_kinds[kind].unit, amounts->kinds[kind]);
 }
 
 static void add_skew(struct table *table, const struct matrix *matrix, const struct matrix_row *row)
@@ -115,22 +132,39 @@ static void add_skew(struct table *table, const struct matrix *matrix, const str
     table_add(table, text.data);
 }
 
-static int print_ranking(const struct matrix *matrix, size_t row_count, FILE *out)
+static void add_heading(struct table *table, const char *name)
 {
-    static const char *const headings[] = {"CPU",    "WALL",           "LOCK", "ALLOC",
-                                           "ON-CPU", "BACK-PRESSURED", "IDLE", "OTHER"};
+    struct short_text heading = {0};
+    for (size_t i = 0; name[i] && i + 1 < sizeof(heading.text); i++)
+        heading.text[i] = (char)toupper(name[i]);
+    table_add(table, heading.text);
+}
+
+static int print_ranking(const struct matrix *matrix, FILE *out)
+{
     const size_t share_count = has_shares(matrix) ? ACTIVITIES : 0;
-    struct table table = {.alignment = share_count ? "lrrrrrrrrl" : "lrrrrl"};
-    table.column_count = strlen(table.alignment);
-    table_add(&table, share_count ? "OPERATOR" : "STAGE");
-    for (size_t i = 0; i < APPLICATION_KINDS + share_count; i++)
-        table_add(&table, headings[i]);
+    char alignment[JP_KIND_COUNT + ACTIVITIES + 2];
+    struct table table = {.column_count = share_count + 2, .alignment = alignment};
+    add_heading(&table, matrix->by);
+    for (size_t i = 0; i < JP_KIND_COUNT; i++) {
+        if (jp_kinds[i].is_level)
+            continue;
+        add_heading(&table, jp_kinds[i].name);
+        table.column_count++;
+    }
+    for (size_t i = 0; i < share_count; i++)
+        table_add(&table, activities[i].heading);
     table_add(&table, "SKEW");
-    for (const struct matrix_row *row = matrix->rows; row < matrix->rows + row_count; row++) {
+    memset(alignment, 'r', sizeof(alignment));
+    alignment[0] = alignment[table.column_count - 1] = 'l';
+    for (const struct matrix_row *row = matrix->rows; row < matrix->rows + matrix->rows_shown;
+         row++) {
         const uint64_t total = (uint64_t)JP_MIN(task_time(&row->amounts), (double)INT64_MAX);
         table_add(&table, row->name);
-        for (size_t i = 0; i < APPLICATION_KINDS; i++)
-            table_add(&table, format_kind(&row->amounts, i).text);
+        for (size_t i = 0; i < JP_KIND_COUNT; i++) {
+            if (!jp_kinds[i].is_level)
+                table_add(&table, format_kind(&row->amounts, i).text);
+        }
         for (size_t i = 0; i < share_count; i++)
             table_add(&table, total ? format_share(row->amounts.activities[i], total).text : NULL);
         add_skew(&table, matrix, row);
@@ -163,7 +197,7 @@ static void add_cell(struct table *table, const struct matrix_cell *cell, size_t
     table_add(table, text);
 }
 
-static int print_matrix(const struct matrix *matrix, size_t row_count, FILE *out)
+static int print_matrix(const struct matrix *matrix, FILE *out)
 {
     const char *names[MAX_COLUMNS + 1];
     const size_t count = find_columns(matrix, names);
@@ -172,14 +206,15 @@ static int print_matrix(const struct matrix *matrix, size_t row_count, FILE *out
                 MAX_COLUMNS, matrix->across);
         return 0;
     }
-    fprintf(out, "\n%s by %s (* is skewed):\n", profile_kinds[matrix->kind].name, matrix->across);
+    fprintf(out, "\n%s by %s (* is skewed):\n", jp_kinds[matrix->kind].name, matrix->across);
     char alignment[MAX_COLUMNS + 1] = "l";
     memset(alignment + 1, 'r', MAX_COLUMNS);
     struct table table = {.column_count = count + 1, .alignment = alignment};
-    table_add(&table, has_shares(matrix) ? "OPERATOR" : "STAGE");
+    add_heading(&table, matrix->by);
     for (size_t i = 0; i < count; i++)
         table_add(&table, *names[i] ? names[i] : NULL);
-    for (const struct matrix_row *row = matrix->rows; row < matrix->rows + row_count; row++) {
+    for (const struct matrix_row *row = matrix->rows; row < matrix->rows + matrix->rows_shown;
+         row++) {
         table_add(&table, row->name);
         for (size_t i = 0, next = 0; i < count; i++) {
             if (next < row->cell_count && strcmp(row->cells[next].name, names[i]) == 0)
@@ -191,14 +226,12 @@ static int print_matrix(const struct matrix *matrix, size_t row_count, FILE *out
     return table_finish(&table, out);
 }
 
-int application_print(const struct query *query, const struct matrix *matrix, json_t *applications,
-                      FILE *out)
+int render_application_table(const void *result, FILE *out, struct jp_error *error)
 {
-    if (query->format->id == FORMAT_JSON)
-        return print_as_json(query, matrix, applications, out);
+    const struct matrix *matrix = result;
     if (matrix->row_count == 0)
         return 0;
-    print_heading(applications, out);
-    const int result = print_ranking(matrix, rows_shown(query, matrix), out);
-    return result == 0 ? print_matrix(matrix, rows_shown(query, matrix), out) : result;
+    print_heading(matrix->applications, out);
+    const int status = print_ranking(matrix, out);
+    return status == 0 ? print_matrix(matrix, out) : status;
 }

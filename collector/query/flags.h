@@ -1,0 +1,22 @@
+/* The flags that queries share. A flag that only one query takes is in that query's file. */
+#pragma once
+
+#include "query/query.h"
+
+extern const struct query_flag flag_format, flag_where, flag_from, flag_to, flag_time_limit;
+extern const struct query_flag flag_base_where, flag_base_from, flag_base_to;
+extern const struct query_flag flag_kind, flag_state, flag_value;
+extern const struct query_flag flag_by, flag_depth, flag_trim, flag_min_width, flag_reverse,
+    flag_focus, flag_search, flag_limit, flag_lines;
+
+/* Parsers for a query's own flags. */
+int parse_kind(struct query *query, char *value, struct jp_error *error);
+int parse_by(struct query *query, char *value, struct jp_error *error);
+int parse_limit(struct query *query, char *value, struct jp_error *error);
+
+/* The index of `value`, in any letter case, among `names`, which end with NULL; or -EINVAL. */
+int parse_choice(const char *what, const char *value, const char *const *names,
+                 struct jp_error *error);
+
+/* Lists the declared kinds as "cpu, wall or lock". `first_note` follows the first. */
+void put_kind_names(struct jp_buffer *out, const char *first_note, bool with_levels);

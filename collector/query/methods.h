@@ -1,0 +1,44 @@
+/* The methods query: MethodLatency records, merged into a row for each method and period. */
+#pragma once
+
+#include "jvmpulse/histogram.h"
+#include "jvmpulse/intern.h"
+#include "query/query.h"
+
+struct method_row {
+    /* The key. */
+    int64_t period;
+    uint32_t class_name;
+    uint32_t method_name;
+    uint64_t group; /* The value of --by, as a name. Its width leaves the key no padding. */
+
+    uint64_t count;
+    int64_t start_millis; /* Of its first minute. */
+    uint64_t thrown;
+    uint64_t sum_nanos;
+    uint64_t min_nanos;
+    uint64_t max_nanos;
+    struct jp_histogram histogram;
+};
+
+struct methods {
+    struct jp_intern names;
+    struct jp_intern rows; /* By period, and then by name. */
+    bool per_total;
+    const char *by; /* NULL unless the rows are split. */
+};
+
+extern const struct query_flag methods_flag_by, methods_flag_per;
+
+/* These take a struct methods. */
+int methods_run(struct query *query, struct source *source, void *result, struct jp_error *error);
+void methods_free(void *result);
+void methods_explain_empty(struct query *query);
+
+static inline const char *methods_name(const struct methods *methods, uint32_t name)
+{
+    return jp_intern_entry(&methods->names, name);
+}
+
+/* In nanoseconds, for a rank from 0 to 1. The estimate stays within the exact least and most. */
+uint64_t method_row_quantile(const struct method_row *row, double rank);

@@ -1,0 +1,13 @@
+collector_sources += files(
+  'application.c',
+  'exports.c',
+  'json_writer.c',
+  'labels.c',
+  'methods.c',
+  'processes.c',
+  'profile.c',
+  'records.c',
+  'render.c',
+  'table.c',
+  'timeline.c',
+)

@@ -1,0 +1,398 @@
+/* A profile or a diff as stacks, as a tree, and as lists of its heaviest frames and stacks. */
+#include "query/ranking.h"
+#include "render/json_writer.h"
+#include "render/render.h"
+#include "render/table.h"
+#include "select/selection.h"
+#include "support/message.h"
+#include "support/units.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+
+int render_profile_collapsed(const void *result, FILE *out, struct jp_error *error)
+{
+    const struct profile *profile = result;
+    const struct jp_call_tree *tree = &profile->tree;
+    JP_AUTO_BUFFER struct jp_buffer path = {0}; /* Each frame follows a semicolon. */
+    for (struct jp_call_walk walk = {0}; jp_call_tree_step(tree, &walk) && !ferror(out);) {
+        const struct jp_call_node *node = jp_call_tree_node(tree, walk.node);
+        if (walk.leaving) {
+            while (path.size > 0 && path.data[--path.size] != ';')
+                continue;
+            continue;
+        }
+        if (walk.node != JP_CALL_ROOT) {
+            jp_buffer_puts(&path, ";");
+            put_plain(&path, jp_call_tree_name(tree, node->frame), ";");
+        }
+        if (path.failed)
+            return -ENOMEM;
+        const uint64_t value = jp_call_tree_own_value(tree, walk.node);
+        if (value > 0)
+            fprintf(out, "%s %" PRIu64 "\n", path.size > 0 ? path.data + 1 : JP_TRIMMED_FRAME,
+                    value);
+    }
+    return 0;
+}
+
+static const char *frame_type_name(enum jp_frame_type type)
+{
+    switch (type) {
+    case JP_FRAME_JAVA:
+        return "java";
+    case JP_FRAME_NATIVE:
+        return "native";
+    case JP_FRAME_JVM:
+        return "jvm";
+    case JP_FRAME_KERNEL:
+        return "kernel";
+    case JP_FRAME_CLASS:
+        return "class";
+    default:
+        return "marker";
+    }
+}
+
+/* The weight of a node's stacks that have a matching frame... */
+struct matched {
+    uint64_t within; /* ...at the node or below it. */
+    uint64_t below;
+};
+
+static struct matched *sum_matched(const struct profile *profile)
+{
+    const struct jp_call_tree *tree = &profile->tree;
+    JP_AUTO_FREE bool *matches = find_matches(tree, profile->search);
+    struct matched *sums = matches ? calloc(tree->nodes.count, sizeof(*sums)) : NULL;
+    for (uint32_t number = tree->nodes.count - 1; sums && number > JP_CALL_ROOT; number--) {
+        const struct jp_call_node *node = jp_call_tree_node(tree, number);
+        struct matched *sum = &sums[number];
+        sum->within = matches[node->frame] ? profile_weights(profile, number).total : sum->below;
+        sums[node->parent].below = jp_add_capped(sums[node->parent].below, sum->within);
+    }
+    return sums;
+}
+
+static uint64_t hidden_weight(const struct profile *profile, const struct matched *matched,
+                              uint32_t number)
+{
+    /* Above the focus, siblings are left out and not trimmed. */
+    if (!matched || number < profile->focus)
+        return 0;
+    uint64_t hidden = matched[number].below;
+    for (uint32_t child = jp_call_tree_node(&profile->tree, number)->first_child;
+         child != JP_CALL_ROOT; child = jp_call_tree_node(&profile->tree, child)->next_sibling)
+        hidden -= JP_MIN(hidden, matched[child].within);
+    return hidden;
+}
+
+static void write_trimmed(struct json_writer *json, const struct profile *profile, uint32_t number)
+{
+    const struct weights own = profile_weights(profile, number);
+    uint64_t lost = own.total - own.self;
+    uint64_t base_lost = own.base_total - own.base_self;
+    for (uint32_t child = jp_call_tree_node(&profile->tree, number)->first_child;
+         child != JP_CALL_ROOT; child = jp_call_tree_node(&profile->tree, child)->next_sibling) {
+        const struct weights kept = profile_weights(profile, child);
+        lost -= JP_MIN(lost, kept.total);
+        base_lost -= JP_MIN(base_lost, kept.base_total);
+    }
+    if (lost > 0)
+        jw_unsigned(json, "trimmed", lost);
+    if (base_lost > 0)
+        jw_unsigned(json, "baseTrimmed", profile_scale(profile, base_lost));
+}
+
+/* Leaves the node's array of children open. */
+static void begin_node(struct json_writer *json, const struct profile *profile, uint32_t number,
+                       uint64_t hidden)
+{
+    const struct jp_call_tree *tree = &profile->tree;
+    const uint32_t frame = jp_call_tree_node(tree, number)->frame;
+    const struct weights weights = profile_weights(profile, number);
+    const bool is_root = number == JP_CALL_ROOT;
+    jw_string(json, "name", is_root ? "root" : jp_call_tree_name(tree, frame));
+    jw_string(json, "type",
+              frame_type_name(is_root ? JP_FRAME_MARKER : jp_call_tree_type(tree, frame)));
+    jw_unsigned(json, "value", weights.total);
+    if (profile->compared)
+        jw_unsigned(json, "base", profile_scale(profile, weights.base_total));
+    if (profile->marks_trimmed && number >= profile->focus)
+        write_trimmed(json, profile, number);
+    if (hidden > 0)
+        jw_unsigned(json, "hidden", hidden);
+    jw_array(json, "children");
+}
+
+int render_profile_tree(const void *result, FILE *out, struct jp_error *error)
+{
+    const struct profile *profile = result;
+    JP_AUTO_FREE struct matched *matched = profile->search ? sum_matched(profile) : NULL;
+    if (profile->search && !matched)
+        return -ENOMEM;
+    struct json_writer json = {.out = out};
+    jw_object(&json, NULL);
+    jw_signed(&json, "endTimestamp", profile->end_millis);
+    jw_string(&json, "unit", profile->unit);
+    jw_unsigned(&json, "total", profile_weights(profile, JP_CALL_ROOT).total);
+    jw_unsigned(&json, "trimmed", profile->tree.trimmed);
+    if (profile->compared)
+        jw_unsigned(&json, "baseTotal", profile->base_whole);
+    if (matched)
+        jw_unsigned(&json, "matched", matched[JP_CALL_ROOT].below);
+    for (struct jp_call_walk walk = {0};
+         jp_call_tree_step(&profile->tree, &walk) && !ferror(out);) {
+        if (walk.leaving) {
+            jw_end_array(&json);
+            jw_end_object(&json);
+        } else {
+            jw_object(&json, walk.node == JP_CALL_ROOT ? "data" : NULL);
+            begin_node(&json, profile, walk.node, hidden_weight(profile, matched, walk.node));
+        }
+    }
+    jw_end_object(&json);
+    jw_finish(&json);
+    return 0;
+}
+
+static void add_weight(struct table *table, const struct profile *profile, uint64_t value)
+{
+    const uint64_t whole = profile_weights(profile, JP_CALL_ROOT).total;
+    table_add(table, format_value(profile->unit, value).text);
+    table_add(table, format_share(value, whole).text);
+}
+
+/* The share before, the share now, and the step between them in percentage points. */
+static void add_change(struct table *table, const struct profile *profile, uint64_t value,
+                       uint64_t base)
+{
+    const double change = (double)value / (double)JP_MAX(profile->whole, 1) -
+                          (double)base / (double)JP_MAX(profile->base_whole, 1);
+    struct short_text points;
+    snprintf(points.text, sizeof(points.text), "%+.1f", 100 * change);
+    table_add(table, format_share(base, profile->base_whole).text);
+    table_add(table, format_share(value, profile->whole).text);
+    table_add(table, points.text);
+}
+
+static int print_frame_table(struct frame_ranking *ranking, uint32_t top, FILE *out)
+{
+    static const char *const plain[] = {"SELF", "SELF%", "TOTAL", "TOTAL%", "FRAME"};
+    static const char *const compared[] = {"BASE-SELF%", "SELF%",  "CHANGE", "BASE-TOTAL%",
+                                           "TOTAL%",     "CHANGE", "FRAME"};
+    const struct profile *profile = ranking->profile;
+    rank_frames(ranking, top);
+    if (ranking->count == 0)
+        return 0;
+    struct table table = {.alignment = profile->compared ? "rrrrrrl" : "rrrrl"};
+    table.column_count = strlen(table.alignment);
+    for (size_t i = 0; i < table.column_count; i++)
+        table_add(&table, (profile->compared ? compared : plain)[i]);
+    for (size_t i = 0; i < ranking->shown; i++) {
+        const struct weights *sum = &ranking->sums[ranking->frames[i]].weights;
+        if (profile->compared) {
+            add_change(&table, profile, sum->self, sum->base_self);
+            add_change(&table, profile, sum->total, sum->base_total);
+        } else {
+            add_weight(&table, profile, sum->self);
+            add_weight(&table, profile, sum->total);
+        }
+        table_add(&table, jp_call_tree_name(&profile->tree, ranking->frames[i]));
+    }
+    return table_finish(&table, out);
+}
+
+static int print_frame_tables(struct frame_ranking *ranking, FILE *out)
+{
+    const struct profile *profile = ranking->profile;
+    const struct jp_call_tree *tree = &profile->tree;
+    const uint32_t first = jp_call_tree_node(tree, JP_CALL_ROOT)->first_child;
+    if (!profile->grouped)
+        return print_frame_table(ranking, JP_CALL_ROOT, out);
+    int result = 0;
+    for (uint32_t number = first; number != JP_CALL_ROOT && result == 0;) {
+        const struct jp_call_node *group = jp_call_tree_node(tree, number);
+        const uint64_t total = profile_weights(profile, number).total;
+        fputs(number == first ? "" : "\n", out);
+        print_plain(out, jp_call_tree_name(tree, group->frame));
+        fprintf(out, "  %s  %s\n", format_value(profile->unit, total).text,
+                format_share(total, profile_weights(profile, JP_CALL_ROOT).total).text);
+        result = print_frame_table(ranking, number, out);
+        number = group->next_sibling;
+    }
+    return result;
+}
+
+int render_profile_top(const void *result, FILE *out, struct jp_error *error)
+{
+    struct frame_ranking ranking;
+    int status = frame_ranking_init(&ranking, result);
+    if (status == 0)
+        status = print_frame_tables(&ranking, out);
+    frame_ranking_free(&ranking);
+    return status;
+}
+
+/* `path` has room for the deepest stack. */
+static void write_frame(struct json_writer *json, const struct frame_ranking *ranking,
+                        uint32_t frame, uint32_t *path)
+{
+    const struct profile *profile = ranking->profile;
+    const struct jp_call_tree *tree = &profile->tree;
+    const struct weights *sum = &ranking->sums[frame].weights;
+    jw_row(json);
+    jw_string(json, "name", jp_call_tree_name(tree, frame));
+    jw_string(json, "type", frame_type_name(jp_call_tree_type(tree, frame)));
+    jw_unsigned(json, "self", sum->self);
+    jw_unsigned(json, "total", sum->total);
+    if (profile->compared) {
+        jw_unsigned(json, "baseSelf", profile_scale(profile, sum->base_self));
+        jw_unsigned(json, "baseTotal", profile_scale(profile, sum->base_total));
+    }
+    size_t length = 0;
+    for (uint32_t at = ranking->sums[frame].heaviest; at != JP_CALL_ROOT;
+         at = jp_call_tree_node(tree, at)->parent)
+        path[length++] = jp_call_tree_node(tree, at)->frame;
+    jw_array(json, "path");
+    while (length-- > 0)
+        jw_string(json, NULL, jp_call_tree_name(tree, path[length]));
+    jw_end_array(json);
+    jw_end_object(json);
+}
+
+static int write_frames(struct frame_ranking *ranking, FILE *out)
+{
+    const struct profile *profile = ranking->profile;
+    JP_AUTO_FREE uint32_t *path = calloc(profile->tree.nodes.count, sizeof(*path));
+    if (!path)
+        return -ENOMEM;
+    rank_frames(ranking, JP_CALL_ROOT);
+    struct json_writer json = {.out = out};
+    jw_object(&json, NULL);
+    jw_string(&json, "unit", profile->unit);
+    jw_unsigned(&json, "total", profile_weights(profile, JP_CALL_ROOT).total);
+    if (profile->compared)
+        jw_unsigned(&json, "baseTotal", profile_weights(profile, JP_CALL_ROOT).base_total);
+    jw_unsigned(&json, "count", ranking->count);
+    jw_array(&json, "frames");
+    for (size_t i = 0; i < ranking->shown && !ferror(out); i++)
+        write_frame(&json, ranking, ranking->frames[i], path);
+    jw_end_array(&json);
+    jw_end_object(&json);
+    jw_finish(&json);
+    return 0;
+}
+
+int render_profile_frames(const void *result, FILE *out, struct jp_error *error)
+{
+    struct frame_ranking ranking;
+    int status = frame_ranking_init(&ranking, result);
+    if (status == 0)
+        status = write_frames(&ranking, out);
+    frame_ranking_free(&ranking);
+    return status;
+}
+
+struct process_stacks {
+    const struct profile *profile;
+    const json_t *summary; /* NULL for collapsed stacks. */
+    uint32_t group;
+    struct ranked_stack *stacks;
+    uint32_t count;
+};
+
+static void print_process_stacks(const struct process_stacks *process, FILE *out)
+{
+    const struct jp_call_tree *tree = &process->profile->tree;
+    const char *unit = process->profile->unit;
+    const uint64_t total = jp_call_tree_node(tree, process->group)->total;
+    if (process->group != jp_call_tree_node(tree, JP_CALL_ROOT)->first_child)
+        fputc('\n', out);
+    if (process->summary) {
+        print_plain(out, filter_value("service", process->summary, NULL));
+        fputs(" on ", out);
+        print_plain(out, filter_value("host", process->summary, NULL));
+        if (jp_field_integer(process->summary, "pid") > 0)
+            fprintf(out, ", pid %" PRId64, jp_field_integer(process->summary, "pid"));
+        fputs(", process ", out);
+        print_plain(out, filter_value("process", process->summary, NULL));
+    } else {
+        fputs("all stacks", out);
+    }
+    fprintf(out, ": %s\n", format_value(unit, total).text);
+    for (uint32_t i = 0; i < process->count && !ferror(out); i++) {
+        const struct ranked_stack *stack = &process->stacks[i];
+        fprintf(out, "\n  %s  %s\n", format_share(stack->value, total).text,
+                format_value(unit, stack->value).text);
+        for (uint32_t at = stack->leaf; at != process->group;
+             at = jp_call_tree_node(tree, at)->parent) {
+            fputs("    ", out);
+            print_plain(out, jp_call_tree_name(tree, jp_call_tree_node(tree, at)->frame));
+            fputc('\n', out);
+        }
+    }
+}
+
+static void write_process_stacks(struct json_writer *json, const struct process_stacks *process)
+{
+    const struct jp_call_tree *tree = &process->profile->tree;
+    jw_row(json);
+    jw_string(json, "processUuid", filter_value("process", process->summary, NULL));
+    jw_string(json, "service", filter_value("service", process->summary, NULL));
+    jw_string(json, "host", filter_value("host", process->summary, NULL));
+    if (jp_field_integer(process->summary, "pid") > 0)
+        jw_signed(json, "pid", jp_field_integer(process->summary, "pid"));
+    jw_string(json, "unit", process->profile->unit);
+    jw_unsigned(json, "total", jp_call_tree_node(tree, process->group)->total);
+    jw_array(json, "stacks");
+    for (uint32_t i = 0; i < process->count && !ferror(json->out); i++) {
+        const struct ranked_stack *stack = &process->stacks[i];
+        jw_object(json, NULL);
+        jw_array(json, "frames");
+        for (uint32_t at = stack->leaf; at != process->group;
+             at = jp_call_tree_node(tree, at)->parent)
+            jw_string(json, NULL, jp_call_tree_name(tree, jp_call_tree_node(tree, at)->frame));
+        jw_end_array(json);
+        jw_unsigned(json, "value", stack->value);
+        jw_end_object(json);
+    }
+    jw_end_array(json);
+    jw_end_object(json);
+}
+
+/* Lists each process's heaviest stacks: through `json`, or as text if that is NULL. */
+static int list_stacks(const struct profile *profile, struct json_writer *json, FILE *out)
+{
+    const struct jp_call_tree *tree = &profile->tree;
+    JP_AUTO_FREE struct ranked_stack *stacks = calloc(tree->nodes.count, sizeof(*stacks));
+    if (!stacks)
+        return -ENOMEM;
+    for (uint32_t group = jp_call_tree_node(tree, JP_CALL_ROOT)->first_child; group != JP_CALL_ROOT;
+         group = jp_call_tree_node(tree, group)->next_sibling) {
+        const char *name = jp_call_tree_name(tree, jp_call_tree_node(tree, group)->frame);
+        const struct process_stacks process = {profile, json_object_get(profile->summaries, name),
+                                               group, stacks, rank_stacks(profile, group, stacks)};
+        if (json)
+            write_process_stacks(json, &process);
+        else
+            print_process_stacks(&process, out);
+    }
+    return 0;
+}
+
+int render_profile_stacks(const void *result, FILE *out, struct jp_error *error)
+{
+    return list_stacks(result, NULL, out);
+}
+
+int render_profile_stacks_json(const void *result, FILE *out, struct jp_error *error)
+{
+    struct json_writer json = {.out = out};
+    jw_array(&json, NULL);
+    const int status = list_stacks(result, &json, out);
+    jw_end_array(&json);
+    jw_finish(&json);
+    return status;
+}

@@ -1,0 +1,57 @@
+#include "support/units.h"
+
+#include "jvmpulse/util.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <time.h>
+
+struct short_text format_time(int64_t epoch_millis)
+{
+    struct short_text result = {"?"};
+    const time_t seconds = epoch_millis / 1000;
+    struct tm parts;
+    if (gmtime_r(&seconds, &parts))
+        strftime(result.text, sizeof(result.text), "%Y-%m-%dT%H:%M:%SZ", &parts);
+    return result;
+}
+
+static struct short_text format_scaled(double value, double step, const char *const units[4])
+{
+    int unit = 0;
+    for (; unit < 3 && value >= step; unit++)
+        value /= step;
+    struct short_text result;
+    snprintf(result.text, sizeof(result.text), "%.*f %s", unit > 0 ? 2 : 0, value, units[unit]);
+    return result;
+}
+
+struct short_text format_nanos(double nanos)
+{
+    return format_scaled(nanos, 1000, (const char *const[]){"ns", "us", "ms", "s"});
+}
+
+struct short_text format_bytes(double bytes)
+{
+    return format_scaled(bytes, 1024, (const char *const[]){"B", "KiB", "MiB", "GiB"});
+}
+
+struct short_text format_value(const char *unit, uint64_t value)
+{
+    if (strcmp(unit, "nanoseconds") == 0)
+        return format_nanos((double)value);
+    if (strcmp(unit, "bytes") == 0)
+        return format_bytes((double)value);
+    struct short_text result;
+    snprintf(result.text, sizeof(result.text), "%" PRIu64, value);
+    return result;
+}
+
+struct short_text format_share(uint64_t part, uint64_t whole)
+{
+    struct short_text result;
+    snprintf(result.text, sizeof(result.text), "%.1f%%",
+             100.0 * (double)part / (double)JP_MAX(whole, 1));
+    return result;
+}

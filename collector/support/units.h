@@ -1,0 +1,18 @@
+/* Times, sizes and shares in the form that people read. */
+#pragma once
+
+#include <stdint.h>
+
+struct short_text {
+    char text[40];
+};
+
+/* RFC 3339 in UTC, to the second. */
+struct short_text format_time(int64_t epoch_millis);
+/* With a unit that suits the size, such as "1.25 ms". */
+struct short_text format_nanos(double nanos);
+struct short_text format_bytes(double bytes);
+/* A value in "nanoseconds" or "bytes" as above, and any other as a plain number. */
+struct short_text format_value(const char *unit, uint64_t value);
+/* Such as "12.5%". */
+struct short_text format_share(uint64_t part, uint64_t whole);
