@@ -1,7 +1,7 @@
 #include "control/controls.h"
 
-#include "control/actions.h"
-#include "control/targets.h"
+#include "control/probes.h"
+#include "control/runs.h"
 
 #include <errno.h>
 

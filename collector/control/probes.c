@@ -1,6 +1,5 @@
 /* A probe is a control whose name is its pattern. It stays open until switched off or failed. */
-#include "control/actions.h"
-#include "control/targets.h"
+#include "control/probes.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -2,8 +2,8 @@
  * A run is one control for each of its processes, all with the run's id as their name. A failure
  * that is only inferred from silence is shown but not stored, so that a late report corrects it.
  */
-#include "control/actions.h"
-#include "control/targets.h"
+#include "control/runs.h"
+
 #include "jvmpulse/clock.h"
 
 #include <ctype.h>

@@ -1,6 +1,5 @@
 #include "control/targets.h"
 
-#include "control/actions.h"
 #include "jvmpulse/clock.h"
 #include "select/process.h"
 #include "support/message.h"

@@ -3,6 +3,12 @@
 
 #include "store/store.h"
 
+#define CONTROL_MAX_PROCESSES 256
+
+/* Carries out a request within one edit of the store's controls. */
+typedef int control_step(struct control_set *set, json_t *request, json_t **reply,
+                         struct jp_error *error);
+
 bool field_is(const json_t *object, const char *key, const char *value);
 bool field_is_true(const json_t *object, const char *key);
 

@@ -1,5 +1,4 @@
 collector_sources += files(
-  'clickhouse/address.c',
   'clickhouse/client.c',
   'clickhouse/commit.c',
   'clickhouse/control_log.c',
@@ -7,7 +6,6 @@ collector_sources += files(
   'clickhouse/dictionary.c',
   'clickhouse/engine.c',
   'clickhouse/frames.c',
-  'clickhouse/queue.c',
   'clickhouse/reader.c',
   'clickhouse/retention.c',
   'clickhouse/rows.c',
@@ -30,7 +28,6 @@ collector_sources += files(
   'sqlite/sketch.c',
   'sqlite/sketch_rows.c',
   'sqlite/sketch_sum.c',
-  'sqlite/trim.c',
   'store.c',
 )
 collector_deps += dependency('sqlite3', version: '>=3.22')

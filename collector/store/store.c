@@ -1,4 +1,4 @@
-#include "engine.h"
+#include "store.h"
 
 void store_close(struct store *store)
 {

@@ -6,6 +6,8 @@
 
 #include "select/source.h"
 
+#include <stdatomic.h>
+
 struct store;
 
 /* 0 means no limit. */
@@ -105,3 +107,23 @@ int store_edit_controls(struct store *store, const char *process_uuid,
 /* Fails while the store cannot take batches. */
 int store_health(struct store *store, struct jp_error *error);
 void store_usage(struct store *store, struct store_usage *out);
+
+/* What a storage engine implements. The functions above state the contract of each operation. */
+struct store_engine {
+    int (*append)(struct store *store, struct store_batch *batch, struct store_outcome *outcome,
+                  struct jp_error *error);
+    int (*open_source)(struct store *store, struct source **out, struct jp_error *error);
+    void (*close_source)(struct source *source);
+    int (*trim)(struct store *store, struct jp_error *error);
+    int (*edit_controls)(struct store *store, const char *process_uuid,
+                         struct control_editor *editor, struct jp_error *error);
+    int (*health)(struct store *store, struct jp_error *error);
+    void (*usage)(struct store *store, struct store_usage *out);
+    void (*close)(struct store *store);
+};
+
+/* The first member of an engine's own state. */
+struct store {
+    const struct store_engine *engine;
+    atomic_bool reads_cancelled;
+};

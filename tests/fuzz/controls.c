@@ -3,8 +3,8 @@
  * collector accepts must become a desired state that the agent can read.
  */
 #include "common/input.h"
-#include "control/actions.h"
-#include "control/targets.h"
+#include "control/probes.h"
+#include "control/runs.h"
 #include "jvmpulse/clock.h"
 #include "select/process.h"
 

@@ -1,21 +1,16 @@
 /*
- * Writes several batches with one insert for each table. `records` comes last, so whatever a
- * record needs is there before it is, and a retry after any failure completes the rest.
+ * Group commit. Every insert makes a part that ClickHouse must merge, so the batches that arrive
+ * during one commit wait and share the next. One of their own threads writes it, with one
+ * insert for each table. `records` comes last, so whatever a record needs is there before it is,
+ * and a retry after any failure completes the rest.
  */
 #pragma once
 
 #include "rows.h"
 
-struct waiting_batch {
-    struct waiting_batch *next;
-    struct batch_rows rows;
-    struct store_outcome *outcome;
-    struct jp_error *error;
-    int result;
-    bool done;
-};
+#include <pthread.h>
 
-/* One collector's commits, which take turns. */
+/* One collector's commits, of which one runs at a time. */
 struct committer {
     struct clickhouse *client;
     struct dictionary_cache *cache;
@@ -23,6 +18,23 @@ struct committer {
     uint64_t arrival; /* Of its last record: epoch nanoseconds, made to rise. */
 };
 
-/* Sets each batch's outcome. */
-int commit_batches(struct committer *committer, struct waiting_batch *first,
-                   struct jp_error *error);
+struct commit_queue {
+    struct committer committer;
+    struct path_counts *counts;
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    struct waiting_batch *first;
+    struct waiting_batch **end;
+    size_t waiting_bytes;
+    bool committing;
+    int64_t next_commit_nanos;
+};
+
+/* Returns 0 or -ENOMEM; either way the queue is to be freed. */
+int commit_queue_init(struct commit_queue *queue, struct clickhouse *client);
+void commit_queue_free(struct commit_queue *queue);
+
+/* As store_append(). */
+int commit_queue_append(struct commit_queue *queue, struct store_batch *batch,
+                        int64_t oldest_millis, struct store_outcome *outcome,
+                        struct jp_error *error);

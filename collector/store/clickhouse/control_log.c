@@ -227,9 +227,9 @@ int control_log_commit(struct control_log *log, struct clickhouse *client,
     change->next = atomic_load(&log->waiting);
     while (!atomic_compare_exchange_weak(&log->waiting, &change->next, change))
         continue;
-    pthread_mutex_lock(&log->turn);
+    pthread_mutex_lock(&log->commit_lock);
     if (!change->done)
         commit_waiting(log, client);
-    pthread_mutex_unlock(&log->turn);
+    pthread_mutex_unlock(&log->commit_lock);
     return change->result;
 }

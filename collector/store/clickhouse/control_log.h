@@ -27,7 +27,7 @@ extern const struct clickhouse_value control_log_read_settings[];
 
 /* Starts as {0}. */
 struct control_log {
-    pthread_mutex_t turn;
+    pthread_mutex_t commit_lock;
     struct control_change *_Atomic waiting;
 };
 

@@ -1,12 +1,11 @@
 /* The ClickHouse engine. It keeps nothing that another collector on the same store would miss. */
-#include "store/engine.h"
-
+#include "commit.h"
 #include "controls.h"
 #include "jvmpulse/clock.h"
-#include "queue.h"
 #include "reader.h"
 #include "retention.h"
 #include "schema.h"
+#include "store/store.h"
 #include "support/message.h"
 
 #define TRIM_NANOS (5 * JP_NANOS_PER_SECOND)

@@ -8,7 +8,6 @@
 #include "schema.h"
 #include "select/process.h"
 #include "select/selection.h"
-#include "sketch_sum.h"
 
 #include <errno.h>
 
@@ -255,7 +254,7 @@ int reader_open(const char *path, const atomic_bool *cancelled, struct source **
     reader->source = (struct source){
         .processes = scan_processes,
         .records = scan_records,
-        .stacks = sketch_sum_stacks,
+
         .kinds = source_scan_kinds,
         .label_keys = source_scan_label_keys,
     };

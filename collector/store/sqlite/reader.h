@@ -6,7 +6,7 @@
 
 #include <stdatomic.h>
 
-/* Opens a connection of its own. Scans fail once `*cancelled` is set. */
+/* Opens a connection of its own, and leaves `stacks` unset. Scans fail once `*cancelled` is set. */
 int reader_open(const char *path, const atomic_bool *cancelled, struct source **out,
                 struct jp_error *error);
 void reader_close(struct source *source);
