@@ -68,8 +68,6 @@ static struct thread *add_locked(pid_t tid)
     struct thread *thread = &thread_registry.slots[free_slots[--free_count]];
     write_name(thread, "[unknown]");
     thread->cpu_on_leaving = 0;
-    thread->cpu_due = INT64_MAX;
-    thread->cpu_paid = thread->cpu_carried = thread->sample_took = 0;
     thread->last_sampled = 0;
     thread->serial++;
     thread->tid = tid;

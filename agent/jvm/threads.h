@@ -30,15 +30,9 @@ struct thread {
     uint8_t name_reads_left;
 
     /* The samplers' own. */
-    _Atomic int64_t cpu_due;     /* The reading of its CPU clock at which a period is next owed. */
-    _Atomic int64_t cpu_paid;    /* The reading up to which the profile has its time. */
-    _Atomic int64_t cpu_carried; /* Owed from before the engine's last restart; may be negative. */
-    _Atomic int cpu_timer;       /* Or -1. */
     _Atomic int64_t wall_owed;
     _Atomic uint32_t wall_debtor; /* The `serial` that owes it, which may be a former thread's. */
     _Atomic int64_t last_sampled; /* On the monotonic clock; 0 for never. */
-    _Atomic int64_t sample_ended; /* The reading of its CPU clock after its latest sample. */
-    _Atomic int64_t sample_took;
 };
 
 /* Told of threads under the registry's lock, so it must not call into the JVM. */

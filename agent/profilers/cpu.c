@@ -2,7 +2,6 @@
 #include "jvm/jvm.h"
 #include "jvmpulse/clock.h"
 #include "profilers/budget.h"
-#include "profilers/cpu_advance.h"
 #include "profilers/cpu_engine.h"
 #include "profilers/sampler.h"
 #include "profilers/sampling.h"
@@ -21,21 +20,13 @@ static const struct {
 };
 
 #define UNSAMPLED "[unsampled]"
-/* A thread that is this far behind is not being reached. */
-#define OVERDUE_NS (200 * JP_NANOS_PER_MILLI)
-/* By chance alone, one wait for a sample in 55 is longer than this many spacings. */
-#define COVERED_SPACINGS 4
 
 /* Guards what follows against the thread that watches the signals. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static const struct cpu_engine_ops *engine; /* NULL while stopped. */
 static const char *engine_name = "off";     /* Outlasts a stop, for the final status. */
 static enum cpu_engine wanted;
-static enum origin {
-    FROM_BIRTH,
-    FROM_NOW,
-    FROM_FORMER_ACCOUNT /* The engine only starts anew, and what was owed still is. */
-} counts;
+static enum cpu_origin origin_of_existing; /* For the threads that a starting engine finds. */
 static int64_t process_cpu_at_start;
 
 static void add_without_stack(const char *marker, const char *thread, int64_t weight)
@@ -45,15 +36,17 @@ static void add_without_stack(const char *marker, const char *thread, int64_t we
                             (struct sample){.thread = thread, .weight = weight, .count = 1});
 }
 
-/* Records what had fallen due when the thread's clock read `cpu`. */
-static void settle(struct thread *thread, int64_t cpu, const char *marker)
+/* Records, under `marker`, the thread's weight up to the reading `cpu` of its clock. */
+static void record_unsampled(struct thread *thread, int64_t cpu, const char *marker)
 {
-    if (cpu <= thread->cpu_paid)
+    struct cpu_account *account = &sampler_state(thread)->cpu;
+    sampler_draw_phase(account, cpu);
+    const int64_t weight = cpu_account_take_unsampled(account, &sampler.cpu_account, cpu);
+    if (weight == 0)
         return;
-    sampler_draw_due(thread, thread->cpu_paid);
     char name[THREAD_NAME_SIZE];
     thread_name(thread, name);
-    add_without_stack(marker, name, sampler_take_cpu(thread, cpu, INT64_MAX));
+    add_without_stack(marker, name, weight);
 }
 
 static int64_t cpu_of(const struct thread *thread)
@@ -63,39 +56,31 @@ static int64_t cpu_of(const struct thread *thread)
 
 static bool can_be_sampled(const struct thread *thread)
 {
-    return !engine->follows_ticks || thread->cpu_timer >= 0;
-}
-
-/* The time since a thread's last chance of a sample, which the advances of all threads cover. */
-static int64_t covered_by_advances(void)
-{
-    return COVERED_SPACINGS * sampler.spacing;
+    return !engine->follows_ticks || sampler_state(thread)->cpu_timer >= 0;
 }
 
 static void on_leaving(struct thread *thread)
 {
-    settle(thread, cpu_of(thread) - (can_be_sampled(thread) ? covered_by_advances() : 0),
-           UNSAMPLED);
+    int64_t cpu = cpu_of(thread);
+    if (can_be_sampled(thread))
+        cpu = cpu_account_final_reading(&sampler.cpu_account, cpu);
+    record_unsampled(thread, cpu, UNSAMPLED);
 }
 
 static void on_added(struct thread *thread, bool is_new)
 {
-    const int64_t cpu = JP_MAX(cpu_of(thread), 0);
-    const int64_t origin = is_new || counts == FROM_BIRTH ? 0 : cpu;
-    thread->cpu_timer = -1;
-    if (is_new || counts != FROM_FORMER_ACCOUNT)
-        thread->cpu_carried = 0;
-    else if (cpu > 0)
-        thread->cpu_carried += cpu - thread->cpu_paid;
-    thread->cpu_paid = origin;
-    if (cpu - origin <= sampler.tick) {
-        cpu_advance_start(thread, origin);
-        thread->cpu_due = CPU_DUE_UNDRAWN;
-    } else {
-        cpu_advance_start(thread, cpu);
-        thread->cpu_due = origin + sampler_draw_phase();
-        settle(thread, cpu, is_new ? UNSAMPLED : "[jvm_start]");
-    }
+    struct sampled_thread *state = sampler_state(thread);
+    /* A thread that started in the middle of a restart must not carry over another's weight. */
+    if (state->cpu_serial != thread->serial)
+        cpu_account_clear(&state->cpu);
+    state->cpu_serial = thread->serial;
+    state->cpu_timer = -1;
+
+    const int64_t reading = cpu_of(thread);
+    const int64_t cpu = JP_MAX(reading, 0);
+    if (cpu_account_open(&state->cpu, is_new ? CPU_FROM_BIRTH : origin_of_existing, cpu,
+                         sampler_tick_clock(thread), sampler.tick))
+        record_unsampled(thread, cpu, is_new ? UNSAMPLED : "[jvm_start]");
     if (engine->add)
         engine->add(thread);
 }
@@ -103,20 +88,21 @@ static void on_added(struct thread *thread, bool is_new)
 static void on_removed(struct thread *thread)
 {
     on_leaving(thread);
-    thread->cpu_due = INT64_MAX;
+    cpu_account_close(&sampler_state(thread)->cpu);
     if (engine->remove)
         engine->remove(thread);
 }
 
-static void add_up_unpaid(struct thread *thread, void *total)
+/* Also records the time of a thread that no signal reaches. */
+static void add_up_pending(struct thread *thread, void *total)
 {
+    const struct cpu_account *account = &sampler_state(thread)->cpu;
     const int64_t cpu = cpu_of(thread);
     if (cpu < 0)
         return;
-    const int64_t overdue = sampler.cpu_period + JP_MAX(OVERDUE_NS, covered_by_advances());
-    if (!can_be_sampled(thread) || cpu - thread->cpu_paid > overdue)
-        settle(thread, cpu, UNSAMPLED);
-    *(int64_t *)total += cpu - thread->cpu_paid + thread->cpu_carried;
+    if (!can_be_sampled(thread) || cpu_account_is_overdue(account, &sampler.cpu_account, cpu))
+        record_unsampled(thread, cpu, UNSAMPLED);
+    *(int64_t *)total += cpu_account_pending(account, cpu);
 }
 
 static int64_t process_cpu(void)
@@ -124,25 +110,23 @@ static int64_t process_cpu(void)
     return jp_clock_nanos(CLOCK_PROCESS_CPUTIME_ID) - process_cpu_at_start;
 }
 
-static void pay_up_to(int64_t total, int64_t period)
+static void record_remainder(int64_t used, int64_t pending, int64_t period)
 {
-    const int64_t remainder = JP_MAX(total - sampler.cpu_paid, 0) / period * period;
-    sampler.cpu_paid += remainder;
-    add_without_stack(UNSAMPLED, "[ended]", remainder);
+    add_without_stack(UNSAMPLED, "[ended]",
+                      cpu_account_take_remainder(&sampler.cpu_account, used, pending, period));
 }
 
 /*
- * A thread's clock ends with the thread, but the process's clock keeps that time: the work of
- * exiting, and the whole lives of native threads that no scan saw. The readings are in such an
- * order that time used meanwhile makes the remainder smaller.
+ * Records the time that is on the process's clock but on no living thread's: the last moments of
+ * ended threads, and the whole lives of native threads that no scan saw.
  */
 static void reconcile(void)
 {
     const int64_t used = process_cpu();
     threads_scan();
-    int64_t unpaid = 0;
-    threads_visit(add_up_unpaid, &unpaid);
-    pay_up_to(used - unpaid, sampler.cpu_period);
+    int64_t pending = 0;
+    threads_visit(add_up_pending, &pending);
+    record_remainder(used, pending, sampler.cpu_account.period_ns);
 }
 
 /* Tries the engine that was asked for, and then the others. */
@@ -175,21 +159,22 @@ static bool choose_engine(int64_t period)
     return engine != NULL;
 }
 
-static void begin(int64_t period, enum origin origin)
+static void begin(int64_t period, enum cpu_origin origin)
 {
     static const struct thread_observer observer = {on_added, on_leaving, on_removed};
     engine_name = "off";
     if (!choose_engine(period))
         return;
     status_on("cpu");
-    counts = origin;
-    if (origin != FROM_FORMER_ACCOUNT)
-        sampler.cpu_paid = 0;
-    sampler.cpu_period = period;
+    origin_of_existing = origin;
+    if (origin != CPU_CARRY_OVER)
+        sampler.cpu_account.recorded_ns = 0;
+    sampler.cpu_account.period_ns = period;
     sampler.follows_ticks = engine->follows_ticks;
-    sampler.spacing = engine->follows_ticks ? sampler.tick : JP_MAX(period, sampler.tick);
+    sampler.cpu_account.spacing_ns =
+        engine->follows_ticks ? sampler.tick : JP_MAX(period, sampler.tick);
     threads_observe(&observer);
-    if (origin == FROM_NOW)
+    if (origin == CPU_FROM_NOW)
         process_cpu_at_start = jp_clock_nanos(CLOCK_PROCESS_CPUTIME_ID);
 }
 
@@ -197,7 +182,7 @@ static void stop_engine(void)
 {
     engine->stop();
     engine = NULL;
-    sampler.cpu_period = 0;
+    sampler.cpu_account.period_ns = 0;
 }
 
 static void end(void)
@@ -206,19 +191,19 @@ static void end(void)
         return;
     reconcile();
     threads_observe(NULL);
-    /* No sample will come for what living threads still owe, and there may be thousands. */
-    pay_up_to(process_cpu(), sampler.cpu_period);
+    /* No sample will come for the pending weight of living threads, and there may be thousands. */
+    record_remainder(process_cpu(), 0, sampler.cpu_account.period_ns);
     stop_engine();
 }
 
-/* Closing the accounts instead would add a rounding error to each thread's total every time. */
+/* Pending weight is carried over: dropping it would add an error to each thread at each restart. */
 static void restart(int64_t period)
 {
     threads_observe(NULL);
     stop_engine();
-    begin(period, FROM_FORMER_ACCOUNT);
+    begin(period, CPU_CARRY_OVER);
     if (!engine)
-        pay_up_to(process_cpu(), period);
+        record_remainder(process_cpu(), 0, period);
 }
 
 /* Whoever holds the lock may be the one who is scanning, and the next scan comes soon. */
@@ -228,7 +213,7 @@ static void watch_signals(void)
         return;
     sampler_keep_signal();
     if (engine && !engine->has_signal())
-        restart(sampler.cpu_period);
+        restart(sampler.cpu_account.period_ns);
     pthread_mutex_unlock(&lock);
 }
 
@@ -250,7 +235,8 @@ static void start(JNIEnv *jni, const struct options *options)
     wanted = options->cpu_engine;
     if (options->cpu_ns && recorder_start(&sampler.cpu, options, options->cpu_ns) &&
         sampler_start(jni, "cpu"))
-        begin(options->cpu_ns, started_before || jvm_was_attached() ? FROM_NOW : FROM_BIRTH);
+        begin(options->cpu_ns,
+              started_before || jvm_was_attached() ? CPU_FROM_NOW : CPU_FROM_BIRTH);
     started_before = true;
     pthread_mutex_unlock(&lock);
 }
@@ -259,7 +245,7 @@ static void follow_budget(void)
 {
     const int64_t period = sampler.cpu.period * budget_factor(THIN_CPU);
     pthread_mutex_lock(&lock);
-    if (engine && period != sampler.cpu_period)
+    if (engine && period != sampler.cpu_account.period_ns)
         restart(period);
     pthread_mutex_unlock(&lock);
 }

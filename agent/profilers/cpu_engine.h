@@ -15,7 +15,7 @@ struct cpu_engine_ops {
     /* Under the registry's lock, and so quick. Either may be NULL. */
     void (*add)(struct thread *thread);
     void (*remove)(struct thread *thread);
-    /* Whether a thread is interrupted at the first kernel tick after its `cpu_due`. */
+    /* Whether a thread is interrupted at the first kernel tick after its next sample point. */
     bool follows_ticks;
 };
 

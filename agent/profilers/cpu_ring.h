@@ -22,10 +22,10 @@
 struct ring {
     /* The `serial` of the last thread in this slot that has asked for events, or 0. */
     _Atomic uint32_t wanted;
-    /* The handler's own: the thread's time in the kernel, and its `cpu_paid` when that last grew.
+    /* The handler's own: the thread's time in the kernel, and its CPU time when that last grew.
      */
     int64_t system_time;
-    int64_t paid_at_system_time;
+    int64_t cpu_at_system_time;
     uint32_t user_ticks; /* The handler's own too. */
     /* Guards the rest. A handler that finds it taken does without. */
     _Atomic bool busy;
@@ -58,4 +58,5 @@ struct kernel_stack {
  * Signal-safe. Finds the newest kernel stack that was entered from where `context` stands. Asks
  * for events if the thread has none, and gives them up while it stays out of the kernel.
  */
-void ring_read(const struct thread *thread, const ucontext_t *context, struct kernel_stack *out);
+void ring_read(const struct thread *thread, int64_t cpu_ns, const ucontext_t *context,
+               struct kernel_stack *out);

@@ -79,24 +79,24 @@ static void search(struct ring *ring, const ucontext_t *context, struct kernel_s
 }
 
 /* Notes cost an interrupt each, also where there is nothing to note. */
-static bool needs_events(const struct thread *thread, struct ring *ring)
+static bool needs_events(struct ring *ring, int64_t cpu_ns)
 {
-    const int64_t paid = thread->cpu_paid;
     /* A thread that is gone within a period or two would never read its ring. */
-    if (paid < WORTH_EVENTS_NS)
+    if (cpu_ns < WORTH_EVENTS_NS)
         return false;
     if (rings.pace < sampler.tick)
         return true;
     const int64_t all = jp_clock_nanos(OWN_TICKS_CLOCK);
     const int64_t system = all - jp_clock_nanos(OWN_USER_TICKS_CLOCK);
-    if (all <= 0 || system != ring->system_time || paid < ring->paid_at_system_time) {
+    if (all <= 0 || system != ring->system_time || cpu_ns < ring->cpu_at_system_time) {
         ring->system_time = system;
-        ring->paid_at_system_time = paid;
+        ring->cpu_at_system_time = cpu_ns;
     }
-    return paid - ring->paid_at_system_time < QUIET_NS;
+    return cpu_ns - ring->cpu_at_system_time < QUIET_NS;
 }
 
-void ring_read(const struct thread *thread, const ucontext_t *context, struct kernel_stack *out)
+void ring_read(const struct thread *thread, int64_t cpu_ns, const ucontext_t *context,
+               struct kernel_stack *out)
 {
     out->noted = out->paced = false;
     out->in_kernel = returns_from_system_call(context);
@@ -107,7 +107,7 @@ void ring_read(const struct thread *thread, const ucontext_t *context, struct ke
     struct ring *ring = &rings.slots[thread_slot(thread)];
     const uint32_t serial = thread->serial;
     const bool has_asked = ring->wanted == serial;
-    if (needs_events(thread, ring) != has_asked) {
+    if (needs_events(ring, cpu_ns) != has_asked) {
         ring->wanted = has_asked ? 0 : serial;
         sem_post(&rings.work);
     } else if (has_asked && !atomic_exchange_explicit(&ring->busy, true, memory_order_acquire)) {

@@ -43,14 +43,14 @@ static void ctimer_add(struct thread *thread)
         status_dropped("cpuTimers", !has_ended);
         return;
     }
-    thread->cpu_timer = timer;
+    sampler_state(thread)->cpu_timer = timer;
     /* At every tick while the thread is young, also if it has hardly run since the last. */
     sampler_timer_set(timer, 0, 1, sampler.tick / 16);
 }
 
 static void ctimer_remove(struct thread *thread)
 {
-    const int timer = atomic_exchange(&thread->cpu_timer, -1);
+    const int timer = atomic_exchange(&sampler_state(thread)->cpu_timer, -1);
     if (timer >= 0)
         sampler_timer_delete(timer);
 }

@@ -4,7 +4,7 @@ agent_sources += files(
   'alloc_gaps.c',
   'budget.c',
   'cpu.c',
-  'cpu_advance_sigsafe.c',
+  'cpu_account_sigsafe.c',
   'cpu_perf.c',
   'cpu_ring_sigsafe.c',
   'cpu_timers.c',

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "jvm/threads.h"
+#include "profilers/cpu_account.h"
 #include "profilers/recorder.h"
 #include "stacks/frame.h"
 
@@ -14,23 +15,36 @@
 #define SAMPLER_BUFFERS 128
 #define SAMPLER_BUFFER_FRAMES (STACK_MAX_DEPTH + 1)
 
-/* A thread's `cpu_due` until its first signal. */
-#define CPU_DUE_UNDRAWN (INT64_MAX - 1)
-
 struct sampler {
     struct recorder cpu;
     struct recorder wall;
-    _Atomic int64_t cpu_period; /* 0 while CPU sampling is off. */
-    _Atomic int64_t cpu_paid;   /* The weight recorded since sampling started. */
-    int64_t tick;               /* How often the kernel looks at CPU timers. */
-    _Atomic bool follows_ticks; /* The engine's. */
-    _Atomic int64_t spacing;    /* Of the engine's chances to sample; see cpu_advance.h. */
+    struct cpu_process_account cpu_account;
+    int64_t tick;               /* How often the kernel checks CPU timers. */
+    _Atomic bool follows_ticks; /* As the running engine's field of that name. */
     _Atomic int signal;         /* Changes if the application takes it; 0 if none is left. */
     struct frame *buffers;
     _Atomic bool buffer_taken[SAMPLER_BUFFERS];
 };
 
+/* The samplers' state for one slot of the thread registry. It outlasts the slot's threads. */
+struct sampled_thread {
+    struct cpu_account cpu;
+    uint32_t cpu_serial;   /* Of the thread for which `cpu` was last opened. */
+    _Atomic int cpu_timer; /* While `cpu` is open: the thread's timer, or -1. */
+
+    /* Only the handler uses these. It clears them when it finds a new thread in the slot. */
+    _Atomic uint32_t handler_serial;
+    _Atomic int64_t last_sample_end_cpu_ns;
+    _Atomic int64_t last_sample_cost_ns;
+};
+
 extern struct sampler sampler;
+extern struct sampled_thread sampled_threads[THREADS_MAX];
+
+static inline struct sampled_thread *sampler_state(const struct thread *thread)
+{
+    return &sampled_threads[thread_slot(thread)];
+}
 
 void sampler_load(const struct options *options);
 
@@ -52,15 +66,9 @@ int sampler_timer_create(pid_t tid);
 void sampler_timer_set(int timer, int flags, int64_t first, int64_t period);
 void sampler_timer_delete(int timer);
 
-/* Signal-safe. A time within one CPU period. */
-int64_t sampler_draw_phase(void);
-/* Signal-safe. If `cpu_due` is undrawn, puts it somewhere in the period after `origin`. */
-void sampler_draw_due(struct thread *thread, int64_t origin);
-
-/*
- * Signal-safe. Takes the whole periods that are due by `cpu_now`, up to `most` nanoseconds, and
- * with them a part of `cpu_carried`.
- */
-int64_t sampler_take_cpu(struct thread *thread, int64_t cpu_now, int64_t most);
+/* Signal-safe. Gives the account its random phase, if it needs one at the reading `cpu_ns`. */
+void sampler_draw_phase(struct cpu_account *account, int64_t cpu_ns);
+/* Signal-safe. Reads the thread's clock that gains a whole tick at each tick that interrupts it. */
+int64_t sampler_tick_clock(const struct thread *thread);
 
 void sampler_on_signal(int signo, siginfo_t *info, void *context);

@@ -4,7 +4,6 @@
 #include "jvmpulse/clock.h"
 #include "jvmpulse/util.h"
 #include "profilers/budget.h"
-#include "profilers/cpu_advance.h"
 #include "profilers/cpu_ring.h"
 #include "profilers/wall_orphans.h"
 #include "support/chance.h"
@@ -13,11 +12,6 @@
 #include <errno.h>
 #include <sys/syscall.h>
 #include <unistd.h>
-
-/* How much of a paced thread's time may wait for a tick that finds it in the kernel. */
-#define KERNEL_BACKLOG_NS (40 * JP_NANOS_PER_MILLI)
-/* On a busy machine a thread meets few ticks, so more waits until this many have missed. */
-#define KERNEL_PATIENCE_TICKS 10
 
 /*
  * What the kernel takes for a signal, or for a perf event's interrupt, is on no clock that a
@@ -30,86 +24,62 @@ struct sampler sampler = {
     .wall = {.kind = "wall", .unit = "nanoseconds"},
 };
 
+struct sampled_thread sampled_threads[THREADS_MAX];
+
 void sampler_timer_set(int timer, int flags, int64_t first, int64_t period)
 {
     const struct itimerspec when = {jp_timespec(period), jp_timespec(first)};
     syscall(SYS_timer_settime, timer, flags, &when, NULL);
 }
 
-/* A thread that lives for a tenth of a period is sampled one time in ten. */
-int64_t sampler_draw_phase(void)
+void sampler_draw_phase(struct cpu_account *account, int64_t cpu_ns)
 {
     static _Atomic uint64_t draws;
-    return 1 + (int64_t)(chance_draw(&draws) * (double)sampler.cpu_period);
+    if (cpu_account_needs_phase(account, cpu_ns))
+        cpu_account_set_phase(account, &sampler.cpu_account, chance_draw(&draws));
 }
 
-void sampler_draw_due(struct thread *thread, int64_t origin)
+int64_t sampler_tick_clock(const struct thread *thread)
 {
-    int64_t undrawn = CPU_DUE_UNDRAWN;
-    if (thread->cpu_due == undrawn)
-        atomic_compare_exchange_strong(&thread->cpu_due, &undrawn, origin + sampler_draw_phase());
-}
-
-/* A sample pays off what is carried with up to half its weight, in either direction. */
-static int64_t take_carried(struct thread *thread, int64_t weight)
-{
-    const int64_t carried = thread->cpu_carried;
-    const int64_t part = JP_MAX(JP_MIN(carried, weight / 2), -weight / 2);
-    if (part) {
-        sampler.cpu_paid += part;
-        thread->cpu_carried -= part;
-    }
-    return part;
-}
-
-/* Weights follow the thread's CPU clock, so a signal that comes late or not at all loses none. */
-int64_t sampler_take_cpu(struct thread *thread, int64_t cpu_now, int64_t most)
-{
-    const int64_t period = sampler.cpu_period;
-    int64_t due = thread->cpu_due;
-    if (period == 0 || cpu_now < due)
-        return 0;
-    const int64_t weight = JP_MIN((cpu_now - due) / period + 1, most / period) * period;
-    if (!atomic_compare_exchange_strong(&thread->cpu_due, &due, due + weight))
-        return 0;
-    sampler.cpu_paid += weight;
-    thread->cpu_paid += weight;
-    return weight + take_carried(thread, weight);
-}
-
-/* A young thread's timer fires at every tick. From here on it fires when a period is due. */
-static void slow_timer_down(struct thread *thread, int64_t cpu_now)
-{
-    const int64_t period = sampler.cpu_period;
-    const int64_t charged_due = thread->cpu_due;
-    if (period == 0 || charged_due >= CPU_DUE_UNDRAWN || thread->cpu_timer < 0)
-        return;
-    const int64_t due = charged_due - cpu_advance(thread);
-    const int64_t next = due > cpu_now ? due : due + ((cpu_now - due) / period + 1) * period;
-    sampler_timer_set(thread->cpu_timer, TIMER_ABSTIME, next, period);
+    /* The kernel's encoding of a thread's CPUCLOCK_PROF. */
+    return jp_clock_nanos((clockid_t)(~(uint32_t)thread->tid << 3 | 4));
 }
 
 /*
- * The pacer's clock is not the thread's, so it may come up to one pace early. It also pays for the
- * signals that went unused during a long sample and the thread's turn after it.
+ * Updates a young thread's tick correction. Its timer fires at every tick for that purpose, and is
+ * slowed down to once a period when the thread's youth ends.
  */
-static int64_t take_at_pace(struct thread *thread, int64_t cpu_now)
+static void count_timer_signal(const struct thread *thread, int signo, int64_t cpu_now)
 {
-    const int64_t pace = rings.pace;
-    const int64_t unused = 2 * thread->sample_took;
-    return sampler_take_cpu(thread, cpu_now + cpu_advance(thread) + pace,
-                            pace + (unused > pace ? unused : 0));
+    struct sampled_thread *state = sampler_state(thread);
+    const struct cpu_process_account *process = &sampler.cpu_account;
+    sampler_draw_phase(&state->cpu, cpu_now);
+    if (!state->cpu.is_young)
+        return;
+    const bool youth_ended =
+        sampler.follows_ticks
+            ? cpu_account_count_ticks(&state->cpu, process, cpu_now, sampler_tick_clock(thread))
+            : cpu_account_count_itimer(&state->cpu, process, cpu_now, signo != sampler.signal);
+    if (!youth_ended)
+        return;
+    const int64_t period = process->period_ns;
+    const int64_t next = cpu_account_next_signal(&state->cpu, period, cpu_now);
+    const int timer = state->cpu_timer;
+    if (next && timer >= 0)
+        sampler_timer_set(timer, TIMER_ABSTIME, next, period);
 }
 
-/* The pacer pays for user mode, so what it leaves is the kernel's and waits for a tick there. */
-static int64_t take_at_tick(struct thread *thread, int64_t cpu_now,
+/*
+ * Where a perf event samples user time, the CPU time left over was spent in the kernel. So it is
+ * held for a timer tick that interrupts kernel code.
+ */
+static int64_t take_at_tick(struct cpu_account *account, int64_t cpu_now,
                             const struct kernel_stack *kernel)
 {
-    const bool may_wait = cpu_now - thread->cpu_paid < KERNEL_BACKLOG_NS ||
-                          kernel->user_ticks < KERNEL_PATIENCE_TICKS;
-    if (kernel->paced && !kernel->in_kernel && may_wait)
+    if (kernel->paced && !kernel->in_kernel &&
+        cpu_account_holds_kernel_time(account, cpu_now, kernel->user_ticks))
         return 0;
-    return sampler_take_cpu(thread, cpu_now + cpu_advance(thread), INT64_MAX);
+    return cpu_account_take(account, &sampler.cpu_account, cpu_now);
 }
 
 static int take_buffer(void)
@@ -166,16 +136,18 @@ struct outcome {
 static struct outcome sample_thread(struct thread *thread, const siginfo_t *info,
                                     const ucontext_t *context, int64_t cpu_now)
 {
+    struct sampled_thread *state = sampler_state(thread);
     struct sample cpu = {.count = 1};
     struct sample wall = {.count = 1, .state = "RUNNABLE"};
     struct kernel_stack kernel;
     if (info->si_code == POLL_IN) {
         kernel.noted = kernel.paced = true;
         kernel.depth = 0;
-        cpu.weight = take_at_pace(thread, cpu_now);
+        cpu.weight = cpu_account_take_user_time(&state->cpu, &sampler.cpu_account, cpu_now,
+                                                rings.pace, state->last_sample_cost_ns);
     } else {
-        ring_read(thread, context, &kernel);
-        cpu.weight = take_at_tick(thread, cpu_now, &kernel);
+        ring_read(thread, state->cpu.accounted_cpu_ns, context, &kernel);
+        cpu.weight = take_at_tick(&state->cpu, cpu_now, &kernel);
         if (thread->wall_debtor == thread->serial)
             wall.weight = atomic_exchange(&thread->wall_owed, 0);
     }
@@ -188,12 +160,21 @@ static struct outcome sample_thread(struct thread *thread, const siginfo_t *info
 
 /*
  * A sample that outlasts the period finds the next signal waiting. Taking that one too would keep
- * the thread at one instruction for ever, and the JVM from its next safepoint. So a thread runs for
- * as long as its last sample took, and what falls due meanwhile goes to the sample after.
+ * the thread at one instruction for ever, and the JVM from its next safepoint. So a thread must run
+ * for as long as its last sample took. The weight of that gap goes to the sample after it.
  */
-static bool has_had_its_turn(const struct thread *thread, int64_t cpu_now)
+static bool min_gap_elapsed(const struct sampled_thread *state, int64_t cpu_now)
 {
-    return cpu_now < thread->sample_ended || cpu_now - thread->sample_ended >= thread->sample_took;
+    const int64_t gap = cpu_now - state->last_sample_end_cpu_ns;
+    return gap < 0 || gap >= state->last_sample_cost_ns;
+}
+
+static void forget_former_thread(struct sampled_thread *state, uint32_t serial)
+{
+    if (state->handler_serial == serial)
+        return;
+    state->handler_serial = serial;
+    state->last_sample_cost_ns = 0;
 }
 
 void sampler_on_signal(int signo, siginfo_t *info, void *context)
@@ -202,14 +183,17 @@ void sampler_on_signal(int signo, siginfo_t *info, void *context)
     const int64_t cpu_now = jp_clock_nanos(CLOCK_THREAD_CPUTIME_ID);
     struct thread *thread = thread_current();
     struct outcome outcome = {.kind = THIN_CPU};
-    if (thread && info->si_code != POLL_IN && cpu_advance_update(thread, signo, cpu_now))
-        slow_timer_down(thread, cpu_now);
-    if (thread && has_had_its_turn(thread, cpu_now))
-        outcome = sample_thread(thread, info, context, cpu_now);
+    if (thread) {
+        forget_former_thread(sampler_state(thread), thread->serial);
+        if (info->si_code != POLL_IN)
+            count_timer_signal(thread, signo, cpu_now);
+        if (min_gap_elapsed(sampler_state(thread), cpu_now))
+            outcome = sample_thread(thread, info, context, cpu_now);
+    }
     const int64_t cpu_after = jp_clock_nanos(CLOCK_THREAD_CPUTIME_ID);
     if (outcome.recorded) {
-        thread->sample_ended = cpu_after;
-        thread->sample_took = cpu_after - cpu_now;
+        sampler_state(thread)->last_sample_end_cpu_ns = cpu_after;
+        sampler_state(thread)->last_sample_cost_ns = cpu_after - cpu_now;
     }
     const int64_t used = cpu_after - cpu_now + UNSEEN_NS * (1 + outcome.interrupts);
     cost_add_cpu(used);

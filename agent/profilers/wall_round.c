@@ -125,7 +125,7 @@ static void charge_running(struct thread *thread, struct watch *watch, int64_t e
 {
     thread->wall_debtor = watch->serial;
     thread->wall_owed += elapsed;
-    const int64_t cpu_period = sampler.cpu_period;
+    const int64_t cpu_period = sampler.cpu_account.period_ns;
     if (cpu_period && cpu_period <= SHARED_PERIOD_NS)
         return;
     if (!watch->has_timer || watch->timer_signal != sampler.signal) {
@@ -239,7 +239,7 @@ static void look_anew(struct round *round, struct thread *thread, int64_t cpu, i
 static bool has_woken(const struct thread *thread, struct watch *watch)
 {
     const int64_t paid_before = watch->cpu_paid;
-    watch->cpu_paid = thread->cpu_paid;
+    watch->cpu_paid = sampler_state(thread)->cpu.accounted_cpu_ns;
     return watch->cpu_paid != paid_before || thread->name_version != watch->name_version;
 }
 

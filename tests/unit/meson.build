@@ -39,6 +39,7 @@ units = {
     '../../agent/ship/queue.c',
   ),
   'ship/thinning': files('../../agent/profilers/thinning.c'),
+  'profilers/cpu_account': files('../../agent/profilers/cpu_account_sigsafe.c'),
   'stacks/names': files(
     '../../agent/jvm/class_names.c',
     '../../agent/jvm/name_ids.c',
