@@ -11,11 +11,11 @@ subdir('store')
 subdir('control')
 subdir('kafka')
 subdir('query')
+subdir('web')
+collector_sources += web_sources
 subdir('render')
 subdir('catalog')
 subdir('http')
-subdir('web')
-collector_sources += web_sources
 
 collector_lib = static_library(
   'jvmpulse-collector',
@@ -30,27 +30,25 @@ collector_dep = declare_dependency(
   dependencies: collector_deps,
 )
 
-attach_sources = files(
+cli_sources = files(
   'cli/agent_path.c',
   'cli/attach.c',
+  'cli/attach/deadline.c',
   'cli/attach/exchange.c',
   'cli/attach/files.c',
   'cli/attach/hotspot.c',
-  'cli/attach/patience.c',
   'cli/attach/target.c',
+  'cli/control.c',
+  'cli/help.c',
+  'cli/import.c',
+  'cli/main.c',
+  'cli/query_command.c',
+  'cli/remote.c',
+  'cli/run.c',
+  'cli/run/child.c',
+  'cli/run/recording.c',
+  'cli/run/results.c',
+  'cli/serve.c',
 )
 
-control_sources = files('cli/control_call.c', 'cli/probe.c', 'cli/runs.c')
-run_sources = files('cli/run.c', 'cli/run/child.c', 'cli/run/recording.c', 'cli/run/results.c')
-
-jvmpulse = executable(
-  'jvmpulse',
-  attach_sources,
-  control_sources,
-  run_sources,
-  files('cli/import.c'),
-  files('cli/help.c', 'cli/main.c', 'cli/query_command.c', 'cli/remote.c'),
-  files('cli/serve.c', 'cli/serve_flags.c'),
-  dependencies: collector_dep,
-  install: true,
-)
+jvmpulse = executable('jvmpulse', cli_sources, dependencies: collector_dep, install: true)

@@ -1,10 +1,8 @@
-#include "cli/attach.h"
-
-#include "cli/agent_path.h"
-#include "cli/attach/exchange.h"
-#include "cli/attach/patience.h"
-#include "cli/query_command.h"
 #include "jvmpulse/attach.h"
+#include "cli/agent_path.h"
+#include "cli/attach/deadline.h"
+#include "cli/attach/exchange.h"
+#include "cli/commands.h"
 #include "jvmpulse/clock.h"
 #include "jvmpulse/text.h"
 #include "support/message.h"
@@ -135,7 +133,7 @@ static int attach_in_child(const struct call *call, const char *agent,
 {
     const pid_t child = fork();
     if (child == 0) {
-        patience_begin(call->timeout_ns);
+        deadline_start(call->timeout_ns);
         _exit(attach(call, agent, request));
     }
     int status = 0;

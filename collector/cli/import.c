@@ -1,7 +1,5 @@
 /* Sends recordings to a collector. Lines are checked here, since one bad line fails its batch. */
-#include "cli/import.h"
-
-#include "cli/query_command.h"
+#include "cli/commands.h"
 #include "cli/remote.h"
 #include "files/line_reader.h"
 #include "http/bounds.h"

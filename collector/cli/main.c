@@ -1,11 +1,6 @@
 #include "catalog/catalog.h"
-#include "cli/attach.h"
-#include "cli/control_commands.h"
+#include "cli/commands.h"
 #include "cli/help.h"
-#include "cli/import.h"
-#include "cli/query_command.h"
-#include "cli/run.h"
-#include "cli/serve.h"
 #include "support/message.h"
 
 #include <string.h>

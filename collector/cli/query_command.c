@@ -1,6 +1,5 @@
-#include "cli/query_command.h"
-
 #include "catalog/catalog.h"
+#include "cli/commands.h"
 #include "cli/help.h"
 #include "cli/remote.h"
 #include "files/file_source.h"

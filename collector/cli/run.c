@@ -1,7 +1,5 @@
-#include "cli/run.h"
-
 #include "cli/agent_path.h"
-#include "cli/query_command.h"
+#include "cli/commands.h"
 #include "cli/run/child.h"
 #include "cli/run/results.h"
 #include "support/message.h"

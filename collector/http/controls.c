@@ -1,9 +1,8 @@
-#include "controls.h"
-
-#include "bounds.h"
 #include "control/controls.h"
+#include "bounds.h"
 #include "jvmpulse/text.h"
 #include "reply.h"
+#include "routes.h"
 
 #include <errno.h>
 #include <string.h>

@@ -1,10 +1,9 @@
-#include "ingest.h"
-
 #include "batch.h"
 #include "control/controls.h"
 #include "jvmpulse/desired_state.h"
 #include "kafka/parcel.h"
 #include "reply.h"
+#include "routes.h"
 
 #include <errno.h>
 #include <string.h>

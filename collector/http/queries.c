@@ -1,9 +1,8 @@
-#include "queries.h"
-
 #include "bounds.h"
 #include "catalog/catalog.h"
 #include "render/render.h"
 #include "reply.h"
+#include "routes.h"
 #include "store/store.h"
 #include "stream.h"
 

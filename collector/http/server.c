@@ -3,10 +3,8 @@
 #include "auth.h"
 #include "bounds.h"
 #include "connections.h"
-#include "controls.h"
-#include "ingest.h"
-#include "queries.h"
 #include "reply.h"
+#include "routes.h"
 #include "store/store.h"
 #include "web/assets.h"
 

@@ -110,7 +110,8 @@ static void explain_no_agent(const struct exchange *exchange, char *answer)
                   exchange->agent, jp_trim(strchrnul(answer, ' ')));
 }
 
-static bool converse(const struct exchange *exchange, bool prefers_loaded, struct jp_buffer *reply)
+static bool load_agent(const struct exchange *exchange, bool prefers_loaded,
+                       struct jp_buffer *reply)
 {
     JP_AUTO_BUFFER struct jp_buffer answer = {0};
     /* The dynamic linker knows a loaded library by its bare name, even once its file is gone. */
@@ -141,7 +142,7 @@ static bool run_in_folder(struct exchange *exchange, bool prefers_loaded,
     }
     const bool replied = put_file(exchange, JP_ATTACH_REQUEST_FILE, request) &&
                          put_file(exchange, JP_ATTACH_REPLY_FILE, NULL) &&
-                         converse(exchange, prefers_loaded, reply);
+                         load_agent(exchange, prefers_loaded, reply);
     remove_folder(exchange);
     return replied;
 }

@@ -1,6 +1,6 @@
 #include "cli/attach/hotspot.h"
 
-#include "cli/attach/patience.h"
+#include "cli/attach/deadline.h"
 #include "support/message.h"
 
 #include <errno.h>
@@ -51,7 +51,7 @@ static int await_listener(const struct target *target)
             return fd;
         if (target_signal(target, 0) == -ESRCH)
             return -ESRCH;
-        if (!patience_wait(-1))
+        if (!deadline_wait(-1))
             return -ETIMEDOUT;
     }
 }
@@ -60,7 +60,7 @@ static int await_listener(const struct target *target)
 static int signal_once(const struct target *target, int trigger)
 {
     while (flock(trigger, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
-        if (!patience_wait(-1))
+        if (!deadline_wait(-1))
             return -ETIMEDOUT;
     const int fd = try_connect(target);
     if (!nobody_listens(fd))
@@ -117,7 +117,7 @@ static int read_answer(int fd, struct jp_buffer *answer)
             jp_buffer_append(answer, block, (size_t)size);
         else if (errno != EAGAIN && errno != EINTR)
             return -errno;
-        else if (!patience_wait(fd))
+        else if (!deadline_wait(fd))
             return -EINPROGRESS;
     }
     return 0;

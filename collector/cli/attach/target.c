@@ -1,8 +1,8 @@
 #include "cli/attach/target.h"
 
 #include "cli/agent_path.h"
+#include "cli/attach/deadline.h"
 #include "cli/attach/files.h"
-#include "cli/attach/patience.h"
 #include "support/message.h"
 
 #include <dirent.h>
@@ -73,7 +73,7 @@ static void read_status(struct target *target, const char *status)
     target->takes_sigquit = (strtoull(field(status, "\nSigCgt:"), NULL, 16) & needed) == needed;
 }
 
-/* The JVM's own word, if it publishes its counters. Returns false if it does not. */
+/* Reads the JVM's state from its hsperfdata counters. Returns false if it publishes none. */
 static bool judge_by_counters(const struct target *target, const char *maps, bool *started,
                               bool *disabled)
 {
@@ -169,7 +169,7 @@ bool target_open(pid_t pid, struct target *target)
         return explain_error(pid, errno);
 
     enum readiness readiness;
-    while ((readiness = inspect(target)) == STARTING && patience_wait(-1))
+    while ((readiness = inspect(target)) == STARTING && deadline_wait(-1))
         continue;
     if (readiness == STARTING)
         print_message("timed out: the JVM in process %d has not finished starting", pid);

@@ -1,4 +1,0 @@
-#pragma once
-
-/* `jvmpulse import`. Returns the exit code. */
-int import_main(int argc, char **argv);
