@@ -1,10 +1,9 @@
 /* The CPU profile: chooses an engine, and accounts for the time that no sample comes for. */
 #include "jvm/jvm.h"
 #include "jvmpulse/clock.h"
-#include "profilers/budget.h"
 #include "profilers/cpu_engine.h"
+#include "profilers/overhead_limit.h"
 #include "profilers/sampler.h"
-#include "profilers/sampling.h"
 #include "support/status.h"
 
 #include <pthread.h>
@@ -241,9 +240,9 @@ static void start(JNIEnv *jni, const struct options *options)
     pthread_mutex_unlock(&lock);
 }
 
-static void follow_budget(void)
+static void follow_overhead_limit(void)
 {
-    const int64_t period = sampler.cpu.period * budget_factor(THIN_CPU);
+    const int64_t period = sampler.cpu.period * overhead_limit_factor(THIN_CPU);
     pthread_mutex_lock(&lock);
     if (engine && period != sampler.cpu_account.period_ns)
         restart(period);
@@ -269,10 +268,9 @@ static void describe(json_t *status)
 
 const struct profiler cpu_profiler = {
     .name = "cpu",
-    .load = sampler_load,
     .start = start,
     .drain = drain,
-    .tick = follow_budget,
+    .tick = follow_overhead_limit,
     .describe = describe,
     .stop = stop,
 };

@@ -5,7 +5,6 @@
 #include "jvm/virtual_threads.h"
 #include "jvmpulse/clock.h"
 #include "profilers/lock_waits.h"
-#include "profilers/sampling.h"
 #include "support/cost.h"
 #include "support/status.h"
 

@@ -50,5 +50,12 @@ struct profiler {
     void (*restore)(JNIEnv *jni);
 };
 
+extern const struct profiler overhead_limit_profiler; /* Starts before the kinds that it thins. */
+extern const struct profiler sampler_profiler; /* Starts before the profilers that walk stacks. */
+extern const struct profiler cpu_profiler;
+extern const struct profiler wall_profiler;
+extern const struct profiler lock_profiler;
+extern const struct profiler alloc_profiler;
+
 /* All profilers, in the order in which they start and drain. Ends with NULL. */
 extern const struct profiler *const profilers[];

@@ -1,31 +1,42 @@
 #include "profilers/sampler.h"
 
+#include "hotspot/walker.h"
 #include "jvmpulse/clock.h"
-#include "profilers/timer_quota.h"
+#include "jvmpulse/util.h"
 #include "support/cost.h"
 #include "support/status.h"
 
 #include <errno.h>
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+/*
+ * Each timer counts as a queued signal against RLIMIT_SIGPENDING, and all processes of a user share
+ * that count. Agents make no timer that would bring it above half of the limit.
+ *
+ * Reading the count takes too long to do for each thread. So one reading grants a small part of the
+ * room that is left, and only for a short time, since other agents may be using the same room.
+ */
+#define PARTS_OF_ROOM 32
+#define MOST_GRANTED 256
+#define GRANT_NS (100 * JP_NANOS_PER_MILLI)
+
 static _Atomic uint64_t timer_count;
-static uint64_t timer_limit;
+static uint64_t
+    timer_limit; /* For this process alone, in case the kernel hides the user's count. */
 
-void sampler_load(const struct options *options)
-{
-    threads_load();
-
-    struct timespec tick = {0};
-    clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
-    sampler.tick = tick.tv_nsec;
-    /* Each timer counts as a queued signal, and the application needs some too. */
-    struct rlimit signals = {.rlim_cur = RLIM_INFINITY};
-    getrlimit(RLIMIT_SIGPENDING, &signals);
-    timer_limit = signals.rlim_cur / 2;
-}
+static pthread_mutex_t quota_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct {
+    int64_t granted;
+    bool is_full;
+    int64_t expiry;
+} quota;
 
 bool sampler_has_signal(int signo)
 {
@@ -116,6 +127,52 @@ bool sampler_start(JNIEnv *jni, const char *kind)
     return true;
 }
 
+/* What is left of half the limit, from the line "SigQ: used/limit". */
+static int64_t read_timer_room(void)
+{
+    FILE *status = fopen("/proc/self/status", "re");
+    if (!status)
+        return INT64_MAX;
+    uint64_t used = 0;
+    uint64_t limit = 0;
+    char line[128];
+    while (!limit && fgets(line, sizeof(line), status)) {
+        char *rest = line;
+        if (strncmp(line, "SigQ:", strlen("SigQ:")) == 0)
+            used = strtoumax(line + strlen("SigQ:"), &rest, 10);
+        if (rest != line && *rest == '/')
+            limit = strtoumax(rest + 1, NULL, 10);
+    }
+    (void)fclose(status);
+    return limit ? (int64_t)(limit / 2 - JP_MIN(used, limit / 2)) : INT64_MAX;
+}
+
+/* Whether one more timer may be made. */
+static bool timer_quota_take(void)
+{
+    pthread_mutex_lock(&quota_lock);
+    const int64_t now = jp_monotonic_nanos();
+    if (now >= quota.expiry || (quota.granted == 0 && !quota.is_full)) {
+        const int64_t room = read_timer_room();
+        quota.is_full = room == 0;
+        quota.granted = quota.is_full ? 0 : JP_MIN(room / PARTS_OF_ROOM + 1, MOST_GRANTED);
+        quota.expiry = now + GRANT_NS;
+    }
+    const bool is_taken = quota.granted > 0;
+    quota.granted -= is_taken;
+    pthread_mutex_unlock(&quota_lock);
+    return is_taken;
+}
+
+/* Lets the next thread have a deleted timer's place at once. */
+static void timer_quota_return(void)
+{
+    pthread_mutex_lock(&quota_lock);
+    quota.granted += quota.granted < MOST_GRANTED;
+    quota.is_full = false;
+    pthread_mutex_unlock(&quota_lock);
+}
+
 /* System calls, because older C libraries keep these in librt and hide the thread id's field. */
 int sampler_timer_create(pid_t tid)
 {
@@ -138,3 +195,37 @@ void sampler_timer_delete(int timer)
     timer_quota_return();
     timer_count--;
 }
+
+static void load(const struct options *options)
+{
+    walker_load(options->exact_positions);
+    threads_load();
+
+    struct timespec tick = {0};
+    clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
+    sampler.tick = tick.tv_nsec;
+
+    struct rlimit signals = {.rlim_cur = RLIM_INFINITY};
+    getrlimit(RLIMIT_SIGPENDING, &signals);
+    timer_limit = signals.rlim_cur / 2;
+}
+
+static void start(JNIEnv *jni, const struct options *options)
+{
+    walker_start(jni, options->walker, options->cpu_ns || options->wall_ns);
+}
+
+static void describe(json_t *status)
+{
+    json_object_set_new(status, "walker", json_string(walker.uses_tables ? "vm" : "agct"));
+    json_object_set_new(status, "walks", json_integer((json_int_t)walker.walks));
+    json_object_set_new(status, "brokenWalks", json_integer((json_int_t)walker.broken_walks));
+}
+
+const struct profiler sampler_profiler = {
+    .name = "sampler",
+    .load = load,
+    .start = start,
+    .tick = walker_tick,
+    .describe = describe,
+};

@@ -46,8 +46,6 @@ static inline struct sampled_thread *sampler_state(const struct thread *thread)
     return &sampled_threads[thread_slot(thread)];
 }
 
-void sampler_load(const struct options *options);
-
 /* Installs the handler, the first time. If it cannot, says that `kind` is off. */
 bool sampler_start(JNIEnv *jni, const char *kind);
 

@@ -3,8 +3,8 @@
 #include "hotspot/walker.h"
 #include "jvmpulse/clock.h"
 #include "jvmpulse/util.h"
-#include "profilers/budget.h"
 #include "profilers/cpu_ring.h"
+#include "profilers/overhead_limit.h"
 #include "profilers/wall_orphans.h"
 #include "support/chance.h"
 #include "support/cost.h"
@@ -197,6 +197,6 @@ void sampler_on_signal(int signo, siginfo_t *info, void *context)
     }
     const int64_t used = cpu_after - cpu_now + UNSEEN_NS * (1 + outcome.interrupts);
     cost_add_cpu(used);
-    budget_charge(outcome.kind, used);
+    overhead_limit_charge(outcome.kind, used);
     errno = interrupted_errno;
 }

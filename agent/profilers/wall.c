@@ -2,9 +2,8 @@
 #include "jvm/jvm.h"
 #include "jvm/virtual_threads.h"
 #include "jvmpulse/clock.h"
-#include "profilers/budget.h"
+#include "profilers/overhead_limit.h"
 #include "profilers/sampler.h"
-#include "profilers/sampling.h"
 #include "profilers/wall_round.h"
 #include "support/cost.h"
 #include "support/status.h"
@@ -28,7 +27,7 @@ static _Atomic int64_t last_round_cpu;
 /* How often each thread is looked at. */
 static int64_t thinned_period(void)
 {
-    return period * budget_factor(THIN_WALL);
+    return period * overhead_limit_factor(THIN_WALL);
 }
 
 /*
@@ -64,7 +63,8 @@ static bool rounds_are_rare(void)
 static void charge_part_of_round(void)
 {
     if (rounds_are_rare())
-        budget_charge(THIN_WALL, last_round_cpu * 1000 / (round_period() / JP_NANOS_PER_MILLI));
+        overhead_limit_charge(THIN_WALL,
+                              last_round_cpu * 1000 / (round_period() / JP_NANOS_PER_MILLI));
 }
 
 /*
@@ -98,7 +98,7 @@ static void sample(JNIEnv *jni)
             const int64_t cpu = jp_clock_nanos(CLOCK_THREAD_CPUTIME_ID);
             last_round_cpu = cpu - cpu_before;
             if (!rounds_are_rare())
-                budget_charge(THIN_WALL, last_round_cpu);
+                overhead_limit_charge(THIN_WALL, last_round_cpu);
             cpu_before = cpu;
         }
     }
@@ -178,7 +178,6 @@ static void drain(JNIEnv *jni, const struct window *window, struct record_sink *
 
 const struct profiler wall_profiler = {
     .name = "wall",
-    .load = sampler_load,
     .start = start,
     .drain = drain,
     .tick = charge_part_of_round,

@@ -38,8 +38,11 @@ units = {
     '../../agent/ship/batch.c',
     '../../agent/ship/queue.c',
   ),
-  'ship/thinning': files('../../agent/profilers/thinning.c'),
   'profilers/cpu_account': files('../../agent/profilers/cpu_account_sigsafe.c'),
+  'profilers/overhead_limit': status_sources + cost_sources + files(
+    '../../agent/profilers/overhead_limit.c',
+    '../../agent/settings/options.c',
+  ),
   'stacks/names': files(
     '../../agent/jvm/class_names.c',
     '../../agent/jvm/name_ids.c',
