@@ -1,8 +1,9 @@
 /* The CPU profile: chooses an engine, and accounts for the time that no sample comes for. */
 #include "jvm/jvm.h"
 #include "jvmpulse/clock.h"
-#include "profilers/cpu_engine.h"
+#include "profilers/cpu_engines.h"
 #include "profilers/overhead_limit.h"
+#include "profilers/perf_events.h"
 #include "profilers/sampler.h"
 #include "support/status.h"
 
@@ -20,7 +21,7 @@ static const struct {
 
 #define UNSAMPLED "[unsampled]"
 
-/* Guards what follows against the thread that watches the signals. */
+/* Guards what follows against watch_signals(). It is taken before the thread registry's lock. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static const struct cpu_engine_ops *engine; /* NULL while stopped. */
 static const char *engine_name = "off";     /* Outlasts a stop, for the final status. */
@@ -134,10 +135,9 @@ static bool choose_engine(int64_t period)
     const size_t count = JP_COUNT(engines) - CPU_ENGINE_PERF;
     const size_t first = wanted == CPU_ENGINE_AUTO ? CPU_ENGINE_PERF : wanted;
     const char *first_obstacle = NULL;
-    cpu_perf_insist(wanted == CPU_ENGINE_PERF);
     for (size_t i = 0; i < count && !engine; i++) {
         const size_t index = CPU_ENGINE_PERF + (first - CPU_ENGINE_PERF + i) % count;
-        const char *obstacle = engines[index].ops->start(period);
+        const char *obstacle = engines[index].ops->start(period, index == wanted);
         if (i == 0)
             first_obstacle = obstacle;
         if (!obstacle) {
@@ -205,7 +205,11 @@ static void restart(int64_t period)
         record_remainder(process_cpu(), 0, period);
 }
 
-/* Whoever holds the lock may be the one who is scanning, and the next scan comes soon. */
+/*
+ * Restarts the engine if the application has taken its signal. It runs after each scan of the
+ * threads, and reconcile() scans with the lock held. So it only tries the lock; if that is taken,
+ * the next scan comes soon.
+ */
 static void watch_signals(void)
 {
     if (pthread_mutex_trylock(&lock) != 0)
@@ -261,7 +265,7 @@ static void drain(JNIEnv *jni, const struct window *window, struct record_sink *
 static void describe(json_t *status)
 {
     pthread_mutex_lock(&lock);
-    const bool only_timers = engine_name == engines[CPU_ENGINE_PERF].name && !cpu_perf_works();
+    const bool only_timers = engine_name == engines[CPU_ENGINE_PERF].name && !perf_events_allowed();
     json_object_set_new(status, "cpuEngine", json_string(only_timers ? "ctimer" : engine_name));
     pthread_mutex_unlock(&lock);
 }

@@ -3,8 +3,8 @@
 #include "hotspot/walker.h"
 #include "jvmpulse/clock.h"
 #include "jvmpulse/util.h"
-#include "profilers/cpu_ring.h"
 #include "profilers/overhead_limit.h"
+#include "profilers/perf_events.h"
 #include "profilers/wall_orphans.h"
 #include "support/chance.h"
 #include "support/cost.h"
@@ -76,7 +76,7 @@ static void count_timer_signal(const struct thread *thread, int signo, int64_t c
 static int64_t take_at_tick(struct cpu_account *account, int64_t cpu_now,
                             const struct kernel_stack *kernel)
 {
-    if (kernel->paced && !kernel->in_kernel &&
+    if (kernel->has_user_event && !kernel->in_kernel &&
         cpu_account_holds_kernel_time(account, cpu_now, kernel->user_ticks))
         return 0;
     return cpu_account_take(account, &sampler.cpu_account, cpu_now);
@@ -120,13 +120,6 @@ static void record(struct thread *thread, const ucontext_t *context,
         atomic_store_explicit(&sampler.buffer_taken[buffer], false, memory_order_release);
 }
 
-static int64_t interrupts_during(int64_t cpu, const struct kernel_stack *kernel)
-{
-    const int64_t pace = rings.pace;
-    return (kernel->noted ? cpu / JP_MIN(pace, RING_LONGEST_PERIOD_NS) : 0) +
-           (kernel->paced ? cpu / pace : 0);
-}
-
 struct outcome {
     enum thinned_kind kind;
     int64_t interrupts; /* Of perf events, in the time that the sample stands for. */
@@ -141,12 +134,13 @@ static struct outcome sample_thread(struct thread *thread, const siginfo_t *info
     struct sample wall = {.count = 1, .state = "RUNNABLE"};
     struct kernel_stack kernel;
     if (info->si_code == POLL_IN) {
-        kernel.noted = kernel.paced = true;
+        kernel.has_kernel_event = kernel.has_user_event = true;
         kernel.depth = 0;
-        cpu.weight = cpu_account_take_user_time(&state->cpu, &sampler.cpu_account, cpu_now,
-                                                rings.pace, state->last_sample_cost_ns);
+        cpu.weight =
+            cpu_account_take_user_time(&state->cpu, &sampler.cpu_account, cpu_now,
+                                       perf_events.user_period_ns, state->last_sample_cost_ns);
     } else {
-        ring_read(thread, state->cpu.accounted_cpu_ns, context, &kernel);
+        perf_events_read(thread, state->cpu.accounted_cpu_ns, context, &kernel);
         cpu.weight = take_at_tick(&state->cpu, cpu_now, &kernel);
         if (thread->wall_debtor == thread->serial)
             wall.weight = atomic_exchange(&thread->wall_owed, 0);
@@ -155,7 +149,7 @@ static struct outcome sample_thread(struct thread *thread, const siginfo_t *info
     if (is_owed)
         record(thread, context, &kernel, cpu, wall);
     return (struct outcome){wall.weight && !cpu.weight ? THIN_WALL : THIN_CPU,
-                            interrupts_during((int64_t)cpu.weight, &kernel), is_owed};
+                            perf_events_interrupts(&kernel, (int64_t)cpu.weight), is_owed};
 }
 
 /*

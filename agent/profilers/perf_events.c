@@ -1,17 +1,15 @@
-/*
- * The perf engine: CPU timers, plus the events of cpu_ring.h for threads that have been sampled.
- * Opening an event can take many milliseconds, so a thread of the agent's does all of that.
- */
+#include "profilers/perf_events.h"
+
 #include "jvmpulse/ascii.h"
 #include "jvmpulse/clock.h"
-#include "profilers/cpu_engine.h"
-#include "profilers/cpu_ring.h"
-#include "profilers/sampler.h"
+#include "jvmpulse/util.h"
 #include "support/cost.h"
 #include "support/status.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -19,25 +17,25 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* Their pages are locked in memory. */
+/* At most this many threads have events, whose pages are locked in memory. */
 #define RINGS_MAX 512
-#define NOTES_PAGES 2
-#define PACER_PAGES 1
+#define KERNEL_EVENT_PAGES 2
+#define USER_EVENT_PAGES 1
 #define SHORTEST_PERIOD_NS JP_NANOS_PER_MILLI
 /* Between two passes, so that threads that come and go quickly get no events. */
 #define REST_NS (20 * JP_NANOS_PER_MILLI)
 
-/* What start and stop ask of the keeper. It is never held across a system call. */
+/* Guards the latest request to jvmpulse-perf. It is never held across a system call. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct request {
     uint32_t number;
     int64_t period; /* 0 to stop. */
     int signo;
-    bool insist;
+    bool is_requested;
 } request;
-static _Atomic bool works;
+static _Atomic bool is_allowed;
 
-/* The keeper's own. */
+/* Only jvmpulse-perf uses it. */
 static uint32_t ring_count;
 
 static int open_event(struct perf_event_attr *attributes, pid_t tid)
@@ -54,30 +52,30 @@ static int open_event(struct perf_event_attr *attributes, pid_t tid)
  */
 static void *map_and_close(int fd, size_t pages)
 {
-    void *mapping = mmap(NULL, pages * rings.page_size, PROT_READ, MAP_SHARED, fd, 0);
+    void *mapping = mmap(NULL, pages * perf_events.page_size, PROT_READ, MAP_SHARED, fd, 0);
     const int error = errno;
     close(fd);
     errno = error;
     if (mapping == MAP_FAILED)
         return NULL;
-    cost_add_memory((int64_t)(pages * rings.page_size));
+    cost_add_memory((int64_t)(pages * perf_events.page_size));
     return mapping;
 }
 
 static void unmap(void *mapping, size_t pages)
 {
     if (mapping) {
-        munmap(mapping, pages * rings.page_size);
-        cost_add_memory(-(int64_t)(pages * rings.page_size));
+        munmap(mapping, pages * perf_events.page_size);
+        cost_add_memory(-(int64_t)(pages * perf_events.page_size));
     }
 }
 
 /* Returns NULL with errno set if it fails. */
-static void *open_notes(pid_t tid, int64_t period)
+static void *open_kernel_event(pid_t tid, int64_t period)
 {
     struct perf_event_attr attributes = {
         .sample_period =
-            (uint64_t)JP_MIN(JP_MAX(period, SHORTEST_PERIOD_NS), RING_LONGEST_PERIOD_NS),
+            (uint64_t)JP_MIN(JP_MAX(period, SHORTEST_PERIOD_NS), KERNEL_EVENT_LONGEST_PERIOD_NS),
         .sample_type = PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER,
         .sample_regs_user = PERF_SP_AND_PC,
         .exclude_user = 1,
@@ -85,12 +83,12 @@ static void *open_notes(pid_t tid, int64_t period)
         .write_backward = 1,
     };
     const int fd = open_event(&attributes, tid);
-    return fd < 0 ? NULL : map_and_close(fd, NOTES_PAGES);
+    return fd < 0 ? NULL : map_and_close(fd, KERNEL_EVENT_PAGES);
 }
 
-static void *open_pacer(pid_t tid, int signo)
+static void *open_user_event(pid_t tid, int signo)
 {
-    struct perf_event_attr attributes = {.sample_period = (uint64_t)rings.pace,
+    struct perf_event_attr attributes = {.sample_period = (uint64_t)perf_events.user_period_ns,
                                          .exclude_kernel = 1};
     const int fd = open_event(&attributes, tid);
     if (fd < 0)
@@ -101,63 +99,63 @@ static void *open_pacer(pid_t tid, int signo)
         close(fd);
         return NULL;
     }
-    return map_and_close(fd, PACER_PAGES);
+    return map_and_close(fd, USER_EVENT_PAGES);
 }
 
-static bool take(struct ring *ring)
+static bool try_lock(struct thread_events *events)
 {
-    if (!atomic_exchange_explicit(&ring->busy, true, memory_order_acquire))
+    if (!atomic_exchange_explicit(&events->busy, true, memory_order_acquire))
         return true;
-    sem_post(&rings.work); /* The next pass tries again. */
+    sem_post(&perf_events.work); /* The next pass tries again. */
     return false;
 }
 
-static void close_events(struct ring *ring)
+static void close_events(struct thread_events *events)
 {
-    ring_count -= ring->notes != NULL;
-    unmap(ring->notes, NOTES_PAGES);
-    unmap(ring->pacer, PACER_PAGES);
-    ring->notes = NULL;
-    ring->pacer = NULL;
-    ring->serial = 0;
+    ring_count -= events->kernel_ring != NULL;
+    unmap(events->kernel_ring, KERNEL_EVENT_PAGES);
+    unmap(events->user_event, USER_EVENT_PAGES);
+    events->kernel_ring = NULL;
+    events->user_event = NULL;
+    events->serial = 0;
 }
 
-static void open_events(struct ring *ring, pid_t tid, const struct request *settings)
+static void open_events(struct thread_events *events, pid_t tid, const struct request *settings)
 {
-    ring->head_seen = 0;
-    ring->notes = ring_count < RINGS_MAX ? open_notes(tid, settings->period) : NULL;
-    if (!ring->notes) {
+    events->head_seen = 0;
+    events->kernel_ring = ring_count < RINGS_MAX ? open_kernel_event(tid, settings->period) : NULL;
+    if (!events->kernel_ring) {
         status_dropped("kernelStackThreads", jp_clock_nanos(thread_cpu_clock(tid)) >= 0);
         return;
     }
     ring_count++;
     /* When a real-time signal finds its queue full, the kernel sends a fatal SIGIO instead. */
-    if (rings.pace < sampler.tick && settings->signo < SIGRTMIN)
-        ring->pacer = open_pacer(tid, settings->signo);
+    if (perf_events.user_period_ns < perf_events.tick_ns && settings->signo < SIGRTMIN)
+        events->user_event = open_user_event(tid, settings->signo);
 }
 
 /* Gives events to the threads that want them and to no others. Tells whether that is done. */
-static bool update_rings(const struct request *settings)
+static bool update_events(const struct request *settings)
 {
-    const bool is_on = rings.on;
+    const bool is_on = perf_events.on;
     bool done = true;
     for (uint32_t i = 0; i < thread_registry.slots_used; i++) {
         const struct thread *thread = &thread_registry.slots[i];
-        struct ring *ring = &rings.slots[i];
+        struct thread_events *events = &perf_events.slots[i];
         const uint32_t serial = thread->serial;
         const pid_t tid = thread->tid;
-        const uint32_t wanted = is_on && tid && ring->wanted == serial ? serial : 0;
-        if (ring->serial == wanted)
+        const uint32_t wanted = is_on && tid && events->wanted == serial ? serial : 0;
+        if (events->serial == wanted)
             continue;
-        if (!take(ring)) {
+        if (!try_lock(events)) {
             done = false;
             continue;
         }
-        close_events(ring);
-        ring->serial = wanted;
+        close_events(events);
+        events->serial = wanted;
         if (wanted)
-            open_events(ring, tid, settings);
-        atomic_store_explicit(&ring->busy, false, memory_order_release);
+            open_events(events, tid, settings);
+        atomic_store_explicit(&events->busy, false, memory_order_release);
     }
     return done;
 }
@@ -200,22 +198,22 @@ static const char *explain(int error)
 static const char *find_obstacle(const struct request *settings)
 {
     /* A filter cannot be asked what it would do, and systemd's ends the process by default. */
-    if (!settings->insist && prctl(PR_GET_SECCOMP) > 0)
+    if (!settings->is_requested && prctl(PR_GET_SECCOMP) > 0)
         return "a seccomp filter might end the process for using perf events; if it allows them, "
                "set cpu_engine=perf";
-    void *notes = open_notes(0, settings->period);
-    if (!notes)
+    void *ring = open_kernel_event(0, settings->period);
+    if (!ring)
         return explain(errno);
-    unmap(notes, NOTES_PAGES);
-    if (!settings->insist && !kernel_has_names())
+    unmap(ring, KERNEL_EVENT_PAGES);
+    if (!settings->is_requested && !kernel_has_names())
         return "/proc/kallsyms hides the kernel's addresses; see kernel.kptr_restrict";
     return NULL;
 }
 
-static void report_obstacle(const char *obstacle, bool insist)
+static void report_obstacle(const char *obstacle, bool is_requested)
 {
     status_off("kernelFrames", "%s", obstacle);
-    if (insist)
+    if (is_requested)
         status_warn("cpu_engine=perf does not work here (%s); using ctimer", obstacle);
 }
 
@@ -226,29 +224,29 @@ static void apply(const struct request *settings)
     const bool is_current = request.number == settings->number;
     if (is_current && !obstacle) {
         const int64_t period = settings->period;
-        rings.pace = (SHORTEST_PERIOD_NS + period - 1) / period * period;
-        rings.on = works = true;
+        perf_events.user_period_ns = (SHORTEST_PERIOD_NS + period - 1) / period * period;
+        perf_events.on = is_allowed = true;
         status_on("kernelFrames");
     }
     pthread_mutex_unlock(&lock);
     if (is_current && obstacle)
-        report_obstacle(obstacle, settings->insist);
+        report_obstacle(obstacle, settings->is_requested);
 }
 
-static void keep_rings(void *unused)
+static void serve_requests(void *unused)
 {
     uint32_t applied = 0;
     for (;;) {
-        if (sem_wait(&rings.work) != 0)
+        if (sem_wait(&perf_events.work) != 0)
             continue;
-        while (sem_trywait(&rings.work) == 0)
+        while (sem_trywait(&perf_events.work) == 0)
             continue;
         pthread_mutex_lock(&lock);
         const struct request settings = request;
         pthread_mutex_unlock(&lock);
 
-        /* A new request finds the rings off, so this closes all events of the former. */
-        if (update_rings(&settings) && settings.number != applied) {
+        /* submit() turns the events off, so this closes all those of the former request. */
+        if (update_events(&settings) && settings.number != applied) {
             applied = settings.number;
             if (settings.period)
                 apply(&settings);
@@ -258,81 +256,50 @@ static void keep_rings(void *unused)
     }
 }
 
-static bool start_keeper(void)
+static bool start_thread(int64_t tick)
 {
     static bool started;
     if (started)
         return true;
-    rings.page_size = (size_t)sysconf(_SC_PAGESIZE);
-    sem_init(&rings.work, 0, 0);
-    pthread_t keeper;
-    started = cost_start_thread("jvmpulse-perf", keep_rings, NULL, &keeper) == 0;
+    perf_events.tick_ns = tick;
+    perf_events.page_size = (size_t)sysconf(_SC_PAGESIZE);
+    sem_init(&perf_events.work, 0, 0);
+    pthread_t thread;
+    started = cost_start_thread("jvmpulse-perf", serve_requests, NULL, &thread) == 0;
     return started;
 }
 
-static void ask_keeper(int64_t period)
+static void submit(struct request next)
 {
     pthread_mutex_lock(&lock);
-    rings.on = false;
-    request.number++;
-    request.period = period;
-    request.signo = sampler.signal;
+    perf_events.on = false;
+    next.number = request.number + 1;
+    request = next;
     pthread_mutex_unlock(&lock);
-    sem_post(&rings.work);
+    sem_post(&perf_events.work);
 }
 
-void cpu_perf_insist(bool insist)
+bool perf_events_start(int64_t period, int64_t tick, int signo, bool is_requested)
 {
-    pthread_mutex_lock(&lock);
-    request.insist = insist;
-    pthread_mutex_unlock(&lock);
+    if (!start_thread(tick))
+        return false;
+    is_allowed = false;
+    submit((struct request){.period = period, .signo = signo, .is_requested = is_requested});
+    return true;
 }
 
-bool cpu_perf_works(void)
+void perf_events_stop(void)
 {
-    return works;
+    submit((struct request){0});
 }
 
-static const char *start(int64_t period)
+bool perf_events_allowed(void)
 {
-    const char *obstacle = cpu_ctimer.start(period);
-    if (obstacle)
-        return obstacle;
-    if (!start_keeper())
-        return "no thread could be started to open perf events";
-    works = false;
-    ask_keeper(period);
-    return NULL;
+    return is_allowed;
 }
 
-static void stop(void)
+void perf_events_remove(const struct thread *thread)
 {
-    ask_keeper(0);
-    cpu_ctimer.stop();
+    if (atomic_exchange(&perf_events.slots[thread_slot(thread)].wanted, 0))
+        sem_post(&perf_events.work);
 }
-
-static bool has_signal(void)
-{
-    return cpu_ctimer.has_signal();
-}
-
-static void add(struct thread *thread)
-{
-    cpu_ctimer.add(thread);
-}
-
-static void remove_thread(struct thread *thread)
-{
-    cpu_ctimer.remove(thread);
-    if (atomic_exchange(&rings.slots[thread_slot(thread)].wanted, 0))
-        sem_post(&rings.work);
-}
-
-const struct cpu_engine_ops cpu_perf = {
-    .start = start,
-    .stop = stop,
-    .has_signal = has_signal,
-    .add = add,
-    .remove = remove_thread,
-    .follows_ticks = true,
-};

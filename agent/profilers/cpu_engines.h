@@ -7,8 +7,8 @@
 #include "jvm/threads.h"
 
 struct cpu_engine_ops {
-    /* Returns NULL, or the reason why the engine cannot work here. */
-    const char *(*start)(int64_t period);
+    /* Returns NULL, or why the engine cannot work here. `is_requested`: the user named it. */
+    const char *(*start)(int64_t period, bool is_requested);
     void (*stop)(void);
     /* False once the application has put its own handler on the engine's signal. */
     bool (*has_signal)(void);
@@ -19,13 +19,9 @@ struct cpu_engine_ops {
     bool follows_ticks;
 };
 
+/* A timer on each thread's CPU clock. */
 extern const struct cpu_engine_ops cpu_ctimer;
+/* One timer on the process's CPU clock. */
 extern const struct cpu_engine_ops cpu_itimer;
-
-/* Works as cpu_ctimer does until it has the kernel's consent, and for good if that is refused. */
+/* cpu_ctimer, plus the events of perf_events.h if the kernel allows them. */
 extern const struct cpu_engine_ops cpu_perf;
-
-/* Before its start: whether the user asked for it by name, and is to be warned of a refusal. */
-void cpu_perf_insist(bool insist);
-/* Whether the kernel has consented since the last start. */
-bool cpu_perf_works(void);

@@ -1,6 +1,7 @@
-/* The two engines that need nothing but timers: one for each thread, or one for the process. */
+#include "profilers/cpu_engines.h"
+
 #include "jvmpulse/clock.h"
-#include "profilers/cpu_engine.h"
+#include "profilers/perf_events.h"
 #include "profilers/sampler.h"
 #include "support/status.h"
 
@@ -11,7 +12,7 @@
 
 static int ctimer_signal;
 
-static const char *ctimer_start(int64_t period)
+static const char *ctimer_start(int64_t period, bool is_requested)
 {
     ctimer_signal = sampler.signal;
     if (!ctimer_signal)
@@ -44,7 +45,7 @@ static void ctimer_add(struct thread *thread)
         return;
     }
     sampler_state(thread)->cpu_timer = timer;
-    /* At every tick while the thread is young, also if it has hardly run since the last. */
+    /* It fires at every tick while the thread is young, however little the thread has run. */
     sampler_timer_set(timer, 0, 1, sampler.tick / 16);
 }
 
@@ -64,7 +65,36 @@ const struct cpu_engine_ops cpu_ctimer = {
     .follows_ticks = true,
 };
 
-/* The second ticks in user mode only, so time in the kernel goes to the code that follows it. */
+static const char *perf_start(int64_t period, bool is_requested)
+{
+    const char *obstacle = ctimer_start(period, is_requested);
+    if (!obstacle && !perf_events_start(period, sampler.tick, sampler.signal, is_requested))
+        return "no thread could be started to open perf events";
+    return obstacle;
+}
+
+static void perf_stop(void)
+{
+    perf_events_stop();
+    ctimer_stop();
+}
+
+static void perf_remove(struct thread *thread)
+{
+    ctimer_remove(thread);
+    perf_events_remove(thread);
+}
+
+const struct cpu_engine_ops cpu_perf = {
+    .start = perf_start,
+    .stop = perf_stop,
+    .has_signal = ctimer_has_signal,
+    .add = ctimer_add,
+    .remove = perf_remove,
+    .follows_ticks = true,
+};
+
+/* ITIMER_VIRTUAL runs in user mode only, so time in the kernel goes to the code that follows it. */
 static const struct process_timer {
     int which;
     int signo;
@@ -73,7 +103,7 @@ static const struct process_timer {
 static const struct process_timer *itimer;
 static struct timeval itimer_interval;
 
-static const char *itimer_start(int64_t period)
+static const char *itimer_start(int64_t period, bool is_requested)
 {
     const struct timespec interval = jp_timespec(period);
     const struct timeval every = {interval.tv_sec, interval.tv_nsec / 1000};
