@@ -125,6 +125,12 @@ uint32_t jp_intern(struct jp_intern *table, const void *key, size_t size)
     return table->count++;
 }
 
+void jp_intern_append(struct jp_intern *table, const void *entry, size_t size)
+{
+    table->failed = table->failed || !append_entry(table, entry, size);
+    table->count += !table->failed;
+}
+
 void jp_intern_free(struct jp_intern *table)
 {
     jp_buffer_free(&table->entries);

@@ -1,5 +1,24 @@
 core_inc = include_directories('../include')
-core_sources = files('buffer.c', 'call_tree.c', 'clock.c', 'descriptor.c', 'intern.c', 'model/kind.c', 'desired_state.c', 'profile.c', 'profile_decode.c', 'quick_json.c', 'record.c', 'record_fields.c', 'record_limits.c', 'text.c', 'text_file.c', 'tokens.c', 'histogram.c')
+core_sources = files(
+  'buffer.c',
+  'clock.c',
+  'descriptor.c',
+  'error.c',
+  'histogram.c',
+  'intern.c',
+  'desired_state.c',
+  'text.c',
+  'text_file.c',
+  'tokens.c',
+  'model/block.c',
+  'model/call_tree.c',
+  'model/kind.c',
+  'formats/block_from_json.c',
+  'formats/block_to_json.c',
+  'formats/json.c',
+  'formats/json_scan.c',
+  'formats/record.c',
+)
 
 core_lib = static_library(
   'jvmpulse-core',

@@ -67,23 +67,25 @@ static void put_utf8(struct jp_buffer *out, uint32_t code)
     jp_buffer_append(out, bytes, length);
 }
 
-json_t *jp_json_text(const char *bytes, size_t size)
+void jp_buffer_put_utf8(struct jp_buffer *buffer, const char *bytes, size_t size)
 {
     const unsigned char *in = (const unsigned char *)bytes;
     size_t at = 0;
     while (at < size && in[at] > 0 && in[at] < 0x80)
         at++;
-    if (at == size)
-        return json_stringn_nocheck(size > 0 ? bytes : "", size);
-
-    JP_AUTO_BUFFER struct jp_buffer out = {0};
-    jp_buffer_append(&out, bytes, at);
+    jp_buffer_append(buffer, bytes, at);
     while (at < size) {
         uint32_t code;
         at += decode(in + at, size - at, &code);
-        put_utf8(&out, code);
+        put_utf8(buffer, code);
     }
-    return out.failed ? NULL : json_stringn_nocheck(out.data, out.size);
+}
+
+json_t *jp_json_text(const char *bytes, size_t size)
+{
+    JP_AUTO_BUFFER struct jp_buffer text = {0};
+    jp_buffer_put_utf8(&text, bytes, size);
+    return text.failed ? NULL : json_stringn_nocheck(text.data, text.size);
 }
 
 json_t *jp_json_cstring(const char *text)
@@ -101,14 +103,30 @@ char *jp_trim(char *text)
     return text;
 }
 
+/* Files that were joined may have a mark on any line. */
+static size_t mark_size(const char *line, size_t size)
+{
+    const size_t mark = strlen(BYTE_ORDER_MARK);
+    return size >= mark && memcmp(line, BYTE_ORDER_MARK, mark) == 0 ? mark : 0;
+}
+
 char *jp_cut_line(char **rest)
 {
     char *line = *rest;
     char *end = line + strcspn(line, "\r\n");
     *rest = *end ? end + 1 + (end[0] == '\r' && end[1] == '\n') : NULL;
     *end = '\0';
-    const size_t mark_size = strlen(BYTE_ORDER_MARK);
-    return strncmp(line, BYTE_ORDER_MARK, mark_size) == 0 ? line + mark_size : line;
+    return line + mark_size(line, (size_t)(end - line));
+}
+
+struct jp_span jp_line_content(const char *line, size_t size)
+{
+    size_t first = mark_size(line, size);
+    while (first < size && jp_is_space(line[first]))
+        first++;
+    while (size > first && jp_is_space(line[size - 1]))
+        size--;
+    return (struct jp_span){line + first, size - first};
 }
 
 struct unit {

@@ -6,8 +6,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
-
 JP_PRINTF(2, 3) static bool fail(struct jp_tokens *tokens, const char *format, ...)
 {
     va_list arguments;
@@ -20,8 +18,6 @@ JP_PRINTF(2, 3) static bool fail(struct jp_tokens *tokens, const char *format, .
 
 static bool take_line(struct jp_tokens *tokens, char *line, int number)
 {
-    if (strncmp(line, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
-        line += strlen(BYTE_ORDER_MARK);
     char *token = jp_trim(line);
     if (*token == '\0' || *token == '#')
         return true;
@@ -49,7 +45,7 @@ static bool take_lines(struct jp_tokens *tokens)
         return fail(tokens, "out of memory");
     char *rest = tokens->text.data;
     for (int number = 1; rest; number++)
-        if (!take_line(tokens, strsep(&rest, "\n"), number))
+        if (!take_line(tokens, jp_cut_line(&rest), number))
             return false;
     return tokens->count > 0 || fail(tokens, "it holds no token");
 }

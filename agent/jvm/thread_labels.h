@@ -2,7 +2,7 @@
 #pragma once
 
 #include "jvm/threads.h"
-#include "jvmpulse/profile.h"
+#include "jvmpulse/model/block.h"
 
 #define THREAD_LABELS_MAX 3
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "settings/options.h"
+#include "support/record_sink.h"
 
 #include <jansson.h>
 #include <jvmti.h>
@@ -19,11 +20,6 @@ struct window {
     bool ends_method_window; /* Also at exit. */
     int64_t method_window_start_ms;
     bool final;
-};
-
-struct record_sink {
-    /* Takes over `fields`, which may be NULL when memory ran out, and adds the common ones. */
-    void (*emit)(struct record_sink *sink, const char *type, json_t *fields);
 };
 
 /*

@@ -54,19 +54,9 @@ static void report_memory(void)
     }
 }
 
-static json_t *encode(const struct recorder *recorder, const struct window *window,
-                      const struct jp_profile *profile)
-{
-    json_auto_t *record =
-        json_pack("{ss ss sI sI sI}", "kind", recorder->kind, "unit", recorder->unit, "period",
-                  (json_int_t)recorder->period, "startMillis", (json_int_t)window->start_ms,
-                  "endMillis", (json_int_t)window->end_ms);
-    return record && jp_profile_encode(profile, record) == 0 ? json_incref(record) : NULL;
-}
-
 struct export_result {
     JNIEnv *jni;
-    struct jp_profile *profile;
+    struct jp_block *profile;
     bool has_weight;
     bool failed;
 };
@@ -74,8 +64,7 @@ struct export_result {
 static void export_half(const struct table_half *half, void *context)
 {
     struct export_result *result = context;
-    const int64_t weight =
-        result->profile ? export_samples(result->jni, half, result->profile) : -1;
+    const int64_t weight = export_samples(result->jni, half, result->profile);
     result->has_weight |= weight > 0;
     result->failed |= weight < 0;
 }
@@ -89,13 +78,17 @@ void recorder_drain(struct recorder *recorder, JNIEnv *jni, const struct window 
     if (window->final)
         kernel_copy_limit(0); /* Making it would only delay the exit. */
 
-    struct export_result result = {.jni = jni, .profile = jp_profile_create()};
+    JP_AUTO_BLOCK struct jp_block block;
+    jp_block_init(&block, jp_kind_find(recorder->kind));
+    block.start_millis = window->start_ms;
+    block.end_millis = window->end_ms;
+    block.period = recorder->period;
+    struct export_result result = {.jni = jni, .profile = &block};
     const int stalled_writers = table_drain(&recorder->table, export_half, &result);
     if (result.failed || stalled_writers < 0)
-        sink->emit(sink, "Profile", NULL);
-    else if (result.has_weight || recorder->is_level)
-        sink->emit(sink, "Profile", encode(recorder, window, result.profile));
-    jp_profile_destroy(result.profile);
+        sink_emit_block(sink, NULL);
+    else if (result.has_weight || block.kind.is_level)
+        sink_emit_block(sink, &block);
     if (window->final && stalled_writers > 0)
         status_dropped("unfinishedSamples", (uint64_t)stalled_writers);
     status_dropped("stacks", atomic_exchange(&recorder->table.stacks_dropped, 0));

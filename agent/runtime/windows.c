@@ -208,7 +208,7 @@ static void ship_window(JNIEnv *jni, struct window window)
     struct record_sink *sink = shipper_sink();
     identity_refresh(jni);
     drain_profilers(jni, &window, sink);
-    sink->emit(sink, "AgentStatus", describe_agent(&window));
+    sink_emit(sink, "AgentStatus", describe_agent(&window));
     shipper_flush();
 }
 
@@ -242,9 +242,9 @@ static void ship_early(JNIEnv *jni)
     ship_window(jni, window);
 }
 
-static void discard(struct record_sink *sink, const char *type, json_t *fields)
+static void discard(struct record_sink *sink, struct record record)
 {
-    json_decref(fields);
+    json_decref(record.fields);
 }
 
 static void switch_settings(JNIEnv *jni, const struct options *next)
@@ -267,7 +267,7 @@ static void ship_status(void)
 {
     const struct window instant = {.start_ms = schedule.start_ms, .end_ms = schedule.start_ms};
     struct record_sink *sink = shipper_sink();
-    sink->emit(sink, "AgentStatus", describe_agent(&instant));
+    sink_emit(sink, "AgentStatus", describe_agent(&instant));
     shipper_flush();
 }
 

@@ -1,5 +1,6 @@
 #include "ship/batch.h"
 
+#include "jvmpulse/formats/block_json.h"
 #include "support/cost.h"
 #include "support/status.h"
 
@@ -104,19 +105,32 @@ static int append_json(const char *bytes, size_t size, void *line)
     return 0;
 }
 
-static bool write_line(const json_t *record, struct jp_buffer *line)
+static json_t *whole_json(const struct record *record)
+{
+    json_auto_t *json = json_copy(record->fields);
+    if (!json || (record->block && (jp_block_write_header(record->block, json) != 0 ||
+                                    jp_block_write_columns(record->block, json) != 0)))
+        return NULL;
+    if (record->histogram &&
+        json_object_set_new(json, "histogram", jp_histogram_to_json(record->histogram)) != 0)
+        return NULL;
+    return json_incref(json);
+}
+
+static bool write_line(const struct record *record, struct jp_buffer *line)
 {
     /* More digits would show the error of binary fractions, as in 0.10000000000000001. */
     const size_t flags = JSON_COMPACT | JSON_REAL_PRECISION(15);
-    if (!record || json_dump_callback(record, append_json, line, flags) != 0)
+    json_auto_t *json = whole_json(record);
+    if (!json || json_dump_callback(json, append_json, line, flags) != 0)
         return false;
     jp_buffer_puts(line, "\n");
     return !line->failed;
 }
 
-void batcher_add(struct batcher *batcher, const char *type, const json_t *record)
+void batcher_add(struct batcher *batcher, const struct record *record)
 {
-    const bool is_profile = strcmp(type, "Profile") == 0;
+    const bool is_profile = strcmp(record->type, "Profile") == 0;
     JP_AUTO_BUFFER struct jp_buffer line = {0};
     if (!write_line(record, &line)) {
         status_dropped("profiles", is_profile);
@@ -131,7 +145,7 @@ void batcher_add(struct batcher *batcher, const char *type, const json_t *record
         jp_buffer_append(&batcher->lean_text, line.data, line.size);
     batcher->counts.records++;
     batcher->counts.profiles += is_profile;
-    batcher->counts.introduces_process |= strcmp(type, "ProcessInfo") == 0;
+    batcher->counts.introduces_process |= strcmp(record->type, "ProcessInfo") == 0;
 }
 
 static bool compress_text(const struct jp_buffer *text, struct jp_buffer *out)

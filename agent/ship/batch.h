@@ -2,14 +2,14 @@
 #pragma once
 
 #include "jvmpulse/buffer.h"
-
-#include <jansson.h>
+#include "support/record_sink.h"
 
 /* A batch inflates to no more than this, unless it is a single larger record. */
 #define BATCH_MAX_TEXT ((size_t)4 << 20)
 
 /* A server may turn one kind of profile away and take the others, so each kind is a stream. */
 #define BATCH_STREAMS 16
+_Static_assert(JP_KIND_COUNT < BATCH_STREAMS, "stream 0 is for all but profiles");
 
 struct batch {
     char *body;
@@ -58,6 +58,6 @@ struct batcher {
     struct batch counts;
 };
 
-/* `record` may be NULL when memory ran out; it is then counted as lost. */
-void batcher_add(struct batcher *batcher, const char *type, const json_t *record);
+/* A record without fields is counted as lost. */
+void batcher_add(struct batcher *batcher, const struct record *record);
 void batcher_flush(struct batcher *batcher);

@@ -1,23 +1,16 @@
 #include "ship/encoder.h"
 
-#include "jvmpulse/record.h"
 #include "support/status.h"
-
-#include <string.h>
 
 enum {
     MAX_SHIFT_MILLIS = 60000
 };
 
 /* Stream 0 is for everything else. */
-static unsigned stream_of(const json_t *profile)
+static unsigned stream_of(const struct jp_block *block)
 {
-    static const char *const kinds[] = {"cpu", "wall", "lock", "alloc", "live"};
-    const char *kind = jp_field_text(profile, "kind");
-    for (unsigned i = 0; kind && i < JP_COUNT(kinds); i++)
-        if (strcmp(kinds[i], kind) == 0)
-            return 1 + i;
-    return 0;
+    const struct jp_kind *kind = jp_kind_find(block->kind.name);
+    return kind ? 1 + (unsigned)(kind - jp_kinds) : 0;
 }
 
 static void submit(struct encoder *encoder, const struct jp_buffer *body, struct batch batch)
@@ -38,16 +31,15 @@ void encoder_submit(struct encoder *encoder, const struct jp_buffer *body, size_
 }
 
 void encoder_submit_part(struct encoder *encoder, const struct jp_buffer *body,
-                         const json_t *profile)
+                         const struct jp_block *block)
 {
-    submit(encoder, body,
-           (struct batch){.records = 1, .profiles = 1, .stream = stream_of(profile)});
+    submit(encoder, body, (struct batch){.records = 1, .profiles = 1, .stream = stream_of(block)});
 }
 
-int64_t encoder_date_part(struct encoder *encoder, const json_t *profile)
+int64_t encoder_date_part(struct encoder *encoder, const struct jp_block *block)
 {
-    const int64_t start = jp_field_integer(profile, "startMillis");
-    int64_t *last = &encoder->last_part_millis[stream_of(profile)];
+    const int64_t start = block->start_millis;
+    int64_t *last = &encoder->last_part_millis[stream_of(block)];
     const bool is_taken = *last >= start && *last - start < MAX_SHIFT_MILLIS;
     *last = is_taken ? *last + 1 : start;
     return *last;

@@ -8,8 +8,8 @@
 #include "ship/outbox.h"
 
 struct encoder {
-    /* Sees every record, with its common fields. It may keep a reference, but changes nothing. */
-    void (*add)(struct encoder *encoder, const char *type, json_t *record);
+    /* Sees every record, with its common fields. It may keep those, but changes nothing. */
+    void (*add)(struct encoder *encoder, const struct record *record);
     /* May be NULL. Called after each window's records, and before destroy(). */
     void (*flush)(struct encoder *encoder);
     void (*destroy)(struct encoder *encoder);
@@ -23,11 +23,11 @@ struct encoder {
  */
 void encoder_submit(struct encoder *encoder, const struct jp_buffer *body, size_t records);
 void encoder_submit_part(struct encoder *encoder, const struct jp_buffer *body,
-                         const json_t *profile);
+                         const struct jp_block *block);
 
 /*
  * The start, in epoch milliseconds, to give the next part of a Profile record. Pyroscope takes
  * profiles with equal labels in the same millisecond for copies, and keeps one. So each part is
  * dated after the last of its kind, unless the clock has since been set far back.
  */
-int64_t encoder_date_part(struct encoder *encoder, const json_t *profile);
+int64_t encoder_date_part(struct encoder *encoder, const struct jp_block *block);

@@ -5,7 +5,7 @@
 #include "jvmpulse/otlp.h"
 #include "jvm/identity.h"
 #include "jvmpulse/ascii.h"
-#include "jvmpulse/record.h"
+#include "jvmpulse/formats/json.h"
 #include "jvmpulse/text.h"
 #include "ship/endpoint.h"
 #include "ship/routes.h"
@@ -157,42 +157,37 @@ static void flush_metrics(struct encoder *encoder)
     keep(&self->last, NULL);
 }
 
-static void add_metrics(struct otlp_encoder *self, const char *type, json_t *record)
+static void add_metrics(struct otlp_encoder *self, const struct record *record)
 {
-    if (!jp_otlp_metrics_add(self->metrics, type, record,
+    if (!jp_otlp_metrics_add(self->metrics, record->type, record->fields, record->histogram,
                              jp_field_integer(self->process_info, "processStartMillis")))
         return;
     self->records++;
-    keep(&self->last, record);
+    keep(&self->last, record->fields);
     if (jp_otlp_metrics_bytes(self->metrics) >= JP_OTLP_REQUEST_BYTES)
         flush_metrics(&self->encoder);
 }
 
-static void add_profile(struct otlp_encoder *self, const json_t *record)
+static void add_profile(struct otlp_encoder *self, const struct record *record)
 {
-    json_auto_t *resource = describe_resource(self, record);
-    struct jp_decoded_profile profile;
-    struct jp_error error;
-    const bool decoded = jp_profile_decode(record, &profile, &error) == 0;
-    if (!decoded)
-        encoder_submit_part(&self->encoder, &(struct jp_buffer){.failed = true}, record);
-    struct jp_otlp_parts parts = {.record = record, .profile = &profile, .resource = resource};
-    while (decoded && parts.next_sample < profile.sample_count) {
+    json_auto_t *resource = describe_resource(self, record->fields);
+    struct jp_otlp_parts parts = {
+        .block = record->block, .run = jp_field_text(record->fields, "run"), .resource = resource};
+    while (parts.next_sample < record->block->samples.count) {
         JP_AUTO_BUFFER struct jp_buffer body = {0};
-        jp_otlp_next_part(&parts, encoder_date_part(&self->encoder, record), &body);
-        encoder_submit_part(&self->encoder, &body, record);
+        jp_otlp_next_part(&parts, encoder_date_part(&self->encoder, record->block), &body);
+        encoder_submit_part(&self->encoder, &body, record->block);
     }
-    jp_decoded_profile_free(&profile);
 }
 
-static void add(struct encoder *encoder, const char *type, json_t *record)
+static void add(struct encoder *encoder, const struct record *record)
 {
     struct otlp_encoder *self = (struct otlp_encoder *)encoder;
-    if (strcmp(type, "ProcessInfo") == 0) {
-        keep(&self->process_info, record);
+    if (strcmp(record->type, "ProcessInfo") == 0) {
+        keep(&self->process_info, record->fields);
     } else if (self->metrics) {
-        add_metrics(self, type, record);
-    } else if (strcmp(type, "Profile") == 0) {
+        add_metrics(self, record);
+    } else if (record->block) {
         add_profile(self, record);
     }
 }

@@ -32,33 +32,33 @@ static void deliver(const struct batch *batch)
 static struct batcher batcher = {.deliver = deliver};
 
 /* The common fields come first, so that a person who reads the file sees them. */
-static json_t *complete(const char *type, json_t *fields)
+static json_t *complete(const struct record *record)
 {
-    json_auto_t *record =
-        json_pack("{ss si sI sI}", "type", type, "schema", RECORD_SCHEMA, "epochMillis",
-                  (json_int_t)jp_epoch_millis(), "seq", next_seq++);
-    if (!record)
+    json_auto_t *all = json_pack("{ss si sI sI}", "type", record->type, "schema", RECORD_SCHEMA,
+                                 "epochMillis", (json_int_t)jp_epoch_millis(), "seq", next_seq++);
+    if (!all)
         return NULL;
-    identity_describe(record);
+    identity_describe(all);
     if (json_object_size(settings->labels) > 0)
-        json_object_set(record, "labels", settings->labels);
-    if (settings->run[0] && strcmp(type, "Profile") == 0)
-        json_object_set_new(record, "run", json_string(settings->run));
-    return json_object_update_missing(record, fields) == 0 ? json_incref(record) : NULL;
+        json_object_set(all, "labels", settings->labels);
+    if (settings->run[0] && record->block)
+        json_object_set_new(all, "run", json_string(settings->run));
+    return json_object_update_missing(all, record->fields) == 0 ? json_incref(all) : NULL;
 }
 
-static void emit(struct record_sink *sink, const char *type, json_t *fields)
+static void emit(struct record_sink *sink, struct record record)
 {
-    json_auto_t *record = complete(type, fields);
-    json_decref(fields);
-    bool wanted_as_lines = !record; /* The batcher counts the loss. */
+    json_auto_t *fields = complete(&record);
+    json_decref(record.fields);
+    record.fields = fields;
+    bool wanted_as_lines = !fields; /* The batcher counts the loss. */
     for (int i = 0; routes[i]; i++) {
-        if (encoders[i] && record)
-            encoders[i]->add(encoders[i], type, record);
+        if (encoders[i] && fields)
+            encoders[i]->add(encoders[i], &record);
         wanted_as_lines |= outboxes[i] && !encoders[i];
     }
     if (wanted_as_lines)
-        batcher_add(&batcher, type, record);
+        batcher_add(&batcher, &record);
 }
 
 struct record_sink *shipper_sink(void)

@@ -16,7 +16,7 @@
 struct exporter {
     JNIEnv *jni;
     const struct table_half *half;
-    struct jp_profile *profile;
+    struct jp_block *profile;
     uint32_t *exported; /* The profile's node for each of the table's; 0 if no sample needs it. */
 };
 
@@ -28,23 +28,23 @@ static uint32_t export_frame(const struct exporter *out, struct frame frame, uin
     case FRAME_JAVA:
     case FRAME_METHOD_ID: {
         const char *method = method_name(out->jni, frame, line);
-        return jp_profile_frame(out->profile, method,
-                                method[0] == '[' ? JP_FRAME_MARKER : JP_FRAME_JAVA);
+        return jp_block_add_frame(out->profile, method,
+                                  method[0] == '[' ? JP_FRAME_MARKER : JP_FRAME_JAVA);
     }
     case FRAME_NATIVE:
     case FRAME_KERNEL: {
         enum jp_frame_type type;
         const char *function = native_name(frame, &type);
-        return jp_profile_frame(out->profile, function, type);
+        return jp_block_add_frame(out->profile, function, type);
     }
     case FRAME_STUB:
-        return jp_profile_frame(out->profile, stub_name(frame.id), JP_FRAME_JVM);
+        return jp_block_add_frame(out->profile, stub_name(frame.id), JP_FRAME_JVM);
     case NODE_CLASS:
         table_text(out->half, (uint32_t)frame.id, text);
         class_name(text, name);
-        return jp_profile_frame(out->profile, name, JP_FRAME_CLASS);
+        return jp_block_add_frame(out->profile, name, JP_FRAME_CLASS);
     default:
-        return jp_profile_frame(out->profile, (const char *)frame.id, JP_FRAME_MARKER);
+        return jp_block_add_frame(out->profile, (const char *)frame.id, JP_FRAME_MARKER);
     }
 }
 
@@ -71,7 +71,7 @@ static uint32_t export_labels(const struct exporter *out, const union node *node
         labels[count++] = (struct jp_label){"state", (const char *)sample.id};
     if (above.type == NODE_WAIT)
         labels[count++] = (struct jp_label){"wait", (const char *)above.id};
-    return jp_profile_label_set(out->profile, labels, count);
+    return jp_block_add_labels(out->profile, labels, count);
 }
 
 /* Leaves out the beginnings of stacks for whose ends there was no room. */
@@ -115,22 +115,24 @@ static uint32_t export_node(const struct exporter *out, const union node *node)
         return parent;
     uint32_t line = 0;
     const uint32_t frame = export_frame(out, node->key, &line);
-    return jp_profile_node(out->profile, parent, frame, line);
+    return jp_block_add_node(out->profile, parent, frame, line);
 }
 
 static uint64_t export_overflow(const struct exporter *out)
 {
     const uint64_t weight = out->half->overflow_weight;
     if (weight) {
-        const uint32_t frame = jp_profile_frame(out->profile, "[table_full]", JP_FRAME_MARKER);
-        jp_profile_add(out->profile, jp_profile_node(out->profile, JP_PROFILE_ROOT, frame, 0),
-                       jp_profile_label_set(out->profile, NULL, 0), weight,
-                       out->half->overflow_count);
+        const uint32_t frame = jp_block_add_frame(out->profile, "[table_full]", JP_FRAME_MARKER);
+        jp_block_add_sample(
+            out->profile,
+            (struct jp_sample){jp_block_add_node(out->profile, JP_BLOCK_ROOT, frame, 0),
+                               jp_block_add_labels(out->profile, NULL, 0), weight,
+                               out->half->overflow_count});
     }
     return weight;
 }
 
-int64_t export_samples(JNIEnv *jni, const struct table_half *half, struct jp_profile *profile)
+int64_t export_samples(JNIEnv *jni, const struct table_half *half, struct jp_block *profile)
 {
     const uint32_t used = half->used;
     JP_AUTO_FREE uint32_t *exported = calloc(used, sizeof(*exported));
@@ -147,8 +149,9 @@ int64_t export_samples(JNIEnv *jni, const struct table_half *half, struct jp_pro
         if (node->key.type == NODE_SAMPLE) {
             const union node *totals = &half->nodes[++i];
             if (totals->weight)
-                jp_profile_add(profile, exported[node->parent], export_labels(&out, node),
-                               totals->weight, totals->count);
+                jp_block_add_sample(profile, (struct jp_sample){exported[node->parent],
+                                                                export_labels(&out, node),
+                                                                totals->weight, totals->count});
             total += totals->weight;
         } else if (exported[i]) {
             exported[i] = export_node(&out, node);

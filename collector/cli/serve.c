@@ -362,10 +362,8 @@ static int load_store_password(const char *path, struct jp_error *error)
 {
     JP_AUTO_BUFFER struct jp_buffer text = {0};
     const char *problem = jp_read_text_file(path, &text);
-    char *start = text.data;
-    if (start && strncmp(start, "\xEF\xBB\xBF", 3) == 0)
-        start += 3;
-    const char *password = start ? jp_trim(start) : "";
+    const char *password =
+        text.data ? jp_trim((char *)jp_line_content(text.data, text.size).data) : "";
     if (!problem && !*password)
         problem = "it is empty";
     if (!problem && setenv(CLICKHOUSE_PASSWORD_VARIABLE, password, 1) != 0)

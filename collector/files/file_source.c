@@ -40,11 +40,10 @@ static int held_records_add(struct held_records *held, const struct jp_record *r
 {
     /* Parsed, an agent's records take less than eight times their text. */
     bytes = JP_MAX(bytes, record->footprint / 8);
-    const struct held_record entry = {*record, bytes};
-    jp_buffer_append(&held->entries, &entry, sizeof(entry));
-    if (held->entries.failed)
+    if (!jp_buffer_reserve(&held->entries, sizeof(struct held_record)))
         return -ENOMEM;
-    json_incref(record->json);
+    const struct held_record entry = {jp_record_share(record), bytes};
+    jp_buffer_append(&held->entries, &entry, sizeof(entry));
     held->bytes += bytes;
     return 0;
 }
@@ -294,7 +293,7 @@ static int scan_records(struct source *source, const struct selection *selection
 static int scan_stacks(struct source *source, const struct stack_query *query,
                        struct jp_call_tree *tree, struct jp_error *error)
 {
-    struct stack_merge merge = {query, tree, error, NULL};
+    struct stack_merge merge = {.query = query, .tree = tree, .error = error};
     const struct file_scan scan = {
         (struct file_source *)source, &query->selection, stacks_add_record, &merge, &merge, error};
     return stacks_finish(&merge, read_files(&scan));

@@ -1,12 +1,11 @@
 #include "files/line_reader.h"
 
+#include "jvmpulse/text.h"
 #include "support/message.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <string.h>
 
-#define UTF8_BOM "\xef\xbb\xbf"
 #define RECORD_START "{\"type\":\""
 /* A nested object may start as a record does. Each try costs a pass over the line. */
 #define MAX_RECORD_STARTS 4
@@ -59,17 +58,10 @@ int line_reader_next(struct line_reader *reader, struct jp_error *error)
         const int result = read_raw_line(reader, error);
         if (result <= 0)
             return result;
-        char *start = reader->text.data;
-        char *end = start + reader->text.size;
-        if (strncmp(start, UTF8_BOM, strlen(UTF8_BOM)) == 0)
-            start += strlen(UTF8_BOM);
-        while (start < end && isspace((unsigned char)*start))
-            start++;
-        while (start < end && isspace((unsigned char)end[-1]))
-            end--;
-        *end = '\0';
-        reader->line = start;
-        reader->size = (size_t)(end - start);
+        const struct jp_span content = jp_line_content(reader->text.data, reader->text.size);
+        reader->line = (char *)content.data;
+        reader->size = content.size;
+        reader->line[reader->size] = '\0';
     } while (reader->size == 0);
     return 1;
 }

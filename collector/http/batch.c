@@ -2,13 +2,12 @@
 
 #include "bounds.h"
 #include "jvmpulse/intern.h"
+#include "jvmpulse/text.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <string.h>
 #include <zlib.h>
 
-#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 #define GZIP_WINDOW (MAX_WBITS + 16)
 /* Records stay parsed up to this size, which holds an agent's batch. The rest are parsed again. */
 #define MAX_KEPT_BYTES (32 * HTTP_MIB)
@@ -65,18 +64,9 @@ static size_t take_line(const char *line, size_t available, struct store_record 
 {
     const char *newline = memchr(line, '\n', available);
     const size_t length = newline ? (size_t)(newline - line) + 1 : available;
-
-    /* Files that were joined may have a mark on any line. */
-    const size_t mark_size = strlen(BYTE_ORDER_MARK);
-    size_t size = length;
-    size_t first =
-        size >= mark_size && memcmp(line, BYTE_ORDER_MARK, mark_size) == 0 ? mark_size : 0;
-    while (first < size && isspace((unsigned char)line[first]))
-        first++;
-    while (size > first && isspace((unsigned char)line[size - 1]))
-        size--;
-    record->line = line + first;
-    record->size = size - first;
+    const struct jp_span content = jp_line_content(line, length);
+    record->line = content.data;
+    record->size = content.size;
     return length;
 }
 

@@ -1,11 +1,11 @@
 #include "stacktrace.h"
 
-#include "jvmpulse/profile_decode.h"
+#include "jvmpulse/model/block.h"
 
 #include <string.h>
 
-/* A small tree can stand for any amount of text, so each frame visited is paid for from this. */
-#define BUDGET_BYTES (INT64_C(64) << 20)
+/* A small tree can stand for any amount of text, so each frame visited counts against this. */
+#define MAX_BYTES (INT64_C(64) << 20)
 #define FRAME_OVERHEAD_BYTES 3
 
 bool stacktrace_is_source(const struct jp_record *record)
@@ -13,7 +13,7 @@ bool stacktrace_is_source(const struct jp_record *record)
     return record->kind && strcmp(record->kind, "wall") == 0;
 }
 
-static json_t *make_template(const struct jp_record *profile)
+static json_t *make_template(const struct jp_record *record)
 {
     static const char *const keys[][2] = {
         {"schema", "schema"},
@@ -34,7 +34,7 @@ static json_t *make_template(const struct jp_record *profile)
     };
     json_t *template = json_pack("{ss sn}", "type", STACKTRACE_TYPE, "appId");
     for (size_t i = 0; i < JP_COUNT(keys); i++) {
-        json_t *value = json_object_get(profile->json, keys[i][0]);
+        json_t *value = json_object_get(record->json, keys[i][0]);
         if (value)
             json_object_set(template, keys[i][1], value);
     }
@@ -42,71 +42,70 @@ static json_t *make_template(const struct jp_record *profile)
 }
 
 /* Leaf first, and without native frames, as Thread.getStackTrace() has it. */
-static json_t *list_frames(const struct jp_decoded_profile *profile, uint32_t node, int64_t *budget)
+static json_t *list_frames(const struct jp_block *block, uint32_t node, int64_t *room)
 {
     json_t *names = json_array();
-    for (; node != JP_PROFILE_ROOT && *budget > 0; node = profile->nodes[node].parent) {
-        const uint32_t frame = profile->nodes[node].frame;
-        const char type = profile->frame_types[frame];
-        *budget -= FRAME_OVERHEAD_BYTES;
+    for (; node != JP_BLOCK_ROOT && *room > 0; node = jp_block_node(block, node)->parent) {
+        const uint32_t frame = jp_block_node(block, node)->frame;
+        const enum jp_frame_type type = jp_block_frame_type(block, frame);
+        *room -= FRAME_OVERHEAD_BYTES;
         if (type == JP_FRAME_JAVA || type == JP_FRAME_MARKER) {
-            json_t *name = json_array_get(profile->frames, frame);
-            json_array_append(names, name);
-            *budget -= (int64_t)json_string_length(name);
+            json_array_append_new(names, json_string_nocheck(jp_block_frame_name(block, frame)));
+            *room -= (int64_t)jp_block_frame_size(block, frame);
         }
     }
     return names;
 }
 
 /* One observation may stand for many periods, so the weight is what compares across stacks. */
-static json_int_t count_periods(const struct jp_profile_sample *sample, int64_t period)
+static json_int_t count_periods(const struct jp_sample *sample, int64_t period)
 {
     if (period <= 0)
         return (json_int_t)sample->count;
     return (json_int_t)JP_MAX((sample->weight + (uint64_t)period / 2) / (uint64_t)period, 1);
 }
 
-static bool put_sample(const struct jp_decoded_profile *profile, size_t index, json_t *template,
-                       int64_t *budget, struct jp_buffer *out)
+static bool put_sample(const struct jp_block *block, size_t index, json_t *template, int64_t *room,
+                       struct jp_buffer *out)
 {
-    const struct jp_profile_sample *sample = &profile->samples[index];
-    const json_t *labels = json_array_get(profile->label_sets, sample->label_set);
-    const char *thread = jp_field_text(labels, "thread");
-    const char *state = jp_field_text(labels, "state");
+    const struct jp_sample *sample = jp_block_sample(block, index);
+    const struct jp_labels labels = jp_block_labels(block, sample->label_set);
+    const char *thread = jp_labels_get(labels, "thread");
+    const char *state = jp_labels_get(labels, "state");
     if (!state || strcmp(state, "IO_WAIT") == 0)
         state = "RUNNABLE";
-    const int64_t budget_before = *budget;
+    const int64_t room_before = *room;
     json_auto_t *record = json_pack("{sI ss ss sI so}", "sample", (json_int_t)index, "threadName",
                                     thread ? thread : "", "threadState", state, "count",
-                                    count_periods(sample, jp_field_integer(template, "period")),
-                                    "stacktrace", list_frames(profile, sample->node, budget));
-    if (*budget <= 0 || json_object_update(record, template) != 0)
+                                    count_periods(sample, block->period), "stacktrace",
+                                    list_frames(block, sample->node, room));
+    if (*room <= 0 || json_object_update(record, template) != 0)
         return false;
     JP_AUTO_FREE char *line = json_dumps(record, JSON_COMPACT);
     if (!line)
         return false;
-    *budget = JP_MIN(*budget, budget_before - (int64_t)strlen(line));
+    *room = JP_MIN(*room, room_before - (int64_t)strlen(line));
     jp_buffer_puts(out, line);
     jp_buffer_puts(out, "\n");
     return true;
 }
 
-static uint64_t put_profile(const struct jp_record *record, int64_t *budget, struct jp_buffer *out)
+static uint64_t put_profile(const struct jp_record *record, int64_t *room, struct jp_buffer *out)
 {
-    struct jp_decoded_profile profile __attribute__((cleanup(jp_decoded_profile_free))) = {0};
+    const struct jp_block *block = record->block;
     struct jp_error ignored;
-    if (jp_profile_decode(record->json, &profile, &ignored) != 0)
+    if (jp_record_decode(record, JP_COLUMNS_ALL, &ignored) != 0)
         return 1;
     json_auto_t *template = make_template(record);
     size_t done = 0;
-    while (done < profile.sample_count && put_sample(&profile, done, template, budget, out))
+    while (done < block->samples.count && put_sample(block, done, template, room, out))
         done++;
-    return profile.sample_count - done;
+    return block->samples.count - done;
 }
 
 uint64_t stacktrace_expand(const struct jp_buffer *lines, struct jp_buffer *out)
 {
-    int64_t budget = BUDGET_BYTES;
+    int64_t room = MAX_BYTES;
     uint64_t left_out = 0;
     for (size_t at = 0, size; at < lines->size; at += size + 1) {
         const char *line = lines->data + at;
@@ -118,7 +117,7 @@ uint64_t stacktrace_expand(const struct jp_buffer *lines, struct jp_buffer *out)
             continue;
         }
         if (stacktrace_is_source(&record))
-            left_out += put_profile(&record, &budget, out);
+            left_out += put_profile(&record, &room, out);
         else
             jp_buffer_append(out, line, size + 1);
         jp_record_free(&record);

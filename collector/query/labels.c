@@ -14,6 +14,7 @@ struct labels {
     json_t *sets; /* By key, an object whose keys are its values. */
     bool failed;
     size_t rows;
+    struct jp_error *error;
 };
 
 static void put_kind_help(struct jp_buffer *out)
@@ -46,19 +47,19 @@ static void add_value(struct labels *labels, const char *key, const char *value)
     query_limits_hold(labels->query->selection.limits, 3 * (strlen(key) + strlen(value)));
 }
 
-static void add_keys(struct labels *labels, const json_t *object, bool of_samples)
+static void add_keys(struct labels *labels, const json_t *fields, const struct jp_labels *set)
 {
     bool per_sample;
     const char *key;
     for (size_t i = 0; (key = filter_key_name(i, &per_sample)); i++) {
-        if (per_sample == of_samples)
-            add_value(labels, key, filter_value(key, object, object));
+        if (per_sample == (set != NULL))
+            add_value(labels, key, filter_value(key, fields, set));
     }
 }
 
 static void add_process(struct labels *labels, const json_t *record)
 {
-    add_keys(labels, record, false);
+    add_keys(labels, record, NULL);
     json_t *own = json_object_get(record, "labels");
     const char *name;
     json_t *value;
@@ -77,11 +78,14 @@ static int add_record(void *context, const struct jp_record *record)
     struct query_limits *limits = labels->query->selection.limits;
     if (query_limits_skips(limits, record))
         return 0;
-    const json_t *sets = json_object_get(record->json, "labelSets");
+    const int result = jp_record_decode(record, JP_COLUMNS_TOTALS, labels->error);
+    if (result != 0)
+        return result;
     bool has_samples = false;
-    for (size_t i = 0; i < json_array_size(sets); i++) {
-        if (stacks_has_label_set(labels->query, json_array_get(sets, i))) {
-            add_keys(labels, json_array_get(sets, i), true);
+    for (uint32_t i = 0; i < record->block->label_sets.count; i++) {
+        const struct jp_labels set = jp_block_labels(record->block, i);
+        if (stacks_has_label_set(labels->query, set)) {
+            add_keys(labels, NULL, &set);
             has_samples = true;
         }
     }
@@ -128,7 +132,7 @@ int labels_run(struct query *query, struct source *source, void *result, struct 
 {
     struct label_values *values = result;
     json_auto_t *sets = json_object();
-    struct labels labels = {&query->stacks, sets, false, 0};
+    struct labels labels = {&query->stacks, sets, false, 0, error};
     const int status =
         selection_scan_outlines(&query->stacks.selection, source, add_record, &labels, error);
     if (status != 0)

@@ -1,8 +1,6 @@
 #include "query/timeline.h"
 
 #include "jvmpulse/intern.h"
-#include "jvmpulse/model/kind.h"
-#include "jvmpulse/profile_decode.h"
 #include "select/selection.h"
 #include "select/stacks.h"
 
@@ -20,24 +18,19 @@ struct window_scan {
     struct jp_error *error;
     struct jp_intern processes;
     struct jp_buffer windows;
+    bool is_level;
     double covered_millis; /* The sum of the windows' lengths. */
 };
 
-static int sum_samples(const struct stack_query *query, const struct jp_decoded_profile *profile,
-                       uint64_t *sum)
+static uint64_t sum_selected(const struct stack_query *query, const struct jp_block *block)
 {
-    const size_t set_count = json_array_size(profile->label_sets);
-    JP_AUTO_FREE bool *selected = calloc(set_count + 1, sizeof(*selected));
-    if (!selected)
-        return -ENOMEM;
-    for (size_t i = 0; i < set_count; i++)
-        selected[i] = stacks_has_label_set(query, json_array_get(profile->label_sets, i));
-    for (size_t i = 0; i < profile->sample_count; i++) {
-        const struct jp_profile_sample *sample = &profile->samples[i];
-        if (selected[sample->label_set])
-            *sum = jp_add_capped(*sum, query->use_samples ? sample->count : sample->weight);
+    uint64_t sum = 0;
+    for (uint32_t set = 0; set < block->label_sets.count; set++) {
+        const struct jp_totals *totals = jp_block_totals(block, set);
+        if (stacks_has_label_set(query, jp_block_labels(block, set)))
+            sum = jp_add_capped(sum, query->use_samples ? totals->count : totals->weight);
     }
-    return 0;
+    return sum;
 }
 
 static int add_window(void *context, const struct jp_record *record)
@@ -48,11 +41,10 @@ static int add_window(void *context, const struct jp_record *record)
     const char *uuid = record->process_uuid;
     struct window window = {.start_millis = record->start_millis,
                             .process = jp_intern(&scan->processes, uuid, strlen(uuid))};
-    struct jp_decoded_profile profile;
-    int result = jp_profile_decode(record->json, &profile, scan->error);
+    const int result = jp_record_decode(record, JP_COLUMNS_TOTALS, scan->error);
     if (result == 0)
-        result = sum_samples(scan->query, &profile, &window.value);
-    jp_decoded_profile_free(&profile);
+        window.value = sum_selected(scan->query, record->block);
+    scan->is_level |= record->block->kind.is_level;
     jp_buffer_append(&scan->windows, &window, sizeof(window));
     scan->covered_millis += (double)record->epoch_millis - (double)record->start_millis;
     return scan->windows.failed || scan->processes.failed ? -ENOMEM : result;
@@ -98,14 +90,13 @@ static void place_windows(const struct window_scan *scan, struct timeline *timel
     timeline->step_millis = step;
     timeline->first_millis = first / step * step;
     timeline->count = (size_t)(last / step - first / step + 1);
-    const bool is_level = jp_kind_find(scan->query->selection.kind)->is_level;
     qsort(windows, count, sizeof(*windows), compare_windows);
     for (size_t i = 0; i < count; i++) {
         const int64_t slot = windows[i].start_millis / step;
         const bool has_later = i + 1 < count && windows[i + 1].process == windows[i].process &&
                                windows[i + 1].start_millis / step == slot;
         uint64_t *value = &timeline->values[slot - first / step];
-        if (!is_level || !has_later)
+        if (!scan->is_level || !has_later)
             *value = jp_add_capped(*value, windows[i].value);
     }
 }

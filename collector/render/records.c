@@ -4,13 +4,23 @@
 
 #include <errno.h>
 
-static int print_record(void *out, const struct jp_record *record)
+struct printer {
+    FILE *out;
+    struct jp_error *error;
+};
+
+static int print_record(void *context, const struct jp_record *record)
 {
-    const int result = print_json_line(out, record->json);
-    return ferror(out) ? -EIO : result;
+    const struct printer *printer = context;
+    json_auto_t *json = NULL;
+    int result = jp_record_to_json(record, &json, printer->error);
+    if (result != 0)
+        return result;
+    result = print_json_line(printer->out, json);
+    return ferror(printer->out) ? -EIO : result;
 }
 
 int render_records_lines(const void *result, FILE *out, struct jp_error *error)
 {
-    return records_visit(result, print_record, out, error);
+    return records_visit(result, print_record, &(struct printer){out, error}, error);
 }

@@ -66,7 +66,7 @@ const char *filter_key_name(size_t index, bool *per_sample)
     return filter_keys[index].name;
 }
 
-const char *filter_value(const char *key, const json_t *fields, const json_t *label_set)
+const char *filter_value(const char *key, const json_t *fields, const struct jp_labels *label_set)
 {
     const struct filter_key *known = find_key(key);
     const json_t *labels = json_object_get(fields, "labels");
@@ -76,7 +76,7 @@ const char *filter_value(const char *key, const json_t *fields, const json_t *la
     else if (known && known->field)
         value = jp_field_text(fields, known->field);
     else
-        value = jp_field_text(label_set, key);
+        value = label_set ? jp_labels_get(*label_set, key) : NULL;
     if (strcmp(key, "executor") == 0 && jp_field_text(labels, key))
         value = jp_field_text(labels, key);
     return value ? value : "";
@@ -92,13 +92,14 @@ static bool allows(const struct selection *selection, const char *key, const cha
     return false;
 }
 
-static bool passes(const struct selection *selection, const json_t *object, bool per_sample)
+static bool passes(const struct selection *selection, const json_t *fields,
+                   const struct jp_labels *label_set)
 {
     for (size_t i = 0; i < selection->filter_count; i++) {
         const struct filter *filter = &selection->filters[i];
-        if (filter->per_sample != per_sample)
+        if (filter->per_sample != (label_set != NULL))
             continue;
-        const char *value = filter_value(filter->key, object, object);
+        const char *value = filter_value(filter->key, fields, label_set);
         if (filter->excludes ? strcmp(filter->value, value) == 0
                              : !allows(selection, filter->key, value))
             return false;
@@ -108,12 +109,12 @@ static bool passes(const struct selection *selection, const json_t *object, bool
 
 bool selection_has_process(const struct selection *selection, const json_t *fields)
 {
-    return passes(selection, fields, false);
+    return passes(selection, fields, NULL);
 }
 
-bool selection_has_label_set(const struct selection *selection, const json_t *label_set)
+bool selection_has_label_set(const struct selection *selection, struct jp_labels label_set)
 {
-    return passes(selection, label_set, true);
+    return passes(selection, NULL, &label_set);
 }
 
 bool selection_has_summary(const struct selection *selection, const json_t *summary)

@@ -14,12 +14,12 @@ int filter_key_check(const char *key, bool *per_sample, struct jp_error *error);
 const char *filter_key_name(size_t index, bool *per_sample);
 
 /* A key's value in a record's or summary's fields, or in a label set; "" where there is none. */
-const char *filter_value(const char *key, const json_t *fields, const json_t *label_set);
+const char *filter_value(const char *key, const json_t *fields, const struct jp_labels *label_set);
 
 /* Whether the process filters hold for a record's or a summary's fields. */
 bool selection_has_process(const struct selection *selection, const json_t *fields);
 bool selection_has_record(const struct selection *selection, const struct jp_record *record);
-bool selection_has_label_set(const struct selection *selection, const json_t *label_set);
+bool selection_has_label_set(const struct selection *selection, struct jp_labels label_set);
 /* Whether a process passes the filters and reported during the time range. */
 bool selection_has_summary(const struct selection *selection, const json_t *summary);
 

@@ -1,7 +1,7 @@
 #include "select/stacks.h"
 
-#include "jvmpulse/profile_decode.h"
-#include "jvmpulse/record_limits.h"
+#include "jvmpulse/model/block.h"
+#include "jvmpulse/record.h"
 #include "jvmpulse/text.h"
 #include "select/query_limits.h"
 #include "select/selection.h"
@@ -23,7 +23,7 @@ struct placement {
 struct translation {
     const struct stack_merge *merge;
     const json_t *record;
-    struct jp_decoded_profile profile;
+    const struct jp_block *block;
     uint32_t *frames;
     uint32_t *bases; /* For each label set, the node that its stacks grow from. */
     struct placement *placements;
@@ -53,7 +53,7 @@ static bool has_state(enum thread_states states, const char *state)
 
 /* web/src/report/data.ts reads these names. */
 static uint32_t kind_node(const struct stack_merge *merge, const json_t *record,
-                          const json_t *label_set)
+                          const struct jp_labels *label_set)
 {
     if (!merge->query->by_kind)
         return JP_CALL_ROOT;
@@ -71,7 +71,7 @@ static uint32_t kind_node(const struct stack_merge *merge, const json_t *record,
 }
 
 static uint32_t group_node(const struct stack_merge *merge, const json_t *record,
-                           const json_t *label_set, struct jp_buffer *name)
+                           const struct jp_labels *label_set, struct jp_buffer *name)
 {
     uint32_t parent = kind_node(merge, record, label_set);
     for (const char *const *key = merge->query->sum_by; key && *key; key++) {
@@ -98,9 +98,9 @@ bool stacks_tests_labels(const struct stack_query *query)
     return tests;
 }
 
-bool stacks_has_label_set(const struct stack_query *query, const json_t *label_set)
+bool stacks_has_label_set(const struct stack_query *query, struct jp_labels label_set)
 {
-    return has_state(query->states, filter_value("state", NULL, label_set)) &&
+    return has_state(query->states, filter_value("state", NULL, &label_set)) &&
            selection_has_label_set(&query->selection, label_set);
 }
 
@@ -108,20 +108,20 @@ static uint32_t translate_label_set(struct translation *t, uint32_t index)
 {
     if (t->bases[index] == UNSET) {
         const struct stack_query *query = t->merge->query;
-        const json_t *set = json_array_get(t->profile.label_sets, index);
+        const struct jp_labels set = jp_block_labels(t->block, index);
         const bool selected = stacks_has_label_set(query, set);
-        t->bases[index] = selected ? group_node(t->merge, t->record, set, &t->name) : EXCLUDED;
+        t->bases[index] = selected ? group_node(t->merge, t->record, &set, &t->name) : EXCLUDED;
     }
     return t->bases[index];
 }
 
-static uint32_t translate_frame(struct translation *t, const struct jp_profile_node *node)
+static uint32_t translate_frame(struct translation *t, const struct jp_node *node)
 {
     const bool with_line = t->merge->query->lines && node->line > 0;
     if (!with_line && t->frames[node->frame] != UNSET)
         return t->frames[node->frame];
-    const char *name = json_string_value(json_array_get(t->profile.frames, node->frame));
-    const enum jp_frame_type type = (enum jp_frame_type)t->profile.frame_types[node->frame];
+    const char *name = jp_block_frame_name(t->block, node->frame);
+    const enum jp_frame_type type = jp_block_frame_type(t->block, node->frame);
     if (!with_line)
         return t->frames[node->frame] = jp_call_tree_frame(t->merge->tree, name, type);
     t->name.size = 0;
@@ -134,13 +134,13 @@ static uint32_t translate_stack(struct translation *t, uint32_t leaf, uint32_t b
     struct jp_call_tree *tree = t->merge->tree;
     if (t->merge->query->sum_by)
         return base;
-    if (leaf == JP_PROFILE_ROOT)
+    if (leaf == JP_BLOCK_ROOT)
         return jp_call_tree_child(tree, base,
                                   jp_call_tree_frame(tree, JP_NO_STACK_FRAME, JP_FRAME_MARKER));
     const uint32_t depth = t->merge->query->depth;
     uint32_t parent = base;
     uint32_t length = 0;
-    for (uint32_t at = leaf; at != JP_PROFILE_ROOT; at = t->profile.nodes[at].parent) {
+    for (uint32_t at = leaf; at != JP_BLOCK_ROOT; at = jp_block_node(t->block, at)->parent) {
         if (depth > 0 && length == depth)
             break;
         /* Under a depth limit a node's place depends on the leaf, so it cannot be reused. */
@@ -152,7 +152,7 @@ static uint32_t translate_stack(struct translation *t, uint32_t leaf, uint32_t b
     }
     while (length > 0 && check_tree(t->merge) == 0) {
         const uint32_t at = t->path[--length];
-        parent = jp_call_tree_child(tree, parent, translate_frame(t, &t->profile.nodes[at]));
+        parent = jp_call_tree_child(tree, parent, translate_frame(t, jp_block_node(t->block, at)));
         t->placements[at] = (struct placement){base, parent};
     }
     return parent;
@@ -166,14 +166,14 @@ static void *allocate_unset(size_t count, size_t size)
 
 static int add_samples(struct translation *t)
 {
-    t->frames = allocate_unset(json_array_size(t->profile.frames), sizeof(*t->frames));
-    t->bases = allocate_unset(json_array_size(t->profile.label_sets), sizeof(*t->bases));
-    t->placements = allocate_unset(t->profile.node_count, sizeof(*t->placements));
-    t->path = allocate_unset(t->profile.node_count, sizeof(*t->path));
+    t->frames = allocate_unset(t->block->frames.count, sizeof(*t->frames));
+    t->bases = allocate_unset(t->block->label_sets.count, sizeof(*t->bases));
+    t->placements = allocate_unset(t->block->nodes.count, sizeof(*t->placements));
+    t->path = allocate_unset(t->block->nodes.count, sizeof(*t->path));
     if (!t->frames || !t->bases || !t->placements || !t->path)
         return -ENOMEM;
-    for (size_t i = 0; i < t->profile.sample_count; i++) {
-        const struct jp_profile_sample *sample = &t->profile.samples[i];
+    for (size_t i = 0; i < t->block->samples.count; i++) {
+        const struct jp_sample *sample = jp_block_sample(t->block, i);
         const uint32_t base = translate_label_set(t, sample->label_set);
         if (base != EXCLUDED)
             jp_call_tree_add(t->merge->tree, translate_stack(t, sample->node, base),
@@ -185,13 +185,12 @@ static int add_samples(struct translation *t)
     return t->name.failed ? -ENOMEM : 0;
 }
 
-static int add_profile(const struct stack_merge *merge, json_t *record)
+static int add_profile(const struct stack_merge *merge, const struct jp_record *record)
 {
-    struct translation t = {.merge = merge, .record = record};
-    int result = jp_profile_decode(record, &t.profile, t.merge->error);
+    struct translation t = {.merge = merge, .record = record->json, .block = record->block};
+    int result = jp_record_decode(record, JP_COLUMNS_ALL, merge->error);
     if (result == 0)
         result = add_samples(&t);
-    jp_decoded_profile_free(&t.profile);
     free(t.frames);
     free(t.bases);
     free(t.placements);
@@ -200,41 +199,48 @@ static int add_profile(const struct stack_merge *merge, json_t *record)
     return result;
 }
 
-/* Each process has [its latest record, the bytes that the limits were charged for it]. */
+struct level {
+    struct jp_record record;
+    size_t held_bytes; /* What the query's limits have been charged for it. */
+};
+
 static int keep_latest(struct stack_merge *merge, const struct jp_record *record)
 {
-    if (!merge->latest)
-        merge->latest = json_object();
-    const json_t *former = json_object_get(merge->latest, record->process_uuid);
-    if (former && jp_field_integer(json_array_get(former, 0), "seq") > record->seq)
-        return 0;
-    const size_t charged = (size_t)json_integer_value(json_array_get(former, 1));
-    const size_t charge = JP_MAX(charged, record->footprint);
-    json_t *kept = json_pack("[OI]", record->json, (json_int_t)charge);
-    if (json_object_set_new(merge->latest, record->process_uuid, kept) != 0)
+    JP_AUTO_BUFFER struct jp_buffer key = {0};
+    jp_labels_put(&key, record->block->kind.name, record->process_uuid);
+    const uint32_t number = key.failed ? 0 : jp_intern(&merge->level_keys, key.data, key.size);
+    if (number == merge->levels.size / sizeof(struct level))
+        jp_buffer_append(&merge->levels, &(struct level){0}, sizeof(struct level));
+    if (key.failed || merge->level_keys.failed || merge->levels.failed)
         return -ENOMEM;
-    return query_limits_hold(limits_of(merge), charge - charged);
+    struct level *level = (struct level *)merge->levels.data + number;
+    if (level->record.json && level->record.seq > record->seq)
+        return 0;
+    const size_t growth = record->footprint - JP_MIN(record->footprint, level->held_bytes);
+    jp_record_free(&level->record);
+    *level = (struct level){jp_record_share(record), level->held_bytes + growth};
+    return query_limits_hold(limits_of(merge), growth);
 }
 
-/* Each window of `live` describes the same objects again, so its windows must not add up. */
+/* Each window of a level describes the same things again, so its windows must not add up. */
 int stacks_add_record(void *context, const struct jp_record *record)
 {
     if (query_limits_skips(limits_of(context), record))
         return 0;
-    const bool is_level = record->kind && strcmp(record->kind, "live") == 0;
-    return is_level ? keep_latest(context, record) : add_profile(context, record->json);
+    return record->block->kind.is_level ? keep_latest(context, record)
+                                        : add_profile(context, record);
 }
 
 int stacks_finish(struct stack_merge *merge, int result)
 {
-    const char *uuid;
-    json_t *kept;
-    json_object_foreach (merge->latest, uuid, kept) {
+    struct level *levels = (struct level *)merge->levels.data;
+    for (size_t i = 0; i < merge->levels.size / sizeof(*levels); i++) {
         if (result == 0)
-            result = add_profile(merge, json_array_get(kept, 0));
+            result = add_profile(merge, &levels[i].record);
+        jp_record_free(&levels[i].record);
     }
-    json_decref(merge->latest);
-    merge->latest = NULL;
+    jp_buffer_free(&merge->levels);
+    jp_intern_free(&merge->level_keys);
     return result;
 }
 
@@ -243,7 +249,7 @@ int stacks_read(const struct stack_query *query, struct source *source, struct j
 {
     if (source->stacks)
         return source->stacks(source, query, tree, error);
-    struct stack_merge merge = {query, tree, error, NULL};
+    struct stack_merge merge = {.query = query, .tree = tree, .error = error};
     const int result = selection_scan(&query->selection, source, stacks_add_record, &merge, error);
     return stacks_finish(&merge, result);
 }

@@ -8,13 +8,15 @@ struct stack_merge {
     const struct stack_query *query;
     struct jp_call_tree *tree;
     struct jp_error *error;
-    json_t *latest; /* Starts as NULL. Of `live`: each process's latest record, by processUuid. */
+    /* Starts as zeros. Of a level: each process's latest record, by kind and processUuid. */
+    struct jp_intern level_keys;
+    struct jp_buffer levels;
 };
 
 /* Whether a sample's labels can make the query leave it out. */
 bool stacks_tests_labels(const struct stack_query *query);
 /* Whether the query takes the samples that have these labels. */
-bool stacks_has_label_set(const struct stack_query *query, const json_t *label_set);
+bool stacks_has_label_set(const struct stack_query *query, struct jp_labels label_set);
 
 /* A record_visitor over a struct stack_merge, for Profile records that are in the selection. */
 int stacks_add_record(void *context, const struct jp_record *record);

@@ -81,6 +81,7 @@ struct jp_otlp_metrics {
 /* Writes one record's points, each with the attributes that were last set. */
 struct writer {
     struct jp_otlp_metrics *metrics;
+    const struct jp_histogram *histogram;
     uint64_t process_start_nanos;
     uint64_t start_nanos;
     uint64_t end_nanos;
@@ -243,18 +244,14 @@ static void put_method(struct writer *writer, const json_t *record)
     JP_AUTO_BUFFER struct jp_buffer name = {0};
     jp_buffer_printf(&name, "%s.%s", jp_field_text(record, "className"),
                      jp_field_text(record, "methodName"));
-    struct jp_histogram histogram = {0};
-    const char *error;
-    if (name.failed ||
-        jp_histogram_from_json(json_object_get(record, "histogram"), &histogram, &error) != 0) {
+    if (name.failed) {
         writer->metrics->points[METHOD_DURATION].failed = true;
         return;
     }
     set_attribute(writer, 0, "code.function.name", name.data);
     set_attribute(writer, 1, "jvmpulse.method.descriptor", jp_field_text(record, "descriptor"));
-    put_durations(writer, record, &histogram);
+    put_durations(writer, record, writer->histogram);
     put_whole(writer, METHOD_EXCEPTIONS, record, "thrown");
-    jp_histogram_free(&histogram);
 }
 
 static void put_status(struct writer *writer, const json_t *record)
@@ -308,10 +305,11 @@ size_t jp_otlp_metrics_bytes(const struct jp_otlp_metrics *metrics)
 }
 
 bool jp_otlp_metrics_add(struct jp_otlp_metrics *metrics, const char *type, const json_t *record,
-                         int64_t process_start_millis)
+                         const struct jp_histogram *histogram, int64_t process_start_millis)
 {
     struct writer writer = {
         .metrics = metrics,
+        .histogram = histogram,
         .process_start_nanos = (uint64_t)process_start_millis * JP_NANOS_PER_MILLI,
         .start_nanos = jp_otlp_nanos(record, "startMillis"),
         .end_nanos = jp_otlp_nanos(record, "endMillis"),

@@ -17,21 +17,6 @@ enum {
     PPROF_LABEL_BYTES = 10
 };
 
-/* Pyroscope names a profile after its period's type. */
-static const struct measure {
-    const char *kind;
-    const char *type;
-    const char *unit;
-    const char *period_type;
-    const char *period_unit;
-} measures[] = {
-    {"cpu", "cpu", "nanoseconds", "cpu", "nanoseconds"},
-    {"wall", "wall", "nanoseconds", "wall", "nanoseconds"},
-    {"lock", "delay", "nanoseconds", "contentions", "count"},
-    {"alloc", "alloc_space", "bytes", "space", "bytes"},
-    {"live", "inuse_space", "bytes", "space", "bytes"},
-};
-
 struct pair {
     int32_t first;
     int32_t second;
@@ -46,7 +31,7 @@ struct node_entries {
 
 /* One request. */
 struct encoder {
-    const struct jp_decoded_profile *profile;
+    const struct jp_block *block;
     struct jp_buffer dictionary;
     struct jp_buffer message;
     struct jp_intern texts;
@@ -112,7 +97,7 @@ static int32_t function_index(struct encoder *encoder, const char *name)
 }
 
 /* NULL for classes and markers, which are no code. */
-static const char *frame_type(char type)
+static const char *frame_type(enum jp_frame_type type)
 {
     if (type == JP_FRAME_NATIVE || type == JP_FRAME_JVM)
         return "native";
@@ -121,14 +106,14 @@ static const char *frame_type(char type)
     return type == JP_FRAME_JAVA ? "jvm" : NULL;
 }
 
-static int32_t location_index(struct encoder *encoder, const struct jp_profile_node *node)
+static int32_t location_index(struct encoder *encoder, const struct jp_node *node)
 {
     const struct pair key = {(int32_t)node->frame, (int32_t)node->line};
     int32_t index;
     if (!enter(&encoder->locations, &key, sizeof(key), &index))
         return index;
-    const char *name = json_string_value(json_array_get(encoder->profile->frames, node->frame));
-    const char *type = frame_type(encoder->profile->frame_types[node->frame]);
+    const char *name = jp_block_frame_name(encoder->block, node->frame);
+    const char *type = frame_type(jp_block_frame_type(encoder->block, node->frame));
     int32_t label = type ? label_index(encoder, "profile.frame.type", type) : 0;
     JpOtlp__Line line = JP_OTLP__LINE__INIT;
     line.function = function_index(encoder, name);
@@ -144,13 +129,14 @@ static int32_t location_index(struct encoder *encoder, const struct jp_profile_n
 static int32_t stack_index(struct encoder *encoder, uint32_t leaf)
 {
     encoder->repeated_bytes += encoder->nodes[leaf].stack_bytes;
-    if (leaf == JP_PROFILE_ROOT || encoder->nodes[leaf].stack != 0)
+    if (leaf == JP_BLOCK_ROOT || encoder->nodes[leaf].stack != 0)
         return encoder->nodes[leaf].stack;
     JpOtlp__Stack stack = JP_OTLP__STACK__INIT;
     stack.locations = encoder->scratch;
-    for (uint32_t at = leaf; at != JP_PROFILE_ROOT; at = encoder->profile->nodes[at].parent) {
+    for (uint32_t at = leaf; at != JP_BLOCK_ROOT; at = jp_block_node(encoder->block, at)->parent) {
         if (encoder->nodes[at].location == 0)
-            encoder->nodes[at].location = location_index(encoder, &encoder->profile->nodes[at]);
+            encoder->nodes[at].location =
+                location_index(encoder, jp_block_node(encoder->block, at));
         stack.locations[stack.n_locations++] = encoder->nodes[at].location;
     }
     PUT_ENTRY(encoder, stack, &stack);
@@ -159,15 +145,13 @@ static int32_t stack_index(struct encoder *encoder, uint32_t leaf)
     return encoder->stack_count;
 }
 
-static void put_sample(struct encoder *encoder, const struct jp_profile_sample *from)
+static void put_sample(struct encoder *encoder, const struct jp_sample *from)
 {
     encoder->sample_labels.size = 0;
-    const char *key;
-    json_t *value;
-    json_object_foreach (json_array_get(encoder->profile->label_sets, from->label_set), key,
-                         value) {
-        const int32_t label = label_index(encoder, strcmp(key, "thread") ? key : "thread.name",
-                                          json_string_value(value));
+    struct jp_labels set = jp_block_labels(encoder->block, from->label_set);
+    for (struct jp_label pair; jp_labels_next(&set, &pair);) {
+        const int32_t label =
+            label_index(encoder, strcmp(pair.key, "thread") ? pair.key : "thread.name", pair.value);
         jp_buffer_append(&encoder->sample_labels, &label, sizeof(label));
     }
     JpOtlp__Sample sample = JP_OTLP__SAMPLE__INIT;
@@ -200,29 +184,31 @@ static void put_empty_entries(struct encoder *encoder)
     jp_otlp_put(&encoder->dictionary, &entries.base);
 }
 
-static JpOtlp__Measure make_measure(struct encoder *encoder, const char *type, const char *unit)
+static JpOtlp__Measure make_measure(struct encoder *encoder, const struct jp_pprof_measure *names)
 {
     JpOtlp__Measure measure = JP_OTLP__MEASURE__INIT;
-    measure.type_text = text_index(encoder, type);
-    measure.unit_text = text_index(encoder, unit);
+    measure.type_text = text_index(encoder, names->type);
+    measure.unit_text = text_index(encoder, names->unit);
     return measure;
 }
 
-static void put_header(struct encoder *encoder, const json_t *record, const struct measure *names,
-                       int64_t start_millis)
+/* Receivers tell a profile's kind by the names that it has in pprof. */
+static void put_header(struct encoder *encoder, const char *run, int64_t start_millis)
 {
-    JpOtlp__Measure sample_type = make_measure(encoder, names->type, names->unit);
-    JpOtlp__Measure period_type = make_measure(encoder, names->period_type, names->period_unit);
-    const char *run = jp_field_text(record, "run");
+    const struct jp_block *block = encoder->block;
+    const struct jp_pprof_types *names = &block->kind.pprof;
+    JpOtlp__Measure sample_type = make_measure(encoder, &names->samples[0]);
+    JpOtlp__Measure period_type = make_measure(encoder, &names->period);
     int32_t label = run ? label_index(encoder, "jvmpulse.run", run) : 0;
-    const bool has_period = strcmp(names->unit, names->period_unit) == 0;
+    const bool has_period = strcmp(names->samples[0].unit, names->period.unit) == 0;
     JpOtlp__Profile header = JP_OTLP__PROFILE__INIT;
     header.sample_type = &sample_type;
     header.start_nanos = (uint64_t)JP_MAX(start_millis, 0) * JP_NANOS_PER_MILLI;
     header.duration_nanos =
-        JP_MAX(jp_otlp_nanos(record, "endMillis"), header.start_nanos) - header.start_nanos;
+        JP_MAX((uint64_t)block->end_millis * JP_NANOS_PER_MILLI, header.start_nanos) -
+        header.start_nanos;
     header.period_type = &period_type;
-    header.period = has_period ? JP_MAX(jp_field_integer(record, "period"), 1) : 1;
+    header.period = has_period ? JP_MAX(block->period, 1) : 1;
     header.n_labels = run ? 1 : 0;
     header.labels = &label;
     jp_otlp_put(&encoder->message, &header.base);
@@ -247,14 +233,6 @@ static void finish(struct encoder *encoder, json_t *resource, struct jp_buffer *
     jp_buffer_free(&encoder->sample_labels);
 }
 
-static const struct measure *find_measure(const char *kind)
-{
-    for (size_t i = 0; kind && i < JP_COUNT(measures); i++)
-        if (strcmp(measures[i].kind, kind) == 0)
-            return &measures[i];
-    return NULL;
-}
-
 static bool is_full(const struct encoder *encoder)
 {
     return encoder->dictionary.size + encoder->message.size + encoder->repeated_bytes >= FULL_BYTES;
@@ -262,27 +240,26 @@ static bool is_full(const struct encoder *encoder)
 
 void jp_otlp_next_part(struct jp_otlp_parts *parts, int64_t start_millis, struct jp_buffer *out)
 {
-    const struct jp_decoded_profile *profile = parts->profile;
-    const struct measure *names = find_measure(jp_field_text(parts->record, "kind"));
-    JP_AUTO_FREE struct node_entries *nodes = calloc(profile->node_count, sizeof(*nodes));
-    JP_AUTO_FREE int32_t *scratch = calloc(profile->node_count, sizeof(*scratch));
-    if (!names || !nodes || !scratch) {
+    const struct jp_block *block = parts->block;
+    JP_AUTO_FREE struct node_entries *nodes = calloc(block->nodes.count, sizeof(*nodes));
+    JP_AUTO_FREE int32_t *scratch = calloc(block->nodes.count, sizeof(*scratch));
+    if (!nodes || !scratch) {
         out->failed = true;
-        parts->next_sample = profile->sample_count;
+        parts->next_sample = block->samples.count;
         return;
     }
     struct encoder encoder = {
-        .profile = profile,
+        .block = block,
         .functions = {.key_size = sizeof(int32_t), .entry_size = sizeof(int32_t)},
         .locations = {.key_size = sizeof(struct pair), .entry_size = sizeof(struct pair)},
         .nodes = nodes,
         .scratch = scratch,
     };
     put_empty_entries(&encoder);
-    put_header(&encoder, parts->record, names, start_millis);
-    const size_t end = JP_MIN(parts->next_sample + MAX_SAMPLES, profile->sample_count);
+    put_header(&encoder, parts->run, start_millis);
+    const size_t end = JP_MIN(parts->next_sample + MAX_SAMPLES, block->samples.count);
     do
-        put_sample(&encoder, &profile->samples[parts->next_sample++]);
+        put_sample(&encoder, jp_block_sample(block, parts->next_sample++));
     while (parts->next_sample < end && !is_full(&encoder));
     finish(&encoder, parts->resource, out);
 }

@@ -18,10 +18,18 @@ struct jp_buffer {
     bool failed;
 };
 
+/* Bytes that belong to someone else. No NUL need follow them. */
+struct jp_span {
+    const char *data;
+    size_t size;
+};
+
 #define JP_AUTO_BUFFER __attribute__((cleanup(jp_buffer_free)))
 
 void jp_buffer_append(struct jp_buffer *buffer, const void *bytes, size_t size);
 void jp_buffer_puts(struct jp_buffer *buffer, const char *text);
+/* The JVM's modified UTF-8 becomes UTF-8, and NUL or an invalid byte becomes U+FFFD. */
+void jp_buffer_put_utf8(struct jp_buffer *buffer, const char *bytes, size_t size);
 void jp_buffer_put_decimal(struct jp_buffer *buffer, uint64_t number);
 void jp_buffer_printf(struct jp_buffer *buffer, const char *format, ...) JP_PRINTF(2, 3);
 void jp_buffer_free(struct jp_buffer *buffer);

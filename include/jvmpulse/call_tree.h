@@ -2,7 +2,7 @@
 #pragma once
 
 #include "jvmpulse/intern.h"
-#include "jvmpulse/profile.h"
+#include "jvmpulse/model/block.h"
 
 /* The root's number. As the root is nobody's child or sibling, in those links it means none. */
 #define JP_CALL_ROOT 0

@@ -22,6 +22,8 @@ struct jp_intern {
 
 /* The key's number. Once `failed` is set it returns 0, which need not exist. */
 uint32_t jp_intern(struct jp_intern *table, const void *key, size_t size);
+/* For a table that is only read by number: adds an entry without looking for an equal one. */
+void jp_intern_append(struct jp_intern *table, const void *entry, size_t size);
 /* Whether the key is there. It adds nothing. */
 bool jp_intern_find(const struct jp_intern *table, const void *key, size_t size, uint32_t *number);
 /* Valid until the next jp_intern(). A key of any length is followed by a NUL. */

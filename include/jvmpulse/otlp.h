@@ -1,8 +1,9 @@
 /* Records as the bodies of OTLP/HTTP requests: protobuf in gzip. See docs/opentelemetry.md. */
 #pragma once
 
-#include "jvmpulse/buffer.h"
-#include "jvmpulse/profile_decode.h"
+#include "jvmpulse/formats/json.h"
+#include "jvmpulse/histogram.h"
+#include "jvmpulse/model/block.h"
 
 #include <jansson.h>
 
@@ -30,22 +31,25 @@ struct jp_otlp_metrics;
 
 struct jp_otlp_metrics *jp_otlp_metrics_create(void);
 void jp_otlp_metrics_destroy(struct jp_otlp_metrics *metrics);
-/* False if the record gives no point. Sums since the start count from `process_start_millis`. */
+/*
+ * False if the record gives no point. `histogram` is that of a MethodLatency. Sums since the start
+ * count from `process_start_millis`.
+ */
 bool jp_otlp_metrics_add(struct jp_otlp_metrics *metrics, const char *type, const json_t *record,
-                         int64_t process_start_millis);
+                         const struct jp_histogram *histogram, int64_t process_start_millis);
 size_t jp_otlp_metrics_bytes(const struct jp_otlp_metrics *metrics);
 /* Appends the request, or sets `out->failed`, and leaves `metrics` empty. */
 void jp_otlp_metrics_take(struct jp_otlp_metrics *metrics, json_t *resource, struct jp_buffer *out);
 
-/* One Profile record, on its way into requests that each stay within Pyroscope's default limits. */
+/* One block, on its way into requests that each stay within Pyroscope's default limits. */
 struct jp_otlp_parts {
-    const json_t *record;
-    const struct jp_decoded_profile *profile;
+    const struct jp_block *block;
+    const char *run; /* May be NULL. */
     json_t *resource;
-    size_t next_sample; /* Starts as 0. No part is left once it is the profile's sample_count. */
+    size_t next_sample; /* Starts as 0. No part is left once it is the number of samples. */
 };
 
-/* Appends the next request, or sets `out->failed`. The part ends when the record does. */
+/* Appends the next request, or sets `out->failed`. The part ends when the block does. */
 void jp_otlp_next_part(struct jp_otlp_parts *parts, int64_t start_millis, struct jp_buffer *out);
 
 /* What a reply says. It is all zeros if the body cannot be read. */

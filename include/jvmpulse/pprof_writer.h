@@ -2,8 +2,8 @@
 #pragma once
 
 #include "jvmpulse/buffer.h"
+#include "jvmpulse/model/block.h"
 #include "jvmpulse/model/kind.h"
-#include "jvmpulse/profile.h"
 
 #define JP_PPROF_MAX_LABELS 16
 

@@ -1,40 +1,44 @@
 /* Reading one record. Types and fields that this version does not know are kept. */
 #pragma once
 
-#include "jvmpulse/util.h"
+#include "jvmpulse/formats/block_json.h"
+#include "jvmpulse/formats/json.h"
 
-#include <jansson.h>
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-
+/* How much a record may hold. docs/collector.md states these limits to users. */
 #define JP_RECORD_MAX_BYTES ((size_t)64 << 20)
+#define JP_MAX_NESTING 64
+#define JP_MAX_VALUES 1000000
+#define JP_MAX_CONTAINERS 250000 /* Arrays and objects, which cost several times a number. */
+#define JP_MAX_LABELS 256
+/* Key and value together. A process's label can be as long as the agent's config file. */
+#define JP_MAX_PROCESS_LABEL_BYTES ((size_t)1 << 20)
+#define JP_MAX_SAMPLE_LABEL_BYTES ((size_t)64 << 10)
+/* A class's and a method's name have 128 KiB together at most. */
+#define JP_MAX_FRAME_BYTES ((size_t)1 << 20)
+#define JP_MAX_STACK_DEPTH 32768
+
 /* The field that marks a record whose process had yet to learn its appId or service. */
 #define JP_IDENTITY_PENDING "identityPending"
 
-/* The cause of a failure, in words for the user. */
-struct jp_error {
-    char text[512];
-};
-
-/* Sets the text and returns `code`. */
-int jp_fail(struct jp_error *error, int code, const char *format, ...) JP_PRINTF(3, 4);
+#define JP_AUTO_RECORD __attribute__((cleanup(jp_record_free)))
 
 /* The strings point into `json`. */
 struct jp_record {
-    json_t *json;
+    json_t *json; /* Of a Profile, without its bulk fields; see jp_record_to_json(). */
     const char *type;
     const char *process_uuid;
     const char *kind; /* Of a Profile; otherwise NULL. */
+    /* Of a Profile; otherwise NULL. It has only its header until jp_record_decode(). */
+    const struct jp_block *block;
     int64_t seq;
     int64_t epoch_millis;
     int64_t start_millis; /* What time ranges test: startMillis, or else epochMillis. */
-    size_t footprint;     /* About how many bytes `json` takes. */
+    size_t footprint;     /* About how many bytes it takes, with its block. */
 };
 
 /*
- * Parses one line and checks its common fields. Returns 0, -EINVAL, -E2BIG past a limit of
- * record_limits.h, or -ENOMEM. After success, call jp_record_free().
+ * Parses one line and checks its common fields. Returns 0, -EINVAL, -E2BIG past one of the limits
+ * above, or -ENOMEM. After success, call jp_record_free().
  */
 int jp_record_parse(const char *line, size_t size, struct jp_record *out, struct jp_error *error);
 /* The same without those limits, for a line that a store took, perhaps under wider ones. */
@@ -42,11 +46,20 @@ int jp_record_parse_stored(const char *line, size_t size, struct jp_record *out,
                            struct jp_error *error);
 /* Checks the content of the types that queries compute with, so that a stored record reads back. */
 int jp_record_validate(const struct jp_record *record, struct jp_error *error);
+/* Another reference to the same record, for the same thread. Each is to be freed. */
+struct jp_record jp_record_share(const struct jp_record *record);
 void jp_record_free(struct jp_record *record);
 
-/* A field's value; NULL or 0 if it is missing or has another type. */
-const char *jp_field_text(const json_t *object, const char *key);
-int64_t jp_field_integer(const json_t *object, const char *key);
+/*
+ * Makes sure that a Profile's block has those columns. Returns 0, -EINVAL, -ENOMEM, or -ENOTSUP for
+ * a newer encoding.
+ */
+int jp_record_decode(const struct jp_record *record, enum jp_columns columns,
+                     struct jp_error *error);
 
-/* Whether this is an object with only string values. */
-bool jp_is_label_set(json_t *object);
+/* Sets `out` to a new reference to the whole record. Returns 0, -EINVAL or -ENOMEM. */
+int jp_record_to_json(const struct jp_record *record, json_t **out, struct jp_error *error);
+
+/* Each returns 0, or -E2BIG with an error that names the limit. */
+int jp_limit_depth(size_t depth, struct jp_error *error);
+int jp_limit_frame(size_t bytes, struct jp_error *error);

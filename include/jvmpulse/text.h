@@ -1,14 +1,11 @@
 /* Text as users and JVMs hand it over. */
 #pragma once
 
-#include <jansson.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "jvmpulse/buffer.h"
 
-/*
- * A JSON string from any bytes: the JVM's modified UTF-8 becomes UTF-8, and NUL or an invalid
- * byte becomes U+FFFD. NULL only when memory runs out.
- */
+#include <jansson.h>
+
+/* A JSON string from any bytes, as jp_buffer_put_utf8() takes them. NULL when memory runs out. */
 json_t *jp_json_text(const char *bytes, size_t size);
 json_t *jp_json_cstring(const char *text);
 
@@ -20,6 +17,8 @@ char *jp_trim(char *text);
  * loses the byte-order mark that any line of joined files may start with.
  */
 char *jp_cut_line(char **rest);
+/* A line that has been cut already, without that mark and without the white space around it. */
+struct jp_span jp_line_content(const char *line, size_t size);
 
 /* "10ms", "1.5s", "2 min", "14d", in any letter case. Return 0, -EINVAL or -ERANGE. */
 int jp_parse_duration(const char *text, int64_t *nanos);

@@ -7,7 +7,7 @@
  * describes the CPU profiles end the output.
  */
 #include "jvmpulse/intern.h"
-#include "jvmpulse/profile_decode.h"
+#include "jvmpulse/record.h"
 
 #include <err.h>
 #include <stdio.h>
@@ -89,17 +89,18 @@ static struct tally *find_tally(struct jp_intern *tallies, uint64_t hash)
     return jp_intern_entry(tallies, number);
 }
 
-static void learn_sample(struct pool *pool, const struct jp_decoded_profile *profile,
-                         const struct jp_profile_sample *sample)
+static void learn_sample(struct pool *pool, const struct jp_block *profile,
+                         const struct jp_sample *sample)
 {
     struct step steps[MAX_DEPTH + 1];
     size_t first = MAX_DEPTH;
     steps[first] = (struct step){END, 0, 0};
-    for (uint32_t at = sample->node; at != 0 && first > 0; at = profile->nodes[at].parent) {
-        const struct jp_profile_node *node = &profile->nodes[at];
+    for (uint32_t at = sample->node; at != 0 && first > 0;
+         at = jp_block_node(profile, at)->parent) {
+        const struct jp_node *node = jp_block_node(profile, at);
         JP_AUTO_BUFFER struct jp_buffer key = {0};
-        jp_buffer_printf(&key, "%c%s", profile->frame_types[node->frame],
-                         json_string_value(json_array_get(profile->frames, node->frame)));
+        jp_buffer_printf(&key, "%c%s", jp_block_frame_type(profile, node->frame),
+                         jp_block_frame_name(profile, node->frame));
         first--;
         steps[first] = (struct step){jp_intern(&pool->frames, key.data, key.size), node->line,
                                      (uint32_t)(MAX_DEPTH - first)};
@@ -107,7 +108,7 @@ static void learn_sample(struct pool *pool, const struct jp_decoded_profile *pro
     const struct stack stack = {
         .first_step = LENGTH(pool->steps, struct step),
         .hash = hash_stack(&steps[first]),
-        .labels = json_incref(json_array_get(profile->label_sets, sample->label_set)),
+        .labels = jp_labels_to_json(jp_block_labels(profile, sample->label_set)),
         .weight = sample->weight / JP_MAX(sample->count, 1),
     };
     const size_t index = LENGTH(pool->stacks, struct stack);
@@ -126,13 +127,11 @@ static void learn_record(const struct jp_record *record)
     for (size_t kind = 0; record->kind && kind < JP_COUNT(kinds); kind++) {
         if (strcmp(record->kind, kinds[kind]) != 0)
             continue;
-        struct jp_decoded_profile profile;
         struct jp_error error;
-        if (jp_profile_decode(record->json, &profile, &error) != 0)
+        if (jp_record_decode(record, JP_COLUMNS_ALL, &error) != 0)
             errx(1, "%s", error.text);
-        for (size_t i = 0; i < profile.sample_count; i++)
-            learn_sample(&pools[kind], &profile, &profile.samples[i]);
-        jp_decoded_profile_free(&profile);
+        for (size_t i = 0; i < record->block->samples.count; i++)
+            learn_sample(&pools[kind], record->block, jp_block_sample(record->block, i));
         pools[kind].record = record->json;
         pools[kind].windows++;
     }
@@ -186,35 +185,29 @@ static size_t splice(const struct pool *pool, struct step *steps, size_t from)
     return cut + 1;
 }
 
-static void add_stack(struct pool *pool, struct jp_profile *profile, const struct stack *stack,
+static void add_stack(struct pool *pool, struct jp_block *profile, const struct stack *stack,
                       const struct step *steps, uint64_t count)
 {
-    uint32_t node = JP_PROFILE_ROOT;
+    uint32_t node = JP_BLOCK_ROOT;
     for (const struct step *step = steps; step->frame != END; step++) {
         uint32_t *number = &pool->numbers[step->frame];
         if (*number == 0) {
             const char *key = jp_intern_entry(&pool->frames, step->frame);
-            *number = jp_profile_frame(profile, key + 1, (enum jp_frame_type)key[0]) + 1;
+            *number = jp_block_add_frame(profile, key + 1, (enum jp_frame_type)key[0]) + 1;
         }
-        node = jp_profile_node(profile, node, *number - 1, step->line);
+        node = jp_block_add_node(profile, node, *number - 1, step->line);
     }
-    struct jp_label labels[16];
-    size_t label_count = 0;
-    const char *key;
-    json_t *value;
-    json_object_foreach (stack->labels, key, value) {
-        if (label_count < JP_COUNT(labels))
-            labels[label_count++] = (struct jp_label){key, json_string_value(value)};
-    }
-    jp_profile_add(profile, node, jp_profile_label_set(profile, labels, label_count),
-                   stack->weight * count, count);
+    JP_AUTO_BUFFER struct jp_buffer pairs = {0};
+    const uint32_t set =
+        jp_block_add_label_set(profile, jp_labels_from_json(stack->labels, &pairs));
+    jp_block_add_sample(profile, (struct jp_sample){node, set, stack->weight * count, count});
     if (pool == pools) {
         find_tally(&made, hash_stack(steps))->count += count;
         made_weight += stack->weight * count;
     }
 }
 
-static void add_drawn(struct pool *pool, struct jp_profile *profile, struct stack *stack)
+static void add_drawn(struct pool *pool, struct jp_block *profile, struct stack *stack)
 {
     const struct step *real = ITEMS(pool->steps, struct step) + stack->first_step;
     if (!stack->is_rare)
@@ -245,14 +238,14 @@ static json_t *make_profile(struct pool *pool)
     for (size_t left = busy_observations(pool); left > 0; left--)
         stacks[observations[draw(LENGTH(pool->observations, size_t))]].drawn++;
     memset(pool->numbers, 0, pool->frames.count * sizeof(*pool->numbers));
-    struct jp_profile *profile = jp_profile_create();
-    for (size_t i = 0; profile && i < LENGTH(pool->stacks, struct stack); i++) {
+    JP_AUTO_BLOCK struct jp_block block;
+    jp_block_init(&block, jp_kind_find(kinds[pool - pools]));
+    for (size_t i = 0; i < LENGTH(pool->stacks, struct stack); i++) {
         if (stacks[i].drawn > 0)
-            add_drawn(pool, profile, &stacks[i]);
+            add_drawn(pool, &block, &stacks[i]);
     }
-    if (!profile || jp_profile_encode(profile, pool->record) != 0)
+    if (jp_block_write_columns(&block, pool->record) != 0)
         errx(1, "out of memory");
-    jp_profile_destroy(profile);
     return pool->record;
 }
 

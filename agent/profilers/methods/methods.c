@@ -116,13 +116,13 @@ static void emit_latency(const struct timed_method *method, const struct tally *
                          const struct window *window, struct record_sink *sink)
 {
     const struct durations *calls = &tally->durations;
-    json_t *fields = json_pack(
-        "{so sI sI sI sI sI so}", "descriptor", jp_json_cstring(method->descriptor), "count",
-        (json_int_t)calls->count, "thrown", (json_int_t)tally->thrown, "sumNanos",
-        (json_int_t)calls->sum_ns, "minNanos", (json_int_t)calls->min_ns, "maxNanos",
-        (json_int_t)calls->max_ns, "histogram", jp_histogram_to_json(&tally->histogram));
-    sink->emit(sink, "MethodLatency",
-               method_record(method->family, window->start_ms, window->end_ms, fields));
+    json_t *fields =
+        json_pack("{so sI sI sI sI sI}", "descriptor", jp_json_cstring(method->descriptor), "count",
+                  (json_int_t)calls->count, "thrown", (json_int_t)tally->thrown, "sumNanos",
+                  (json_int_t)calls->sum_ns, "minNanos", (json_int_t)calls->min_ns, "maxNanos",
+                  (json_int_t)calls->max_ns);
+    fields = method_record(method->family, window->start_ms, window->end_ms, fields);
+    sink->emit(sink, (struct record){"MethodLatency", fields, .histogram = &tally->histogram});
 }
 
 static void emit_metric(const struct method_family *family, const char *type, const char *name,
@@ -137,7 +137,7 @@ static void emit_metric(const struct method_family *family, const char *type, co
     const int64_t end_ms = is_whole ? boundary : window->end_ms;
     json_t *fields =
         json_pack("{so sf}", "metricName", jp_json_cstring(name), "metricValue", value);
-    sink->emit(sink, type, method_record(family, window->method_window_start_ms, end_ms, fields));
+    sink_emit(sink, type, method_record(family, window->method_window_start_ms, end_ms, fields));
 }
 
 struct destination {

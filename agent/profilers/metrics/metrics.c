@@ -95,9 +95,9 @@ static void emit_figures(JNIEnv *jni, const struct window *window, struct record
     jvm_figures_describe(jni, memory, threads);
     procfs_describe_memory(memory);
     procfs_describe_io(io);
-    sink->emit(sink, "CpuAndMemory", memory);
-    sink->emit(sink, "IO", io);
-    sink->emit(sink, "ThreadInfo", threads);
+    sink_emit(sink, "CpuAndMemory", memory);
+    sink_emit(sink, "IO", io);
+    sink_emit(sink, "ThreadInfo", threads);
     previous_end_ms = window->end_ms;
 }
 
@@ -124,7 +124,7 @@ static void metrics_announce(JNIEnv *jni, struct record_sink *sink)
     take_host_baselines();
     json_t *info = new_record();
     process_info_describe(info);
-    sink->emit(sink, "ProcessInfo", info);
+    sink_emit(sink, "ProcessInfo", info);
 }
 
 static void metrics_drain(JNIEnv *jni, const struct window *window, struct record_sink *sink)

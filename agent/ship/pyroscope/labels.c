@@ -1,6 +1,6 @@
 #include "ship/pyroscope/labels.h"
 
-#include "jvmpulse/util.h"
+#include "jvmpulse/ascii.h"
 #include "support/status.h"
 
 #include <string.h>
@@ -31,25 +31,26 @@ enum {
                       JP_COUNT(own_names) - JP_COUNT(identity)
 };
 
-size_t pyroscope_fit(const json_t *text, size_t limit)
+size_t pyroscope_fit(const char *text, size_t limit)
 {
-    if (json_string_length(text) <= limit)
-        return json_string_length(text);
-    const unsigned char *bytes = (const unsigned char *)json_string_value(text);
+    const size_t size = text ? strlen(text) : 0;
+    if (size <= limit)
+        return size;
+    const unsigned char *bytes = (const unsigned char *)text;
     while (limit > 0 && (bytes[limit] & 0xc0) == 0x80)
         limit--;
     return limit;
 }
 
-void pyroscope_sample_labels(const json_t *label_set, struct sample_labels *out)
+void pyroscope_sample_labels(struct jp_labels label_set, struct sample_labels *out)
 {
     out->count = 0;
     for (size_t i = 0; i < PYROSCOPE_SAMPLE_LABELS; i++) {
-        const json_t *value = json_object_get(label_set, sample_names[i]);
+        const char *value = jp_labels_get(label_set, sample_names[i]);
         const size_t size = pyroscope_fit(value, PYROSCOPE_MAX_VALUE);
         if (size == 0)
             continue;
-        memcpy(out->values[i], json_string_value(value), size);
+        memcpy(out->values[i], value, size);
         out->values[i][size] = '\0';
         out->items[out->count++] = (struct jp_label){sample_names[i], out->values[i]};
     }
@@ -63,22 +64,16 @@ static bool is_among(const char *name, const char *const *names, size_t count)
     return false;
 }
 
-static bool is_digit(char c)
-{
-    return c >= '0' && c <= '9';
-}
-
 /* Returns a place in `space`, which has MAX_NAME + 1 bytes. */
 static const char *make_name(const char *key, char *space)
 {
     char *name = stpcpy(space, PREFIX);
     char *end = name;
     for (; *key && end < space + MAX_NAME; key++) {
-        const bool is_letter = (*key >= 'a' && *key <= 'z') || (*key >= 'A' && *key <= 'Z');
-        *end++ = (char)(is_letter || is_digit(*key) ? *key : '_');
+        *end++ = (char)(jp_is_alnum(*key) ? *key : '_');
     }
     *end = '\0';
-    const bool needs_prefix = !*name || is_digit(*name) || strncmp(name, "__", 2) == 0 ||
+    const bool needs_prefix = !*name || jp_is_digit(*name) || strncmp(name, "__", 2) == 0 ||
                               is_among(name, own_names, JP_COUNT(own_names)) ||
                               is_among(name, sample_names, JP_COUNT(sample_names));
     return needs_prefix ? space : name;
@@ -87,7 +82,7 @@ static const char *make_name(const char *key, char *space)
 /* Passes over a value that is missing or empty. False when memory runs out. */
 static bool set_label(json_t *labels, const char *name, const json_t *value)
 {
-    const size_t size = pyroscope_fit(value, PYROSCOPE_MAX_VALUE);
+    const size_t size = pyroscope_fit(json_string_value(value), PYROSCOPE_MAX_VALUE);
     return size == 0 ||
            json_object_set_new(labels, name, json_stringn(json_string_value(value), size)) == 0;
 }

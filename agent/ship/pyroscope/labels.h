@@ -4,7 +4,9 @@
  */
 #pragma once
 
-#include "jvmpulse/profile.h"
+#include "jvmpulse/model/block.h"
+
+#include <jansson.h>
 
 enum {
     PYROSCOPE_MAX_LABELS = 30,
@@ -21,8 +23,7 @@ struct sample_labels {
 /* An object of strings. Warns of each label that it leaves out. NULL when memory runs out. */
 json_t *pyroscope_series_labels(const json_t *record, const char *profile_name);
 
-/* `label_set` may be NULL. */
-void pyroscope_sample_labels(const json_t *label_set, struct sample_labels *out);
+void pyroscope_sample_labels(struct jp_labels label_set, struct sample_labels *out);
 
-/* How many of a JSON string's bytes fit in `limit`, without cutting a character. */
-size_t pyroscope_fit(const json_t *text, size_t limit);
+/* How many of a text's bytes fit in `limit`, without cutting a character. NULL has none. */
+size_t pyroscope_fit(const char *text, size_t limit);

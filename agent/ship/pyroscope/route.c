@@ -16,22 +16,6 @@ enum {
     QUOTED_BYTES = 240
 };
 
-/*
- * The names that Pyroscope gives its own Java client's profiles. Object counts are left out, as
- * a record counts only the objects that were sampled.
- */
-static const struct kind {
-    const char *kind;
-    const char *name;
-    struct jp_pprof_types types;
-} kinds[] = {
-    {"cpu", "process_cpu", {{"cpu", "nanoseconds"}, {{"cpu", "nanoseconds"}}}},
-    {"wall", "wall", {{"wall", "nanoseconds"}, {{"wall", "nanoseconds"}}}},
-    {"lock", "mutex", {{"mutex", "count"}, {{"contentions", "count"}, {"delay", "nanoseconds"}}}},
-    {"alloc", "memory", {{"space", "bytes"}, {{"alloc_in_new_tlab_bytes", "bytes"}}}},
-    {"live", "memory", {{"space", "bytes"}, {{"inuse_space", "bytes"}}}},
-};
-
 struct pyroscope {
     struct encoder encoder;
     bool labels_samples;
@@ -68,44 +52,29 @@ static void write_request(json_t *labels, const struct jp_buffer *pprof, struct 
 }
 
 /* False when memory runs out. */
-static bool submit_parts(struct pyroscope *pyroscope, const struct kind *kind, const json_t *record,
-                         const struct jp_decoded_profile *profile)
+static bool submit_parts(struct pyroscope *pyroscope, const struct record *record)
 {
-    json_auto_t *labels = pyroscope_series_labels(record, kind->name);
+    const struct jp_block *block = record->block;
+    json_auto_t *labels = pyroscope_series_labels(record->fields, block->kind.pyroscope_name);
     if (!labels)
         return false;
-    struct parts parts = {profile, &kind->types, .labels_samples = pyroscope->labels_samples};
-    while (parts.next_sample < profile->sample_count) {
-        const int64_t start = encoder_date_part(&pyroscope->encoder, record);
+    struct parts parts = {block, .labels_samples = pyroscope->labels_samples};
+    while (parts.next_sample < block->samples.count) {
+        const int64_t start = encoder_date_part(&pyroscope->encoder, block);
         JP_AUTO_BUFFER struct jp_buffer pprof = {0};
-        if (pyroscope_next_part(&parts, start, jp_field_integer(record, "endMillis"), &pprof) != 0)
+        if (pyroscope_next_part(&parts, start, &pprof) != 0)
             return false;
         JP_AUTO_BUFFER struct jp_buffer body = {0};
         write_request(labels, &pprof, &body);
-        encoder_submit_part(&pyroscope->encoder, &body, record);
+        encoder_submit_part(&pyroscope->encoder, &body, block);
     }
     return true;
 }
 
-static const struct kind *find_kind(const char *name)
+static void add(struct encoder *encoder, const struct record *record)
 {
-    for (size_t i = 0; name && i < JP_COUNT(kinds); i++)
-        if (strcmp(kinds[i].kind, name) == 0)
-            return &kinds[i];
-    return NULL;
-}
-
-static void add(struct encoder *encoder, const char *type, json_t *record)
-{
-    if (strcmp(type, "Profile") != 0)
-        return;
-    const struct kind *kind = find_kind(jp_field_text(record, "kind"));
-    struct jp_decoded_profile profile;
-    struct jp_error error;
-    if (jp_profile_decode(record, &profile, &error) != 0 || !kind ||
-        !submit_parts((struct pyroscope *)encoder, kind, record, &profile))
-        encoder_submit_part(encoder, &(struct jp_buffer){.failed = true}, record);
-    jp_decoded_profile_free(&profile);
+    if (record->block && !submit_parts((struct pyroscope *)encoder, record))
+        encoder_submit_part(encoder, &(struct jp_buffer){.failed = true}, record->block);
 }
 
 static void destroy(struct encoder *encoder)

@@ -3,7 +3,7 @@
 
 #include "arch/stack_bounds.h"
 #include "jvm/threads.h"
-#include "jvmpulse/profile.h"
+#include "jvmpulse/model/block.h"
 #include "stacks/frame.h"
 
 /* Takes note of the libraries loaded or unloaded since the last call; cheap if there are none. */

@@ -87,64 +87,64 @@ static void start_row(const struct place *place, enum dictionary_sort sort, uint
     jp_buffer_append(&place->rows->entries, &entry, sizeof(entry));
 }
 
-static void add_frames(const struct place *place, const struct jp_decoded_profile *profile,
-                       uint64_t *frame_ids)
+static void add_frames(const struct place *place, const struct jp_block *block, uint64_t *frame_ids)
 {
-    for (size_t i = 0; i < json_array_size(profile->frames); i++) {
-        const char *name = json_string_value(json_array_get(profile->frames, i));
-        frame_ids[i] = combine(hash_text(name), (uint8_t)profile->frame_types[i]);
+    for (size_t i = 0; i < block->frames.count; i++) {
+        const char *name = jp_block_frame_name(block, i);
+        frame_ids[i] = combine(hash_text(name), (uint8_t)jp_block_frame_type(block, i));
         if (is_needed(place, DICTIONARY_FRAME, frame_ids[i])) {
             start_row(place, DICTIONARY_FRAME, frame_ids[i], 1 + strlen(name));
-            jp_buffer_append(&place->rows->rows, &profile->frame_types[i], 1);
+            wire_put_byte(&place->rows->rows, (uint8_t)jp_block_frame_type(block, i));
             jp_buffer_puts(&place->rows->rows, name);
         }
     }
 }
 
-static int add_branches(const struct place *place, const struct jp_decoded_profile *profile,
+static int add_branches(const struct place *place, const struct jp_block *block,
                         const uint64_t *frame_ids, const uint64_t *ids, uint64_t *stems)
 {
-    JP_AUTO_FREE uint32_t *ends = calloc(profile->node_count, sizeof(*ends));
-    if (!ends || stems_cut(place->rows->counts, place->scope, profile, ids, ends) != 0)
+    JP_AUTO_FREE uint32_t *ends = calloc(block->nodes.count, sizeof(*ends));
+    if (!ends || stems_cut(place->rows->counts, place->scope, block, ids, ends) != 0)
         return -ENOMEM;
-    stems[JP_PROFILE_ROOT] = DICTIONARY_NO_STACK;
-    for (size_t n = 1; n < profile->node_count; n++) {
+    stems[JP_BLOCK_ROOT] = DICTIONARY_NO_STACK;
+    for (size_t n = 1; n < block->nodes.count; n++) {
         const uint64_t id = ids[ends[n]] & ~STEM_GOES_ON;
         stems[n] = ends[n] == n ? id : id | STEM_GOES_ON;
         if (ends[n] != n || !is_needed(place, DICTIONARY_BRANCH, id))
             continue;
         start_row(place, DICTIONARY_BRANCH, id, 2 * sizeof(id));
-        wire_put_number(&place->rows->rows, stems[profile->nodes[n].parent]);
-        wire_put_number(&place->rows->rows, frame_ids[profile->nodes[n].frame]);
+        wire_put_number(&place->rows->rows, stems[jp_block_node(block, n)->parent]);
+        wire_put_number(&place->rows->rows, frame_ids[jp_block_node(block, n)->frame]);
     }
     return 0;
 }
 
 int dictionary_add(struct dictionary_rows *rows, uint64_t scope, int64_t hour,
-                   const struct jp_decoded_profile *profile, uint64_t *ids, uint64_t *stems)
+                   const struct jp_block *block, uint64_t *ids, uint64_t *stems)
 {
     const struct place place = {rows, scope, hour};
-    JP_AUTO_FREE uint64_t *frame_ids = calloc(json_array_size(profile->frames) + 1, sizeof(*ids));
-    JP_AUTO_FREE uint64_t *path = calloc(profile->node_count, sizeof(*path));
+    JP_AUTO_FREE uint64_t *frame_ids = calloc(block->frames.count + 1, sizeof(*ids));
+    JP_AUTO_FREE uint64_t *path = calloc(block->nodes.count, sizeof(*path));
     if (!frame_ids || !path)
         return -ENOMEM;
     const size_t rows_before = rows->rows.size;
     const size_t entries_before = rows->entries.size;
-    add_frames(&place, profile, frame_ids);
-    ids[JP_PROFILE_ROOT] = DICTIONARY_NO_STACK;
-    for (size_t n = 1; n < profile->node_count; n++)
-        ids[n] = combine(ids[profile->nodes[n].parent], frame_ids[profile->nodes[n].frame]);
-    if (add_branches(&place, profile, frame_ids, ids, stems) != 0)
+    add_frames(&place, block, frame_ids);
+    ids[JP_BLOCK_ROOT] = DICTIONARY_NO_STACK;
+    for (size_t n = 1; n < block->nodes.count; n++)
+        ids[n] = combine(ids[jp_block_node(block, n)->parent],
+                         frame_ids[jp_block_node(block, n)->frame]);
+    if (add_branches(&place, block, frame_ids, ids, stems) != 0)
         return -ENOMEM;
 
-    for (size_t i = 0; i < profile->sample_count && rows->rows.size <= MAX_BATCH_BYTES; i++) {
-        const uint32_t leaf = profile->samples[i].node;
-        if (leaf == JP_PROFILE_ROOT || !is_needed(&place, DICTIONARY_STACK, ids[leaf]))
+    for (size_t i = 0; i < block->samples.count && rows->rows.size <= MAX_BATCH_BYTES; i++) {
+        const uint32_t leaf = jp_block_sample(block, i)->node;
+        if (leaf == JP_BLOCK_ROOT || !is_needed(&place, DICTIONARY_STACK, ids[leaf]))
             continue;
-        size_t first = profile->node_count;
-        for (uint32_t at = leaf; at != JP_PROFILE_ROOT; at = profile->nodes[at].parent)
-            path[--first] = htole64(frame_ids[profile->nodes[at].frame]);
-        const size_t size = (profile->node_count - first) * sizeof(*path);
+        size_t first = block->nodes.count;
+        for (uint32_t at = leaf; at != JP_BLOCK_ROOT; at = jp_block_node(block, at)->parent)
+            path[--first] = htole64(frame_ids[jp_block_node(block, at)->frame]);
+        const size_t size = (block->nodes.count - first) * sizeof(*path);
         start_row(&place, DICTIONARY_STACK, ids[leaf], size);
         jp_buffer_append(&rows->rows, path + first, size);
     }

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "jvmpulse/profile_decode.h"
+#include "jvmpulse/record.h"
 #include "stems.h"
 #include "wire.h"
 
@@ -47,5 +47,5 @@ uint64_t dictionary_scope(const struct jp_record *record);
  * stacks. Returns 0, -ENOMEM, or -E2BIG if spelling them out would take too much memory.
  */
 int dictionary_add(struct dictionary_rows *rows, uint64_t scope, int64_t hour,
-                   const struct jp_decoded_profile *profile, uint64_t *ids, uint64_t *stems);
+                   const struct jp_block *block, uint64_t *ids, uint64_t *stems);
 void dictionary_rows_free(struct dictionary_rows *rows);

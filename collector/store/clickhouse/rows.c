@@ -5,7 +5,6 @@
 #include "select/process.h"
 #include "select/selection.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 static uint32_t shape_of(const json_t *record)
@@ -64,42 +63,27 @@ static void put_fields(struct jp_buffer *out, const json_t *record)
 
 static int compare_label_sets(const void *left, const void *right)
 {
-    const struct jp_profile_sample *a = left;
-    const struct jp_profile_sample *b = right;
+    const struct jp_sample *a = left;
+    const struct jp_sample *b = right;
     if (a->label_set != b->label_set)
         return a->label_set < b->label_set ? -1 : 1;
     return (a->node > b->node) - (a->node < b->node);
 }
 
-/* Where the samples of a label set end, given where they start. Samples are sorted. */
-static size_t end_of_set(const struct jp_decoded_profile *profile, size_t set, size_t start)
-{
-    while (start < profile->sample_count && profile->samples[start].label_set == set)
-        start++;
-    return start;
-}
-
 /* The record without stacks: each label set has one sample, with its totals. */
-static char *make_outline(const struct jp_record *record, const struct jp_decoded_profile *profile)
+static char *make_outline(const struct jp_record *record)
 {
-    JP_AUTO_BUFFER struct jp_buffer samples = {0};
-    for (size_t at = 0; at < profile->sample_count;) {
-        const uint32_t set = profile->samples[at].label_set;
-        uint64_t weight = 0;
-        uint64_t count = 0;
-        for (const size_t end = end_of_set(profile, set, at); at < end; at++) {
-            weight = jp_add_capped(weight, profile->samples[at].weight);
-            count = jp_add_capped(count, profile->samples[at].count);
-        }
-        jp_buffer_printf(&samples, "%s0 %" PRIu32 " %" PRIu64 " %" PRIu64,
-                         samples.size > 0 ? " " : "", set, weight, count);
+    const struct jp_block *block = record->block;
+    JP_AUTO_BLOCK struct jp_block outline;
+    jp_block_init(&outline, &block->kind);
+    for (uint32_t i = 0; i < block->label_sets.count; i++) {
+        const struct jp_totals *totals = jp_block_totals(block, i);
+        const uint32_t set = jp_block_add_label_set(&outline, jp_block_labels(block, i));
+        jp_block_add_sample(&outline,
+                            (struct jp_sample){JP_BLOCK_ROOT, set, totals->weight, totals->count});
     }
-    json_auto_t *outline = json_copy(record->json);
-    json_auto_t *changes = json_pack("{s[] ss ss ss}", "frames", "frameTypes", "", "nodes", "",
-                                     "samples", samples.data ? samples.data : "");
-    if (samples.failed || json_object_update(outline, changes) != 0)
-        return NULL;
-    return json_dumps(outline, JSON_COMPACT);
+    json_auto_t *json = json_copy(record->json);
+    return jp_block_write_columns(&outline, json) == 0 ? json_dumps(json, JSON_COMPACT) : NULL;
 }
 
 enum sample_column {
@@ -108,16 +92,19 @@ enum sample_column {
     COUNTS
 };
 
-static void put_samples(struct jp_buffer *out, const struct jp_decoded_profile *profile,
-                        const uint64_t *ids, enum sample_column column)
+/* `sorted` has the block's samples in the order of their label sets. */
+static void put_samples(struct jp_buffer *out, const struct jp_block *block,
+                        const struct jp_sample *sorted, const uint64_t *ids,
+                        enum sample_column column)
 {
-    wire_put_count(out, json_array_size(profile->label_sets));
-    for (size_t set = 0, at = 0; set < json_array_size(profile->label_sets); set++) {
-        const size_t end = end_of_set(profile, set, at);
+    wire_put_count(out, block->label_sets.count);
+    for (size_t set = 0, at = 0; set < block->label_sets.count; set++) {
+        size_t end = at;
+        while (end < block->samples.count && sorted[end].label_set == set)
+            end++;
         wire_put_count(out, end - at);
         for (; at < end; at++) {
-            const struct jp_profile_sample *sample = &profile->samples[at];
-            const uint64_t values[] = {ids[sample->node], sample->weight, sample->count};
+            const uint64_t values[] = {ids[sorted[at].node], sorted[at].weight, sorted[at].count};
             wire_put_number(out, values[column]);
         }
     }
@@ -132,28 +119,30 @@ static struct span put_spanned(struct jp_buffer *out, const char *text, size_t s
 
 /* Writes the columns from `outline` on. After a failure, it has written nothing. */
 static int put_stacks(struct batch_rows *rows, const struct jp_record *record, uint64_t scope,
-                      struct jp_decoded_profile *profile, struct record_row *row)
+                      struct record_row *row)
 {
-    if (profile->sample_count > 0)
-        qsort(profile->samples, profile->sample_count, sizeof(*profile->samples),
-              compare_label_sets);
-    JP_AUTO_FREE uint64_t *ids = calloc(profile->node_count, sizeof(*ids));
-    JP_AUTO_FREE uint64_t *stems = calloc(profile->node_count, sizeof(*stems));
-    JP_AUTO_FREE char *outline = make_outline(record, profile);
-    if (!ids || !stems || !outline)
+    const struct jp_block *block = record->block;
+    JP_AUTO_FREE struct jp_sample *sorted = calloc(block->samples.count + 1, sizeof(*sorted));
+    JP_AUTO_FREE uint64_t *ids = calloc(block->nodes.count, sizeof(*ids));
+    JP_AUTO_FREE uint64_t *stems = calloc(block->nodes.count, sizeof(*stems));
+    JP_AUTO_FREE char *outline = make_outline(record);
+    if (!ids || !stems || !outline || !sorted)
         return -ENOMEM;
+    for (size_t i = 0; i < block->samples.count; i++)
+        sorted[i] = *jp_block_sample(block, i);
+    qsort(sorted, block->samples.count, sizeof(*sorted), compare_label_sets);
     const int result = dictionary_add(&rows->dictionary, scope,
-                                      row->age_millis / SCHEMA_HOUR_MILLIS, profile, ids, stems);
+                                      row->age_millis / SCHEMA_HOUR_MILLIS, block, ids, stems);
     if (result != 0)
         return result;
     row->landmark_body = put_spanned(&rows->bytes, outline, strlen(outline));
-    wire_put_count(&rows->bytes, json_array_size(profile->label_sets));
-    for (size_t i = 0; i < json_array_size(profile->label_sets); i++)
-        wire_put_map(&rows->bytes, json_array_get(profile->label_sets, i));
-    put_samples(&rows->bytes, profile, ids, IDS);
-    put_samples(&rows->bytes, profile, stems, IDS);
-    put_samples(&rows->bytes, profile, ids, WEIGHTS);
-    put_samples(&rows->bytes, profile, ids, COUNTS);
+    wire_put_count(&rows->bytes, block->label_sets.count);
+    for (size_t i = 0; i < block->label_sets.count; i++)
+        wire_put_map(&rows->bytes, jp_block_labels(block, i));
+    put_samples(&rows->bytes, block, sorted, ids, IDS);
+    put_samples(&rows->bytes, block, sorted, stems, IDS);
+    put_samples(&rows->bytes, block, sorted, ids, WEIGHTS);
+    put_samples(&rows->bytes, block, sorted, ids, COUNTS);
     return 0;
 }
 
@@ -165,15 +154,10 @@ static int put_profile(struct batch_rows *rows, const struct jp_record *record,
     wire_put_number(&rows->bytes,
                     record->kind ? (uint64_t)jp_field_integer(record->json, "encoding") : 0);
     wire_put_number(&rows->bytes, scope);
-    int result = -ENOTSUP;
-    if (record->kind) {
-        struct jp_decoded_profile profile;
-        struct jp_error ignored;
-        result = jp_profile_decode(record->json, &profile, &ignored);
-        if (result == 0)
-            result = put_stacks(rows, record, scope, &profile, row);
-        jp_decoded_profile_free(&profile);
-    }
+    struct jp_error ignored;
+    int result = record->kind ? jp_record_decode(record, JP_COLUMNS_ALL, &ignored) : -ENOTSUP;
+    if (result == 0)
+        result = put_stacks(rows, record, scope, row);
     static const char six_empty_columns[6] = {0};
     if (result != 0)
         jp_buffer_append(&rows->bytes, six_empty_columns, sizeof(six_empty_columns));

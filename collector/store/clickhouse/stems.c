@@ -49,37 +49,37 @@ static uint32_t fill(struct path_counts *counts, uint64_t scope, uint64_t id, do
 }
 
 /* By node, with its subtree. A heavy sample counts for several. Returns the profile's samples. */
-static double count_samples(const struct jp_decoded_profile *profile, double *samples)
+static double count_samples(const struct jp_block *block, double *samples)
 {
     double count = 0;
     double weight = 1;
-    for (size_t i = 0; i < profile->sample_count; i++) {
-        count += (double)profile->samples[i].count;
-        weight += (double)profile->samples[i].weight;
+    for (size_t i = 0; i < block->samples.count; i++) {
+        count += (double)jp_block_sample(block, i)->count;
+        weight += (double)jp_block_sample(block, i)->weight;
     }
-    for (size_t i = 0; i < profile->sample_count; i++) {
-        const struct jp_profile_sample *sample = &profile->samples[i];
+    for (size_t i = 0; i < block->samples.count; i++) {
+        const struct jp_sample *sample = jp_block_sample(block, i);
         samples[sample->node] +=
             JP_MAX((double)sample->count, (double)sample->weight / weight * count);
     }
-    for (size_t n = profile->node_count - 1; n > JP_PROFILE_ROOT; n--)
-        samples[profile->nodes[n].parent] += samples[n];
+    for (size_t n = block->nodes.count - 1; n > JP_BLOCK_ROOT; n--)
+        samples[jp_block_node(block, n)->parent] += samples[n];
     return count;
 }
 
-int stems_cut(struct path_counts *counts, uint64_t scope, const struct jp_decoded_profile *profile,
+int stems_cut(struct path_counts *counts, uint64_t scope, const struct jp_block *block,
               const uint64_t *ids, uint32_t *ends)
 {
-    JP_AUTO_FREE double *samples = calloc(profile->node_count, sizeof(*samples));
-    JP_AUTO_FREE bool *is_common = calloc(profile->node_count, sizeof(*is_common));
+    JP_AUTO_FREE double *samples = calloc(block->nodes.count, sizeof(*samples));
+    JP_AUTO_FREE bool *is_common = calloc(block->nodes.count, sizeof(*is_common));
     if (!samples || !is_common)
         return -ENOMEM;
-    const double count = count_samples(profile, samples);
+    const double count = count_samples(block, samples);
     counts->clocks[scope % CLOCKS] += (uint32_t)JP_MIN(count, LEAK_SAMPLES);
-    is_common[JP_PROFILE_ROOT] = true;
-    ends[JP_PROFILE_ROOT] = JP_PROFILE_ROOT;
-    for (uint32_t n = 1; n < profile->node_count; n++) {
-        const uint32_t parent = profile->nodes[n].parent;
+    is_common[JP_BLOCK_ROOT] = true;
+    ends[JP_BLOCK_ROOT] = JP_BLOCK_ROOT;
+    for (uint32_t n = 1; n < block->nodes.count; n++) {
+        const uint32_t parent = jp_block_node(block, n)->parent;
         /* Filled under a rare path too, so that a whole stack can become common at once. */
         const uint32_t level = fill(counts, scope, ids[n], samples[n]);
         is_common[n] = is_common[parent] && level > COMMON_LEVEL;

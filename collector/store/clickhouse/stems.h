@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "jvmpulse/profile_decode.h"
+#include "jvmpulse/model/block.h"
 
 /* A stem is stored as its path's id, with this bit telling whether the stack goes on. */
 #define STEM_GOES_ON UINT64_C(1)
@@ -20,5 +20,5 @@ struct path_counts *path_counts_create(void);
  * Counts the profile's paths, whose ids are given by node. Sets `ends[n]` to the node where the
  * stem of a stack through n ends, or to n if it has not ended before. Returns 0 or -ENOMEM.
  */
-int stems_cut(struct path_counts *counts, uint64_t scope, const struct jp_decoded_profile *profile,
+int stems_cut(struct path_counts *counts, uint64_t scope, const struct jp_block *block,
               const uint64_t *ids, uint32_t *ends);

@@ -33,14 +33,12 @@ void wire_put_text(struct jp_buffer *out, const char *text)
     wire_put_bytes(out, text, text ? strlen(text) : 0);
 }
 
-void wire_put_map(struct jp_buffer *out, json_t *object)
+void wire_put_map(struct jp_buffer *out, struct jp_labels labels)
 {
-    const char *key;
-    json_t *value;
-    wire_put_count(out, json_object_size(object));
-    json_object_foreach (object, key, value) {
-        wire_put_text(out, key);
-        wire_put_text(out, json_string_value(value));
+    wire_put_count(out, jp_labels_count(labels));
+    for (struct jp_label label; jp_labels_next(&labels, &label);) {
+        wire_put_text(out, label.key);
+        wire_put_text(out, label.value);
     }
 }
 

@@ -13,7 +13,7 @@ void wire_put_count(struct jp_buffer *out, uint64_t count);
 void wire_put_bytes(struct jp_buffer *out, const void *bytes, size_t size);
 void wire_put_text(struct jp_buffer *out, const char *text);
 /* An object of strings, as a Map(String, String). */
-void wire_put_map(struct jp_buffer *out, json_t *object);
+void wire_put_map(struct jp_buffer *out, struct jp_labels labels);
 
 /* Reading past the end sets `cut`, and gives zeros and empty texts from then on. */
 struct wire_row {

@@ -1,7 +1,5 @@
 #include "connection.h"
 
-#include "jvmpulse/quick_json.h"
-
 #include <errno.h>
 #include <stdarg.h>
 #include <string.h>
@@ -158,7 +156,7 @@ json_t *connection_unpack_json(struct connection *connection, sqlite3_stmt *row,
     JP_AUTO_BUFFER struct jp_buffer text = {0};
     if (!connection_unpack(connection, NULL, row, column, &text))
         return NULL;
-    json_t *json = jp_json_load(text.data, text.size, NULL);
+    json_t *json = json_loadb(text.data, text.size, 0, NULL);
     check_codec(connection, json ? 0 : -EBADMSG);
     return json;
 }

@@ -134,10 +134,15 @@ bool outline_has_label_set(struct outline *outline, struct connection *connectio
 {
     struct text *entry = text_at(outline, text);
     if (entry->label_set == UNTESTED) {
+        JP_AUTO_BUFFER struct jp_buffer pairs = {0};
         json_auto_t *set = json_loads(outline->characters.data + entry->start, 0, NULL);
-        if (!set)
+        if (!jp_is_label_set(set))
             connection_fail(connection, -EIO, "a stored outline is damaged");
-        entry->label_set = stacks_has_label_set(outline->merge->query, set) ? SELECTED : EXCLUDED;
+        else
+            entry->label_set =
+                stacks_has_label_set(outline->merge->query, jp_labels_from_json(set, &pairs))
+                    ? SELECTED
+                    : EXCLUDED;
     }
     return entry->label_set == SELECTED;
 }

@@ -1,7 +1,7 @@
 #include "sketch.h"
 
 #include "jvmpulse/clock.h"
-#include "jvmpulse/profile_decode.h"
+#include "jvmpulse/model/block.h"
 #include "sketch_rows.h"
 #include "varint.h"
 
@@ -26,7 +26,7 @@ struct place {
 
 struct drawing {
     struct sketcher *sketcher;
-    struct jp_decoded_profile profile;
+    const struct jp_block *block;
     uint32_t *frames; /* The texts of the record's frames and label sets. */
     uint32_t *label_sets;
     struct place *places;
@@ -72,14 +72,13 @@ static uint32_t frame_text(struct drawing *drawing, char type, const char *name)
 
 static bool number_texts(struct drawing *drawing)
 {
-    size_t i;
-    json_t *entry;
-    json_array_foreach (drawing->profile.frames, i, entry) {
+    const struct jp_block *block = drawing->block;
+    for (uint32_t i = 0; i < block->frames.count; i++)
         drawing->frames[i] =
-            frame_text(drawing, drawing->profile.frame_types[i], json_string_value(entry));
-    }
-    json_array_foreach (drawing->profile.label_sets, i, entry) {
-        JP_AUTO_FREE char *text = json_dumps(entry, JSON_COMPACT);
+            frame_text(drawing, (char)jp_block_frame_type(block, i), jp_block_frame_name(block, i));
+    for (uint32_t i = 0; i < block->label_sets.count; i++) {
+        json_auto_t *set = jp_labels_to_json(jp_block_labels(block, i));
+        JP_AUTO_FREE char *text = json_dumps(set, JSON_COMPACT);
         if (!text)
             return false;
         drawing->label_sets[i] = jp_intern(&drawing->sketcher->texts, text, strlen(text));
@@ -121,16 +120,16 @@ static struct place place_child(struct sketcher *sketcher, struct place parent, 
 
 static void put_samples(struct drawing *drawing, struct jp_buffer *sketch)
 {
-    const struct jp_decoded_profile *profile = &drawing->profile;
-    JP_AUTO_FREE struct sketch_row *rows = calloc(profile->sample_count + 1, sizeof(*rows));
+    const struct jp_block *block = drawing->block;
+    JP_AUTO_FREE struct sketch_row *rows = calloc(block->samples.count + 1, sizeof(*rows));
     if (!rows) {
         sketch->failed = true;
         return;
     }
-    for (size_t i = 0; i < profile->sample_count; i++) {
-        const struct jp_profile_sample *sample = &profile->samples[i];
+    for (size_t i = 0; i < block->samples.count; i++) {
+        const struct jp_sample *sample = jp_block_sample(block, i);
         struct place place = drawing->places[sample->node];
-        if (sample->node == JP_PROFILE_ROOT)
+        if (sample->node == JP_BLOCK_ROOT)
             place.exit = 2 * (frame_text(drawing, JP_FRAME_MARKER, JP_NO_STACK_FRAME) + 1);
         rows[i] = (struct sketch_row){{
             [SKETCH_NODE] = place.node,
@@ -140,22 +139,22 @@ static void put_samples(struct drawing *drawing, struct jp_buffer *sketch)
             [SKETCH_COUNT] = sample->count,
         }};
     }
-    sketch_rows_write(rows, profile->sample_count, sketch);
+    sketch_rows_write(rows, block->samples.count, sketch);
 }
 
 /* False when memory runs out. */
 static bool draw(struct drawing *drawing, struct jp_buffer *sketch)
 {
     struct sketcher *sketcher = drawing->sketcher;
-    const struct jp_decoded_profile *profile = &drawing->profile;
-    drawing->frames = calloc(json_array_size(profile->frames) + 1, sizeof(uint32_t));
-    drawing->label_sets = calloc(json_array_size(profile->label_sets) + 1, sizeof(uint32_t));
-    drawing->places = calloc(profile->node_count, sizeof(struct place));
+    const struct jp_block *block = drawing->block;
+    drawing->frames = calloc(block->frames.count + 1, sizeof(uint32_t));
+    drawing->label_sets = calloc(block->label_sets.count + 1, sizeof(uint32_t));
+    drawing->places = calloc(block->nodes.count, sizeof(struct place));
     if (!sketcher->sightings || !drawing->frames || !drawing->label_sets || !drawing->places ||
         !number_texts(drawing))
         return false;
-    for (size_t i = 1; i < profile->node_count; i++) {
-        const struct jp_profile_node *node = &profile->nodes[i];
+    for (size_t i = 1; i < block->nodes.count; i++) {
+        const struct jp_node *node = jp_block_node(block, i);
         drawing->places[i] =
             place_child(sketcher, drawing->places[node->parent], drawing->frames[node->frame]);
     }
@@ -206,15 +205,14 @@ static void save_sketch(struct drawing *drawing, struct connection *connection, 
 void sketcher_add(struct sketcher *sketcher, struct connection *connection, int64_t record_id,
                   const struct jp_record *record)
 {
-    /* Windows of `live` do not add up, and a huge record would fill an outline by itself. */
-    if (connection->result != 0 || !record->kind || strcmp(record->kind, "live") == 0 ||
+    /* A level's windows do not add up, and a huge record would fill an outline by itself. */
+    if (connection->result != 0 || !record->kind || record->block->kind.is_level ||
         record->footprint > sketcher->max_bytes / 2)
         return;
-    struct drawing drawing = {.sketcher = sketcher};
+    struct drawing drawing = {.sketcher = sketcher, .block = record->block};
     struct jp_error ignored; /* Queries decode a record without a sketch, and report its faults. */
-    if (jp_profile_decode(record->json, &drawing.profile, &ignored) == 0)
+    if (jp_record_decode(record, JP_COLUMNS_ALL, &ignored) == 0)
         save_sketch(&drawing, connection, record_id);
-    jp_decoded_profile_free(&drawing.profile);
     free(drawing.frames);
     free(drawing.label_sets);
     free(drawing.places);

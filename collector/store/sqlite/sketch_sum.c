@@ -280,7 +280,7 @@ int sketch_sum_stacks(struct source *source, const struct stack_query *query,
     struct query_limits *limits = query->selection.limits;
     struct sum sum = {.source = source,
                       .connection = reader_connection(source),
-                      .merge = {query, tree, error, NULL},
+                      .merge = {.query = query, .tree = tree, .error = error},
                       .limits = limits,
                       .tests_labels = stacks_tests_labels(query)};
     if (suits_sketches(query)) {

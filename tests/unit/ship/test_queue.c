@@ -24,7 +24,7 @@ static void add(const char *type, int padding)
 {
     json_auto_t *record =
         json_pack("{ss so}", "type", type, "pad", json_sprintf("%*s", padding, ""));
-    batcher_add(&batcher, type, record);
+    batcher_add(&batcher, &(struct record){.type = type, .fields = record});
 }
 
 static void add_window(const char *type)

@@ -1,17 +1,4 @@
-/* Apart from record.c, so that the agent can use these without linking a JSON parser. */
-#include "jvmpulse/record.h"
-
-#include <stdarg.h>
-#include <stdio.h>
-
-int jp_fail(struct jp_error *error, int code, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    (void)vsnprintf(error->text, sizeof(error->text), format, arguments);
-    va_end(arguments);
-    return code;
-}
+#include "jvmpulse/formats/json.h"
 
 const char *jp_field_text(const json_t *object, const char *key)
 {

@@ -1,0 +1,32 @@
+/* Where a source of records puts them. */
+#pragma once
+
+#include "jvmpulse/histogram.h"
+#include "jvmpulse/model/block.h"
+
+#include <jansson.h>
+
+/* Samples and histograms stay typed until a destination writes them in its own format. */
+struct record {
+    const char *type;
+    json_t *fields;                       /* NULL when memory ran out. */
+    const struct jp_block *block;         /* Of a Profile; otherwise NULL. */
+    const struct jp_histogram *histogram; /* Of a MethodLatency; otherwise NULL. */
+};
+
+struct record_sink {
+    /* Takes over the fields and adds the common ones. It borrows the rest during the call. */
+    void (*emit)(struct record_sink *sink, struct record record);
+};
+
+static inline void sink_emit(struct record_sink *sink, const char *type, json_t *fields)
+{
+    sink->emit(sink, (struct record){.type = type, .fields = fields});
+}
+
+/* A NULL block, or one that has failed, is counted as lost. */
+static inline void sink_emit_block(struct record_sink *sink, const struct jp_block *block)
+{
+    const bool is_whole = block && !jp_block_failed(block);
+    sink->emit(sink, (struct record){"Profile", is_whole ? json_object() : NULL, block, NULL});
+}
