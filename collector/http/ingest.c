@@ -1,7 +1,7 @@
 #include "batch.h"
 #include "control/controls.h"
 #include "jvmpulse/desired_state.h"
-#include "kafka/parcel.h"
+#include "kafka/tee.h"
 #include "reply.h"
 #include "routes.h"
 
@@ -34,18 +34,18 @@ static int store_body(struct request *request, sem_t **slot, struct store_outcom
 {
     struct batch batch;
     int result = batch_open(&batch, request->body.data, request->body.size, error);
-    struct parcel parcel;
-    parcel_open(&parcel, request->service->kafka, &batch.records);
-    parcel.records.copied = leave_slot;
-    parcel.records.context = slot;
+    struct kafka_tee tee;
+    kafka_tee_open(&tee, request->service->kafka, &batch.records);
+    tee.records.copied = leave_slot;
+    tee.records.context = slot;
     if (result == 0)
-        result = store_append(request->service->store, &parcel.records, outcome, error);
+        result = store_append(request->service->store, &tee.records, outcome, error);
     if (result == 0) {
         count_outcome(request, outcome);
         /* Duplicates too: an earlier attempt may have stored them and then failed here. */
-        result = parcel_send(&parcel, error);
+        result = kafka_tee_send(&tee, error);
     }
-    parcel_close(&parcel);
+    kafka_tee_close(&tee);
     batch_close(&batch);
     return result;
 }

@@ -1,4 +1,4 @@
-#include "parcel.h"
+#include "tee.h"
 
 #include "kafka.h"
 #include "stacktrace.h"
@@ -51,15 +51,15 @@ static json_t *find_additions(const json_t *record, const char *type)
     return additions;
 }
 
-static void add_item(struct parcel *parcel, const struct store_record *record, const char *type)
+static void add_item(struct kafka_tee *tee, const struct store_record *record, const char *type)
 {
     const json_t *json = record->parsed.json;
     struct item item = {.line = record->line, .size = record->size, .queue = -1};
-    if (kafka_settings_name_topic(&parcel->kafka->settings, type))
-        item.queue = outbox_queue(parcel->kafka->outbox, type);
+    if (kafka_settings_name_topic(&tee->kafka->settings, type))
+        item.queue = outbox_queue(tee->kafka->outbox, type);
     if (item.queue < 0) {
-        parcel->without_topic++;
-        (void)snprintf(parcel->bad_type, sizeof(parcel->bad_type), "%s", type);
+        tee->without_topic++;
+        (void)snprintf(tee->bad_type, sizeof(tee->bad_type), "%s", type);
         return;
     }
     const char *name_key = name_key_of(type);
@@ -68,9 +68,9 @@ static void add_item(struct parcel *parcel, const struct store_record *record, c
         item.name_key = json_object_get(json, name_key) ? NULL : name_key;
         item.process_uuid = json_incref(json_object_get(json, "processUuid"));
     }
-    parcel->record_count++;
-    jp_buffer_append(&parcel->items, &item, sizeof(item));
-    if (parcel->items.failed) {
+    tee->record_count++;
+    jp_buffer_append(&tee->items, &item, sizeof(item));
+    if (tee->items.failed) {
         json_decref(item.additions);
         json_decref(item.process_uuid);
     }
@@ -79,32 +79,32 @@ static void add_item(struct parcel *parcel, const struct store_record *record, c
 static int next_record(struct store_batch *records, const struct store_record **out,
                        struct jp_error *error)
 {
-    struct parcel *parcel = (struct parcel *)records;
-    const int result = parcel->source->next(parcel->source, out, error);
-    if (result != 1 || !parcel->kafka)
+    struct kafka_tee *tee = (struct kafka_tee *)records;
+    const int result = tee->source->next(tee->source, out, error);
+    if (result != 1 || !tee->kafka)
         return result;
     const struct jp_record *parsed = &(*out)->parsed;
     const char *name = jp_field_text(parsed->json, "name");
     if (name && name_key_of(parsed->type))
-        process_names_note(&parcel->kafka->names, parsed->process_uuid, name);
-    if (kafka_settings_want(&parcel->kafka->settings, parsed->type))
-        add_item(parcel, *out, parsed->type);
+        process_names_note(&tee->kafka->names, parsed->process_uuid, name);
+    if (kafka_settings_want(&tee->kafka->settings, parsed->type))
+        add_item(tee, *out, parsed->type);
     /* The profile waits in its compact form, and is expanded on its way out. */
-    if (parcel->kafka->settings.stacktrace && stacktrace_is_source(parsed))
-        add_item(parcel, *out, STACKTRACE_TYPE);
+    if (tee->kafka->settings.stacktrace && stacktrace_is_source(parsed))
+        add_item(tee, *out, STACKTRACE_TYPE);
     return result;
 }
 
-void parcel_open(struct parcel *parcel, struct kafka *kafka, struct store_batch *source)
+void kafka_tee_open(struct kafka_tee *tee, struct kafka *kafka, struct store_batch *source)
 {
-    *parcel = (struct parcel){.records.next = next_record, .source = source, .kafka = kafka};
+    *tee = (struct kafka_tee){.records.next = next_record, .source = source, .kafka = kafka};
 }
 
-static void put_line(const struct parcel *parcel, const struct item *item, struct jp_buffer *lines)
+static void put_line(const struct kafka_tee *tee, const struct item *item, struct jp_buffer *lines)
 {
     if (item->name_key) {
         json_t *name =
-            process_names_find(&parcel->kafka->names, json_string_value(item->process_uuid));
+            process_names_find(&tee->kafka->names, json_string_value(item->process_uuid));
         if (name)
             json_object_set_new(item->additions, item->name_key, name);
     }
@@ -118,16 +118,16 @@ static void put_line(const struct parcel *parcel, const struct item *item, struc
 }
 
 /* Packs the queue's items from `*position` on into one chunk. Returns how many it took. */
-static int64_t add_chunk(const struct parcel *parcel, int queue, size_t *position,
+static int64_t add_chunk(const struct kafka_tee *tee, int queue, size_t *position,
                          struct jp_buffer *chunks)
 {
-    const struct item *items = (const struct item *)parcel->items.data;
-    const size_t count = parcel->items.size / sizeof(*items);
+    const struct item *items = (const struct item *)tee->items.data;
+    const size_t count = tee->items.size / sizeof(*items);
     JP_AUTO_BUFFER struct jp_buffer lines = {0};
     struct outbox_chunk chunk = {.queue = queue};
     for (; *position < count && lines.size < CHUNK_BYTES; ++*position) {
         if (items[*position].queue == queue) {
-            put_line(parcel, &items[*position], &lines);
+            put_line(tee, &items[*position], &lines);
             chunk.records++;
         }
     }
@@ -142,16 +142,16 @@ static int64_t add_chunk(const struct parcel *parcel, int queue, size_t *positio
     return 0;
 }
 
-int parcel_send(struct parcel *parcel, struct jp_error *error)
+int kafka_tee_send(struct kafka_tee *tee, struct jp_error *error)
 {
-    struct kafka *kafka = parcel->kafka;
+    struct kafka *kafka = tee->kafka;
     if (!kafka)
         return 0;
     JP_AUTO_BUFFER struct jp_buffer packed = {0};
-    uint64_t left = parcel->record_count;
+    uint64_t left = tee->record_count;
     for (int queue = 0; queue < OUTBOX_MAX_QUEUES && left > 0; queue++) {
-        for (size_t position = 0; position < parcel->items.size / sizeof(struct item);)
-            left -= (uint64_t)add_chunk(parcel, queue, &position, &packed);
+        for (size_t position = 0; position < tee->items.size / sizeof(struct item);)
+            left -= (uint64_t)add_chunk(tee, queue, &position, &packed);
     }
     struct outbox_chunk *chunks = (struct outbox_chunk *)packed.data;
     const size_t count = packed.size / sizeof(*chunks);
@@ -165,18 +165,18 @@ int parcel_send(struct parcel *parcel, struct jp_error *error)
         jp_buffer_free(&chunks[i].packed);
     if (result != 0)
         return result;
-    kafka_tally_lose(&kafka->tally, KAFKA_LOSS_NO_TOPIC, parcel->without_topic,
+    kafka_tally_lose(&kafka->tally, KAFKA_LOSS_NO_TOPIC, tee->without_topic,
                      "the type '%s' makes no valid topic name, or came after %d other types",
-                     parcel->bad_type, OUTBOX_MAX_QUEUES);
+                     tee->bad_type, OUTBOX_MAX_QUEUES);
     return 0;
 }
 
-void parcel_close(struct parcel *parcel)
+void kafka_tee_close(struct kafka_tee *tee)
 {
-    struct item *items = (struct item *)parcel->items.data;
-    for (size_t i = 0; i < parcel->items.size / sizeof(*items); i++) {
+    struct item *items = (struct item *)tee->items.data;
+    for (size_t i = 0; i < tee->items.size / sizeof(*items); i++) {
         json_decref(items[i].additions);
         json_decref(items[i].process_uuid);
     }
-    jp_buffer_free(&parcel->items);
+    jp_buffer_free(&tee->items);
 }
