@@ -36,8 +36,8 @@ protoc_command = [
 ]
 
 subdir('core')
-subdir('core/pprof')
-subdir('core/otlp')
+subdir('core/formats/pprof')
+subdir('core/formats/otlp')
 subdir('agent')
 if get_option('collector')
   subdir('collector')

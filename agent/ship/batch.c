@@ -1,6 +1,7 @@
 #include "ship/batch.h"
 
 #include "jvmpulse/formats/block_json.h"
+#include "jvmpulse/formats/histogram_json.h"
 #include "support/cost.h"
 #include "support/status.h"
 

@@ -1,6 +1,7 @@
 #include "query/methods.h"
 
 #include "jvmpulse/descriptor.h"
+#include "jvmpulse/formats/histogram_json.h"
 #include "query/flags.h"
 #include "select/selection.h"
 

@@ -1,7 +1,7 @@
 #include "jvmpulse/record.h"
 
+#include "jvmpulse/formats/histogram_json.h"
 #include "jvmpulse/formats/json_scan.h"
-#include "jvmpulse/histogram.h"
 
 #include <errno.h>
 #include <string.h>

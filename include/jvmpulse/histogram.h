@@ -1,13 +1,10 @@
 /*
  * An OpenTelemetry exponential histogram over nanoseconds.
  *
- * With base = 2^(2^-scale), bucket i holds the values in (base^i, base^(i+1)]. In JSON it reads
- * {"scale", "zeroCount", "offset", "bucketCounts": [...]}, where bucketCounts[0] is bucket
- * `offset`.
+ * With base = 2^(2^-scale), bucket i holds the values in (base^i, base^(i+1)].
  */
 #pragma once
 
-#include <jansson.h>
 #include <stdint.h>
 
 /* The agent's scale: the coarsest at which every quantile is within 5%. */
@@ -42,12 +39,3 @@ uint64_t jp_histogram_count(const struct jp_histogram *histogram);
  * histogram is empty. A caller that knows the minimum and maximum should clamp to them.
  */
 double jp_histogram_quantile(const struct jp_histogram *histogram, double quantile);
-
-/* NULL when memory runs out. */
-json_t *jp_histogram_to_json(const struct jp_histogram *histogram);
-
-/*
- * Fills `out`, which must hold no buckets. Returns 0, or -EINVAL or -ENOMEM with `*error` set to a
- * literal that names the cause.
- */
-int jp_histogram_from_json(const json_t *json, struct jp_histogram *out, const char **error);

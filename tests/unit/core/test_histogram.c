@@ -1,4 +1,4 @@
-#include "jvmpulse/histogram.h"
+#include "jvmpulse/formats/histogram_json.h"
 
 #include "jvmpulse/util.h"
 
