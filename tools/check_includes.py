@@ -15,7 +15,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-# Each part's folders, from low to high. Two that share a string may not include each other, and "."
+# Each part's folders, from low to high. Those in one string may not include each other, and "."
 # stands for the files at the top of the part. The agent and the collector are both above core.
 LAYERS = {
     "core": [".", "model", "formats", "otlp pprof"],
@@ -28,8 +28,7 @@ LAYERS = {
         "stacks",
         "sampling",
         "bytecode",
-        "integrations profilers",
-        "ship",
+        "integrations profilers ship",
         "runtime",
         ".",
     ],

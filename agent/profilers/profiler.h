@@ -24,7 +24,8 @@ struct window {
 
 /*
  * Any function may be NULL. No two run at once. A profiler that cannot work says so with
- * status_off() and then yields nothing. `options` is valid during the call only.
+ * status_off() and then yields nothing. `options` is valid during the call only; what runs on the
+ * window thread can read settings_current() instead of keeping a copy.
  */
 struct profiler {
     const char *name;

@@ -37,7 +37,7 @@ static bool prepare(struct destination *destination, struct attempt *attempt)
 }
 
 /* Only a fault of the batch itself is final. A wrong route or token can still be put right. */
-static enum delivery judge(long status)
+static enum delivery classify_status(long status)
 {
     if (status >= 200 && status < 300)
         return DELIVERY_DONE;
@@ -91,7 +91,7 @@ static enum delivery post(struct destination *destination, const struct batch *b
         attempt_explain(attempt, "HTTP %ld %.255s", reply.status, jp_trim(reply.body));
     else
         attempt_explain(attempt, "HTTP %ld", reply.status);
-    return judge(reply.status);
+    return classify_status(reply.status);
 }
 
 static void destroy(struct destination *destination)

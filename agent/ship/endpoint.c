@@ -8,7 +8,7 @@ enum {
 
 struct endpoint {
     struct destination destination;
-    struct endpoint_settings settings; /* Only `judge` is still valid. */
+    struct endpoint_settings settings; /* Only `classify_reply` is still valid. */
     char *url;
     char *ca_file;
     char **headers;
@@ -54,7 +54,7 @@ static enum delivery post(struct destination *destination, const struct batch *b
                     reply.status / 100 == 3 ? ", and redirects are not followed" : "");
     /* Metrics keep their order, since backends refuse points that come after newer ones. */
     attempt->others_may_pass = batch->profiles > 0;
-    return endpoint->settings.judge(&reply, batch, attempt);
+    return endpoint->settings.classify_reply(&reply, batch, attempt);
 }
 
 static void destroy(struct destination *destination)
@@ -104,7 +104,7 @@ struct destination *endpoint_destination(const struct endpoint_settings *setting
         return NULL;
     *endpoint = (struct endpoint){
         .destination = {settings->kind, NULL, prepare, post, destroy, describe_audience(settings)},
-        .settings = {.judge = settings->judge},
+        .settings = {.classify_reply = settings->classify_reply},
         .url = http_join(settings->base_url, settings->path),
         .ca_file = settings->ca_file ? strdup(settings->ca_file) : NULL,
     };

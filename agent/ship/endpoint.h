@@ -10,8 +10,8 @@ struct endpoint_settings {
     const char *const *headers; /* Lines such as "Name: value"; ends with NULL. */
     const char *ca_file;        /* May be NULL. */
     /* The attempt's reason holds the status already. Headers that the reply quotes are masked. */
-    enum delivery (*judge)(const struct http_reply *reply, const struct batch *batch,
-                           struct attempt *attempt);
+    enum delivery (*classify_reply)(const struct http_reply *reply, const struct batch *batch,
+                                    struct attempt *attempt);
 };
 
 /*

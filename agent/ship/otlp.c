@@ -73,8 +73,8 @@ static void count_rejected(const struct jp_otlp_reply *said, const struct batch 
 }
 
 /* The protocol names the statuses to retry, and forbids it for all others. */
-static enum delivery judge(const struct http_reply *reply, const struct batch *batch,
-                           struct attempt *attempt)
+static enum delivery classify_reply(const struct http_reply *reply, const struct batch *batch,
+                                    struct attempt *attempt)
 {
     const long status = reply->status;
     const struct jp_otlp_reply said =
@@ -101,7 +101,7 @@ static struct destination *open_endpoint(const struct options *options, const ch
                     "NAME=VALUE, with no control character, and none that describes the body",
                     bad);
     struct destination *destination = endpoint_destination(&(struct endpoint_settings){
-        kind, options->otlp, path, headers.lines, options->ca_file, judge});
+        kind, options->otlp, path, headers.lines, options->ca_file, classify_reply});
     for (size_t i = OWN_HEADERS; i < headers.count; i++)
         free((char *)headers.lines[i]);
     return destination;

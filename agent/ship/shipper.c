@@ -2,12 +2,12 @@
 
 #include "jvm/identity.h"
 #include "jvmpulse/clock.h"
+#include "settings/snapshot.h"
 #include "ship/routes.h"
 #include "support/cost.h"
 #include "support/status.h"
 
 #include <pthread.h>
-#include <string.h>
 
 enum {
     RECORD_SCHEMA = 1
@@ -19,7 +19,6 @@ static struct encoder *encoders[MAX_ROUTES];
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static bool exiting;
 
-static const struct options *settings;
 static json_int_t next_seq;
 
 static void deliver(const struct batch *batch)
@@ -39,6 +38,7 @@ static json_t *complete(const struct record *record)
     if (!all)
         return NULL;
     identity_describe(all);
+    const struct options *settings = settings_current();
     if (json_object_size(settings->labels) > 0)
         json_object_set(all, "labels", settings->labels);
     if (settings->run[0] && record->block)
@@ -80,25 +80,20 @@ void shipper_flush(void)
         flush_encoder(encoders[i]);
 }
 
-static bool same_spool(const struct options *options)
+/* Whether the options that all remote routes share are equal. */
+static bool same_remote_options(const struct options *a, const struct options *b)
 {
-    if (!options->spool || !settings->spool)
-        return options->spool == settings->spool;
-    return strcmp(options->spool, settings->spool) == 0 &&
-           options->disk_bytes == settings->disk_bytes;
+    return route_same_text(a->ca_file, b->ca_file) && route_same_text(a->spool, b->spool) &&
+           (!a->spool || a->disk_bytes == b->disk_bytes);
 }
 
-static bool same_access(const struct options *options)
-{
-    return same_spool(options) && route_same_text(options->ca_file, settings->ca_file);
-}
-
-static bool stays(int index, const struct options *options)
+static bool can_stay_open(int index, const struct options *next)
 {
     const struct route *route = routes[index];
-    return outboxes[index] && route_same_text(route->address(options), route->address(settings)) &&
-           (!route->remote || same_access(options)) &&
-           (!route->same || route->same(options, settings));
+    const struct options *current = settings_current();
+    return outboxes[index] && route_same_text(route->address(next), route->address(current)) &&
+           (!route->remote || same_remote_options(next, current)) &&
+           (!route->same || route->same(next, current));
 }
 
 static void close_route(int index)
@@ -107,7 +102,7 @@ static void close_route(int index)
     if (encoders[index])
         encoders[index]->destroy(encoders[index]);
     if (outboxes[index])
-        outbox_retire(outboxes[index], jp_monotonic_nanos() + settings->flush_timeout_ns);
+        outbox_retire(outboxes[index], jp_monotonic_nanos() + settings_flush_timeout_ns());
     if (outboxes[index] && routes[index]->remote)
         status_on("spool");
     status_on(routes[index]->kind);
@@ -141,27 +136,26 @@ static size_t count_routes(const struct options *options, bool only_remote)
     return count;
 }
 
-bool shipper_configure(const struct options *options)
+bool shipper_configure(const struct options *next)
 {
-    if (options->spool && count_routes(options, true) == 0)
+    if (next->spool && count_routes(next, true) == 0)
         status_warn("the option spool has no effect without the option collector, otlp or "
                     "pyroscope");
-    const size_t queues = count_routes(options, false);
+    const size_t queues = count_routes(next, false);
     const size_t queue_bytes =
-        (size_t)memory_share(options->memory_bytes, MEMORY_QUEUES) / JP_MAX(queues, 1);
+        (size_t)memory_share(next->memory_bytes, MEMORY_QUEUES) / JP_MAX(queues, 1);
     bool has_destination = false;
     pthread_mutex_lock(&lock);
     for (int i = 0; routes[i]; i++) {
-        if (!exiting && stays(i, options)) {
+        if (!exiting && can_stay_open(i, next)) {
             outbox_set_queue_bytes(outboxes[i], queue_bytes);
         } else if (!exiting) {
             close_route(i);
-            if (routes[i]->address(options))
-                open_route(i, options, queue_bytes);
+            if (routes[i]->address(next))
+                open_route(i, next, queue_bytes);
         }
         has_destination |= outboxes[i] != NULL;
     }
-    settings = options;
     pthread_mutex_unlock(&lock);
     return has_destination;
 }

@@ -1,14 +1,15 @@
 /* Completes records, batches them, and hands each batch to every destination. */
 #pragma once
 
-#include "profilers/profiler.h"
+#include "settings/options.h"
+#include "support/record_sink.h"
 
 /*
- * Starts the destinations, and later follows the settings: one that is the same keeps its queue,
- * and one that goes has `flush_timeout` to empty its own. `options` must stay valid until the next
- * call returns. False if there is no destination.
+ * Starts the destinations that `next` names. At a change, call it before `next` is published: a
+ * destination that is the same as in the current settings keeps its queue, and one that goes has
+ * `flush_timeout` to empty its own. False if there is no destination.
  */
-bool shipper_configure(const struct options *options);
+bool shipper_configure(const struct options *next);
 
 /* These two are for the window thread alone. Records leave at the next flush at the latest. */
 struct record_sink *shipper_sink(void);

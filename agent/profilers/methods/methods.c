@@ -8,6 +8,7 @@
 #include "profilers/methods/refusals.h"
 #include "profilers/methods/selection.h"
 #include "profilers/methods/suspend_class.h"
+#include "settings/snapshot.h"
 #include "support/cost.h"
 #include "support/status.h"
 
@@ -16,7 +17,6 @@
 
 static const struct engine *chosen = &probes_engine;
 static const struct engine *running;
-static int64_t method_window_ms = 1;
 
 /* Without patterns no engine is touched, so the JVM runs as if this profiler did not exist. */
 static bool acquire_engine(const struct options *options)
@@ -84,7 +84,6 @@ static void start(JNIEnv *jni, const struct options *options)
 {
     status_on("methods");
     status_on("arguments");
-    method_window_ms = JP_MAX(options->method_window_ns / JP_NANOS_PER_MILLI, 1);
     const bool usable = acquire_engine(options) && reserve_memory(options) && define_classes(jni);
     const struct engine *engine = chosen;
     bool changed = selection_set_patterns(&options->methods);
@@ -132,6 +131,7 @@ static void emit_metric(const struct method_family *family, const char *type, co
      * A late drain ends past the boundary at which the next method window starts. One at SIGTERM or
      * at a change of settings has reached no boundary.
      */
+    const int64_t method_window_ms = settings_current()->method_window_ns / JP_NANOS_PER_MILLI;
     const int64_t boundary = window->end_ms - window->end_ms % method_window_ms;
     const bool is_whole = !window->final && boundary > window->method_window_start_ms;
     const int64_t end_ms = is_whole ? boundary : window->end_ms;

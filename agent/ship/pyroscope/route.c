@@ -105,8 +105,8 @@ static void quote_error(const struct http_reply *reply, struct attempt *attempt)
                     (int)(length - skipped), reply->body + skipped);
 }
 
-static enum delivery judge(const struct http_reply *reply, const struct batch *batch,
-                           struct attempt *attempt)
+static enum delivery classify_reply(const struct http_reply *reply, const struct batch *batch,
+                                    struct attempt *attempt)
 {
     const long status = reply->status;
     if (status / 100 == 2)
@@ -132,7 +132,7 @@ static struct destination *open_destination(const struct options *options)
         .path = "/push.v1.PusherService/Push",
         .headers = (const char *[]){"Content-Type: application/proto", tenant.data, NULL},
         .ca_file = options->ca_file,
-        .judge = judge,
+        .classify_reply = classify_reply,
     };
     return tenant.failed ? NULL : endpoint_destination(&settings);
 }
