@@ -147,7 +147,7 @@ void walker_walk(struct thread *thread, const ucontext_t *context, struct stack 
     memory_guard_check(true);
     walk.bounds = own_stack_above(walk.thread);
     if (walk.at.sp < walk.bounds.low || walk.at.sp >= walk.bounds.high)
-        walk.bounds = native_stack_bounds(thread, walk.at.sp);
+        walk.bounds = native_stack_bounds(walk.at.sp);
     finish(&walk, walk.thread ? walk_by_tables(&walk, context) : walk_without_tables(&walk, jni),
            stack);
 }

@@ -9,7 +9,6 @@
 
 #define DIGITS "0123456789"
 #define HEX_DIGITS DIGITS "abcdef"
-#define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
 /*
  * The names that generators of classes make. What a form has in braces differs from one process to
@@ -78,34 +77,7 @@ static const char *const generated_method_forms[] = {
     "$original{$@@@@@@@@}!",
 };
 
-/*
- * Flink's planner has Janino compile classes such as `StreamExecCalc$56`, in no package. Only one
- * of these words in the name tells them from an anonymous class. Spark's need no rule: the number
- * in `GeneratedIteratorForCodegenStage2` is a place in the query plan, the same in every process.
- */
-static const char *const flink_words[] = {
-    "StreamExec",
-    "BatchExec",
-    "BatchNestedLoopJoin",
-    "LongHashJoinOperator",
-    "AggsHandler",
-    "AggregateHelper",
-    "WithKeys",
-    "WithoutKeys",
-    "HashWinAgg",
-    "Equaliser",
-    "KeyProjection",
-    "HashPartitioner",
-    "SourceConversion",
-    "SinkConversion",
-    "WatermarkGenerator",
-    "LookupFunction",
-    "ConditionFunction",
-    "ExpressionReducer",
-    "TableFunc",
-    "TableCalcMapFunction",
-    "MatchRecognize",
-};
+static void (*simplify)(char *name);
 
 /*
  * A hidden class ends in its address, after a `+` inside HotSpot and a dot or slash outside, or
@@ -168,18 +140,9 @@ static void drop_varying_part(char *name, const char *form)
             return;
 }
 
-static void drop_flink_counter(char *name)
+void class_names_set_simplifier(void (*function)(char *name))
 {
-    const size_t length = strspn(name, LETTERS);
-    if (name[length] != '$')
-        return;
-    for (size_t i = 0; i < JP_COUNT(flink_words); i++) {
-        if (memmem(name, length, flink_words[i], strlen(flink_words[i]))) {
-            if (!drop_at(name + length, "{$#+}!"))
-                drop_at(name + length, "{$i#+}!");
-            return;
-        }
-    }
+    simplify = function;
 }
 
 static void drop_generated_parts(char *name)
@@ -189,7 +152,8 @@ static void drop_generated_parts(char *name)
         return;
     for (size_t i = 0; i < JP_COUNT(generated_forms); i++)
         drop_varying_part(name, generated_forms[i]);
-    drop_flink_counter(name);
+    if (simplify)
+        simplify(name);
 }
 
 void class_name(const char *signature, char name[CLASS_NAME_SIZE])

@@ -12,3 +12,6 @@ void class_name(const char *signature, char name[CLASS_NAME_SIZE]);
 
 /* The same for the name of a method that a generator of classes has made, in place. */
 void drop_generated_method_parts(char *name);
+
+/* Sets a function that class_name() applies last, in place, to a name with a digit, `$` or `_`. */
+void class_names_set_simplifier(void (*function)(char *name));

@@ -40,7 +40,7 @@ static bool jvm_called_exit(void)
     struct registers at = registers_of(&context);
     if (!native_contains(at.pc))
         native_refresh();
-    const struct stack_bounds bounds = native_stack_bounds(thread_current(), at.sp);
+    const struct stack_bounds bounds = native_stack_bounds(at.sp);
     const void *agent = library_of((void *)exit_on_signal);
     const void *libc = library_of((void *)getcontext);
     for (int i = 0; i < FRAMES_TO_EXIT_CALLER && native_step(&at, bounds) == NATIVE_STEPPED; i++) {

@@ -2,7 +2,6 @@
 
 #include "jvm/cluster.h"
 #include "jvm/jvm.h"
-#include "jvm/spark_env.h"
 #include "jvmpulse/ascii.h"
 #include "jvmpulse/clock.h"
 #include "jvmpulse/record.h"
@@ -19,9 +18,9 @@
 #include <unistd.h>
 
 #define MAX_FILE_BYTES ((size_t)256 << 10)
-#define EAGER_LOOKS 6000
-#define EAGER_LOOK_MILLIS 50
-#define PATIENT_LOOK_MILLIS 1000
+#define FAST_POLLS 6000
+#define FAST_POLL_MILLIS 50
+#define SLOW_POLL_MILLIS 1000
 
 /* Written once, by detect(). */
 static char uuid[37];
@@ -135,14 +134,12 @@ static void detect_cluster(void)
                                         .property = identity_property,
                                         .read_file = read_text};
     cluster_detect(&facts, &cluster);
-    struct container container;
-    container_detect(&facts, &container);
     set_field("appId", cluster.app_id);
     set_field("role", cluster.role);
     set_field("executor", cluster.executor);
-    set_field("pod", container.pod);
-    set_field("containerId", container.id);
-    if (cluster.asks_spark)
+    set_field("pod", cluster.pod);
+    set_field("containerId", cluster.container_id);
+    if (cluster.is_pending)
         json_object_set_new(fields, JP_IDENTITY_PENDING, json_true());
 }
 
@@ -170,38 +167,38 @@ void identity_init(const char *service)
     pthread_mutex_unlock(&fields_lock);
 }
 
-static void adopt(const struct spark_application *application)
+static void adopt(const struct cluster *late)
 {
     pthread_mutex_lock(&fields_lock);
     json_object_del(fields, JP_IDENTITY_PENDING);
     if (!*cluster.app_id)
-        set_field("appId", application->id);
+        set_field("appId", late->app_id);
     if (!cluster.role) {
-        set_field("role", "driver");
-        set_field("executor", "driver");
+        set_field("role", late->role);
+        set_field("executor", late->executor);
     }
-    if (*application->name)
-        snprintf(cluster.service, sizeof cluster.service, "%s", application->name);
+    if (*late->service)
+        snprintf(cluster.service, sizeof cluster.service, "%s", late->service);
     if (!service_is_given)
-        set_field("service", application->name);
+        set_field("service", late->service);
     pthread_mutex_unlock(&fields_lock);
 }
 
-/* A context that stops leaves no trace, so a short one has to be caught while it runs. */
+/* An application that stops leaves no trace, so a short one has to be caught while it runs. */
 int64_t identity_refresh(JNIEnv *jni)
 {
     static bool known;
-    static int64_t looks;
-    if (!cluster.asks_spark)
+    static int64_t polls;
+    if (!cluster.is_pending)
         return INT64_MAX;
-    struct spark_application application;
-    if (spark_env_read(jni, &application)) {
-        adopt(&application);
+    struct cluster late;
+    if (cluster_detect_late(jni, &late)) {
+        adopt(&late);
         known = true;
     }
     if (known)
         return INT64_MAX;
-    return ++looks < EAGER_LOOKS ? EAGER_LOOK_MILLIS : PATIENT_LOOK_MILLIS;
+    return ++polls < FAST_POLLS ? FAST_POLL_MILLIS : SLOW_POLL_MILLIS;
 }
 
 bool identity_service_is_given(void)

@@ -11,8 +11,8 @@
 void identity_init(const char *service);
 
 /*
- * For the window thread: reads what Spark knows only once it runs. Returns the milliseconds until
- * it should be called again, besides before each window; INT64_MAX if there is no hurry.
+ * For the window thread: reads what a framework knows only once it runs. Returns the milliseconds
+ * until it should be called again, besides before each window; INT64_MAX if there is no hurry.
  */
 int64_t identity_refresh(JNIEnv *jni);
 

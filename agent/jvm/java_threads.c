@@ -3,8 +3,6 @@
 #include "jvm/jvm.h"
 #include "jvm/natives.h"
 #include "jvm/sigterm.h"
-#include "jvm/thread_labels.h"
-#include "jvm/thread_tasks.h"
 #include "jvm/threads.h"
 #include "jvmpulse/clock.h"
 #include "stacks/native/native.h"
@@ -85,7 +83,8 @@ static void read_name(JNIEnv *jni, struct thread *thread, jthread java)
         jvm_free(info.name);
         (*jni)->DeleteLocalRef(jni, info.thread_group);
         (*jni)->DeleteLocalRef(jni, info.context_class_loader);
-        thread_tasks_note_rename(jni, thread, name);
+        if (thread_registry.name_hooks.before_rename)
+            thread_registry.name_hooks.before_rename(jni, thread, name);
     } while (!threads_rename_if_unchanged(thread, version, name));
 }
 

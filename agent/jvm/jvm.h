@@ -40,6 +40,16 @@ const void *jvm_library(void);
 /* Whether a boolean -XX flag exists and is true. Scans the table of flags. */
 bool jvm_flag_is_on(const char *name);
 
+/*
+ * Whether `at` lies within a character of the JVM's modified UTF-8. One above U+FFFF goes on with a
+ * second surrogate.
+ */
+static inline bool jvm_continues_character(const char *at)
+{
+    const unsigned char *bytes = (const unsigned char *)at;
+    return (bytes[0] & 0xc0) == 0x80 || (bytes[0] == 0xed && bytes[1] >= 0xb0);
+}
+
 /* Clears the pending Java exception, and tells whether there was one. */
 bool jvm_clear_exception(JNIEnv *jni);
 

@@ -1,7 +1,6 @@
 #include "jvm/thread_renames.h"
 
 #include "jvm/jvm.h"
-#include "jvm/thread_labels.h"
 #include "jvm/threads.h"
 
 #include <string.h>

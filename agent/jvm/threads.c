@@ -1,6 +1,7 @@
 /* The thread registry's slots, kept in step with the kernel's list of tasks. */
 #include "jvm/threads.h"
 
+#include "jvm/jvm.h"
 #include "jvmpulse/clock.h"
 #include "support/cost.h"
 #include "support/status.h"
@@ -44,6 +45,22 @@ static _Atomic uint16_t *index_entry(pid_t tid, uint32_t value)
     return NULL;
 }
 
+void threads_hook_names(const struct thread_name_hooks *hooks)
+{
+    thread_registry.name_hooks = *hooks;
+}
+
+void thread_name_fit(const char *name, char fitted[THREAD_NAME_SIZE])
+{
+    if (thread_registry.name_hooks.fit && thread_registry.name_hooks.fit(name, fitted))
+        return;
+    size_t length = strnlen(name, THREAD_NAME_SIZE - 1);
+    while (length > 0 && jvm_continues_character(name + length))
+        length--;
+    snprintf(fitted, THREAD_NAME_SIZE, "%.*s", (int)length, name);
+}
+
+/* Under the lock. A slot has no `tid` yet when it gets its thread's first name. */
 static void write_name(struct thread *thread, const char *name)
 {
     const size_t size = strnlen(name, THREAD_NAME_SIZE - 1);
@@ -53,6 +70,8 @@ static void write_name(struct thread *thread, const char *name)
         atomic_store_explicit(&thread->name[i], name[i], memory_order_release);
     thread->name[size] = '\0';
     thread->name_version++;
+    if (thread_registry.name_hooks.named)
+        thread_registry.name_hooks.named(thread, name, thread->tid == 0);
 }
 
 static struct thread *add_locked(pid_t tid)
@@ -66,7 +85,7 @@ static struct thread *add_locked(pid_t tid)
     }
 
     struct thread *thread = &thread_registry.slots[free_slots[--free_count]];
-    write_name(thread, "[unknown]");
+    write_name(thread, THREAD_UNKNOWN);
     thread->cpu_on_leaving = 0;
     thread->last_sampled = 0;
     thread->serial++;

@@ -13,6 +13,8 @@
 
 #define THREADS_MAX 32768
 #define THREAD_NAME_SIZE 256
+#define THREAD_LABEL_WORDS 64
+#define THREAD_UNKNOWN "[unknown]"
 #define THREADS_INDEX_SIZE 65536
 #define THREADS_INDEX_REACH 64
 
@@ -24,6 +26,11 @@ struct thread {
 
     _Atomic uint32_t name_version; /* Odd while the name is being written. */
     _Atomic char name[THREAD_NAME_SIZE];
+
+    /* Kept by sampling/thread_labels.h, which says how. */
+    _Atomic uint32_t labels_version;
+    _Atomic uint64_t labels[THREAD_LABEL_WORDS];
+    size_t name_label_bytes; /* The labels of its context follow this many bytes from its name. */
 
     /* The registry's own. */
     int64_t cpu_on_leaving; /* Its CPU time when it left the JVM, or 0. */
@@ -44,10 +51,21 @@ struct thread_observer {
     void (*removed)(struct thread *thread);
 };
 
+/* For the code that derives labels from names. */
+struct thread_name_hooks {
+    /* May shorten a name in its own way. Otherwise it returns false, and the name is cut to fit. */
+    bool (*fit)(const char *name, char fitted[THREAD_NAME_SIZE]);
+    /* While a Java thread still has its former name, with no lock held. */
+    void (*before_rename)(JNIEnv *jni, struct thread *thread, const char *name);
+    /* Under the registry's lock. `is_new`: the slot has just passed to this thread. */
+    void (*named)(struct thread *thread, const char *name, bool is_new);
+};
+
 /* threads.c: the slots. */
 
 struct thread_registry {
     struct thread *slots;
+    struct thread_name_hooks name_hooks;
     _Atomic uint32_t slots_used;
     /* Slot numbers plus one, within THREADS_INDEX_REACH places after the thread's id. */
     _Atomic uint16_t index[THREADS_INDEX_SIZE];
@@ -57,6 +75,12 @@ extern struct thread_registry thread_registry;
 
 /* Returns 0 or -ENOMEM. */
 int threads_init(void);
+
+/* Call before any thread is added. */
+void threads_hook_names(const struct thread_name_hooks *hooks);
+
+/* Copies a name into the room that a thread has for it. */
+void thread_name_fit(const char *name, char fitted[THREAD_NAME_SIZE]);
 
 /* Finds or makes the thread's slot. NULL if there is no room, which is counted. */
 struct thread *threads_add(pid_t tid);

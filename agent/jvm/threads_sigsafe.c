@@ -34,5 +34,5 @@ void thread_name(const struct thread *thread, char name[THREAD_NAME_SIZE])
         if (version % 2 == 0 && version == thread->name_version)
             return;
     }
-    memcpy(name, "[unknown]", sizeof("[unknown]"));
+    memcpy(name, THREAD_UNKNOWN, sizeof(THREAD_UNKNOWN));
 }

@@ -8,7 +8,9 @@
 #include "profilers/alloc_gaps.h"
 #include "profilers/live.h"
 #include "profilers/overhead_limit.h"
-#include "profilers/recorder.h"
+#include "profilers/profiler.h"
+#include "sampling/samples.h"
+#include "sampling/thread_labels.h"
 #include "support/chance.h"
 #include "support/cost.h"
 #include "support/status.h"
@@ -18,7 +20,6 @@
 /* What an event costs before its stack is read, mostly in the JVM. */
 #define EVENT_NS 500
 
-static struct recorder recorder = {.kind = "alloc", .unit = "bytes"};
 static jvmtiEnv *alloc_env;
 static bool events_on;
 static _Atomic int64_t mean_gap;
@@ -44,18 +45,18 @@ static void JNICALL on_sampled(jvmtiEnv *env, JNIEnv *jni, jthread java, jobject
     if (weight == 0)
         return;
     const int64_t begun = cost_callback_begin((uint64_t)jp_monotonic_nanos());
-    char thread[THREAD_NAME_SIZE];
-    thread_name(thread_of_event(), thread);
+    struct label_set labels;
+    thread_labels(thread_of_event(), &labels);
     char *signature = NULL;
     (*env)->GetClassSignature(env, class, &signature, NULL);
 
     struct sample sample = {.stack = java_stack_read(NULL, depth),
                             .leaf_class = signature,
-                            .thread = thread,
+                            .labels = &labels,
                             .weight = weight,
                             .count = 1};
     if (records)
-        table_add(&recorder.table, &sample);
+        sample_record(JP_KIND_ALLOC, &sample);
     live_follow(jni, object, &sample);
     java_stack_free(&sample.stack);
     jvm_free(signature);
@@ -99,9 +100,9 @@ static void start_counting(JNIEnv *jni, const struct options *options)
 {
     if (options->live)
         status_off("live", "sampled allocation needs JDK 11 or later");
-    if (options->alloc_bytes == 0 || !recorder_start(&recorder, options, 0))
+    if (options->alloc_bytes == 0 || !samples_start(JP_KIND_ALLOC, options, 0))
         alloc_counters_stop();
-    else if (threads_start(jni) && alloc_counters_start(jni, &recorder))
+    else if (threads_start(jni) && alloc_counters_start(jni))
         status_off("allocStacks", "sampled allocation needs JDK 11 or later, so the profile has "
                                   "only the bytes that each thread allocated");
     else
@@ -121,7 +122,7 @@ static void start(JNIEnv *jni, const struct options *options)
     const int64_t period =
         options->alloc_bytes ? JP_MIN(options->alloc_bytes, INT32_MAX) : LIVE_ONLY_GAP;
     depth = (uint32_t)JP_MIN(options->depth, STACK_MAX_DEPTH);
-    records = options->alloc_bytes && recorder_start(&recorder, options, period);
+    records = options->alloc_bytes && samples_start(JP_KIND_ALLOC, options, period);
     const bool sampling = (records || options->live) && start_sampling(jni, period);
     if (!sampling)
         stop(jni);
@@ -137,7 +138,7 @@ static void start(JNIEnv *jni, const struct options *options)
 static void drain(JNIEnv *jni, const struct window *window, struct record_sink *sink)
 {
     alloc_counters_flush();
-    recorder_drain(&recorder, jni, window, sink);
+    samples_drain(JP_KIND_ALLOC, jni, window, sink);
     live_drain(jni, window, sink);
 }
 

@@ -5,9 +5,11 @@
 #include "profilers/alloc_counters.h"
 
 #include "jvm/jvm.h"
-#include "jvm/thread_tasks.h"
 #include "jvm/threads.h"
 #include "jvm/vm_structs.h"
+#include "sampling/pool_tasks.h"
+#include "sampling/samples.h"
+#include "sampling/thread_labels.h"
 
 #include <pthread.h>
 
@@ -22,7 +24,7 @@ static struct {
 
 /* An ending thread takes it after it has left the registry, so none is freed while it is read. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct recorder *recorder; /* NULL while stopped. */
+static bool is_recording;
 static int64_t charged[THREADS_MAX];
 
 static int64_t field(JNIEnv *jni, ptrdiff_t offset)
@@ -53,11 +55,13 @@ static void charge(const struct thread *thread, JNIEnv *jni)
     if (bytes <= 0)
         return;
     charged[thread_slot(thread)] += bytes;
-    char name[THREAD_NAME_SIZE];
-    thread_name(thread, name);
-    if (recorder)
-        recorder_add_marker(recorder, "[allocated_by_thread]",
-                            (struct sample){.thread = name, .weight = bytes, .count = 1});
+    if (!is_recording)
+        return;
+    struct label_set labels;
+    thread_labels(thread, &labels);
+    const struct sample sample = {
+        .marker = "[allocated_by_thread]", .labels = &labels, .weight = bytes, .count = 1};
+    sample_record(JP_KIND_ALLOC, &sample);
 }
 
 static void charge_all(void)
@@ -69,7 +73,7 @@ static void charge_all(void)
     }
 }
 
-static void at_task_end(struct thread *thread, JNIEnv *jni, bool stage_changes)
+static void at_task_end(struct thread *thread, JNIEnv *jni, bool is_like_next)
 {
     pthread_mutex_lock(&lock);
     charge(thread, jni);
@@ -103,17 +107,17 @@ bool alloc_counters_locate(JNIEnv *jni)
     return true;
 }
 
-/* Flushes to the former recorder, if any, and goes on with this one. */
-static void switch_to(struct recorder *next)
+/* What was allocated until now is recorded or skipped according to the former setting. */
+static void set_recording(bool next)
 {
     pthread_mutex_lock(&lock);
-    if (recorder || next)
+    if (is_recording || next)
         charge_all();
-    recorder = next;
+    is_recording = next;
     pthread_mutex_unlock(&lock);
 }
 
-bool alloc_counters_start(JNIEnv *jni, struct recorder *alloc_recorder)
+bool alloc_counters_start(JNIEnv *jni)
 {
     /* Environments hear of an event in the order of their creation: the registry's comes first. */
     static jvmtiEnv *env;
@@ -121,17 +125,17 @@ bool alloc_counters_start(JNIEnv *jni, struct recorder *alloc_recorder)
         env = jvm_listen(NULL, &(jvmtiEventCallbacks){.ThreadEnd = on_thread_end});
     if (!jvm_enable(env, JVMTI_EVENT_THREAD_END, true))
         return false;
-    switch_to(alloc_recorder);
-    threads_at_task_end(ACCOUNT_ALLOCATION, at_task_end);
+    set_recording(true);
+    pool_tasks_at_end(ACCOUNT_ALLOCATION, at_task_end);
     return true;
 }
 
 void alloc_counters_flush(void)
 {
-    switch_to(recorder);
+    set_recording(is_recording);
 }
 
 void alloc_counters_stop(void)
 {
-    switch_to(NULL);
+    set_recording(false);
 }

@@ -1,7 +1,9 @@
 /* Allocated bytes by thread, from the JVM's own counters: all that JDK 8 can give. */
 #pragma once
 
-#include "profilers/recorder.h"
+#include <jni.h>
+#include <stdbool.h>
+#include <stdint.h>
 
 /* False if this JVM does not describe its counters. The next two need it. */
 bool alloc_counters_locate(JNIEnv *jni);
@@ -10,10 +12,10 @@ int64_t alloc_counters_read(JNIEnv *jni);
 /* Its Thread::_allocated_bytes, which leaves out the current TLAB. */
 int64_t *alloc_counters_retired_field(JNIEnv *jni);
 
-/* Counts from now on, into `recorder`. False if this JVM does not describe its counters. */
-bool alloc_counters_start(JNIEnv *jni, struct recorder *recorder);
+/* Counts from now on. False if this JVM does not describe its counters. */
+bool alloc_counters_start(JNIEnv *jni);
 
-/* Moves what has been allocated so far to the recorder. Does nothing unless started. */
+/* Records what has been allocated so far. Does nothing unless started. */
 void alloc_counters_flush(void);
 
 void alloc_counters_stop(void);

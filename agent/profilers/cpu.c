@@ -29,11 +29,12 @@ static enum cpu_engine wanted;
 static enum cpu_origin origin_of_existing; /* For the threads that a starting engine finds. */
 static int64_t process_cpu_at_start;
 
-static void add_without_stack(const char *marker, const char *thread, int64_t weight)
+static void add_without_stack(const char *marker, const struct label_set *labels, int64_t weight)
 {
     if (weight > 0)
-        recorder_add_marker(&sampler.cpu, marker,
-                            (struct sample){.thread = thread, .weight = weight, .count = 1});
+        sample_record(
+            JP_KIND_CPU,
+            &(struct sample){.marker = marker, .labels = labels, .weight = weight, .count = 1});
 }
 
 /* Records, under `marker`, the thread's weight up to the reading `cpu` of its clock. */
@@ -44,9 +45,9 @@ static void record_unsampled(struct thread *thread, int64_t cpu, const char *mar
     const int64_t weight = cpu_account_take_unsampled(account, &sampler.cpu_account, cpu);
     if (weight == 0)
         return;
-    char name[THREAD_NAME_SIZE];
-    thread_name(thread, name);
-    add_without_stack(marker, name, weight);
+    struct label_set labels;
+    thread_labels(thread, &labels);
+    add_without_stack(marker, &labels, weight);
 }
 
 static int64_t cpu_of(const struct thread *thread)
@@ -112,7 +113,9 @@ static int64_t process_cpu(void)
 
 static void record_remainder(int64_t used, int64_t pending, int64_t period)
 {
-    add_without_stack(UNSAMPLED, "[ended]",
+    struct label_set labels;
+    labels_of_thread_name("[ended]", &labels);
+    add_without_stack(UNSAMPLED, &labels,
                       cpu_account_take_remainder(&sampler.cpu_account, used, pending, period));
 }
 
@@ -236,7 +239,7 @@ static void start(JNIEnv *jni, const struct options *options)
     engine_name = "off";
     status_on("kernelFrames");
     wanted = options->cpu_engine;
-    if (options->cpu_ns && recorder_start(&sampler.cpu, options, options->cpu_ns) &&
+    if (options->cpu_ns && samples_start(JP_KIND_CPU, options, options->cpu_ns) &&
         sampler_start(jni, "cpu"))
         begin(options->cpu_ns,
               started_before || jvm_was_attached() ? CPU_FROM_NOW : CPU_FROM_BIRTH);
@@ -246,7 +249,7 @@ static void start(JNIEnv *jni, const struct options *options)
 
 static void follow_overhead_limit(void)
 {
-    const int64_t period = sampler.cpu.period * overhead_limit_factor(THIN_CPU);
+    const int64_t period = samples_period(JP_KIND_CPU) * overhead_limit_factor(THIN_CPU);
     pthread_mutex_lock(&lock);
     if (engine && period != sampler.cpu_account.period_ns)
         restart(period);
@@ -259,7 +262,7 @@ static void drain(JNIEnv *jni, const struct window *window, struct record_sink *
     if (engine)
         reconcile();
     pthread_mutex_unlock(&lock);
-    recorder_drain(&sampler.cpu, jni, window, sink);
+    samples_drain(JP_KIND_CPU, jni, window, sink);
 }
 
 static void describe(json_t *status)

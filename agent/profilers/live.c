@@ -12,22 +12,21 @@
 #include <pthread.h>
 #include <string.h>
 
-#define DRAIN_PATIENCE_SECONDS 1
+#define DRAIN_TIMEOUT_SECONDS 1
 
 struct followed {
     struct followed *older;
     jweak object;
     bool survived;
-    uint32_t nodes;        /* Its size, in the unit of the tables' budget. */
+    uint32_t bytes;
     struct sample sample;  /* A witness has no weight. */
-    struct frame frames[]; /* The class's signature and the thread's name follow. */
+    struct frame frames[]; /* The labels and the class's signature follow. */
 };
 
-static struct recorder recorder = {.kind = "live", .unit = "bytes", .is_level = true};
 static _Atomic bool following;
 static bool drain_due;
 static struct followed *_Atomic arrivals; /* Newest first, as is `kept`. */
-static _Atomic int64_t held_nodes;
+static _Atomic int64_t held_bytes;
 static _Atomic uint64_t unfollowed;
 /* An object that weighs less is kept by a chance in proportion, and then weighs this much. */
 static _Atomic uint64_t least_weight;
@@ -39,13 +38,13 @@ static struct followed *kept;
 /* Thinning starts here. Twice as much may be held, for what arrives meanwhile. */
 static int64_t bound(void)
 {
-    return recorder.table.budget->limit / 4;
+    return samples_memory_limit() / 4;
 }
 
-static void account(int64_t nodes)
+static void account(int64_t bytes)
 {
-    held_nodes += nodes;
-    recorder.table.budget->used += nodes;
+    held_bytes += bytes;
+    samples_borrow_memory(bytes);
 }
 
 /* The new weight, or 0 for an object to let go. */
@@ -71,7 +70,7 @@ static void let_go(JNIEnv *jni, struct followed **link)
     struct followed *entry = *link;
     *link = entry->older;
     (*jni)->DeleteWeakGlobalRef(jni, entry->object);
-    account(-(int64_t)entry->nodes);
+    account(-(int64_t)entry->bytes);
     free(entry);
 }
 
@@ -100,8 +99,9 @@ static void sweep(JNIEnv *jni)
 static void make_room(JNIEnv *jni)
 {
     sweep(jni);
-    while (kept && held_nodes > bound() / 4 * 3 && least_weight < INT64_MAX / 2) {
-        least_weight = JP_MAX(least_weight + least_weight / 4, (uint64_t)recorder.period);
+    while (kept && held_bytes > bound() / 4 * 3 && least_weight < INT64_MAX / 2) {
+        least_weight =
+            JP_MAX(least_weight + least_weight / 4, (uint64_t)samples_period(JP_KIND_LIVE));
         for (struct followed **link = &kept; *link;) {
             (*link)->sample.weight = thinned((*link)->sample.weight);
             if ((*link)->sample.weight)
@@ -118,25 +118,26 @@ static struct followed *copy(const struct sample *sample)
     const char *signature = sample->leaf_class ? sample->leaf_class : "";
     const size_t stack_bytes = sample->stack.depth * sizeof(struct frame);
     const size_t signature_bytes = strlen(signature) + 1;
-    const size_t thread_bytes = strlen(sample->thread) + 1;
-    const size_t bytes = sizeof(struct followed) + stack_bytes + signature_bytes + thread_bytes;
+    const size_t label_bytes = sample->labels ? label_set_footprint(sample->labels) : 0;
+    const size_t bytes = sizeof(struct followed) + stack_bytes + label_bytes + signature_bytes;
     struct followed *entry = malloc(bytes);
     if (!entry)
         return NULL;
 
-    *entry = (struct followed){.nodes = bytes / sizeof(union node) + 1, .sample = *sample};
-    char *text = (char *)entry->frames + stack_bytes;
+    *entry = (struct followed){.bytes = (uint32_t)bytes, .sample = *sample};
+    char *labels = (char *)entry->frames + stack_bytes;
     if (stack_bytes)
         entry->sample.stack.frames = memcpy(entry->frames, sample->stack.frames, stack_bytes);
     if (sample->leaf_class)
-        entry->sample.leaf_class = memcpy(text, signature, signature_bytes);
-    entry->sample.thread = memcpy(text + signature_bytes, sample->thread, thread_bytes);
+        entry->sample.leaf_class = memcpy(labels + label_bytes, signature, signature_bytes);
+    if (label_bytes)
+        entry->sample.labels = memcpy(labels, sample->labels, label_bytes);
     return entry;
 }
 
 static bool add(JNIEnv *jni, jobject object, const struct sample *sample)
 {
-    struct followed *entry = held_nodes < 2 * bound() ? copy(sample) : NULL;
+    struct followed *entry = held_bytes < 2 * bound() ? copy(sample) : NULL;
     if (!entry)
         return false;
     entry->object = (*jni)->NewWeakGlobalRef(jni, object);
@@ -145,7 +146,7 @@ static bool add(JNIEnv *jni, jobject object, const struct sample *sample)
         free(entry);
         return false;
     }
-    account(entry->nodes);
+    account(entry->bytes);
     entry->older = arrivals;
     while (!atomic_compare_exchange_weak(&arrivals, &entry->older, entry))
         continue;
@@ -160,7 +161,7 @@ void live_follow(JNIEnv *jni, jobject object, const struct sample *sample)
     chosen.weight = thinned(sample->weight);
     if (chosen.weight && !add(jni, object, &chosen))
         unfollowed++;
-    if (held_nodes > bound() && pthread_mutex_trylock(&lock) == 0) {
+    if (held_bytes > bound() && pthread_mutex_trylock(&lock) == 0) {
         make_room(jni);
         pthread_mutex_unlock(&lock);
     }
@@ -171,13 +172,13 @@ static void leave_witness(JNIEnv *jni)
 {
     jobject scrap = (*jni)->NewByteArray(jni, 0);
     if (!jvm_clear_exception(jni) && scrap)
-        add(jni, scrap, &(struct sample){.thread = ""});
+        add(jni, scrap, &(struct sample){0});
     (*jni)->DeleteLocalRef(jni, scrap);
 }
 
 bool live_start(const struct options *options, int64_t period)
 {
-    following = recorder_start(&recorder, options, period);
+    following = samples_start(JP_KIND_LIVE, options, period);
     drain_due |= following;
     return following;
 }
@@ -193,8 +194,8 @@ static bool record_survivors(JNIEnv *jni)
     sweep(jni);
     for (const struct followed *entry = kept; entry; entry = entry->older)
         if (entry->survived && entry->sample.weight)
-            table_add(&recorder.table, &entry->sample);
-    if (held_nodes < bound() / 4)
+            sample_record(JP_KIND_LIVE, &entry->sample);
+    if (held_bytes < bound() / 4)
         least_weight = least_weight / 2;
     while (!following && kept)
         let_go(jni, &kept);
@@ -205,7 +206,7 @@ void live_drain(JNIEnv *jni, const struct window *window, struct record_sink *si
 {
     /* A debugger may have suspended the thread that is making room. */
     struct timespec deadline = jp_timespec(jp_clock_nanos(CLOCK_REALTIME));
-    deadline.tv_sec += DRAIN_PATIENCE_SECONDS;
+    deadline.tv_sec += DRAIN_TIMEOUT_SECONDS;
     if (!drain_due || pthread_mutex_timedlock(&lock, &deadline) != 0)
         return;
     const bool needs_witness = record_survivors(jni);
@@ -214,6 +215,6 @@ void live_drain(JNIEnv *jni, const struct window *window, struct record_sink *si
     if (needs_witness)
         leave_witness(jni);
     drain_due = following;
-    recorder_drain(&recorder, jni, window, sink);
+    samples_drain(JP_KIND_LIVE, jni, window, sink);
     status_dropped("liveObjects", atomic_exchange(&unfollowed, 0));
 }

@@ -4,7 +4,8 @@
  */
 #pragma once
 
-#include "profilers/recorder.h"
+#include "profilers/profiler.h"
+#include "sampling/samples.h"
 
 /* Takes on the settings. Objects that are already followed stay so. */
 bool live_start(const struct options *options, int64_t period);

@@ -5,12 +5,13 @@
 #include "jvm/virtual_threads.h"
 #include "jvmpulse/clock.h"
 #include "profilers/lock_waits.h"
+#include "profilers/profiler.h"
+#include "sampling/samples.h"
 #include "support/cost.h"
 #include "support/status.h"
 
 #include <string.h>
 
-static struct recorder recorder = {.kind = "lock", .unit = "nanoseconds"};
 static jvmtiEnv *lock_env;
 static jfieldID park_blocker;
 static _Atomic bool times_parks;
@@ -106,7 +107,7 @@ static void load(const struct options *options)
     threads_load();
     lock_env =
         jvm_listen_shared(&(jvmtiCapabilities){.can_generate_monitor_events = 1}, &callbacks);
-    lock_waits_init(lock_env, &recorder);
+    lock_waits_init(lock_env);
     natives_wrap(NATIVE_PARK, (void *)park);
 }
 
@@ -127,7 +128,7 @@ static void stop(JNIEnv *jni)
 
 static void start(JNIEnv *jni, const struct options *options)
 {
-    if (!options->lock || !recorder_start(&recorder, options, 0)) {
+    if (!options->lock || !samples_start(JP_KIND_LOCK, options, 0)) {
         stop(jni);
         return;
     }
@@ -152,7 +153,7 @@ static void drain(JNIEnv *jni, const struct window *window, struct record_sink *
         status_warn("another profiler had taken over Unsafe.park; the lock profile lacks the waits "
                     "for java.util.concurrent locks of that time");
     lock_waits_flush();
-    recorder_drain(&recorder, jni, window, sink);
+    samples_drain(JP_KIND_LOCK, jni, window, sink);
 }
 
 const struct profiler lock_profiler = {

@@ -4,6 +4,8 @@
 #include "jvm/jvm.h"
 #include "jvm/threads.h"
 #include "jvmpulse/clock.h"
+#include "sampling/samples.h"
+#include "sampling/thread_labels.h"
 #include "support/status.h"
 
 #include <pthread.h>
@@ -24,7 +26,7 @@
 struct thread_wait {
     pthread_mutex_t lock;
     uint32_t ticket; /* Changes with the owner. */
-    uint32_t name_version;
+    uint32_t labels_version;
     int64_t since; /* 0 unless the owner is waiting. */
     int64_t read_at;
     bool borrows; /* The stack may not be that of the wait under way. */
@@ -32,7 +34,7 @@ struct thread_wait {
     uint64_t count;
     struct stack stack;
     char *signature;
-    char *thread;
+    struct label_set *labels;
     const struct thread *owner; /* Or NULL. */
 };
 
@@ -41,17 +43,10 @@ static _Atomic uint32_t claims;             /* Since the last flush. */
 static uint32_t waits_used;
 static _Atomic uint64_t untimed;
 static jvmtiEnv *storage;
-static struct recorder *recorder;
 
-void lock_waits_init(jvmtiEnv *env, struct recorder *lock_recorder)
+void lock_waits_init(jvmtiEnv *env)
 {
     storage = env;
-    recorder = lock_recorder;
-}
-
-static const char *name_of(const struct thread_wait *wait)
-{
-    return wait->thread ? wait->thread : "[unknown]";
 }
 
 static void flush(struct thread_wait *wait)
@@ -59,14 +54,12 @@ static void flush(struct thread_wait *wait)
     if (wait->weight == 0)
         return;
     const struct sample sample = {.stack = wait->stack,
+                                  .marker = "[table_full]",
                                   .leaf_class = wait->signature,
-                                  .thread = name_of(wait),
+                                  .labels = wait->labels,
                                   .weight = wait->weight,
                                   .count = wait->count};
-    if (sample.stack.depth)
-        table_add(&recorder->table, &sample);
-    else
-        recorder_add_marker(recorder, "[table_full]", sample);
+    sample_record(JP_KIND_LOCK, &sample);
     wait->weight = wait->count = 0;
 }
 
@@ -75,8 +68,9 @@ static void clear(struct thread_wait *wait)
     flush(wait);
     java_stack_free(&wait->stack);
     free(wait->signature);
-    free(wait->thread);
-    wait->signature = wait->thread = NULL;
+    free(wait->labels);
+    wait->signature = NULL;
+    wait->labels = NULL;
 }
 
 /* A handle is an entry's number and its ticket; 0 is none. Returns the entry locked, or NULL. */
@@ -130,7 +124,7 @@ static bool same_stack(struct stack a, struct stack b)
 static bool is_same_lock(const struct thread_wait *wait, const char *signature)
 {
     return wait->signature && strcmp(wait->signature, signature) == 0 &&
-           (!wait->owner || wait->owner->name_version == wait->name_version);
+           (!wait->owner || wait->owner->labels_version == wait->labels_version);
 }
 
 static bool borrow(uintptr_t handle, const char *signature, int64_t now)
@@ -161,10 +155,10 @@ static bool resume(uintptr_t handle, const char *signature, struct stack stack, 
 /* Takes over the stack. */
 static void begin_anew(uintptr_t handle, const char *signature, struct stack stack, int64_t since)
 {
-    char thread[THREAD_NAME_SIZE];
+    struct label_set labels;
     const struct thread *owner = thread_of_event();
-    const uint32_t name_version = owner ? owner->name_version : 0;
-    thread_name(owner, thread);
+    const uint32_t labels_version = owner ? owner->labels_version : 0;
+    thread_labels(owner, &labels);
 
     struct thread_wait *wait = lock_own(handle);
     if (!wait && !(wait = claim(&handle))) {
@@ -175,9 +169,9 @@ static void begin_anew(uintptr_t handle, const char *signature, struct stack sta
     clear(wait);
     wait->stack = stack;
     wait->signature = strdup(signature);
-    wait->thread = strdup(thread);
+    wait->labels = label_set_clone(&labels);
     wait->owner = owner;
-    wait->name_version = name_version;
+    wait->labels_version = labels_version;
     begin(wait, since);
     pthread_mutex_unlock(&wait->lock);
     (*storage)->SetThreadLocalStorage(storage, jvm_calling_thread(), (void *)handle);
@@ -186,7 +180,7 @@ static void begin_anew(uintptr_t handle, const char *signature, struct stack sta
 /* The JVM is called with no entry locked, since it may stop this thread for any time. */
 static struct stack read_stack(void)
 {
-    return recorder_may_keep_stack() ? java_stack_read(NULL, recorder->depth) : (struct stack){0};
+    return samples_may_keep_stack() ? java_stack_read(NULL, samples_depth()) : (struct stack){0};
 }
 
 void lock_wait_begin(const char *signature, enum wait_kind kind, int64_t now)
@@ -231,9 +225,11 @@ static void flush_under_way(struct thread_wait *wait)
 {
     const int64_t now = jp_monotonic_nanos();
     if (wait->borrows && now - wait->since >= LONG_WAIT_NS) {
-        const struct sample sample = {
-            .leaf_class = wait->signature, .thread = name_of(wait), .weight = now - wait->since};
-        recorder_add_marker(recorder, "[unsampled]", sample);
+        const struct sample sample = {.marker = "[unsampled]",
+                                      .leaf_class = wait->signature,
+                                      .labels = wait->labels,
+                                      .weight = now - wait->since};
+        sample_record(JP_KIND_LOCK, &sample);
     } else {
         wait->weight += now - wait->since;
     }

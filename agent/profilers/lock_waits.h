@@ -4,10 +4,11 @@
  */
 #pragma once
 
-#include "profilers/recorder.h"
+#include <jvmti.h>
+#include <stdint.h>
 
 /* `env` lends its thread-local storage, which follows a virtual thread from carrier to carrier. */
-void lock_waits_init(jvmtiEnv *env, struct recorder *recorder);
+void lock_waits_init(jvmtiEnv *env);
 
 enum wait_kind {
     WAIT_FOR_MONITOR,
@@ -18,5 +19,5 @@ enum wait_kind {
 void lock_wait_begin(const char *signature, enum wait_kind kind, int64_t now);
 void lock_wait_end(int64_t now);
 
-/* Moves all time waited so far to the recorder. */
+/* Records all the time waited so far. */
 void lock_waits_flush(void);

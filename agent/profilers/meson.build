@@ -12,7 +12,6 @@ agent_sources += files(
   'perf_events.c',
   'perf_events_sigsafe.c',
   'profilers.c',
-  'recorder.c',
   'sampler.c',
   'sampler_sigsafe.c',
   'sleepers.c',

@@ -10,19 +10,6 @@
 #include <stdint.h>
 
 /*
- * The time since the last drain. Windows follow each other without gap. One ends at each multiple
- * of `interval`, at each multiple of `method_window` while methods are timed, at a change of
- * settings, and at a stop or exit.
- */
-struct window {
-    int64_t start_ms;
-    int64_t end_ms;
-    bool ends_method_window; /* Also at exit. */
-    int64_t method_window_start_ms;
-    bool final;
-};
-
-/*
  * Any function may be NULL. No two run at once. A profiler that cannot work says so with
  * status_off() and then yields nothing. `options` is valid during the call only; what runs on the
  * window thread can read settings_current() instead of keeping a copy.

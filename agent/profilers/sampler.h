@@ -6,7 +6,9 @@
 
 #include "jvm/threads.h"
 #include "profilers/cpu_account.h"
-#include "profilers/recorder.h"
+#include "profilers/profiler.h"
+#include "sampling/samples.h"
+#include "sampling/thread_labels.h"
 #include "stacks/frame.h"
 
 #include <signal.h>
@@ -16,8 +18,6 @@
 #define SAMPLER_BUFFER_FRAMES (STACK_MAX_DEPTH + 1)
 
 struct sampler {
-    struct recorder cpu;
-    struct recorder wall;
     struct cpu_process_account cpu_account;
     int64_t tick;               /* How often the kernel checks CPU timers. */
     _Atomic bool follows_ticks; /* As the running engine's field of that name. */
@@ -39,6 +39,9 @@ struct sampled_thread {
 };
 
 extern struct sampler sampler;
+
+/* `state`, which every wall sample has. */
+extern const struct label_key state_label;
 extern struct sampled_thread sampled_threads[THREADS_MAX];
 
 static inline struct sampled_thread *sampler_state(const struct thread *thread)

@@ -19,12 +19,9 @@
  */
 #define UNSEEN_NS 6000
 
-struct sampler sampler = {
-    .cpu = {.kind = "cpu", .unit = "nanoseconds"},
-    .wall = {.kind = "wall", .unit = "nanoseconds"},
-};
-
+struct sampler sampler;
 struct sampled_thread sampled_threads[THREADS_MAX];
+const struct label_key state_label = {.name = "state"};
 
 void sampler_timer_set(int timer, int flags, int64_t first, int64_t period)
 {
@@ -97,7 +94,7 @@ static void record(struct thread *thread, const ucontext_t *context,
     struct stack stack = {&no_buffer, 1};
     const int buffer = walker_has_room(thread, context) ? take_buffer() : -1;
     if (buffer >= 0) {
-        const uint32_t depth = cpu.weight ? sampler.cpu.depth : sampler.wall.depth;
+        const uint32_t depth = samples_depth();
         stack = (struct stack){sampler.buffers + (size_t)buffer * SAMPLER_BUFFER_FRAMES, 0};
         for (; stack.depth < JP_MIN(kernel->depth, depth); stack.depth++)
             stack.frames[stack.depth] =
@@ -106,16 +103,18 @@ static void record(struct thread *thread, const ucontext_t *context,
         stack_truncate(&stack, depth);
     }
 
-    char name[THREAD_NAME_SIZE];
-    thread_name(thread, name);
+    struct label_set labels;
+    thread_labels(thread, &labels);
     if (thread->jni && buffer >= 0)
-        wall.weight += wall_orphans_adopt(thread, name);
+        wall.weight += wall_orphans_adopt(thread, &labels);
     cpu.stack = wall.stack = stack;
-    cpu.thread = wall.thread = name;
+    cpu.labels = wall.labels = &labels;
     if (cpu.weight)
-        table_add(&sampler.cpu.table, &cpu);
-    if (wall.weight)
-        table_add(&sampler.wall.table, &wall);
+        sample_record(JP_KIND_CPU, &cpu);
+    if (wall.weight) {
+        label_set_add(&labels, &state_label, "RUNNABLE");
+        sample_record(JP_KIND_WALL, &wall);
+    }
     if (buffer >= 0)
         atomic_store_explicit(&sampler.buffer_taken[buffer], false, memory_order_release);
 }
@@ -131,7 +130,7 @@ static struct outcome sample_thread(struct thread *thread, const siginfo_t *info
 {
     struct sampled_thread *state = sampler_state(thread);
     struct sample cpu = {.count = 1};
-    struct sample wall = {.count = 1, .state = "RUNNABLE"};
+    struct sample wall = {.count = 1};
     struct kernel_stack kernel;
     if (info->si_code == POLL_IN) {
         kernel.has_kernel_event = kernel.has_user_event = true;

@@ -153,7 +153,7 @@ static void stop(JNIEnv *jni)
 static void start(JNIEnv *jni, const struct options *options)
 {
     stop(jni);
-    if (options->wall_ns == 0 || !recorder_start(&sampler.wall, options, options->wall_ns) ||
+    if (options->wall_ns == 0 || !samples_start(JP_KIND_WALL, options, options->wall_ns) ||
         !sampler_start(jni, "wall") || !start_thread())
         return;
     pthread_mutex_lock(&lock);
@@ -173,7 +173,7 @@ static void drain(JNIEnv *jni, const struct window *window, struct record_sink *
     if (sampling && virtual_threads_in_use(jni))
         status_off("unmountedThreads",
                    "the wall profile shows a virtual thread only while it is on a carrier");
-    recorder_drain(&sampler.wall, jni, window, sink);
+    samples_drain(JP_KIND_WALL, jni, window, sink);
 }
 
 const struct profiler wall_profiler = {

@@ -1,35 +1,25 @@
 #include "profilers/wall_orphans.h"
 
-#include "jvm/task_names.h"
-#include "jvm/thread_labels.h"
 #include "jvmpulse/clock.h"
 #include "profilers/sampler.h"
-
-#include <stdio.h>
 
 #define EXPIRY_NS (60 * JP_NANOS_PER_SECOND)
 
 static struct {
-    char name[THREAD_NAME_SIZE];
+    struct label_set labels;
     int64_t waits_since;
 } origins[ORPHAN_GROUPS];
 
-void wall_record_unsampled(const char *thread_name, int64_t nanos)
+void wall_record_unsampled(const struct label_set *labels, int64_t nanos)
 {
+    if (nanos <= 0)
+        return;
+    struct label_set running = {0};
+    label_set_add_all(&running, labels);
+    label_set_add(&running, &state_label, "RUNNABLE");
     const struct sample sample = {
-        .thread = thread_name, .state = "RUNNABLE", .weight = nanos, .count = 1};
-    if (nanos > 0)
-        recorder_add_marker(&sampler.wall, "[unsampled]", sample);
-}
-
-/* The digits of a Spark task or a Flink subtask are labels, and its time must stay with them. */
-static bool digits_matter(const char *thread_name)
-{
-    char name[THREAD_NAME_SIZE];
-    struct jp_label labels[THREAD_LABELS_MAX];
-    struct spark_task task;
-    (void)snprintf(name, sizeof(name), "%s", thread_name);
-    return spark_task_parse(name, &task) || thread_labels(name, labels) > 1;
+        .marker = "[unsampled]", .labels = &running, .weight = nanos, .count = 1};
+    sample_record(JP_KIND_WALL, &sample);
 }
 
 /* The group with this key, or else an empty one, or else -1. */
@@ -45,19 +35,21 @@ static int find_group(uint64_t key)
     return empty;
 }
 
-void wall_orphans_leave(const char *thread_name, int64_t nanos)
+void wall_orphans_leave(const struct label_set *labels, int64_t nanos)
 {
     if (nanos == 0)
         return;
-    const uint64_t key = wall_orphans_key(thread_name);
-    const int group = digits_matter(thread_name) ? -1 : find_group(key);
+    const uint64_t key = wall_orphans_key(labels);
+    /* A label besides `thread` names a piece of work, which no later thread will take up. */
+    const int group = label_set_count(labels) > 1 ? -1 : find_group(key);
     if (group < 0) {
-        wall_record_unsampled(thread_name, nanos);
+        wall_record_unsampled(labels, nanos);
         return;
     }
     orphan_groups[group].key = key;
     if (atomic_fetch_add(&orphan_groups[group].nanos, nanos) == 0) {
-        (void)snprintf(origins[group].name, sizeof(origins[group].name), "%s", thread_name);
+        origins[group].labels.size = 0;
+        label_set_add_all(&origins[group].labels, labels);
         origins[group].waits_since = jp_monotonic_nanos();
     }
 }
@@ -67,5 +59,5 @@ void wall_orphans_expire(bool all)
     const int64_t now = jp_monotonic_nanos();
     for (int i = 0; i < ORPHAN_GROUPS; i++)
         if (orphan_groups[i].nanos && (all || now - origins[i].waits_since > EXPIRY_NS))
-            wall_record_unsampled(origins[i].name, atomic_exchange(&orphan_groups[i].nanos, 0));
+            wall_record_unsampled(&origins[i].labels, atomic_exchange(&orphan_groups[i].nanos, 0));
 }

@@ -2,12 +2,13 @@
  * A running thread's wall time waits for its next sample, so each sample stands for the time before
  * it. A thread that ends, or sleeps for long, leaves time that no sample of its own will come for,
  * and the first sample of a thread has less than its share before it. The one makes up for the
- * other: such *orphaned* time goes to the next first sample of a thread with the same name, digits
- * aside. Threads that come and go then get the profile that one thread of a pool would.
+ * other: such *orphaned* time goes to the next first sample of a thread with the same labels.
+ * Threads that come and go then get the profile that one thread of a pool would.
  */
 #pragma once
 
 #include "jvm/threads.h"
+#include "sampling/labels.h"
 
 #define ORPHAN_GROUPS 64
 /* A sample is a first one if its thread has had none for this long. */
@@ -19,16 +20,16 @@ extern struct orphan_group {
 } orphan_groups[ORPHAN_GROUPS];
 
 /* Records running time for which there is no stack. */
-void wall_record_unsampled(const char *thread_name, int64_t nanos);
+void wall_record_unsampled(const struct label_set *labels, int64_t nanos);
 
 /* For the wall thread. Time that finds no room is recorded as [unsampled]. */
-void wall_orphans_leave(const char *thread_name, int64_t nanos);
+void wall_orphans_leave(const struct label_set *labels, int64_t nanos);
 
 /* Likewise. Records as [unsampled] what nobody has taken for a minute, or all of it. */
 void wall_orphans_expire(bool all);
 
 /* Signal-safe. Call for each sample of a Java thread: returns the time that it takes over. */
-int64_t wall_orphans_adopt(struct thread *thread, const char *thread_name);
+int64_t wall_orphans_adopt(struct thread *thread, const struct label_set *labels);
 
 /* Signal-safe. Never 0. */
-uint64_t wall_orphans_key(const char *thread_name);
+uint64_t wall_orphans_key(const struct label_set *labels);

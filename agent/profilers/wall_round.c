@@ -7,12 +7,11 @@
 #include "arch/memory.h"
 #include "hotspot/java_stack.h"
 #include "hotspot/stack_chunks.h"
-#include "jvm/flink_waits.h"
-#include "jvm/thread_tasks.h"
 #include "jvmpulse/clock.h"
 #include "profilers/sampler.h"
 #include "profilers/sleepers.h"
 #include "profilers/wall_orphans.h"
+#include "sampling/pool_tasks.h"
 #include "support/status.h"
 
 #include <string.h>
@@ -23,8 +22,8 @@
 #define ROUNDS_PER_SKIP 8
 
 struct sleep {
-    const char *state; /* NULL if there is no sleep. */
-    const char *wait;
+    const char *state;        /* NULL if there is no sleep. */
+    struct label_set *labels; /* What it waits for, or NULL. They are read again in every round. */
     int64_t cpu;
     bool is_provisional; /* It may change although the thread does not run, as a pause ends. */
     bool is_held;        /* It waits for the JVM, so a pause may come over it. */
@@ -49,17 +48,15 @@ struct stretch {
 
 struct watch {
     uint32_t serial; /* The thread's; 0 if the slot is not watched. */
-    uint32_t name_version;
+    uint32_t labels_version;
     int64_t cpu_paid; /* The thread's, in the last round. */
     struct sleep sleep;
     struct stretch stretch;
-    char *name;
+    struct label_set *labels; /* The thread's. */
     bool has_timer;
     int timer;
     int timer_signal;
-    struct flink_task flink;
-    const char *flink_wait; /* The latest that was read. */
-    int64_t owes_since;     /* When a round last found it running. */
+    int64_t owes_since; /* When a round last found it running. */
 };
 
 struct round {
@@ -74,25 +71,20 @@ struct round {
 
 static struct watch watches[THREADS_MAX];
 
-static const char *name_of(const struct watch *watch)
-{
-    return watch->name ? watch->name : "[unknown]";
-}
-
 static void flush(const struct watch *watch, struct sleep *sleep)
 {
     if (sleep->weight <= 0)
         return;
+    struct label_set labels = {0};
+    label_set_add_all(&labels, watch->labels);
+    label_set_add(&labels, &state_label, sleep->state);
+    label_set_add_all(&labels, sleep->labels);
     const struct sample sample = {.stack = sleep->stack,
-                                  .thread = name_of(watch),
-                                  .state = sleep->state,
-                                  .wait = sleep->wait,
+                                  .marker = "[table_full]",
+                                  .labels = &labels,
                                   .weight = sleep->weight,
                                   .count = JP_MAX(sleep->count, 1)};
-    if (sample.stack.depth)
-        table_add(&sampler.wall.table, &sample);
-    else
-        recorder_add_marker(&sampler.wall, "[table_full]", sample);
+    sample_record(JP_KIND_WALL, &sample);
     sleep->weight = sleep->count = 0;
 }
 
@@ -102,12 +94,13 @@ static void end_sleep(const struct watch *watch, struct sleep *sleep)
         return;
     flush(watch, sleep);
     java_stack_free(&sleep->stack);
+    free(sleep->labels);
     *sleep = (struct sleep){0};
 }
 
 static void orphan_owed(struct thread *thread, const struct watch *watch)
 {
-    wall_orphans_leave(name_of(watch), atomic_exchange(&thread->wall_owed, 0));
+    wall_orphans_leave(watch->labels, atomic_exchange(&thread->wall_owed, 0));
 }
 
 static void forget(struct thread *thread, struct watch *watch)
@@ -117,7 +110,7 @@ static void forget(struct thread *thread, struct watch *watch)
     orphan_owed(thread, watch);
     if (watch->has_timer)
         sampler_timer_delete(watch->timer);
-    free(watch->name);
+    free(watch->labels);
     *watch = (struct watch){0};
 }
 
@@ -142,7 +135,7 @@ static void charge_running(struct thread *thread, struct watch *watch, int64_t e
 static void keep_stack(struct watch *watch, struct stack stack)
 {
     watch->sleep.stack = stack;
-    if (!recorder_may_keep_stack()) {
+    if (!samples_may_keep_stack()) {
         end_sleep(watch, &watch->sleep); /* The stack is then read again in every round. */
         status_warn("the stacks of sleeping threads do not fit into `memory`, which makes the "
                     "wall profile cost more");
@@ -150,38 +143,30 @@ static void keep_stack(struct watch *watch, struct stack stack)
 }
 
 /* Tells whether the thread is the application's. */
-static bool update_name(const struct thread *thread, struct watch *watch)
+static bool update_labels(const struct thread *thread, struct watch *watch)
 {
-    char name[THREAD_NAME_SIZE];
-    watch->name_version = thread->name_version;
-    thread_name(thread, name);
-    if (!watch->name || strcmp(watch->name, name) != 0) {
-        free(watch->name);
-        watch->name = strdup(name);
+    struct label_set labels;
+    watch->labels_version = thread->labels_version;
+    thread_labels(thread, &labels);
+    if (!label_sets_equal(watch->labels, &labels)) {
+        free(watch->labels);
+        watch->labels = label_set_clone(&labels);
     }
+    char name[THREAD_NAME_SIZE];
+    thread_name(thread, name);
     return strncmp(name, "jvmpulse-", strlen("jvmpulse-")) != 0;
 }
 
-/* Flink's timers are read through JNI, which would wait for a pause to end. */
-static const char *read_flink_wait(JNIEnv *jni, struct thread *thread, struct watch *watch)
+/* The thread that wakes a sleeper may end its wait long before the sleeper gets a core. */
+static void update_sleep_labels(JNIEnv *jni, struct thread *thread, struct watch *watch)
 {
-    if (!flink_may_be_task(watch->name))
-        return NULL;
-    jthread java = sleepers_in_pause() ? NULL : thread_borrow(thread);
-    if (java) {
-        watch->flink_wait = flink_wait(jni, java, &watch->flink);
-        thread_return(jni, thread, java);
-    }
-    return watch->flink_wait;
-}
-
-/* The thread that wakes a Flink task stops its timer, which may be long before it gets a core. */
-static void update_wait(JNIEnv *jni, struct thread *thread, struct watch *watch)
-{
-    const char *wait = read_flink_wait(jni, thread, watch);
-    if (wait != watch->sleep.wait)
-        flush(watch, &watch->sleep);
-    watch->sleep.wait = wait;
+    struct label_set labels;
+    labels_of_sleeper(&(struct sleeper){jni, thread, sleepers_in_pause(), false}, &labels);
+    if (label_sets_equal(watch->sleep.labels, &labels))
+        return;
+    flush(watch, &watch->sleep);
+    free(watch->sleep.labels);
+    watch->sleep.labels = label_set_clone(&labels);
 }
 
 static void go_on_sleeping(struct sleep *sleep, int64_t elapsed)
@@ -201,12 +186,14 @@ static void charge_look(const struct round *round, const struct look *look, int6
         return;
     }
     /* It may have taken up a task since it was found asleep. */
-    if (thread->name_version != watch->name_version)
-        update_name(thread, watch);
-    const char *wait = read_flink_wait(round->jni, thread, watch);
+    if (thread->labels_version != watch->labels_version)
+        update_labels(thread, watch);
+    struct label_set labels;
+    labels_of_sleeper(&(struct sleeper){round->jni, thread, sleepers_in_pause(), look->is_stopped},
+                      &labels);
     watch->sleep = (struct sleep){
         .state = look->state,
-        .wait = wait && look->is_stopped ? FLINK_WAIT_OTHER : wait,
+        .labels = label_set_clone(&labels),
         .cpu = look->cpu,
         .is_provisional = look->is_provisional,
         .is_held = look->is_held,
@@ -218,7 +205,7 @@ static void charge_look(const struct round *round, const struct look *look, int6
 
 static void finish_looks(struct round *round)
 {
-    sleepers_read(round->jni, round->looks, round->count, sampler.wall.depth);
+    sleepers_read(round->jni, round->looks, round->count, samples_depth());
     for (size_t i = 0; i < round->count; i++)
         charge_look(round, &round->looks[i], round->rounds[i]);
     round->count = 0;
@@ -227,7 +214,7 @@ static void finish_looks(struct round *round)
 /* Finds out what a thread does that has run since the last look, and charges it so many rounds. */
 static void look_anew(struct round *round, struct thread *thread, int64_t cpu, int64_t rounds)
 {
-    if (!update_name(thread, &watches[thread_slot(thread)]))
+    if (!update_labels(thread, &watches[thread_slot(thread)]))
         return;
     round->looks[round->count] = (struct look){.thread = thread, .cpu = cpu};
     round->rounds[round->count++] = rounds;
@@ -235,18 +222,18 @@ static void look_anew(struct round *round, struct thread *thread, int64_t cpu, i
         finish_looks(round);
 }
 
-/* What shows without a system call: a new name, or a CPU sample. */
+/* What shows without a system call: new labels, or a CPU sample. */
 static bool has_woken(const struct thread *thread, struct watch *watch)
 {
     const int64_t paid_before = watch->cpu_paid;
     watch->cpu_paid = sampler_state(thread)->cpu.accounted_cpu_ns;
-    return watch->cpu_paid != paid_before || thread->name_version != watch->name_version;
+    return watch->cpu_paid != paid_before || thread->labels_version != watch->labels_version;
 }
 
 static void begin_stretch(struct watch *watch, uint32_t longest)
 {
     static unsigned seed;
-    const uint64_t wanted = watch->sleep.wait ? 0 : watch->sleep.rounds / ROUNDS_PER_SKIP;
+    const uint64_t wanted = watch->sleep.labels ? 0 : watch->sleep.rounds / ROUNDS_PER_SKIP;
     const uint8_t skips = (uint8_t)JP_MIN(wanted, longest - 1);
     struct stretch *stretch = &watch->stretch;
     end_sleep(watch, &stretch->former);
@@ -271,9 +258,9 @@ static void charge(struct round *round, struct thread *thread)
     }
     const bool may_differ = sleep->is_provisional || (sleep->is_held && sleepers_in_pause());
     if (sleep->state && !may_differ && cpu == sleep->cpu &&
-        thread->name_version == watch->name_version) {
-        if (sleep->wait)
-            update_wait(round->jni, thread, watch);
+        thread->labels_version == watch->labels_version) {
+        if (sleep->labels)
+            update_sleep_labels(round->jni, thread, watch);
         go_on_sleeping(sleep, elapsed);
         return;
     }
@@ -289,14 +276,14 @@ static void charge(struct round *round, struct thread *thread)
     look_anew(round, thread, cpu, rounds);
 }
 
-/* Within a stage the next sample is as good as any, and unlike this it has a stack. */
-static void at_task_end(struct thread *thread, JNIEnv *jni, bool stage_changes)
+/* A sample of a like task is as good as any, and unlike this one it has a stack. */
+static void at_task_end(struct thread *thread, JNIEnv *jni, bool is_like_next)
 {
-    if (!stage_changes)
+    if (is_like_next)
         return;
-    char name[THREAD_NAME_SIZE];
-    thread_name(thread, name);
-    wall_record_unsampled(name, atomic_exchange(&thread->wall_owed, 0));
+    struct label_set labels;
+    thread_labels(thread, &labels);
+    wall_record_unsampled(&labels, atomic_exchange(&thread->wall_owed, 0));
 }
 
 void wall_round(JNIEnv *jni, int64_t elapsed, uint32_t longest_stretch, uint32_t stride)
@@ -310,7 +297,7 @@ void wall_round(JNIEnv *jni, int64_t elapsed, uint32_t longest_stretch, uint32_t
     round.elapsed = elapsed * stride;
     number++;
 
-    threads_at_task_end(ACCOUNT_WALL, at_task_end);
+    pool_tasks_at_end(ACCOUNT_WALL, at_task_end);
     memory_guard_check(false);
     for (uint32_t i = 0; i < thread_registry.slots_used; i++) {
         struct thread *thread = &thread_registry.slots[i];

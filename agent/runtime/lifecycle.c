@@ -1,6 +1,7 @@
 #include "runtime/lifecycle.h"
 
 #include "hotspot/walker.h"
+#include "integrations/integrations.h"
 #include "jvm/exit_hooks.h"
 #include "jvm/identity.h"
 #include "jvm/jvm.h"
@@ -93,6 +94,7 @@ static bool enter_jvm(JavaVM *vm, bool attached)
         log_line("this JVM does not offer JVMTI 1.2; the program runs without profiling");
         return false;
     }
+    integrations_register();
     identity_init(settings_current()->service);
     return true;
 }

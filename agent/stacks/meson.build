@@ -1,7 +1,1 @@
-agent_sources += files(
-  'export.c',
-  'table.c',
-  'table_sigsafe.c',
-)
-
 subdir('native')

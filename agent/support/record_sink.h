@@ -6,6 +6,19 @@
 
 #include <jansson.h>
 
+/*
+ * The time since the last drain. Windows follow each other without gap. One ends at each multiple
+ * of `interval`, at each multiple of `method_window` while methods are timed, at a change of
+ * settings, and at a stop or exit.
+ */
+struct window {
+    int64_t start_ms;
+    int64_t end_ms;
+    bool ends_method_window; /* Also at exit. */
+    int64_t method_window_start_ms;
+    bool final;
+};
+
 /* Samples and histograms stay typed until a destination writes them in its own format. */
 struct record {
     const char *type;

@@ -5,8 +5,9 @@
 #include "jvm/cluster.h"
 
 #include "common/input.h"
-#include "jvm/task_names.h"
+#include "integrations/integrations.h"
 #include "jvmpulse/util.h"
+#include "sampling/thread_labels.h"
 #include "support/secrets.h"
 
 #include <string.h>
@@ -43,9 +44,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     for (size_t i = 0; i < LINES; i++)
         lines[i] = input_take(&file, '\n');
 
-    struct spark_task task;
-    if (spark_task_parse(lines[THREAD], &task))
-        REQUIRE(task.stage <= INT32_MAX && task.index <= INT32_MAX);
+    integrations_register();
+    char name[THREAD_NAME_SIZE];
+    struct label_set labels;
+    thread_name_fit(lines[THREAD], name);
+    labels_of_thread_name(name, &labels);
+    REQUIRE(label_set_count(&labels) >= 1 && oversized_labels.count == 0);
 
     const struct process_facts facts = {.command = lines[COMMAND],
                                         .environment = lines + ENVIRONMENT,
@@ -54,12 +58,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
                                         .property = property,
                                         .read_file = read_file};
     struct cluster cluster;
-    struct container container;
     cluster_detect(&facts, &cluster);
-    container_detect(&facts, &container);
     REQUIRE(is_terminated(cluster.app_id) && is_terminated(cluster.executor) &&
-            is_terminated(cluster.service) && is_terminated(container.pod) &&
-            is_terminated(container.id));
+            is_terminated(cluster.service) && is_terminated(cluster.pod) &&
+            is_terminated(cluster.container_id));
     free(secrets_mask(lines[COMMAND]));
 
     for (size_t i = 0; i < LINES; i++)

@@ -10,11 +10,7 @@ settings_sources = status_sources + files(
 # 'FOLDER/NAME' is the test in FOLDER/test_NAME.c, with the agent's sources that it needs.
 units = {
   'bytecode/rewriter': bytecode_sources,
-  'cluster/cluster': files(
-    '../../agent/jvm/cluster.c',
-    '../../agent/jvm/container.c',
-    '../../agent/jvm/flink_config.c',
-  ),
+  'cluster/cluster': [],
   'core/histogram': [],
   'core/block': [],
   'core/text': [],
@@ -42,21 +38,20 @@ units = {
     '../../agent/profilers/overhead_limit.c',
     '../../agent/settings/options.c',
   ),
-  'stacks/names': files(
-    '../../agent/jvm/class_names.c',
-    '../../agent/jvm/name_ids.c',
-    '../../agent/jvm/thread_labels.c',
+  'sampling/labels': [],
+  'sampling/table': files(
+    '../../agent/sampling/labels_sigsafe.c',
+    '../../agent/sampling/table.c',
+    '../../agent/sampling/table_sigsafe.c',
   ),
-  'stacks/table': files(
-    '../../agent/jvm/task_names_sigsafe.c',
-    '../../agent/stacks/table.c',
-    '../../agent/stacks/table_sigsafe.c',
-  ),
+  'stacks/names': [],
   'stacks/threads': files(
     '../../agent/jvm/threads.c',
     '../../agent/jvm/threads_sigsafe.c',
   ),
 }
+
+need_whole_agent = ['cluster', 'labels', 'names']
 
 foreach unit, sources : units
   folder = fs.parent(unit)
@@ -67,10 +62,11 @@ foreach unit, sources : units
       'test_' + name,
       [folder / 'test_@0@.c'.format(name), sources],
       include_directories: agent_inc,
+      link_with: name in need_whole_agent ? [agent_parts] : [],
       dependencies: [unit_deps, jni_dep],
     ),
-    suite: name in ['table', 'threads'] ? ['concurrent'] : [],
-    timeout: folder == 'stacks' ? 120 : 30,
+    suite: name in ['labels', 'table', 'threads'] ? ['concurrent'] : [],
+    timeout: folder in ['sampling', 'stacks'] ? 120 : 30,
   )
 endforeach
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "arch/stack_bounds.h"
-#include "jvm/threads.h"
 #include "jvmpulse/model/block.h"
 #include "stacks/frame.h"
 
@@ -10,7 +9,7 @@
 void native_refresh(void);
 
 /* Signal-safe. The calling thread's stack from just below `sp` up. */
-struct stack_bounds native_stack_bounds(struct thread *thread, uintptr_t sp);
+struct stack_bounds native_stack_bounds(uintptr_t sp);
 
 /* Signal-safe. Whether `pc` lies in a library that native_refresh() has seen. */
 bool native_contains(uintptr_t pc);

@@ -47,7 +47,7 @@ static uintptr_t likely_stack_end(uintptr_t sp)
 }
 
 /* Probed afresh each time: what was seen of a coroutine's stack may since have been unmapped. */
-struct stack_bounds native_stack_bounds(struct thread *thread, uintptr_t sp)
+struct stack_bounds native_stack_bounds(uintptr_t sp)
 {
     const uintptr_t end = likely_stack_end(sp);
     const uintptr_t first_page = sp - sp % MEMORY_PAGE;

@@ -1,3 +1,4 @@
+#include "integrations/integrations.h"
 #include "jvm/cluster.h"
 #include "jvmpulse/util.h"
 
@@ -53,7 +54,7 @@ static void check_clusters(const struct example *examples, size_t count)
         cluster_detect(&facts, &found);
         char text[1024];
         snprintf(text, sizeof text, "%s|%s|%s|%s%s", found.role ? found.role : "", found.app_id,
-                 found.executor, found.service, found.asks_spark ? "?" : "");
+                 found.executor, found.service, found.is_pending ? "?" : "");
         assert_string_equal(text, examples[i].expected);
     }
 }
@@ -183,10 +184,10 @@ static void pods_and_containers(void **state)
     };
     for (size_t i = 0; i < JP_COUNT(examples); i++) {
         enter(&examples[i]);
-        struct container found;
-        container_detect(&facts, &found);
+        struct cluster found;
+        cluster_detect(&facts, &found);
         char text[1024];
-        snprintf(text, sizeof text, "%s|%s", found.pod, found.id);
+        snprintf(text, sizeof text, "%s|%s", found.pod, found.container_id);
         assert_string_equal(text, examples[i].expected);
     }
 }
@@ -198,5 +199,6 @@ int main(void)
         cmocka_unit_test(what_is_no_driver),   cmocka_unit_test(flink_processes),
         cmocka_unit_test(pods_and_containers),
     };
+    integrations_register();
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

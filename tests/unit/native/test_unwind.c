@@ -29,7 +29,7 @@ static volatile bool is_stepping;
 
 static void walk_from(struct registers at, struct walk *walk)
 {
-    const struct stack_bounds bounds = native_stack_bounds(NULL, at.sp);
+    const struct stack_bounds bounds = native_stack_bounds(at.sp);
     walk->depth = 0;
     do {
         walk->frames[walk->depth++] = native_frame(&at);
@@ -192,10 +192,10 @@ static void test_alternate_stack(void **state)
 static void test_bounds_end_where_memory_does(void **state)
 {
     const uintptr_t end = (uintptr_t)map_guarded_stack() + OTHER_STACK_SIZE;
-    assert_int_equal(native_stack_bounds(NULL, end - 10000).high, end);
+    assert_int_equal(native_stack_bounds(end - 10000).high, end);
     const uintptr_t unreadable[] = {0, 8, end, UINTPTR_MAX - 7};
     for (size_t i = 0; i < JP_COUNT(unreadable); i++) {
-        const struct stack_bounds bounds = native_stack_bounds(NULL, unreadable[i]);
+        const struct stack_bounds bounds = native_stack_bounds(unreadable[i]);
         assert_int_equal(bounds.low, bounds.high);
     }
 }

@@ -1,6 +1,7 @@
+#include "integrations/integrations.h"
 #include "jvm/class_names.h"
-#include "jvm/thread_labels.h"
 #include "jvmpulse/util.h"
+#include "sampling/thread_labels.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -168,6 +169,16 @@ static void a_long_class_name_is_cut(void **state)
     assert_int_equal(strlen(name), CLASS_NAME_SIZE - 1);
 }
 
+/* Returns the number of labels. They point into `set`. */
+static size_t read_labels(const char *name, struct label_set *set, struct label *labels)
+{
+    labels_of_thread_name(name, set);
+    size_t count = 0;
+    for (size_t offset = 0; label_set_next(set, &offset, &labels[count]);)
+        count++;
+    return count;
+}
+
 static void threads_of_a_pool_share_a_label(void **state)
 {
     static const char *const cases[][2] = {
@@ -193,17 +204,19 @@ static void threads_of_a_pool_share_a_label(void **state)
     for (size_t i = 0; i < JP_COUNT(cases); i++) {
         char name[64];
         snprintf(name, sizeof(name), "%s", cases[i][0]);
-        struct jp_label labels[THREAD_LABELS_MAX];
-        assert_int_equal(thread_labels(name, labels), 1);
-        assert_string_equal(labels[0].key, "thread");
+        struct label_set set;
+        struct label labels[LABEL_SET_MAX_LABELS];
+        assert_int_equal(read_labels(name, &set, labels), 1);
+        assert_string_equal(labels[0].key->name, "thread");
         assert_string_equal(labels[0].value, cases[i][1]);
     }
 }
 
 static const char *label_of(char *name)
 {
-    struct jp_label labels[THREAD_LABELS_MAX];
-    assert_int_equal(thread_labels(name, labels), 1);
+    static struct label_set set;
+    struct label labels[LABEL_SET_MAX_LABELS];
+    assert_int_equal(read_labels(name, &set, labels), 1);
     return labels[0].value;
 }
 
@@ -289,8 +302,9 @@ static void a_long_name_is_cut_between_characters(void **state)
 
 static void expect_flink(char *name, const char *thread, const char *operator, const char * subtask)
 {
-    struct jp_label labels[THREAD_LABELS_MAX];
-    assert_int_equal(thread_labels(name, labels), 3);
+    struct label_set set;
+    struct label labels[LABEL_SET_MAX_LABELS];
+    assert_int_equal(read_labels(name, &set, labels), 3);
     assert_string_equal(labels[0].value, thread);
     assert_string_equal(labels[1].value, operator);
     assert_string_equal(labels[2].value, subtask);
@@ -326,8 +340,9 @@ static void long_operators_stay_apart_and_agree_with_their_source_threads(void *
     thread_name_fit(operator, other);
     assert_string_not_equal(task, other);
 
-    struct jp_label labels[THREAD_LABELS_MAX];
-    assert_int_equal(thread_labels(task, labels), 3);
+    struct label_set set;
+    struct label labels[LABEL_SET_MAX_LABELS];
+    assert_int_equal(read_labels(task, &set, labels), 3);
     assert_memory_equal(labels[1].value, "in0", 3);
     assert_non_null(strstr(labels[1].value, "0out"));
     expect_flink(source, "Source Data Fetcher", labels[1].value, "32767");
@@ -348,5 +363,6 @@ int main(void)
         cmocka_unit_test(flink_names_are_read_from_the_right),
         cmocka_unit_test(long_operators_stay_apart_and_agree_with_their_source_threads),
     };
+    integrations_register();
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

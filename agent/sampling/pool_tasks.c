@@ -1,12 +1,10 @@
-#include "jvm/thread_tasks.h"
+#include "sampling/pool_tasks.h"
 
-#include "jvm/idle_pool.h"
 #include "jvm/jvm.h"
-#include "jvm/task_names.h"
 
 static task_end_listener *_Atomic task_end_listeners[TASK_ACCOUNTS];
 
-void threads_at_task_end(enum task_account account, task_end_listener *listener)
+void pool_tasks_at_end(enum task_account account, task_end_listener *listener)
 {
     task_end_listeners[account] = listener;
 }
@@ -30,21 +28,33 @@ static void find_idle_methods(JNIEnv *jni)
     tried = true;
 }
 
-void thread_tasks_note_rename(JNIEnv *jni, struct thread *thread, const char *next_name)
+/* Whether the set describes a task. `firm` gets those labels of the task that do not give way. */
+static bool find_task(const struct label_set *labels, struct label_set *firm)
 {
-    struct spark_task next;
-    const bool has_next = spark_task_parse(next_name, &next);
+    bool found = false;
+    struct label label;
+    firm->size = 0;
+    for (size_t offset = 0; label_set_next(labels, &offset, &label);) {
+        found |= label.key->ends_with_pool_task;
+        if (label.key->ends_with_pool_task && !label.key->gives_way)
+            label_set_add(firm, label.key, label.value);
+    }
+    return found;
+}
+
+void pool_tasks_note_change(JNIEnv *jni, struct thread *thread, const struct label_set *former,
+                            const struct label_set *next)
+{
+    struct label_set former_task;
+    struct label_set next_task;
+    const bool has_next = find_task(next, &next_task);
     if (has_next)
         find_idle_methods(jni);
-
-    char name[THREAD_NAME_SIZE];
-    thread_name(thread, name);
-    struct spark_task former;
-    if (thread->jni != jni || !spark_task_parse(name, &former))
+    if (thread->jni != jni || !find_task(former, &former_task))
         return;
     for (int i = 0; i < TASK_ACCOUNTS; i++) {
         task_end_listener *listener = task_end_listeners[i];
         if (listener)
-            listener(thread, jni, !has_next || next.stage != former.stage);
+            listener(thread, jni, has_next && label_sets_equal(&former_task, &next_task));
     }
 }

@@ -1,4 +1,4 @@
-#include "jvm/idle_pool.h"
+#include "sampling/pool_tasks.h"
 
 #include "hotspot/methods.h"
 

@@ -1,4 +1,4 @@
-#include "jvm/spark_env.h"
+#include "integrations/spark_env.h"
 
 #include "jvm/jvm.h"
 #include "jvmpulse/util.h"
@@ -118,8 +118,7 @@ struct setting {
 };
 
 /* The map is the JDK's and its keys are strings, so the call takes no lock and runs only that. */
-static void read_setting(JNIEnv *jni, jobject map, struct setting *setting,
-                         char out[CLUSTER_TEXT_SIZE])
+static void read_setting(JNIEnv *jni, jobject map, struct setting *setting, cluster_text out)
 {
     jclass class = (*jni)->GetObjectClass(jni, map);
     if (!has_signature(class, "Ljava/util/concurrent/ConcurrentHashMap;"))
@@ -142,11 +141,11 @@ static void read_setting(JNIEnv *jni, jobject map, struct setting *setting,
     (*jni)->ReleaseStringUTFChars(jni, value, text);
 }
 
-bool spark_env_read(JNIEnv *jni, struct spark_application *out)
+bool spark_env_read(JNIEnv *jni, cluster_text app_id, cluster_text app_name)
 {
     static struct setting id = {.name = "spark.app.id"};
     static struct setting name = {.name = "spark.app.name"};
-    *out = (struct spark_application){0};
+    *app_id = *app_name = '\0';
     if ((*jni)->PushLocalFrame(jni, LOCAL_REFERENCES) != JNI_OK) {
         jvm_clear_exception(jni);
         return false;
@@ -155,9 +154,9 @@ bool spark_env_read(JNIEnv *jni, struct spark_application *out)
     jobject env = class ? follow(jni, read_field(jni, class, NULL, "MODULE$"), "env") : NULL;
     jobject settings = follow(jni, follow(jni, env, "conf"), "settings");
     if (settings) {
-        read_setting(jni, settings, &id, out->id);
-        read_setting(jni, settings, &name, out->name);
+        read_setting(jni, settings, &id, app_id);
+        read_setting(jni, settings, &name, app_name);
     }
     (*jni)->PopLocalFrame(jni, NULL);
-    return *out->id;
+    return *app_id;
 }

@@ -1,4 +1,4 @@
-#include "jvm/flink_waits.h"
+#include "integrations/flink_waits.h"
 
 #include "jvm/jvm.h"
 #include "jvmpulse/util.h"
@@ -9,6 +9,25 @@
 #define LOCAL_REFERENCES 64
 #define ACC_STATIC 0x8
 #define ANY_OBJECT "L"
+#define FLINK_PATH_MAX 4
+#define FLINK_TIMERS_MAX 3
+#define WAIT_OTHER "other"
+
+static const struct label_key wait_label = {.name = "wait"};
+
+/* The way from a thread to its timers. It holds no reference. Only the wall thread uses it. */
+static struct flink_task {
+    uint32_t name_version; /* The thread's. A new name or a new thread starts afresh. */
+    bool is_settled;       /* The path and the timers are known, or that there are none. */
+    uint8_t timer_count;   /* 0 unless the thread is a task's. */
+    jfieldID path[FLINK_PATH_MAX];
+    struct flink_timer {
+        jfieldID gauge;
+        jfieldID start;
+        const char *wait;
+    } timers[FLINK_TIMERS_MAX];
+    const char *wait; /* The latest that was read. */
+} tasks[THREADS_MAX];
 
 /* From a Thread to its TaskIOMetricGroup. None of these fields changes while the thread runs. */
 static const char *const paths[][FLINK_PATH_MAX] = {
@@ -123,18 +142,11 @@ static const char *read_timers(JNIEnv *jni, jobject thread, const struct flink_t
         if (gauge && (*jni)->GetLongField(jni, gauge, task->timers[i].start) != 0)
             return task->timers[i].wait;
     }
-    return FLINK_WAIT_OTHER;
+    return WAIT_OTHER;
 }
 
-bool flink_may_be_task(const char *thread_name)
+static const char *read_wait(JNIEnv *jni, jobject thread, struct flink_task *task)
 {
-    return thread_name && strstr(thread_name, ")#"); /* As in "map (1/4)#0". */
-}
-
-const char *flink_wait(JNIEnv *jni, jobject thread, struct flink_task *task)
-{
-    if (task->is_settled && task->timer_count == 0)
-        return NULL;
     if ((*jni)->PushLocalFrame(jni, LOCAL_REFERENCES) != JNI_OK) {
         jvm_clear_exception(jni);
         return NULL;
@@ -144,4 +156,35 @@ const char *flink_wait(JNIEnv *jni, jobject thread, struct flink_task *task)
     const char *wait = task->timer_count > 0 ? read_timers(jni, thread, task) : NULL;
     (*jni)->PopLocalFrame(jni, NULL);
     return wait;
+}
+
+static struct flink_task *task_of(const struct thread *thread)
+{
+    struct flink_task *task = &tasks[thread_slot(thread)];
+    const uint32_t version = thread->name_version;
+    if (task->name_version != version) {
+        char name[THREAD_NAME_SIZE];
+        thread_name(thread, name);
+        /* A task's name ends as "map (1/4)#0" does. */
+        *task = (struct flink_task){.name_version = version, .is_settled = !strstr(name, ")#")};
+    }
+    return task;
+}
+
+void flink_label_sleeper(const struct sleeper *sleeper, struct label_set *labels)
+{
+    struct thread *thread = sleeper->thread;
+    struct flink_task *task = task_of(thread);
+    if (task->is_settled && task->timer_count == 0)
+        return;
+    /* The timers are read through JNI, so during a pause the latest reading has to do. */
+    jthread java = sleeper->jvm_is_paused ? NULL : thread_borrow(thread);
+    if (java) {
+        /* Had the slot passed to another thread meanwhile, the path would not fit its object. */
+        if (task->name_version == thread->name_version)
+            task->wait = read_wait(sleeper->jni, java, task);
+        thread_return(sleeper->jni, thread, java);
+    }
+    if (task->wait)
+        label_set_add(labels, &wait_label, sleeper->is_stopped ? WAIT_OTHER : task->wait);
 }

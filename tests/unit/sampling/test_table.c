@@ -1,5 +1,5 @@
-#include "jvm/idle_pool.h"
-#include "stacks/table.h"
+#include "sampling/pool_tasks.h"
+#include "sampling/table.h"
 
 #include <pthread.h>
 #include <signal.h>
@@ -25,8 +25,10 @@ struct totals {
     uint64_t entries;
 };
 
-static struct table_budget budget;
+static struct node_pool pool;
 static struct table table;
+static const struct label_key thread_key = {.name = "thread"};
+static struct label_set labels;
 static _Atomic int writers_left;
 static _Atomic uint64_t weight_added;
 
@@ -40,7 +42,7 @@ bool stack_is_between_tasks(struct stack stack)
 static void add_stack(uint64_t seed, unsigned variety)
 {
     struct frame frames[DEPTH];
-    struct sample sample = {.stack = {frames, DEPTH}, .thread = "a long thread name", .count = 1};
+    struct sample sample = {.stack = {frames, DEPTH}, .labels = &labels, .count = 1};
     for (int i = 0; i < DEPTH; i++, seed /= variety) {
         frames[i] = (struct frame){.type = FRAME_JAVA, .id = 1 + seed % variety};
         sample.weight += frames[i].id;
@@ -54,9 +56,7 @@ static void read_sample(const struct table_half *half, const union node *node, s
     const union node *sums = node + 1;
     out->weight += sums->weight;
     out->entries += sums->weight > 0;
-    char thread[TABLE_MAX_TEXT + 1];
-    table_text(half, (uint32_t)node->key.bci, thread);
-    assert_string_equal(thread, "a long thread name");
+    assert_string_equal(node_text(&half->nodes[node->key.bci]), "a long thread name");
     if (half->nodes[node->parent].key.type == FRAME_MARKER) {
         out->weight_without_stack += sums->weight;
         return;
@@ -71,9 +71,9 @@ static void read_half(const struct table_half *half, void *context)
 {
     struct totals *out = context;
     assert_true(half->used <= table.capacity);
-    for (uint32_t i = 1; i < half->used; i++)
+    for (uint32_t i = 1; i < half->used; i += node_span(half->nodes[i].key))
         if (half->nodes[i].key.type == NODE_SAMPLE)
-            read_sample(half, &half->nodes[i++], out);
+            read_sample(half, &half->nodes[i], out);
     out->weight += half->overflow_weight;
     out->weight_without_stack += half->overflow_weight;
 }
@@ -85,9 +85,11 @@ static int drain(struct totals *out)
 
 static int set_up(void **state)
 {
-    budget = (struct table_budget){.limit = 20000};
+    pool = (struct node_pool){.limit = 20000};
     weight_added = 0;
-    return table_init(&table, &budget);
+    labels.size = 0;
+    label_set_add(&labels, &thread_key, "a long thread name");
+    return table_init(&table, &pool);
 }
 
 static int tear_down(void **state)
@@ -110,7 +112,7 @@ static void equal_stacks_share_an_entry_until_drained(void **state)
     drain(&later);
     drain(&later);
     assert_int_equal(later.weight, 0);
-    assert_int_equal(budget.used, 0);
+    assert_int_equal(pool.used, 0);
 }
 
 static void a_full_table_keeps_the_weight_and_counts_the_loss(void **state)
@@ -156,13 +158,13 @@ static void nothing_is_lost_while_threads_and_handlers_race_the_reader(void **st
     drain(&totals);
     drain(&totals);
     assert_int_equal(totals.weight, weight_added);
-    assert_int_equal(budget.used, 0);
+    assert_int_equal(pool.used, 0);
 }
 
 enum {
     STALLED_WEIGHT = 7 * DEPTH
 };
-static char *stalling_page;
+static void *stalling_page;
 static _Atomic bool writer_is_stalled;
 static _Atomic bool writer_may_go_on;
 
@@ -174,14 +176,14 @@ static void stall_on_fault(int signo)
     mprotect(stalling_page, 1, PROT_READ);
 }
 
-/* The thread's name is unreadable at first, so this stalls with its stack in the tree. */
+/* The labels are unreadable at first, so this stalls with its stack in the tree. */
 static void *write_stalling_sample(void *unused)
 {
     struct frame frames[DEPTH];
     for (int i = 0; i < DEPTH; i++)
         frames[i] = (struct frame){.type = FRAME_JAVA, .id = STALLED_WEIGHT / DEPTH};
     const struct sample sample = {
-        .stack = {frames, DEPTH}, .thread = stalling_page, .weight = STALLED_WEIGHT, .count = 1};
+        .stack = {frames, DEPTH}, .labels = stalling_page, .weight = STALLED_WEIGHT, .count = 1};
     table_add(&table, &sample);
     return NULL;
 }
@@ -189,7 +191,7 @@ static void *write_stalling_sample(void *unused)
 static pthread_t start_stalled_writer(void)
 {
     stalling_page = mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    memcpy(stalling_page, "a long thread name", sizeof("a long thread name"));
+    memcpy(stalling_page, &labels, sizeof(labels));
     assert_int_equal(mprotect(stalling_page, 1, PROT_NONE), 0);
     assert_int_equal(sigaction(SIGSEGV, &(struct sigaction){.sa_handler = stall_on_fault}, NULL),
                      0);
@@ -223,7 +225,7 @@ static void a_stalled_writer_holds_back_only_its_own_sample(void **state)
         munmap(stalling_page, 1);
 
         expect_window(50, STALLED_WEIGHT, 0);
-        assert_int_equal(budget.used, 0);
+        assert_int_equal(pool.used, 0);
         expect_window(10, 0, 0);
     }
 }

@@ -1,8 +1,8 @@
 /* The writers' side of the sample table. */
-#include "stacks/table.h"
+#include "sampling/table.h"
 
-#include "jvm/idle_pool.h"
-#include "jvm/task_names.h"
+#include "sampling/hash.h"
+#include "sampling/pool_tasks.h"
 
 #include <string.h>
 
@@ -13,6 +13,7 @@ struct writer {
     struct table *table;
     struct table_half *half;
     bool may_use_reserve;
+    bool has_given_way; /* A label of the sample has lost its value. */
 };
 
 static uint32_t bucket_of(uint32_t parent, struct frame key)
@@ -30,8 +31,8 @@ static int64_t usable(const struct writer *writer, int64_t nodes)
 
 static uint32_t allocate(const struct writer *writer, uint32_t count)
 {
-    struct table_budget *budget = writer->table->budget;
-    if (atomic_load_explicit(&budget->used, memory_order_relaxed) >= usable(writer, budget->limit))
+    struct node_pool *pool = writer->table->pool;
+    if (atomic_load_explicit(&pool->used, memory_order_relaxed) >= usable(writer, pool->limit))
         return NO_ROOM;
 
     uint32_t first = atomic_load_explicit(&writer->half->used, memory_order_relaxed);
@@ -40,60 +41,75 @@ static uint32_t allocate(const struct writer *writer, uint32_t count)
             return NO_ROOM;
     } while (!atomic_compare_exchange_weak_explicit(&writer->half->used, &first, first + count,
                                                     memory_order_relaxed, memory_order_relaxed));
-    atomic_fetch_add_explicit(&budget->used, count, memory_order_relaxed);
+    atomic_fetch_add_explicit(&pool->used, count, memory_order_relaxed);
     return first;
 }
 
 static uint32_t find(const union node *nodes, uint32_t from, uint32_t until, uint32_t parent,
-                     struct frame key)
+                     struct frame key, const char *text)
 {
     for (uint32_t at = from; at != until; at = nodes[at].next) {
         const union node *node = &nodes[at];
         if (node->parent == parent && node->key.id == key.id && node->key.bci == key.bci &&
-            node->key.type == key.type)
+            node->key.type == key.type &&
+            (!text || memcmp(node_text(node), text, node_text_size(key)) == 0))
             return at;
     }
     return 0;
 }
 
-/* A node that loses the race to an equal one stays in the array, unlinked and without weight. */
-static uint32_t intern(const struct writer *writer, uint32_t parent, struct frame key)
+/*
+ * Finds or adds the child of `parent` with this key, and for a NODE_TEXT with this text. If another
+ * writer changes the bucket first, only the nodes that it has put in front need to be searched.
+ */
+static inline __attribute__((always_inline)) uint32_t
+intern_node(const struct writer *writer, uint32_t parent, struct frame key, const char *text)
 {
     if (parent == NO_ROOM)
         return NO_ROOM;
     union node *nodes = writer->half->nodes;
     _Atomic uint32_t *bucket = &writer->half->buckets[bucket_of(parent, key)];
     uint32_t head = atomic_load_explicit(bucket, memory_order_acquire);
-    uint32_t found = find(nodes, head, 0, parent, key);
+    uint32_t found = find(nodes, head, 0, parent, key, text);
     if (found)
         return found;
 
-    const uint32_t added = allocate(writer, key.type == NODE_SAMPLE ? 2 : 1);
+    const uint32_t added = allocate(writer, node_span(key));
     if (added == NO_ROOM)
         return NO_ROOM;
     nodes[added].key = key;
     nodes[added].parent = parent;
+    if (text) /* Nodes start as zeros, so the NUL is there. */
+        memcpy(&nodes[added + 1], text, node_text_size(key));
     while (!found) {
         nodes[added].next = head;
         /* Publishes the node to the acquire above. */
         if (atomic_compare_exchange_strong_explicit(bucket, &head, added, memory_order_acq_rel,
                                                     memory_order_acquire))
             return added;
-        found = find(nodes, head, nodes[added].next, parent, key);
+        found = find(nodes, head, nodes[added].next, parent, key, text);
     }
     return found;
 }
 
-static uint32_t intern_text(const struct writer *writer, const char *text)
+static uint32_t intern(const struct writer *writer, uint32_t parent, struct frame key)
 {
-    const size_t size = strnlen(text, TABLE_MAX_TEXT);
-    uint32_t node = 0;
-    for (size_t at = 0; at < size; at += sizeof(uintptr_t)) {
-        struct frame piece = {.type = NODE_TEXT};
-        memcpy(&piece.id, text + at, size - at < sizeof(piece.id) ? size - at : sizeof(piece.id));
-        node = intern(writer, node, piece);
-    }
-    return node;
+    return intern_node(writer, parent, key, NULL);
+}
+
+static struct frame text_key(const struct label_key *label, const char *text)
+{
+    const uint32_t size = (uint32_t)strnlen(text, TABLE_MAX_TEXT);
+    const uint32_t hash = (uint32_t)(hash_bytes(text, size) >> (32 + TABLE_TEXT_SIZE_BITS));
+    return (struct frame){.bci = (int32_t)(hash << TABLE_TEXT_SIZE_BITS | size),
+                          .type = NODE_TEXT,
+                          .id = (uintptr_t)label};
+}
+
+static uint32_t intern_text(const struct writer *writer, uint32_t parent,
+                            const struct label_key *label, const char *text)
+{
+    return intern_node(writer, parent, text_key(label, text), text);
 }
 
 /*
@@ -110,6 +126,8 @@ static void prefetch_path(const struct writer *writer, uint32_t parent, const st
 static uint32_t intern_stack(const struct writer *writer, const struct sample *sample)
 {
     uint32_t node = 0;
+    if (sample->stack.depth == 0 && sample->marker)
+        node = intern(writer, 0, frame_marker(sample->marker));
     for (uint32_t i = sample->stack.depth; i > 0; i--) {
         if ((sample->stack.depth - i) % PREFETCHED_FRAMES == 1)
             prefetch_path(writer, node, sample->stack.frames, i);
@@ -117,61 +135,77 @@ static uint32_t intern_stack(const struct writer *writer, const struct sample *s
     }
     if (!sample->leaf_class)
         return node;
-    const uint32_t name = intern_text(writer, sample->leaf_class);
+    const uint32_t name = intern_text(writer, 0, NULL, sample->leaf_class);
     if (name == NO_ROOM)
         return NO_ROOM;
     return intern(writer, node, (struct frame){.type = NODE_CLASS, .id = name});
 }
 
-/* Each task multiplies the samples, so tasks give way long before stacks or stages have to. */
-static uint32_t intern_task(const struct writer *writer, struct spark_task task)
+/*
+ * Each value of such a label multiplies the samples, so it gives way while half of the table is
+ * still free for stacks.
+ */
+static uint32_t intern_optional(struct writer *writer, uint32_t parent, struct label label)
 {
     struct table_half *half = writer->half;
-    const struct table_budget *budget = writer->table->budget;
-    struct frame key = {(int32_t)task.index, NODE_TASK, task.stage};
+    const struct node_pool *pool = writer->table->pool;
     if (!writer->may_use_reserve && half->used < writer->table->capacity / 2 &&
-        budget->used < budget->limit / 4 * 3) {
+        pool->used < pool->limit / 4 * 3) {
+        const struct frame key = text_key(label.key, label.value);
         const uint32_t head =
-            atomic_load_explicit(&half->buckets[bucket_of(0, key)], memory_order_acquire);
-        const uint32_t known = find(half->nodes, head, 0, 0, key);
+            atomic_load_explicit(&half->buckets[bucket_of(parent, key)], memory_order_acquire);
+        const uint32_t known = find(half->nodes, head, 0, parent, key, label.value);
         if (known)
             return known;
-        if (half->tasks < TABLE_MAX_TASKS && half->tasks++ < TABLE_MAX_TASKS)
-            return intern(writer, 0, key);
+        /* The first test keeps the count from growing without bound. */
+        if (half->optional_values < TABLE_MAX_OPTIONAL_VALUES &&
+            half->optional_values++ < TABLE_MAX_OPTIONAL_VALUES)
+            return intern_text(writer, parent, label.key, label.value);
     }
-    key.bci = (int32_t)TABLE_OTHER_TASKS;
-    return intern(writer, 0, key);
+    writer->has_given_way = true;
+    return intern_text(writer, parent, label.key, LABEL_OTHER);
 }
 
-/* Spark leaves a finished task's name on its thread, so only the stack tells that it is idle. */
-static uint32_t intern_thread(const struct writer *writer, const struct sample *sample)
+static uint32_t intern_labels(struct writer *writer, const struct sample *sample)
 {
-    struct spark_task task;
-    if (!spark_task_parse(sample->thread, &task))
-        return intern_text(writer, sample->thread);
-    return stack_is_between_tasks(sample->stack) ? intern_text(writer, SPARK_POOL_NAME)
-                                                 : intern_task(writer, task);
+    uint32_t node = 0;
+    int is_between_tasks = -1; /* The stack is asked only if a label depends on it. */
+    struct label label;
+    for (size_t offset = 0; node != NO_ROOM && label_set_next(sample->labels, &offset, &label);) {
+        if (label.key->ends_with_pool_task && is_between_tasks < 0)
+            is_between_tasks = stack_is_between_tasks(sample->stack);
+        if (label.key->ends_with_pool_task && is_between_tasks)
+            continue;
+        node = label.key->gives_way ? intern_optional(writer, node, label)
+                                    : intern_text(writer, node, label.key, label.value);
+    }
+    return node;
 }
 
-static bool add_at(const struct writer *writer, uint32_t leaf, const struct sample *sample)
+static void count_lost_values(const union node *nodes, uint32_t labels)
 {
-    const uint32_t thread = leaf == NO_ROOM ? NO_ROOM : intern_thread(writer, sample);
-    if (thread == NO_ROOM)
+    for (uint32_t at = labels; at; at = nodes[at].parent) {
+        const struct label label = node_label(&nodes[at]);
+        if (label.key->gives_way && strcmp(label.value, LABEL_OTHER) == 0)
+            atomic_fetch_add_explicit(&label.key->gives_way->count, 1, memory_order_relaxed);
+    }
+}
+
+static bool add_at(struct writer *writer, uint32_t leaf, const struct sample *sample)
+{
+    const uint32_t labels = leaf == NO_ROOM ? NO_ROOM : intern_labels(writer, sample);
+    if (labels == NO_ROOM)
         return false;
-    if (sample->wait)
-        leaf =
-            intern(writer, leaf, (struct frame){.type = NODE_WAIT, .id = (uintptr_t)sample->wait});
-    const struct frame key = {(int32_t)thread, NODE_SAMPLE, (uintptr_t)sample->state};
-    const uint32_t node = intern(writer, leaf, key);
+    const uint32_t node =
+        intern(writer, leaf, (struct frame){.type = NODE_SAMPLE, .bci = (int32_t)labels});
     if (node == NO_ROOM)
         return false;
+    if (writer->has_given_way)
+        count_lost_values(writer->half->nodes, labels);
     union node *totals = &writer->half->nodes[node + 1];
     atomic_fetch_add_explicit(&totals->count, sample->count, memory_order_relaxed);
-    /* Publishes the count to move_totals(). */
+    /* Publishes the counts above to move_totals(). */
     atomic_fetch_add_explicit(&totals->weight, sample->weight, memory_order_release);
-    const struct frame *owner = &writer->half->nodes[thread].key;
-    if (owner->type == NODE_TASK && (uint32_t)owner->bci == TABLE_OTHER_TASKS)
-        atomic_fetch_add_explicit(&writer->table->task_labels_dropped, 1, memory_order_relaxed);
     return true;
 }
 

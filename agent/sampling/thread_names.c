@@ -1,10 +1,12 @@
-#include "jvm/name_ids.h"
+#include "sampling/thread_names.h"
 
 #include "jvmpulse/ascii.h"
 #include "jvmpulse/util.h"
 
+#include <stdio.h>
 #include <string.h>
 
+#define SEPARATORS "-_#.: /"
 #define DIGITS "0123456789"
 #define LOWER_HEX DIGITS "abcdef"
 #define UPPER_HEX DIGITS "ABCDEF"
@@ -110,7 +112,11 @@ static size_t word_id_length(const char *name, const char *at)
     return 0;
 }
 
-size_t name_id_length(const char *name, const char *at)
+/*
+ * The length of the UUID, ULID, hash, address or timestamp that starts at `at`, a place within
+ * `name`. It is 0 if none does, and never 1.
+ */
+static size_t name_id_length(const char *name, const char *at)
 {
     if (!jp_is_xdigit(*at) && *at != ':')
         return 0;
@@ -125,4 +131,73 @@ size_t name_id_length(const char *name, const char *at)
     if (!length && strspn(at, DIGITS) > SHORTEST_NUMBER)
         length = strspn(at, DIGITS);
     return length;
+}
+
+/*
+ * A counter is a number that ends a word: `pool-1-thread-3`, `GC Thread#0`, `qtp1234-56`. Digits
+ * within a word stay (`Log4j`), as does a single one after a letter in mid-name (`C2 Compiler`).
+ */
+static size_t counter_length(const char *name, const char *at)
+{
+    const size_t digits = strspn(at, "0123456789");
+    if (digits == 0 || jp_is_alpha(at[digits]))
+        return 0;
+    const int joined = at > name && jp_is_alpha(at[-1]);
+    return joined && digits == 1 && at[1] ? 0 : digits;
+}
+
+/*
+ * Makes a counter of each, which then goes with its separator as any other does. One that runs on
+ * into a word goes at once. Tells whether there was any.
+ */
+static bool turn_ids_into_counters(char *name)
+{
+    bool found = false;
+    for (char *at = name; *at;) {
+        const size_t length = name_id_length(name, at);
+        if (!length) {
+            at++;
+            continue;
+        }
+        const size_t digits = jp_is_alpha(at[length]) ? 0 : 2;
+        memmove(at + digits, at + length, strlen(at + length) + 1);
+        memset(at, '0', digits);
+        at += digits;
+        found = true;
+    }
+    return found;
+}
+
+/* False if the name is all counters. It then stays whole. */
+static bool drop_counters(char *name)
+{
+    char *out = name;
+    const char *in = name;
+    while (*in) {
+        const size_t counter = counter_length(name, in);
+        if (counter == 0) {
+            const size_t digits = strspn(in, "0123456789");
+            const size_t kept = digits ? digits : 1;
+            memmove(out, in, kept);
+            out += kept;
+            in += kept;
+            continue;
+        }
+        in += counter;
+        if (out > name && strchr(SEPARATORS, out[-1]))
+            out--;
+        else if (out == name)
+            in += strspn(in, SEPARATORS);
+    }
+    if (out > name)
+        *out = '\0';
+    return out > name;
+}
+
+void thread_name_without_ids(const char *name, char label[THREAD_NAME_SIZE])
+{
+    snprintf(label, THREAD_NAME_SIZE, "%s", name);
+    const bool had_ids = turn_ids_into_counters(label);
+    if (!drop_counters(label) && had_ids)
+        snprintf(label, THREAD_NAME_SIZE, "[id]");
 }

@@ -8,10 +8,5 @@
 
 #include <jni.h>
 
-struct spark_application {
-    char id[CLUSTER_TEXT_SIZE];
-    char name[CLUSTER_TEXT_SIZE];
-};
-
 /* Tells whether an application runs and has its id. For one thread only. */
-bool spark_env_read(JNIEnv *jni, struct spark_application *out);
+bool spark_env_read(JNIEnv *jni, cluster_text app_id, cluster_text app_name);

@@ -1,5 +1,5 @@
 /* The reader's side of the sample table. */
-#include "stacks/table.h"
+#include "sampling/table.h"
 
 #include "jvmpulse/util.h"
 
@@ -19,12 +19,12 @@ static size_t half_bytes(uint32_t nodes)
     return BUCKET_BYTES + nodes * sizeof(union node);
 }
 
-int table_init(struct table *table, struct table_budget *budget)
+int table_init(struct table *table, struct node_pool *pool)
 {
-    const int64_t capacity = budget->limit / 2;
+    const int64_t capacity = pool->limit / 2;
     *table = (struct table){
         .capacity = capacity < MAX_CAPACITY ? (uint32_t)capacity : MAX_CAPACITY,
-        .budget = budget,
+        .pool = pool,
     };
     for (int i = 0; i < 2; i++) {
         char *memory = mmap(NULL, half_bytes(table->capacity), PROT_READ | PROT_WRITE,
@@ -57,10 +57,10 @@ static void clear(struct table *table, struct table_half *half)
     /* Giving the pages back zeroes them, unless the process has locked its memory. */
     if (used > 1 && madvise((void *)half->buckets, half_bytes(used), MADV_DONTNEED) != 0)
         memset((void *)half->buckets, 0, half_bytes(used));
-    half->tasks = 0;
+    half->optional_values = 0;
     half->overflow_weight = 0;
     half->overflow_count = 0;
-    atomic_fetch_sub(&table->budget->used, used - 1);
+    atomic_fetch_sub(&table->pool->used, used - 1);
 }
 
 /* Writers add the count first and the weight last, so no count is left behind without weight. */
@@ -92,7 +92,8 @@ static void move_samples(struct table_half *half, struct table_half *copy)
     for (uint32_t bucket = 0; copy->nodes && bucket < TABLE_BUCKETS; bucket++)
         for (uint32_t at = half->buckets[bucket]; at; at = half->nodes[at].next)
             if (at < copy->used && half->nodes[at].key.type != NODE_SAMPLE)
-                copy->nodes[at] = half->nodes[at];
+                memcpy(&copy->nodes[at], &half->nodes[at],
+                       node_span(half->nodes[at].key) * sizeof(union node));
     copy->overflow_weight = atomic_exchange(&half->overflow_weight, 0);
     if (copy->overflow_weight)
         copy->overflow_count = atomic_exchange(&half->overflow_count, 0);
@@ -137,16 +138,4 @@ int table_drain(struct table *table, table_reader *read, void *context)
         usleep(WRITER_POLL_MICROS);
     const int stalled_now = drain_half(table, current, read, context);
     return stalled_before < 0 || stalled_now < 0 ? -ENOMEM : stalled_before + stalled_now;
-}
-
-void table_text(const struct table_half *half, uint32_t node, char text[TABLE_MAX_TEXT + 1])
-{
-    size_t size = 0;
-    for (uint32_t at = node; at; at = half->nodes[at].parent)
-        size += sizeof(uintptr_t);
-    text[size] = '\0';
-    for (uint32_t at = node; at; at = half->nodes[at].parent) {
-        size -= sizeof(uintptr_t);
-        memcpy(text + size, &half->nodes[at].key.id, sizeof(uintptr_t));
-    }
 }

@@ -1,0 +1,69 @@
+#include "integrations/integrations.h"
+
+#include "integrations/integration.h"
+#include "jvm/class_names.h"
+
+/* Spark comes last, because it suspects a driver in any program that has it on the class path. */
+static const struct integration *const integrations[] = {
+    &flink_integration,
+    &spark_integration,
+    NULL,
+};
+
+static bool fit_name(const char *name, char fitted[THREAD_NAME_SIZE])
+{
+    for (const struct integration *const *it = integrations; *it; it++)
+        if ((*it)->threads.fit_name && (*it)->threads.fit_name(name, fitted))
+            return true;
+    return false;
+}
+
+static bool label_name(const char *name, struct label_set *labels)
+{
+    for (const struct integration *const *it = integrations; *it; it++)
+        if ((*it)->threads.label_name && (*it)->threads.label_name(name, labels))
+            return true;
+    return false;
+}
+
+static void label_sleeper(const struct sleeper *sleeper, struct label_set *labels)
+{
+    for (const struct integration *const *it = integrations; *it; it++)
+        if ((*it)->threads.label_sleeper)
+            (*it)->threads.label_sleeper(sleeper, labels);
+}
+
+static bool detect(const struct process_facts *facts, struct cluster *out)
+{
+    for (const struct integration *const *it = integrations; *it; it++)
+        if ((*it)->cluster.detect && (*it)->cluster.detect(facts, out))
+            return true;
+    return false;
+}
+
+static bool detect_late(JNIEnv *jni, struct cluster *out)
+{
+    for (const struct integration *const *it = integrations; *it; it++)
+        if ((*it)->cluster.detect_late && (*it)->cluster.detect_late(jni, out))
+            return true;
+    return false;
+}
+
+static void simplify_class_name(char *name)
+{
+    for (const struct integration *const *it = integrations; *it; it++)
+        if ((*it)->simplify_class_name)
+            (*it)->simplify_class_name(name);
+}
+
+void integrations_register(void)
+{
+    static const struct integration all = {
+        .threads = {fit_name, label_name, label_sleeper},
+        .cluster = {detect, detect_late},
+        .simplify_class_name = simplify_class_name,
+    };
+    thread_labels_init(&all.threads);
+    cluster_set_detector(&all.cluster);
+    class_names_set_simplifier(all.simplify_class_name);
+}

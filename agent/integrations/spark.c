@@ -1,0 +1,214 @@
+/* Spark: the stage and task in a thread's name, and the process's place in an application. */
+#include "integrations/integration.h"
+#include "integrations/spark_env.h"
+#include "jvmpulse/util.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#define SPARK "org.apache.spark."
+/* The `thread` label of all the threads of an executor's pool, busy or idle. */
+#define POOL_NAME "Executor task launch worker"
+#define MAX_DIGITS 10
+
+static struct label_losses task_losses = {.name = "taskLabels"};
+
+/* Spark leaves a finished task's name on its thread. */
+static const struct label_key stage_label = {.name = "stage", .ends_with_pool_task = true};
+static const struct label_key task_label = {
+    .name = "task", .ends_with_pool_task = true, .gives_way = &task_losses};
+
+/* Each of these two returns what follows, or NULL if `at` is NULL or starts otherwise. */
+static const char *after_text(const char *at, const char *text)
+{
+    while (at && *text)
+        at = *at == *text++ ? at + 1 : NULL;
+    return at;
+}
+
+static const char *after_number(const char *at, uint32_t *number)
+{
+    uint64_t value = 0;
+    size_t digits = 0;
+    for (; at && digits <= MAX_DIGITS && at[digits] >= '0' && at[digits] <= '9'; digits++)
+        value = value * 10 + (uint64_t)(at[digits] - '0');
+    *number = (uint32_t)value;
+    return digits > 0 && value <= INT32_MAX ? at + digits : NULL;
+}
+
+static void add_number(struct label_set *labels, const struct label_key *key, uint32_t number)
+{
+    char value[MAX_DIGITS + 1];
+    snprintf(value, sizeof value, "%u", number);
+    label_set_add(labels, key, value);
+}
+
+/* A busy thread is `<POOL_NAME> for task <index>.<attempt> in stage <stage>.<attempt> (TID <n>)`.
+ */
+static bool label_name(const char *name, struct label_set *labels)
+{
+    if (!after_text(name, POOL_NAME) && !after_text(name, "Executor task idle worker"))
+        return false;
+    label_set_add(labels, &thread_label, POOL_NAME);
+
+    uint32_t index;
+    uint32_t attempt;
+    uint32_t stage;
+    const char *at = after_number(after_text(name, POOL_NAME " for task "), &index);
+    at = after_number(after_text(at, "."), &attempt);
+    at = after_number(after_text(at, " in stage "), &stage);
+    if (after_text(at, ".")) {
+        add_number(labels, &stage_label, stage);
+        add_number(labels, &task_label, index);
+    }
+    return true;
+}
+
+static void offer_property(cluster_text value, const struct process_facts *facts, const char *name)
+{
+    JP_AUTO_FREE char *property = facts->property(name);
+    cluster_offer(value, property);
+}
+
+static void spark_executor(const struct process_facts *facts, struct cluster *out)
+{
+    out->role = "executor";
+    out->is_pending = true;
+    cluster_offer_after(out->app_id, facts->command, " --app-id ");
+    cluster_offer(out->app_id, facts_variable(facts, "SPARK_APPLICATION_ID"));
+    cluster_offer_after(out->executor, facts->command, " --executor-id ");
+    cluster_offer(out->executor, facts_variable(facts, "SPARK_EXECUTOR_ID"));
+    cluster_offer(out->service, "spark");
+}
+
+static void spark_driver(const struct process_facts *facts, struct cluster *out)
+{
+    out->role = "driver";
+    out->is_pending = true;
+    cluster_offer(out->executor, "driver");
+    offer_property(out->service, facts, "spark.app.name");
+    cluster_offer(out->service, "spark");
+}
+
+static void spark_application_master(const struct process_facts *facts, struct cluster *out)
+{
+    cluster_offer_yarn_application(out->app_id, facts, "spark.yarn.app.container.log.dir");
+    spark_driver(facts, out);
+}
+
+static bool is_program(const char *word, size_t size)
+{
+    static const char *const endings[] = {".jar", ".py", ".R", "-shell", "spark-internal"};
+    for (size_t i = 0; i < JP_COUNT(endings); i++) {
+        const size_t length = strlen(endings[i]);
+        if (size >= length && memcmp(word + size - length, endings[i], length) == 0)
+            return !memchr(word, '=', size);
+    }
+    return false;
+}
+
+/* What follows the program is the application's own, and may look like anything. */
+static char *submit_options(const char *command)
+{
+    const char *word = command;
+    for (bool is_value = false; *word; word += *word == ' ') {
+        const size_t size = strcspn(word, " ");
+        if (!is_value && is_program(word, size))
+            break;
+        is_value = strncmp(word, "--", 2) == 0 && strncmp(word, "--verbose ", size + 1) != 0 &&
+                   strncmp(word, "--supervise ", size + 1) != 0 && !memchr(word, '=', size);
+        word += size;
+    }
+    char *options = NULL;
+    return asprintf(&options, "%.*s ", (int)(word - command), command) < 0 ? NULL : options;
+}
+
+/* From the properties file, whose lines read `key value` or `key=value`. */
+static void offer_default_mode(cluster_text mode, const struct process_facts *facts,
+                               const char *options)
+{
+    cluster_text file = "";
+    cluster_text folder = "";
+    cluster_offer_after(file, options, " --properties-file ");
+    if (*file)
+        cluster_offer(folder, *file == '/' ? "/" : ".");
+    cluster_offer(folder, facts_variable(facts, "SPARK_CONF_DIR"));
+    if (!*folder)
+        snprintf(folder, sizeof folder, "%s/conf", facts_variable(facts, "SPARK_HOME"));
+    JP_AUTO_FREE char *lines = facts->read_file(folder, *file ? file : "spark-defaults.conf");
+    cluster_text found = "";
+    for (char *rest = lines, *line; (line = strsep(&rest, "\n"));)
+        (void)sscanf(line, " spark.submit.deployMode%*[ \t=:]%15[a-z]", found);
+    cluster_offer(mode, found);
+}
+
+static bool only_submits(const struct process_facts *facts, const char *options)
+{
+    static const char *const other_actions[] = {" --kill ", " --status ", " --version ", " --help ",
+                                                " --master yarn-cluster "};
+    for (size_t i = 0; i < JP_COUNT(other_actions); i++) {
+        if (strstr(options, other_actions[i]))
+            return true;
+    }
+    cluster_text mode = "";
+    cluster_offer_after(mode, options, " --deploy-mode ");
+    cluster_offer_after(mode, options, " --deploy-mode=");
+    cluster_offer_after(mode, options, " spark.submit.deployMode=");
+    offer_property(mode, facts, "spark.submit.deployMode");
+    offer_default_mode(mode, facts, options);
+    return strcmp(mode, "cluster") == 0;
+}
+
+/* A YARN container around it is that of a scheduler such as Oozie, not the application's. */
+static void spark_submit(const struct process_facts *facts, struct cluster *out)
+{
+    JP_AUTO_FREE char *options = submit_options(facts->command);
+    if (!options || only_submits(facts, options))
+        return;
+    cluster_offer(out->app_id, facts_variable(facts, "SPARK_APPLICATION_ID"));
+    cluster_offer_after(out->service, options, " --class ");
+    spark_driver(facts, out);
+}
+
+static const struct {
+    const char *main_class;
+    void (*describe)(const struct process_facts *facts, struct cluster *out);
+} launchers[] = {
+    {SPARK "executor.CoarseGrainedExecutorBackend", spark_executor},
+    {SPARK "executor.YarnCoarseGrainedExecutorBackend", spark_executor},
+    {SPARK "scheduler.cluster.k8s.KubernetesExecutorBackend", spark_executor},
+    {SPARK "deploy.SparkSubmit", spark_submit},
+    {SPARK "deploy.worker.DriverWrapper", spark_driver},
+    {SPARK "deploy.yarn.ApplicationMaster", spark_application_master},
+};
+
+static bool detect(const struct process_facts *facts, struct cluster *out)
+{
+    cluster_offer(out->pod, facts_variable(facts, "SPARK_EXECUTOR_POD_NAME"));
+    for (size_t i = 0; i < JP_COUNT(launchers); i++) {
+        if (facts_main_class_is(facts, launchers[i].main_class)) {
+            launchers[i].describe(facts, out);
+            return true;
+        }
+    }
+    /* Any program with Spark on its class path may make itself a driver. */
+    JP_AUTO_FREE char *class_path = facts->property("java.class.path");
+    out->is_pending |=
+        !after_text(facts->command, SPARK) && class_path && strstr(class_path, "spark-core_");
+    return false;
+}
+
+/* The role counts only for a process that its command line gave none. */
+static bool detect_late(JNIEnv *jni, struct cluster *out)
+{
+    if (!spark_env_read(jni, out->app_id, out->service))
+        return false;
+    out->role = "driver";
+    cluster_offer(out->executor, "driver");
+    return true;
+}
+
+const struct integration spark_integration = {
+    .threads = {.label_name = label_name},
+    .cluster = {.detect = detect, .detect_late = detect_late},
+};

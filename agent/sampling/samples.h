@@ -1,0 +1,41 @@
+/*
+ * The only way in for samples. Each kind of profile has a table here, which a profiler starts, adds
+ * to with sample_record(), and drains when a window ends.
+ */
+#pragma once
+
+#include "jvmpulse/model/kind.h"
+#include "sampling/table.h"
+#include "settings/options.h"
+#include "support/record_sink.h"
+
+#include <jni.h>
+
+/* Prepares the table, the first time, and takes on the settings. False, with a status, if not. */
+bool samples_start(enum jp_kind_id kind, const struct options *options, int64_t period);
+
+/* Signal-safe. The kind must have been started. Nothing of the sample is used after the call. */
+void sample_record(enum jp_kind_id kind, const struct sample *sample);
+
+/* Signal-safe. The period and the limit on a stack's frames that samples_start() was given. */
+int64_t samples_period(enum jp_kind_id kind);
+uint32_t samples_depth(void);
+
+/* Whether there is room to keep one more stack from java_stack_read() outside the tables. */
+bool samples_may_keep_stack(void);
+
+/* The bytes that the tables share. A profiler that holds samples for long may borrow from them. */
+int64_t samples_memory_limit(void);
+/* To give an amount back, pass its negative. */
+void samples_borrow_memory(int64_t bytes);
+
+/* On the window thread: names the kind's samples, emits them as a block, and reports the losses. */
+void samples_drain(enum jp_kind_id kind, JNIEnv *jni, const struct window *window,
+                   struct record_sink *sink);
+
+/* Shared by samples.c and samples_sigsafe.c. */
+extern struct sample_tables {
+    struct table tables[JP_KIND_COUNT];
+    _Atomic int64_t periods[JP_KIND_COUNT];
+    _Atomic uint32_t depth;
+} sample_tables;
