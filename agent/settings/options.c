@@ -60,9 +60,9 @@ struct option_row {
     const char *expects; /* Completes "expected ...". */
     int64_t min;
     int64_t max;
-    bool can_be_off;
     const char *const *choices; /* In the order of the field's enum; ends with NULL. */
-    bool fixed;                 /* It cannot change once the agent has started. */
+    bool can_be_off;
+    bool fixed; /* It cannot change once the agent has started. */
 };
 
 static const char *const on_words[] = {"on", "true", "yes", "1", NULL};
