@@ -3,6 +3,7 @@
 #include "cli/help.h"
 #include "cli/remote.h"
 #include "files/file_source.h"
+#include "query/names.h"
 #include "render/render.h"
 #include "support/message.h"
 
@@ -110,7 +111,14 @@ static int run(struct call *call, struct query *query, FILE *out, struct jp_erro
     file_source_init(&files, call->sources, call->type->has_baseline ? 1 : call->source_count);
     file_source_init(&baseline, call->sources + call->source_count - 1, 1);
     query->baseline_source = &baseline.source;
-    const int result = render_query(query, &files.source, out, error);
+    int result = render_query(query, &files.source, out, error);
+    /* Files that yield no record have no name but the declared ones. Both faults are told. */
+    struct jp_error unknown;
+    if (result != 0 && json_object_size(files.summaries) == 0 && !names_is_failure(error->text) &&
+        names_check(query, NULL, &unknown) != 0) {
+        print_message("%s", error->text);
+        result = jp_fail(error, -EINVAL, "%s", unknown.text);
+    }
     query->baseline_source = NULL;
     call->bad_lines = files.bad_lines + baseline.bad_lines;
     if (result == 0 && call->bad_lines == 0 && query_notice(query))
@@ -147,6 +155,13 @@ static int run_to_file(struct call *call, struct query *query, struct jp_error *
     return result;
 }
 
+static int refuse(const struct call *call, const struct jp_error *error)
+{
+    print_message("%s", error->text);
+    print_message("see 'jvmpulse %s --help'", call->type->name);
+    return EXIT_WRONG_CALL;
+}
+
 static int execute(struct call *call, char **arguments)
 {
     struct jp_error error;
@@ -163,13 +178,13 @@ static int execute(struct call *call, char **arguments)
         result = jp_fail(&error, -EINVAL, "%s is a binary format; use --output FILE or a pipe",
                          query->format->name);
     if (result != 0 || check_sources(call, &error) != 0) {
-        print_message("%s", error.text);
-        print_message("see 'jvmpulse %s --help'", call->type->name);
         query_destroy(query);
-        return EXIT_WRONG_CALL;
+        return refuse(call, &error);
     }
     result = call->output ? run_to_file(call, query, &error) : run(call, query, stdout, &error);
     query_destroy(query);
+    if (result == -EINVAL && names_is_failure(error.text))
+        return refuse(call, &error);
     if (result != 0)
         print_message("%s", error.text);
     else if (call->bad_lines > 0)

@@ -3,6 +3,8 @@
 #include "jvmpulse/buffer.h"
 #include "jvmpulse/text.h"
 #include "jvmpulse/tokens.h"
+#include "query/names.h"
+#include "query/run.h"
 #include "support/message.h"
 
 #include <curl/curl.h>
@@ -97,6 +99,9 @@ static int fail_with_status(const struct reply *reply, long status, struct jp_er
     const struct jp_buffer *body = &reply->error_body;
     json_auto_t *json = body->data ? json_loadb(body->data, body->size, 0, NULL) : NULL;
     const char *cause = jp_field_text(json, "error");
+    /* Only the collector can tell a mistyped kind or key. It reads as it would for files. */
+    if (status == HTTP_BAD_REQUEST && cause && names_is_failure(cause))
+        return jp_fail(error, -EINVAL, "%s", cause);
     return jp_fail(error, status == HTTP_UNAVAILABLE ? -EAGAIN : -EIO,
                    "the server answered %ld: %s%s", status,
                    cause ? cause : "is this a collector's address?",

@@ -130,7 +130,8 @@ static int skip_line(const struct file_scan *scan, struct line_reader *reader, c
     return 0;
 }
 
-static int note_profile(struct file_source *files, const struct jp_record *record)
+/* Of every profile, selected or not: a name that is only outside the selection is no mistake. */
+static int note_names(struct file_source *files, const struct jp_record *record)
 {
     const size_t before = json_object_size(files->kinds) + json_object_size(files->label_keys);
     if (source_note_kind(files->kinds, record->json) != 0 ||
@@ -145,7 +146,8 @@ static int visit_selected(void *context, const struct jp_record *record)
     const struct file_scan *scan = context;
     if (!selection_has_record(scan->selection, record))
         return 0;
-    const int result = record->kind ? note_profile(scan->files, record) : 0;
+    const int result =
+        record->kind ? source_note_kind(scan->files->selected_kinds, record->json) : 0;
     return result == 0 && scan->visit ? scan->visit(scan->context, record) : result;
 }
 
@@ -195,7 +197,9 @@ static int read_record(const struct file_scan *scan, struct line_reader *reader,
         return result == -ENOMEM ? result : skip_line(scan, reader, path);
     if (query_limits_check_time(scan->files->limits) != 0)
         return -E2BIG;
-    result = remember(scan->files, &record);
+    result = record.kind ? note_names(scan->files, &record) : 0;
+    if (result == 0)
+        result = remember(scan->files, &record);
     return result > 0 ? pass_on(scan, &record, reader->size, wanted) : result;
 }
 
@@ -327,7 +331,12 @@ static int copy_names(struct source *source, const struct selection *selection, 
 static int list_kinds(struct source *source, const struct selection *selection, json_t *kinds,
                       struct jp_error *error)
 {
-    return copy_names(source, selection, ((struct file_source *)source)->kinds, kinds, error);
+    const struct file_source *files = (struct file_source *)source;
+    const bool selects_all = !selection->kind && selection->filter_count == 0 &&
+                             selection->from_millis == INT64_MIN &&
+                             selection->to_millis == INT64_MAX;
+    return copy_names(source, selection, selects_all ? files->kinds : files->selected_kinds, kinds,
+                      error);
 }
 
 static int list_label_keys(struct source *source, const struct selection *selection,
@@ -347,6 +356,7 @@ void file_source_init(struct file_source *files, const char *const *paths, size_
         .paths = paths,
         .path_count = count,
         .summaries = json_object(),
+        .selected_kinds = json_object(),
         .kinds = json_object(),
         .label_keys = json_object(),
         .seen = {.key_size = sizeof(struct record_id), .entry_size = sizeof(struct record_id)},
@@ -356,6 +366,7 @@ void file_source_init(struct file_source *files, const char *const *paths, size_
 void file_source_free(struct file_source *files)
 {
     json_decref(files->summaries);
+    json_decref(files->selected_kinds);
     json_decref(files->kinds);
     json_decref(files->label_keys);
     jp_intern_free(&files->processes);

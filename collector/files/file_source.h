@@ -18,8 +18,9 @@ struct file_source {
     const char *const *paths;
     size_t path_count;
     bool scanned;
-    json_t *summaries; /* By processUuid. Gathered on the way: a pipe reads only once. */
-    json_t *kinds;     /* These two likewise, of the selected profiles. */
+    json_t *summaries;      /* By processUuid. Gathered on the way: a pipe reads only once. */
+    json_t *selected_kinds; /* Likewise, of the selected profiles. */
+    json_t *kinds;          /* These two likewise, of all profiles. */
     json_t *label_keys;
     struct jp_intern processes; /* Numbers for the keys of `seen`. */
     struct jp_intern seen;

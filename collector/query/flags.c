@@ -63,24 +63,25 @@ static int parse_format(struct query *query, char *value, struct jp_error *error
     return fail_unknown(error, "format", value, &valid);
 }
 
+/* Any name is taken here, and checked once the data is read; see names.h. */
 int parse_kind(struct query *query, char *value, struct jp_error *error)
 {
-    JP_AUTO_BUFFER struct jp_buffer valid = {0};
+    query->kind = value;
     for (const struct jp_kind *kind = jp_kinds; kind->name; kind++) {
-        if (strcasecmp(kind->name, value) == 0) {
+        if (strcasecmp(kind->name, value) == 0)
             query->kind = kind->name;
-            return 0;
-        }
-        list_append(&valid, kind->name);
     }
-    return fail_unknown(error, "kind", value, &valid);
+    return 0;
 }
 
+/* A query over samples takes any key here, as it takes any kind. */
 static int check_key(const struct query *query, const char *key, bool *per_sample,
                      struct jp_error *error)
 {
     const int result = filter_key_check(key, per_sample, error);
-    if (result != 0 || !*per_sample || query_type_reads_samples(query->type))
+    if (query_type_reads_samples(query->type))
+        return 0;
+    if (result != 0 || !*per_sample)
         return result;
     JP_AUTO_BUFFER struct jp_buffer names = {0};
     for (const struct query_type *type = query->catalog; type->name; type++) {

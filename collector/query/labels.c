@@ -47,19 +47,23 @@ static void add_value(struct labels *labels, const char *key, const char *value)
     query_limits_hold(labels->query->selection.limits, 3 * (strlen(key) + strlen(value)));
 }
 
-static void add_keys(struct labels *labels, const json_t *fields, const struct jp_labels *set)
+/* Any key counts, unless a filter would take it for a key of the process. */
+static void add_label_set(struct labels *labels, struct jp_labels set)
 {
-    bool per_sample;
-    const char *key;
-    for (size_t i = 0; (key = filter_key_name(i, &per_sample)); i++) {
-        if (per_sample == (set != NULL))
-            add_value(labels, key, filter_value(key, fields, set));
+    for (struct jp_label label; jp_labels_next(&set, &label);) {
+        if (filter_key_labels_samples(label.key))
+            add_value(labels, label.key, label.value);
     }
 }
 
 static void add_process(struct labels *labels, const json_t *record)
 {
-    add_keys(labels, record, NULL);
+    bool per_sample;
+    const char *declared;
+    for (size_t i = 0; (declared = filter_key_name(i, &per_sample)); i++) {
+        if (!per_sample)
+            add_value(labels, declared, filter_value(declared, record, NULL));
+    }
     json_t *own = json_object_get(record, "labels");
     const char *name;
     json_t *value;
@@ -85,7 +89,7 @@ static int add_record(void *context, const struct jp_record *record)
     for (uint32_t i = 0; i < record->block->label_sets.count; i++) {
         const struct jp_labels set = jp_block_labels(record->block, i);
         if (stacks_has_label_set(labels->query, set)) {
-            add_keys(labels, NULL, &set);
+            add_label_set(labels, set);
             has_samples = true;
         }
     }

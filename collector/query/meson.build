@@ -1,13 +1,14 @@
 collector_sources += files(
   'application.c',
-  'explain.c',
   'flags.c',
   'labels.c',
   'methods.c',
+  'names.c',
   'processes.c',
   'profile.c',
   'query.c',
   'ranking.c',
   'records.c',
+  'run.c',
   'timeline.c',
 )

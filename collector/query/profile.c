@@ -2,6 +2,7 @@
 
 #include "jvmpulse/model/kind.h"
 #include "query/flags.h"
+#include "query/names.h"
 #include "select/process.h"
 #include "select/selection.h"
 #include "select/stacks.h"
@@ -315,8 +316,14 @@ static int add_processes(const struct query *query, struct source *source, struc
 static int describe(const struct query *query, struct source *source, struct profile *profile,
                     struct jp_error *error)
 {
+    int result = names_find_unit(query, source, &profile->unit, error);
+    if (result == 0 && query->view == VIEW_REPORT) {
+        profile->kinds = json_object();
+        result = source->kinds(source, &query->stacks.selection, profile->kinds, error);
+    }
+    if (result != 0)
+        return result;
     profile->kind = source->unit_unknown ? query->kind : query->stacks.selection.kind;
-    profile->unit = query_unit(query, source);
     profile->grouped = query->stacks.by != NULL;
     profile->marks_trimmed = query->min_width_percent > 0;
     profile->shows_lines = query->stacks.lines;
@@ -428,5 +435,6 @@ void profile_free(void *result)
     jp_call_tree_free(&profile->tree);
     free(profile->compared);
     json_decref(profile->processes);
+    json_decref(profile->kinds);
     json_decref(profile->summaries);
 }

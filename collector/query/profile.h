@@ -36,7 +36,7 @@ struct profile {
     uint32_t focus;           /* The node that --focus names. It may have no weight. */
     uint64_t whole;           /* The selection's total, before --focus and --search. */
     const char *kind;         /* NULL for several, or for a collapsed file with no --kind. */
-    const char *unit;         /* See query_unit(). */
+    const char *unit;         /* See names_find_unit(). */
 
     /* Of a diff, for each node; else NULL. The tree's own values then only link and trim it. */
     struct weights *compared;
@@ -52,6 +52,7 @@ struct profile {
     int64_t start_millis; /* Both 0 where the time is unknown. */
     int64_t end_millis;
     json_t *processes; /* Of an export: an array with the service and host of each. */
+    json_t *kinds;     /* Of a report: the "unit" and "level" of each kind in it, by name. */
     json_t *summaries; /* Of VIEW_TOP_STACKS: each process's, by the name of its root frame. */
     const struct methods *methods; /* Borrowed. A caller may add them for a report to show. */
 };

@@ -112,6 +112,8 @@ int query_parse(const struct query_type *catalog, const char *name,
     struct query *query = calloc(1, sizeof(*query));
     if (!query)
         return jp_fail(error, -ENOMEM, "out of memory");
+    query->met_kinds = json_object();
+    query->met_keys = json_object();
     query->catalog = catalog;
     query->type = type;
     query->format = default_format(type, caller);
@@ -123,7 +125,9 @@ int query_parse(const struct query_type *catalog, const char *name,
                                                  .limits = &query->limits};
     query->baseline = query->stacks.selection;
     query->baseline.filters = query->baseline_filters;
-    int result = apply_parameters(query, parameters, count, error);
+    int result = query->met_kinds && query->met_keys
+                     ? apply_parameters(query, parameters, count, error)
+                     : -ENOMEM;
     if (result == 0)
         result = prepare(query, caller, error);
     result = query_outcome(query, result, error);
@@ -141,18 +145,11 @@ void query_destroy(struct query *query)
     if (query->result && query->type->free_result)
         query->type->free_result(query->result);
     free(query->result);
+    json_decref(query->met_kinds);
+    json_decref(query->met_keys);
     jp_buffer_free(&query->values);
     jp_buffer_free(&query->focus);
     free(query);
-}
-
-const char *query_unit(const struct query *query, const struct source *source)
-{
-    if (query->stacks.use_samples)
-        return "samples";
-    if (query->kind)
-        return jp_kind_find(query->kind)->unit;
-    return source->unit_unknown ? "count" : jp_kinds[JP_KIND_CPU].unit;
 }
 
 int query_outcome(const struct query *query, int result, struct jp_error *error)
@@ -160,13 +157,4 @@ int query_outcome(const struct query *query, int result, struct jp_error *error)
     if (query->limits.exceeded)
         return jp_fail(error, -E2BIG, "%s", query->limits.cause.text);
     return result == -ENOMEM ? jp_fail(error, result, "out of memory") : result;
-}
-
-int query_run(struct query *query, struct source *source, struct jp_error *error)
-{
-    query_limits_start(&query->limits);
-    query->result = calloc(1, query->type->result_size);
-    const int result =
-        query->result ? query->type->run(query, source, query->result, error) : -ENOMEM;
-    return query_outcome(query, result, error);
 }

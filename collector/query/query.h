@@ -97,6 +97,10 @@ struct query {
     struct jp_buffer values; /* The text that the fields above point into. */
     struct query_limits limits;
 
+    /* What the sources have said of their kinds and label keys; see names.h. */
+    json_t *met_kinds;
+    json_t *met_keys;
+
     void *result;
     bool found;
     struct jp_error notice;
@@ -126,23 +130,10 @@ int query_parse(const struct query_type *catalog, const char *name,
                 struct query **out, struct jp_error *error);
 void query_destroy(struct query *query);
 
-/* Sets query->result, once. Returns 0, -E2BIG past a limit, or another negative errno. */
-int query_run(struct query *query, struct source *source, struct jp_error *error);
-/* Puts `result` and `error` into the form that query_run() returns, after any further step. */
+/* Passes on the result of a step. An exceeded limit or a lack of memory gets its text here. */
 int query_outcome(const struct query *query, int result, struct jp_error *error);
-
-/* After a run, sets query->notice to what it skipped or to the reason why it found nothing. */
-int query_explain(struct query *query, struct source *source, struct jp_error *error);
-/* That notice, in a line of ASCII; or NULL. */
-const char *query_notice(const struct query *query);
-/* What was skipped, written to `text`; or NULL. Any thread may ask once the result has begun. */
-const char *query_skipped(const struct query *query, struct jp_error *text);
-/* The reply header that carries the notice. */
-#define QUERY_NOTICE_HEADER "Jvmpulse-Notice"
 
 /* Whether the keys that label samples apply, beside those that label processes. */
 bool query_type_reads_samples(const struct query_type *type);
 /* A prepare() for a query over one kind: the one that was given, or else the default. */
 int query_prepare_kind(struct query *query, struct jp_error *error);
-/* Of the values that the query has read: the kind's unit, "samples", or "count" for unknown. */
-const char *query_unit(const struct query *query, const struct source *source);

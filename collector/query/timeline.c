@@ -1,6 +1,7 @@
 #include "query/timeline.h"
 
 #include "jvmpulse/intern.h"
+#include "query/names.h"
 #include "select/selection.h"
 #include "select/stacks.h"
 
@@ -114,9 +115,11 @@ int timeline_run(struct query *query, struct source *source, void *result, struc
 {
     struct timeline *timeline = result;
     struct window_scan scan = {.query = &query->stacks, .error = error};
-    const int status =
+    int status =
         selection_scan_outlines(&query->stacks.selection, source, add_window, &scan, error);
-    *timeline = (struct timeline){.unit = query_unit(query, source), .step_millis = 1000};
+    timeline->step_millis = 1000;
+    if (status == 0)
+        status = names_find_unit(query, source, &timeline->unit, error);
     if (status == 0 && scan.windows.size > 0)
         place_windows(&scan, timeline);
     query->found = timeline_has_weight(timeline);

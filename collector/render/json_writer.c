@@ -22,10 +22,22 @@ static const char *put_character(const struct json_writer *writer, const char *t
     return text + JP_MAX(escaped, 1);
 }
 
+/* Most text consists of these, which are written in bulk. */
+static bool is_plain(char byte)
+{
+    return byte >= ' ' && byte <= '~' && byte != '"' && byte != '\\' && byte != '<';
+}
+
 static void put_string(const struct json_writer *writer, const char *text)
 {
     put(writer, '"');
-    while (*text) {
+    for (;;) {
+        const char *plain = text;
+        while (is_plain(*text))
+            text++;
+        fwrite_unlocked(plain, 1, (size_t)(text - plain), writer->out);
+        if (!*text)
+            break;
         if (*text == '"' || *text == '\\')
             put(writer, '\\');
         text = put_character(writer, text);

@@ -1,7 +1,7 @@
 /* Results to bytes. A renderer reads nothing but its query's result. */
 #pragma once
 
-#include "query/query.h"
+#include "query/run.h"
 
 struct json_writer;
 struct methods;

@@ -45,11 +45,16 @@ static const char *label_name(const char *key)
     return strncmp(key, LABEL_PREFIX, size) == 0 && key[size] ? key + size : NULL;
 }
 
-int filter_key_check(const char *key, bool *per_sample, struct jp_error *error)
+bool filter_key_labels_samples(const char *key)
 {
     const struct filter_key *known = find_key(key);
-    *per_sample = known ? !known->field : !label_name(key);
-    if (known || label_name(key))
+    return known ? !known->field : !label_name(key);
+}
+
+int filter_key_check(const char *key, bool *per_sample, struct jp_error *error)
+{
+    *per_sample = filter_key_labels_samples(key);
+    if (find_key(key) || label_name(key))
         return 0;
     JP_AUTO_BUFFER struct jp_buffer valid = {0};
     for (size_t i = 0; i < JP_COUNT(filter_keys); i++)

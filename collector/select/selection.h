@@ -9,6 +9,7 @@
  * a newer agent may send it, and the source's label_keys() tells whether one has.
  */
 int filter_key_check(const char *key, bool *per_sample, struct jp_error *error);
+bool filter_key_labels_samples(const char *key);
 
 /* The keys in turn, from 0, without those of the form label.KEY; NULL after the last. */
 const char *filter_key_name(size_t index, bool *per_sample);

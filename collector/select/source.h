@@ -100,13 +100,14 @@ struct source {
      * {"unit": TEXT, "level": BOOLEAN}. It reads about one record for each kind.
      *
      * Files can be read only once. So ask this, and label_keys(), after the query's own scan, and
-     * with the same selection: they then tell what that scan met.
+     * with the same selection or with one of everything: they then tell what that scan met.
      */
     int (*kinds)(struct source *source, const struct selection *selection, json_t *kinds,
                  struct jp_error *error);
     /*
      * Adds to the object `keys` each key that labels a sample of the selected profiles. It may stop
-     * once it has met `wanted`, so it reads all of them only if that key does not occur.
+     * once it has met `wanted`, so it reads all of them only if that key does not occur. It may add
+     * keys of other profiles too.
      */
     int (*label_keys)(struct source *source, const struct selection *selection, const char *wanted,
                       json_t *keys, struct jp_error *error);

@@ -1,6 +1,7 @@
-/* A query's notice: what it skipped, or the part of the request that left its result empty. */
+#include "query/run.h"
+
 #include "jvmpulse/model/kind.h"
-#include "query/query.h"
+#include "query/names.h"
 #include "select/process.h"
 #include "select/selection.h"
 #include "support/message.h"
@@ -10,6 +11,16 @@
 #include <string.h>
 
 #define MAX_VALUES_SHOWN 8
+
+int query_run(struct query *query, struct source *source, struct jp_error *error)
+{
+    query_limits_start(&query->limits);
+    query->result = calloc(1, query->type->result_size);
+    int result = query->result ? query->type->run(query, source, query->result, error) : -ENOMEM;
+    if (result == 0)
+        result = names_check(query, source, error);
+    return query_outcome(query, result, error);
+}
 
 static int collect(void *summaries, json_t *summary)
 {
@@ -85,9 +96,10 @@ static void explain_profile(struct query *query)
     if (filters.data)
         jp_fail(&query->notice, 0, "no %s samples match%s; --by KEY shows a key's values", kind,
                 filters.data);
+    else if (declared)
+        jp_fail(&query->notice, 0, "no %s samples in the selection: %s", kind, declared->why_empty);
     else
-        jp_fail(&query->notice, 0, "no %s samples in the selection: %s", kind,
-                declared ? declared->why_empty : "other processes or other times have them");
+        jp_fail(&query->notice, 0, "no %s samples in the selection", kind);
 }
 
 static void explain_type(struct query *query)
@@ -102,6 +114,7 @@ static void explain_type(struct query *query)
                 selection->type ? selection->type : "record");
 }
 
+/* Finds the part of the request that left the result empty. */
 static int find_reason(struct query *query, struct source *source, struct jp_error *error)
 {
     const struct selection everything = {

@@ -1,0 +1,24 @@
+/*
+ * The kinds and label keys that a request names. A newer agent may send some that this version does
+ * not declare, so only the data tells a new name from a mistyped one. As a pipe can be read only
+ * once, these functions are called after the query's own scan, and before any byte of its result.
+ */
+#pragma once
+
+#include "query/query.h"
+
+/*
+ * The unit of the values that the query has read: the kind's own, "samples", or "count" where it is
+ * unknown. The text lives as long as the query. Fails as names_check() does for the kind.
+ */
+int names_find_unit(const struct query *query, struct source *source, const char **out,
+                    struct jp_error *error);
+
+/*
+ * Fails with -EINVAL, and the valid choices, if a kind or key of the query is neither declared nor
+ * in the data. Without a source, only those that the query has met so far count as in the data.
+ */
+int names_check(const struct query *query, struct source *source, struct jp_error *error);
+
+/* Whether this is the text of that failure, from this process or from a collector. */
+bool names_is_failure(const char *text);
