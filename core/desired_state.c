@@ -11,15 +11,65 @@
 #define LETTERS "abcdefghijklmnopqrstuvwxyz"
 
 const struct jp_run_mode jp_run_modes[] = {
-    {"cpu", "cpu", jp_parse_duration, "ns", "5ms", JP_NANOS_PER_MILLI, JP_NANOS_PER_SECOND,
-     "the rate of a cpu run is a duration from 1ms to 1s"},
-    {"itimer", "cpu", jp_parse_duration, "ns", "5ms", JP_NANOS_PER_MILLI, JP_NANOS_PER_SECOND,
-     "the rate of an itimer run is a duration from 1ms to 1s"},
-    {"wall", "wall", jp_parse_duration, "ns", "20ms", 5 * JP_NANOS_PER_MILLI, JP_NANOS_PER_SECOND,
-     "the rate of a wall run is a duration from 5ms to 1s"},
-    {.name = "lock", .kind = "lock", .bad_rate = "a lock run times every wait and takes no rate"},
-    {"alloc", "alloc", jp_parse_size, "", "64k", 16 << 10, 64 << 20,
-     "the rate of an alloc run is a size from 16k to 64m"},
+    {
+        .name = "cpu",
+        .kind = "cpu",
+        .title = "CPU",
+        .meaning = "Where threads use the processor. It needs no privileges. The rate is the CPU "
+                   "time between samples.",
+        .parse_rate = jp_parse_duration,
+        .unit = "ns",
+        .default_rate = "5ms",
+        .min_period = JP_NANOS_PER_MILLI,
+        .max_period = JP_NANOS_PER_SECOND,
+        .bad_rate = "the rate of a cpu run is a duration from 1ms to 1s",
+    },
+    {
+        .name = "itimer",
+        .kind = "cpu",
+        .title = "ITIMER",
+        .meaning = "Where threads use the processor, by one timer for the whole process. The rate "
+                   "is the CPU time between samples.",
+        .parse_rate = jp_parse_duration,
+        .unit = "ns",
+        .default_rate = "5ms",
+        .min_period = JP_NANOS_PER_MILLI,
+        .max_period = JP_NANOS_PER_SECOND,
+        .bad_rate = "the rate of an itimer run is a duration from 1ms to 1s",
+    },
+    {
+        .name = "wall",
+        .kind = "wall",
+        .title = "Wall clock",
+        .meaning =
+            "Where threads spend their time, running or not. The rate is the time between samples.",
+        .parse_rate = jp_parse_duration,
+        .unit = "ns",
+        .default_rate = "20ms",
+        .min_period = 5 * JP_NANOS_PER_MILLI,
+        .max_period = JP_NANOS_PER_SECOND,
+        .bad_rate = "the rate of a wall run is a duration from 5ms to 1s",
+    },
+    {
+        .name = "lock",
+        .kind = "lock",
+        .title = "Locks",
+        .meaning = "Where threads wait for a lock. Every wait is timed, so there is no rate.",
+        .bad_rate = "a lock run times every wait and takes no rate",
+    },
+    {
+        .name = "alloc",
+        .kind = "alloc",
+        .title = "Allocation",
+        .meaning =
+            "Where heap memory is allocated. The rate is the bytes allocated between samples.",
+        .parse_rate = jp_parse_size,
+        .unit = "",
+        .default_rate = "64k",
+        .min_period = 16 << 10,
+        .max_period = 64 << 20,
+        .bad_rate = "the rate of an alloc run is a size from 16k to 64m",
+    },
     {0},
 };
 

@@ -2,6 +2,7 @@
 
 #include "query/application.h"
 #include "query/flags.h"
+#include "query/kinds.h"
 #include "query/labels.h"
 #include "query/methods.h"
 #include "query/processes.h"
@@ -100,6 +101,17 @@ const struct query_type query_catalog[] = {
         .prepare = query_prepare_kind,
         .run = timeline_run,
         .result_size = sizeof(struct timeline),
+    },
+    {
+        .name = "kinds",
+        .summary = "list the kinds of profile, with those that newer agents have sent",
+        .flags = FLAGS(COMMON_FLAGS, &flag_time_limit),
+        .formats = FORMATS({"table", TEXT, .render = render_kinds_table},
+                           {"json", JSON, .render = render_kinds_json}),
+        .examples = EXAMPLES("http://127.0.0.1:4747 --where service=checkout"),
+        .run = kinds_run,
+        .result_size = sizeof(struct kinds),
+        .free_result = kinds_free,
     },
     {
         .name = "labels",

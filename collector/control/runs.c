@@ -146,7 +146,8 @@ int runs_list(struct control_set *set, json_t *request, json_t **reply, struct j
 
 static void read_mode(const json_t *request, struct jp_desired_run *wanted)
 {
-    const char *mode = json_object_get(request, "mode") ? jp_field_text(request, "mode") : "cpu";
+    const char *mode =
+        json_object_get(request, "mode") ? jp_field_text(request, "mode") : jp_run_modes[0].name;
     for (size_t i = 0; mode && mode[i] && i + 1 < sizeof(wanted->mode); i++)
         wanted->mode[i] = (char)tolower((unsigned char)mode[i]);
 }

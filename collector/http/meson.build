@@ -4,6 +4,7 @@ collector_sources += files(
   'batch.c',
   'connections.c',
   'controls.c',
+  'declarations.c',
   'guard.c',
   'ingest.c',
   'keys.c',

@@ -8,9 +8,15 @@
 static const char *route_name(int route)
 {
     static const char *const names[ROUTE_FIRST_QUERY] = {
-        [ROUTE_OTHER] = "other",     [ROUTE_INGEST] = "ingest",   [ROUTE_RUNS] = "runs",
-        [ROUTE_PROBES] = "probes",   [ROUTE_SESSION] = "session", [ROUTE_HEALTH] = "healthz",
-        [ROUTE_METRICS] = "metrics", [ROUTE_PAGE] = "page",
+        [ROUTE_OTHER] = "other",
+        [ROUTE_INGEST] = "ingest",
+        [ROUTE_RUNS] = "runs",
+        [ROUTE_PROBES] = "probes",
+        [ROUTE_SESSION] = "session",
+        [ROUTE_HEALTH] = "healthz",
+        [ROUTE_METRICS] = "metrics",
+        [ROUTE_PAGE] = "page",
+        [ROUTE_DECLARATIONS] = "declarations",
     };
     return route < ROUTE_FIRST_QUERY ? names[route] : query_catalog[route - ROUTE_FIRST_QUERY].name;
 }

@@ -1,4 +1,4 @@
-/* The handlers of the routes that write and read the store. server.c has the table of routes. */
+/* The handlers of the routes under /v1/, apart from sign-in. server.c has the table of routes. */
 #pragma once
 
 #include "request.h"
@@ -8,6 +8,9 @@ enum MHD_Result ingest_answer(struct request *request);
 
 /* GET /v1/NAME, for each query of the catalog. */
 enum MHD_Result queries_answer(struct request *request);
+
+/* GET /v1/declarations. */
+enum MHD_Result declarations_answer(struct request *request);
 
 /* Under /v1/runs and /v1/probes. */
 enum MHD_Result controls_list_runs(struct request *request);

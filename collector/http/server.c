@@ -70,6 +70,7 @@ static const struct route routes[] = {
     {"POST", "/v1/runs/*/stop", ROUTE_RUNS, controls_stop_run},
     {"GET", "/v1/probes", ROUTE_PROBES, controls_list_probes},
     {"POST", "/v1/probes", ROUTE_PROBES, controls_switch_probe},
+    {"GET", "/v1/declarations", ROUTE_DECLARATIONS, declarations_answer},
     {"GET", "/v1/session", ROUTE_SESSION, auth_describe_session},
     {"POST", "/v1/session", ROUTE_SESSION, auth_sign_in},
     {"DELETE", "/v1/session", ROUTE_SESSION, auth_sign_out},

@@ -1,6 +1,7 @@
 collector_sources += files(
   'application.c',
   'flags.c',
+  'kinds.c',
   'labels.c',
   'methods.c',
   'names.c',

@@ -2,6 +2,7 @@
 
 #include "jvmpulse/model/kind.h"
 #include "query/flags.h"
+#include "query/kinds.h"
 #include "query/names.h"
 #include "select/process.h"
 #include "select/selection.h"
@@ -317,10 +318,8 @@ static int describe(const struct query *query, struct source *source, struct pro
                     struct jp_error *error)
 {
     int result = names_find_unit(query, source, &profile->unit, error);
-    if (result == 0 && query->view == VIEW_REPORT) {
-        profile->kinds = json_object();
-        result = source->kinds(source, &query->stacks.selection, profile->kinds, error);
-    }
+    if (result == 0 && query->view == VIEW_REPORT)
+        result = kinds_list(&query->stacks.selection, source, &profile->kinds, error);
     if (result != 0)
         return result;
     profile->kind = source->unit_unknown ? query->kind : query->stacks.selection.kind;

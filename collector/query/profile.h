@@ -52,7 +52,7 @@ struct profile {
     int64_t start_millis; /* Both 0 where the time is unknown. */
     int64_t end_millis;
     json_t *processes; /* Of an export: an array with the service and host of each. */
-    json_t *kinds;     /* Of a report: the "unit" and "level" of each kind in it, by name. */
+    json_t *kinds;     /* Of VIEW_REPORT: the rows of the kinds query. */
     json_t *summaries; /* Of VIEW_TOP_STACKS: each process's, by the name of its root frame. */
     const struct methods *methods; /* Borrowed. A caller may add them for a report to show. */
 };

@@ -2,6 +2,7 @@ collector_sources += files(
   'application.c',
   'exports.c',
   'json_writer.c',
+  'kinds.c',
   'labels.c',
   'methods.c',
   'processes.c',

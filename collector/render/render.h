@@ -14,6 +14,7 @@ renderer render_profile_top, render_profile_frames, render_profile_collapsed, re
     render_profile_stacks, render_profile_stacks_json;
 renderer render_profile_html, render_profile_pprof, render_profile_speedscope;
 renderer render_timeline_table, render_timeline_json;
+renderer render_kinds_table, render_kinds_json;
 renderer render_labels_table, render_labels_json;
 renderer render_application_table, render_application_json;
 renderer render_methods_table, render_methods_json, render_methods_csv;

@@ -25,6 +25,8 @@
 struct jp_run_mode {
     const char *name;
     const char *kind; /* Of its profile, and the name of the option that sets its rate. */
+    const char *title;
+    const char *meaning; /* For the page: what it shows, and what its rate is. */
     /* For a mode without a rate, all that follows is NULL or 0. */
     int (*parse_rate)(const char *text, int64_t *period);
     const char *unit; /* Makes a period into the option's value. */
@@ -34,7 +36,7 @@ struct jp_run_mode {
     const char *bad_rate;
 };
 
-/* Ends with a mode that has no name. */
+/* The first is the default. Ends with a mode that has no name. */
 extern const struct jp_run_mode jp_run_modes[];
 const struct jp_run_mode *jp_run_mode_find(const char *name);
 

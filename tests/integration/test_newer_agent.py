@@ -79,7 +79,7 @@ def test_a_report_of_every_kind_has_their_units(source):
     assert sum(data["nodes"][2::3]) == 7 + sum(total for _, _, total in KINDS)
     for kind, unit, _ in KINDS:
         assert f"[{kind}]" in data["frames"]
-        assert data["kinds"][kind]["unit"] == unit
+        assert {row["name"]: row["unit"] for row in data["kinds"]}[kind] == unit
 
 
 def test_pprof_names_the_kind_and_its_unit(source, tmp_path):

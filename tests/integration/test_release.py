@@ -26,7 +26,7 @@ NEW = release.Version(AGENT, JVMPULSE)
 
 # All that today's answers may have beyond the release's.
 ADDED_FILTER_KEYS = ["agent"]
-ADDED_REPORT_FIELDS = []
+ADDED_REPORT_FIELDS = ["kinds"]
 
 KINDS = ["cpu", "wall", "lock", "alloc", "live"]
 TIMED, PROBED = (f"{harness.PACKAGE}.Attached.{name}" for name in ("second", "first"))

@@ -1,5 +1,6 @@
 // The collector's HTTP API. URLs are relative, so the page works under a proxy's path prefix.
 import type { Probe, Run, RunRequest } from "./controls/types";
+import type { Declarations, KindRow } from "./declarations";
 import type { MethodMinute, Process, Records } from "./records";
 
 export interface Session {
@@ -19,7 +20,20 @@ async function failureOf(response: Response): Promise<Error> {
 }
 
 export class Api {
+  private storedKinds?: Promise<KindRow[]>;
+
   constructor(private readonly signal: AbortSignal) {}
+
+  async declarations(): Promise<Declarations> {
+    return JSON.parse(await this.request("declarations")) as Declarations;
+  }
+
+  /** The declared kinds and any others in the store. The parts of a view share one request. */
+  kinds(): Promise<KindRow[]> {
+    return (this.storedKinds ??= this.request("kinds").then(
+      (text) => JSON.parse(text) as KindRow[],
+    ));
+  }
 
   async processes(selection = new URLSearchParams()): Promise<Process[]> {
     return JSON.parse(await this.get("processes", selection)) as Process[];

@@ -7,6 +7,7 @@ import "./styles/flame.css";
 import "./styles/application.css";
 
 import { Api, INCOMPLETE, type Session, SIGNED_OUT } from "./api";
+import { declared } from "./declarations";
 import { refresh, Route, selectsProcesses } from "./router";
 import { isDark, startTheme, toggleTheme } from "./theme";
 import { button, fill, h, link } from "./ui/dom";
@@ -111,6 +112,13 @@ function drawHeader(route: Route): void {
   );
 }
 
+/** The header's links depend on the declared keys, so it is drawn again. */
+async function loadDeclarations(api: Api, route: Route): Promise<void> {
+  if (declared.kinds.length > 0) return;
+  Object.assign(declared, await api.declarations());
+  drawHeader(route);
+}
+
 async function load(view: View, route: Route, signal: AbortSignal): Promise<void> {
   const api = new Api(signal);
   if (!session) {
@@ -124,7 +132,8 @@ async function load(view: View, route: Route, signal: AbortSignal): Promise<void
     content.querySelector("input")?.focus();
     return;
   }
-  const context = { route, api, signal, processes: await api.processes() };
+  const [processes] = await Promise.all([api.processes(), loadDeclarations(api, route)]);
+  const context = { route, api, signal, processes };
   signal.throwIfAborted();
   const hasProcesses = context.processes.length > 0;
   fill(controls, hasProcesses && view.controls?.(context));

@@ -1,4 +1,5 @@
 // A view's whole state lives in the URL's fragment: #/VIEW?NAME=VALUE&...
+import { declared } from "./declarations";
 
 /** A parameter's new value or values; null or "" removes it. */
 export type Changes = Record<string, string | string[] | null>;
@@ -8,7 +9,8 @@ const SELECTION = ["where", "from", "to"];
 
 /** A filter on whole processes. Only profiles take the others, which choose samples. */
 export function selectsProcesses(filter: string): boolean {
-  return /^(service|host|process|appId|role|executor|pod|container|label\.[^=]*?)!?=/.test(filter);
+  const [, key = ""] = /^(.*?)!?=/s.exec(filter) ?? [];
+  return key.startsWith("label.") || declared.processKeys.includes(key);
 }
 
 export class Route {

@@ -1,10 +1,11 @@
 // An application's ranking and its matrix. Every amount is a link to its flame graph.
-import { type Kind, KINDS } from "../flame/kinds";
+import { declared } from "../declarations";
+import { type Kind, toKind } from "../flame/kinds";
 import { percent, plural, UNKNOWN } from "../format";
 import type { Route } from "../router";
 import { button, card, type Child, fill, h, link, swatch } from "../ui/dom";
 import { type Column, meter, table } from "../ui/table";
-import { type Breakdown, type Cell, type Measure, MEASURES, type Row, type Shares } from "./types";
+import type { Breakdown, Cell, Row, Shares, Sums } from "./types";
 
 const COLUMNS_AT_ONCE = 32;
 
@@ -19,9 +20,11 @@ const SHARES: [share: keyof Shares, title: string, color: string, ...filters: st
 const collator = new Intl.Collator("en", { numeric: true });
 const capital = (word: string): string => word.charAt(0).toUpperCase() + word.slice(1);
 
-export const RANKING_KINDS = KINDS.filter((kind): kind is Kind & { name: Measure } =>
-  MEASURES.some((name) => name === kind.name),
-);
+/** A level ranks nothing, since it does not add up over a stage's time. */
+export const rankingKinds = (): Kind[] =>
+  declared.kinds.filter(({ level }) => !level).map((row) => toKind(row));
+
+const amountOf = (sums: Sums, kind: string): number => Number(Reflect.get(sums, kind) ?? 0);
 
 /** Filters with one key are alternatives, so the new ones replace those of their keys. */
 export function narrowed(route: Route, filters: string[]): Route {
@@ -44,15 +47,16 @@ function nameColumn({ by, kind }: Breakdown, route: Route): Column<Row> {
 }
 
 function amountColumns({ by, kind, rows }: Breakdown, route: Route): Column<Row>[] {
-  const largest = rows[0]?.[kind] || 1;
-  return RANKING_KINDS.map(({ name, title, format }) => ({
+  const largest = (rows[0] && amountOf(rows[0], kind)) || 1;
+  return rankingKinds().map(({ name, title, format }) => ({
     title,
     numeric: true,
-    key: (row) => row[name],
+    key: (row) => amountOf(row, name),
     cell(row) {
-      if (row[name] === 0) return h("span.faint", format(0));
-      const amount = link(graph(route, name, `${by}=${row.name}`), format(row[name]));
-      return name === kind ? meter(row[name] / largest, amount) : amount;
+      const value = amountOf(row, name);
+      if (value === 0) return h("span.faint", format(0));
+      const amount = link(graph(route, name, `${by}=${row.name}`), format(value));
+      return name === kind ? meter(value / largest, amount) : amount;
     },
   }));
 }
@@ -87,7 +91,9 @@ function skewColumn({ across, kind }: Breakdown): Column<Row> {
     key: ({ skew }) => -(skew ?? 0),
     cell({ skew, cells }) {
       if (skew === null) return h("span.faint", UNKNOWN);
-      const [worst] = cells.filter(({ skewed }) => skewed).sort((a, b) => b[kind] - a[kind]);
+      const [worst] = cells
+        .filter(({ skewed }) => skewed)
+        .sort((a, b) => amountOf(b, kind) - amountOf(a, kind));
       const ratio = `${skew.toFixed(skew < 10 ? 1 : 0)}×`;
       return worst ? h("span.badge.warning", `▲ ${ratio} on ${across} ${worst.name}`) : ratio;
     },
@@ -119,14 +125,16 @@ function columnNames(rows: Row[]): string[] {
 
 export function matrix(breakdown: Breakdown, kind: Kind, route: Route): HTMLElement {
   const { by, across, rows, kind: measure } = breakdown;
-  const largest = rows.flatMap((row) => row.cells).reduce((a, b) => Math.max(a, b[measure]), 1);
+  const largest = rows
+    .flatMap((row) => row.cells)
+    .reduce((a, b) => Math.max(a, amountOf(b, measure)), 1);
 
   function heat(row: Row, cell: Cell): Child {
-    const amount = kind.format(cell[measure]);
+    const amount = kind.format(amountOf(cell, measure));
     const target = graph(route, measure, `${by}=${row.name}`, `${across}=${cell.name}`);
     const element = link(target, [cell.skewed && "▲ ", amount]);
     element.className = cell.skewed ? "heat skewed" : "heat";
-    element.style.setProperty("--heat", `${(45 * cell[measure]) / largest}%`);
+    element.style.setProperty("--heat", `${(45 * amountOf(cell, measure)) / largest}%`);
     element.ariaLabel = `${by} ${row.name}, ${across} ${cell.name}: ${amount}${cell.skewed ? ", skewed" : ""}`;
     element.title = SHARES.flatMap(([share, title]) =>
       cell.shares ? [`${title}: ${percent(cell.shares[share])}`] : [],

@@ -1,11 +1,9 @@
 // The reply of /v1/application. docs/cli.md defines it.
 
-export const MEASURES = ["cpu", "wall", "lock", "alloc"] as const;
-export type Measure = (typeof MEASURES)[number];
-
 export type Shares = Record<"onCpu" | "backPressured" | "idle" | "other", number>;
 
-export interface Sums extends Record<Measure, number> {
+/** Also has a number under the name of each kind that can rank it. */
+export interface Sums {
   name: string;
   shares?: Shares | null;
 }
@@ -20,9 +18,10 @@ export interface Row extends Sums {
 }
 
 export interface Breakdown {
-  by: "stage" | "operator";
-  across: "executor" | "subtask";
-  kind: Measure;
+  /** The filter keys of the rows and of the cells. */
+  by: string;
+  across: string;
+  kind: string;
   /** The rows are those of the first. */
   applications: { appId: string; service: string }[];
   count: number;

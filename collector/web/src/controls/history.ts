@@ -1,4 +1,5 @@
 // Past and present runs of "Profile now".
+import { declared } from "../declarations";
 import { dateTime, millis, plural } from "../format";
 import { byIdentifier, processLink } from "../process/summary";
 import type { Process } from "../records";
@@ -7,7 +8,6 @@ import { card, type Child, h, link } from "../ui/dom";
 import { live, Requests } from "../ui/live";
 import { type Column, table } from "../ui/table";
 import type { Context } from "../view";
-import { MODES } from "./modes";
 import type { Run, RunMember } from "./types";
 
 const badge = (status: string): HTMLElement => h(`span.badge.${status}`, status);
@@ -47,7 +47,7 @@ export async function runHistory({ api, signal, processes }: Context): Promise<C
     run.status === "running" &&
     requests.button("Stop", `stop-${run.id}`, () => api.stopRun(run.id));
   const title = (run: Run): string =>
-    MODES.find(({ name }) => name === run.mode)?.title ?? run.mode;
+    declared.runModes.find(({ name }) => name === run.mode)?.title ?? run.mode;
   const columns: Column<Run>[] = [
     {
       title: "Started",

@@ -6,7 +6,7 @@ import { themeColor } from "../theme";
 import { button, fill, h, onWidth } from "../ui/dom";
 import type { Context } from "../view";
 import { measureQuery } from "./controls";
-import type { Kind } from "./kinds";
+import { type Kind, kindOf } from "./kinds";
 import { ask } from "./remote";
 import { rangeTitle, type Scope } from "./scope";
 
@@ -145,8 +145,7 @@ class Brush {
   private read(first: number, last: number): void {
     const values = this.values.slice(first, last + 1);
     const range = rangeTitle(this.timeOf(first), this.timeOf(last + 1));
-    // The live heap is a level, so its steps do not add up.
-    const value = this.kind.name === "live" ? (values.at(-1) ?? 0) : values.reduce((a, b) => a + b);
+    const value = this.kind.level ? (values.at(-1) ?? 0) : values.reduce((a, b) => a + b);
     this.reading.textContent = `${range}: ${this.kind.format(value)}`;
   }
 
@@ -177,7 +176,7 @@ class Brush {
 }
 
 /** Fills itself in when the timeline comes, so that it does not hold up the graph. */
-export function brush(context: Context, scope: Scope, kind: Kind): HTMLElement {
+export function brush(context: Context, scope: Scope): HTMLElement {
   const title = scope.title("Timeline");
   const area = h("div.brush-area", {
     id: title.toLowerCase().replace(" ", "-"),
@@ -191,8 +190,8 @@ export function brush(context: Context, scope: Scope, kind: Kind): HTMLElement {
     fill(area, h("p.nothing", text));
     fill(reading);
   };
-  timelineOf(context, scope).then(
-    (timeline) => {
+  Promise.all([timelineOf(context, scope), kindOf(context)]).then(
+    ([timeline, kind]) => {
       if (timeline.points.length === 0) say("No samples to chart.");
       else new Brush(timeline, scope, kind, reading).mount(area, context.signal);
     },

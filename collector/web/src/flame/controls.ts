@@ -1,9 +1,11 @@
 // What the views of profiles share: the choice of kind and shape, and what they offer for a frame.
+import { declared, type KindRow } from "../declarations";
 import { type Changes, navigate, type Route } from "../router";
 import { button, type Child, h, link } from "../ui/dom";
 import { dropdown } from "../ui/selection";
 import { emptyState } from "../ui/states";
-import { type Kind, kindName, KINDS, STATES } from "./kinds";
+import type { Context } from "../view";
+import { type Kind, kindName, STATES } from "./kinds";
 import { parameters } from "./remote";
 import type { Labels } from "./scope";
 
@@ -26,24 +28,50 @@ export function shapeQuery(route: Route): Changes {
 }
 
 /** Each tab has an id, by which it gets the focus back once the view is drawn again. */
-function segments(label: string, tabs: HTMLElement[]): HTMLElement {
-  for (const [i, tab] of tabs.entries()) tab.id = `${label.toLowerCase()}-${i}`;
-  return h("nav.segments", { "aria-label": label }, tabs);
+function addSegments(control: HTMLElement, tabs: HTMLElement[]): HTMLElement {
+  for (const tab of tabs) {
+    tab.id = `${control.ariaLabel?.toLowerCase()}-${control.childElementCount}`;
+    control.append(tab);
+  }
+  return control;
 }
 
-export function kindControls(route: Route, kinds: Kind[] = KINDS): HTMLElement {
-  const by = route.get("by") === "state" ? null : route.get("by"); // Only wall samples have a state.
-  const tabs = kinds.map(({ name, title }) =>
+const segments = (label: string, tabs: HTMLElement[]): HTMLElement =>
+  addSegments(h("nav.segments", { "aria-label": label }), tabs);
+
+function kindLinks(route: Route, kinds: KindRow[]): HTMLElement[] {
+  const by = route.get("by") === "state" ? null : route.get("by"); // Most kinds have no state.
+  return kinds.map(({ name, title }) =>
     link(route.with({ kind: name, by, state: null, zoom: null }), title, name === kindName(route)),
   );
-  return segments("Kind", tabs);
+}
+
+export const kindTabs = (route: Route, kinds: KindRow[]): HTMLElement =>
+  segments("Kind", kindLinks(route, kinds));
+
+/** The declared kinds show at once. Those of newer agents follow when the store has named them. */
+export function kindControls({ api, route }: Context): HTMLElement {
+  const control = kindTabs(route, declared.kinds);
+  api.kinds().then(
+    (kinds) =>
+      addSegments(
+        control,
+        kindLinks(
+          route,
+          kinds.filter((kind) => !kind.declared),
+        ),
+      ),
+    () => undefined, // The view itself reports a store that cannot be read.
+  );
+  return control;
 }
 
 export function stateControls(route: Route): Child {
   const tabs = STATES.map(({ name, title }) =>
     link(route.with({ state: name }), title, name === route.get("state")),
   );
-  return kindName(route) === "wall" && segments("State", tabs);
+  const kind = declared.kinds.find(({ name }) => name === kindName(route));
+  return kind?.states && segments("State", tabs);
 }
 
 export function splitControl(route: Route, labels: Promise<Labels>): HTMLElement {
@@ -84,8 +112,8 @@ export function exportMenu(query: Changes, kind: Kind): HTMLElement {
 
 export function noSamples(kind: Kind, where = "this selection"): Child {
   return emptyState(`No samples in ${where}`, [
-    `${kind.whenEmpty}, or the agents run with `,
-    h("code", `${kind.name}=off`),
+    kind.whenEmpty,
+    kind.declared && [", or the agents run with ", h("code", `${kind.name}=off`)],
     ". Try fewer filters or a longer time range.",
   ]);
 }

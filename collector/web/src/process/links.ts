@@ -1,4 +1,4 @@
-import { KINDS } from "../flame/kinds";
+import { declared } from "../declarations";
 import type { Route } from "../router";
 import { h, link } from "../ui/dom";
 
@@ -6,7 +6,7 @@ import { h, link } from "../ui/dom";
 export function viewLinks(selected: Route, anyLive: boolean): HTMLElement {
   return h(
     "nav.links",
-    KINDS.map(({ name, title }) => link(selected.to("profile", { kind: name }), title)),
+    declared.kinds.map(({ name, title }) => link(selected.to("profile", { kind: name }), title)),
     link(selected.to("methods"), "Methods"),
     anyLive && link(selected.to("runs"), "Profile now"),
   );

@@ -1,10 +1,13 @@
 // The data that collector/render/exports.c embeds in a report, and the trees that it stands for.
+import type { KindRow } from "../declarations";
 import type { Node } from "../flame/source";
 import type { FrameType, MethodMinute } from "../records";
 
 export interface ReportData {
   /** The kind that was asked for, or "". */
   kind: string;
+  /** Has the kind of each section, unless that is unknown. */
+  kinds: KindRow[];
   /** "samples" or "count" where the values are not weights. */
   unit: string;
   startMillis: number;

@@ -5,8 +5,9 @@ import "../styles/data.css";
 import "../styles/controls.css";
 import "../styles/flame.css";
 
+import type { KindRow } from "../declarations";
 import { explorer } from "../flame/explorer";
-import { type Kind, kindOf, KINDS, STATES } from "../flame/kinds";
+import { STATES, toKind } from "../flame/kinds";
 import { memorySource } from "../flame/memory";
 import { count, dateTime, plural } from "../format";
 import { plainTotalsTable } from "../methods/tables";
@@ -17,21 +18,31 @@ import { emptyState, errorState } from "../ui/states";
 import { buildTree, readData, sectionNames } from "./data";
 
 const MOST_NAMES = 3;
-const UNKNOWN_KIND: Kind = {
-  name: "stacks",
+/** For collapsed stacks whose kind was not given. */
+const UNKNOWN_KIND: KindRow = {
+  name: "",
+  unit: "count",
+  level: false,
+  states: false,
+  declared: false,
   title: "Stacks",
   measure: "in all",
-  format: count,
   meaning: "Width is the sum of the values that the stacks came with.",
   whenEmpty: "There are no stacks",
 };
 
 const data = readData();
 const sections = sectionNames(data);
-const sectionsOf = (view: string): string[] =>
-  sections.filter((name) => (name.split("/")[0] || data.kind || UNKNOWN_KIND.name) === view);
+const sectionsOf = ({ name, states }: KindRow): string[] =>
+  sections.filter(
+    (each) => (each || data.kind) === name || (states && each.startsWith(`${name}/`)),
+  );
+/** The name of a kind that is not declared is any text, so it is kept apart from the other views. */
+const viewOf = ({ name, declared }: KindRow): string =>
+  declared ? name : name ? `kind/${encodeURIComponent(name)}` : "stacks";
+const kinds = [...data.kinds, UNKNOWN_KIND].filter((row) => sectionsOf(row).length > 0);
 const tabs = [
-  ...[...KINDS, UNKNOWN_KIND].filter(({ name }) => sectionsOf(name).length > 0),
+  ...kinds.map((row) => ({ name: viewOf(row), title: row.title })),
   ...(data.methods.length > 0 ? [{ name: "methods", title: "Timed methods" }] : []),
 ];
 
@@ -68,19 +79,19 @@ function drawHeader(view: string | undefined): void {
   );
 }
 
-async function profile(view: string, route: Route, signal: AbortSignal): Promise<Child> {
-  const all = sectionsOf(view);
+async function profile(row: KindRow, route: Route, signal: AbortSignal): Promise<Child> {
+  const all = sectionsOf(row);
   const state = route.get("state");
-  const known = view === UNKNOWN_KIND.name ? UNKNOWN_KIND : kindOf(route.with({ kind: view }));
+  const known = toKind(row, state);
   const kind = data.unit === "samples" ? { ...known, format: count, measure: "samples" } : known;
   const states = STATES.map(({ name, title }) =>
-    link(new Route(view, route.params).with({ state: name }), title, name === state),
+    link(new Route(viewOf(row), route.params).with({ state: name }), title, name === state),
   );
   const isCollapsed = all.includes("");
   const withLines = isCollapsed || (route.get("lines") || String(data.showsLines)) === "true";
   const lines = button("Line numbers", () => navigate({ lines: String(!withLines), zoom: null }));
   lines.setAttribute("aria-pressed", String(withLines));
-  const tree = buildTree(data, state ? [`${view}/${state}`] : all, withLines);
+  const tree = buildTree(data, state ? [`${row.name}/${state}`] : all, withLines);
   return [
     h(
       "div.controls",
@@ -93,7 +104,8 @@ async function profile(view: string, route: Route, signal: AbortSignal): Promise
 
 async function content(view: string | undefined, signal: AbortSignal): Promise<Child> {
   if (!view) return emptyState("No samples", "Nothing was recorded in this selection.");
-  if (view !== "methods") return profile(view, Route.current(), signal);
+  const row = kinds.find((each) => viewOf(each) === view);
+  if (row) return profile(row, Route.current(), signal);
   const note = "Every call is counted, not sampled. Overloads and JVMs are merged.";
   return card("Timed methods", note, plainTotalsTable(data.methods));
 }

@@ -1,8 +1,8 @@
 // Spark and Flink applications: the list of them, and the stages or operators of the chosen one.
 import { applicationFilters, applicationList } from "../application/list";
-import { matrix, narrowed, ranking, RANKING_KINDS } from "../application/tables";
+import { matrix, narrowed, ranking, rankingKinds } from "../application/tables";
 import type { Breakdown } from "../application/types";
-import { kindControls } from "../flame/controls";
+import { kindTabs } from "../flame/controls";
 import { kindOf } from "../flame/kinds";
 import { ask } from "../flame/remote";
 import { chips, Scope, timeControl } from "../flame/scope";
@@ -22,8 +22,9 @@ function nameOf({ where }: Route): string {
 
 const isChosen = (route: Route): boolean => route.where.some((each) => each.startsWith("appId="));
 
-async function breakdownOf({ route, api }: Context): Promise<Child> {
-  const kind = kindOf(route);
+async function breakdownOf(context: Context): Promise<Child> {
+  const { route, api } = context;
+  const kind = await kindOf(context);
   const breakdown = await ask<Breakdown>(api, "application", {
     ...new Scope(route).query,
     kind: kind.name,
@@ -58,10 +59,7 @@ export const applicationsView: View = {
     const scope = new Scope(route);
     const all = route.to("applications", { where: null });
     const lead = isChosen(route)
-      ? [
-          h("h1", link(all, "Applications"), " / ", nameOf(route)),
-          kindControls(route, RANKING_KINDS),
-        ]
+      ? [h("h1", link(all, "Applications"), " / ", nameOf(route)), kindTabs(route, rankingKinds())]
       : h("h1", "Applications");
     return [
       h("div.controls", lead, timeControl(scope)),

@@ -101,7 +101,7 @@ function beforeAndAfter(context: Context): Child {
 }
 
 function side(context: Context, scope: Scope, title: string): Child {
-  const { route, processes } = context;
+  const { processes } = context;
   return h(
     "section.card.side",
     h(
@@ -111,7 +111,7 @@ function side(context: Context, scope: Scope, title: string): Child {
       timeControl(scope),
     ),
     chips(scope, processes),
-    brush(context, scope, kindOf(route)),
+    brush(context, scope),
   );
 }
 
@@ -127,7 +127,7 @@ export const compareView: View = {
       "div.stack",
       h(
         "div.controls",
-        kindControls(route),
+        kindControls(context),
         stateControls(route),
         beforeAndAfter(context),
         againstTheRest(context),
@@ -138,8 +138,9 @@ export const compareView: View = {
     );
   },
 
-  async content({ route, api, signal }) {
-    const kind = kindOf(route);
+  async content(context) {
+    const { route, api, signal } = context;
+    const kind = await kindOf(context);
     const [selection, baseline] = scopesOf(route);
     if (baseline.isEverything && selection.isEverything)
       return emptyState(

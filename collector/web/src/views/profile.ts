@@ -34,7 +34,7 @@ export const profileView: View = {
     return [
       h(
         "div.controls",
-        kindControls(route),
+        kindControls(context),
         processControls(scope, processes),
         filterControl(scope, labels, processes),
         timeControl(scope),
@@ -46,14 +46,10 @@ export const profileView: View = {
 
   async content(context) {
     const { route, api, signal } = context;
-    const kind = kindOf(route);
+    const kind = await kindOf(context);
     const scope = new Scope(route);
     const query = { ...scope.query, ...shapeQuery(route) };
-    const timeline = h(
-      "section.card",
-      h("p.meaning.lead", kind.meaning),
-      brush(context, scope, kind),
-    );
+    const timeline = h("section.card", h("p.meaning.lead", kind.meaning), brush(context, scope));
     const graph = await explorer(remoteSource(api, "profile", query), kind, {
       signal,
       isSplit: route.get("by") !== "",

@@ -1,7 +1,7 @@
 // Profile now: a short run at a chosen rate, and the runs so far.
 import { runHistory } from "../controls/history";
-import { MODES } from "../controls/modes";
 import { processPicker } from "../controls/picker";
+import { declared } from "../declarations";
 import { isLive } from "../process/summary";
 import type { Process } from "../records";
 import { refresh, remember } from "../router";
@@ -31,15 +31,15 @@ function runForm(running: Process[], { api, route }: Context): HTMLElement {
     value: route.get("duration") || DEFAULT_SECONDS,
   });
   const meaning = h("p.note");
-  let mode = route.get("mode") || "cpu";
+  let mode = route.get("mode") || (declared.runModes[0]?.name ?? "");
   const explain = (): void => {
-    const known = MODES.find(({ name }) => name === mode);
+    const known = declared.runModes.find(({ name }) => name === mode);
     meaning.textContent = known?.meaning ?? "";
     rate.placeholder = known?.defaultRate ?? "";
     rate.disabled = !known?.defaultRate;
   };
   explain();
-  const choices = MODES.map(({ name, title }): [string, string] => [name, title]);
+  const choices = declared.runModes.map(({ name, title }): [string, string] => [name, title]);
   const modes = dropdown("Mode", choices, mode, (chosen) => {
     mode = chosen;
     rate.value = ""; // Another mode's rate has another meaning, or even another unit.

@@ -74,7 +74,7 @@ export const stacksView: View = {
     return [
       h(
         "div.controls",
-        kindControls(route),
+        kindControls(context),
         processControls(scope, processes),
         filterControl(scope, labelsOf(context, scope), processes),
         timeControl(scope),
@@ -86,7 +86,7 @@ export const stacksView: View = {
 
   async content(context) {
     const { route, api } = context;
-    const kind = kindOf(route);
+    const kind = await kindOf(context);
     const all = await ask<ProcessStacks[]>(api, "profile", {
       ...new Scope(route).query,
       ...measureQuery(route),

@@ -1,0 +1,90 @@
+#include "query/kinds.h"
+
+#include "jvmpulse/model/kind.h"
+
+#include <errno.h>
+#include <string.h>
+
+static int add_row(json_t *rows, const struct jp_kind *kind)
+{
+    const bool has_states = kind == &jp_kinds[JP_KIND_WALL];
+    const bool is_declared = jp_kind_find(kind->name) != NULL;
+    json_t *row = json_pack("{ss ss sb sb sb ss ss ss ss}", "name", kind->name, "unit", kind->unit,
+                            "level", kind->is_level, "states", has_states, "declared", is_declared,
+                            "title", kind->title, "measure", kind->measure, "meaning",
+                            kind->meaning, "whenEmpty", kind->when_empty);
+    return json_array_append_new(rows, row) == 0 ? 0 : -ENOMEM;
+}
+
+json_t *kinds_declared(void)
+{
+    json_auto_t *rows = json_array();
+    for (const struct jp_kind *kind = jp_kinds; kind->name; kind++) {
+        if (add_row(rows, kind) != 0)
+            return NULL;
+    }
+    return json_incref(rows);
+}
+
+/* Describes a newer agent's kind by the little that its records tell. */
+static int add_undeclared(json_t *rows, const char *name, const json_t *told)
+{
+    const char *unit = jp_field_text(told, "unit");
+    const bool is_level = json_is_true(json_object_get(told, "level"));
+    /* The page writes amounts in these units itself. Any other unit has to follow the number. */
+    const bool is_usual_unit = strcmp(unit, "nanoseconds") == 0 || strcmp(unit, "bytes") == 0 ||
+                               strcmp(unit, "count") == 0;
+    const struct jp_kind kind = {
+        .name = name,
+        .unit = unit,
+        .is_level = is_level,
+        .title = name,
+        .measure = is_usual_unit ? "in all" : unit,
+        .meaning = is_level ? "A kind of profile from a newer agent: width is the weight in each "
+                              "process's latest report in the range."
+                            : "A kind of profile from a newer agent: width is the sum of the "
+                              "samples' weights.",
+        .when_empty = "No agent sent samples of this kind",
+    };
+    return add_row(rows, &kind);
+}
+
+static int compare_names(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+int kinds_list(const struct selection *selection, struct source *source, json_t **rows,
+               struct jp_error *error)
+{
+    json_auto_t *met = json_object();
+    *rows = kinds_declared();
+    int result = met && *rows ? source->kinds(source, selection, met, error) : -ENOMEM;
+    if (result != 0)
+        return result;
+    JP_AUTO_FREE const char **names = calloc(json_object_size(met) + 1, sizeof(*names));
+    if (!names)
+        return -ENOMEM;
+    size_t count = 0;
+    for (void *at = json_object_iter(met); at; at = json_object_iter_next(met, at)) {
+        if (!jp_kind_find(json_object_iter_key(at)))
+            names[count++] = json_object_iter_key(at);
+    }
+    qsort(names, count, sizeof(*names), compare_names);
+    for (size_t i = 0; i < count && result == 0; i++)
+        result = add_undeclared(*rows, names[i], json_object_get(met, names[i]));
+    return result;
+}
+
+int kinds_run(struct query *query, struct source *source, void *result, struct jp_error *error)
+{
+    struct selection profiles = query->stacks.selection;
+    profiles.type = "Profile";
+    query->found = true;
+    return kinds_list(&profiles, source, &((struct kinds *)result)->rows, error);
+}
+
+void kinds_free(void *result)
+{
+    json_decref(((struct kinds *)result)->rows);
+}
