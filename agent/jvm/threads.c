@@ -87,7 +87,6 @@ static struct thread *add_locked(pid_t tid)
     struct thread *thread = &thread_registry.slots[free_slots[--free_count]];
     write_name(thread, THREAD_UNKNOWN);
     thread->cpu_on_leaving = 0;
-    thread->last_sampled = 0;
     thread->serial++;
     thread->tid = tid;
     *entry = (uint16_t)(thread_slot(thread) + 1);

@@ -35,11 +35,6 @@ struct thread {
     /* The registry's own. */
     int64_t cpu_on_leaving; /* Its CPU time when it left the JVM, or 0. */
     uint8_t name_reads_left;
-
-    /* The samplers' own. */
-    _Atomic int64_t wall_owed;
-    _Atomic uint32_t wall_debtor; /* The `serial` that owes it, which may be a former thread's. */
-    _Atomic int64_t last_sampled; /* On the monotonic clock; 0 for never. */
 };
 
 /* Told of threads under the registry's lock, so it must not call into the JVM. */

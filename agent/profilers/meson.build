@@ -16,9 +16,6 @@ agent_sources += files(
   'sampler_sigsafe.c',
   'sleepers.c',
   'wall.c',
-  'wall_orphans.c',
-  'wall_orphans_sigsafe.c',
-  'wall_round.c',
 )
 
 subdir('methods')

@@ -45,8 +45,9 @@ bool sampler_has_signal(int signo)
 }
 
 /*
- * A library written in Go runs on stacks too small for any handler. Its runtime sets SA_ONSTACK on
- * the handlers that it finds, and on its own for these signals; one that comes later must follow.
+ * A library written in Go runs on stacks too small for any handler, so its runtime adds SA_ONSTACK
+ * to the handlers that exist when it loads. A handler that is installed later must set the flag
+ * itself. Go's own handlers of SIGURG and SIGPIPE show whether that is needed.
  */
 static int signal_stack_flag(void)
 {

@@ -1,6 +1,7 @@
 /*
- * Samples running threads for the CPU and wall profiles. Each profile notes on the thread what it
- * is owed, and one signal handler pays both with one walk of the stack.
+ * Samples running threads for the CPU and wall profiles. Each profile keeps a pending weight for
+ * each thread: CPU time in its account (cpu_account.h), and wall time that the rounds of wall.c
+ * add. One signal handler records both with one walk of the stack.
  */
 #pragma once
 
@@ -32,17 +33,39 @@ struct sampled_thread {
     uint32_t cpu_serial;   /* Of the thread for which `cpu` was last opened. */
     _Atomic int cpu_timer; /* While `cpu` is open: the thread's timer, or -1. */
 
+    _Atomic int64_t pending_wall_ns;
+    _Atomic uint32_t pending_wall_serial; /* Whose time that is; perhaps a former thread's. */
+
     /* Only the handler uses these. It clears them when it finds a new thread in the slot. */
     _Atomic uint32_t handler_serial;
     _Atomic int64_t last_sample_end_cpu_ns;
     _Atomic int64_t last_sample_cost_ns;
+    _Atomic int64_t last_sample_monotonic_ns; /* 0 for never. */
 };
 
-extern struct sampler sampler;
+/*
+ * Wall time that no sample of its own thread will record; see "Leftovers" in wall.c, which adds to
+ * it. The next first sample of a thread with the same labels takes it.
+ */
+struct wall_leftover {
+    _Atomic uint64_t key; /* 0 until it is first used. */
+    _Atomic int64_t nanos;
+};
 
+#define WALL_LEFTOVERS 64
+/* Pending time is left over after a sleep this long. A sample after such a gap is a first one. */
+#define WALL_LEFTOVER_AFTER_NS INT64_C(1000000000)
+
+extern struct sampler sampler;
+extern struct sampled_thread sampled_threads[THREADS_MAX];
+extern struct wall_leftover wall_leftovers[WALL_LEFTOVERS];
 /* `state`, which every wall sample has. */
 extern const struct label_key state_label;
-extern struct sampled_thread sampled_threads[THREADS_MAX];
+
+static inline uint64_t wall_leftover_key(const struct label_set *labels)
+{
+    return label_set_hash(labels) | 1;
+}
 
 static inline struct sampled_thread *sampler_state(const struct thread *thread)
 {

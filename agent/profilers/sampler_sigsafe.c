@@ -5,7 +5,6 @@
 #include "jvmpulse/util.h"
 #include "profilers/overhead_limit.h"
 #include "profilers/perf_events.h"
-#include "profilers/wall_orphans.h"
 #include "support/chance.h"
 #include "support/cost.h"
 
@@ -14,13 +13,14 @@
 #include <unistd.h>
 
 /*
- * What the kernel takes for a signal, or for a perf event's interrupt, is on no clock that a
- * handler can read. It was about twice this in a virtual machine, where both are dearest.
+ * An estimate of the kernel's time for one signal, or for one interrupt of a perf event, which a
+ * handler cannot measure. It was about twice this in a virtual machine, where both cost most.
  */
-#define UNSEEN_NS 6000
+#define INTERRUPT_COST_NS 6000
 
 struct sampler sampler;
 struct sampled_thread sampled_threads[THREADS_MAX];
+struct wall_leftover wall_leftovers[WALL_LEFTOVERS];
 const struct label_key state_label = {.name = "state"};
 
 void sampler_timer_set(int timer, int flags, int64_t first, int64_t period)
@@ -79,6 +79,19 @@ static int64_t take_at_tick(struct cpu_account *account, int64_t cpu_now,
     return cpu_account_take(account, &sampler.cpu_account, cpu_now);
 }
 
+/* Returns the leftover wall time that this sample takes over, if it is a first one. */
+static int64_t take_leftover(struct sampled_thread *state, const struct label_set *labels)
+{
+    const int64_t now = jp_clock_nanos(CLOCK_MONOTONIC_COARSE);
+    if (now - atomic_exchange(&state->last_sample_monotonic_ns, now) < WALL_LEFTOVER_AFTER_NS)
+        return 0;
+    const uint64_t key = wall_leftover_key(labels);
+    for (int i = 0; i < WALL_LEFTOVERS; i++)
+        if (wall_leftovers[i].key == key)
+            return atomic_exchange(&wall_leftovers[i].nanos, 0);
+    return 0;
+}
+
 static int take_buffer(void)
 {
     for (int i = 0; i < SAMPLER_BUFFERS; i++)
@@ -106,7 +119,7 @@ static void record(struct thread *thread, const ucontext_t *context,
     struct label_set labels;
     thread_labels(thread, &labels);
     if (thread->jni && buffer >= 0)
-        wall.weight += wall_orphans_adopt(thread, &labels);
+        wall.weight += take_leftover(sampler_state(thread), &labels);
     cpu.stack = wall.stack = stack;
     cpu.labels = wall.labels = &labels;
     if (cpu.weight)
@@ -119,6 +132,13 @@ static void record(struct thread *thread, const ucontext_t *context,
         atomic_store_explicit(&sampler.buffer_taken[buffer], false, memory_order_release);
 }
 
+/* Whether the signal is from the perf event that samples user mode, rather than from a timer. */
+static bool is_user_event(const siginfo_t *info)
+{
+    return info->si_code == POLL_IN;
+}
+
+/* What the handler has done, for the count of its overhead. */
 struct outcome {
     enum thinned_kind kind;
     int64_t interrupts; /* Of perf events, in the time that the sample stands for. */
@@ -132,7 +152,7 @@ static struct outcome sample_thread(struct thread *thread, const siginfo_t *info
     struct sample cpu = {.count = 1};
     struct sample wall = {.count = 1};
     struct kernel_stack kernel;
-    if (info->si_code == POLL_IN) {
+    if (is_user_event(info)) {
         kernel.has_kernel_event = kernel.has_user_event = true;
         kernel.depth = 0;
         cpu.weight =
@@ -141,14 +161,14 @@ static struct outcome sample_thread(struct thread *thread, const siginfo_t *info
     } else {
         perf_events_read(thread, state->cpu.accounted_cpu_ns, context, &kernel);
         cpu.weight = take_at_tick(&state->cpu, cpu_now, &kernel);
-        if (thread->wall_debtor == thread->serial)
-            wall.weight = atomic_exchange(&thread->wall_owed, 0);
+        if (state->pending_wall_serial == thread->serial)
+            wall.weight = atomic_exchange(&state->pending_wall_ns, 0);
     }
-    const bool is_owed = cpu.weight || wall.weight;
-    if (is_owed)
+    const bool has_weight = cpu.weight || wall.weight;
+    if (has_weight)
         record(thread, context, &kernel, cpu, wall);
     return (struct outcome){wall.weight && !cpu.weight ? THIN_WALL : THIN_CPU,
-                            perf_events_interrupts(&kernel, (int64_t)cpu.weight), is_owed};
+                            perf_events_interrupts(&kernel, (int64_t)cpu.weight), has_weight};
 }
 
 /*
@@ -168,6 +188,7 @@ static void forget_former_thread(struct sampled_thread *state, uint32_t serial)
         return;
     state->handler_serial = serial;
     state->last_sample_cost_ns = 0;
+    state->last_sample_monotonic_ns = 0;
 }
 
 void sampler_on_signal(int signo, siginfo_t *info, void *context)
@@ -178,7 +199,7 @@ void sampler_on_signal(int signo, siginfo_t *info, void *context)
     struct outcome outcome = {.kind = THIN_CPU};
     if (thread) {
         forget_former_thread(sampler_state(thread), thread->serial);
-        if (info->si_code != POLL_IN)
+        if (!is_user_event(info))
             count_timer_signal(thread, signo, cpu_now);
         if (min_gap_elapsed(sampler_state(thread), cpu_now))
             outcome = sample_thread(thread, info, context, cpu_now);
@@ -188,7 +209,7 @@ void sampler_on_signal(int signo, siginfo_t *info, void *context)
         sampler_state(thread)->last_sample_end_cpu_ns = cpu_after;
         sampler_state(thread)->last_sample_cost_ns = cpu_after - cpu_now;
     }
-    const int64_t used = cpu_after - cpu_now + UNSEEN_NS * (1 + outcome.interrupts);
+    const int64_t used = cpu_after - cpu_now + INTERRUPT_COST_NS * (1 + outcome.interrupts);
     cost_add_cpu(used);
     overhead_limit_charge(outcome.kind, used);
     errno = interrupted_errno;

@@ -22,9 +22,9 @@
 /* Before it, JVMTI stops all threads for each request. */
 #define FIRST_RELEASE_WITH_HANDSHAKES 17
 
-static bool has_run(const struct look *look)
+static bool has_run(const struct observation *observation)
 {
-    return jp_clock_nanos(thread_cpu_clock(look->thread->tid)) != look->cpu;
+    return jp_clock_nanos(thread_cpu_clock(observation->thread->tid)) != observation->cpu;
 }
 
 /* NULL if the thread is on a CPU or waiting for one. */
@@ -35,7 +35,7 @@ static const char *sleep_state(pid_t tid, jint state)
     if (state & (JVMTI_THREAD_STATE_SLEEPING | JVMTI_THREAD_STATE_IN_OBJECT_WAIT |
                  JVMTI_THREAD_STATE_PARKED))
         return state & JVMTI_THREAD_STATE_WAITING_WITH_TIMEOUT ? "TIMED_WAITING" : "WAITING";
-    /* Left are runnable threads, and carriers, which "wait" while they run a virtual thread. */
+    /* That leaves runnable threads, and carriers, which "wait" while they run a virtual thread. */
     return thread_is_runnable(tid) ? NULL : "IO_WAIT";
 }
 
@@ -65,8 +65,7 @@ static jint status_by_frame(uintptr_t java_thread, struct frame innermost)
     return JVMTI_JAVA_LANG_THREAD_STATE_RUNNABLE;
 }
 
-/* The JVM's own threads wait for work inside it, where they look like threads that it has stopped.
- */
+/* The JVM's own threads wait for work inside it, and must not be mistaken for stopped ones. */
 static bool can_be_stopped(struct frame innermost)
 {
     return innermost.type == FRAME_JAVA &&
@@ -74,11 +73,11 @@ static bool can_be_stopped(struct frame innermost)
            !method_is(innermost.id, "java/lang/VirtualThread", "takeVirtualThreadListToUnblock");
 }
 
-static void read_by_anchor(struct look *look, uint32_t depth)
+static void read_by_anchor(struct observation *observation, uint32_t depth)
 {
     /* The first is for [gc_pause], and the last for [truncated]. */
     static struct frame frames[1 + STACK_MAX_DEPTH + 1];
-    JNIEnv *its_jni = look->thread->jni;
+    JNIEnv *its_jni = observation->thread->jni;
     const uintptr_t java_thread = java_thread_of(its_jni);
     if (!its_jni || java_thread_in_java(java_thread))
         return;
@@ -91,10 +90,10 @@ static void read_by_anchor(struct look *look, uint32_t depth)
     const bool is_held =
         java_thread_is_held(java_thread, status) && can_be_stopped(stack.frames[0]);
     const bool is_stopped = is_held && was_in_pause;
-    const char *state = is_stopped ? "RUNNABLE" : sleep_state(look->thread->tid, status);
+    const char *state = is_stopped ? "RUNNABLE" : sleep_state(observation->thread->tid, status);
     if (is_held && state && !strcmp(state, "IO_WAIT")) /* As at a safepoint for a thread dump. */
         state = "RUNNABLE";
-    if (!state || look->thread->jni != its_jni || has_run(look))
+    if (!state || observation->thread->jni != its_jni || has_run(observation))
         return;
 
     if (is_stopped) {
@@ -102,11 +101,11 @@ static void read_by_anchor(struct look *look, uint32_t depth)
         stack = (struct stack){frames, stack.depth + 1};
     }
     stack_truncate(&stack, depth);
-    look->state = state;
-    look->stack = java_stack_copy(stack);
-    look->is_held = is_held;
-    look->is_stopped = is_stopped;
-    look->is_provisional = was_in_pause || heap_in_pause() || !in_heap || !is_whole;
+    observation->state = state;
+    observation->stack = java_stack_copy(stack);
+    observation->is_held = is_held;
+    observation->is_stopped = is_stopped;
+    observation->is_provisional = was_in_pause || heap_in_pause() || !in_heap || !is_whole;
 }
 
 static const char *state_beside_stack(pid_t tid, jint state)
@@ -119,43 +118,45 @@ static const char *state_beside_stack(pid_t tid, jint state)
  * A carrier "waits" whatever its virtual thread does, and its stack ends where that thread's
  * begins. Takes the state and stack from the virtual thread, and tells whether there was one.
  */
-static bool ask_for_pinned(JNIEnv *jni, struct look *look, jthread carrier, jint state,
-                           uint32_t depth)
+static bool ask_for_pinned(JNIEnv *jni, struct observation *observation, jthread carrier,
+                           jint state, uint32_t depth)
 {
-    const bool carries = (state & JVMTI_THREAD_STATE_WAITING) && !strcmp(look->state, "IO_WAIT");
+    const bool carries =
+        (state & JVMTI_THREAD_STATE_WAITING) && !strcmp(observation->state, "IO_WAIT");
     jthread pinned = carries ? virtual_thread_on(carrier) : NULL;
     if (!pinned)
         return false;
     (*jvm_env())->GetThreadState(jvm_env(), pinned, &state);
-    look->state = state_beside_stack(look->thread->tid, state);
-    look->stack = java_stack_read(pinned, depth);
+    observation->state = state_beside_stack(observation->thread->tid, state);
+    observation->stack = java_stack_read(pinned, depth);
     (*jni)->DeleteLocalRef(jni, pinned);
     return true;
 }
 
 /* Returns the borrowed Thread object if its stack is still to be read. */
-static jthread ask_for_state(JNIEnv *jni, struct look *look, uint32_t depth)
+static jthread ask_for_state(JNIEnv *jni, struct observation *observation, uint32_t depth)
 {
-    jthread java = thread_borrow(look->thread);
+    jthread java = thread_borrow(observation->thread);
     if (!java)
         return NULL;
     jint state = 0;
     (*jvm_env())->GetThreadState(jvm_env(), java, &state);
-    look->state = has_run(look) ? NULL : sleep_state(look->thread->tid, state);
-    if (look->state && !ask_for_pinned(jni, look, java, state, depth))
+    observation->state = has_run(observation) ? NULL : sleep_state(observation->thread->tid, state);
+    if (observation->state && !ask_for_pinned(jni, observation, java, state, depth))
         return java;
-    thread_return(jni, look->thread, java);
+    thread_return(jni, observation->thread, java);
     return NULL;
 }
 
-static void read_by_jvmti(JNIEnv *jni, struct look *looks, size_t count, uint32_t depth)
+static void read_by_jvmti(JNIEnv *jni, struct observation *observations, size_t count,
+                          uint32_t depth)
 {
-    jthread java[LOOKS_MAX];
-    struct look *asleep[LOOKS_MAX];
+    jthread java[OBSERVATIONS_MAX];
+    struct observation *asleep[OBSERVATIONS_MAX];
     jint sleepers = 0;
     for (size_t i = 0; i < count; i++)
-        if ((java[sleepers] = ask_for_state(jni, &looks[i], depth)))
-            asleep[sleepers++] = &looks[i];
+        if ((java[sleepers] = ask_for_state(jni, &observations[i], depth)))
+            asleep[sleepers++] = &observations[i];
 
     jvmtiEnv *env = jvm_env();
     jvmtiStackInfo *stacks = NULL;
@@ -163,29 +164,31 @@ static void read_by_jvmti(JNIEnv *jni, struct look *looks, size_t count, uint32_
         (*env)->GetThreadListStackTraces(env, sleepers, java, (jint)depth + 1, &stacks))
         stacks = NULL;
     for (jint i = 0; i < sleepers; i++) {
-        struct look *look = asleep[i];
+        struct observation *observation = asleep[i];
         if (stacks) /* The safepoint may have been long in coming, and the thread have moved on. */
-            look->state = state_beside_stack(look->thread->tid, stacks[i].state);
-        look->stack = stacks ? java_stack_from(stacks[i].frame_buffer, stacks[i].frame_count, depth)
-                             : java_stack_read(java[i], depth);
-        thread_return(jni, look->thread, java[i]);
+            observation->state = state_beside_stack(observation->thread->tid, stacks[i].state);
+        observation->stack =
+            stacks ? java_stack_from(stacks[i].frame_buffer, stacks[i].frame_count, depth)
+                   : java_stack_read(java[i], depth);
+        thread_return(jni, observation->thread, java[i]);
     }
     jvm_free(stacks);
 }
 
 size_t sleepers_batch_size(void)
 {
-    return walker.uses_tables || jvm_version() >= FIRST_RELEASE_WITH_HANDSHAKES ? 1 : LOOKS_MAX;
+    return walker.uses_tables || jvm_version() >= FIRST_RELEASE_WITH_HANDSHAKES ? 1
+                                                                                : OBSERVATIONS_MAX;
 }
 
-void sleepers_read(JNIEnv *jni, struct look *looks, size_t count, uint32_t depth)
+void sleepers_read(JNIEnv *jni, struct observation *observations, size_t count, uint32_t depth)
 {
     if (!walker.uses_tables) {
-        read_by_jvmti(jni, looks, count, depth);
+        read_by_jvmti(jni, observations, count, depth);
         return;
     }
     for (size_t i = 0; i < count; i++)
-        read_by_anchor(&looks[i], depth);
+        read_by_anchor(&observations[i], depth);
 }
 
 bool sleepers_in_pause(void)
