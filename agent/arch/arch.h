@@ -1,6 +1,6 @@
 /*
- * All that depends on the processor. A port adds NAME.h with the constants, and NAME_sigsafe.c with
- * the functions of this file and of frames.h. Everything here is signal-safe.
+ * All that depends on the processor. A port adds NAME_abi.h with the constants, and NAME_sigsafe.c
+ * with the functions of this file and of frames.h. Everything here is signal-safe.
  */
 #pragma once
 
@@ -9,7 +9,7 @@
 #include <ucontext.h>
 
 #ifdef __x86_64__
-#include "arch/x86_64.h"
+#include "arch/x86_64_abi.h"
 #else
 #error "This processor is not supported."
 #endif

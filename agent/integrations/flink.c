@@ -3,7 +3,7 @@
  * process's place in a cluster.
  */
 #include "integrations/flink_waits.h"
-#include "integrations/integration.h"
+#include "integrations/integrations.h"
 #include "jvm/jvm.h"
 #include "jvmpulse/ascii.h"
 #include "jvmpulse/util.h"

@@ -18,7 +18,7 @@ static const struct label_key wait_label = {.name = "wait"};
 /* The way from a thread to its timers. It holds no reference. Only the wall thread uses it. */
 static struct flink_task {
     uint32_t name_version; /* The thread's. A new name or a new thread starts afresh. */
-    bool is_settled;       /* The path and the timers are known, or that there are none. */
+    bool is_resolved;      /* The path and the timers are known, or that there are none. */
     uint8_t timer_count;   /* 0 unless the thread is a task's. */
     jfieldID path[FLINK_PATH_MAX];
     struct flink_timer {
@@ -120,15 +120,15 @@ static void find_timers(JNIEnv *jni, jobject metrics, struct flink_task *task)
                     "idleness are not told apart");
 }
 
-static void settle(JNIEnv *jni, jobject thread, struct flink_task *task)
+static void resolve(JNIEnv *jni, jobject thread, struct flink_task *task)
 {
     jobject owner = NULL;
     jobject metrics = find_metrics(jni, thread, task, &owner);
     jfieldID field = metrics ? find_field(jni, owner, "invokable", ANY_OBJECT) : NULL;
     jobject invokable = read_field(jni, owner, field);
-    task->is_settled = !field || invokable; /* Else the task is still being deployed. */
+    task->is_resolved = !field || invokable; /* Else the task is still being deployed. */
     /* A SourceFunction works on a thread of its own, while the task's first thread only waits. */
-    if (metrics && task->is_settled && !find_field(jni, invokable, "sourceThread", ANY_OBJECT))
+    if (metrics && task->is_resolved && !find_field(jni, invokable, "sourceThread", ANY_OBJECT))
         find_timers(jni, metrics, task);
 }
 
@@ -151,37 +151,32 @@ static const char *read_wait(JNIEnv *jni, jobject thread, struct flink_task *tas
         jvm_clear_exception(jni);
         return NULL;
     }
-    if (!task->is_settled)
-        settle(jni, thread, task);
+    if (!task->is_resolved)
+        resolve(jni, thread, task);
     const char *wait = task->timer_count > 0 ? read_timers(jni, thread, task) : NULL;
     (*jni)->PopLocalFrame(jni, NULL);
     return wait;
 }
 
-static struct flink_task *task_of(const struct thread *thread)
-{
-    struct flink_task *task = &tasks[thread_slot(thread)];
-    const uint32_t version = thread->name_version;
-    if (task->name_version != version) {
-        char name[THREAD_NAME_SIZE];
-        thread_name(thread, name);
-        /* A task's name ends as "map (1/4)#0" does. */
-        *task = (struct flink_task){.name_version = version, .is_settled = !strstr(name, ")#")};
-    }
-    return task;
-}
-
 void flink_label_sleeper(const struct sleeper *sleeper, struct label_set *labels)
 {
     struct thread *thread = sleeper->thread;
-    struct flink_task *task = task_of(thread);
-    if (task->is_settled && task->timer_count == 0)
+    const uint32_t version = thread->name_version;
+    char name[THREAD_NAME_SIZE];
+    thread_name(thread, name);
+    if (!strstr(name, ")#")) /* As in "map (1/4)#0". */
+        return;
+
+    struct flink_task *task = &tasks[thread_slot(thread)];
+    if (task->name_version != version)
+        *task = (struct flink_task){.name_version = version};
+    if (task->is_resolved && task->timer_count == 0)
         return;
     /* The timers are read through JNI, so during a pause the latest reading has to do. */
     jthread java = sleeper->jvm_is_paused ? NULL : thread_borrow(thread);
     if (java) {
         /* Had the slot passed to another thread meanwhile, the path would not fit its object. */
-        if (task->name_version == thread->name_version)
+        if (version == thread->name_version)
             task->wait = read_wait(sleeper->jni, java, task);
         thread_return(sleeper->jni, thread, java);
     }

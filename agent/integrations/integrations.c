@@ -1,6 +1,5 @@
 #include "integrations/integrations.h"
 
-#include "integrations/integration.h"
 #include "jvm/class_names.h"
 
 /* Spark comes last, because it suspects a driver in any program that has it on the class path. */

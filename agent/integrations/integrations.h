@@ -1,6 +1,26 @@
-/* The list of integrations. */
+/*
+ * What the agent knows of one framework. An integration only labels threads, tidies names and says
+ * who the process is. Nothing in the folders below knows of it.
+ */
 #pragma once
 
-/* Hooks them into the folders below. Call once, before identity_init() and the profilers' load().
+#include "jvm/cluster.h"
+#include "sampling/thread_labels.h"
+
+/*
+ * Any function may be NULL. One that returns a bool tells whether it has dealt with its argument,
+ * and the integrations after it in the list are then not asked.
+ */
+struct integration {
+    struct thread_labeler threads;
+    struct cluster_detector cluster;
+    /* Drops the parts of a generated class's name that differ between processes, in place. */
+    void (*simplify_class_name)(char *name);
+};
+
+extern const struct integration flink_integration;
+extern const struct integration spark_integration;
+
+/* Hooks all into the folders below. Call once, before identity_init() and the profilers' load().
  */
 void integrations_register(void);

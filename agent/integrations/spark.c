@@ -1,5 +1,5 @@
 /* Spark: the stage and task in a thread's name, and the process's place in an application. */
-#include "integrations/integration.h"
+#include "integrations/integrations.h"
 #include "integrations/spark_env.h"
 #include "jvmpulse/util.h"
 

@@ -17,7 +17,7 @@
 
 static const struct exit_listener *_Atomic listener;
 
-void exit_hooks_obey_signal(void)
+void exit_hooks_reraise_signal(void)
 {
     const int signo = exit_signals.fatal;
     if (!signo)
@@ -57,7 +57,7 @@ static void on_exit_call(void)
         return;
     if (!jvm_called_exit())
         listener->finish();
-    exit_hooks_obey_signal();
+    exit_hooks_reraise_signal();
 }
 
 static void await_signals(void *unused)
@@ -66,7 +66,7 @@ static void await_signals(void *unused)
         if (sem_wait(&exit_signals.arrived) == 0 && !exit_signals.fatal)
             listener->hurry();
     listener->finish();
-    exit_hooks_obey_signal();
+    exit_hooks_reraise_signal();
 }
 
 static bool is_unhandled(int signo)

@@ -20,7 +20,7 @@ struct exit_listener {
 void exit_hooks_install(const struct exit_listener *listener);
 
 /* Last thing at VMDeath: dies of such a signal if one has arrived, as it would have by now. */
-void exit_hooks_obey_signal(void);
+void exit_hooks_reraise_signal(void);
 
 /* exit_hooks_sigsafe.c */
 

@@ -2,13 +2,13 @@
 #include "jvm/existing_threads.h"
 #include "jvm/jvm.h"
 #include "jvm/natives.h"
-#include "jvm/sigterm.h"
 #include "jvm/threads.h"
 #include "jvmpulse/clock.h"
 #include "stacks/native/native.h"
 #include "support/cost.h"
 #include "support/status.h"
 
+#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -19,6 +19,7 @@
 #define LENT (UINTPTR_MAX / 2 + 1)
 
 static jvmtiEnv *threads_env;
+static void (*_Atomic sigterm_listener)(void);
 
 static bool is_lent(jthread java)
 {
@@ -88,6 +89,21 @@ static void read_name(JNIEnv *jni, struct thread *thread, jthread java)
     } while (!threads_rename_if_unchanged(thread, version, name));
 }
 
+void threads_on_sigterm(void (*listener)(void))
+{
+    sigterm_listener = listener;
+}
+
+/* The JDK runs a signal's Java handler on a new thread, which it names after the signal. */
+static void check_for_sigterm(const struct thread *thread)
+{
+    char name[THREAD_NAME_SIZE];
+    thread_name(thread, name);
+    void (*listener)(void) = sigterm_listener;
+    if (listener && strcmp(name, "SIGTERM handler") == 0)
+        listener();
+}
+
 static void JNICALL on_thread_start(jvmtiEnv *env, JNIEnv *jni, jthread java)
 {
     COST_SCOPE;
@@ -99,7 +115,7 @@ static void JNICALL on_thread_start(jvmtiEnv *env, JNIEnv *jni, jthread java)
     (*env)->SetThreadLocalStorage(env, java, thread);
     read_name(jni, thread, java);
     replace_reference(jni, thread, (*jni)->NewGlobalRef(jni, java));
-    sigterm_note_thread_start(thread);
+    check_for_sigterm(thread);
 }
 
 static void JNICALL on_thread_end(jvmtiEnv *env, JNIEnv *jni, jthread java)
@@ -155,8 +171,7 @@ static void scan_forever(void *unused)
     }
 }
 
-/* Threads that are older than VMInit or the attach have no name yet, and others may have a new one.
- */
+/* Threads older than VMInit or the attach have no name yet, and others may have a new one. */
 static void name_known_threads(JNIEnv *jni)
 {
     for (uint32_t i = 0; i < thread_registry.slots_used; i++) {
@@ -197,4 +212,98 @@ bool threads_start(JNIEnv *jni)
     if (cost_start_thread("jvmpulse-scan", scan_forever, NULL, &scanner) != 0)
         status_off("nativeThreads", "no thread could be started to look for them");
     return true;
+}
+
+/*
+ * From JDK 19 on, Thread.setName calls its native method only when a thread renames itself. A name
+ * that another thread gives is found by polling Thread.name.
+ */
+enum {
+    FIRST_JDK_TO_POLL = 19,
+    POLL_MS = 100,
+    THREADS_PER_POLL = 64, /* Bounds the cost, however many threads there are. */
+    CONFIRM_MS = 5,
+};
+
+/*
+ * A thread that renames itself sets the field just before it tells the agent, and must still bear
+ * its old name then, so that what it has gathered goes to its former task. So a difference is given
+ * time to go away.
+ */
+static struct {
+    struct thread *thread;
+    uint32_t name_version;
+} candidates[THREADS_PER_POLL];
+static int candidate_count;
+static jfieldID name_field;
+
+static bool find_name_field(JNIEnv *jni)
+{
+    jclass class = jvm_boot_class(jni, "java/lang/Thread");
+    name_field = class ? (*jni)->GetFieldID(jni, class, "name", "Ljava/lang/String;") : NULL;
+    jvm_clear_exception(jni);
+    (*jni)->DeleteLocalRef(jni, class);
+    return name_field != NULL;
+}
+
+/* Not GetThreadInfo, which holds up all virtual threads on JDK 21. */
+static bool has_new_name(JNIEnv *jni, struct thread *thread, char name[THREAD_NAME_SIZE])
+{
+    jthread java = thread_borrow(thread);
+    if (!java)
+        return false;
+    jstring string = (*jni)->GetObjectField(jni, java, name_field);
+    thread_return(jni, thread, java);
+    const char *text = string ? (*jni)->GetStringUTFChars(jni, string, NULL) : NULL;
+    char known[THREAD_NAME_SIZE];
+    if (text) {
+        thread_name_fit(text, name);
+        thread_name(thread, known);
+        (*jni)->ReleaseStringUTFChars(jni, string, text);
+    } else {
+        jvm_clear_exception(jni);
+    }
+    (*jni)->DeleteLocalRef(jni, string);
+    return text && strcmp(name, known) != 0;
+}
+
+static void find_candidates(JNIEnv *jni)
+{
+    static uint32_t cursor;
+    const uint32_t slots = thread_registry.slots_used;
+    for (uint32_t visited = 0, checked = 0; visited < slots && checked < THREADS_PER_POLL;
+         visited++) {
+        cursor = (cursor + 1) % slots;
+        struct thread *thread = &thread_registry.slots[cursor];
+        if (!thread->jni)
+            continue;
+        checked++;
+        const uint32_t version = thread->name_version;
+        char name[THREAD_NAME_SIZE];
+        if (has_new_name(jni, thread, name)) {
+            candidates[candidate_count].thread = thread;
+            candidates[candidate_count++].name_version = version;
+        }
+    }
+}
+
+static void rename_candidates(JNIEnv *jni)
+{
+    for (int i = 0; i < candidate_count; i++) {
+        char name[THREAD_NAME_SIZE];
+        if (has_new_name(jni, candidates[i].thread, name))
+            threads_rename_if_unchanged(candidates[i].thread, candidates[i].name_version, name);
+    }
+    candidate_count = 0;
+}
+
+int64_t threads_poll_renames(JNIEnv *jni)
+{
+    if (jvm_version() < FIRST_JDK_TO_POLL || (!name_field && !find_name_field(jni)))
+        return INT64_MAX;
+    if (candidate_count > 0)
+        rename_candidates(jni);
+    else
+        find_candidates(jni);
+    return candidate_count > 0 ? CONFIRM_MS : POLL_MS;
 }

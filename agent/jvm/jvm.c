@@ -32,6 +32,8 @@ int jvm_init(JavaVM *vm, bool attached)
     Dl_info library;
     if (dladdr((void *)(*vm)->GetEnv, &library))
         libjvm = dlopen(library.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
+    if (libjvm)
+        vm_structs_init(libjvm);
     was_attached = attached || (feature_release == 8 && jvm_flag_is_on("RequireSharedSpaces"));
     return 0;
 }

@@ -10,8 +10,6 @@ agent_sources += files(
   'jvm.c',
   'natives.c',
   'sampled_allocs.c',
-  'sigterm.c',
-  'thread_renames.c',
   'threads.c',
   'threads_sigsafe.c',
   'virtual_threads.c',

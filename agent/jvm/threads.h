@@ -106,6 +106,18 @@ void threads_adopt(JNIEnv *jni);
 /* Tells whether threads can be followed. */
 bool threads_start(JNIEnv *jni);
 
+/*
+ * Checks some threads for a name that another has given them, and returns the milliseconds until
+ * the next call. For one caller.
+ */
+int64_t threads_poll_renames(JNIEnv *jni);
+
+/*
+ * `listener` runs when the JVM gets SIGTERM, before any shutdown hook. It takes no signal handler,
+ * which would displace the JVM's or the application's.
+ */
+void threads_on_sigterm(void (*listener)(void));
+
 /* Lends the Thread object, or returns NULL if there is none or it is lent already. */
 jthread thread_borrow(struct thread *thread);
 void thread_return(JNIEnv *jni, struct thread *thread, jthread java);

@@ -1,8 +1,6 @@
 #include "jvm/vm_structs.h"
 
-#include "jvm/jvm.h"
-
-#include <pthread.h>
+#include <dlfcn.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -20,32 +18,32 @@ static struct table {
 } fields, types;
 
 /* Companion variables such as gHotSpotVMStructEntryOffsetOffset give each table's layout. */
-static int64_t column(const char *table, const char *what, bool *complete)
+static int64_t column(void *libjvm, const char *table, const char *what, bool *complete)
 {
     char symbol[96];
     snprintf(symbol, sizeof(symbol), "gHotSpotVM%sEntry%s", table, what);
-    const int64_t *value = jvm_symbol(symbol);
+    const int64_t *value = dlsym(libjvm, symbol);
     *complete &= value != NULL;
     return value ? *value : 0;
 }
 
-static void find_tables(void)
+void vm_structs_init(void *libjvm)
 {
-    const char *const *rows = jvm_symbol("gHotSpotVMStructs");
+    const char *const *rows = dlsym(libjvm, "gHotSpotVMStructs");
     bool complete = rows != NULL;
-    fields.stride = column("Struct", "ArrayStride", &complete);
-    fields.type = column("Struct", "TypeNameOffset", &complete);
-    fields.field = column("Struct", "FieldNameOffset", &complete);
-    fields.value = column("Struct", "OffsetOffset", &complete);
-    fields.address = column("Struct", "AddressOffset", &complete);
-    fields.field_type = column("Struct", "TypeStringOffset", &complete);
+    fields.stride = column(libjvm, "Struct", "ArrayStride", &complete);
+    fields.type = column(libjvm, "Struct", "TypeNameOffset", &complete);
+    fields.field = column(libjvm, "Struct", "FieldNameOffset", &complete);
+    fields.value = column(libjvm, "Struct", "OffsetOffset", &complete);
+    fields.address = column(libjvm, "Struct", "AddressOffset", &complete);
+    fields.field_type = column(libjvm, "Struct", "TypeStringOffset", &complete);
     fields.rows = complete ? *rows : NULL;
 
-    rows = jvm_symbol("gHotSpotVMTypes");
+    rows = dlsym(libjvm, "gHotSpotVMTypes");
     complete = rows != NULL;
-    types.stride = column("Type", "ArrayStride", &complete);
-    types.type = column("Type", "TypeNameOffset", &complete);
-    types.value = column("Type", "SizeOffset", &complete);
+    types.stride = column(libjvm, "Type", "ArrayStride", &complete);
+    types.type = column(libjvm, "Type", "TypeNameOffset", &complete);
+    types.value = column(libjvm, "Type", "SizeOffset", &complete);
     types.rows = complete ? *rows : NULL;
 }
 
@@ -57,8 +55,6 @@ static const char *text_at(const char *entry, int64_t offset)
 /* The row of the type, or of its field if that is given. A table ends with a row without a type. */
 static const char *find(const struct table *table, const char *type, const char *field)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, find_tables);
     for (const char *row = table->rows; row && text_at(row, table->type); row += table->stride) {
         const char *its_type = text_at(row, table->type);
         if (*its_type == *type && strcmp(its_type, type) == 0 &&

@@ -7,6 +7,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* Finds the tables, given a handle from dlopen(). Until then, every look-up fails. */
+void vm_structs_init(void *libjvm);
+
 /* The offset of a field within its type, or -1. */
 int vm_offset(const char *type, const char *field);
 

@@ -5,7 +5,6 @@
 #include "jvm/exit_hooks.h"
 #include "jvm/identity.h"
 #include "jvm/jvm.h"
-#include "jvm/sigterm.h"
 #include "jvm/threads.h"
 #include "jvmpulse/clock.h"
 #include "profilers/profiler.h"
@@ -75,13 +74,13 @@ static void JNICALL on_vm_init(jvmtiEnv *env, JNIEnv *jni, jthread thread)
 static void JNICALL on_vm_death(jvmtiEnv *env, JNIEnv *jni)
 {
     finish();
-    exit_hooks_obey_signal();
+    exit_hooks_reraise_signal();
 }
 
 static bool watch_life_cycle(bool attached)
 {
     /* A cluster manager may follow with SIGKILL before the shutdown hooks are done. */
-    sigterm_listen(windows_end_early);
+    threads_on_sigterm(windows_end_early);
     const jvmtiEventCallbacks callbacks = {.VMInit = on_vm_init, .VMDeath = on_vm_death};
     jvmtiEnv *env = jvm_listen_shared(NULL, &callbacks);
     return jvm_enable(env, JVMTI_EVENT_VM_DEATH, true) &&

@@ -2,7 +2,7 @@
 
 #include "jvm/identity.h"
 #include "jvm/jvm.h"
-#include "jvm/thread_renames.h"
+#include "jvm/threads.h"
 #include "profilers/profiler.h"
 #include "runtime/schedule.h"
 #include "settings/snapshot.h"
@@ -315,7 +315,7 @@ static int64_t poll_jvm(JNIEnv *jni)
     static struct {
         int64_t (*poll)(JNIEnv *jni);
         int64_t due;
-    } polls[] = {{.poll = identity_refresh}, {.poll = thread_renames_poll}};
+    } polls[] = {{.poll = identity_refresh}, {.poll = threads_poll_renames}};
     int64_t earliest = INT64_MAX;
     for (size_t i = 0; i < JP_COUNT(polls); i++) {
         if (jp_monotonic_nanos() >= polls[i].due) {

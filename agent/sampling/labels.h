@@ -12,6 +12,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
 
 #define LABEL_SET_BYTES 504
 #define LABEL_SET_MAX_LABELS (LABEL_SET_BYTES / (sizeof(void *) + 1))
@@ -69,4 +71,11 @@ static inline size_t label_set_footprint(const struct label_set *set)
 }
 
 /* Such a read-only copy, for free(). NULL if the set is empty or memory has run out. */
-struct label_set *label_set_clone(const struct label_set *set);
+static inline struct label_set *label_set_clone(const struct label_set *set)
+{
+    void *copy = set->size ? malloc(label_set_footprint(set)) : NULL;
+    return copy ? memcpy(copy, set, label_set_footprint(set)) : NULL;
+}
+
+/* A quick hash for short texts. Its upper bits are the best mixed. */
+uint64_t hash_bytes(const char *bytes, size_t size);

@@ -1,9 +1,5 @@
 #include "sampling/labels.h"
 
-#include "sampling/hash.h"
-
-#include <string.h>
-
 #define KEY_BYTES sizeof(const struct label_key *)
 
 struct label_losses oversized_labels = {.name = "labels"};
@@ -49,6 +45,19 @@ size_t label_set_count(const struct label_set *set)
     for (size_t offset = 0; label_set_next(set, &offset, &label);)
         count++;
     return count;
+}
+
+uint64_t hash_bytes(const char *bytes, size_t size)
+{
+    uint64_t hash = 0;
+    uint64_t word;
+    for (; size >= sizeof(word); bytes += sizeof(word), size -= sizeof(word)) {
+        memcpy(&word, bytes, sizeof(word));
+        hash = (hash ^ hash >> 32 ^ word) * UINT64_C(0x9e3779b97f4a7c15);
+    }
+    for (word = 0; size > 0; size--)
+        word = word << 8 | (unsigned char)bytes[size - 1];
+    return (hash ^ hash >> 32 ^ word) * UINT64_C(0x9e3779b97f4a7c15);
 }
 
 uint64_t label_set_hash(const struct label_set *set)

@@ -1,6 +1,4 @@
 agent_sources += files(
-  'export.c',
-  'labels.c',
   'labels_sigsafe.c',
   'pool_tasks.c',
   'pool_tasks_sigsafe.c',

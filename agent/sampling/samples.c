@@ -1,12 +1,18 @@
 #include "sampling/samples.h"
 
+#include "arch/memory.h"
 #include "hotspot/java_stack.h"
 #include "hotspot/method_names.h"
-#include "sampling/export.h"
+#include "hotspot/stub_names.h"
+#include "jvm/class_names.h"
+#include "jvmpulse/util.h"
 #include "stacks/native/kernel_copy.h"
 #include "stacks/native/native.h"
 #include "support/cost.h"
 #include "support/status.h"
+
+#include <errno.h>
+#include <string.h>
 
 #define NODE_BYTES ((int64_t)sizeof(union node))
 
@@ -67,6 +73,144 @@ static void report_memory(void)
     }
 }
 
+/* Gives the raw frames and labels of one half their names, and adds them to a block. */
+struct exporter {
+    JNIEnv *jni;
+    const struct table_half *half;
+    struct jp_block *block;
+    uint32_t *exported; /* The block's node for each of the table's; 0 if no sample needs it. */
+};
+
+static uint32_t export_frame(const struct exporter *out, struct frame frame, uint32_t *line)
+{
+    char name[CLASS_NAME_SIZE];
+    switch (frame.type) {
+    case FRAME_JAVA:
+    case FRAME_METHOD_ID: {
+        const char *method = method_name(out->jni, frame, line);
+        return jp_block_add_frame(out->block, method,
+                                  method[0] == '[' ? JP_FRAME_MARKER : JP_FRAME_JAVA);
+    }
+    case FRAME_NATIVE:
+    case FRAME_KERNEL: {
+        enum jp_frame_type type;
+        const char *function = native_name(frame, &type);
+        return jp_block_add_frame(out->block, function, type);
+    }
+    case FRAME_STUB:
+        return jp_block_add_frame(out->block, stub_name(frame.id), JP_FRAME_JVM);
+    case NODE_CLASS:
+        class_name(node_text(&out->half->nodes[frame.id]), name);
+        return jp_block_add_frame(out->block, name, JP_FRAME_CLASS);
+    default:
+        return jp_block_add_frame(out->block, (const char *)frame.id, JP_FRAME_MARKER);
+    }
+}
+
+static void report_losses(struct label_losses *losses)
+{
+    status_dropped(losses->name, atomic_exchange(&losses->count, 0));
+}
+
+/* The path from a sample's last label up to the root gives its labels in reverse. */
+static uint32_t export_labels(const struct exporter *out, const union node *sample)
+{
+    const union node *nodes = out->half->nodes;
+    struct jp_label room[LABEL_SET_MAX_LABELS];
+    struct jp_label *labels = room + LABEL_SET_MAX_LABELS;
+    size_t count = 0;
+    for (uint32_t at = (uint32_t)sample->key.bci; at; at = nodes[at].parent, count++) {
+        const struct label label = node_label(&nodes[at]);
+        *--labels = (struct jp_label){label.key->name, label.value};
+        if (label.key->gives_way)
+            report_losses(label.key->gives_way);
+    }
+    return jp_block_add_labels(out->block, labels, count);
+}
+
+/* Leaves out the beginnings of stacks for whose ends there was no room. */
+static void mark_needed(const struct exporter *out, uint32_t used)
+{
+    const union node *nodes = out->half->nodes;
+    for (uint32_t i = 1; i < used; i += node_span(nodes[i].key)) {
+        if (nodes[i].key.type != NODE_SAMPLE)
+            continue;
+        for (uint32_t at = nodes[i].parent; at && !out->exported[at]; at = nodes[at].parent)
+            out->exported[at] = 1;
+    }
+}
+
+static void announce_native_frames(const struct exporter *out, uint32_t used)
+{
+    native_names_begin();
+    for (uint32_t i = 1; i < used; i++) {
+        const struct frame *frame = &out->half->nodes[i].key;
+        if (out->exported[i] && (frame->type == FRAME_NATIVE || frame->type == FRAME_KERNEL))
+            native_names_want(*frame);
+    }
+}
+
+static bool is_unnamed_kernel(struct frame frame)
+{
+    enum jp_frame_type type;
+    return frame.type == FRAME_KERNEL &&
+           strcmp(native_name(frame, &type), NATIVE_UNNAMED_KERNEL) == 0;
+}
+
+/* A run of kernel frames without names says no more than one of them. */
+static uint32_t export_node(const struct exporter *out, const union node *node)
+{
+    const uint32_t parent = out->exported[node->parent];
+    if (parent && is_unnamed_kernel(node->key) &&
+        is_unnamed_kernel(out->half->nodes[node->parent].key))
+        return parent;
+    uint32_t line = 0;
+    const uint32_t frame = export_frame(out, node->key, &line);
+    return jp_block_add_node(out->block, parent, frame, line);
+}
+
+static uint64_t export_overflow(const struct exporter *out)
+{
+    const uint64_t weight = out->half->overflow_weight;
+    if (weight) {
+        const uint32_t frame = jp_block_add_frame(out->block, "[table_full]", JP_FRAME_MARKER);
+        jp_block_add_sample(
+            out->block, (struct jp_sample){jp_block_add_node(out->block, JP_BLOCK_ROOT, frame, 0),
+                                           jp_block_add_labels(out->block, NULL, 0), weight,
+                                           out->half->overflow_count});
+    }
+    return weight;
+}
+
+/* Adds the half's samples to `block`. Returns their total weight, or -ENOMEM. */
+static int64_t export_samples(JNIEnv *jni, const struct table_half *half, struct jp_block *block)
+{
+    const uint32_t used = half->used;
+    JP_AUTO_FREE uint32_t *exported = calloc(used, sizeof(*exported));
+    if (!exported)
+        return -ENOMEM;
+    const struct exporter out = {jni, half, block, exported};
+    memory_guard_check(false);
+    mark_needed(&out, used);
+    announce_native_frames(&out, used);
+
+    uint64_t total = export_overflow(&out);
+    for (uint32_t i = 1; i < used; i += node_span(half->nodes[i].key)) {
+        const union node *node = &half->nodes[i];
+        if (node->key.type == NODE_SAMPLE) {
+            const union node *totals = node + 1;
+            if (totals->weight)
+                jp_block_add_sample(block, (struct jp_sample){exported[node->parent],
+                                                              export_labels(&out, node),
+                                                              totals->weight, totals->count});
+            total += totals->weight;
+        } else if (exported[i]) {
+            exported[i] = export_node(&out, node);
+        }
+    }
+    return (int64_t)total;
+}
+
 struct export_result {
     JNIEnv *jni;
     struct jp_block *block;
@@ -108,5 +252,5 @@ void samples_drain(enum jp_kind_id kind, JNIEnv *jni, const struct window *windo
     if (window->final && stalled_writers > 0)
         status_dropped("unfinishedSamples", (uint64_t)stalled_writers);
     status_dropped("stacks", atomic_exchange(&table->stacks_dropped, 0));
-    export_losses(&oversized_labels);
+    report_losses(&oversized_labels);
 }

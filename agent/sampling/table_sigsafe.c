@@ -1,7 +1,6 @@
 /* The writers' side of the sample table. */
 #include "sampling/table.h"
 
-#include "sampling/hash.h"
 #include "sampling/pool_tasks.h"
 
 #include <string.h>

@@ -2,7 +2,6 @@ agent_sources += files(
   'buffer_pools.c',
   'cgroup.c',
   'jvm_figures.c',
-  'memory_layout.c',
   'memory_service.c',
   'metrics.c',
   'process_info.c',

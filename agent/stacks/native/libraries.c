@@ -3,7 +3,6 @@
 
 #include "arch/memory.h"
 #include "jvmpulse/buffer.h"
-#include "stacks/native/elf_mapping.h"
 #include "stacks/native/native.h"
 #include "support/cost.h"
 #include "support/status.h"

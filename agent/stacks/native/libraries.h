@@ -1,37 +1,13 @@
 /* The executable and the shared libraries: where they lie now, and what is needed to name them. */
 #pragma once
 
-#include "stacks/native/reader.h"
+#include "stacks/native/elf_mapping.h"
 #include "support/versioned.h"
 
 #include <limits.h>
 
 #define LIBRARIES_MAX 2048
-#define LIBRARY_MARK_SIZE 20
 #define LIBRARY_EXECUTABLE "/proc/self/exe"
-
-/* Bytes that tell a library from another in its place or at its path: its build id if it has one.
- */
-struct library_mark {
-    uint64_t address; /* Before relocation. */
-    uint8_t bytes[LIBRARY_MARK_SIZE];
-    uint16_t size;
-    bool is_build_id;
-};
-
-struct mapping {
-    uintptr_t start;
-    uintptr_t end;
-    uintptr_t bias; /* What loading added to the addresses in the file. */
-    uintptr_t first_segment_end;
-    uintptr_t dynamic_section; /* Like the next, 0 if there is none. */
-    uintptr_t eh_frame_header;
-    uintptr_t tables_start; /* The segment that holds the unwind tables. */
-    uintptr_t tables_end;
-    struct library_mark mark;
-    int32_t library; /* Positive. The same if the library is loaded again, and never another's. */
-    bool is_permanent;
-};
 
 struct library {
     struct mapping mapping; /* The latest. */

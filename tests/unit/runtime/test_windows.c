@@ -1,7 +1,7 @@
 /* The window thread with a profiler whose drain never returns, in a JVM that is only a stand-in. */
 #include "jvm/identity.h"
 #include "jvm/jvm.h"
-#include "jvm/thread_renames.h"
+#include "jvm/threads.h"
 #include "jvmpulse/clock.h"
 #include "profilers/profiler.h"
 #include "runtime/windows.h"
@@ -61,7 +61,7 @@ int64_t identity_refresh(JNIEnv *jni)
     return INT64_MAX;
 }
 
-int64_t thread_renames_poll(JNIEnv *jni)
+int64_t threads_poll_renames(JNIEnv *jni)
 {
     return INT64_MAX;
 }
