@@ -18,7 +18,7 @@ from typing import NamedTuple
 # Each part's folders, from low to high. Those in one string may not include each other, and "."
 # stands for the files at the top of the part. The agent and the collector are both above core.
 LAYERS = {
-    "core": [".", "model", "formats", "otlp pprof"],
+    "core": [".", "model", "formats"],
     "agent": [
         "support",
         "settings",
