@@ -17,8 +17,7 @@
 #define RECOVERY_SECONDS 3.0
 /* A kind that takes a smaller share of the limit is not why it is exceeded, and is left alone. */
 #define LEAST_SHARE 0.25
-/* There is room for a doubled rate if the overhead would then stay under this share of the limit.
- */
+/* There is room for a doubled rate if the overhead then stays under this share of the limit. */
 #define SAFE_SHARE 0.75
 
 static double expected_overhead(const struct thinning *thinning, const struct overhead *overhead)

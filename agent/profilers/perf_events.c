@@ -22,7 +22,7 @@
 #define KERNEL_EVENT_PAGES 2
 #define USER_EVENT_PAGES 1
 #define SHORTEST_PERIOD_NS JP_NANOS_PER_MILLI
-/* Between two passes, so that threads that come and go quickly get no events. */
+/* jvmpulse-perf sleeps this long after each pass, so that short-lived threads get no events. */
 #define REST_NS (20 * JP_NANOS_PER_MILLI)
 
 /* Guards the latest request to jvmpulse-perf. It is never held across a system call. */

@@ -65,7 +65,7 @@ foreach unit, sources : units
       link_with: name in need_whole_agent ? [agent_parts] : [],
       dependencies: [unit_deps, jni_dep],
     ),
-    suite: name in ['labels', 'table', 'threads'] ? ['concurrent'] : [],
+    suite: name in ['cpu_account', 'labels', 'table', 'threads'] ? ['concurrent'] : [],
     timeout: folder in ['sampling', 'stacks'] ? 120 : 30,
   )
 endforeach

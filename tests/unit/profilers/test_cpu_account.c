@@ -367,8 +367,10 @@ struct race {
 static void *take_repeatedly(void *argument)
 {
     struct race *race = argument;
-    for (int i = 0; i < RACE_STEPS; i++)
-        race->returned += cpu_account_take(&race->account, &race->process, race->cpu += PERIOD);
+    for (int i = 0; i < RACE_STEPS; i++) {
+        race->cpu += PERIOD;
+        race->returned += cpu_account_take(&race->account, &race->process, race->cpu);
+    }
     return NULL;
 }
 
