@@ -98,7 +98,7 @@ enum MHD_Result queries_answer(struct request *request)
     struct query *query = NULL;
     struct jp_error error;
     const int result = parse(request, &query, &error);
-    if (result != 0)
+    if (!query)
         return reply_error(request, status_for(result), "%s", error.text);
 
     struct running_query *running = malloc(sizeof(*running));
