@@ -35,57 +35,6 @@ struct held_record {
     size_t bytes;
 };
 
-/* Keeps a reference to the record, whose line has `bytes`. */
-static int held_records_add(struct held_records *held, const struct jp_record *record, size_t bytes)
-{
-    /* Parsed, an agent's records take less than eight times their text. */
-    bytes = JP_MAX(bytes, record->footprint / 8);
-    if (!jp_buffer_reserve(&held->entries, sizeof(struct held_record)))
-        return -ENOMEM;
-    const struct held_record entry = {jp_record_share(record), bytes};
-    jp_buffer_append(&held->entries, &entry, sizeof(entry));
-    held->bytes += bytes;
-    return 0;
-}
-
-static bool held_records_are_full(const struct held_records *held)
-{
-    return held->bytes > MAX_HELD_BYTES;
-}
-
-/*
- * Visits and lets go of the records of one process, completed with `first`; for a NULL `uuid`, of
- * all as they are. After a visitor's failure, which it returns, it only lets go.
- */
-static int held_records_release(struct held_records *held, const char *uuid, const json_t *first,
-                                record_visitor visit, void *context)
-{
-    struct held_record *entries = (void *)held->entries.data;
-    size_t kept = 0;
-    int result = 0;
-    for (size_t i = 0; i < held->entries.size / sizeof(*entries); i++) {
-        struct jp_record *record = &entries[i].record;
-        if (uuid && strcmp(uuid, record->process_uuid) != 0) {
-            entries[kept++] = entries[i];
-            continue;
-        }
-        if (result == 0)
-            result = identity_complete(record->json, first);
-        if (result == 0 && visit)
-            result = visit(context, record);
-        held->bytes -= entries[i].bytes;
-        jp_record_free(record);
-    }
-    held->entries.size = kept * sizeof(*entries);
-    return result;
-}
-
-static void held_records_free(struct held_records *held)
-{
-    held_records_release(held, NULL, NULL, NULL, NULL);
-    jp_buffer_free(&held->entries);
-}
-
 /* A summary keeps some of its process's records, so the largest so far stands for its size. */
 static int charge_summary(struct file_source *files, size_t process, const struct jp_record *record)
 {
@@ -144,44 +93,85 @@ static int note_names(struct file_source *files, const struct jp_record *record)
 static int visit_selected(void *context, const struct jp_record *record)
 {
     const struct file_scan *scan = context;
-    if (!selection_has_record(scan->selection, record))
-        return 0;
     const int result =
         record->kind ? source_note_kind(scan->files->selected_kinds, record->json) : 0;
     return result == 0 && scan->visit ? scan->visit(scan->context, record) : result;
 }
 
-static int release_held(const struct file_scan *scan, const char *uuid, const json_t *first)
+static const json_t *summary_of(const struct file_scan *scan, const struct jp_record *record)
 {
-    return held_records_release(&scan->files->held, uuid, first, visit_selected, (void *)scan);
+    return json_object_get(scan->files->summaries, record->process_uuid);
 }
 
-/* Which filters a pending record passes shows only later. */
-static bool may_be_selected(const struct file_scan *scan, const struct jp_record *record)
+static bool must_wait(const struct file_scan *scan, const struct jp_record *record)
 {
-    if (!scan->selection)
-        return false;
-    struct selection selection = *scan->selection;
-    if (identity_is_pending(record->json))
-        selection.filter_count = 0;
-    return selection_has_record(&selection, record);
+    return selection_needs_more(scan->selection, record->json, summary_of(scan, record));
 }
 
-static int pass_on(const struct file_scan *scan, const struct jp_record *record, size_t bytes,
-                   bool wanted)
+static int visit_now(const struct file_scan *scan, const struct jp_record *record)
 {
-    struct held_records *held = &scan->files->held;
-    const char *uuid = record->process_uuid;
-    const json_t *first = first_identity(json_object_get(scan->files->summaries, uuid));
-    int result = identity_complete(record->json, first);
-    if (result == 0 && first && jp_field_integer(first, "seq") == record->seq)
-        result = release_held(scan, uuid, first);
+    return selection_visit(scan->selection, record, summary_of(scan, record), visit_selected,
+                           (void *)scan);
+}
+
+/*
+ * Visits and lets go of the records of one process that need not wait any longer; for a NULL
+ * `uuid`, of all. After a failure, which it returns, it only lets go.
+ */
+static int release_held(const struct file_scan *scan, const char *uuid, int result)
+{
+    struct file_source *files = scan->files;
+    struct held_record *entries = (void *)files->held.data;
+    size_t kept = 0;
+    for (size_t i = 0; i < files->held.size / sizeof(*entries); i++) {
+        struct jp_record *record = &entries[i].record;
+        if (uuid && (strcmp(uuid, record->process_uuid) != 0 || must_wait(scan, record))) {
+            entries[kept++] = entries[i];
+            continue;
+        }
+        if (result == 0)
+            result = visit_now(scan, record);
+        files->held_bytes -= entries[i].bytes;
+        jp_record_free(record);
+    }
+    files->held.size = kept * sizeof(*entries);
+    return result;
+}
+
+/* Keeps a reference to the record, whose line has `bytes`. */
+static int hold(const struct file_scan *scan, const struct jp_record *record, size_t bytes)
+{
+    struct file_source *files = scan->files;
+    if (!jp_buffer_reserve(&files->held, sizeof(struct held_record)))
+        return -ENOMEM;
+    /* Parsed, an agent's records take less than eight times their text. */
+    const struct held_record entry = {jp_record_share(record),
+                                      JP_MAX(bytes, record->footprint / 8)};
+    jp_buffer_append(&files->held, &entry, sizeof(entry));
+    files->held_bytes += entry.bytes;
+    return files->held_bytes > MAX_HELD_BYTES ? release_held(scan, NULL, 0) : 0;
+}
+
+/* How many of the facts that a record may wait for are in its process's summary. */
+static int count_late_facts(const struct file_scan *scan, const struct jp_record *record)
+{
+    const json_t *summary = summary_of(scan, record);
+    return identity_is_known(summary) + (process_agent_version(summary) != NULL);
+}
+
+/* Adds the record to its process's summary. If it is wanted, visits it now or once it can. */
+static int take_record(const struct file_scan *scan, const struct jp_record *record, size_t bytes,
+                       bool wanted)
+{
+    const int facts = count_late_facts(scan, record);
+    int result = remember(scan->files, record);
+    if (result <= 0)
+        return result;
+    result =
+        count_late_facts(scan, record) > facts ? release_held(scan, record->process_uuid, 0) : 0;
     if (result != 0 || !wanted)
         return result;
-    if (!identity_is_pending(record->json))
-        return visit_selected((void *)scan, record);
-    result = held_records_add(held, record, bytes);
-    return result == 0 && held_records_are_full(held) ? release_held(scan, NULL, NULL) : result;
+    return must_wait(scan, record) ? hold(scan, record, bytes) : visit_now(scan, record);
 }
 
 static int read_record(const struct file_scan *scan, struct line_reader *reader, const char *path)
@@ -190,7 +180,8 @@ static int read_record(const struct file_scan *scan, struct line_reader *reader,
     int result = line_reader_parse(reader, &record, scan->error);
     if (result == -ENODATA)
         return 0;
-    const bool wanted = result == 0 && may_be_selected(scan, &record);
+    const bool wanted =
+        result == 0 && scan->selection && selection_may_have(scan->selection, &record);
     if (wanted)
         result = jp_record_validate(&record, scan->error);
     if (result != 0)
@@ -198,9 +189,7 @@ static int read_record(const struct file_scan *scan, struct line_reader *reader,
     if (query_limits_check_time(scan->files->limits) != 0)
         return -E2BIG;
     result = record.kind ? note_names(scan->files, &record) : 0;
-    if (result == 0)
-        result = remember(scan->files, &record);
-    return result > 0 ? pass_on(scan, &record, reader->size, wanted) : result;
+    return result == 0 ? take_record(scan, &record, reader->size, wanted) : result;
 }
 
 /* The reader ends lines at LF only, since a CR may stand within a JSON record. */
@@ -279,8 +268,7 @@ static int read_files(const struct file_scan *scan)
     int result = 0;
     for (size_t i = 0; i < files->path_count && result == 0; i++)
         result = read_file(scan, files->paths[i]);
-    if (result == 0)
-        result = release_held(scan, NULL, NULL);
+    result = release_held(scan, NULL, result);
     if (result == 0 && files->source.unit_unknown && files->seen.count > 0)
         return jp_fail(scan->error, -EINVAL,
                        "recordings and collapsed stacks cannot be merged: their units may differ");
@@ -350,6 +338,7 @@ void file_source_init(struct file_source *files, const char *const *paths, size_
     *files = (struct file_source){
         .source = {.processes = scan_processes,
                    .records = scan_records,
+                   .outlines = scan_records,
                    .stacks = scan_stacks,
                    .kinds = list_kinds,
                    .label_keys = list_label_keys},
@@ -372,5 +361,5 @@ void file_source_free(struct file_source *files)
     jp_intern_free(&files->processes);
     jp_intern_free(&files->seen);
     jp_buffer_free(&files->charges);
-    held_records_free(&files->held);
+    jp_buffer_free(&files->held);
 }

@@ -5,12 +5,6 @@
 #include "jvmpulse/intern.h"
 #include "select/source.h"
 
-/* Pending records, for a source that reads only once. Starts as {0}. */
-struct held_records {
-    struct jp_buffer entries;
-    size_t bytes;
-};
-
 struct file_source {
     struct source source;
     size_t bad_lines; /* Skipped, each with a warning. A cut-off last line is not one. */
@@ -27,7 +21,9 @@ struct file_source {
     struct jp_buffer
         charges; /* For each process, the size_t that the limits hold for its summary. */
     struct query_limits *limits;
-    struct held_records held;
+    /* Records that wait for a fact from a later record of their process; see process.h. */
+    struct jp_buffer held;
+    size_t held_bytes;
 };
 
 /* Borrows the paths. */

@@ -137,8 +137,9 @@ int labels_run(struct query *query, struct source *source, void *result, struct 
     struct label_values *values = result;
     json_auto_t *sets = json_object();
     struct labels labels = {&query->stacks, sets, false, 0, error};
-    const int status =
-        selection_scan_outlines(&query->stacks.selection, source, add_record, &labels, error);
+    struct selection selection = query->stacks.selection;
+    selection.with_agent = true;
+    const int status = source->outlines(source, &selection, add_record, &labels, error);
     if (status != 0)
         return status;
     values->by_key = sorted_lists(sets);

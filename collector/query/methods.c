@@ -143,9 +143,10 @@ int methods_run(struct query *query, struct source *source, void *result, struct
         .per_total = query->per_total,
         .by = query->stacks.by,
     };
-    const struct selection *selection = &query->stacks.selection;
-    struct merge merge = {methods, selection->limits, error};
-    const int status = selection_scan(selection, source, add_record, &merge, error);
+    struct selection selection = query->stacks.selection;
+    selection.with_agent = methods->by && strcmp(methods->by, FILTER_KEY_AGENT) == 0;
+    struct merge merge = {methods, selection.limits, error};
+    const int status = source->records(source, &selection, add_record, &merge, error);
     query->found = methods->rows.count > 0;
     /* Sorting spoils the table's index, which is no longer needed. */
     if (status == 0 && query->found)

@@ -43,8 +43,8 @@ int records_visit(const struct records *records, record_visitor visit, void *con
                   struct jp_error *error)
 {
     struct cursor cursor = {records->query, visit, context};
-    return selection_scan(&records->query->stacks.selection, records->source, visit_record, &cursor,
-                          error);
+    return records->source->records(records->source, &records->query->stacks.selection,
+                                    visit_record, &cursor, error);
 }
 
 /* For a type that this version does not know, the notice lists those that it knows. */

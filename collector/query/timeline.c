@@ -115,8 +115,7 @@ int timeline_run(struct query *query, struct source *source, void *result, struc
 {
     struct timeline *timeline = result;
     struct window_scan scan = {.query = &query->stacks, .error = error};
-    int status =
-        selection_scan_outlines(&query->stacks.selection, source, add_window, &scan, error);
+    int status = source->outlines(source, &query->stacks.selection, add_window, &scan, error);
     timeline->step_millis = 1000;
     if (status == 0)
         status = names_find_unit(query, source, &timeline->unit, error);

@@ -5,6 +5,11 @@
 
 #define FIRST_IDENTITY "firstIdentity"
 
+/* A process that has not said goodbye is live until it misses this many reports. */
+#define MISSED_INTERVALS 3
+#define DEFAULT_INTERVAL_MILLIS 10000
+#define DELIVERY_SLACK_MILLIS 5000
+
 static const char *const late_fields[] = {"appId", "service", "role", "executor"};
 
 bool identity_is_pending(const json_t *fields)
@@ -12,7 +17,7 @@ bool identity_is_pending(const json_t *fields)
     return json_is_true(json_object_get(fields, JP_IDENTITY_PENDING));
 }
 
-json_t *first_identity(const json_t *summary)
+static json_t *first_identity(const json_t *summary)
 {
     return json_object_get(summary, FIRST_IDENTITY);
 }
@@ -28,7 +33,7 @@ static int copy_late_fields(json_t *to, const json_t *from)
 }
 
 /* The first, because a driver may go on to run other applications. */
-int first_identity_note(json_t *summary, const struct jp_record *record)
+static int note_first_identity(json_t *summary, const struct jp_record *record)
 {
     const json_t *known = first_identity(summary);
     if (identity_is_pending(record->json) || !jp_field_text(record->json, "appId") ||
@@ -40,18 +45,31 @@ int first_identity_note(json_t *summary, const struct jp_record *record)
     return kept ? 0 : -ENOMEM;
 }
 
-int identity_complete(json_t *fields, const json_t *first)
+bool identity_is_known(const json_t *summary)
 {
+    return first_identity(summary) != NULL;
+}
+
+int identity_complete(json_t *fields, const json_t *summary)
+{
+    const json_t *first = first_identity(summary);
     if (!first || !identity_is_pending(fields))
         return 0;
     json_object_del(fields, JP_IDENTITY_PENDING);
     return copy_late_fields(fields, first);
 }
 
-/* A process that has not said goodbye is live until it misses this many reports. */
-#define MISSED_INTERVALS 3
-#define DEFAULT_INTERVAL_MILLIS 10000
-#define DELIVERY_SLACK_MILLIS 5000
+const char *process_agent_version(const json_t *summary)
+{
+    const char *version = jp_field_text(summary, AGENT_VERSION);
+    return version ? version : jp_field_text(json_object_get(summary, "info"), AGENT_VERSION);
+}
+
+json_t *process_late_facts(const json_t *summary)
+{
+    return json_pack("{sO* ss*}", FIRST_IDENTITY, first_identity(summary), AGENT_VERSION,
+                     process_agent_version(summary));
+}
 
 static int copy_field(json_t *summary, const json_t *record, const char *key, bool replace)
 {
@@ -81,7 +99,7 @@ int process_summary_add(json_t *summary, const struct jp_record *record)
         is_aligned ? record->epoch_millis : JP_MIN(record->start_millis, record->epoch_millis);
     const bool is_latest = record->epoch_millis >= jp_field_integer(summary, "lastMillis");
     const bool is_outdated = identity_is_pending(record->json) && first_identity(summary);
-    int failed = first_identity_note(summary, record);
+    int failed = note_first_identity(summary, record);
     for (size_t i = 0; i < JP_COUNT(identity); i++)
         failed |= copy_field(summary, record->json, identity[i], is_latest && !is_outdated);
     if (strcmp(record->type, "ProcessInfo") == 0)
@@ -98,11 +116,14 @@ int process_summary_add(json_t *summary, const struct jp_record *record)
 
 json_t *process_summary_brief(json_t *summary)
 {
-    json_t *brief = json_copy(summary);
+    json_auto_t *brief = json_copy(summary);
+    const char *version = process_agent_version(summary);
+    if (version && json_object_set_new(brief, AGENT_VERSION, json_string(version)) != 0)
+        return NULL;
     json_object_del(brief, "info");
     json_object_del(brief, "agentStatus");
     json_object_del(brief, "cpuAndMemory");
-    return brief;
+    return json_incref(brief);
 }
 
 bool process_silence_is_long(const json_t *summary, int64_t silence_millis)

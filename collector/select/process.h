@@ -1,24 +1,33 @@
 /*
  * The summary of a process: what its records, taken together, say about it.
  *
- * A Spark process learns its application's id or name only once it runs, and marks its records
- * with JP_IDENTITY_PENDING until then. Sources complete those with what it first knew.
+ * Two facts are not in every record that they apply to, so the summary supplies them:
+ *   - A Spark process learns its application's id or name only once it runs, and marks its records
+ *     with JP_IDENTITY_PENDING until then. They are completed with what it first knew.
+ *   - Only ProcessInfo has the agent's version.
+ * selection.h does that for every source.
  */
 #pragma once
 
 #include "jvmpulse/record.h"
 
+/* The field of ProcessInfo that has the agent's version. */
+#define AGENT_VERSION "agentVersion"
+/* About what process_late_facts() takes. */
+#define PROCESS_LATE_FACTS_BYTES 1024
+
 /* Accepts a record's fields or any subset of them. */
 bool identity_is_pending(const json_t *fields);
+/* Whether the summary can complete pending fields. It may be NULL, here and below. */
+bool identity_is_known(const json_t *summary);
+/* Completes pending fields if it can, and does nothing to others. Returns 0 or -ENOMEM. */
+int identity_complete(json_t *fields, const json_t *summary);
 
-/* What a summary holds for completing records, or NULL. */
-json_t *first_identity(const json_t *summary);
+/* NULL until the process's ProcessInfo has come. */
+const char *process_agent_version(const json_t *summary);
 
-/* Keeps that in the summary, whatever the order of the records. Returns 0 or -ENOMEM. */
-int first_identity_note(json_t *summary, const struct jp_record *record);
-
-/* Completes pending fields; does nothing to others, or if `first` is NULL. Returns 0 or -ENOMEM. */
-int identity_complete(json_t *fields, const json_t *first);
+/* The least of a summary that serves the functions above. NULL when memory runs out. */
+json_t *process_late_facts(const json_t *summary);
 
 /*
  * Folds a record into the summary of its process, which starts as an empty object: processUuid,

@@ -1,5 +1,6 @@
 #include "select/selection.h"
 
+#include "select/process.h"
 #include "select/query_limits.h"
 #include "support/message.h"
 
@@ -8,9 +9,13 @@
 
 #define LABEL_PREFIX "label."
 
+/*
+ * The keys of processes, each with the field of a record that holds it. Any other key, but for
+ * label.KEY, is a sample's label: those below are listed only for help and error messages.
+ */
 static const struct filter_key {
     const char *name;
-    const char *field; /* Of a record; NULL for a key that labels samples. */
+    const char *field;
 } filter_keys[] = {
     {"service", "service"},
     {"host", "host"},
@@ -21,6 +26,7 @@ static const struct filter_key {
     {"pod", "pod"},
     {"container", "containerId"},
     {"run", "run"},
+    {FILTER_KEY_AGENT, AGENT_VERSION},
     {"thread", NULL},
     {"state", NULL},
     {"stage", NULL},
@@ -78,13 +84,31 @@ const char *filter_value(const char *key, const json_t *fields, const struct jp_
     const char *value;
     if (label_name(key))
         value = jp_field_text(labels, label_name(key));
+    else if (strcmp(key, FILTER_KEY_AGENT) == 0)
+        value = process_agent_version(fields);
     else if (known && known->field)
         value = jp_field_text(fields, known->field);
     else
         value = label_set ? jp_labels_get(*label_set, key) : NULL;
+    /* The option label.executor outranks what the agent has detected. */
     if (strcmp(key, "executor") == 0 && jp_field_text(labels, key))
         value = jp_field_text(labels, key);
     return value ? value : "";
+}
+
+int filter_set_value(const char *key, json_t *fields, json_t *value)
+{
+    const struct filter_key *known = find_key(key);
+    if (known && known->field)
+        return json_object_set_new(fields, known->field, value) == 0 ? 0 : -ENOMEM;
+    if (!label_name(key)) {
+        json_decref(value);
+        return 0;
+    }
+    if (!json_object_get(fields, "labels"))
+        (void)json_object_set_new(fields, "labels", json_object());
+    json_t *labels = json_object_get(fields, "labels");
+    return json_object_set_new(labels, label_name(key), value) == 0 ? 0 : -ENOMEM;
 }
 
 static bool allows(const struct selection *selection, const char *key, const char *value)
@@ -129,43 +153,81 @@ bool selection_has_summary(const struct selection *selection, const json_t *summ
            selection_has_process(selection, summary);
 }
 
-bool selection_has_record(const struct selection *selection, const struct jp_record *record)
+bool selection_filters_processes(const struct selection *selection)
+{
+    for (size_t i = 0; i < selection->filter_count; i++) {
+        if (!selection->filters[i].per_sample)
+            return true;
+    }
+    return false;
+}
+
+const char *selection_next_process(const struct selection *selection, size_t *at)
+{
+    while (*at < selection->filter_count) {
+        const struct filter *filter = &selection->filters[(*at)++];
+        if (!filter->excludes && strcmp(filter->key, "process") == 0)
+            return filter->value;
+    }
+    return NULL;
+}
+
+bool selection_uses_agent(const struct selection *selection)
+{
+    for (size_t i = 0; i < selection->filter_count; i++) {
+        if (strcmp(selection->filters[i].key, FILTER_KEY_AGENT) == 0)
+            return true;
+    }
+    return selection->with_agent;
+}
+
+bool selection_needs_more(const struct selection *selection, const json_t *fields,
+                          const json_t *summary)
+{
+    return (identity_is_pending(fields) && !identity_is_known(summary)) ||
+           (selection_uses_agent(selection) && !process_agent_version(summary));
+}
+
+int selection_judge(const struct selection *selection, json_t *fields, const json_t *summary)
+{
+    if (identity_complete(fields, summary) != 0)
+        return -ENOMEM;
+    if (selection_uses_agent(selection)) {
+        const char *version = process_agent_version(summary);
+        if (json_object_set_new(fields, AGENT_VERSION, json_string(version ? version : "")) != 0)
+            return -ENOMEM;
+    }
+    return selection_has_process(selection, fields);
+}
+
+static bool is_in_range(const struct selection *selection, const struct jp_record *record)
 {
     if (selection->type && strcmp(selection->type, record->type) != 0)
         return false;
     if (selection->kind && (!record->kind || strcmp(selection->kind, record->kind) != 0))
         return false;
     return record->start_millis >= selection->from_millis &&
-           record->start_millis < selection->to_millis &&
-           selection_has_process(selection, record->json);
+           record->start_millis < selection->to_millis;
 }
 
-struct scan {
-    const struct selection *selection;
-    record_visitor visit;
-    void *context;
-};
-
-static int visit_if_selected(void *context, const struct jp_record *record)
+bool selection_may_have(const struct selection *selection, const struct jp_record *record)
 {
-    const struct scan *scan = context;
-    if (query_limits_check_time(scan->selection->limits) != 0)
+    return is_in_range(selection, record) && (selection_needs_more(selection, record->json, NULL) ||
+                                              selection_has_process(selection, record->json));
+}
+
+int selection_visit(const struct selection *selection, const struct jp_record *record,
+                    const json_t *summary, record_visitor visit, void *context)
+{
+    if (query_limits_check_time(selection->limits) != 0)
         return -E2BIG;
-    return selection_has_record(scan->selection, record) ? scan->visit(scan->context, record) : 0;
-}
-
-int selection_scan(const struct selection *selection, struct source *source, record_visitor visit,
-                   void *context, struct jp_error *error)
-{
-    struct scan scan = {selection, visit, context};
-    return source->records(source, selection, visit_if_selected, &scan, error);
-}
-
-int selection_scan_outlines(const struct selection *selection, struct source *source,
-                            record_visitor visit, void *context, struct jp_error *error)
-{
-    if (!source->outlines)
-        return selection_scan(selection, source, visit, context, error);
-    struct scan scan = {selection, visit, context};
-    return source->outlines(source, selection, visit_if_selected, &scan, error);
+    if (!is_in_range(selection, record))
+        return 0;
+    if (identity_complete(record->json, summary) != 0)
+        return -ENOMEM;
+    /* Where only a filter needs the agent's version, the record must come out without it. */
+    const bool needs_copy = selection_uses_agent(selection) && !selection->with_agent;
+    json_auto_t *fields = needs_copy ? json_copy(record->json) : json_incref(record->json);
+    const int result = selection_judge(selection, fields, summary);
+    return result > 0 ? visit(context, record) : result;
 }

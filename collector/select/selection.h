@@ -1,7 +1,10 @@
-/* Filter keys, and the tests that a selection makes. */
+/* Filter keys, and what a selection means. No source interprets a filter: each asks here. */
 #pragma once
 
 #include "select/source.h"
+
+/* The key whose value is the version of a process's agent. */
+#define FILTER_KEY_AGENT "agent"
 
 /*
  * Says whether `key` labels samples or processes. A key that this version does not declare fails,
@@ -16,17 +19,48 @@ const char *filter_key_name(size_t index, bool *per_sample);
 
 /* A key's value in a record's or summary's fields, or in a label set; "" where there is none. */
 const char *filter_value(const char *key, const json_t *fields, const struct jp_labels *label_set);
+/*
+ * The inverse, for a key of processes; it ignores any other. Takes over `value`, which may be NULL
+ * after a failure. Returns 0 or -ENOMEM.
+ */
+int filter_set_value(const char *key, json_t *fields, json_t *value);
 
 /* Whether the process filters hold for a record's or a summary's fields. */
 bool selection_has_process(const struct selection *selection, const json_t *fields);
-bool selection_has_record(const struct selection *selection, const struct jp_record *record);
 bool selection_has_label_set(const struct selection *selection, struct jp_labels label_set);
 /* Whether a process passes the filters and reported during the time range. */
 bool selection_has_summary(const struct selection *selection, const json_t *summary);
 
-/* Like source->records(), but visits exactly the selected records. */
-int selection_scan(const struct selection *selection, struct source *source, record_visitor visit,
-                   void *context, struct jp_error *error);
-/* The same in any order, for a visitor that needs no stacks; see source->outlines(). */
-int selection_scan_outlines(const struct selection *selection, struct source *source,
-                            record_visitor visit, void *context, struct jp_error *error);
+/*
+ * The rest is for sources. A record's own fields do not always tell whether it is selected; see
+ * process.h. So a source passes the summary of the record's process too, or its late facts. That
+ * may be NULL where selection_needs_more() is false without it.
+ */
+
+/* Whether the selection needs a fact that neither these fields nor this summary has. */
+bool selection_needs_more(const struct selection *selection, const json_t *fields,
+                          const json_t *summary);
+/* Whether it needs the agent's version, and so the summary of every process. */
+bool selection_uses_agent(const struct selection *selection);
+
+/*
+ * Completes the record and visits it if it is selected. Every record that a source yields goes
+ * through here. Returns 0, -ENOMEM, -E2BIG once the query's time is up, or the visitor's result.
+ */
+int selection_visit(const struct selection *selection, const struct jp_record *record,
+                    const json_t *summary, record_visitor visit, void *context);
+
+/*
+ * Completes the fields that a series of records have in common, and tests them, so that a store can
+ * skip the whole series. Returns 1 if it passes, 0 if not, or -ENOMEM.
+ */
+int selection_judge(const struct selection *selection, json_t *fields, const json_t *summary);
+/* If false, every series passes. */
+bool selection_filters_processes(const struct selection *selection);
+/* False if the record is not selected, whatever its process's summary will say. */
+bool selection_may_have(const struct selection *selection, const struct jp_record *record);
+/*
+ * For a store with an index by process: the UUIDs that the selection is limited to, in turn, and
+ * then NULL. `*at` starts as 0. If there is none, any process may be selected.
+ */
+const char *selection_next_process(const struct selection *selection, size_t *at);

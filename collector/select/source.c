@@ -32,19 +32,6 @@ int source_note_label_keys(json_t *keys, const json_t *profile)
     return 0;
 }
 
-static int note_kind(void *kinds, const struct jp_record *record)
-{
-    return source_note_kind(kinds, record->json);
-}
-
-int source_scan_kinds(struct source *source, const struct selection *selection, json_t *kinds,
-                      struct jp_error *error)
-{
-    struct selection profiles = *selection;
-    profiles.type = "Profile";
-    return source->records(source, &profiles, note_kind, kinds, error);
-}
-
 struct key_search {
     const char *wanted;
     json_t *keys;

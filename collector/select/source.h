@@ -28,6 +28,7 @@ struct selection {
     int64_t to_millis;
     const struct filter *filters;
     size_t filter_count;
+    bool with_agent; /* The visitor reads the key `agent`, so records come with their version. */
     struct query_limits *limits; /* Of the query that reads the selection. */
 };
 
@@ -75,23 +76,18 @@ struct source {
      */
     int (*processes)(struct source *source, const struct selection *selection,
                      process_visitor visit, void *context, struct jp_error *error);
-    /*
-     * Visits each selected record once, each process's oldest first. The engine tests every record
-     * again, so a source narrows by as much of the selection as it can do cheaply. Pending records
-     * come completed; see process.h.
-     */
+    /* Visits each selected record once, each process's oldest first, by selection_visit(). */
     int (*records)(struct source *source, const struct selection *selection, record_visitor visit,
                    void *context, struct jp_error *error);
     /*
-     * Optional. Like records(), but in any order, and a Profile may come without its stacks: with
+     * Like records(), but in any order, and a Profile may come without its stacks: with
      * one sample for each label set, which holds its totals.
      */
     int (*outlines)(struct source *source, const struct selection *selection, record_visitor visit,
                     void *context, struct jp_error *error);
     /*
-     * Optional, for a source that filters and sums stacks itself: applies the whole query and adds
-     * the result to `tree`. Where it is NULL, the engine decodes the Profile records. Of the kind
-     * `live`, only each process's latest record in the selection counts.
+     * Applies the whole query and adds the result to `tree`; call it through stacks_read(). Of a
+     * level, only each process's latest record in the selection counts.
      */
     int (*stacks)(struct source *source, const struct stack_query *query, struct jp_call_tree *tree,
                   struct jp_error *error);
@@ -119,8 +115,6 @@ struct source {
 int source_note_kind(json_t *kinds, const json_t *profile);
 int source_note_label_keys(json_t *keys, const json_t *profile);
 
-/* kinds() and label_keys() for a source that knows no faster way than to read the profiles. */
-int source_scan_kinds(struct source *source, const struct selection *selection, json_t *kinds,
-                      struct jp_error *error);
+/* label_keys() for a source that knows no faster way than to read the profiles. */
 int source_scan_label_keys(struct source *source, const struct selection *selection,
                            const char *wanted, json_t *keys, struct jp_error *error);

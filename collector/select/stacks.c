@@ -51,13 +51,16 @@ static bool has_state(enum thread_states states, const char *state)
     return states == STATES_ALL || on_cpu == (states == STATES_ON_CPU);
 }
 
-/* web/src/report/data.ts reads these names. */
-static uint32_t kind_node(const struct stack_merge *merge, const json_t *record,
-                          const struct jp_labels *label_set)
+static uint32_t add_marker(struct jp_call_tree *tree, uint32_t parent, const char *name)
 {
-    if (!merge->query->by_kind)
-        return JP_CALL_ROOT;
-    const char *kind = jp_field_text(record, "kind");
+    return jp_call_tree_child(tree, parent, jp_call_tree_frame(tree, name, JP_FRAME_MARKER));
+}
+
+/* web/src/report/data.ts reads these names. */
+static uint32_t kind_node(const json_t *fields, const struct jp_labels *label_set,
+                          struct jp_call_tree *tree)
+{
+    const char *kind = jp_field_text(fields, "kind");
     if (!kind)
         kind = "";
     if (strcmp(kind, "wall") == 0) {
@@ -66,28 +69,64 @@ static uint32_t kind_node(const struct stack_merge *merge, const json_t *record,
     }
     char name[64];
     snprintf(name, sizeof(name), "[%s]", strlen(kind) + 2 < sizeof(name) ? kind : "other");
-    return jp_call_tree_child(merge->tree, JP_CALL_ROOT,
-                              jp_call_tree_frame(merge->tree, name, JP_FRAME_MARKER));
+    return add_marker(tree, JP_CALL_ROOT, name);
 }
 
-static uint32_t group_node(const struct stack_merge *merge, const json_t *record,
-                           const struct jp_labels *label_set, struct jp_buffer *name)
+uint32_t stacks_group_node(const struct stack_query *query, const json_t *fields,
+                           struct jp_labels label_set, struct jp_call_tree *tree)
 {
-    uint32_t parent = kind_node(merge, record, label_set);
-    for (const char *const *key = merge->query->sum_by; key && *key; key++) {
-        const char *value = filter_value(*key, record, label_set);
-        parent = jp_call_tree_child(merge->tree, parent,
-                                    jp_call_tree_frame(merge->tree, value, JP_FRAME_MARKER));
+    uint32_t node = query->by_kind ? kind_node(fields, &label_set, tree) : JP_CALL_ROOT;
+    for (const char *const *key = query->sum_by; key && *key; key++)
+        node = add_marker(tree, node, filter_value(*key, fields, &label_set));
+    if (!query->by)
+        return node;
+    JP_AUTO_BUFFER struct jp_buffer name = {0};
+    jp_buffer_printf(&name, "[%s=%s]", query->by, filter_value(query->by, fields, &label_set));
+    tree->names.failed |= name.failed;
+    return name.failed ? node : add_marker(tree, node, name.data);
+}
+
+/* The keys that stacks_group_node() reads, in turn, from 0; NULL after the last. */
+static const char *group_key(const struct stack_query *query, size_t index)
+{
+    if (query->by_kind && index-- == 0)
+        return "state";
+    for (const char *const *key = query->sum_by; key && *key; key++) {
+        if (index-- == 0)
+            return *key;
     }
-    const char *key = merge->query->by;
-    if (!key)
-        return parent;
-    name->size = 0;
-    jp_buffer_printf(name, "[%s=%s]", key, filter_value(key, record, label_set));
-    if (name->failed)
-        return parent;
-    const uint32_t frame = jp_call_tree_frame(merge->tree, name->data, JP_FRAME_MARKER);
-    return jp_call_tree_child(merge->tree, parent, frame);
+    return index == 0 ? query->by : NULL;
+}
+
+static void put_text(struct jp_buffer *out, const char *text)
+{
+    jp_buffer_append(out, text ? text : "", text ? strlen(text) + 1 : 1);
+}
+
+void stacks_put_group(const struct stack_query *query, const json_t *fields,
+                      struct jp_labels label_set, struct jp_buffer *out)
+{
+    put_text(out, query->by_kind ? jp_field_text(fields, "kind") : NULL);
+    const char *key;
+    for (size_t i = 0; (key = group_key(query, i)); i++)
+        put_text(out, filter_value(key, fields, &label_set));
+}
+
+static void list_if_label(struct jp_intern *keys, const char *key)
+{
+    if (filter_key_labels_samples(key))
+        jp_intern(keys, key, strlen(key));
+}
+
+void stacks_list_label_keys(const struct stack_query *query, struct jp_intern *keys)
+{
+    if (query->states != STATES_ALL)
+        list_if_label(keys, "state");
+    for (size_t i = 0; i < query->selection.filter_count; i++)
+        list_if_label(keys, query->selection.filters[i].key);
+    const char *key;
+    for (size_t i = 0; (key = group_key(query, i)); i++)
+        list_if_label(keys, key);
 }
 
 bool stacks_tests_labels(const struct stack_query *query)
@@ -110,7 +149,8 @@ static uint32_t translate_label_set(struct translation *t, uint32_t index)
         const struct stack_query *query = t->merge->query;
         const struct jp_labels set = jp_block_labels(t->block, index);
         const bool selected = stacks_has_label_set(query, set);
-        t->bases[index] = selected ? group_node(t->merge, t->record, &set, &t->name) : EXCLUDED;
+        t->bases[index] =
+            selected ? stacks_group_node(query, t->record, set, t->merge->tree) : EXCLUDED;
     }
     return t->bases[index];
 }
@@ -135,8 +175,7 @@ static uint32_t translate_stack(struct translation *t, uint32_t leaf, uint32_t b
     if (t->merge->query->sum_by)
         return base;
     if (leaf == JP_BLOCK_ROOT)
-        return jp_call_tree_child(tree, base,
-                                  jp_call_tree_frame(tree, JP_NO_STACK_FRAME, JP_FRAME_MARKER));
+        return add_marker(tree, base, JP_NO_STACK_FRAME);
     const uint32_t depth = t->merge->query->depth;
     uint32_t parent = base;
     uint32_t length = 0;
@@ -247,11 +286,11 @@ int stacks_finish(struct stack_merge *merge, int result)
 int stacks_read(const struct stack_query *query, struct source *source, struct jp_call_tree *tree,
                 struct jp_error *error)
 {
-    if (source->stacks)
-        return source->stacks(source, query, tree, error);
-    struct stack_merge merge = {.query = query, .tree = tree, .error = error};
-    const int result = selection_scan(&query->selection, source, stacks_add_record, &merge, error);
-    return stacks_finish(&merge, result);
+    struct stack_query asked = *query;
+    const char *key;
+    for (size_t i = 0; (key = group_key(query, i)); i++)
+        asked.selection.with_agent |= strcmp(key, FILTER_KEY_AGENT) == 0;
+    return source->stacks(source, &asked, tree, error);
 }
 
 /* A collapsed file has no frame types, so they are told from the shape of the name. */
@@ -314,11 +353,10 @@ int stacks_add_collapsed(const struct stack_merge *merge, char *line)
                        "expected a collapsed stack, \"root;...;leaf VALUE\", or a JSON record");
     if (limit_stack(line, merge->error) != 0)
         return -E2BIG;
-    JP_AUTO_BUFFER struct jp_buffer group = {0};
-    uint32_t node = group_node(merge, NULL, NULL, &group);
+    uint32_t node = stacks_group_node(merge->query, NULL, (struct jp_labels){0}, merge->tree);
     for (char *rest = innermost_frames(line, merge->query->depth); rest;) {
         json_auto_t *text = jp_json_cstring(jp_trim(strsep(&rest, ";")));
-        if (!text || group.failed)
+        if (!text)
             return -ENOMEM;
         const char *name = json_string_value(text);
         const uint32_t frame = jp_call_tree_frame(merge->tree, name, guess_type(name));

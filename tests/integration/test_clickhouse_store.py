@@ -172,6 +172,16 @@ def test_a_very_long_process_id_leaves_its_graph_whole(collector, tmp_path):
 
 
 @pytest.mark.all_only
+def test_a_filter_may_choose_more_processes_than_fit_in_a_default_statement(collector):
+    records = [profile(f"p{i}", 0, kind="live", host="ab"[i % 8 == 0]) for i in range(16_000)]
+    for start in range(0, len(records), 4000):
+        collector.post(records[start : start + 4000])
+    assert collector.profile("live", host="a", thread="t").stacks == times(14_000)
+    assert len(collector.profile("live", by="process", host="a").stacks) == 2 * 14_000
+    assert len(collector.records(host="a")) == 14_000
+
+
+@pytest.mark.all_only
 def test_batches_that_arrive_together_share_an_insert(clickhouse, database, collector):
     clickhouse.query(f"SYSTEM STOP MERGES {database}.records")
     with ThreadPoolExecutor(32) as pool:

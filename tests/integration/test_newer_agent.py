@@ -6,7 +6,7 @@ import re
 import pytest
 
 from support import pprof
-from support.collector import jvmpulse
+from support.collector import Collector, jvmpulse
 from support.records import NASTY, START, encode_stacks, record
 from support.wire import lines, send
 
@@ -40,13 +40,20 @@ def url(collector):
     return collector.url
 
 
-@pytest.fixture(scope="module", params=["file", "url"])
+@pytest.fixture(
+    scope="module", params=["file", "url", pytest.param("clickhouse", marks=pytest.mark.all_only)]
+)
 def source(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("newer")
     if request.param == "url":
-        return request.getfixturevalue("url")
-    path = tmp_path_factory.mktemp("newer") / "run.jsonl"
-    path.write_bytes(lines(RECORDS))
-    return path
+        yield request.getfixturevalue("url")
+    elif request.param == "clickhouse":
+        with Collector(folder, "--store", request.getfixturevalue("clickhouse").store()) as shared:
+            shared.post(RECORDS)
+            yield shared.url
+    else:
+        (folder / "run.jsonl").write_bytes(lines(RECORDS))
+        yield folder / "run.jsonl"
 
 
 def ask(command, source, form, *flags):

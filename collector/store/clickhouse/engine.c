@@ -5,6 +5,7 @@
 #include "reader.h"
 #include "retention.h"
 #include "schema.h"
+#include "stacks.h"
 #include "store/store.h"
 #include "support/message.h"
 
@@ -82,6 +83,7 @@ static struct clickhouse_reader make_reader(struct clickhouse_store *self)
         .oldest_millis = oldest_millis(self),
     };
     clickhouse_reader_init(&reader);
+    reader.source.stacks = clickhouse_read_stacks;
     return reader;
 }
 

@@ -34,7 +34,7 @@ static void rank_landmarks(const struct jp_record *record, uint64_t ranks[LANDMA
     ranks[LAST] = by_time;
 }
 
-/* The value of each filter key, so that SQL need not know where in a record it comes from. */
+/* The value of each key of processes that a record holds itself. The UUID has its own column. */
 static void put_fields(struct jp_buffer *out, const json_t *record)
 {
     json_t *labels = json_object_get(record, "labels");
@@ -43,7 +43,8 @@ static void put_fields(struct jp_buffer *out, const json_t *record)
     const char *key;
     bool per_sample;
     for (size_t i = 0; (key = filter_key_name(i, &per_sample)); i++) {
-        if (per_sample || strcmp(key, "process") == 0 || !*filter_value(key, record, NULL))
+        if (per_sample || strcmp(key, "process") == 0 || strcmp(key, FILTER_KEY_AGENT) == 0 ||
+            !*filter_value(key, record, NULL))
             continue;
         wire_put_text(&pairs, key);
         wire_put_text(&pairs, filter_value(key, record, NULL));

@@ -9,6 +9,7 @@
 #define TIMEOUT_EXCEEDED 159
 #define MEMORY_LIMIT_EXCEEDED 241
 #define REPLY_SLACK_SECONDS 10
+#define SIZE_STEP ((size_t)256 << 10)
 
 void select_free(struct select *select)
 {
@@ -42,7 +43,18 @@ void select_put_text(struct select *select, const char *text)
     jp_buffer_printf(&select->sql, "{t%zu:String}", number);
 }
 
-static void put_range(struct select *select)
+void select_put_list(struct select *select, const struct jp_buffer *list)
+{
+    select->sql.failed |= list->failed;
+    jp_buffer_printf(&select->sql, "[%s]::Array(UInt64)", list->size > 0 ? list->data : "");
+}
+
+void list_number(struct jp_buffer *list, uint64_t number)
+{
+    jp_buffer_printf(list, "%s%" PRIu64, list->size > 0 ? "," : "", number);
+}
+
+void select_put_range(struct select *select)
 {
     const struct selection *selection = select->selection;
     jp_buffer_printf(&select->sql,
@@ -58,78 +70,13 @@ static void put_range(struct select *select)
         select_put(select, " AND kind = ");
         select_put_text(select, selection->kind);
     }
-}
-
-void select_put_with(struct select *select)
-{
-    /* transform() wants arrays that are not empty. */
-    select_put(select, "WITH (SELECT (arrayPushBack(groupArray(process), ''),"
-                       " arrayPushBack(groupArray(known), '')) FROM (SELECT process,"
-                       " argMax(body, rank) AS known FROM processes"
-                       " WHERE landmark = 'identity' AND process IN (SELECT process FROM records"
-                       " WHERE pending AND ");
-    put_range(select);
-    select_put(select, ") GROUP BY process)) AS identities,"
-                       " if(pending, transform(process, identities.1, identities.2, ''), '')"
-                       " AS first_known ");
-}
-
-void select_put_value(struct select *select, const char *key)
-{
-    bool per_sample = false;
-    struct jp_error ignored;
-    (void)filter_key_check(key, &per_sample, &ignored);
-    if (strcmp(key, "process") == 0) {
-        select_put(select, "process");
-        return;
+    size_t count = 0;
+    const char *uuid;
+    for (size_t at = 0; (uuid = selection_next_process(selection, &at)); count++) {
+        select_put(select, count == 0 ? " AND process IN (" : ", ");
+        select_put_text(select, uuid);
     }
-    const bool is_executor = strcmp(key, "executor") == 0;
-    if (is_executor || strcmp(key, "appId") == 0 || strcmp(key, "service") == 0 ||
-        strcmp(key, "role") == 0) {
-        /* The label of that name outranks the field `executor`. */
-        jp_buffer_printf(&select->sql,
-                         "if(JSONHas(first_known, '%s')%s, JSONExtractString(first_known, '%s'),"
-                         " fields['%s'])",
-                         key, is_executor ? " AND NOT mapContains(fields, 'label.executor')" : "",
-                         key, key);
-        return;
-    }
-    select_put(select, per_sample ? "label_set[" : "fields[");
-    select_put_text(select, key);
-    select_put(select, "]");
-}
-
-static bool are_alike(const struct filter *a, const struct filter *b)
-{
-    return a->excludes == b->excludes && strcmp(a->key, b->key) == 0;
-}
-
-void select_put_filters(struct select *select, bool per_sample)
-{
-    const struct filter *filters = select->selection->filters;
-    for (size_t i = 0; i < select->selection->filter_count; i++) {
-        size_t first = 0;
-        while (!are_alike(&filters[first], &filters[i]))
-            first++;
-        if (filters[i].per_sample != per_sample || first < i)
-            continue;
-        select_put(select, " AND ");
-        select_put_value(select, filters[i].key);
-        select_put(select, filters[i].excludes ? " NOT IN (" : " IN (");
-        for (size_t j = i; j < select->selection->filter_count; j++) {
-            if (!are_alike(&filters[j], &filters[i]))
-                continue;
-            select_put(select, j > i ? ", " : "");
-            select_put_text(select, filters[j].value);
-        }
-        select_put(select, ")");
-    }
-}
-
-void select_put_records(struct select *select)
-{
-    put_range(select);
-    select_put_filters(select, false);
+    select_put(select, count > 0 ? ")" : "");
 }
 
 static int explain_limit(struct query_limits *limits, int result, struct jp_error *error)
@@ -167,7 +114,11 @@ int select_run(struct select *select, wire_visitor visit, void *context, struct 
     char seconds[32];
     (void)snprintf(seconds, sizeof(seconds), "%" PRId64 ".%03d", millis / 1000,
                    (int)(millis % 1000));
+    /* A list of ids takes about 20 bytes for each, and a server's default is 256 KiB. */
+    char size[32];
+    (void)snprintf(size, sizeof(size), "%zu", (select->sql.size / SIZE_STEP + 1) * SIZE_STEP);
     const struct clickhouse_value settings[] = {
+        {"max_query_size", size, false},
         {"max_execution_time", seconds, false},
         {"max_bytes_before_external_sort", "268435456", false},
         /* Answers depend on these, so the user's profile must not change them. */

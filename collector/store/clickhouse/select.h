@@ -4,14 +4,6 @@
 #include "select/source.h"
 #include "wire.h"
 
-/*
- * Around a condition: those of its profiles that have no outline. Copies of a record can differ in
- * that, so the one that counts is asked, in a subquery that reads no bodies.
- */
-#define WITHOUT_OUTLINE_BEGIN \
-    "(process, seq) IN (SELECT process, seq FROM records FINAL PREWHERE type = 'Profile' AND "
-#define WITHOUT_OUTLINE_END " WHERE empty(outline))"
-
 struct clickhouse_reader {
     struct source source;
     struct clickhouse *client;
@@ -34,14 +26,15 @@ void select_free(struct select *select);
 void select_put(struct select *select, const char *sql);
 void select_put_text(struct select *select, const char *text);
 
-/* Starts a statement on `records`. Defines `first_known`: what completes a pending row, or ''. */
-void select_put_with(struct select *select);
-/* A filter key's value. Keys that label samples read the map `label_set`. */
-void select_put_value(struct select *select, const char *key);
-/* The condition for the selection's rows in `records`. */
-void select_put_records(struct select *select);
-/* Adds " AND ..." for each filter on samples, or each on processes. */
-void select_put_filters(struct select *select, bool per_sample);
+/* Adds a number to a list, which select_put_list() writes as an Array(UInt64). */
+void list_number(struct jp_buffer *list, uint64_t number);
+void select_put_list(struct select *select, const struct jp_buffer *list);
+
+/*
+ * The condition for the rows of `records` that the table's keys can find: those of the selection's
+ * time range, type and kind, and of the processes that it names. It applies no other filter.
+ */
+void select_put_range(struct select *select);
 
 /* Adds the format, and runs it within the query's limits. */
 int select_run(struct select *select, wire_visitor visit, void *context, struct jp_error *error);

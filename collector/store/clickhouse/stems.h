@@ -1,6 +1,6 @@
 /*
  * A sample's stem is its stack up to the first path that is rare in its scope. Stems are few where
- * stacks are many, so ClickHouse sums them quickly; see stem_sum.h. Where a collector cuts decides
+ * stacks are many, so ClickHouse sums them quickly; see stacks.c. Where a collector cuts decides
  * only a query's speed, never its answer, so collectors need not agree.
  */
 #pragma once

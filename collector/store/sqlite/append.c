@@ -7,7 +7,7 @@
 #include <errno.h>
 #include <string.h>
 
-/* The fields that selection_has_process() tests. */
+/* The fields of a record that selection_judge() reads. */
 static const char *const identity_fields[] = {
     "processUuid", "service",           "host", "appId", "role", "executor", "labels", "run", "pod",
     "containerId", JP_IDENTITY_PENDING,

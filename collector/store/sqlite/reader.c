@@ -7,6 +7,7 @@
 
 #include "schema.h"
 #include "select/process.h"
+#include "select/query_limits.h"
 #include "select/selection.h"
 
 #include <errno.h>
@@ -18,7 +19,8 @@ struct reader {
     struct connection connection;
     const atomic_bool *cancelled;
     struct jp_buffer line;
-    json_t *first_identities; /* By processUuid, for one scan; null where there is none. */
+    const struct selection *selection; /* Of the scan that is under way. */
+    json_t *summaries;                 /* For that scan: process_late_facts() by processUuid. */
     struct {
         int64_t series;
         struct jp_buffer text;
@@ -48,40 +50,35 @@ static int scan_processes(struct source *source, const struct selection *selecti
     return connection_finish(connection, error);
 }
 
-static const json_t *find_first_identity(struct reader *reader, const char *uuid)
+/* The summary for these fields, or NULL if the selection needs none. */
+static const json_t *find_summary(struct reader *reader, const json_t *fields)
 {
-    if (!json_object_get(reader->first_identities, uuid)) {
+    const char *uuid = jp_field_text(fields, "processUuid");
+    if (!uuid || !selection_needs_more(reader->selection, fields, NULL))
+        return NULL;
+    if (!json_object_get(reader->summaries, uuid)) {
         struct connection *connection = &reader->connection;
         AUTO_RESET sqlite3_stmt *row = connection_query(
             connection, "SELECT summary FROM processes WHERE uuid = ?1", "t", uuid);
         json_auto_t *summary =
             connection_step(connection, row) ? connection_unpack_json(connection, row, 0) : NULL;
-        json_t *first = first_identity(summary);
-        if (json_object_set(reader->first_identities, uuid, first ? first : json_null()) != 0)
+        if (json_object_set_new(reader->summaries, uuid, process_late_facts(summary)) != 0)
             connection_fail(connection, -ENOMEM, "out of memory");
     }
-    const json_t *first = json_object_get(reader->first_identities, uuid);
-    return json_is_object(first) ? first : NULL;
+    return json_object_get(reader->summaries, uuid);
 }
 
-static void complete(struct reader *reader, json_t *fields)
+static bool is_selected(struct reader *reader, const unsigned char *identity)
 {
-    const char *uuid = jp_field_text(fields, "processUuid");
-    if (uuid && identity_is_pending(fields) &&
-        identity_complete(fields, find_first_identity(reader, uuid)) != 0)
-        connection_fail(&reader->connection, -ENOMEM, "out of memory");
-}
-
-static bool has_identity(struct reader *reader, const struct selection *selection,
-                         sqlite3_stmt *row, int column)
-{
-    if (selection->filter_count == 0)
+    if (!selection_filters_processes(reader->selection))
         return true;
-    json_auto_t *identity = json_loads((const char *)sqlite3_column_text(row, column), 0, NULL);
-    complete(reader, identity);
-    if (!identity)
-        connection_fail(&reader->connection, -EIO, "cannot read a stored series");
-    return identity && selection_has_process(selection, identity);
+    json_auto_t *fields = json_loads((const char *)identity, 0, NULL);
+    const int result =
+        fields ? selection_judge(reader->selection, fields, find_summary(reader, fields)) : -EIO;
+    if (result < 0)
+        connection_fail(&reader->connection, result,
+                        result == -EIO ? "cannot read a stored series" : "out of memory");
+    return result > 0;
 }
 
 static void list_series(struct connection *connection, const struct selection *selection,
@@ -102,18 +99,22 @@ static void list_series(struct connection *connection, const struct selection *s
         connection_fail(connection, -ENOMEM, "out of memory");
 }
 
-static void list_period(struct reader *reader, const struct selection *selection, int64_t period,
-                        struct jp_buffer *entries)
+/* The period's series of the selected type and kind, as `id`, `identity` and `kind`. */
+static sqlite3_stmt *query_series(struct reader *reader, int64_t period)
+{
+    return connection_query(&reader->connection,
+                            "SELECT id, identity, kind FROM series WHERE period = ?1"
+                            " AND (?2 IS NULL OR type = ?2) AND (?3 IS NULL OR kind = ?3)",
+                            "itt", period, reader->selection->type, reader->selection->kind);
+}
+
+static void list_period(struct reader *reader, int64_t period, struct jp_buffer *entries)
 {
     struct connection *connection = &reader->connection;
-    AUTO_RESET sqlite3_stmt *row =
-        connection_query(connection,
-                         "SELECT id, identity FROM series WHERE period = ?1"
-                         " AND (?2 IS NULL OR type = ?2) AND (?3 IS NULL OR kind = ?3)",
-                         "itt", period, selection->type, selection->kind);
+    AUTO_RESET sqlite3_stmt *row = query_series(reader, period);
     while (may_continue(reader) && connection_step(connection, row)) {
-        if (has_identity(reader, selection, row, 1))
-            list_series(connection, selection, sqlite3_column_int64(row, 0), entries);
+        if (is_selected(reader, sqlite3_column_text(row, 1)))
+            list_series(connection, reader->selection, sqlite3_column_int64(row, 0), entries);
     }
 }
 
@@ -163,8 +164,8 @@ static int visit_line(struct reader *reader, record_visitor visit, void *context
             jp_fail(&reader->connection.error, -EIO, "cannot read a stored record: %s", cause.text);
         return 0;
     }
-    complete(reader, record.json);
-    const int result = visit(context, &record);
+    const int result = selection_visit(reader->selection, &record,
+                                       find_summary(reader, record.json), visit, context);
     jp_record_free(&record);
     return result;
 }
@@ -175,22 +176,20 @@ int reader_visit(struct source *source, int64_t id, record_visitor visit, void *
     return fetch_line(reader, id) ? visit_line(reader, visit, context) : 0;
 }
 
-static void list_in_order(struct reader *reader, const struct selection *selection, int64_t period,
-                          struct jp_buffer *entries)
+static void list_in_order(struct reader *reader, int64_t period, struct jp_buffer *entries)
 {
     const size_t start = entries->size;
-    list_period(reader, selection, period, entries);
+    list_period(reader, period, entries);
     const size_t count = (entries->size - start) / sizeof(struct reader_entry);
     if (count > 0)
         qsort(entries->data + start, count, sizeof(struct reader_entry), compare_entries);
 }
 
 /* Returns the visitor's result. The store's own failures stick to the connection. */
-static int scan_period(struct reader *reader, const struct selection *selection, int64_t period,
-                       record_visitor visit, void *context)
+static int scan_period(struct reader *reader, int64_t period, record_visitor visit, void *context)
 {
     JP_AUTO_BUFFER struct jp_buffer list = {0};
-    list_in_order(reader, selection, period, &list);
+    list_in_order(reader, period, &list);
     const struct reader_entry *entries = (void *)list.data;
     int result = 0;
     for (size_t i = 0; i < list.size / sizeof(*entries) && result == 0 && may_continue(reader); i++)
@@ -198,9 +197,19 @@ static int scan_period(struct reader *reader, const struct selection *selection,
     return result;
 }
 
-/* Moves `period` to the next one that has records. */
-static bool advance(struct connection *connection, int64_t *period, int64_t last)
+/* Returns the period before the selection's first. */
+static int64_t start_scan(struct reader *reader, const struct selection *selection)
 {
+    reader->selection = selection;
+    json_object_clear(reader->summaries);
+    return selection->from_millis / SCHEMA_PERIOD_MILLIS - 1;
+}
+
+/* Moves `period` to the selection's next one that has records. */
+static bool advance(struct reader *reader, int64_t *period)
+{
+    struct connection *connection = &reader->connection;
+    const int64_t last = reader->selection->to_millis / SCHEMA_PERIOD_MILLIS;
     AUTO_RESET sqlite3_stmt *row = connection_query(
         connection,
         "SELECT period FROM series WHERE period > ?1 AND period <= ?2 ORDER BY period LIMIT 1",
@@ -215,24 +224,57 @@ static int scan_records(struct source *source, const struct selection *selection
                         record_visitor visit, void *context, struct jp_error *error)
 {
     struct reader *reader = (struct reader *)source;
-    json_object_clear(reader->first_identities);
-    int64_t period = selection->from_millis / SCHEMA_PERIOD_MILLIS - 1;
-    while (advance(&reader->connection, &period, selection->to_millis / SCHEMA_PERIOD_MILLIS)) {
-        const int result = scan_period(reader, selection, period, visit, context);
+    for (int64_t period = start_scan(reader, selection); advance(reader, &period);) {
+        const int result = scan_period(reader, period, visit, context);
         if (result != 0)
             return result;
     }
     return connection_finish(&reader->connection, error);
 }
 
+static int note_kind(void *kinds, const struct jp_record *record)
+{
+    return source_note_kind(kinds, record->json);
+}
+
+/* Reads one record of each kind that is not yet in `kinds`. */
+static int list_kinds_of_period(struct reader *reader, int64_t period, json_t *kinds)
+{
+    struct connection *connection = &reader->connection;
+    AUTO_RESET sqlite3_stmt *row = query_series(reader, period);
+    int result = query_limits_check_time(reader->selection->limits);
+    while (result == 0 && may_continue(reader) && connection_step(connection, row)) {
+        const char *kind = (const char *)sqlite3_column_text(row, 2);
+        if (json_object_get(kinds, kind) || !is_selected(reader, sqlite3_column_text(row, 1)))
+            continue;
+        JP_AUTO_BUFFER struct jp_buffer list = {0};
+        list_series(connection, reader->selection, sqlite3_column_int64(row, 0), &list);
+        const struct reader_entry *first = (void *)list.data;
+        if (list.size > 0)
+            result = reader_visit(&reader->source, first->id, note_kind, kinds);
+    }
+    return result;
+}
+
+static int list_kinds(struct source *source, const struct selection *selection, json_t *kinds,
+                      struct jp_error *error)
+{
+    struct reader *reader = (struct reader *)source;
+    struct selection profiles = *selection;
+    profiles.type = "Profile";
+    int result = 0;
+    for (int64_t period = start_scan(reader, &profiles); result == 0 && advance(reader, &period);)
+        result = list_kinds_of_period(reader, period, kinds);
+    reader->selection = NULL;
+    return result == 0 ? connection_finish(&reader->connection, error) : result;
+}
+
 void reader_list(struct source *source, const struct selection *selection,
                  struct jp_buffer *entries)
 {
     struct reader *reader = (struct reader *)source;
-    json_object_clear(reader->first_identities);
-    int64_t period = selection->from_millis / SCHEMA_PERIOD_MILLIS - 1;
-    while (advance(&reader->connection, &period, selection->to_millis / SCHEMA_PERIOD_MILLIS))
-        list_in_order(reader, selection, period, entries);
+    for (int64_t period = start_scan(reader, selection); advance(reader, &period);)
+        list_in_order(reader, period, entries);
 }
 
 struct connection *reader_connection(struct source *source)
@@ -254,12 +296,12 @@ int reader_open(const char *path, const atomic_bool *cancelled, struct source **
     reader->source = (struct source){
         .processes = scan_processes,
         .records = scan_records,
-
-        .kinds = source_scan_kinds,
+        .outlines = scan_records,
+        .kinds = list_kinds,
         .label_keys = source_scan_label_keys,
     };
     reader->cancelled = cancelled;
-    reader->first_identities = json_object();
+    reader->summaries = json_object();
     connection_open(&reader->connection, path);
     connection_execute(&reader->connection, "PRAGMA query_only = ON");
     const int result = connection_finish(&reader->connection, error);
@@ -277,7 +319,7 @@ void reader_close(struct source *source)
     for (size_t i = 0; i < CACHED_DICTIONARIES; i++)
         jp_buffer_free(&reader->dictionaries[i].text);
     jp_buffer_free(&reader->line);
-    json_decref(reader->first_identities);
+    json_decref(reader->summaries);
     connection_close(&reader->connection);
     free(reader);
 }

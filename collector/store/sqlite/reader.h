@@ -23,5 +23,5 @@ bool reader_may_continue(struct source *source);
 /* Appends an entry for exactly the selected records, in the order of a scan. */
 void reader_list(struct source *source, const struct selection *selection,
                  struct jp_buffer *entries);
-/* Returns the visitor's result, or 0 if the record is gone. */
+/* For an entry of that list. Returns the visitor's result, or 0 if the record is gone. */
 int reader_visit(struct source *source, int64_t id, record_visitor visit, void *context);

@@ -10,7 +10,6 @@
 #include "outline.h"
 #include "reader.h"
 #include "select/query_limits.h"
-#include "select/selection.h"
 #include "select/widths.h"
 #include "sketch_rows.h"
 
@@ -269,8 +268,9 @@ static int sum_sketches(struct sum *sum)
 
 static bool suits_sketches(const struct stack_query *query)
 {
-    const char *kind = query->selection.kind;
-    return query->min_width_percent > 0 && kind && strcmp(kind, "live") != 0 && !query->by &&
+    /* Only its records tell whether an undeclared kind is a level. */
+    const struct jp_kind *kind = jp_kind_find(query->selection.kind);
+    return query->min_width_percent > 0 && kind && !kind->is_level && !query->by &&
            !query->sum_by && !query->by_kind && !query->lines && query->depth == 0;
 }
 
@@ -292,6 +292,6 @@ int sketch_sum_stacks(struct source *source, const struct stack_query *query,
         for (uint32_t number = 0; number < tree->nodes.count; number++)
             jp_call_tree_node(tree, number)->self = 0;
     }
-    return stacks_finish(&sum.merge, selection_scan(&query->selection, source, stacks_add_record,
-                                                    &sum.merge, error));
+    return stacks_finish(&sum.merge, source->records(source, &query->selection, stacks_add_record,
+                                                     &sum.merge, error));
 }
