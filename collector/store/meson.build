@@ -19,11 +19,9 @@ collector_sources += files(
   'sqlite/connection.c',
   'sqlite/controls.c',
   'sqlite/engine.c',
-  'sqlite/outline.c',
   'sqlite/reader.c',
   'sqlite/schema.c',
   'sqlite/sketch.c',
-  'sqlite/sketch_rows.c',
   'sqlite/sketch_sum.c',
   'store.c',
 )

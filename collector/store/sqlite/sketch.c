@@ -2,9 +2,8 @@
 
 #include "jvmpulse/clock.h"
 #include "jvmpulse/model/block.h"
-#include "sketch_rows.h"
-#include "varint.h"
 
+#include <endian.h>
 #include <errno.h>
 #include <string.h>
 
@@ -39,6 +38,64 @@ void sketcher_reset(struct sketcher *sketcher)
     jp_intern_free(&sketcher->nodes);
     free(sketcher->sightings);
     *sketcher = (struct sketcher){.max_bytes = sketcher->max_bytes};
+}
+
+static void varints_put(struct jp_buffer *out, const uint64_t *numbers, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        uint8_t bytes[10];
+        size_t size = 0;
+        uint64_t rest = numbers[i];
+        for (; rest >= 0x80; rest >>= 7)
+            bytes[size++] = (uint8_t)(rest | 0x80);
+        bytes[size++] = (uint8_t)rest;
+        jp_buffer_append(out, bytes, size);
+    }
+}
+
+struct sketch_row {
+    uint64_t fields[SKETCH_FIELDS];
+};
+
+static uint64_t common_divisor(const struct sketch_row *rows, size_t count)
+{
+    uint64_t divisor = 0;
+    for (size_t i = 0; i < count && divisor != 1; i++) {
+        for (uint64_t rest = rows[i].fields[SKETCH_WEIGHT]; rest != 0;) {
+            const uint64_t next = divisor % rest;
+            divisor = rest;
+            rest = next;
+        }
+    }
+    return JP_MAX(divisor, 1);
+}
+
+static void put_number(struct jp_buffer *out, uint64_t number, size_t width)
+{
+    const uint64_t word = htole64(number);
+    jp_buffer_append(out, &word, width);
+}
+
+/* Divides the weights in `rows`. */
+static void sketch_rows_write(struct sketch_row *rows, size_t count, struct jp_buffer *out)
+{
+    const uint64_t divisor = common_divisor(rows, count);
+    uint8_t widths[SKETCH_FIELDS] = {[SKETCH_NODE] = 1};
+    for (size_t i = 0; i < count; i++) {
+        rows[i].fields[SKETCH_WEIGHT] /= divisor;
+        for (size_t field = 0; field < SKETCH_FIELDS; field++) {
+            while (widths[field] < SKETCH_WORD_BYTES &&
+                   rows[i].fields[field] >> (8 * widths[field]) != 0)
+                widths[field]++;
+        }
+    }
+    put_number(out, divisor, SKETCH_WORD_BYTES);
+    jp_buffer_append(out, widths, sizeof(widths));
+    for (size_t i = 0; i < count; i++) {
+        for (size_t field = 0; field < SKETCH_FIELDS; field++)
+            put_number(out, rows[i].fields[field], widths[field]);
+    }
+    put_number(out, 0, SKETCH_WORD_BYTES);
 }
 
 static bool can_continue(const struct sketcher *sketcher, struct connection *connection)

@@ -5,8 +5,8 @@
  * outline holds only the paths from the root that keep recurring. A record's sketch says, for each
  * sample, where its stack leaves the outline and by which frame. sketch_sum.h reads them.
  *
- * Both are stored formats; sketch_rows.h has that of a sketch. An outline is the concatenation of
- * its parts, which have, with numbers as varints:
+ * Both are stored formats. An outline is the concatenation of its parts, which have, with numbers
+ * as varints (seven bits to a byte, lowest first; the high bit says that another byte follows):
  *   the number of new texts, and each with its NUL: a frame's type and name, or a label set's JSON
  *   for each new node: its parent and its frame's text. Nodes count from 1; 0 is the root.
  */
@@ -14,6 +14,24 @@
 
 #include "connection.h"
 #include "jvmpulse/intern.h"
+
+/*
+ * The stored form of a sketch: the divisor of its weights in 8 bytes, each field's width in bytes,
+ * a row of fields for each sample, and 8 zeros. Numbers have their lowest byte first. With fixed
+ * widths and that padding, reading a field is one load and no branch.
+ */
+enum sketch_field {
+    SKETCH_NODE,
+    /* 0 if the stack ends at the node. Or twice (the next frame's text + 1), + 1 if more follow. */
+    SKETCH_EXIT,
+    SKETCH_LABEL_SET,
+    SKETCH_WEIGHT,
+    SKETCH_COUNT,
+    SKETCH_FIELDS,
+};
+
+#define SKETCH_WORD_BYTES sizeof(uint64_t)
+#define SKETCH_HEADER_BYTES (SKETCH_WORD_BYTES + SKETCH_FIELDS)
 
 struct outline_node {
     uint32_t parent;
