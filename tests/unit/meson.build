@@ -38,7 +38,16 @@ units = {
     '../../agent/profilers/overhead_limit.c',
     '../../agent/settings/options.c',
   ),
-  'sampling/labels': [],
+  'sampling/labels': status_sources + cost_sources + files(
+    '../../agent/jvm/threads.c',
+    '../../agent/jvm/threads_sigsafe.c',
+    '../../agent/sampling/labels_sigsafe.c',
+    '../../agent/sampling/table.c',
+    '../../agent/sampling/table_sigsafe.c',
+    '../../agent/sampling/thread_labels.c',
+    '../../agent/sampling/thread_labels_sigsafe.c',
+    '../../agent/sampling/thread_names.c',
+  ),
   'sampling/table': files(
     '../../agent/sampling/labels_sigsafe.c',
     '../../agent/sampling/table.c',
@@ -51,7 +60,7 @@ units = {
   ),
 }
 
-need_whole_agent = ['cluster', 'labels', 'names']
+need_whole_agent = ['cluster', 'names']
 
 foreach unit, sources : units
   folder = fs.parent(unit)

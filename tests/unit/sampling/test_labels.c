@@ -1,5 +1,4 @@
 /* Labels that no integration knows, on their way from a thread through the table. */
-#include "integrations/integrations.h"
 #include "sampling/pool_tasks.h"
 #include "sampling/table.h"
 #include "sampling/thread_labels.h"
@@ -29,6 +28,28 @@ static const struct label_key ticket = {.name = "ticket", .gives_way = &ticket_l
 static struct node_pool pool;
 static struct table table;
 static struct thread *thread;
+
+/* The real ones need a JVM. */
+bool stack_is_between_tasks(struct stack stack)
+{
+    return stack.frames[0].id == IDLE_METHOD;
+}
+
+void pool_tasks_note_change(JNIEnv *jni, struct thread *its_thread, const struct label_set *former,
+                            const struct label_set *next)
+{
+}
+
+/* Knows names such as `shard 4`. */
+static bool label_name(const char *name, struct label_set *labels)
+{
+    static const struct label_key shard = {.name = "shard"};
+    if (strncmp(name, "shard ", strlen("shard ")) != 0)
+        return false;
+    label_set_add(labels, &thread_label, "indexer");
+    label_set_add(labels, &shard, name + strlen("shard "));
+    return true;
+}
 
 static void rename_to(const char *name)
 {
@@ -99,7 +120,7 @@ static void a_label_of_the_context_travels_and_outlasts_a_rename(void **state)
     sample_in(WORK_METHOD, 2);
     thread_set_label(thread, &tenant, "b");
     sample_in(WORK_METHOD, 4);
-    rename_to("map (2/4)#0");
+    rename_to("shard 4");
     sample_in(WORK_METHOD, 8);
     rename_to("pool-1-thread-9");
     thread_set_label(thread, &tenant, "a");
@@ -109,7 +130,7 @@ static void a_label_of_the_context_travels_and_outlasts_a_rename(void **state)
     assert_string_equal(drain(), "thread=pool-thread 33\n"
                                  "thread=pool-thread tenant=a 18\n"
                                  "thread=pool-thread tenant=b 4\n"
-                                 "thread=Flink task operator=map subtask=1 tenant=b 8\n");
+                                 "thread=indexer shard=4 tenant=b 8\n");
 }
 
 static void an_idle_thread_loses_only_the_labels_of_its_task(void **state)
@@ -213,8 +234,8 @@ int main(void)
         LABELS_TEST(a_label_without_room_is_counted),
         LABELS_TEST(readers_see_whole_sets_while_two_writers_race),
     };
-    integrations_register();
-    pool_idle_methods[0] = IDLE_METHOD;
+    static const struct thread_labeler labeler = {.label_name = label_name};
+    thread_labels_init(&labeler);
     thread = threads_init() == 0 ? threads_add(getpid()) : NULL;
     return thread ? cmocka_run_group_tests(tests, NULL, NULL) : 1;
 }
