@@ -6,13 +6,14 @@
 #include "integrations/integrations.h"
 #include "jvm/jvm.h"
 #include "jvmpulse/ascii.h"
+#include "jvmpulse/text.h"
 #include "jvmpulse/util.h"
 
 #include <stdio.h>
 #include <string.h>
 
 #define FLINK "org.apache.flink."
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
 #define MAX_NESTING 8
 
 /* A longer operator keeps its start and end, around a hash of the whole. */
@@ -178,7 +179,7 @@ struct level {
 static void copy_scalar(const char *text, char *value, size_t size)
 {
     text += strspn(text, " \t");
-    size_t length = strcspn(text, "\r\n");
+    size_t length = strlen(text);
     const char *quote = *text == '"' || *text == '\'' ? memchr(text + 1, *text, length - 1) : NULL;
     if (quote) {
         length = (size_t)(quote - ++text);
@@ -196,16 +197,16 @@ static void copy_scalar(const char *text, char *value, size_t size)
  * Copies the last value of a dotted key in the configuration file, which is flat (flink-conf.yaml)
  * or nested. Leaves `value` alone if there is none.
  */
-static void config_value(const char *text, const char *key, char *value, size_t size)
+static void config_value(const char *config, const char *key, char *value, size_t size)
 {
     struct level levels[MAX_NESTING];
     size_t depth = 0;
-    if (strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
-        text += strlen(BYTE_ORDER_MARK);
-    for (; *text; text += strcspn(text, "\n"), text += *text == '\n') {
+    JP_AUTO_FREE char *copy = strdup(config);
+    for (char *lines = copy; lines;) {
+        const char *text = jp_cut_line(&lines);
         const size_t indent = strspn(text, " ");
         const char *name = text + indent;
-        const size_t length = strcspn(name, ":#\n");
+        const size_t length = strcspn(name, ":#");
         if (name[length] != ':')
             continue;
         while (depth > 0 && levels[depth - 1].indent >= indent)
