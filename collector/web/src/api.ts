@@ -20,19 +20,14 @@ async function failureOf(response: Response): Promise<Error> {
 }
 
 export class Api {
-  private storedKinds?: Promise<KindRow[]>;
-
   constructor(private readonly signal: AbortSignal) {}
 
   async declarations(): Promise<Declarations> {
     return JSON.parse(await this.request("declarations")) as Declarations;
   }
 
-  /** The declared kinds and any others in the store. The parts of a view share one request. */
-  kinds(): Promise<KindRow[]> {
-    return (this.storedKinds ??= this.request("kinds").then(
-      (text) => JSON.parse(text) as KindRow[],
-    ));
+  async kinds(selection = new URLSearchParams()): Promise<KindRow[]> {
+    return JSON.parse(await this.get("kinds", selection)) as KindRow[];
   }
 
   async processes(selection = new URLSearchParams()): Promise<Process[]> {

@@ -5,7 +5,7 @@ import { button, type Child, h, link } from "../ui/dom";
 import { dropdown } from "../ui/selection";
 import { emptyState } from "../ui/states";
 import type { Context } from "../view";
-import { type Kind, kindName, STATES } from "./kinds";
+import { type Kind, kindName, kindsOf, STATES } from "./kinds";
 import { parameters } from "./remote";
 import type { Labels } from "./scope";
 
@@ -50,9 +50,10 @@ export const kindTabs = (route: Route, kinds: KindRow[]): HTMLElement =>
   segments("Kind", kindLinks(route, kinds));
 
 /** The declared kinds show at once. Those of newer agents follow when the store has named them. */
-export function kindControls({ api, route }: Context): HTMLElement {
+export function kindControls(context: Context): HTMLElement {
+  const { route } = context;
   const control = kindTabs(route, declared.kinds);
-  api.kinds().then(
+  kindsOf(context).then(
     (kinds) =>
       addSegments(
         control,

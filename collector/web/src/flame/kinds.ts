@@ -1,7 +1,7 @@
 // The kind of profile that a view shows.
 import { declared, type KindRow } from "../declarations";
 import { bytes, count, type Format, nanos } from "../format";
-import type { Route } from "../router";
+import { type Route, selectsProcesses } from "../router";
 import type { Context } from "../view";
 
 export interface Kind extends KindRow {
@@ -28,10 +28,30 @@ export function toKind(row: KindRow, state = ""): Kind {
 export const kindName = (route: Route): string =>
   route.get("kind") || (declared.kinds[0]?.name ?? "");
 
-/** The kind that the URL asks for. Only one that is not declared waits for a look at the store. */
-export async function kindOf({ api, route }: Context): Promise<Kind> {
+/** The parts of a view share one answer. */
+const listed = new WeakMap<Context, Promise<KindRow[]>>();
+
+/** The kind in the URL stays on offer where the filters leave none of its samples. */
+async function listKinds({ api, route }: Context): Promise<KindRow[]> {
   const isWanted = ({ name }: KindRow): boolean => name === kindName(route);
-  const row = declared.kinds.find(isWanted) ?? (await api.kinds()).find(isWanted);
+  const rows = await api.kinds(
+    route.with({ where: route.where.filter(selectsProcesses) }).selection,
+  );
+  return rows.some(isWanted) ? rows : [...rows, ...(await api.kinds()).filter(isWanted)];
+}
+
+/** The declared kinds, and any others that the selected processes have sent. */
+export function kindsOf(context: Context): Promise<KindRow[]> {
+  const rows = listed.get(context) ?? listKinds(context);
+  listed.set(context, rows);
+  return rows;
+}
+
+/** The kind that the URL asks for. Only one that is not declared waits for a look at the store. */
+export async function kindOf(context: Context): Promise<Kind> {
+  const { route } = context;
+  const isWanted = ({ name }: KindRow): boolean => name === kindName(route);
+  const row = declared.kinds.find(isWanted) ?? (await kindsOf(context)).find(isWanted);
   if (!row) throw new Error(`There is no kind of profile called ${kindName(route)}.`);
   return toKind(row, route.get("state"));
 }
