@@ -23,6 +23,7 @@ static uint16_t free_slots[THREADS_MAX];
 static uint32_t free_count;
 static pthread_mutex_t scan_lock = PTHREAD_MUTEX_INITIALIZER;
 static void (*_Atomic after_scan)(void);
+static struct name_labels unknown_labels;
 
 int threads_init(void)
 {
@@ -45,9 +46,16 @@ static _Atomic uint16_t *index_entry(pid_t tid, uint32_t value)
     return NULL;
 }
 
+static void derive_labels(const char *name, struct name_labels *labels)
+{
+    if (thread_registry.name_hooks.derive)
+        thread_registry.name_hooks.derive(name, labels);
+}
+
 void threads_hook_names(const struct thread_name_hooks *hooks)
 {
     thread_registry.name_hooks = *hooks;
+    derive_labels(THREAD_UNKNOWN, &unknown_labels);
 }
 
 void thread_name_fit(const char *name, char fitted[THREAD_NAME_SIZE])
@@ -61,7 +69,7 @@ void thread_name_fit(const char *name, char fitted[THREAD_NAME_SIZE])
 }
 
 /* Under the lock. A slot has no `tid` yet when it gets its thread's first name. */
-static void write_name(struct thread *thread, const char *name)
+static void write_name(struct thread *thread, const char *name, const struct name_labels *labels)
 {
     const size_t size = strnlen(name, THREAD_NAME_SIZE - 1);
     thread->name_version++;
@@ -71,7 +79,7 @@ static void write_name(struct thread *thread, const char *name)
     thread->name[size] = '\0';
     thread->name_version++;
     if (thread_registry.name_hooks.named)
-        thread_registry.name_hooks.named(thread, name, thread->tid == 0);
+        thread_registry.name_hooks.named(thread, labels, thread->tid == 0);
 }
 
 static struct thread *add_locked(pid_t tid)
@@ -85,7 +93,7 @@ static struct thread *add_locked(pid_t tid)
     }
 
     struct thread *thread = &thread_registry.slots[free_slots[--free_count]];
-    write_name(thread, THREAD_UNKNOWN);
+    write_name(thread, THREAD_UNKNOWN, &unknown_labels);
     thread->cpu_on_leaving = 0;
     thread->serial++;
     thread->tid = tid;
@@ -134,10 +142,12 @@ void threads_leave_jvm(struct thread *thread)
 
 bool threads_rename_if_unchanged(struct thread *thread, uint32_t name_version, const char *name)
 {
+    struct name_labels labels;
+    derive_labels(name, &labels);
     pthread_mutex_lock(&lock);
     const bool unchanged = thread->name_version == name_version;
     if (unchanged)
-        write_name(thread, name);
+        write_name(thread, name, &labels);
     pthread_mutex_unlock(&lock);
     return unchanged;
 }
@@ -195,9 +205,11 @@ static void adopt_kernel_name(struct thread *thread)
     if (thread->name_reads_left == 0 || !read_task_file(thread->tid, "comm", name, sizeof(name)))
         return;
     name[strcspn(name, "\n")] = '\0';
+    struct name_labels labels;
+    derive_labels(name, &labels);
     pthread_mutex_lock(&lock);
     if (!thread->jni && !thread->cpu_on_leaving)
-        write_name(thread, name);
+        write_name(thread, name, &labels);
     pthread_mutex_unlock(&lock);
     thread->name_reads_left--;
 }

@@ -24,13 +24,16 @@ struct thread {
     JNIEnv *_Atomic jni;     /* NULL unless it is a Java thread now. */
     _Atomic(jthread) java;   /* Reach it with thread_borrow(). */
 
-    _Atomic uint32_t name_version; /* Odd while the name is being written. */
-    _Atomic char name[THREAD_NAME_SIZE];
-
-    /* Kept by sampling/thread_labels.h, which says how. */
+    /*
+     * Kept by sampling/thread_labels.h, which says how. The version lies beside the fields above,
+     * because a wall round reads them together for every thread.
+     */
     _Atomic uint32_t labels_version;
     _Atomic uint64_t labels[THREAD_LABEL_WORDS];
     size_t name_label_bytes; /* The labels of its context follow this many bytes from its name. */
+
+    _Atomic uint32_t name_version; /* Odd while the name is being written. */
+    _Atomic char name[THREAD_NAME_SIZE];
 
     /* The registry's own. */
     int64_t cpu_on_leaving; /* Its CPU time when it left the JVM, or 0. */
@@ -46,14 +49,21 @@ struct thread_observer {
     void (*removed)(struct thread *thread);
 };
 
+/* The labels that a name stands for. The registry only passes them from one hook to another. */
+struct name_labels {
+    uint64_t words[THREAD_LABEL_WORDS];
+};
+
 /* For the code that derives labels from names. */
 struct thread_name_hooks {
     /* May shorten a name in its own way. Otherwise it returns false, and the name is cut to fit. */
     bool (*fit)(const char *name, char fitted[THREAD_NAME_SIZE]);
     /* While a Java thread still has its former name, with no lock held. */
     void (*before_rename)(JNIEnv *jni, struct thread *thread, const char *name);
+    /* With no lock held: it takes microseconds, and some programs rename for each request. */
+    void (*derive)(const char *name, struct name_labels *labels);
     /* Under the registry's lock. `is_new`: the slot has just passed to this thread. */
-    void (*named)(struct thread *thread, const char *name, bool is_new);
+    void (*named)(struct thread *thread, const struct name_labels *labels, bool is_new);
 };
 
 /* threads.c: the slots. */

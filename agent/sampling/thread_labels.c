@@ -24,8 +24,7 @@ void labels_of_sleeper(const struct sleeper *sleeper, struct label_set *labels)
     labeler->label_sleeper(sleeper, labels);
 }
 
-/* Takes the sequence lock, and reads the labels. Writers meet only if one renames another thread.
- */
+/* Takes the sequence lock and reads the labels. Writers meet only if one renames another. */
 static void begin_write(struct thread *thread, struct label_set *current)
 {
     for (;;) {
@@ -63,11 +62,18 @@ void thread_set_label(struct thread *thread, const struct label_key *key, const 
     end_write(thread, &next);
 }
 
-static void on_named(struct thread *thread, const char *name, bool is_new)
+static void derive(const char *name, struct name_labels *out)
+{
+    struct label_set labels = {0};
+    labels_of_thread_name(name, &labels);
+    memcpy(out, &labels, sizeof(labels));
+}
+
+static void on_named(struct thread *thread, const struct name_labels *labels, bool is_new)
 {
     struct label_set former;
-    struct label_set next = {0};
-    labels_of_thread_name(name, &next);
+    struct label_set next;
+    memcpy(&next, labels, sizeof(next));
     begin_write(thread, &former);
     size_t context = is_new ? former.size : thread->name_label_bytes;
     thread->name_label_bytes = next.size;
@@ -89,6 +95,8 @@ static void before_rename(JNIEnv *jni, struct thread *thread, const char *name)
 void thread_labels_init(const struct thread_labeler *new_labeler)
 {
     labeler = new_labeler;
-    threads_hook_names(&(struct thread_name_hooks){
-        .fit = labeler->fit_name, .before_rename = before_rename, .named = on_named});
+    threads_hook_names(&(struct thread_name_hooks){.fit = labeler->fit_name,
+                                                   .before_rename = before_rename,
+                                                   .derive = derive,
+                                                   .named = on_named});
 }

@@ -40,10 +40,27 @@ void pool_tasks_note_change(JNIEnv *jni, struct thread *its_thread, const struct
 {
 }
 
+static bool registry_was_free;
+
+static void *use_registry(void *unused)
+{
+    return threads_add(getpid());
+}
+
+static bool registry_is_free(void)
+{
+    pthread_t other;
+    const struct timespec deadline = {.tv_sec = time(NULL) + 5};
+    return pthread_create(&other, NULL, use_registry, NULL) == 0 &&
+           pthread_timedjoin_np(other, NULL, &deadline) == 0;
+}
+
 /* Knows names such as `shard 4`. */
 static bool label_name(const char *name, struct label_set *labels)
 {
     static const struct label_key shard = {.name = "shard"};
+    if (strcmp(name, "slow to parse") == 0)
+        registry_was_free = registry_is_free();
     if (strncmp(name, "shard ", strlen("shard ")) != 0)
         return false;
     label_set_add(labels, &thread_label, "indexer");
@@ -131,6 +148,14 @@ static void a_label_of_the_context_travels_and_outlasts_a_rename(void **state)
                                  "thread=pool-thread tenant=a 18\n"
                                  "thread=pool-thread tenant=b 4\n"
                                  "thread=indexer shard=4 tenant=b 8\n");
+}
+
+static void parsing_a_name_holds_up_no_other_thread(void **state)
+{
+    rename_to("slow to parse");
+    assert_true(registry_was_free);
+    sample_in(WORK_METHOD, 1);
+    assert_string_equal(drain(), "thread=slow to parse 1\n");
 }
 
 static void an_idle_thread_loses_only_the_labels_of_its_task(void **state)
@@ -228,6 +253,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         LABELS_TEST(a_label_of_the_context_travels_and_outlasts_a_rename),
+        LABELS_TEST(parsing_a_name_holds_up_no_other_thread),
         LABELS_TEST(an_idle_thread_loses_only_the_labels_of_its_task),
         LABELS_TEST(a_label_with_many_values_gives_way_for_one_window),
         LABELS_TEST(a_full_table_keeps_the_labels),
