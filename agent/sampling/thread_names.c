@@ -8,8 +8,6 @@
 
 #define SEPARATORS "-_#.: /"
 #define DIGITS "0123456789"
-#define LOWER_HEX DIGITS "abcdef"
-#define UPPER_HEX DIGITS "ABCDEF"
 
 enum {
     SHORTEST_HASH = 6,
@@ -21,11 +19,40 @@ enum {
     COLONS_IN_MAC_ADDRESS = 5,
 };
 
+/* This file runs inside Thread.setName, where strspn() would spend long on setting up each call. */
+static inline size_t span(const char *at, bool (*accepts)(char c))
+{
+    size_t length = 0;
+    while (accepts(at[length]))
+        length++;
+    return length;
+}
+
+static bool is_lower_hex(char c)
+{
+    return jp_is_xdigit(c) && !jp_is_upper(c);
+}
+
+static bool is_upper_hex(char c)
+{
+    return jp_is_xdigit(c) && !jp_is_lower(c);
+}
+
+static bool is_ulid_digit(char c)
+{
+    return jp_is_digit(c) || (jp_is_upper(c) && c != 'I' && c != 'L' && c != 'O' && c != 'U');
+}
+
+static bool is_hex_or_colon(char c)
+{
+    return jp_is_xdigit(c) || c == ':';
+}
+
 /* A hash is in one letter case, which a name such as `Db2Feed` is not. */
 static size_t hex_length(const char *at)
 {
-    const size_t lower = strspn(at, LOWER_HEX);
-    const size_t upper = strspn(at, UPPER_HEX);
+    const size_t lower = span(at, is_lower_hex);
+    const size_t upper = span(at, is_upper_hex);
     return JP_MAX(lower, upper);
 }
 
@@ -60,19 +87,21 @@ static size_t timestamp_length(const char *at)
 
 static size_t ulid_length(const char *at)
 {
-    const size_t length = strspn(at, DIGITS "ABCDEFGHJKMNPQRSTVWXYZ");
+    const size_t length = span(at, is_ulid_digit);
     return length == ULID_LENGTH && jp_is_digit(*at) ? length : 0;
 }
 
 /* IPv6 or MAC. An IPv4 address is four counters. */
 static size_t address_length(const char *at)
 {
-    size_t length = strspn(at, LOWER_HEX "ABCDEF:");
+    size_t length = span(at, is_hex_or_colon);
     while (length > 0 && at[length - 1] == ':')
         length--;
     size_t colons = 0;
     for (size_t i = 0; i < length; i++)
         colons += at[i] == ':';
+    if (colons < 2)
+        return 0;
     const bool is_shortened = memmem(at, length, "::", 2) && strcspn(at, DIGITS) < length;
     const bool has_start = *at != ':' || at[1] == ':';
     return has_start && (is_shortened || colons >= COLONS_IN_MAC_ADDRESS) ? length : 0;
@@ -84,7 +113,7 @@ static bool reads_as_word(const char *at, size_t length)
     const size_t letters = strcspn(at, DIGITS);
     if (letters >= length)
         return true;
-    if (letters >= SHORTEST_WORD && letters + strspn(at + letters, DIGITS) == length)
+    if (letters >= SHORTEST_WORD && letters + span(at + letters, jp_is_digit) == length)
         return true;
     return letters > 1 && at[letters] == '2' &&
            letters + 1 + strcspn(at + letters + 1, DIGITS) >= length;
@@ -95,7 +124,7 @@ static size_t hash_length(const char *name, const char *at)
     if (at[0] == '0' && at[1] == 'x' && hex_length(at + 2))
         return 2 + hex_length(at + 2);
     const size_t length = hex_length(at);
-    if (strspn(at, DIGITS) == length)
+    if (span(at, jp_is_digit) == length)
         return length >= SHORTEST_NUMBER ? length : 0;
     /* Object.toString() leaves out leading zeros. */
     const size_t shortest = at > name && at[-1] == '@' ? SHORTEST_WORD : SHORTEST_HASH;
@@ -128,8 +157,8 @@ static size_t name_id_length(const char *name, const char *at)
     if (!length && hex_length(at) >= UNMISTAKABLE_HASH)
         length = hex_length(at);
     /* Such as the milliseconds in `at1700000000000ms`. */
-    if (!length && strspn(at, DIGITS) > SHORTEST_NUMBER)
-        length = strspn(at, DIGITS);
+    if (!length && span(at, jp_is_digit) > SHORTEST_NUMBER)
+        length = span(at, jp_is_digit);
     return length;
 }
 
@@ -139,7 +168,7 @@ static size_t name_id_length(const char *name, const char *at)
  */
 static size_t counter_length(const char *name, const char *at)
 {
-    const size_t digits = strspn(at, "0123456789");
+    const size_t digits = span(at, jp_is_digit);
     if (digits == 0 || jp_is_alpha(at[digits]))
         return 0;
     const int joined = at > name && jp_is_alpha(at[-1]);
@@ -176,11 +205,9 @@ static bool drop_counters(char *name)
     while (*in) {
         const size_t counter = counter_length(name, in);
         if (counter == 0) {
-            const size_t digits = strspn(in, "0123456789");
-            const size_t kept = digits ? digits : 1;
-            memmove(out, in, kept);
-            out += kept;
-            in += kept;
+            const size_t digits = span(in, jp_is_digit);
+            for (size_t kept = digits ? digits : 1; kept > 0; kept--)
+                *out++ = *in++;
             continue;
         }
         in += counter;
@@ -196,7 +223,9 @@ static bool drop_counters(char *name)
 
 void thread_name_without_ids(const char *name, char label[THREAD_NAME_SIZE])
 {
-    snprintf(label, THREAD_NAME_SIZE, "%s", name);
+    const size_t length = strnlen(name, THREAD_NAME_SIZE - 1);
+    memcpy(label, name, length);
+    label[length] = '\0';
     const bool had_ids = turn_ids_into_counters(label);
     if (!drop_counters(label) && had_ids)
         snprintf(label, THREAD_NAME_SIZE, "[id]");
