@@ -4,7 +4,7 @@
 #include "jvm/jvm.h"
 #include "jvmpulse/ascii.h"
 #include "jvmpulse/clock.h"
-#include "jvmpulse/record.h"
+#include "jvmpulse/formats/record.h"
 #include "jvmpulse/text.h"
 #include "jvmpulse/util.h"
 

@@ -2,7 +2,7 @@
  * The routes of the option `otlp`. Metrics and profiles have one each, since many receivers take
  * only the first, and a signal that is refused or throttled must not hold up the other.
  */
-#include "jvmpulse/otlp.h"
+#include "jvmpulse/formats/otlp.h"
 #include "jvm/identity.h"
 #include "jvmpulse/ascii.h"
 #include "jvmpulse/formats/json.h"

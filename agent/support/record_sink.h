@@ -1,8 +1,8 @@
 /* Where a source of records puts them. */
 #pragma once
 
-#include "jvmpulse/histogram.h"
 #include "jvmpulse/model/block.h"
+#include "jvmpulse/model/histogram.h"
 
 #include <jansson.h>
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "jvmpulse/record.h"
+#include "jvmpulse/formats/record.h"
 
 #include <zlib.h>
 

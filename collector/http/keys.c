@@ -1,6 +1,6 @@
 #include "keys.h"
 
-#include "jvmpulse/record.h"
+#include "jvmpulse/formats/record.h"
 
 #include <errno.h>
 #include <gnutls/crypto.h>

@@ -1,7 +1,7 @@
 /* Replies that a thread writes while they are sent, so that their size costs no memory. */
 #pragma once
 
-#include "jvmpulse/record.h"
+#include "jvmpulse/formats/record.h"
 #include "request.h"
 
 #include <stdio.h>

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "jvmpulse/buffer.h"
-#include "jvmpulse/record.h"
+#include "jvmpulse/formats/record.h"
 #include "tally.h"
 
 #define OUTBOX_MAX_QUEUES 64

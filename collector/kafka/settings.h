@@ -1,7 +1,7 @@
 /* What the --kafka flags ask for. */
 #pragma once
 
-#include "jvmpulse/record.h"
+#include "jvmpulse/formats/record.h"
 
 #define KAFKA_MAX_TOPIC_LENGTH 249
 

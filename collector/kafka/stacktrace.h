@@ -2,7 +2,7 @@
 #pragma once
 
 #include "jvmpulse/buffer.h"
-#include "jvmpulse/record.h"
+#include "jvmpulse/formats/record.h"
 
 #define STACKTRACE_TYPE "Stacktrace"
 

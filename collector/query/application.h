@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "jvmpulse/call_tree.h"
+#include "jvmpulse/model/call_tree.h"
 #include "jvmpulse/model/kind.h"
 #include "query/query.h"
 

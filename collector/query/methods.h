@@ -1,8 +1,8 @@
 /* The methods query: MethodLatency records, merged into a row for each method and period. */
 #pragma once
 
-#include "jvmpulse/histogram.h"
 #include "jvmpulse/intern.h"
+#include "jvmpulse/model/histogram.h"
 #include "query/query.h"
 
 struct method_row {

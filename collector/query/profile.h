@@ -1,7 +1,7 @@
 /* The profile and diff queries: a selection's stacks, merged into one tree. */
 #pragma once
 
-#include "jvmpulse/call_tree.h"
+#include "jvmpulse/model/call_tree.h"
 #include "query/query.h"
 
 struct methods;

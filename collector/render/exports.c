@@ -1,5 +1,5 @@
 /* A profile as a file for other tools, or for sharing. */
-#include "jvmpulse/pprof.h"
+#include "jvmpulse/formats/pprof.h"
 #include "query/profile.h"
 #include "render/json_writer.h"
 #include "render/render.h"

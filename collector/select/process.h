@@ -9,7 +9,7 @@
  */
 #pragma once
 
-#include "jvmpulse/record.h"
+#include "jvmpulse/formats/record.h"
 
 /* The field of ProcessInfo that has the agent's version. */
 #define AGENT_VERSION "agentVersion"

@@ -1,7 +1,7 @@
 #include "select/query_limits.h"
 
-#include "jvmpulse/call_tree.h"
 #include "jvmpulse/clock.h"
+#include "jvmpulse/model/call_tree.h"
 
 #include <errno.h>
 

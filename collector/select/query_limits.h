@@ -1,7 +1,7 @@
 /* What one query may spend. docs/collector.md states these limits to users. */
 #pragma once
 
-#include "jvmpulse/record.h"
+#include "jvmpulse/formats/record.h"
 
 #include <stdatomic.h>
 #include <stdio.h>

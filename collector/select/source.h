@@ -1,7 +1,7 @@
 /* What the query engine reads from. Files and each store engine implement it. */
 #pragma once
 
-#include "jvmpulse/record.h"
+#include "jvmpulse/formats/record.h"
 
 #include <stdbool.h>
 

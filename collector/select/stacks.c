@@ -1,7 +1,7 @@
 #include "select/stacks.h"
 
+#include "jvmpulse/formats/record.h"
 #include "jvmpulse/model/block.h"
-#include "jvmpulse/record.h"
 #include "jvmpulse/text.h"
 #include "select/query_limits.h"
 #include "select/selection.h"

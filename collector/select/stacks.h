@@ -1,7 +1,7 @@
 /* Merging stacks into a call tree. */
 #pragma once
 
-#include "jvmpulse/call_tree.h"
+#include "jvmpulse/model/call_tree.h"
 #include "select/source.h"
 
 struct stack_merge {

@@ -1,7 +1,7 @@
 /* Which nodes of an unlinked tree a query with a minimum width will show. */
 #pragma once
 
-#include "jvmpulse/call_tree.h"
+#include "jvmpulse/model/call_tree.h"
 #include "select/source.h"
 
 enum width {

@@ -1,4 +1,4 @@
-#include "jvmpulse/record.h"
+#include "jvmpulse/formats/record.h"
 
 #include "jvmpulse/formats/histogram_json.h"
 #include "jvmpulse/formats/json_scan.h"

@@ -1,4 +1,4 @@
-#include "jvmpulse/call_tree.h"
+#include "jvmpulse/model/call_tree.h"
 
 #include <errno.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "jvmpulse/histogram.h"
+#include "jvmpulse/model/histogram.h"
 
 #include "jvmpulse/util.h"
 

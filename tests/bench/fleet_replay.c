@@ -6,8 +6,8 @@
  * agent sends it; with `cpu` it is the plain CPU profile alone. A line "0" and a line of JSON that
  * describes the CPU profiles end the output.
  */
+#include "jvmpulse/formats/record.h"
 #include "jvmpulse/intern.h"
-#include "jvmpulse/record.h"
 
 #include <err.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 /* Where the calls of timed methods are added up, by the method's id. Both engines write here. */
 #pragma once
 
-#include "jvmpulse/histogram.h"
+#include "jvmpulse/model/histogram.h"
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -1,8 +1,8 @@
 /* Writes one block as pprof profiles that each stay within Pyroscope's default limits. */
 #pragma once
 
+#include "jvmpulse/formats/pprof_writer.h"
 #include "jvmpulse/model/block.h"
-#include "jvmpulse/pprof_writer.h"
 
 struct parts {
     const struct jp_block *block;

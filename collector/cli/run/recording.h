@@ -1,7 +1,7 @@
 /* The private folder that the JVMs of one run write their records to. */
 #pragma once
 
-#include "jvmpulse/record.h"
+#include "jvmpulse/formats/record.h"
 
 struct recording {
     char *folder;

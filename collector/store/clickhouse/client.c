@@ -1,7 +1,7 @@
 #include "client.h"
 
 #include "jvmpulse/clock.h"
-#include "jvmpulse/record.h"
+#include "jvmpulse/formats/record.h"
 
 #include <ctype.h>
 #include <curl/curl.h>

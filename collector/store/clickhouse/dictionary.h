@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "jvmpulse/record.h"
+#include "jvmpulse/formats/record.h"
 #include "stems.h"
 #include "wire.h"
 

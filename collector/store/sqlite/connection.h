@@ -2,7 +2,7 @@
 #pragma once
 
 #include "codec.h"
-#include "jvmpulse/record.h"
+#include "jvmpulse/formats/record.h"
 
 #include <sqlite3.h>
 

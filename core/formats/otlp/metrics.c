@@ -1,6 +1,6 @@
 #include "jvmpulse/clock.h"
-#include "jvmpulse/histogram.h"
-#include "jvmpulse/record.h"
+#include "jvmpulse/formats/record.h"
+#include "jvmpulse/model/histogram.h"
 #include "wire.h"
 
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "jvmpulse/ascii.h"
-#include "jvmpulse/otlp.h"
-#include "jvmpulse/record.h"
+#include "jvmpulse/formats/otlp.h"
+#include "jvmpulse/formats/record.h"
 #include "jvmpulse/text.h"
 
 #include <string.h>

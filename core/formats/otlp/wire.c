@@ -1,7 +1,7 @@
 #include "wire.h"
 
 #include "jvmpulse/clock.h"
-#include "jvmpulse/record.h"
+#include "jvmpulse/formats/record.h"
 
 #include <stdio.h>
 

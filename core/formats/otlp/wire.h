@@ -1,7 +1,7 @@
 /* What the two signals share. */
 #pragma once
 
-#include "jvmpulse/otlp.h"
+#include "jvmpulse/formats/otlp.h"
 #include "otlp.pb-c.h"
 
 /* Appends any message. */

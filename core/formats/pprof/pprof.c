@@ -1,6 +1,6 @@
-#include "jvmpulse/pprof.h"
+#include "jvmpulse/formats/pprof.h"
 
-#include "jvmpulse/pprof_writer.h"
+#include "jvmpulse/formats/pprof_writer.h"
 
 #include <errno.h>
 #include <string.h>

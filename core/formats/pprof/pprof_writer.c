@@ -2,7 +2,7 @@
  * Protobuf messages that follow each other read as one, with their lists joined. So each entry
  * leaves in a Profile of its own, and no copy of the whole profile is ever built as messages.
  */
-#include "jvmpulse/pprof_writer.h"
+#include "jvmpulse/formats/pprof_writer.h"
 
 #include "jvmpulse/clock.h"
 #include "jvmpulse/intern.h"

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "jvmpulse/histogram.h"
+#include "jvmpulse/model/histogram.h"
 
 #include <jansson.h>
 

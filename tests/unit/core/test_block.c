@@ -1,5 +1,5 @@
-#include "jvmpulse/call_tree.h"
-#include "jvmpulse/record.h"
+#include "jvmpulse/formats/record.h"
+#include "jvmpulse/model/call_tree.h"
 
 #include <errno.h>
 #include <setjmp.h>

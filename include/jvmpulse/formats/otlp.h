@@ -2,8 +2,8 @@
 #pragma once
 
 #include "jvmpulse/formats/json.h"
-#include "jvmpulse/histogram.h"
 #include "jvmpulse/model/block.h"
+#include "jvmpulse/model/histogram.h"
 
 #include <jansson.h>
 

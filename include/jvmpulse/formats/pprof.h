@@ -1,7 +1,7 @@
 /* Writes a call tree in the pprof format. */
 #pragma once
 
-#include "jvmpulse/call_tree.h"
+#include "jvmpulse/model/call_tree.h"
 
 struct jp_pprof_header {
     const char *kind; /* NULL for plain counts. */
