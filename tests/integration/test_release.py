@@ -131,6 +131,7 @@ def comparable(query, content):
         data = json.loads(re.search(r'id="data">(.*?)</script>', text, re.S)[1])
         frames = list(zip(data.pop("frames"), data.pop("frameTypes"), strict=True))
         data["nodes"][1::3] = [frames[number] for number in data["nodes"][1::3]]
+        data["processes"].sort(key=json.dumps)  # ClickHouse gives them in any order.
         return without(data, ADDED_REPORT_FIELDS)
     if "speedscope" in query:
         data = json.loads(text)
@@ -157,7 +158,9 @@ def answers(version, source, queries=(*QUERIES, *EMPTY_QUERIES)):
                 assert done.stderr, query
             else:
                 assert (done.stderr, bool(content)) == ("", True), query
-            found[query] = comparable(query, content), done.stderr.replace(str(source), "SOURCE")
+            # These values also come in the store's order of processes.
+            reason, _, values = done.stderr.strip().partition("values seen: ")
+            found[query] = comparable(query, content), reason, sorted(values.split(", "))
     return found
 
 
