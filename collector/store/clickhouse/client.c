@@ -17,6 +17,7 @@ struct clickhouse_address {
     char *database;
     char *user; /* NULL, like the password, if there are no credentials. */
     char *password;
+    bool uses_tls;
 };
 
 #define MAX_DATABASE_BYTES 128
@@ -87,6 +88,7 @@ static int take_parts(CURLU *url, struct clickhouse_address *out, struct jp_erro
     jp_buffer_printf(&shown, "%s://%s:%s/%s", scheme, host, port, out->database);
     out->endpoint = endpoint.data;
     out->shown = shown.data;
+    out->uses_tls = tls;
     return endpoint.failed || shown.failed ? jp_fail(error, -ENOMEM, "out of memory") : 0;
 }
 
@@ -171,7 +173,7 @@ int clickhouse_open(const char *url, const char *ca_file, struct clickhouse **ou
     if (result == 0 && ((ca_file && !client->ca_file) || !client->headers ||
                         !curl_slist_append(client->headers, "Expect:")))
         result = jp_fail(error, -ENOMEM, "out of memory");
-    if (result == 0 && ca_file && strncmp(client->address.endpoint, "https:", 6) != 0)
+    if (result == 0 && ca_file && !client->address.uses_tls)
         result = jp_fail(error, -EINVAL, "a CA file needs a store that starts with clickhouses://");
     if (result == 0)
         *out = client;
