@@ -2,20 +2,27 @@ collector_inc = include_directories('.')
 collector_deps = [pprof_dep, protobuf_c_dep, core_dep, jansson_dep, zlib_dep, curl_dep, threads_dep]
 
 # Everything but the command line, so that unit tests can link it.
-collector_sources = []
+collector_sources = files('support/message.c', 'support/units.c')
 
-subdir('support')
 subdir('select')
 subdir('files')
 subdir('store')
 subdir('control')
 subdir('kafka')
-subdir('query')
 subdir('web')
 collector_sources += web_sources
-subdir('render')
-subdir('catalog')
 subdir('http')
+
+foreach name : ['flags', 'names', 'query', 'ranking', 'run']
+  collector_sources += files('query' / name + '.c')
+endforeach
+foreach name : ['catalog', 'exports', 'json_writer', 'table']
+  collector_sources += files('render' / name + '.c')
+endforeach
+# Each query has its result in query/, and its declaration and renderers in render/.
+foreach name : ['application', 'kinds', 'labels', 'methods', 'processes', 'profile', 'records', 'timeline']
+  collector_sources += files('query' / name + '.c', 'render' / name + '.c')
+endforeach
 
 collector_lib = static_library(
   'jvmpulse-collector',

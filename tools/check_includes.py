@@ -40,7 +40,6 @@ LAYERS = {
         "query",
         "web",
         "render",
-        "catalog",
         "http",
         "cli",
     ],

@@ -1,5 +1,4 @@
 /* record, runs and probe: the commands that change what running JVMs do, through a collector. */
-#include "catalog/catalog.h"
 #include "cli/commands.h"
 #include "cli/help.h"
 #include "cli/remote.h"
@@ -8,6 +7,7 @@
 #include "jvmpulse/desired_state.h"
 #include "jvmpulse/text.h"
 #include "query/query.h"
+#include "render/catalog.h"
 #include "render/json_writer.h"
 #include "render/table.h"
 #include "support/message.h"
@@ -275,11 +275,9 @@ static void add_rows(struct table *table, const json_t *run)
 
 static int print_runs(const json_t *runs)
 {
-    static const char *const headings[] = {"RUN",     "CREATED", "MODE",   "RATE",
-                                           "SECONDS", "PROCESS", "STATUS", "REASON"};
-    struct table table = {.column_count = JP_COUNT(headings), .alignment = "llllrlll"};
-    for (size_t i = 0; i < JP_COUNT(headings); i++)
-        table_add(&table, headings[i]);
+    struct table table = {0};
+    table_add_columns(&table, "llllrlll", "RUN", "CREATED", "MODE", "RATE", "SECONDS", "PROCESS",
+                      "STATUS", "REASON");
     for (size_t i = 0; i < json_array_size(runs); i++)
         add_rows(&table, json_array_get(runs, i));
     return table_finish(&table, stdout);
@@ -353,10 +351,8 @@ static const char probe_help[] =
 
 static int print_probes(const json_t *probes)
 {
-    static const char *const headings[] = {"PATTERN", "PROCESS", "STATUS", "MATCHED", "REASON"};
-    struct table table = {.column_count = JP_COUNT(headings), .alignment = "lllrl"};
-    for (size_t i = 0; i < JP_COUNT(headings); i++)
-        table_add(&table, headings[i]);
+    struct table table = {0};
+    table_add_columns(&table, "lllrl", "PATTERN", "PROCESS", "STATUS", "MATCHED", "REASON");
     for (size_t i = 0; i < json_array_size(probes); i++) {
         const json_t *probe = json_array_get(probes, i);
         table_add(&table, jp_field_text(probe, "pattern"));

@@ -1,6 +1,6 @@
-#include "catalog/catalog.h"
 #include "cli/commands.h"
 #include "cli/help.h"
+#include "render/catalog.h"
 #include "support/message.h"
 
 #include <string.h>
@@ -20,7 +20,7 @@ static const struct command {
     {"import", import_main, "send recorded files to a collector"},
 };
 
-#define MAX_COMMANDS (JP_COUNT(commands) + CATALOG_MAX_QUERIES)
+#define MAX_COMMANDS (JP_COUNT(commands) + QUERY_COUNT)
 
 /* Fills `out` with every command, in the order of the help. Returns their number. */
 static size_t list_commands(struct command out[MAX_COMMANDS])
@@ -29,8 +29,9 @@ static size_t list_commands(struct command out[MAX_COMMANDS])
     for (size_t i = 0; i < JP_COUNT(commands); i++) {
         if (commands[i].name)
             out[count++] = commands[i];
-        for (const struct query_type *type = query_catalog; !commands[i].name && type->name; type++)
-            out[count++] = (struct command){type->name, commands[i].run, type->summary};
+        for (size_t j = 0; !commands[i].name && j < QUERY_COUNT; j++)
+            out[count++] = (struct command){query_catalog[j]->name, commands[i].run,
+                                            query_catalog[j]->summary};
     }
     return count;
 }

@@ -1,10 +1,10 @@
-#include "catalog/catalog.h"
 #include "cli/commands.h"
 #include "cli/help.h"
 #include "cli/remote.h"
 #include "files/file_source.h"
 #include "query/names.h"
-#include "render/render.h"
+#include "query/run.h"
+#include "render/catalog.h"
 #include "support/message.h"
 
 #include <errno.h>
@@ -111,7 +111,7 @@ static int run(struct call *call, struct query *query, FILE *out, struct jp_erro
     file_source_init(&files, call->sources, call->type->has_baseline ? 1 : call->source_count);
     file_source_init(&baseline, call->sources + call->source_count - 1, 1);
     query->baseline_source = &baseline.source;
-    int result = render_query(query, &files.source, out, error);
+    int result = query_answer(query, &files.source, out, error);
     /* Files that yield no record have no name but the declared ones. Both faults are told. */
     struct jp_error unknown;
     if (result != 0 && json_object_size(files.summaries) == 0 && !names_is_failure(error->text) &&
@@ -201,7 +201,7 @@ int query_main(int argc, char **argv)
         print_message("out of memory");
         return EXIT_FAILURE;
     }
-    struct call call = {.type = query_type_find(query_catalog, argv[0]),
+    struct call call = {.type = query_catalog[query_index(query_catalog, argv[0])],
                         .parameters = parameters,
                         .sources = sources};
     return execute(&call, argv + 1);

@@ -18,7 +18,8 @@ static const char *route_name(int route)
         [ROUTE_PAGE] = "page",
         [ROUTE_DECLARATIONS] = "declarations",
     };
-    return route < ROUTE_FIRST_QUERY ? names[route] : query_catalog[route - ROUTE_FIRST_QUERY].name;
+    return route < ROUTE_FIRST_QUERY ? names[route]
+                                     : query_catalog[route - ROUTE_FIRST_QUERY]->name;
 }
 
 void metrics_count_reply(struct metrics *metrics, enum route_id route, unsigned status)

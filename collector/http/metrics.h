@@ -1,8 +1,8 @@
 /* The collector's own figures, in Prometheus's text format. */
 #pragma once
 
-#include "catalog/catalog.h"
 #include "jvmpulse/buffer.h"
+#include "render/catalog.h"
 
 #include <stdatomic.h>
 
@@ -20,7 +20,7 @@ enum route_id {
     ROUTE_METRICS,
     ROUTE_PAGE,
     ROUTE_FIRST_QUERY, /* Each query has this plus its index in the catalog. */
-    ROUTE_COUNT = ROUTE_FIRST_QUERY + CATALOG_MAX_QUERIES,
+    ROUTE_COUNT = ROUTE_FIRST_QUERY + QUERY_COUNT,
 };
 
 struct kafka;

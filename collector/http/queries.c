@@ -1,6 +1,6 @@
 #include "bounds.h"
-#include "catalog/catalog.h"
-#include "render/render.h"
+#include "query/run.h"
+#include "render/catalog.h"
 #include "reply.h"
 #include "routes.h"
 #include "store/store.h"
@@ -71,7 +71,7 @@ static unsigned run(void *context, FILE *out, struct jp_error *error)
     struct source *source = NULL;
     int result = store_open_source(running->service->store, &source, error);
     if (result == 0)
-        result = render_query(running->query, source, out, error);
+        result = query_answer(running->query, source, out, error);
     store_close_source(running->service->store, source);
     return result == 0 ? MHD_HTTP_OK : status_for(result);
 }

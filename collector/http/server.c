@@ -86,8 +86,8 @@ static enum route_id match_path(const struct route *route, const char *path)
         return ROUTE_OTHER;
     if (route->id != ROUTE_FIRST_QUERY)
         return route->id;
-    const struct query_type *type = query_type_find(query_catalog, path + strlen(QUERY_PREFIX));
-    return type ? (enum route_id)(ROUTE_FIRST_QUERY + (type - query_catalog)) : ROUTE_OTHER;
+    const int index = query_index(query_catalog, path + strlen(QUERY_PREFIX));
+    return index >= 0 ? (enum route_id)(ROUTE_FIRST_QUERY + index) : ROUTE_OTHER;
 }
 
 /* Sets request->route. Without a match, `allowed_methods` lists those that the path does have. */

@@ -1,6 +1,5 @@
 #include "query/application.h"
 
-#include "query/flags.h"
 #include "select/selection.h"
 #include "select/stacks.h"
 
@@ -31,42 +30,6 @@ struct sum {
     const char *labels[LEVELS];
     uint64_t value;
 };
-
-static int parse_ranking_kind(struct query *query, char *value, struct jp_error *error)
-{
-    const char *names[JP_KIND_COUNT + 1] = {0};
-    size_t count = 0;
-    for (const struct jp_kind *kind = jp_kinds; kind->name; kind++) {
-        if (!kind->is_level)
-            names[count++] = kind->name;
-    }
-    const int index = parse_choice("kind", value, names, error);
-    if (index >= 0)
-        query->kind = names[index];
-    return JP_MIN(index, 0);
-}
-
-static void put_kind_help(struct jp_buffer *out)
-{
-    jp_buffer_puts(out, "rank by ");
-    put_kind_names(out, " (the default)", false);
-}
-
-static int parse_rows(struct query *query, char *value, struct jp_error *error)
-{
-    static const char *const names[] = {"stage", "operator", NULL};
-    const int index = parse_choice("value of --by", value, names, error);
-    if (index >= 0)
-        query->stacks.by = names[index];
-    return JP_MIN(index, 0);
-}
-
-const struct query_flag application_flag_kind = {"kind", "KIND", parse_ranking_kind,
-                                                 .put_help = put_kind_help};
-const struct query_flag application_flag_by = {
-    "by", "KEY", parse_rows, .help = "stage or operator; by default, whichever the data has"};
-const struct query_flag application_flag_limit = {
-    "limit", "N", parse_limit, .help = "list only the first N stages or operators"};
 
 /* Whether the node holds a sum that belongs to a stage or an operator, as `by` asks. */
 static bool read_sum(const struct jp_call_tree *tree, uint32_t number, const char *by,
@@ -123,10 +86,10 @@ static int note_last_report(void *found, json_t *summary)
     return key.failed ? -ENOMEM : 0;
 }
 
-static int compare_applications(const void *left, const void *right)
+static int compare_applications(const void *left, const void *right, void *found)
 {
-    const json_t *a = *(json_t *const *)left;
-    const json_t *b = *(json_t *const *)right;
+    const json_t *a = json_object_get(found, *(const char *const *)left);
+    const json_t *b = json_object_get(found, *(const char *const *)right);
     const int64_t last_a = jp_field_integer(a, "lastMillis");
     const int64_t last_b = jp_field_integer(b, "lastMillis");
     if (last_a != last_b)
@@ -146,15 +109,11 @@ static int list_applications(const struct query *query, struct source *source,
             source->processes(source, &query->stacks.selection, note_last_report, found, error);
     if (result != 0)
         return result;
-    JP_AUTO_FREE json_t **sorted = calloc(json_object_size(found) + 1, sizeof(json_t *));
-    if (!sorted)
+    JP_AUTO_FREE const char **keys = sorted_keys(found, compare_applications);
+    if (!keys)
         return -ENOMEM;
-    size_t count = 0;
-    for (void *at = json_object_iter(found); at; at = json_object_iter_next(found, at))
-        sorted[count++] = json_object_iter_value(at);
-    qsort(sorted, count, sizeof(json_t *), compare_applications);
-    for (size_t i = 0; i < count && result == 0; i++)
-        result = json_array_append(list, sorted[i]) == 0 ? 0 : -ENOMEM;
+    for (size_t i = 0; keys[i] && result == 0; i++)
+        result = json_array_append(list, json_object_get(found, keys[i])) == 0 ? 0 : -ENOMEM;
     return result;
 }
 
@@ -343,12 +302,4 @@ void application_free(void *result)
     free(matrix->rows);
     free(matrix->cells);
     jp_call_tree_free(&matrix->sums);
-}
-
-void application_explain_empty(struct query *query)
-{
-    jp_fail(&query->notice, 0,
-            "no sample in the selection has the label %s; Spark's executors and Flink's "
-            "TaskManagers add them while tasks run",
-            query->stacks.by ? query->stacks.by : "stage or operator");
 }

@@ -52,10 +52,7 @@ struct matrix {
     struct jp_call_tree sums; /* Holds the names. */
 };
 
-extern const struct query_flag application_flag_kind, application_flag_by, application_flag_limit;
-
 /* These take a struct matrix. */
 int application_run(struct query *query, struct source *source, void *result,
                     struct jp_error *error);
 void application_free(void *result);
-void application_explain_empty(struct query *query);

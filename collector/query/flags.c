@@ -50,26 +50,26 @@ static void put_kind_help(struct jp_buffer *out)
     put_kind_names(out, " (the default)", true);
 }
 
-static int parse_format(struct query *query, char *value, struct jp_error *error)
+static int parse_format(const struct flag_use *use)
 {
     JP_AUTO_BUFFER struct jp_buffer valid = {0};
-    for (const struct query_format *format = query->type->formats; format->name; format++) {
-        if (strcasecmp(format->name, value) == 0) {
-            query->format = format;
+    for (const struct query_format *format = use->query->type->formats; format->name; format++) {
+        if (strcasecmp(format->name, use->value) == 0) {
+            use->query->format = format;
             return 0;
         }
         list_append(&valid, format->name);
     }
-    return fail_unknown(error, "format", value, &valid);
+    return fail_unknown(use->error, "format", use->value, &valid);
 }
 
 /* Any name is taken here, and checked once the data is read; see names.h. */
-int parse_kind(struct query *query, char *value, struct jp_error *error)
+int parse_kind(const struct flag_use *use)
 {
-    query->kind = value;
+    use->query->kind = use->value;
     for (const struct jp_kind *kind = jp_kinds; kind->name; kind++) {
-        if (strcasecmp(kind->name, value) == 0)
-            query->kind = kind->name;
+        if (strcasecmp(kind->name, use->value) == 0)
+            use->query->kind = kind->name;
     }
     return 0;
 }
@@ -84,9 +84,9 @@ static int check_key(const struct query *query, const char *key, bool *per_sampl
     if (result != 0 || !*per_sample)
         return result;
     JP_AUTO_BUFFER struct jp_buffer names = {0};
-    for (const struct query_type *type = query->catalog; type->name; type++) {
-        if (query_type_reads_samples(type))
-            list_append(&names, type->name);
+    for (const struct query_type *const *type = query->catalog; *type; type++) {
+        if (query_type_reads_samples(*type))
+            list_append(&names, (*type)->name);
     }
     JP_AUTO_BUFFER struct jp_buffer list = {0};
     put_list(&list, &names, "and");
@@ -96,9 +96,10 @@ static int check_key(const struct query *query, const char *key, bool *per_sampl
                    list.data);
 }
 
-static int add_filter(const struct query *query, char *text, struct filter *filters, size_t *count,
-                      struct jp_error *error)
+static int add_filter(const struct flag_use *use, struct filter *filters, size_t *count)
 {
+    char *text = use->value;
+    struct jp_error *error = use->error;
     if (*count == QUERY_MAX_FILTERS)
         return jp_fail(error, -EINVAL, "a query may have %d filters at most", QUERY_MAX_FILTERS);
     char *equals = strchr(text, '=');
@@ -108,24 +109,24 @@ static int add_filter(const struct query *query, char *text, struct filter *filt
     equals[excludes ? -1 : 0] = '\0';
     struct filter *filter = &filters[(*count)++];
     *filter = (struct filter){.key = jp_trim(text), .value = equals + 1, .excludes = excludes};
-    return check_key(query, filter->key, &filter->per_sample, error);
+    return check_key(use->query, filter->key, &filter->per_sample, error);
 }
 
-static int parse_where(struct query *query, char *value, struct jp_error *error)
+static int parse_where(const struct flag_use *use)
 {
-    return add_filter(query, value, query->filters, &query->stacks.selection.filter_count, error);
+    return add_filter(use, use->query->filters, &use->query->stacks.selection.filter_count);
 }
 
-static int parse_base_where(struct query *query, char *value, struct jp_error *error)
+static int parse_base_where(const struct flag_use *use)
 {
-    return add_filter(query, value, query->baseline_filters, &query->baseline.filter_count, error);
+    return add_filter(use, use->query->baseline_filters, &use->query->baseline.filter_count);
 }
 
-int parse_by(struct query *query, char *value, struct jp_error *error)
+int parse_by(const struct flag_use *use)
 {
     bool per_sample;
-    query->stacks.by = value;
-    return check_key(query, value, &per_sample, error);
+    use->query->stacks.by = use->value;
+    return check_key(use->query, use->value, &per_sample, use->error);
 }
 
 static const char *parse_fraction(const char *at, int *millis)
@@ -179,153 +180,108 @@ static int parse_time(const char *text, int64_t now_millis, int64_t *epoch_milli
     return 0;
 }
 
-static int parse_bound(const struct query *query, const char *value, int64_t *bound,
-                       struct jp_error *error)
+static int parse_bound(const struct flag_use *use)
 {
-    if (parse_time(value, query->now_millis, bound) == 0)
+    if (parse_time(use->value, use->query->now_millis, use->field) == 0)
         return 0;
-    return jp_fail(error, -EINVAL,
+    return jp_fail(use->error, -EINVAL,
                    "\"%.80s\" is not a time; use RFC 3339 (2026-01-31T09:00:00Z), "
                    "epoch milliseconds, or an age (15m)",
-                   value);
+                   use->value);
 }
 
-static int parse_from(struct query *query, char *value, struct jp_error *error)
-{
-    return parse_bound(query, value, &query->stacks.selection.from_millis, error);
-}
-
-static int parse_to(struct query *query, char *value, struct jp_error *error)
-{
-    return parse_bound(query, value, &query->stacks.selection.to_millis, error);
-}
-
-static int parse_base_from(struct query *query, char *value, struct jp_error *error)
-{
-    return parse_bound(query, value, &query->baseline.from_millis, error);
-}
-
-static int parse_base_to(struct query *query, char *value, struct jp_error *error)
-{
-    return parse_bound(query, value, &query->baseline.to_millis, error);
-}
-
-static int parse_state(struct query *query, char *value, struct jp_error *error)
+static int parse_state(const struct flag_use *use)
 {
     static const char *const names[] = {
         [STATES_ALL] = "full", [STATES_ON_CPU] = "on_cpu", [STATES_OFF_CPU] = "off_cpu", NULL};
-    const int index = parse_choice("state", value, names, error);
+    const int index = parse_choice("state", use->value, names, use->error);
     if (index >= 0)
-        query->stacks.states = (enum thread_states)index;
+        use->query->stacks.states = (enum thread_states)index;
     return JP_MIN(index, 0);
 }
 
-static int parse_value(struct query *query, char *value, struct jp_error *error)
+static int parse_value(const struct flag_use *use)
 {
     const int index =
-        parse_choice("value", value, (const char *[]){"weight", "samples", NULL}, error);
-    query->stacks.use_samples = index == 1;
+        parse_choice("value", use->value, (const char *[]){"weight", "samples", NULL}, use->error);
+    use->query->stacks.use_samples = index == 1;
     return JP_MIN(index, 0);
 }
 
-static int parse_switch(const char *what, const char *value, bool *on, struct jp_error *error)
+static int parse_switch(const struct flag_use *use)
 {
     static const char *const off_then_on[] = {"false", "true", "0", "1", "off", "on", NULL};
-    const int index = *value ? parse_choice(what, value, off_then_on, error) : 1;
-    *on = index % 2 == 1;
+    char what[64];
+    snprintf(what, sizeof(what), "value of --%s", use->name);
+    const int index = *use->value ? parse_choice(what, use->value, off_then_on, use->error) : 1;
+    *(bool *)use->field = index % 2 == 1;
     return JP_MIN(index, 0);
 }
 
-static int parse_lines(struct query *query, char *value, struct jp_error *error)
-{
-    return parse_switch("value of --lines", value, &query->stacks.lines, error);
-}
-
-static int parse_reverse(struct query *query, char *value, struct jp_error *error)
-{
-    return parse_switch("value of --reverse", value, &query->reverse, error);
-}
-
-static int parse_count(const char *flag, const char *value, uint32_t *count, struct jp_error *error)
+int parse_count(const struct flag_use *use)
 {
     char *end;
-    const long long number = strtoll(value, &end, 10);
+    const long long number = strtoll(use->value, &end, 10);
     if (*end || number < 1)
-        return jp_fail(error, -EINVAL, "%s takes a whole number from 1, not \"%.80s\"", flag,
-                       value);
-    *count = (uint32_t)JP_MIN(number, UINT32_MAX);
+        return jp_fail(use->error, -EINVAL, "--%s takes a whole number from 1, not \"%.80s\"",
+                       use->name, use->value);
+    *(uint32_t *)use->field = (uint32_t)JP_MIN(number, UINT32_MAX);
     return 0;
 }
 
-static int parse_depth(struct query *query, char *value, struct jp_error *error)
+static int parse_percent(const struct flag_use *use)
 {
-    return parse_count("--depth", value, &query->stacks.depth, error);
+    char *end;
+    const double percent = strtod(use->value, &end);
+    const bool in_range = percent >= 0 && percent <= 100;
+    if (end == use->value || (*end && strcmp(end, "%") != 0) || !in_range)
+        return jp_fail(use->error, -EINVAL, "--%s takes a percentage from 0 to 100, not \"%.80s\"",
+                       use->name, use->value);
+    *(double *)use->field = percent;
+    return 0;
 }
 
-int parse_limit(struct query *query, char *value, struct jp_error *error)
+static int parse_search(const struct flag_use *use)
 {
-    return parse_count("--limit", value, &query->limit, error);
+    use->query->search = use->value;
+    return 0;
 }
 
-static int parse_time_limit(struct query *query, char *value, struct jp_error *error)
+static int parse_time_limit(const struct flag_use *use)
 {
     int64_t nanos;
-    if (jp_parse_duration(value, &nanos) != 0 || nanos < JP_NANOS_PER_MILLI)
-        return jp_fail(error, -EINVAL, "--time-limit takes a time such as 5m, not \"%.80s\"",
-                       value);
-    query->limits.allowed_millis = nanos / JP_NANOS_PER_MILLI;
+    if (jp_parse_duration(use->value, &nanos) != 0 || nanos < JP_NANOS_PER_MILLI)
+        return jp_fail(use->error, -EINVAL, "--time-limit takes a time such as 5m, not \"%.80s\"",
+                       use->value);
+    use->query->limits.allowed_millis = nanos / JP_NANOS_PER_MILLI;
     return 0;
 }
 
-static int parse_percent(const char *flag, const char *value, double *percent,
-                         struct jp_error *error)
+static int parse_focus(const struct flag_use *use)
 {
-    char *end;
-    *percent = strtod(value, &end);
-    const bool in_range = *percent >= 0 && *percent <= 100;
-    if (end == value || (*end && strcmp(end, "%") != 0) || !in_range)
-        return jp_fail(error, -EINVAL, "%s takes a percentage from 0 to 100, not \"%.80s\"", flag,
-                       value);
-    return 0;
-}
-
-static int parse_trim(struct query *query, char *value, struct jp_error *error)
-{
-    return parse_percent("--trim", value, &query->trim_percent, error);
-}
-
-static int parse_min_width(struct query *query, char *value, struct jp_error *error)
-{
-    return parse_percent("--min-width", value, &query->min_width_percent, error);
-}
-
-static int parse_focus(struct query *query, char *value, struct jp_error *error)
-{
-    jp_buffer_append(&query->focus, value, strlen(value) + 1);
-    return query->focus.failed ? -ENOMEM : 0;
-}
-
-static int parse_search(struct query *query, char *value, struct jp_error *error)
-{
-    query->search = value;
-    return 0;
+    jp_buffer_append(&use->query->focus, use->value, strlen(use->value) + 1);
+    return use->query->focus.failed ? -ENOMEM : 0;
 }
 
 const struct query_flag flag_format = {"format", "FORMAT", parse_format,
                                        .help = "the form of the result"};
 const struct query_flag flag_where = {"where", "KEY=VALUE", parse_where,
                                       .help = "filter, or KEY!=VALUE to exclude; repeatable"};
-const struct query_flag flag_from = {"from", "TIME", parse_from,
+const struct query_flag flag_from = {"from", "TIME", parse_bound,
+                                     FIELD(int64_t, stacks.selection.from_millis),
                                      .help = "RFC 3339, epoch milliseconds, or an age such as 15m"};
-const struct query_flag flag_to = {"to", "TIME", parse_to,
+const struct query_flag flag_to = {"to", "TIME", parse_bound,
+                                   FIELD(int64_t, stacks.selection.to_millis),
                                    .help = "the end of the range, not included"};
 const struct query_flag flag_time_limit = {"time-limit", "TIME", parse_time_limit,
                                            .help = "give up after this much CPU time, such as 5m"};
 const struct query_flag flag_base_where = {"base-where", "KEY=VALUE", parse_base_where,
                                            .help = "as --where, for the baseline"};
-const struct query_flag flag_base_from = {"base-from", "TIME", parse_base_from,
+const struct query_flag flag_base_from = {"base-from", "TIME", parse_bound,
+                                          FIELD(int64_t, baseline.from_millis),
                                           .help = "as --from, for the baseline"};
-const struct query_flag flag_base_to = {"base-to", "TIME", parse_base_to,
+const struct query_flag flag_base_to = {"base-to", "TIME", parse_bound,
+                                        FIELD(int64_t, baseline.to_millis),
                                         .help = "as --to, for the baseline"};
 const struct query_flag flag_kind = {"kind", "KIND", parse_kind, .put_help = put_kind_help};
 const struct query_flag flag_state = {"state", "STATE", parse_state,
@@ -334,19 +290,21 @@ const struct query_flag flag_value = {"value", "VALUE", parse_value,
                                       .help = "sum weight (the default) or samples"};
 const struct query_flag flag_by = {"by", "KEY", parse_by,
                                    .help = "split by a key, such as thread or host"};
-const struct query_flag flag_depth = {"depth", "N", parse_depth,
+const struct query_flag flag_depth = {"depth", "N", parse_count, FIELD(uint32_t, stacks.depth),
                                       .help = "keep the innermost N frames"};
-const struct query_flag flag_trim = {"trim", "PERCENT", parse_trim,
+const struct query_flag flag_trim = {"trim", "PERCENT", parse_percent, FIELD(double, trim_percent),
                                      .help = "drop nodes below this share of their parent"};
-const struct query_flag flag_min_width = {"min-width", "PERCENT", parse_min_width,
+const struct query_flag flag_min_width = {"min-width", "PERCENT", parse_percent,
+                                          FIELD(double, min_width_percent),
                                           .help = "drop nodes below this share of the focus"};
-const struct query_flag flag_reverse = {
-    "reverse", NULL, parse_reverse, .help = "turn stacks over, so that callers hang from callees"};
+const struct query_flag flag_reverse = {"reverse", NULL, parse_switch, FIELD(bool, reverse),
+                                        .help =
+                                            "turn stacks over, so that callers hang from callees"};
 const struct query_flag flag_focus = {"focus", "FRAME", parse_focus,
                                       .help = "zoom in; repeat it for each frame from the root"};
 const struct query_flag flag_search = {"search", "TEXT", parse_search,
                                        .help = "find frames that contain this, in any letter case"};
-const struct query_flag flag_limit = {"limit", "N", parse_limit,
+const struct query_flag flag_limit = {"limit", "N", parse_count, FIELD(uint32_t, limit),
                                       .help = "list only the first N frames or stacks"};
-const struct query_flag flag_lines = {"lines", NULL, parse_lines,
+const struct query_flag flag_lines = {"lines", NULL, parse_switch, FIELD(bool, stacks.lines),
                                       .help = "add line numbers to frames"};

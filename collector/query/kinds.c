@@ -49,11 +49,6 @@ static int add_undeclared(json_t *rows, const char *name, const json_t *told)
     return add_row(rows, &kind);
 }
 
-static int compare_names(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 int kinds_list(const struct selection *selection, struct source *source, json_t **rows,
                struct jp_error *error)
 {
@@ -62,17 +57,13 @@ int kinds_list(const struct selection *selection, struct source *source, json_t 
     int result = met && *rows ? source->kinds(source, selection, met, error) : -ENOMEM;
     if (result != 0)
         return result;
-    JP_AUTO_FREE const char **names = calloc(json_object_size(met) + 1, sizeof(*names));
+    JP_AUTO_FREE const char **names = sorted_keys(met, NULL);
     if (!names)
         return -ENOMEM;
-    size_t count = 0;
-    for (void *at = json_object_iter(met); at; at = json_object_iter_next(met, at)) {
-        if (!jp_kind_find(json_object_iter_key(at)))
-            names[count++] = json_object_iter_key(at);
+    for (size_t i = 0; names[i] && result == 0; i++) {
+        if (!jp_kind_find(names[i]))
+            result = add_undeclared(*rows, names[i], json_object_get(met, names[i]));
     }
-    qsort(names, count, sizeof(*names), compare_names);
-    for (size_t i = 0; i < count && result == 0; i++)
-        result = add_undeclared(*rows, names[i], json_object_get(met, names[i]));
     return result;
 }
 

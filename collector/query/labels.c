@@ -1,6 +1,5 @@
 #include "query/labels.h"
 
-#include "query/flags.h"
 #include "select/selection.h"
 #include "select/stacks.h"
 
@@ -16,21 +15,6 @@ struct labels {
     size_t rows;
     struct jp_error *error;
 };
-
-static void put_kind_help(struct jp_buffer *out)
-{
-    jp_buffer_puts(out, "only ");
-    put_kind_names(out, "", true);
-    jp_buffer_puts(out, " samples");
-}
-
-const struct query_flag labels_flag_kind = {"kind", "KIND", parse_kind, .put_help = put_kind_help};
-
-/* Without --kind, it reads every kind. */
-int labels_prepare(struct query *query, struct jp_error *error)
-{
-    return query->kind ? query_prepare_kind(query, error) : 0;
-}
 
 static void add_value(struct labels *labels, const char *key, const char *value)
 {
@@ -98,32 +82,13 @@ static int add_record(void *context, const struct jp_record *record)
     return labels->failed ? -ENOMEM : query_limits_check_rows(limits, labels->rows);
 }
 
-/* Stage 9 comes before stage 10. */
-static int compare_texts(const void *a, const void *b)
-{
-    return strverscmp(*(const char *const *)a, *(const char *const *)b);
-}
-
-/* The keys of an object, sorted and followed by NULL. The caller frees the array. */
-static const char **sorted_keys(json_t *object)
-{
-    const char **keys = calloc(json_object_size(object) + 1, sizeof(*keys));
-    if (!keys)
-        return NULL;
-    size_t count = 0;
-    for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at))
-        keys[count++] = json_object_iter_key(at);
-    qsort(keys, count, sizeof(*keys), compare_texts);
-    return keys;
-}
-
 static json_t *sorted_lists(json_t *sets)
 {
     json_auto_t *lists = json_object();
-    JP_AUTO_FREE const char **keys = sorted_keys(sets);
+    JP_AUTO_FREE const char **keys = sorted_keys(sets, NULL);
     bool failed = !keys;
     for (size_t i = 0; !failed && keys[i]; i++) {
-        JP_AUTO_FREE const char **values = sorted_keys(json_object_get(sets, keys[i]));
+        JP_AUTO_FREE const char **values = sorted_keys(json_object_get(sets, keys[i]), NULL);
         json_auto_t *list = json_array();
         failed = !values || json_object_set(lists, keys[i], list) != 0;
         for (size_t j = 0; !failed && values[j]; j++)

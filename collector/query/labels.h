@@ -7,9 +7,6 @@ struct label_values {
     json_t *by_key; /* An array of strings for each key. Keys and values are sorted. */
 };
 
-extern const struct query_flag labels_flag_kind;
-
-int labels_prepare(struct query *query, struct jp_error *error);
 /* These take a struct label_values. */
 int labels_run(struct query *query, struct source *source, void *result, struct jp_error *error);
 void labels_free(void *result);

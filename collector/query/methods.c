@@ -2,41 +2,18 @@
 
 #include "jvmpulse/descriptor.h"
 #include "jvmpulse/formats/histogram_json.h"
-#include "query/flags.h"
 #include "select/selection.h"
 
 #include <errno.h>
 #include <string.h>
 
 #define MILLIS_PER_MINUTE 60000
-/* What --by takes besides the keys of filters. */
-#define BY_OVERLOAD "overload"
 
 struct merge {
     struct methods *methods;
     struct query_limits *limits;
     struct jp_error *error;
 };
-
-static int parse_method_split(struct query *query, char *value, struct jp_error *error)
-{
-    query->stacks.by = value;
-    return strcmp(value, BY_OVERLOAD) == 0 ? 0 : parse_by(query, value, error);
-}
-
-static int parse_per(struct query *query, char *value, struct jp_error *error)
-{
-    const int index =
-        parse_choice("period", value, (const char *[]){"minute", "total", NULL}, error);
-    query->per_total = index == 1;
-    return JP_MIN(index, 0);
-}
-
-const struct query_flag methods_flag_by = {
-    "by", "KEY", parse_method_split,
-    .help = "split by overload, or by a key such as process or host"};
-const struct query_flag methods_flag_per = {
-    "per", "PERIOD", parse_per, .help = "a row for each minute (the default), or one total"};
 
 uint64_t method_row_quantile(const struct method_row *row, double rank)
 {
@@ -162,10 +139,4 @@ void methods_free(void *result)
         jp_histogram_free(&((struct method_row *)jp_intern_entry(&methods->rows, i))->histogram);
     jp_intern_free(&methods->rows);
     jp_intern_free(&methods->names);
-}
-
-void methods_explain_empty(struct query *query)
-{
-    jp_fail(&query->notice, 0,
-            "no timed method was called; the agent's methods= option chooses what to time");
 }

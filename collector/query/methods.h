@@ -5,6 +5,9 @@
 #include "jvmpulse/model/histogram.h"
 #include "query/query.h"
 
+/* What --by takes besides the keys of filters. */
+#define BY_OVERLOAD "overload"
+
 struct method_row {
     /* The key. */
     int64_t period;
@@ -28,12 +31,9 @@ struct methods {
     const char *by; /* NULL unless the rows are split. */
 };
 
-extern const struct query_flag methods_flag_by, methods_flag_per;
-
 /* These take a struct methods. */
 int methods_run(struct query *query, struct source *source, void *result, struct jp_error *error);
 void methods_free(void *result);
-void methods_explain_empty(struct query *query);
 
 static inline const char *methods_name(const struct methods *methods, uint32_t name)
 {

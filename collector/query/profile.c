@@ -1,7 +1,6 @@
 #include "query/profile.h"
 
 #include "jvmpulse/model/kind.h"
-#include "query/flags.h"
 #include "query/kinds.h"
 #include "query/names.h"
 #include "select/process.h"
@@ -15,21 +14,6 @@
 #define DEFAULT_STACK_COUNT 10
 /* Reversed stacks share few frames, so their tree can be a hundred times the original's size. */
 #define MAX_REVERSED_NODES 8000000
-
-static int parse_sort(struct query *query, char *value, struct jp_error *error)
-{
-    const char *const from_self[] = {"self", "total", "name",
-                                     query->type->has_baseline ? "change" : NULL, NULL};
-    const int index = parse_choice("order", value, from_self, error);
-    if (index >= 0)
-        query->order = (enum frame_order)(ORDER_SELF + index);
-    return JP_MIN(index, 0);
-}
-
-const struct query_flag profile_flag_sort = {
-    "sort", "ORDER", parse_sort, .help = "of frames: self (the default), total or name"};
-const struct query_flag diff_flag_sort = {"sort", "ORDER", parse_sort,
-                                          .help = "change (the default), self, total or name"};
 
 /* Idle threads would fill a list of wall stacks, so it has them only if their state is asked for.
  */

@@ -57,8 +57,6 @@ struct profile {
     const struct methods *methods; /* Borrowed. A caller may add them for a report to show. */
 };
 
-extern const struct query_flag profile_flag_sort, diff_flag_sort;
-
 int profile_prepare(struct query *query, struct jp_error *error);
 /* These take a struct profile. */
 int profile_run(struct query *query, struct source *source, void *result, struct jp_error *error);

@@ -8,13 +8,13 @@
 #include <errno.h>
 #include <string.h>
 
-const struct query_type *query_type_find(const struct query_type *catalog, const char *name)
+int query_index(const struct query_type *const *catalog, const char *name)
 {
-    for (const struct query_type *type = catalog; type->name; type++) {
-        if (strcmp(type->name, name) == 0)
-            return type;
+    for (int i = 0; catalog[i]; i++) {
+        if (strcmp(catalog[i]->name, name) == 0)
+            return i;
     }
-    return NULL;
+    return -1;
 }
 
 const struct query_flag *query_flag_find(const struct query_type *type, const char *name)
@@ -53,7 +53,7 @@ static int apply_parameter(struct query *query, const char *name, char *value,
     }
     if (flag->placeholder && !*value)
         return jp_fail(error, -EINVAL, "--%s needs a value: %s", name, flag->placeholder);
-    return flag->parse(query, value, error);
+    return flag->parse(&(struct flag_use){query, name, value, (char *)query + flag->field, error});
 }
 
 static int apply_parameters(struct query *query, const struct query_parameter *parameters,
@@ -101,14 +101,15 @@ static int prepare(struct query *query, enum query_caller caller, struct jp_erro
     return query->type->prepare ? query->type->prepare(query, error) : 0;
 }
 
-int query_parse(const struct query_type *catalog, const char *name,
+int query_parse(const struct query_type *const *catalog, const char *name,
                 const struct query_parameter *parameters, size_t count, enum query_caller caller,
                 struct query **out, struct jp_error *error)
 {
     *out = NULL;
-    const struct query_type *type = query_type_find(catalog, name);
-    if (!type)
+    const int index = query_index(catalog, name);
+    if (index < 0)
         return jp_fail(error, -ENOENT, "unknown query \"%.80s\"", name);
+    const struct query_type *type = catalog[index];
     struct query *query = calloc(1, sizeof(*query));
     if (!query)
         return jp_fail(error, -ENOMEM, "out of memory");
@@ -157,4 +158,22 @@ int query_outcome(const struct query *query, int result, struct jp_error *error)
     if (query->limits.exceeded)
         return jp_fail(error, -E2BIG, "%s", query->limits.cause.text);
     return result == -ENOMEM ? jp_fail(error, result, "out of memory") : result;
+}
+
+/* Stage 9 comes before stage 10. */
+static int compare_names(const void *a, const void *b, void *object)
+{
+    return strverscmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+const char **sorted_keys(json_t *object, int (*compare)(const void *, const void *, void *object))
+{
+    const char **keys = calloc(json_object_size(object) + 1, sizeof(*keys));
+    if (!keys)
+        return NULL;
+    size_t count = 0;
+    for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at))
+        keys[count++] = json_object_iter_key(at);
+    qsort_r(keys, count, sizeof(*keys), compare ? compare : compare_names, object);
+    return keys;
 }

@@ -1,6 +1,6 @@
 /*
  * The query engine: parameters become a request, and a request over a source gives a typed result.
- * Nothing in this folder writes a result; render/ does. catalog/catalog.c declares each query.
+ * The files in render/ write the results, and each ends with the declaration of its query.
  */
 #pragma once
 
@@ -12,21 +12,35 @@
 
 struct query;
 
+/* One use of a flag, for its parser. */
+struct flag_use {
+    struct query *query;
+    const char *name;
+    char *value; /* It lives as long as the query. */
+    void *field; /* In the query; see struct query_flag. */
+    struct jp_error *error;
+};
+
 struct query_flag {
     const char *name;
     const char *placeholder; /* NULL for a switch. */
-    /* `value` lives as long as the query. */
-    int (*parse)(struct query *query, char *value, struct jp_error *error);
+    int (*parse)(const struct flag_use *use);
+    size_t field; /* For a parser that serves several flags: the offset of what it sets. */
     const char *help;
     /* In place of `help`, for a text that lists what a table declares. */
     void (*put_help)(struct jp_buffer *out);
 };
 
+/* Writes a query's result, and reads nothing else. Returns as run() does, below. */
+typedef int query_renderer(const void *result, FILE *out, struct jp_error *error);
+
+#define CONTENT_TEXT "text/plain; charset=utf-8"
+#define CONTENT_JSON "application/json"
+
 struct query_format {
     const char *name;
     const char *content_type;
-    /* Writes the query's result. Returns 0 or a negative errno; -ENOMEM needs no text. */
-    int (*render)(const void *result, FILE *out, struct jp_error *error);
+    query_renderer *render;
     int view;              /* What the result must hold, for a query whose header lists views. */
     const char *file_name; /* Of an export, which a collector serves as a download; else NULL. */
     bool is_binary;
@@ -41,7 +55,7 @@ struct query_type {
     bool has_baseline;       /* It takes a second source. */
     bool has_no_time_limit;
 
-    /* Each list ends with a NULL, or with an entry that has no name. */
+    /* The macros below make these lists, and end each with a NULL or an entry with no name. */
     const struct query_flag *const *flags;
     const struct query_format *formats; /* The first is the default. */
     const char *const *examples;        /* Arguments, for the help. */
@@ -60,6 +74,10 @@ struct query_type {
     void (*explain_empty)(struct query *query);
 };
 
+#define FLAGS(...) ((const struct query_flag *const[]){__VA_ARGS__, NULL})
+#define FORMATS(...) ((const struct query_format[]){__VA_ARGS__, {0}})
+#define EXAMPLES(...) ((const char *const[]){__VA_ARGS__, NULL})
+
 enum frame_order {
     ORDER_DEFAULT,
     ORDER_SELF,
@@ -73,7 +91,7 @@ enum frame_order {
  * the request, and calls the other's run function: the copy's selection shares the same limits.
  */
 struct query {
-    const struct query_type *catalog;
+    const struct query_type *const *catalog;
     const struct query_type *type;
     const struct query_format *format;
 
@@ -117,15 +135,16 @@ enum query_caller {
     QUERY_FROM_HTTP, /* Formats default to JSON where there is one. */
 };
 
-/* These return NULL if there is none. */
-const struct query_type *query_type_find(const struct query_type *catalog, const char *name);
+/* The position of a query in a list that ends with a NULL; or -1. */
+int query_index(const struct query_type *const *catalog, const char *name);
+/* NULL if there is none. */
 const struct query_flag *query_flag_find(const struct query_type *type, const char *name);
 
 /*
  * `name` is that of a query in `catalog`. The parameters are copied. Returns 0, -ENOENT for another
  * name, -EINVAL for a wrong parameter, or -ENOMEM.
  */
-int query_parse(const struct query_type *catalog, const char *name,
+int query_parse(const struct query_type *const *catalog, const char *name,
                 const struct query_parameter *parameters, size_t count, enum query_caller caller,
                 struct query **out, struct jp_error *error);
 void query_destroy(struct query *query);
@@ -137,3 +156,9 @@ int query_outcome(const struct query *query, int result, struct jp_error *error)
 bool query_type_reads_samples(const struct query_type *type);
 /* A prepare() for a query over one kind: the one that was given, or else the default. */
 int query_prepare_kind(struct query *query, struct jp_error *error);
+
+/*
+ * An object's keys and then a NULL, in an array that the caller frees. They are in the order of
+ * their names, unless `compare`, which gets pointers to two keys, is given. NULL without memory.
+ */
+const char **sorted_keys(json_t *object, int (*compare)(const void *, const void *, void *object));

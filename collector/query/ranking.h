@@ -21,6 +21,7 @@ struct frame_ranking {
     size_t shown; /* Of those, how many the limit allows. */
 };
 
+#define AUTO_RANKING __attribute__((cleanup(frame_ranking_free)))
 /* Returns 0 or -ENOMEM; either way the ranking is to be freed. */
 int frame_ranking_init(struct frame_ranking *ranking, const struct profile *profile);
 void frame_ranking_free(struct frame_ranking *ranking);

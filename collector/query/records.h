@@ -8,11 +8,8 @@ struct records {
     struct source *source;
 };
 
-extern const struct query_flag records_flag_type;
-
 /* Fills a struct records, and reads nothing yet. */
 int records_run(struct query *query, struct source *source, void *result, struct jp_error *error);
 /* Reads the source, visits each selected record, and sets query->found. */
 int records_visit(const struct records *records, record_visitor visit, void *context,
                   struct jp_error *error);
-void records_explain_empty(struct query *query);

@@ -130,7 +130,8 @@ static int find_reason(struct query *query, struct source *source, struct jp_err
     return 0;
 }
 
-int query_explain(struct query *query, struct source *source, struct jp_error *error)
+/* Sets query->notice to what the run skipped, or to the reason why it found nothing. */
+static int explain(struct query *query, struct source *source, struct jp_error *error)
 {
     if (query_skipped(query, &query->notice) || query->found)
         return 0;
@@ -156,4 +157,25 @@ const char *query_skipped(const struct query *query, struct jp_error *text)
     jp_fail(text, 0, "profiles skipped because their encoding needs a newer jvmpulse: %zu",
             skipped);
     return text->text;
+}
+
+int query_write(struct query *query, FILE *out, struct jp_error *error)
+{
+    struct limited_output output = {&query->limits, out};
+    FILE *limited = query_limits_open_output(&output);
+    const int result = limited ? query->format->render(query->result, limited, error) : -ENOMEM;
+    if (limited)
+        (void)fclose(limited); /* A failure shows in the limits or in `out`. */
+    if (fflush(out) != 0 || ferror(out))
+        return jp_fail(error, -EIO, "cannot write the result: %s", strerror(errno));
+    return query_outcome(query, result, error);
+}
+
+int query_answer(struct query *query, struct source *source, FILE *out, struct jp_error *error)
+{
+    int result = query_run(query, source, error);
+    if (result == 0)
+        result = query_write(query, out, error);
+    /* Last, because a result that streams is known to be empty only once it is written. */
+    return result == 0 ? explain(query, source, error) : result;
 }

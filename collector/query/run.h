@@ -8,9 +8,11 @@
  * another negative errno.
  */
 int query_run(struct query *query, struct source *source, struct jp_error *error);
+/* Writes that result in the query's format, within its time limit. Returns as query_run() does. */
+int query_write(struct query *query, FILE *out, struct jp_error *error);
+/* Does both, and sets the notice. */
+int query_answer(struct query *query, struct source *source, FILE *out, struct jp_error *error);
 
-/* After a run, sets query->notice to what it skipped or to the reason why it found nothing. */
-int query_explain(struct query *query, struct source *source, struct jp_error *error);
 /* That notice, in a line of ASCII; or NULL. */
 const char *query_notice(const struct query *query);
 /* What was skipped, written to `text`; or NULL. Any thread may ask once the result has begun. */

@@ -1,6 +1,6 @@
 #include "query/application.h"
+#include "query/flags.h"
 #include "render/json_writer.h"
-#include "render/render.h"
 #include "render/table.h"
 #include "support/message.h"
 #include "support/units.h"
@@ -76,7 +76,7 @@ static void write_row(struct json_writer *json, const struct matrix *matrix,
     jw_end_object(json);
 }
 
-int render_application_json(const void *result, FILE *out, struct jp_error *error)
+static int render_json(const void *result, FILE *out, struct jp_error *error)
 {
     const struct matrix *matrix = result;
     struct json_writer json = {.out = out};
@@ -132,31 +132,26 @@ static void add_skew(struct table *table, const struct matrix *matrix, const str
     table_add(table, text.data);
 }
 
-static void add_heading(struct table *table, const char *name)
+static void add_column(struct table *table, const char *alignment, const char *name)
 {
     struct short_text heading = {0};
     for (size_t i = 0; name[i] && i + 1 < sizeof(heading.text); i++)
         heading.text[i] = (char)toupper(name[i]);
-    table_add(table, heading.text);
+    table_add_columns(table, alignment, heading.text);
 }
 
 static int print_ranking(const struct matrix *matrix, FILE *out)
 {
     const size_t share_count = has_shares(matrix) ? ACTIVITIES : 0;
-    char alignment[JP_KIND_COUNT + ACTIVITIES + 2];
-    struct table table = {.column_count = share_count + 2, .alignment = alignment};
-    add_heading(&table, matrix->by);
+    struct table table = {0};
+    add_column(&table, "l", matrix->by);
     for (size_t i = 0; i < JP_KIND_COUNT; i++) {
-        if (jp_kinds[i].is_level)
-            continue;
-        add_heading(&table, jp_kinds[i].name);
-        table.column_count++;
+        if (!jp_kinds[i].is_level)
+            add_column(&table, "r", jp_kinds[i].name);
     }
     for (size_t i = 0; i < share_count; i++)
-        table_add(&table, activities[i].heading);
-    table_add(&table, "SKEW");
-    memset(alignment, 'r', sizeof(alignment));
-    alignment[0] = alignment[table.column_count - 1] = 'l';
+        add_column(&table, "r", activities[i].heading);
+    add_column(&table, "l", "SKEW");
     for (const struct matrix_row *row = matrix->rows; row < matrix->rows + matrix->rows_shown;
          row++) {
         const uint64_t total = (uint64_t)JP_MIN(task_time(&row->amounts), (double)INT64_MAX);
@@ -207,12 +202,10 @@ static int print_matrix(const struct matrix *matrix, FILE *out)
         return 0;
     }
     fprintf(out, "\n%s by %s (* is skewed):\n", jp_kinds[matrix->kind].name, matrix->across);
-    char alignment[MAX_COLUMNS + 1] = "l";
-    memset(alignment + 1, 'r', MAX_COLUMNS);
-    struct table table = {.column_count = count + 1, .alignment = alignment};
-    add_heading(&table, matrix->by);
+    struct table table = {0};
+    add_column(&table, "l", matrix->by);
     for (size_t i = 0; i < count; i++)
-        table_add(&table, *names[i] ? names[i] : NULL);
+        table_add_columns(&table, "r", *names[i] ? names[i] : NULL);
     for (const struct matrix_row *row = matrix->rows; row < matrix->rows + matrix->rows_shown;
          row++) {
         table_add(&table, row->name);
@@ -226,7 +219,7 @@ static int print_matrix(const struct matrix *matrix, FILE *out)
     return table_finish(&table, out);
 }
 
-int render_application_table(const void *result, FILE *out, struct jp_error *error)
+static int render_table(const void *result, FILE *out, struct jp_error *error)
 {
     const struct matrix *matrix = result;
     if (matrix->row_count == 0)
@@ -235,3 +228,64 @@ int render_application_table(const void *result, FILE *out, struct jp_error *err
     const int status = print_ranking(matrix, out);
     return status == 0 ? print_matrix(matrix, out) : status;
 }
+
+static int parse_ranking_kind(const struct flag_use *use)
+{
+    const char *names[JP_KIND_COUNT + 1] = {0};
+    size_t count = 0;
+    for (const struct jp_kind *kind = jp_kinds; kind->name; kind++) {
+        if (!kind->is_level)
+            names[count++] = kind->name;
+    }
+    const int index = parse_choice("kind", use->value, names, use->error);
+    if (index >= 0)
+        use->query->kind = names[index];
+    return JP_MIN(index, 0);
+}
+
+static void put_kind_help(struct jp_buffer *out)
+{
+    jp_buffer_puts(out, "rank by ");
+    put_kind_names(out, " (the default)", false);
+}
+
+static int parse_rows(const struct flag_use *use)
+{
+    static const char *const names[] = {"stage", "operator", NULL};
+    const int index = parse_choice("value of --by", use->value, names, use->error);
+    if (index >= 0)
+        use->query->stacks.by = names[index];
+    return JP_MIN(index, 0);
+}
+
+static const struct query_flag application_flag_kind = {"kind", "KIND", parse_ranking_kind,
+                                                        .put_help = put_kind_help};
+static const struct query_flag application_flag_by = {
+    "by", "KEY", parse_rows, .help = "stage or operator; by default, whichever the data has"};
+static const struct query_flag application_flag_limit = {
+    "limit", "N", parse_count, FIELD(uint32_t, limit),
+    .help = "list only the first N stages or operators"};
+
+static void explain_empty(struct query *query)
+{
+    jp_fail(&query->notice, 0,
+            "no sample in the selection has the label %s; Spark's executors and Flink's "
+            "TaskManagers add them while tasks run",
+            query->stacks.by ? query->stacks.by : "stage or operator");
+}
+
+const struct query_type application_query = {
+    .name = "application",
+    .summary = "rank a Spark job's stages or a Flink job's operators",
+    .record_type = "Profile",
+    .flags = FLAGS(&application_flag_kind, COMMON_FLAGS, &application_flag_by,
+                   &application_flag_limit, &flag_time_limit),
+    .formats = FORMATS({"table", CONTENT_TEXT, .render = render_table},
+                       {"json", CONTENT_JSON, .render = render_json}),
+    .examples = EXAMPLES("http://127.0.0.1:4747 --where appId=app-20260131090000-0007",
+                         "executor-*.jsonl --kind alloc --limit 10"),
+    .run = application_run,
+    .result_size = sizeof(struct matrix),
+    .free_result = application_free,
+    .explain_empty = explain_empty,
+};

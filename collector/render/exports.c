@@ -1,8 +1,9 @@
-/* A profile as a file for other tools, or for sharing. */
+#include "render/exports.h"
+
 #include "jvmpulse/formats/pprof.h"
 #include "query/profile.h"
 #include "render/json_writer.h"
-#include "render/render.h"
+#include "render/methods.h"
 #include "web/assets.h"
 
 #include <errno.h>
@@ -11,7 +12,7 @@
 /* Speedscope knows its files by this text. Nothing fetches it. */
 #define SPEEDSCOPE_SCHEMA "https://www.speedscope.app/file-format-schema.json"
 
-int render_profile_pprof(const void *result, FILE *out, struct jp_error *error)
+int export_pprof(const void *result, FILE *out, struct jp_error *error)
 {
     const struct profile *profile = result;
     const struct jp_pprof_header header = {
@@ -76,7 +77,7 @@ static void write_shared_frames(struct json_writer *json, const struct jp_call_t
 }
 
 /* Speedscope's "evented" form, which grows with the tree's nodes and not with its stacks' depth. */
-int render_profile_speedscope(const void *result, FILE *out, struct jp_error *error)
+int export_speedscope(const void *result, FILE *out, struct jp_error *error)
 {
     const struct profile *profile = result;
     const bool knows_unit =
@@ -163,7 +164,7 @@ static void print_asset(FILE *out, const char *element, const char *path)
 }
 
 /* One HTML file with its script, styles and data. */
-int render_profile_html(const void *result, FILE *out, struct jp_error *error)
+int export_html(const void *result, FILE *out, struct jp_error *error)
 {
     fputs(report_head, out);
     print_asset(out, "style", "/report.css");

@@ -1,16 +1,15 @@
 #include "query/labels.h"
+#include "query/flags.h"
 #include "render/json_writer.h"
-#include "render/render.h"
 #include "render/table.h"
 
-int render_labels_table(const void *result, FILE *out, struct jp_error *error)
+static int render_table(const void *result, FILE *out, struct jp_error *error)
 {
     const struct label_values *labels = result;
     if (json_object_size(labels->by_key) == 0)
         return 0;
-    struct table table = {.column_count = 2, .alignment = "ll"};
-    table_add(&table, "KEY");
-    table_add(&table, "VALUE");
+    struct table table = {0};
+    table_add_columns(&table, "ll", "KEY", "VALUE");
     const char *key;
     json_t *values;
     json_object_foreach (labels->by_key, key, values) {
@@ -22,8 +21,38 @@ int render_labels_table(const void *result, FILE *out, struct jp_error *error)
     return table_finish(&table, out);
 }
 
-int render_labels_json(const void *result, FILE *out, struct jp_error *error)
+static int render_json(const void *result, FILE *out, struct jp_error *error)
 {
     const struct label_values *labels = result;
     return print_json_line(out, labels->by_key);
 }
+
+static void put_kind_help(struct jp_buffer *out)
+{
+    jp_buffer_puts(out, "only ");
+    put_kind_names(out, "", true);
+    jp_buffer_puts(out, " samples");
+}
+
+static const struct query_flag labels_flag_kind = {"kind", "KIND", parse_kind,
+                                                   .put_help = put_kind_help};
+
+/* Without --kind, it reads every kind. */
+static int prepare(struct query *query, struct jp_error *error)
+{
+    return query->kind ? query_prepare_kind(query, error) : 0;
+}
+
+const struct query_type labels_query = {
+    .name = "labels",
+    .summary = "list the keys and values that profiles can be filtered by",
+    .record_type = "Profile",
+    .flags = FLAGS(&labels_flag_kind, COMMON_FLAGS, &flag_state, &flag_time_limit),
+    .formats = FORMATS({"table", CONTENT_TEXT, .render = render_table},
+                       {"json", CONTENT_JSON, .render = render_json}),
+    .examples = EXAMPLES("http://127.0.0.1:4747 --where service=checkout --from 15m"),
+    .prepare = prepare,
+    .run = labels_run,
+    .result_size = sizeof(struct label_values),
+    .free_result = labels_free,
+};

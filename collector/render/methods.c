@@ -1,11 +1,12 @@
-#include "query/methods.h"
+#include "render/methods.h"
+
 #include "jvmpulse/clock.h"
-#include "render/json_writer.h"
-#include "render/render.h"
+#include "query/flags.h"
 #include "render/table.h"
 #include "support/units.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 static const struct {
     const char *field;
@@ -51,7 +52,7 @@ void write_methods(struct json_writer *json, const char *key, const struct metho
     jw_end_array(json);
 }
 
-int render_methods_json(const void *result, FILE *out, struct jp_error *error)
+static int render_json(const void *result, FILE *out, struct jp_error *error)
 {
     struct json_writer json = {.out = out};
     write_methods(&json, NULL, result);
@@ -59,7 +60,7 @@ int render_methods_json(const void *result, FILE *out, struct jp_error *error)
     return 0;
 }
 
-int render_methods_csv(const void *result, FILE *out, struct jp_error *error)
+static int render_csv(const void *result, FILE *out, struct jp_error *error)
 {
     enum {
         NAMES = 2,
@@ -92,21 +93,18 @@ int render_methods_csv(const void *result, FILE *out, struct jp_error *error)
     return 0;
 }
 
-int render_methods_table(const void *result, FILE *out, struct jp_error *error)
+static int render_table(const void *result, FILE *out, struct jp_error *error)
 {
     const struct methods *methods = result;
     if (methods->rows.count == 0)
         return 0;
-    struct table table = {.column_count = JP_COUNT(durations) + (methods->by ? 5 : 4),
-                          .alignment = "lrrrrrrrrll"};
-    table_add(&table, methods->per_total ? "SINCE" : "MINUTE");
-    table_add(&table, "COUNT");
-    table_add(&table, "THROWN");
+    struct table table = {0};
+    table_add_columns(&table, "lrr", methods->per_total ? "SINCE" : "MINUTE", "COUNT", "THROWN");
     for (size_t column = 0; column < JP_COUNT(durations); column++)
-        table_add(&table, durations[column].heading);
+        table_add_columns(&table, "r", durations[column].heading);
     if (methods->by)
-        table_add(&table, "BY");
-    table_add(&table, "METHOD");
+        table_add_columns(&table, "l", "BY");
+    table_add_columns(&table, "l", "METHOD");
     for (uint32_t i = 0; i < methods->rows.count; i++) {
         const struct method_row *row = jp_intern_entry(&methods->rows, i);
         table_add(&table, format_time(row->start_millis).text);
@@ -123,3 +121,46 @@ int render_methods_table(const void *result, FILE *out, struct jp_error *error)
     }
     return table_finish(&table, out);
 }
+
+static int parse_method_split(const struct flag_use *use)
+{
+    use->query->stacks.by = use->value;
+    return strcmp(use->value, BY_OVERLOAD) == 0 ? 0 : parse_by(use);
+}
+
+static int parse_per(const struct flag_use *use)
+{
+    const int index =
+        parse_choice("period", use->value, (const char *[]){"minute", "total", NULL}, use->error);
+    use->query->per_total = index == 1;
+    return JP_MIN(index, 0);
+}
+
+static const struct query_flag methods_flag_by = {
+    "by", "KEY", parse_method_split,
+    .help = "split by overload, or by a key such as process or host"};
+static const struct query_flag methods_flag_per = {
+    "per", "PERIOD", parse_per, .help = "a row for each minute (the default), or one total"};
+
+static void explain_empty(struct query *query)
+{
+    jp_fail(&query->notice, 0,
+            "no timed method was called; the agent's methods= option chooses what to time");
+}
+
+const struct query_type methods_query = {
+    .name = "methods",
+    .summary = "show the durations of timed methods, by minute",
+    .record_type = "MethodLatency",
+    .flags = FLAGS(COMMON_FLAGS, &methods_flag_by, &methods_flag_per, &flag_time_limit),
+    .formats = FORMATS({"table", CONTENT_TEXT, .render = render_table},
+                       {"json", CONTENT_JSON, .render = render_json},
+                       {"csv", "text/csv; charset=utf-8", .render = render_csv}),
+    .examples = EXAMPLES("http://127.0.0.1:4747 --where service=checkout --from 1h",
+                         "run.jsonl --per total --format csv --output methods.csv",
+                         "http://127.0.0.1:4747 --per total --by host"),
+    .run = methods_run,
+    .result_size = sizeof(struct methods),
+    .free_result = methods_free,
+    .explain_empty = explain_empty,
+};

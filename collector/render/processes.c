@@ -1,6 +1,6 @@
 #include "query/processes.h"
+#include "query/flags.h"
 #include "render/json_writer.h"
-#include "render/render.h"
 #include "render/table.h"
 #include "support/units.h"
 
@@ -25,19 +25,19 @@ static void add_note(struct table *table, const struct listed_process *process)
     table_add(table, note.data);
 }
 
-int render_processes_table(const void *result, FILE *out, struct jp_error *error)
+static int render_table(const void *result, FILE *out, struct jp_error *error)
 {
-    static const char *const headings[] = {"SERVICE", "HOST", "PID",     "STATUS",
-                                           "FIRST",   "LAST", "PROCESS", "NOTE"};
     const struct processes *processes = result;
     if (processes->count == 0)
         return 0;
     bool has_notes = false;
     for (size_t i = 0; i < processes->count; i++)
         has_notes |= processes->items[i].vanished;
-    struct table table = {.column_count = JP_COUNT(headings) - !has_notes, .alignment = "llrlllll"};
-    for (size_t i = 0; i < table.column_count; i++)
-        table_add(&table, headings[i]);
+    struct table table = {0};
+    table_add_columns(&table, "llrllll", "SERVICE", "HOST", "PID", "STATUS", "FIRST", "LAST",
+                      "PROCESS");
+    if (has_notes)
+        table_add_columns(&table, "l", "NOTE");
     for (size_t i = 0; i < processes->count; i++) {
         const json_t *summary = processes->items[i].brief;
         table_add(&table, jp_field_text(summary, "service"));
@@ -56,7 +56,7 @@ int render_processes_table(const void *result, FILE *out, struct jp_error *error
     return table_finish(&table, out);
 }
 
-int render_processes_json(const void *result, FILE *out, struct jp_error *error)
+static int render_json(const void *result, FILE *out, struct jp_error *error)
 {
     const struct processes *processes = result;
     struct json_writer json = {.out = out};
@@ -67,3 +67,15 @@ int render_processes_json(const void *result, FILE *out, struct jp_error *error)
     jw_finish(&json);
     return 0;
 }
+
+const struct query_type processes_query = {
+    .name = "processes",
+    .summary = "list the JVMs that have reported",
+    .flags = FLAGS(COMMON_FLAGS, &flag_time_limit),
+    .formats = FORMATS({"table", CONTENT_TEXT, render_table, .view = PROCESSES_BRIEF},
+                       {"json", CONTENT_JSON, render_json, .view = PROCESSES_WHOLE}),
+    .examples = EXAMPLES("http://127.0.0.1:4747 --from 15m", "jvmpulse-*.jsonl --format json"),
+    .run = processes_run,
+    .result_size = sizeof(struct processes),
+    .free_result = processes_free,
+};

@@ -1,7 +1,8 @@
 /* A profile or a diff as stacks, as a tree, and as lists of its heaviest frames and stacks. */
+#include "query/flags.h"
 #include "query/ranking.h"
+#include "render/exports.h"
 #include "render/json_writer.h"
-#include "render/render.h"
 #include "render/table.h"
 #include "select/selection.h"
 #include "support/message.h"
@@ -11,7 +12,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-int render_profile_collapsed(const void *result, FILE *out, struct jp_error *error)
+static int render_collapsed(const void *result, FILE *out, struct jp_error *error)
 {
     const struct profile *profile = result;
     const struct jp_call_tree *tree = &profile->tree;
@@ -126,7 +127,7 @@ static void begin_node(struct json_writer *json, const struct profile *profile, 
     jw_array(json, "children");
 }
 
-int render_profile_tree(const void *result, FILE *out, struct jp_error *error)
+static int render_tree(const void *result, FILE *out, struct jp_error *error)
 {
     const struct profile *profile = result;
     JP_AUTO_FREE struct matched *matched = profile->search ? sum_matched(profile) : NULL;
@@ -179,17 +180,16 @@ static void add_change(struct table *table, const struct profile *profile, uint6
 
 static int print_frame_table(struct frame_ranking *ranking, uint32_t top, FILE *out)
 {
-    static const char *const plain[] = {"SELF", "SELF%", "TOTAL", "TOTAL%", "FRAME"};
-    static const char *const compared[] = {"BASE-SELF%", "SELF%",  "CHANGE", "BASE-TOTAL%",
-                                           "TOTAL%",     "CHANGE", "FRAME"};
     const struct profile *profile = ranking->profile;
     rank_frames(ranking, top);
     if (ranking->count == 0)
         return 0;
-    struct table table = {.alignment = profile->compared ? "rrrrrrl" : "rrrrl"};
-    table.column_count = strlen(table.alignment);
-    for (size_t i = 0; i < table.column_count; i++)
-        table_add(&table, (profile->compared ? compared : plain)[i]);
+    struct table table = {0};
+    if (profile->compared)
+        table_add_columns(&table, "rrrrrrl", "BASE-SELF%", "SELF%", "CHANGE", "BASE-TOTAL%",
+                          "TOTAL%", "CHANGE", "FRAME");
+    else
+        table_add_columns(&table, "rrrrl", "SELF", "SELF%", "TOTAL", "TOTAL%", "FRAME");
     for (size_t i = 0; i < ranking->shown; i++) {
         const struct weights *sum = &ranking->sums[ranking->frames[i]].weights;
         if (profile->compared) {
@@ -204,34 +204,27 @@ static int print_frame_table(struct frame_ranking *ranking, uint32_t top, FILE *
     return table_finish(&table, out);
 }
 
-static int print_frame_tables(struct frame_ranking *ranking, FILE *out)
+static int render_top(const void *result, FILE *out, struct jp_error *error)
 {
-    const struct profile *profile = ranking->profile;
+    const struct profile *profile = result;
+    AUTO_RANKING struct frame_ranking ranking;
+    if (frame_ranking_init(&ranking, profile) != 0)
+        return -ENOMEM;
     const struct jp_call_tree *tree = &profile->tree;
     const uint32_t first = jp_call_tree_node(tree, JP_CALL_ROOT)->first_child;
     if (!profile->grouped)
-        return print_frame_table(ranking, JP_CALL_ROOT, out);
-    int result = 0;
-    for (uint32_t number = first; number != JP_CALL_ROOT && result == 0;) {
+        return print_frame_table(&ranking, JP_CALL_ROOT, out);
+    int status = 0;
+    for (uint32_t number = first; number != JP_CALL_ROOT && status == 0;) {
         const struct jp_call_node *group = jp_call_tree_node(tree, number);
         const uint64_t total = profile_weights(profile, number).total;
         fputs(number == first ? "" : "\n", out);
         print_plain(out, jp_call_tree_name(tree, group->frame));
         fprintf(out, "  %s  %s\n", format_value(profile->unit, total).text,
                 format_share(total, profile_weights(profile, JP_CALL_ROOT).total).text);
-        result = print_frame_table(ranking, number, out);
+        status = print_frame_table(&ranking, number, out);
         number = group->next_sibling;
     }
-    return result;
-}
-
-int render_profile_top(const void *result, FILE *out, struct jp_error *error)
-{
-    struct frame_ranking ranking;
-    int status = frame_ranking_init(&ranking, result);
-    if (status == 0)
-        status = print_frame_tables(&ranking, out);
-    frame_ranking_free(&ranking);
     return status;
 }
 
@@ -262,37 +255,30 @@ static void write_frame(struct json_writer *json, const struct frame_ranking *ra
     jw_end_object(json);
 }
 
-static int write_frames(struct frame_ranking *ranking, FILE *out)
+static int render_frames(const void *result, FILE *out, struct jp_error *error)
 {
-    const struct profile *profile = ranking->profile;
+    const struct profile *profile = result;
+    AUTO_RANKING struct frame_ranking ranking;
+    if (frame_ranking_init(&ranking, profile) != 0)
+        return -ENOMEM;
     JP_AUTO_FREE uint32_t *path = calloc(profile->tree.nodes.count, sizeof(*path));
     if (!path)
         return -ENOMEM;
-    rank_frames(ranking, JP_CALL_ROOT);
+    rank_frames(&ranking, JP_CALL_ROOT);
     struct json_writer json = {.out = out};
     jw_object(&json, NULL);
     jw_string(&json, "unit", profile->unit);
     jw_unsigned(&json, "total", profile_weights(profile, JP_CALL_ROOT).total);
     if (profile->compared)
         jw_unsigned(&json, "baseTotal", profile_weights(profile, JP_CALL_ROOT).base_total);
-    jw_unsigned(&json, "count", ranking->count);
+    jw_unsigned(&json, "count", ranking.count);
     jw_array(&json, "frames");
-    for (size_t i = 0; i < ranking->shown && !ferror(out); i++)
-        write_frame(&json, ranking, ranking->frames[i], path);
+    for (size_t i = 0; i < ranking.shown && !ferror(out); i++)
+        write_frame(&json, &ranking, ranking.frames[i], path);
     jw_end_array(&json);
     jw_end_object(&json);
     jw_finish(&json);
     return 0;
-}
-
-int render_profile_frames(const void *result, FILE *out, struct jp_error *error)
-{
-    struct frame_ranking ranking;
-    int status = frame_ranking_init(&ranking, result);
-    if (status == 0)
-        status = write_frames(&ranking, out);
-    frame_ranking_free(&ranking);
-    return status;
 }
 
 struct process_stacks {
@@ -382,12 +368,12 @@ static int list_stacks(const struct profile *profile, struct json_writer *json, 
     return 0;
 }
 
-int render_profile_stacks(const void *result, FILE *out, struct jp_error *error)
+static int render_stacks(const void *result, FILE *out, struct jp_error *error)
 {
     return list_stacks(result, NULL, out);
 }
 
-int render_profile_stacks_json(const void *result, FILE *out, struct jp_error *error)
+static int render_stacks_json(const void *result, FILE *out, struct jp_error *error)
 {
     struct json_writer json = {.out = out};
     jw_array(&json, NULL);
@@ -396,3 +382,76 @@ int render_profile_stacks_json(const void *result, FILE *out, struct jp_error *e
     jw_finish(&json);
     return status;
 }
+
+static int parse_sort(const struct flag_use *use)
+{
+    const char *const from_self[] = {"self", "total", "name",
+                                     use->query->type->has_baseline ? "change" : NULL, NULL};
+    const int index = parse_choice("order", use->value, from_self, use->error);
+    if (index >= 0)
+        use->query->order = (enum frame_order)(ORDER_SELF + index);
+    return JP_MIN(index, 0);
+}
+
+static const struct query_flag profile_flag_sort = {
+    "sort", "ORDER", parse_sort, .help = "of frames: self (the default), total or name"};
+static const struct query_flag diff_flag_sort = {
+    "sort", "ORDER", parse_sort, .help = "change (the default), self, total or name"};
+
+#define TREE_FLAGS                                                                               \
+    &flag_by, &flag_state, &flag_depth, &flag_trim, &flag_min_width, &flag_reverse, &flag_focus, \
+        &flag_search
+
+const struct query_type profile_query = {
+    .name = "profile",
+    .summary = "show where CPU time, wall time, lock waits or allocations go",
+    .record_type = "Profile",
+    .reads_collapsed = true,
+    .flags = FLAGS(&flag_kind, COMMON_FLAGS, TREE_FLAGS, &profile_flag_sort, &flag_limit,
+                   &flag_lines, &flag_value, &flag_time_limit),
+    .formats = FORMATS({"top", CONTENT_TEXT, render_top, .view = VIEW_FRAMES},
+                       {"collapsed", CONTENT_TEXT, render_collapsed, .view = VIEW_STACKS},
+                       {"tree", CONTENT_JSON, render_tree, .view = VIEW_TREE},
+                       {"frames", CONTENT_JSON, render_frames, .view = VIEW_FRAMES},
+                       {"stacks", CONTENT_TEXT, render_stacks, .view = VIEW_TOP_STACKS},
+                       {"stacks-json", CONTENT_JSON, render_stacks_json, .view = VIEW_TOP_STACKS},
+                       {"html", "text/html; charset=utf-8", export_html, .view = VIEW_REPORT,
+                        .file_name = "jvmpulse.html"},
+                       {"pprof", "application/octet-stream", export_pprof, .view = VIEW_EXPORT,
+                        .file_name = "jvmpulse.pb.gz", .is_binary = true},
+                       {"speedscope", CONTENT_JSON, export_speedscope, .view = VIEW_EXPORT,
+                        .file_name = "jvmpulse.speedscope.json"}),
+    .examples = EXAMPLES("http://127.0.0.1:4747 --where service=checkout --from 15m | head -20",
+                         "run.jsonl --kind wall --state off_cpu --by thread",
+                         "run.jsonl --kind alloc --format collapsed --output alloc.txt",
+                         "run.jsonl --format html --output report.html",
+                         "run.jsonl --lines --format pprof --output cpu.pb.gz",
+                         "run.jsonl --search hashmap --sort total --limit 10",
+                         "run.jsonl --reverse --focus java.util.HashMap.resize --format collapsed",
+                         "http://127.0.0.1:4747 --kind wall --format stacks --depth 5"),
+    .prepare = profile_prepare,
+    .run = profile_run,
+    .result_size = sizeof(struct profile),
+    .free_result = profile_free,
+};
+
+const struct query_type diff_query = {
+    .name = "diff",
+    .summary = "compare a profile with a baseline",
+    .record_type = "Profile",
+    .reads_collapsed = true,
+    .has_baseline = true,
+    .flags =
+        FLAGS(&flag_kind, COMMON_FLAGS, &flag_base_where, &flag_base_from, &flag_base_to,
+              TREE_FLAGS, &diff_flag_sort, &flag_limit, &flag_lines, &flag_value, &flag_time_limit),
+    .formats = FORMATS({"top", CONTENT_TEXT, render_top, .view = VIEW_FRAMES},
+                       {"tree", CONTENT_JSON, render_tree, .view = VIEW_TREE},
+                       {"frames", CONTENT_JSON, render_frames, .view = VIEW_FRAMES}),
+    .examples = EXAMPLES("after.jsonl before.jsonl --limit 20",
+                         "http://127.0.0.1:4747 --from 15m --base-from 2h --base-to 1h",
+                         "http://127.0.0.1:4747 --where executor=7 --base-where 'executor!=7'"),
+    .prepare = profile_prepare,
+    .run = diff_run,
+    .result_size = sizeof(struct profile),
+    .free_result = profile_free,
+};

@@ -1,6 +1,7 @@
 #include "query/records.h"
+#include "jvmpulse/text.h"
+#include "query/flags.h"
 #include "render/json_writer.h"
-#include "render/render.h"
 
 #include <errno.h>
 
@@ -20,7 +21,43 @@ static int print_record(void *context, const struct jp_record *record)
     return ferror(printer->out) ? -EIO : result;
 }
 
-int render_records_lines(const void *result, FILE *out, struct jp_error *error)
+static int render_lines(const void *result, FILE *out, struct jp_error *error)
 {
     return records_visit(result, print_record, &(struct printer){out, error}, error);
 }
+
+static const char *const known_types[] = {
+    "Profile", "MethodDuration", "MethodLatency", "MethodArgument", "CpuAndMemory",
+    "IO",      "ThreadInfo",     "ProcessInfo",   "AgentStatus",    NULL};
+
+/* Any type is accepted, because a newer agent's records are kept. */
+static int parse_type(const struct flag_use *use)
+{
+    struct jp_error ignored;
+    const int index = parse_choice("type", use->value, known_types, &ignored);
+    use->query->stacks.selection.type = index >= 0 ? known_types[index] : jp_trim(use->value);
+    return 0;
+}
+
+static const struct query_flag records_flag_type = {
+    "type", "TYPE", parse_type, .help = "only this record type, such as CpuAndMemory"};
+
+/* For a type that this version does not know, the notice lists those that it knows. */
+static void explain_empty(struct query *query)
+{
+    if (query->stacks.selection.type)
+        parse_choice("type", query->stacks.selection.type, known_types, &query->notice);
+}
+
+const struct query_type records_query = {
+    .name = "records",
+    .summary = "print records as JSON lines",
+    .has_no_time_limit = true, /* It takes no memory, and is how a store is exported. */
+    .flags = FLAGS(&records_flag_type, COMMON_FLAGS),
+    .formats = FORMATS({"jsonl", "application/x-ndjson", .render = render_lines}),
+    .examples = EXAMPLES("http://127.0.0.1:4747 --type CpuAndMemory --where service=checkout",
+                         "run.jsonl.gz --type AgentStatus"),
+    .run = records_run,
+    .result_size = sizeof(struct records),
+    .explain_empty = explain_empty,
+};

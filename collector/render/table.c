@@ -3,12 +3,23 @@
 #include "support/message.h"
 
 #include <errno.h>
+#include <stdarg.h>
 #include <string.h>
 
 void table_add(struct table *table, const char *text)
 {
     put_plain(&table->cells, text ? text : "-", "");
     jp_buffer_append(&table->cells, "", 1);
+}
+
+void table_add_columns(struct table *table, const char *alignment, ...)
+{
+    jp_buffer_puts(&table->alignment, alignment);
+    va_list headings;
+    va_start(headings, alignment);
+    for (; *alignment; alignment++)
+        table_add(table, va_arg(headings, const char *));
+    va_end(headings);
 }
 
 void table_add_number(struct table *table, uint64_t number)
@@ -28,20 +39,21 @@ static int character_count(const char *text)
 int table_finish(struct table *table, FILE *out)
 {
     JP_AUTO_BUFFER struct jp_buffer cells = table->cells;
-    table->cells = (struct jp_buffer){0};
-    JP_AUTO_FREE int *widths = calloc(table->column_count, sizeof(*widths));
-    if (!widths || cells.failed)
+    JP_AUTO_BUFFER struct jp_buffer alignment = table->alignment;
+    *table = (struct table){0};
+    JP_AUTO_FREE int *widths = calloc(alignment.size, sizeof(*widths));
+    if (!widths || cells.failed || alignment.failed)
         return -ENOMEM;
     for (size_t at = 0, i = 0; at < cells.size; at += strlen(cells.data + at) + 1, i++) {
-        int *width = &widths[i % table->column_count];
+        int *width = &widths[i % alignment.size];
         *width = JP_MAX(*width, character_count(cells.data + at));
     }
     for (size_t at = 0, i = 0; at < cells.size; at += strlen(cells.data + at) + 1, i++) {
-        const size_t column = i % table->column_count;
+        const size_t column = i % alignment.size;
         const int padding = widths[column] - character_count(cells.data + at);
-        const int before = table->alignment[column] == 'r' ? padding : 0;
+        const int before = alignment.data[column] == 'r' ? padding : 0;
         fprintf(out, "%*s%s", before, "", cells.data + at);
-        if (column + 1 == table->column_count)
+        if (column + 1 == alignment.size)
             fputc('\n', out);
         else
             fprintf(out, "%*s", padding - before + 2, "");

@@ -5,13 +5,14 @@
 
 #include <stdio.h>
 
-/* Aligned columns. Set the first two fields, then add cells row by row, headings first. */
+/* Aligned columns. Starts as zeros. Add all the columns, and then the cells row by row. */
 struct table {
-    size_t column_count;
-    const char *alignment; /* 'l' or 'r' for each column. */
+    struct jp_buffer alignment;
     struct jp_buffer cells;
 };
 
+/* `alignment` has an 'l' or an 'r' for each new column, and a heading follows for each. */
+void table_add_columns(struct table *table, const char *alignment, ...);
 /* NULL shows as "-". */
 void table_add(struct table *table, const char *text);
 void table_add_number(struct table *table, uint64_t number);

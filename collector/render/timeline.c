@@ -1,17 +1,16 @@
 #include "query/timeline.h"
+#include "query/flags.h"
 #include "render/json_writer.h"
-#include "render/render.h"
 #include "render/table.h"
 #include "support/units.h"
 
-int render_timeline_table(const void *result, FILE *out, struct jp_error *error)
+static int render_table(const void *result, FILE *out, struct jp_error *error)
 {
     const struct timeline *timeline = result;
     if (!timeline_has_weight(timeline))
         return 0;
-    struct table table = {.column_count = 2, .alignment = "lr"};
-    table_add(&table, "START");
-    table_add(&table, "VALUE");
+    struct table table = {0};
+    table_add_columns(&table, "lr", "START", "VALUE");
     for (size_t i = 0; i < timeline->count; i++) {
         table_add(&table, format_time(timeline_point_millis(timeline, i)).text);
         table_add(&table, format_value(timeline->unit, timeline->values[i]).text);
@@ -19,7 +18,7 @@ int render_timeline_table(const void *result, FILE *out, struct jp_error *error)
     return table_finish(&table, out);
 }
 
-int render_timeline_json(const void *result, FILE *out, struct jp_error *error)
+static int render_json(const void *result, FILE *out, struct jp_error *error)
 {
     const struct timeline *timeline = result;
     struct json_writer json = {.out = out};
@@ -38,3 +37,16 @@ int render_timeline_json(const void *result, FILE *out, struct jp_error *error)
     jw_finish(&json);
     return 0;
 }
+
+const struct query_type timeline_query = {
+    .name = "timeline",
+    .summary = "show a profile's total over time",
+    .record_type = "Profile",
+    .flags = FLAGS(&flag_kind, COMMON_FLAGS, &flag_state, &flag_value, &flag_time_limit),
+    .formats = FORMATS({"table", CONTENT_TEXT, .render = render_table},
+                       {"json", CONTENT_JSON, .render = render_json}),
+    .examples = EXAMPLES("http://127.0.0.1:4747 --kind alloc --where service=checkout --from 6h"),
+    .prepare = query_prepare_kind,
+    .run = timeline_run,
+    .result_size = sizeof(struct timeline),
+};

@@ -1,10 +1,10 @@
 #include "cli/run/results.h"
 
-#include "catalog/catalog.h"
 #include "files/file_source.h"
 #include "query/processes.h"
 #include "query/profile.h"
-#include "render/render.h"
+#include "query/run.h"
+#include "render/catalog.h"
 #include "support/message.h"
 
 #include <errno.h>
@@ -44,7 +44,7 @@ static int print_top_methods(const struct recording *recording, struct jp_error 
     print_message("%s", top.query->found ? "the methods that used the most CPU:"
                                          : "no CPU sample was taken");
     /* The report is still to be written if nobody reads stderr. */
-    render_result(top.query, stderr, error);
+    query_write(top.query, stderr, error);
     return 0;
 }
 
@@ -79,7 +79,7 @@ static int write_report(const struct recording *recording, const char *path, str
     FILE *out = fopen(path, "we");
     if (!out)
         return jp_fail(error, -EIO, "cannot write %s: %s", path, strerror(errno));
-    result = render_result(report.query, out, error);
+    result = query_write(report.query, out, error);
     if (fclose(out) != 0 && result == 0)
         return jp_fail(error, -EIO, "cannot write %s: %s", path, strerror(errno));
     return result;

@@ -1,9 +1,9 @@
 #include "ask.h"
 
-#include "catalog/catalog.h"
 #include "files/file_source.h"
 #include "http/bounds.h"
-#include "render/render.h"
+#include "query/run.h"
+#include "render/catalog.h"
 
 #include <errno.h>
 #include <string.h>
@@ -52,7 +52,7 @@ static int run(struct query *query, const char *path, struct jp_buffer *answer,
     FILE *out = open_memstream(&text, &size);
     struct file_source files;
     file_source_init(&files, &path, 1);
-    const int result = render_query(query, &files.source, out, error);
+    const int result = query_answer(query, &files.source, out, error);
     file_source_free(&files);
     fclose(out);
     if (result == 0)

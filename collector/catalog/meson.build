@@ -1,1 +1,0 @@
-collector_sources += files('catalog.c')

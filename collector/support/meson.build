@@ -1,1 +1,0 @@
-collector_sources += files('message.c', 'units.c')
