@@ -46,7 +46,6 @@ cli_sources = files(
   'cli/attach/hotspot.c',
   'cli/attach/target.c',
   'cli/control.c',
-  'cli/help.c',
   'cli/import.c',
   'cli/main.c',
   'cli/query_command.c',

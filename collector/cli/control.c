@@ -1,6 +1,5 @@
 /* record, runs and probe: the commands that change what running JVMs do, through a collector. */
 #include "cli/commands.h"
-#include "cli/help.h"
 #include "cli/remote.h"
 #include "control/targets.h"
 #include "jvmpulse/clock.h"
@@ -119,11 +118,10 @@ static int control_command_main(const struct control_command *command, int argc,
         result = command->run(&call, &error);
     if (result >= 0)
         return EXIT_SUCCESS;
+    if (result == -EINVAL)
+        return wrong_call(argv[0], &error);
     print_message("%s", error.text);
-    if (result != -EINVAL)
-        return EXIT_FAILURE;
-    print_message("see 'jvmpulse %s --help'", argv[0]);
-    return EXIT_WRONG_CALL;
+    return EXIT_FAILURE;
 }
 
 /* The uuids of the live processes that pass the filters. Fails if there are none of either. */

@@ -197,11 +197,11 @@ static int send_files(const char *url, char **paths)
     return result == 0 && import.bad_lines + import.bad_files == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
-static int wrong_call(const char *problem, const char *argument)
+static int refuse(const char *problem, const char *argument)
 {
-    print_message("%s%s", problem, argument);
-    print_message("see 'jvmpulse import --help'");
-    return EXIT_WRONG_CALL;
+    struct jp_error error;
+    jp_fail(&error, -EINVAL, "%s%s", problem, argument);
+    return wrong_call("import", &error);
 }
 
 int import_main(int argc, char **argv)
@@ -217,13 +217,13 @@ int import_main(int argc, char **argv)
         if (remote_flag_take(flag, optarg))
             continue;
         if (flag != 't')
-            return wrong_call(flag == ':' ? "a value must follow " : "unknown option ",
-                              argv[optind - 1]);
+            return refuse(flag == ':' ? "a value must follow " : "unknown option ",
+                          argv[optind - 1]);
         url = optarg;
     }
     if (!url || !is_url(url))
-        return wrong_call("--to needs a collector's URL, such as ", "http://127.0.0.1:4747");
+        return refuse("--to needs a collector's URL, such as ", "http://127.0.0.1:4747");
     if (optind == argc)
-        return wrong_call("name a FILE to import", "");
+        return refuse("name a FILE to import", "");
     return send_files(url, argv + optind);
 }

@@ -1,5 +1,4 @@
 #include "cli/commands.h"
-#include "cli/help.h"
 #include "render/catalog.h"
 #include "support/message.h"
 

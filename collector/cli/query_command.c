@@ -1,16 +1,18 @@
 #include "cli/commands.h"
-#include "cli/help.h"
 #include "cli/remote.h"
 #include "files/file_source.h"
 #include "query/names.h"
 #include "query/run.h"
 #include "render/catalog.h"
+#include "select/selection.h"
 #include "support/message.h"
 
 #include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#define FLAG_WIDTH 21
 
 struct call {
     const struct query_type *type;
@@ -22,6 +24,60 @@ struct call {
     bool wants_help;
     size_t bad_lines;
 };
+
+static void print_flag(const char *name, const char *placeholder, const char *help)
+{
+    printf("  --%s %-*s%s\n", name, FLAG_WIDTH - (int)strlen(name), placeholder ? placeholder : "",
+           help);
+}
+
+static void print_query_flag(const struct query_flag *flag)
+{
+    JP_AUTO_BUFFER struct jp_buffer help = {0};
+    if (flag->put_help)
+        flag->put_help(&help);
+    else
+        jp_buffer_puts(&help, flag->help);
+    print_flag(flag->name, flag->placeholder, help.data ? help.data : "");
+}
+
+static void print_keys(bool of_samples)
+{
+    JP_AUTO_BUFFER struct jp_buffer keys = {0};
+    bool per_sample;
+    const char *key;
+    for (size_t i = 0; (key = filter_key_name(i, &per_sample)); i++) {
+        if (per_sample == of_samples)
+            list_append(&keys, key);
+    }
+    fputs(keys.data ? keys.data : "", stdout);
+}
+
+static void print_query_help(const struct query_type *type)
+{
+    printf("Usage: jvmpulse %s SOURCE%s [OPTION...]\n\n"
+           "SOURCE is a collector's URL, or files written by the agent%s.\n\nOptions:\n",
+           type->name, type->has_baseline ? " [BASELINE_SOURCE]" : "",
+           type->reads_collapsed ? ", or collapsed-stack files" : "");
+    for (const struct query_flag *const *flag = type->flags; *flag; flag++)
+        print_query_flag(*flag);
+    print_flag("output", "FILE", "write here instead of to stdout");
+    print_flag("token-file", "FILE", TOKEN_FILE_HELP);
+    print_flag("ca-file", "FILE", CA_FILE_HELP);
+
+    for (const struct query_format *format = type->formats; format->name; format++)
+        printf(format == type->formats ? "\nFormats: %s (the default)" : ", %s", format->name);
+    fputs(".\nKeys: ", stdout);
+    print_keys(false);
+    fputs(", label.KEY", stdout);
+    if (query_type_reads_samples(type)) {
+        fputs(",\n  ", stdout);
+        print_keys(true);
+    }
+    fputs(".\n\nExamples:\n", stdout);
+    for (const char *const *example = type->examples; *example; example++)
+        printf("  jvmpulse %s %s\n", type->name, *example);
+}
 
 /* Takes "--name=value", "--name value" or "--switch". Returns the arguments used, or -EINVAL. */
 static int take_flag(struct call *call, char **arguments, struct jp_error *error)
@@ -103,8 +159,10 @@ static int run(struct call *call, struct query *query, FILE *out, struct jp_erro
         /* A collector has its own default format. */
         call->parameters[call->parameter_count++] =
             (struct query_parameter){"format", query->format->name};
-        return remote_query(call->sources[0], call->type->name, call->parameters,
-                            call->parameter_count, out, error);
+        const struct remote_call request = {.route = call->type->name,
+                                            .parameters = call->parameters,
+                                            .parameter_count = call->parameter_count};
+        return remote_send(call->sources[0], &request, out, error);
     }
     struct file_source files;
     struct file_source baseline;
@@ -155,13 +213,6 @@ static int run_to_file(struct call *call, struct query *query, struct jp_error *
     return result;
 }
 
-static int refuse(const struct call *call, const struct jp_error *error)
-{
-    print_message("%s", error->text);
-    print_message("see 'jvmpulse %s --help'", call->type->name);
-    return EXIT_WRONG_CALL;
-}
-
 static int execute(struct call *call, char **arguments)
 {
     struct jp_error error;
@@ -179,12 +230,12 @@ static int execute(struct call *call, char **arguments)
                          query->format->name);
     if (result != 0 || check_sources(call, &error) != 0) {
         query_destroy(query);
-        return refuse(call, &error);
+        return wrong_call(call->type->name, &error);
     }
     result = call->output ? run_to_file(call, query, &error) : run(call, query, stdout, &error);
     query_destroy(query);
     if (result == -EINVAL && names_is_failure(error.text))
-        return refuse(call, &error);
+        return wrong_call(call->type->name, &error);
     if (result != 0)
         print_message("%s", error.text);
     else if (call->bad_lines > 0)

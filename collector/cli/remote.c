@@ -78,14 +78,15 @@ static size_t on_header(char *bytes, size_t unit, size_t size, void *context)
     return size;
 }
 
-static void put_url(struct jp_buffer *url, CURL *curl, const char *base_url, const char *command,
-                    const struct query_parameter *parameters, size_t count)
+static void put_url(struct jp_buffer *url, CURL *curl, const char *base_url,
+                    const struct remote_call *call)
 {
+    const struct query_parameter *parameters = call->parameters;
     size_t size = strlen(base_url);
     while (base_url[size - 1] == '/')
         size--;
-    jp_buffer_printf(url, "%.*s/v1/%s", (int)size, base_url, command);
-    for (size_t i = 0; i < count; i++) {
+    jp_buffer_printf(url, "%.*s/v1/%s", (int)size, base_url, call->route);
+    for (size_t i = 0; i < call->parameter_count; i++) {
         char *value = curl_easy_escape(curl, parameters[i].value ? parameters[i].value : "1", 0);
         url->failed |= !value;
         if (value)
@@ -163,11 +164,11 @@ static int fetch(struct reply *reply, const char *url, struct jp_error *error)
     return 0;
 }
 
-static int exchange_json(struct reply *reply, const char *base_url, const struct remote_call *call,
-                         struct jp_error *error)
+static int exchange(struct reply *reply, const char *base_url, const struct remote_call *call,
+                    struct jp_error *error)
 {
     JP_AUTO_BUFFER struct jp_buffer url = {0};
-    put_url(&url, reply->curl, base_url, call->route, call->parameters, call->parameter_count);
+    put_url(&url, reply->curl, base_url, call);
     JP_AUTO_FREE char *body = call->body ? json_dumps(call->body, JSON_COMPACT) : NULL;
     if (url.failed || (call->body && !body))
         return jp_fail(error, -ENOMEM, "out of memory");
@@ -188,36 +189,29 @@ static int exchange_json(struct reply *reply, const char *base_url, const struct
     return status_of(reply->curl) == HTTP_BAD_REQUEST ? -EINVAL : result;
 }
 
+int remote_send(const char *base_url, const struct remote_call *call, FILE *out,
+                struct jp_error *error)
+{
+    struct reply reply = {.curl = curl_easy_init(), .out = out};
+    const int result = reply.curl ? exchange(&reply, base_url, call, error)
+                                  : jp_fail(error, -ENOMEM, "cannot start libcurl");
+    jp_buffer_free(&reply.error_body);
+    curl_easy_cleanup(reply.curl);
+    return result;
+}
+
 int remote_json(const char *base_url, const struct remote_call *call, json_t **out,
                 struct jp_error *error)
 {
     JP_AUTO_FREE char *text = NULL;
     size_t size = 0;
-    struct reply reply = {.curl = curl_easy_init(), .out = open_memstream(&text, &size)};
-    const int result = reply.curl && reply.out ? exchange_json(&reply, base_url, call, error)
-                                               : jp_fail(error, -ENOMEM, "cannot start libcurl");
-    if (reply.out)
-        fclose(reply.out);
-    jp_buffer_free(&reply.error_body);
-    curl_easy_cleanup(reply.curl);
+    FILE *body = open_memstream(&text, &size);
+    if (!body)
+        return jp_fail(error, -ENOMEM, "out of memory");
+    const int result = remote_send(base_url, call, body, error);
+    fclose(body);
     if (result != 0)
         return result;
     *out = json_loadb(text, size, 0, NULL);
     return *out ? 0 : jp_fail(error, -EIO, "the reply is not JSON; is this a collector's address?");
-}
-
-int remote_query(const char *base_url, const char *command,
-                 const struct query_parameter *parameters, size_t count, FILE *out,
-                 struct jp_error *error)
-{
-    struct reply reply = {.curl = curl_easy_init(), .out = out};
-    if (!reply.curl)
-        return jp_fail(error, -ENOMEM, "cannot start libcurl");
-    JP_AUTO_BUFFER struct jp_buffer url = {0};
-    put_url(&url, reply.curl, base_url, command, parameters, count);
-    const int result =
-        url.failed ? jp_fail(error, -ENOMEM, "out of memory") : fetch(&reply, url.data, error);
-    jp_buffer_free(&reply.error_body);
-    curl_easy_cleanup(reply.curl);
-    return result;
 }

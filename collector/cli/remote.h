@@ -39,13 +39,11 @@ struct remote_call {
 };
 
 /*
- * For routes that answer in JSON. Returns 0 or a negative errno: -EINVAL for a wrong request, and
- * -EAGAIN if the collector asks to be tried again later.
+ * Streams the reply to `out`, and prints its notice on stderr. Returns 0 or a negative errno:
+ * -EINVAL for a wrong request, and -EAGAIN if the collector asks to be tried again later.
  */
+int remote_send(const char *base_url, const struct remote_call *call, FILE *out,
+                struct jp_error *error);
+/* The same, for a route that answers in JSON. */
 int remote_json(const char *base_url, const struct remote_call *call, json_t **out,
                 struct jp_error *error);
-
-/* Streams the reply to `out`, and prints its notice on stderr. Returns 0 or a negative errno. */
-int remote_query(const char *base_url, const char *command,
-                 const struct query_parameter *parameters, size_t count, FILE *out,
-                 struct jp_error *error);

@@ -129,11 +129,8 @@ static int execute(int argc, char **argv, struct call *call)
         fputs(usage, stdout);
         return EXIT_SUCCESS;
     }
-    if (result != 0) {
-        print_message("%s", error.text);
-        print_message("see 'jvmpulse run --help'");
-        return EXIT_WRONG_CALL;
-    }
+    if (result != 0)
+        return wrong_call("run", &error);
     if (!can_write(call->report)) {
         print_message("cannot write the report %s: %s", call->report, strerror(errno));
         return EXIT_FAILURE;

@@ -83,8 +83,8 @@ static int skip_line(const struct file_scan *scan, struct line_reader *reader, c
 static int note_names(struct file_source *files, const struct jp_record *record)
 {
     const size_t before = json_object_size(files->kinds) + json_object_size(files->label_keys);
-    if (source_note_kind(files->kinds, record->json) != 0 ||
-        source_note_label_keys(files->label_keys, record->json) != 0)
+    if (source_note_kind(files->kinds, record) != 0 ||
+        source_note_label_keys(files->label_keys, record) != 0)
         return -ENOMEM;
     const size_t after = json_object_size(files->kinds) + json_object_size(files->label_keys);
     return query_limits_hold(files->limits, (after - before) * NAME_BYTES);
@@ -93,8 +93,7 @@ static int note_names(struct file_source *files, const struct jp_record *record)
 static int visit_selected(void *context, const struct jp_record *record)
 {
     const struct file_scan *scan = context;
-    const int result =
-        record->kind ? source_note_kind(scan->files->selected_kinds, record->json) : 0;
+    const int result = source_note_kind(scan->files->selected_kinds, record);
     return result == 0 && scan->visit ? scan->visit(scan->context, record) : result;
 }
 
@@ -341,7 +340,8 @@ void file_source_init(struct file_source *files, const char *const *paths, size_
                    .outlines = scan_records,
                    .stacks = scan_stacks,
                    .kinds = list_kinds,
-                   .label_keys = list_label_keys},
+                   .label_keys = list_label_keys,
+                   .reads_once = true},
         .paths = paths,
         .path_count = count,
         .summaries = json_object(),

@@ -13,7 +13,6 @@ collector_sources += files(
   'reply.c',
   'request.c',
   'server.c',
-  'stream.c',
   'tls.c',
 )
 collector_deps += dependency('libmicrohttpd', version: '>=0.9.74')

@@ -1,24 +1,45 @@
+/*
+ * A thread writes a query's reply into a pipe while it is sent, so its size costs no memory. A
+ * query that fails early gets a JSON error. One that fails after the reply has begun gets its
+ * connection cut, so that no client takes a part for the whole.
+ */
 #include "bounds.h"
 #include "query/run.h"
 #include "render/catalog.h"
 #include "reply.h"
 #include "routes.h"
 #include "store/store.h"
-#include "stream.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
 #include <string.h>
+#include <unistd.h>
+
+/* A reply up to this size is complete before its status is chosen. */
+#define HEAD_BYTES ((size_t)256 * 1024)
+#define BLOCK_BYTES ((size_t)32 * 1024)
+
+/* Owns its query, and one of the service's query slots. */
+struct stream {
+    struct service *service;
+    struct query *query;
+    pthread_t writer;
+    bool running;
+    FILE *write_end;
+    int read_end;
+    /* The writer's results, to be read after it is joined. */
+    unsigned status;
+    struct jp_error error;
+    size_t head_size;
+    char head[HEAD_BYTES];
+};
 
 struct parameters {
     struct query_parameter items[HTTP_MAX_PARAMETERS];
     size_t count;
     bool too_many;
     bool has_nul;
-};
-
-struct running_query {
-    struct service *service;
-    struct query *query;
 };
 
 static enum MHD_Result add_parameter(void *context, enum MHD_ValueKind kind, const char *name,
@@ -65,32 +86,130 @@ static unsigned status_for(int result)
     }
 }
 
-static unsigned run(void *context, FILE *out, struct jp_error *error)
+/* Its writes fail once the client is gone. */
+static void *run_writer(void *argument)
 {
-    const struct running_query *running = context;
+    struct stream *stream = argument;
     struct source *source = NULL;
-    int result = store_open_source(running->service->store, &source, error);
+    int result = store_open_source(stream->service->store, &source, &stream->error);
     if (result == 0)
-        result = query_answer(running->query, source, out, error);
-    store_close_source(running->service->store, source);
-    return result == 0 ? MHD_HTTP_OK : status_for(result);
+        result = query_answer(stream->query, source, stream->write_end, &stream->error);
+    store_close_source(stream->service->store, source);
+    stream->status = result == 0 ? MHD_HTTP_OK : status_for(result);
+    if (fclose(stream->write_end) != 0 && stream->status == MHD_HTTP_OK) {
+        stream->status = MHD_HTTP_INTERNAL_SERVER_ERROR;
+        jp_fail(&stream->error, -EIO, "cannot write the reply");
+    }
+    return NULL;
 }
 
-static void add_notice(void *context, bool finished, struct MHD_Response *response)
+/* Closing the pipe first frees a writer that still has more to say. */
+static bool finish(struct stream *stream)
 {
-    const struct query *query = ((struct running_query *)context)->query;
-    struct jp_error skipped;
-    const char *notice = finished ? query_notice(query) : query_skipped(query, &skipped);
-    if (notice)
+    if (stream->running) {
+        close(stream->read_end);
+        pthread_join(stream->writer, NULL);
+        stream->running = false;
+    }
+    return stream->status == MHD_HTTP_OK;
+}
+
+static void destroy(void *argument)
+{
+    struct stream *stream = argument;
+    finish(stream);
+    sem_post(&stream->service->query_slots);
+    query_destroy(stream->query);
+    free(stream);
+}
+
+static int start(struct stream *stream)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return errno;
+    stream->read_end = ends[0];
+    stream->write_end = fdopen(ends[1], "w");
+    const int cause =
+        stream->write_end ? pthread_create(&stream->writer, NULL, run_writer, stream) : ENOMEM;
+    stream->running = cause == 0;
+    if (cause != 0) {
+        close(ends[0]);
+        if (stream->write_end)
+            (void)fclose(stream->write_end);
+        else
+            close(ends[1]);
+    }
+    return cause;
+}
+
+/* Returns whether more may follow. */
+static bool fill_head(struct stream *stream)
+{
+    while (stream->head_size < HEAD_BYTES) {
+        const ssize_t size = TEMP_FAILURE_RETRY(read(
+            stream->read_end, stream->head + stream->head_size, HEAD_BYTES - stream->head_size));
+        if (size <= 0)
+            return false;
+        stream->head_size += (size_t)size;
+    }
+    return true;
+}
+
+static ssize_t read_block(void *argument, uint64_t position, char *block, size_t capacity)
+{
+    struct stream *stream = argument;
+    if (position < stream->head_size) {
+        const size_t size = JP_MIN(capacity, stream->head_size - position);
+        memcpy(block, stream->head + position, size);
+        return (ssize_t)size;
+    }
+    const ssize_t size =
+        stream->running ? TEMP_FAILURE_RETRY(read(stream->read_end, block, capacity)) : 0;
+    if (size > 0)
+        return size;
+    return finish(stream) && size == 0 ? MHD_CONTENT_READER_END_OF_STREAM
+                                       : MHD_CONTENT_READER_END_WITH_ERROR;
+}
+
+static enum MHD_Result send_result(struct request *request, const struct query_format *format,
+                                   const char *notice, struct MHD_Response *response)
+{
+    if (response && notice)
         MHD_add_response_header(response, QUERY_NOTICE_HEADER, notice);
+    if (response && format->file_name) {
+        char disposition[128];
+        snprintf(disposition, sizeof(disposition), "attachment; filename=\"%s\"",
+                 format->file_name);
+        if (!MHD_add_response_header(response, "Content-Disposition", disposition)) {
+            MHD_destroy_response(response);
+            return MHD_NO;
+        }
+    }
+    return reply_send(request, MHD_HTTP_OK, format->content_type, response);
 }
 
-static void release(void *context)
+static enum MHD_Result reply_whole(struct request *request, struct stream *stream)
 {
-    struct running_query *running = context;
-    sem_post(&running->service->query_slots);
-    query_destroy(running->query);
-    free(running);
+    if (!finish(stream))
+        return reply_error(request, stream->status, "%s", stream->error.text);
+    return send_result(
+        request, stream->query->format, query_notice(stream->query),
+        MHD_create_response_from_buffer(stream->head_size, stream->head, MHD_RESPMEM_MUST_COPY));
+}
+
+/* Takes over the stream. Its writer may still run, so only part of the notice is known. */
+static enum MHD_Result reply_in_blocks(struct request *request, struct stream *stream)
+{
+    struct MHD_Response *response = MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, BLOCK_BYTES,
+                                                                      read_block, stream, destroy);
+    if (!response) {
+        destroy(stream);
+        return MHD_NO;
+    }
+    struct jp_error skipped;
+    return send_result(request, stream->query->format, query_skipped(stream->query, &skipped),
+                       response);
 }
 
 enum MHD_Result queries_answer(struct request *request)
@@ -101,21 +220,23 @@ enum MHD_Result queries_answer(struct request *request)
     if (!query)
         return reply_error(request, status_for(result), "%s", error.text);
 
-    struct running_query *running = malloc(sizeof(*running));
-    if (!running || !request_take_slot(&request->service->query_slots)) {
-        free(running);
+    struct stream *stream = calloc(1, sizeof(*stream));
+    if (!stream || !request_take_slot(&request->service->query_slots)) {
+        free(stream);
         query_destroy(query);
         return reply_error(request, MHD_HTTP_SERVICE_UNAVAILABLE,
                            "the collector is busy, at its limit of %u queries; try again",
                            HTTP_QUERY_SLOTS);
     }
-    *running = (struct running_query){request->service, query};
-    const struct stream_job job = {
-        .write = run,
-        .add_headers = add_notice,
-        .release = release,
-        .context = running,
-        .file_name = query->format->file_name,
-    };
-    return stream_reply(request, query->format->content_type, &job);
+    stream->service = request->service;
+    stream->query = query;
+    const int cause = start(stream);
+    if (cause == 0 && fill_head(stream))
+        return reply_in_blocks(request, stream);
+    const enum MHD_Result sent = cause == 0
+                                     ? reply_whole(request, stream)
+                                     : reply_error(request, MHD_HTTP_SERVICE_UNAVAILABLE,
+                                                   "cannot start the query: %s", strerror(cause));
+    destroy(stream);
+    return sent;
 }

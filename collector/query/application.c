@@ -138,9 +138,11 @@ static enum activity wait_activity(const char *wait)
 static bool weigh(const struct sum *sum, struct amounts *out)
 {
     const char *name = sum->labels[KIND] + strlen("[");
-    const size_t size = strcspn(name, "/]");
+    const bool is_on_cpu = strcmp(name, "wall/on_cpu]") == 0;
+    const bool is_wall = is_on_cpu || strcmp(name, "wall/off_cpu]") == 0;
+    const size_t size = is_wall ? strlen("wall") : strlen(name) - strlen("]");
     *out = (struct amounts){0};
-    if (strcmp(name + size, "/on_cpu]") == 0)
+    if (is_on_cpu)
         out->activities[ON_CPU] = strcmp(sum->labels[THREAD], FETCHER_THREAD) == 0 ? 0 : sum->value;
     else if (*sum->labels[WAIT])
         out->activities[wait_activity(sum->labels[WAIT])] = sum->value;

@@ -63,7 +63,7 @@ static int parse_format(const struct flag_use *use)
     return fail_unknown(use->error, "format", use->value, &valid);
 }
 
-/* Any name is taken here, and checked once the data is read; see names.h. */
+/* Any name is taken here, and checked against the data; see names.h. */
 int parse_kind(const struct flag_use *use)
 {
     use->query->kind = use->value;
@@ -75,15 +75,15 @@ int parse_kind(const struct flag_use *use)
 }
 
 /* A query over samples takes any key here, as it takes any kind. */
-static int check_key(const struct query *query, const char *key, bool *per_sample,
-                     struct jp_error *error)
+static int check_key(const struct query *query, const char *key, struct jp_error *error)
 {
-    const int result = filter_key_check(key, per_sample, error);
-    if (query_type_reads_samples(query->type))
+    if (query_type_reads_samples(query->type) || !filter_key_labels_samples(key))
         return 0;
-    if (result != 0 || !*per_sample)
-        return result;
     JP_AUTO_BUFFER struct jp_buffer names = {0};
+    if (!filter_key_is_declared(key)) {
+        filter_keys_list(&names);
+        return fail_unknown(error, "key", key, &names);
+    }
     for (const struct query_type *const *type = query->catalog; *type; type++) {
         if (query_type_reads_samples(*type))
             list_append(&names, (*type)->name);
@@ -109,7 +109,8 @@ static int add_filter(const struct flag_use *use, struct filter *filters, size_t
     equals[excludes ? -1 : 0] = '\0';
     struct filter *filter = &filters[(*count)++];
     *filter = (struct filter){.key = jp_trim(text), .value = equals + 1, .excludes = excludes};
-    return check_key(use->query, filter->key, &filter->per_sample, error);
+    filter->per_sample = filter_key_labels_samples(filter->key);
+    return check_key(use->query, filter->key, error);
 }
 
 static int parse_where(const struct flag_use *use)
@@ -124,9 +125,8 @@ static int parse_base_where(const struct flag_use *use)
 
 int parse_by(const struct flag_use *use)
 {
-    bool per_sample;
     use->query->stacks.by = use->value;
-    return check_key(use->query, use->value, &per_sample, use->error);
+    return check_key(use->query, use->value, use->error);
 }
 
 static const char *parse_fraction(const char *at, int *millis)

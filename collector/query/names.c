@@ -5,80 +5,89 @@
 #include "support/message.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <string.h>
 
-/*
- * The CPU time for seeking a name outside the selection. A mistyped name occurs nowhere, so without
- * this limit it would have a collector read its whole store.
- */
-#define WIDER_SEARCH_MILLIS 2000
+/* A newer agent's records are most likely among the latest, which a store would read last. */
+#define LATEST_MILLIS 300000
 
+/* A mistyped name occurs nowhere, so only `limits` keeps a collector from reading its whole store.
+ */
 struct search {
-    const char *name;
-    bool is_kind;
-    json_t *met; /* The query's kinds or its label keys. */
+    const struct query *query;
+    struct source *source;
+    struct query_limits limits; /* For all of a query's names together. */
     struct jp_error *error;
 };
 
-static bool is_found(const struct search *search)
+static struct search start_search(const struct query *query, struct source *source,
+                                  struct jp_error *error)
 {
-    return json_object_get(search->met, search->name) != NULL;
+    struct search search = {query, source, {.allowed_millis = query->name_search_millis}, error};
+    query_limits_start(&search.limits);
+    return search;
 }
 
-static int search_in(const struct search *search, struct source *source,
-                     const struct selection *selection)
+/* `met` is the query's met_kinds or its met_keys. */
+static int search_in(struct search *search, struct source *source, struct selection selection,
+                     const char *name, json_t *met)
 {
-    if (is_found(search))
+    if (!source || json_object_get(met, name))
         return 0;
-    if (!search->is_kind)
-        return source->label_keys(source, selection, search->name, search->met, search->error);
+    selection.limits = &search->limits;
+    if (met == search->query->met_keys)
+        return source->label_keys(source, &selection, name, met, search->error);
     json_auto_t *kinds = json_object();
-    const int result = source->kinds(source, selection, kinds, search->error);
+    const int result = source->kinds(source, &selection, kinds, search->error);
     /* A result may already point into an entry, so none is replaced. */
-    return json_object_update_missing(search->met, kinds) == 0 ? result : -ENOMEM;
+    return json_object_update_missing(met, kinds) == 0 ? result : -ENOMEM;
 }
 
-/*
- * A name that occurs only outside the selection is no mistake: the result is merely empty. So the
- * search widens to all kinds and processes, first in the same time range and then in any.
- */
-static int search_widely(const struct search *search, struct source *source,
-                         const struct selection *selection)
+/* Adds the data's names to `met`, until it has `name` or the time is up. */
+static int search_data(struct search *search, const char *name, json_t *met)
 {
-    struct query_limits limits = {.allowed_millis = WIDER_SEARCH_MILLIS};
-    query_limits_start(&limits);
-    struct selection wider = {.type = selection->type,
-                              .from_millis = selection->from_millis,
-                              .to_millis = selection->to_millis,
-                              .limits = &limits};
-    int result = search_in(search, source, &wider);
-    if (result == 0 && (wider.from_millis != INT64_MIN || wider.to_millis != INT64_MAX)) {
-        wider.from_millis = INT64_MIN;
-        wider.to_millis = INT64_MAX;
-        result = search_in(search, source, &wider);
-    }
-    return limits.exceeded ? 0 : result;
-}
-
-static int search_query(const struct search *search, const struct query *query,
-                        struct source *source)
-{
-    if (!source)
-        return 0;
-    struct source *baseline = query->baseline_source ? query->baseline_source : source;
-    int result = search_in(search, source, &query->stacks.selection);
+    const struct query *query = search->query;
+    const struct selection *selection = &query->stacks.selection;
+    struct selection latest = *selection;
+    latest.kind = NULL;
+    latest.from_millis =
+        JP_MAX(latest.from_millis, JP_MIN(latest.to_millis, query->now_millis) - LATEST_MILLIS);
+    /* A name that occurs only outside the selection is no mistake: the result is merely empty. */
+    const struct selection everything = {
+        .type = selection->type, .from_millis = INT64_MIN, .to_millis = INT64_MAX};
+    struct source *source = search->source;
+    int result = search_in(search, source, latest, name, met);
+    if (result == 0)
+        result = search_in(search, source, *selection, name, met);
     if (result == 0 && query->type->has_baseline)
-        result = search_in(search, baseline, &query->baseline);
-    return result == 0 ? search_widely(search, source, &query->stacks.selection) : result;
+        result = search_in(search, query->baseline_source ? query->baseline_source : source,
+                           query->baseline, name, met);
+    if (result == 0)
+        result = search_in(search, source, everything, name, met);
+    return search->limits.exceeded ? 0 : result;
 }
 
-static int check_kind(const struct query *query, struct source *source, struct jp_error *error)
+static int refuse(const struct search *search, const char *what, const char *name,
+                  const struct jp_buffer *valid)
 {
+    if (valid->failed)
+        return -ENOMEM;
+    if (!search->limits.exceeded)
+        return fail_unknown(search->error, what, name, valid);
+    return jp_fail(search->error, -EINVAL,
+                   "unknown %s \"%.80s\", as far as a search of %" PRId64
+                   " ms shows; if a newer agent sends it, "
+                   "use a filter or a shorter range, or raise --time-limit; else use one of: %s",
+                   what, name, search->limits.allowed_millis, valid->data);
+}
+
+static int check_kind(struct search *search)
+{
+    const struct query *query = search->query;
     if (!query->kind || jp_kind_find(query->kind))
         return 0;
-    const struct search search = {query->kind, true, query->met_kinds, error};
-    const int result = search_query(&search, query, source);
-    if (result != 0 || is_found(&search))
+    const int result = search_data(search, query->kind, query->met_kinds);
+    if (result != 0 || json_object_get(query->met_kinds, query->kind))
         return result;
     JP_AUTO_BUFFER struct jp_buffer valid = {0};
     for (const struct jp_kind *kind = jp_kinds; kind->name; kind++)
@@ -89,37 +98,33 @@ static int check_kind(const struct query *query, struct source *source, struct j
         if (!jp_kind_find(name))
             list_append(&valid, name);
     }
-    return fail_unknown(error, "kind", query->kind, &valid);
+    return refuse(search, "kind", query->kind, &valid);
 }
 
-static int check_key(const struct query *query, const char *key, struct source *source,
-                     struct jp_error *error)
+static int check_key(struct search *search, const char *key)
 {
-    bool per_sample;
-    struct jp_error unknown; /* It ends with the list of the declared keys. */
-    if (filter_key_check(key, &per_sample, &unknown) == 0)
+    json_t *met = search->query->met_keys;
+    if (filter_key_is_declared(key))
         return 0;
-    const struct search search = {key, false, query->met_keys, error};
-    const int result = search_query(&search, query, source);
-    if (result != 0 || is_found(&search))
+    const int result = search_data(search, key, met);
+    if (result != 0 || json_object_get(met, key))
         return result;
-    JP_AUTO_BUFFER struct jp_buffer text = {0};
-    jp_buffer_puts(&text, unknown.text);
+    JP_AUTO_BUFFER struct jp_buffer valid = {0};
+    filter_keys_list(&valid);
     const char *name;
     json_t *value;
-    json_object_foreach (query->met_keys, name, value) {
-        if (filter_key_check(name, &per_sample, &unknown) != 0)
-            list_append(&text, name);
+    json_object_foreach (met, name, value) {
+        if (!filter_key_is_declared(name))
+            list_append(&valid, name);
     }
-    return text.failed ? -ENOMEM : jp_fail(error, -EINVAL, "%s", text.data);
+    return refuse(search, "key", key, &valid);
 }
 
-static int check_filters(const struct query *query, const struct selection *selection,
-                         struct source *source, struct jp_error *error)
+static int check_filters(struct search *search, const struct selection *selection)
 {
     int result = 0;
     for (size_t i = 0; i < selection->filter_count && result == 0; i++)
-        result = check_key(query, selection->filters[i].key, source, error);
+        result = check_key(search, selection->filters[i].key);
     return result;
 }
 
@@ -128,13 +133,14 @@ int names_check(const struct query *query, struct source *source, struct jp_erro
     /* Any other query takes no kind, and has had its keys checked as they were parsed. */
     if (!query_type_reads_samples(query->type))
         return 0;
-    int result = check_kind(query, source, error);
+    struct search search = start_search(query, source, error);
+    int result = check_kind(&search);
     if (result == 0)
-        result = check_filters(query, &query->stacks.selection, source, error);
+        result = check_filters(&search, &query->stacks.selection);
     if (result == 0)
-        result = check_filters(query, &query->baseline, source, error);
+        result = check_filters(&search, &query->baseline);
     if (result == 0 && query->stacks.by)
-        result = check_key(query, query->stacks.by, source, error);
+        result = check_key(&search, query->stacks.by);
     return result;
 }
 
@@ -151,7 +157,8 @@ bool names_is_failure(const char *text)
 int names_find_unit(const struct query *query, struct source *source, const char **out,
                     struct jp_error *error)
 {
-    const int result = check_kind(query, source, error);
+    struct search search = start_search(query, source, error);
+    const int result = check_kind(&search);
     const struct jp_kind *declared = jp_kind_find(query->kind);
     if (query->stacks.use_samples)
         *out = "samples";

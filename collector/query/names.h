@@ -1,7 +1,8 @@
 /*
  * The kinds and label keys that a request names. A newer agent may send some that this version does
- * not declare, so only the data tells a new name from a mistyped one. As a pipe can be read only
- * once, these functions are called after the query's own scan, and before any byte of its result.
+ * not declare, so only the data tells a new name from a mistyped one. A store is searched before
+ * the query's own scan, and only for a short time. Files can be read only once, so they are asked
+ * after that scan what it met. Either way, a name is refused before any byte of the result.
  */
 #pragma once
 
@@ -16,7 +17,8 @@ int names_find_unit(const struct query *query, struct source *source, const char
 
 /*
  * Fails with -EINVAL, and the valid choices, if a kind or key of the query is neither declared nor
- * in the data. Without a source, only those that the query has met so far count as in the data.
+ * found in the data. Without a source, only those that the query has met so far count as in the
+ * data.
  */
 int names_check(const struct query *query, struct source *source, struct jp_error *error);
 

@@ -8,6 +8,9 @@
 #include <errno.h>
 #include <string.h>
 
+/* Without --time-limit, the longest that a mistyped kind or key keeps a collector busy. */
+#define NAME_SEARCH_MILLIS 1000
+
 int query_index(const struct query_type *const *catalog, const char *name)
 {
     for (int i = 0; catalog[i]; i++) {
@@ -88,6 +91,7 @@ int query_prepare_kind(struct query *query, struct jp_error *error)
 static int prepare(struct query *query, enum query_caller caller, struct jp_error *error)
 {
     int64_t *allowed = &query->limits.allowed_millis;
+    query->name_search_millis = *allowed > 0 ? *allowed : NAME_SEARCH_MILLIS;
     if (*allowed == 0 && !query->type->has_no_time_limit)
         *allowed = caller == QUERY_FROM_HTTP ? QUERY_DEFAULT_MILLIS : QUERY_LONG_MILLIS;
     if (caller == QUERY_FROM_HTTP && *allowed > QUERY_LONG_MILLIS)

@@ -118,6 +118,7 @@ struct query {
     /* What the sources have said of their kinds and label keys; see names.h. */
     json_t *met_kinds;
     json_t *met_keys;
+    int64_t name_search_millis; /* The limit of the search for them. */
 
     void *result;
     bool found;

@@ -57,16 +57,16 @@ bool filter_key_labels_samples(const char *key)
     return known ? !known->field : !label_name(key);
 }
 
-int filter_key_check(const char *key, bool *per_sample, struct jp_error *error)
+bool filter_key_is_declared(const char *key)
 {
-    *per_sample = filter_key_labels_samples(key);
-    if (find_key(key) || label_name(key))
-        return 0;
-    JP_AUTO_BUFFER struct jp_buffer valid = {0};
+    return find_key(key) || label_name(key);
+}
+
+void filter_keys_list(struct jp_buffer *list)
+{
     for (size_t i = 0; i < JP_COUNT(filter_keys); i++)
-        list_append(&valid, filter_keys[i].name);
-    list_append(&valid, LABEL_PREFIX "KEY");
-    return fail_unknown(error, "key", key, &valid);
+        list_append(list, filter_keys[i].name);
+    list_append(list, LABEL_PREFIX "KEY");
 }
 
 const char *filter_key_name(size_t index, bool *per_sample)

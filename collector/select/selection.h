@@ -7,12 +7,14 @@
 #define FILTER_KEY_AGENT "agent"
 
 /*
- * Says whether `key` labels samples or processes. A key that this version does not declare fails,
- * with the list of those that it does. It still works as a sample's label, in filters and in `by`:
+ * A key that this version does not declare still works as a sample's label, in filters and in `by`:
  * a newer agent may send it, and the source's label_keys() tells whether one has.
  */
-int filter_key_check(const char *key, bool *per_sample, struct jp_error *error);
+bool filter_key_is_declared(const char *key);
+/* If false, it labels processes. */
 bool filter_key_labels_samples(const char *key);
+/* Adds the declared keys to a list of choices; see list_append(). */
+void filter_keys_list(struct jp_buffer *list);
 
 /* The keys in turn, from 0, without those of the form label.KEY; NULL after the last. */
 const char *filter_key_name(size_t index, bool *per_sample);

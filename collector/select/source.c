@@ -5,22 +5,22 @@
 
 #include <errno.h>
 
-int source_note_kind(json_t *kinds, const json_t *profile)
+int source_add_kind(json_t *kinds, const struct jp_kind *kind)
 {
-    const char *name = jp_field_text(profile, "kind");
-    if (!name || json_object_get(kinds, name))
+    if (json_object_get(kinds, kind->name))
         return 0;
-    const struct jp_kind *declared = jp_kind_find(name);
-    const char *unit = declared ? declared->unit : jp_field_text(profile, "unit");
-    const bool is_level =
-        declared ? declared->is_level : json_is_true(json_object_get(profile, "level"));
-    json_t *kind = json_pack("{ss sb}", "unit", unit ? unit : "count", "level", is_level);
-    return json_object_set_new(kinds, name, kind) == 0 ? 0 : -ENOMEM;
+    json_t *entry = json_pack("{ss sb}", "unit", kind->unit, "level", kind->is_level);
+    return json_object_set_new(kinds, kind->name, entry) == 0 ? 0 : -ENOMEM;
 }
 
-int source_note_label_keys(json_t *keys, const json_t *profile)
+int source_note_kind(void *kinds, const struct jp_record *record)
 {
-    const json_t *sets = json_object_get(profile, "labelSets");
+    return record->kind ? source_add_kind(kinds, &record->block->kind) : 0;
+}
+
+int source_note_label_keys(void *keys, const struct jp_record *record)
+{
+    const json_t *sets = json_object_get(record->json, "labelSets");
     for (size_t i = 0; i < json_array_size(sets); i++) {
         const char *key;
         json_t *value;
@@ -42,7 +42,7 @@ struct key_search {
 static int search_keys(void *context, const struct jp_record *record)
 {
     const struct key_search *search = context;
-    int result = source_note_label_keys(search->keys, record->json);
+    int result = source_note_label_keys(search->keys, record);
     if (result == 0)
         result = query_limits_check_rows(search->limits, json_object_size(search->keys));
     if (result == 0)

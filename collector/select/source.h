@@ -95,8 +95,8 @@ struct source {
      * Adds to the object `kinds` the name of each kind among the selected profiles, with the value
      * {"unit": TEXT, "level": BOOLEAN}. It reads about one record for each kind.
      *
-     * Files can be read only once. So ask this, and label_keys(), after the query's own scan, and
-     * with the same selection or with one of everything: they then tell what that scan met.
+     * If the source `reads_once`, ask this and label_keys() after the query's own scan. They then
+     * tell what that scan met: in all profiles for a selection of everything, else in its own.
      */
     int (*kinds)(struct source *source, const struct selection *selection, json_t *kinds,
                  struct jp_error *error);
@@ -107,13 +107,15 @@ struct source {
      */
     int (*label_keys)(struct source *source, const struct selection *selection, const char *wanted,
                       json_t *keys, struct jp_error *error);
+    bool reads_once; /* As files do, which may be pipes. */
     /* Set by stacks() if its values came without a unit, as those of a collapsed file do. */
     bool unit_unknown;
 };
 
-/* For kinds() and label_keys(). Each takes a Profile's fields, and returns 0 or -ENOMEM. */
-int source_note_kind(json_t *kinds, const json_t *profile);
-int source_note_label_keys(json_t *keys, const json_t *profile);
+/* For kinds() and label_keys(). Each returns 0 or -ENOMEM; the last two are record visitors. */
+int source_add_kind(json_t *kinds, const struct jp_kind *kind);
+int source_note_kind(void *kinds, const struct jp_record *record);
+int source_note_label_keys(void *keys, const struct jp_record *record);
 
 /* label_keys() for a source that knows no faster way than to read the profiles. */
 int source_scan_label_keys(struct source *source, const struct selection *selection,

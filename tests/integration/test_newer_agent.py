@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 
 import pytest
 
@@ -163,3 +164,22 @@ def test_a_missing_file_is_named_beside_the_unknown_kind(tmp_path):
     assert done.returncode == 2
     assert "gone.jsonl" in done.stderr
     assert 'unknown kind "stall"' in done.stderr
+
+
+def test_the_search_for_a_name_is_bounded_and_starts_with_the_latest_records(tmp_path):
+    now = int(time.time() * 1000) - START
+    old = [profile("a", seq, "cpu", seq, [("main", 1, {})]) for seq in range(20_000)]
+    with Collector(tmp_path) as collector:
+        collector.post([*old, profile("b", 1, "cpu", now, [("main", 1, ORDERS)])])
+        reply = send(collector, "GET", "/v1/profile?by=rout&time-limit=30ms")
+        assert reply.status == 400
+        assert reply.json["error"].startswith('unknown key "rout", as far as a search of 30 ms')
+        assert reply.json["error"].endswith("label.KEY, route")
+
+
+def test_a_kind_named_like_a_declared_one_is_not_added_to_it(tmp_path):
+    stacks = [("main", 5, {"stage": "1"})]
+    kinds = ["cpu", "cpu/kernel", "cpu]"]
+    path = tmp_path / "run.jsonl"
+    path.write_bytes(lines([profile("a", seq, kind, 0, stacks) for seq, kind in enumerate(kinds)]))
+    assert [row["cpu"] for row in ask("application", path, "json")["rows"]] == [5]

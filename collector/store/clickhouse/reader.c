@@ -205,18 +205,15 @@ int scan_series(const struct scan *scan, series_visitor visit, void *context,
     return select_run(&select, visit_series, &listing, error);
 }
 
-static int note_kind(void *kinds, const struct jp_record *record)
-{
-    return source_note_kind(kinds, record->json);
-}
-
 /* No column holds the unit of a kind or whether it is a level, so one record has to tell. */
 int scan_note_kind(const struct scan *scan, const struct series *series, json_t *kinds,
                    struct jp_error *error)
 {
     const char *name = jp_field_text(series->fields, "kind");
-    if (jp_kind_find(name) || json_object_get(kinds, name))
-        return source_note_kind(kinds, series->fields);
+    if (json_object_get(kinds, name))
+        return 0;
+    if (jp_kind_find(name))
+        return source_add_kind(kinds, jp_kind_find(name));
     AUTO_SELECT struct select select = scan_select(scan);
     select_put(&select, "SELECT body FROM records PREWHERE ");
     select_put_range(&select);
@@ -224,7 +221,7 @@ int scan_note_kind(const struct scan *scan, const struct series *series, json_t 
     select_put_text(&select, name);
     jp_buffer_printf(&select.sql, " AND seq = %" PRId64 " AND " SERIES_ID " = %" PRIu64 " LIMIT 1",
                      series->last_seq, series->id);
-    return scan_read_records(scan, &select, note_kind, kinds, error);
+    return scan_read_records(scan, &select, source_note_kind, kinds, error);
 }
 
 struct kind_scan {
@@ -330,11 +327,6 @@ static int note_key(void *context, struct wire_row *row, struct jp_error *error)
     return query_limits_check_rows(listing->limits, json_object_size(listing->keys));
 }
 
-static int note_keys_of_record(void *keys, const struct jp_record *record)
-{
-    return source_note_label_keys(keys, record->json);
-}
-
 static int list_label_keys(struct source *source, const struct selection *selection,
                            const char *wanted, json_t *keys, struct jp_error *error)
 {
@@ -353,7 +345,7 @@ static int list_label_keys(struct source *source, const struct selection *select
     result = select_run(&select, note_key, &(struct key_scan){keys, selection->limits}, error);
     if (result != 0 || (wanted && json_object_get(keys, wanted)))
         return result;
-    return read_column(&scan, ids, BODIES_WITHOUT_OUTLINE, note_keys_of_record, keys, error);
+    return read_column(&scan, ids, BODIES_WITHOUT_OUTLINE, source_note_label_keys, keys, error);
 }
 
 static int scan_records(struct source *source, const struct selection *selection,

@@ -232,11 +232,6 @@ static int scan_records(struct source *source, const struct selection *selection
     return connection_finish(&reader->connection, error);
 }
 
-static int note_kind(void *kinds, const struct jp_record *record)
-{
-    return source_note_kind(kinds, record->json);
-}
-
 /* Reads one record of each kind that is not yet in `kinds`. */
 static int list_kinds_of_period(struct reader *reader, int64_t period, json_t *kinds)
 {
@@ -251,7 +246,7 @@ static int list_kinds_of_period(struct reader *reader, int64_t period, json_t *k
         list_series(connection, reader->selection, sqlite3_column_int64(row, 0), &list);
         const struct reader_entry *first = (void *)list.data;
         if (list.size > 0)
-            result = reader_visit(&reader->source, first->id, note_kind, kinds);
+            result = reader_visit(&reader->source, first->id, source_note_kind, kinds);
     }
     return result;
 }

@@ -24,6 +24,7 @@ struct jp_pprof_types {
     struct jp_pprof_measure samples[JP_PPROF_MAX_TYPES]; /* Those not in use are zeros. */
 };
 
+/* A row of jp_kinds sets every field but is_level; a unit test checks that. */
 struct jp_kind {
     /* These three travel in each record, so they are known even for a kind of a newer agent. */
     const char *name;

@@ -201,6 +201,30 @@ static void a_tree_may_be_a_million_frames_deep(void **state)
     jp_call_tree_free(&tree);
 }
 
+/* A field that a row leaves out is zero, which the compiler accepts and no reader expects. */
+static void every_kind_is_declared_in_full(void **state)
+{
+    for (const struct jp_kind *kind = jp_kinds; kind < jp_kinds + JP_KIND_COUNT; kind++) {
+        const char *const texts[] = {kind->name,
+                                     kind->unit,
+                                     kind->title,
+                                     kind->measure,
+                                     kind->meaning,
+                                     kind->when_empty,
+                                     kind->why_empty,
+                                     kind->pprof.period.type,
+                                     kind->pprof.samples[0].type,
+                                     kind->pyroscope_name,
+                                     kind->pyroscope.period.type,
+                                     kind->pyroscope.samples[0].type};
+        for (size_t i = 0; i < JP_COUNT(texts); i++)
+            assert_non_null(texts[i]);
+        assert_ptr_equal(jp_kind_find(kind->name), kind);
+        assert_true(kind->typical_weight > 0);
+        assert_true(kind->notable_weight >= kind->typical_weight);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -209,6 +233,7 @@ int main(void)
         cmocka_unit_test(blocks_merge_by_content),
         cmocka_unit_test(bulk_fields_are_read_as_json),
         cmocka_unit_test(a_newer_kind_brings_its_unit_and_whether_it_adds_up),
+        cmocka_unit_test(every_kind_is_declared_in_full),
         cmocka_unit_test(damaged_profiles_are_refused),
         cmocka_unit_test(a_tree_may_be_a_million_frames_deep),
     };
