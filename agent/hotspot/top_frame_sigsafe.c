@@ -123,7 +123,7 @@ static bool leave_call_stub(struct java_walk *walk, const struct callers *caller
     return true;
 }
 
-/* Goes on where the caller is a top frame in its turn: a leaf call has no PcDesc. */
+/* Goes on where the caller is itself a top frame: a leaf call has no PcDesc. */
 static enum walk_state leave_stub(struct java_walk *walk, const struct blob *stub,
                                   const struct top_frame *top)
 {

@@ -1,8 +1,6 @@
 agent_sources += files(
-  'binder.c',
   'class_names.c',
   'cluster.c',
-  'existing_threads.c',
   'exit_hooks.c',
   'exit_hooks_sigsafe.c',
   'identity.c',

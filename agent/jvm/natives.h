@@ -1,8 +1,14 @@
-/* Puts the agent's wrappers around two of the JDK's native methods. */
+/* Binds native methods of the boot loader's classes, and wraps two of the JDK's own. */
 #pragma once
 
 #include <jni.h>
 #include <stdbool.h>
+
+/*
+ * RegisterNatives, without HotSpot's warning on the program's output. Tells whether the methods are
+ * bound. For one caller at a time.
+ */
+bool natives_register(JNIEnv *jni, jclass class, const JNINativeMethod *methods, jint count);
 
 enum native_method {
     NATIVE_PARK,            /* void Unsafe.park(boolean, long) */

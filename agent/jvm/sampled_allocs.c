@@ -12,7 +12,7 @@
 #include "support/wait.h"
 
 #define THREAD_NAME "jvmpulse-alloc"
-#define PATIENCE_NS (10 * JP_NANOS_PER_SECOND)
+#define ATTACH_TIMEOUT_NS (10 * JP_NANOS_PER_SECOND)
 /* Switching visits every thread. A pause lasts this many times its cost, which bounds the sum. */
 #define PAUSE_PER_COST 50
 
@@ -39,7 +39,7 @@ static void count_attaching(int change)
     pthread_mutex_lock(&lock);
     attaching += change;
     pthread_cond_broadcast(&changed);
-    const int64_t deadline = jp_monotonic_nanos() + PATIENCE_NS;
+    const int64_t deadline = jp_monotonic_nanos() + ATTACH_TIMEOUT_NS;
     while (change > 0 && event != EVENT_OFF && wait_until(&changed, &lock, deadline))
         continue;
     pthread_mutex_unlock(&lock);

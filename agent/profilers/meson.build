@@ -7,7 +7,6 @@ agent_sources += files(
   'cpu_engines.c',
   'live.c',
   'lock.c',
-  'lock_waits.c',
   'overhead_limit.c',
   'perf_events.c',
   'perf_events_sigsafe.c',

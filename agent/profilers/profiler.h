@@ -34,6 +34,8 @@ struct profiler {
     void (*restore)(JNIEnv *jni);
 };
 
+extern const struct profiler metrics_profiler;
+extern const struct profiler methods_profiler;
 extern const struct profiler overhead_limit_profiler; /* Starts before the kinds that it thins. */
 extern const struct profiler sampler_profiler; /* Starts before the profilers that walk stacks. */
 extern const struct profiler cpu_profiler;

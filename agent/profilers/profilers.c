@@ -1,8 +1,5 @@
 #include "profilers/profiler.h"
 
-#include "profilers/methods/methods.h"
-#include "profilers/metrics/metrics.h"
-
 const struct profiler *const profilers[] = {
     &metrics_profiler, &methods_profiler, &overhead_limit_profiler,
     &sampler_profiler, &cpu_profiler,     &wall_profiler,

@@ -46,12 +46,17 @@ void batch_destroy(struct batch *batch)
     free(batch);
 }
 
+void count_lost_records(uint64_t records, uint64_t profiles)
+{
+    status_dropped("profiles", profiles);
+    status_dropped("records", records);
+}
+
 void batch_drop_profiles(struct batch *batch)
 {
     if (batch->profiles == 0)
         return;
-    status_dropped("profiles", batch->profiles);
-    status_dropped("records", batch->profiles);
+    count_lost_records(batch->profiles, batch->profiles);
     cost_add_memory(-(int64_t)batch->size);
     free(batch->body);
     batch->body = batch->lean_body;
@@ -65,8 +70,7 @@ void batch_drop_profiles(struct batch *batch)
 
 void batch_drop(struct batch *batch)
 {
-    status_dropped("profiles", batch->profiles);
-    status_dropped("records", batch->records);
+    count_lost_records(batch->records, batch->profiles);
     batch_destroy(batch);
 }
 
@@ -134,8 +138,7 @@ void batcher_add(struct batcher *batcher, const struct record *record)
     const bool is_profile = strcmp(record->type, "Profile") == 0;
     JP_AUTO_BUFFER struct jp_buffer line = {0};
     if (!write_line(record, &line)) {
-        status_dropped("profiles", is_profile);
-        status_dropped("records", 1);
+        count_lost_records(1, is_profile);
         return;
     }
     if (batcher->text.size + line.size > BATCH_MAX_TEXT)
@@ -171,10 +174,87 @@ void batcher_flush(struct batcher *batcher)
         batch.lean_size = lean.size;
         batcher->deliver(&batch);
     } else {
-        status_dropped("profiles", batch.profiles);
-        status_dropped("records", batch.records);
+        count_lost_records(batch.records, batch.profiles);
     }
     jp_buffer_free(&batcher->text);
     jp_buffer_free(&batcher->lean_text);
     batcher->counts = (struct batch){0};
+}
+
+/* The queue. */
+
+static void add_to_totals(struct queue *queue, const struct batch *batch)
+{
+    queue->bytes += batch_bytes(batch);
+    queue->records += batch->records;
+}
+
+static void take_from_totals(struct queue *queue, const struct batch *batch)
+{
+    queue->bytes -= batch_bytes(batch);
+    queue->records -= batch->records;
+}
+
+static void insert(struct queue *queue, struct batch *prev, struct batch *batch, struct batch *next)
+{
+    add_to_totals(queue, batch);
+    batch->prev = prev;
+    batch->next = next;
+    *(prev ? &prev->next : &queue->head) = batch;
+    *(next ? &next->prev : &queue->tail) = batch;
+}
+
+struct batch *queue_take(struct queue *queue, struct batch *batch)
+{
+    take_from_totals(queue, batch);
+    *(batch->prev ? &batch->prev->next : &queue->head) = batch->next;
+    *(batch->next ? &batch->next->prev : &queue->tail) = batch->prev;
+    return batch;
+}
+
+static void drop_profiles(struct queue *queue, struct batch *batch)
+{
+    take_from_totals(queue, batch);
+    batch_drop_profiles(batch);
+    add_to_totals(queue, batch);
+    if (batch->records == 0)
+        batch_destroy(queue_take(queue, batch));
+}
+
+static void enforce_limit(struct queue *queue)
+{
+    struct batch *next;
+    for (struct batch *batch = queue->head; batch && queue->bytes > queue->limit; batch = next) {
+        next = batch->next;
+        drop_profiles(queue, batch);
+    }
+    while (queue->head && queue->bytes > queue->limit) {
+        struct batch *oldest = queue->head;
+        if (oldest->introduces_process && oldest->next)
+            oldest = oldest->next;
+        batch_drop(queue_take(queue, oldest));
+    }
+}
+
+void queue_push(struct queue *queue, struct batch *batch)
+{
+    insert(queue, queue->tail, batch, NULL);
+    /* What can never fit must not push out everything else first. */
+    if (batch_bytes(batch) > queue->limit)
+        drop_profiles(queue, batch);
+    enforce_limit(queue);
+}
+
+void queue_put_back(struct queue *queue, struct batch *batch)
+{
+    struct batch *next = queue->head;
+    while (next && next->id < batch->id)
+        next = next->next;
+    insert(queue, next ? next->prev : queue->tail, batch, next);
+    enforce_limit(queue);
+}
+
+struct batch *queue_pop(struct queue *queue)
+{
+    return queue->head ? queue_take(queue, queue->head) : NULL;
 }

@@ -36,6 +36,9 @@ struct batch *batch_copy(const struct batch *batch);
 void batch_destroy(struct batch *batch);
 size_t batch_bytes(const struct batch *batch);
 
+/* Adds to `dropped`. The records include the profiles. */
+void count_lost_records(uint64_t records, uint64_t profiles);
+
 /* Both count what is lost. A batch may be left with no records. */
 void batch_drop_profiles(struct batch *batch);
 void batch_drop(struct batch *batch);
@@ -61,3 +64,26 @@ struct batcher {
 /* A record without fields is counted as lost. */
 void batcher_add(struct batcher *batcher, const struct record *record);
 void batcher_flush(struct batcher *batcher);
+
+/*
+ * Batches that wait for one destination, oldest first. Starts as {.limit = ...}. The caller locks.
+ */
+struct queue {
+    size_t limit;
+    size_t bytes;
+    size_t records;
+    struct batch *head;
+    struct batch *tail;
+};
+
+/*
+ * Both take over the batch. Past the limit the queue drops, and counts, the oldest profiles, then
+ * the oldest batches, and last of all the one that introduces the process.
+ */
+void queue_push(struct queue *queue, struct batch *batch);
+void queue_put_back(struct queue *queue, struct batch *batch); /* In the order of the ids. */
+
+/* NULL if the queue is empty. */
+struct batch *queue_pop(struct queue *queue);
+/* Removes a batch that is in the queue, and returns it. */
+struct batch *queue_take(struct queue *queue, struct batch *batch);

@@ -42,6 +42,3 @@ static inline void destination_destroy(struct destination *destination)
     if (destination)
         destination->destroy(destination);
 }
-
-/* Does no I/O. NULL when memory runs out. */
-struct destination *file_destination(const char *pattern, int64_t disk_bytes);

@@ -8,7 +8,7 @@
 #include "jvmpulse/formats/json.h"
 #include "jvmpulse/text.h"
 #include "ship/endpoint.h"
-#include "ship/routes.h"
+#include "ship/route.h"
 #include "support/status.h"
 
 #include <string.h>
@@ -60,8 +60,8 @@ static void count_rejected(const struct jp_otlp_reply *said, const struct batch 
     static atomic_bool warned[2];
     const bool profiles = batch->profiles > 0;
     if (profiles) {
-        status_dropped("profiles", JP_MIN(said->rejected, batch->profiles));
-        status_dropped("records", JP_MIN(said->rejected, batch->profiles));
+        const uint64_t lost = JP_MIN(said->rejected, batch->profiles);
+        count_lost_records(lost, lost);
     } else {
         status_dropped("otlpPoints", JP_MIN(said->rejected, UINT32_MAX));
     }

@@ -14,7 +14,6 @@
  */
 #include "ship/outbox.h"
 
-#include "ship/queue.h"
 #include "support/cost.h"
 #include "support/status.h"
 #include "support/wait.h"
@@ -633,8 +632,7 @@ void outbox_submit(struct outbox *outbox, const struct batch *batch)
 {
     struct batch *copy = batch_copy(batch);
     if (!copy) {
-        status_dropped("profiles", batch->profiles);
-        status_dropped("records", batch->records);
+        count_lost_records(batch->records, batch->profiles);
         return;
     }
     pthread_mutex_lock(&outbox->lock);

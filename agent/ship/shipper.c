@@ -3,14 +3,75 @@
 #include "jvm/identity.h"
 #include "jvmpulse/clock.h"
 #include "settings/snapshot.h"
-#include "ship/routes.h"
+#include "ship/collector.h"
+#include "ship/file.h"
+#include "ship/route.h"
 #include "support/cost.h"
 #include "support/status.h"
 
 #include <pthread.h>
+#include <string.h>
+
+#define DEFAULT_FILE "jvmpulse-%p.jsonl"
 
 enum {
+    MAX_ROUTES = 8,
     RECORD_SCHEMA = 1
+};
+
+/* Each has a thread, a queue and a key under `off`. Ends with NULL. */
+static const struct route *const routes[MAX_ROUTES + 1];
+
+static const char *file_address(const struct options *options)
+{
+    for (const struct route *const *route = routes; *route; route++)
+        if ((*route)->remote && (*route)->address(options))
+            return options->file;
+    return options->file ? options->file : DEFAULT_FILE;
+}
+
+static bool same_disk(const struct options *a, const struct options *b)
+{
+    return a->disk_bytes == b->disk_bytes;
+}
+
+static struct destination *open_file(const struct options *options)
+{
+    return file_destination(file_address(options), options->disk_bytes);
+}
+
+static const char *collector_address(const struct options *options)
+{
+    return options->collector;
+}
+
+static bool same_token(const struct options *a, const struct options *b)
+{
+    return route_same_text(a->token_file, b->token_file);
+}
+
+static struct destination *open_collector(const struct options *options)
+{
+    return collector_destination(options->collector, options->token_file, options->ca_file);
+}
+
+static struct destination *open_default_file(const struct options *options)
+{
+    return options->file ? NULL : file_destination(DEFAULT_FILE, options->disk_bytes);
+}
+
+static const struct route file_route = {"file", file_address, same_disk, .destination = open_file};
+static const struct route collector_route = {
+    .kind = "collector",
+    .address = collector_address,
+    .same = same_token,
+    .destination = open_collector,
+    .fallback = open_default_file,
+    .remote = true,
+};
+
+static const struct route *const routes[MAX_ROUTES + 1] = {
+    &file_route, &collector_route, &pyroscope_route, &otlp_metrics_route, &otlp_profiles_route,
 };
 
 /* One for each route, or NULL. They change under the lock, and no more once the JVM exits. */

@@ -262,8 +262,7 @@ static int lock_ledger(int folder)
 
 static void count_loss(size_t records, size_t profiles)
 {
-    status_dropped("records", records);
-    status_dropped("profiles", profiles);
+    count_lost_records(records, profiles);
     status_warn("the spool has reached the option disk; dropping its oldest profiles first");
 }
 

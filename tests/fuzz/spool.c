@@ -1,7 +1,7 @@
 /* What an agent reads of an earlier one's files: a batch in the spool, and a cut gzip recording. */
 #include "common/input.h"
 #include "jvmpulse/util.h"
-#include "ship/gzip_tail.h"
+#include "ship/file.h"
 #include "ship/spool_file.h"
 
 #include <errno.h>

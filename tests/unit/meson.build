@@ -29,10 +29,7 @@ units = {
   ),
   'settings/options': settings_sources,
   'ship/chance': [],
-  'ship/queue': status_sources + cost_sources + files(
-    '../../agent/ship/batch.c',
-    '../../agent/ship/queue.c',
-  ),
+  'ship/queue': status_sources + cost_sources + files('../../agent/ship/batch.c'),
   'profilers/cpu_account': files('../../agent/profilers/cpu_account_sigsafe.c'),
   'profilers/overhead_limit': status_sources + cost_sources + files(
     '../../agent/profilers/overhead_limit.c',

@@ -192,12 +192,6 @@ static bool acquire(void)
            (*env)->SetEventCallbacks(env, &callbacks, sizeof(callbacks)) == JVMTI_ERROR_NONE;
 }
 
-static bool set_event(jvmtiEvent event, bool on)
-{
-    return (*env)->SetEventNotificationMode(env, on ? JVMTI_ENABLE : JVMTI_DISABLE, event, NULL) ==
-           JVMTI_ERROR_NONE;
-}
-
 static void consider_loaded_classes(JNIEnv *jni)
 {
     jclass *classes = NULL;
@@ -211,9 +205,9 @@ static void consider_loaded_classes(JNIEnv *jni)
 
 static const char *apply(JNIEnv *jni, bool on)
 {
-    set_event(JVMTI_EVENT_METHOD_ENTRY, false);
-    set_event(JVMTI_EVENT_METHOD_EXIT, false);
-    set_event(JVMTI_EVENT_CLASS_PREPARE, false);
+    jvm_enable(env, JVMTI_EVENT_METHOD_ENTRY, false);
+    jvm_enable(env, JVMTI_EVENT_METHOD_EXIT, false);
+    jvm_enable(env, JVMTI_EVENT_CLASS_PREPARE, false);
     forget_all();
     /* Probes count the arguments and time the suspend functions. */
     selection_share_with_events(on);
@@ -225,10 +219,11 @@ static const char *apply(JNIEnv *jni, bool on)
         return failure;
     status_warn("method_engine=events keeps every thread in the interpreter, which can make the "
                 "application hundreds of times slower; the default, probes, does not");
-    set_event(JVMTI_EVENT_CLASS_PREPARE, true);
+    jvm_enable(env, JVMTI_EVENT_CLASS_PREPARE, true);
     consider_loaded_classes(jni);
     /* Exits first, so that no call is seen to begin and not to end. */
-    if (!set_event(JVMTI_EVENT_METHOD_EXIT, true) || !set_event(JVMTI_EVENT_METHOD_ENTRY, true))
+    if (!jvm_enable(env, JVMTI_EVENT_METHOD_EXIT, true) ||
+        !jvm_enable(env, JVMTI_EVENT_METHOD_ENTRY, true))
         return "the JVM refused to send method events";
     return NULL;
 }

@@ -1,15 +1,11 @@
 agent_sources += files(
-  'argument_class.c',
-  'argument_counts.c',
-  'argument_patterns.c',
+  'arguments.c',
   'events.c',
   'methods.c',
   'pattern.c',
-  'probe_class.c',
+  'probe_classes.c',
   'probes.c',
-  'refusals.c',
   'selection.c',
-  'suspend_class.c',
   'tally.c',
 )
 

@@ -1,19 +1,20 @@
-#include "profilers/methods/methods.h"
-
+/*
+ * Times the methods that `methods=` names: MethodLatency and MethodDuration records. Counts the
+ * values that `arguments=` names: MethodArgument records.
+ */
 #include "jvmpulse/clock.h"
 #include "jvmpulse/text.h"
-#include "profilers/methods/argument_counts.h"
-#include "profilers/methods/argument_patterns.h"
+#include "profilers/methods/arguments.h"
 #include "profilers/methods/engine.h"
-#include "profilers/methods/refusals.h"
+#include "profilers/methods/probe_classes.h"
 #include "profilers/methods/selection.h"
-#include "profilers/methods/suspend_class.h"
+#include "profilers/profiler.h"
 #include "settings/snapshot.h"
 #include "support/cost.h"
 #include "support/status.h"
 
 /* How long one drain waits, in all, for threads that were preempted while adding a call. */
-#define WRITER_PATIENCE_NS (100 * JP_NANOS_PER_MILLI)
+#define WRITER_TIMEOUT_NS (100 * JP_NANOS_PER_MILLI)
 
 static const struct engine *chosen = &probes_engine;
 static const struct engine *running;
@@ -173,7 +174,7 @@ static void emit_durations(const struct method_family *family, const struct wind
 static void drain(JNIEnv *jni, const struct window *window, struct record_sink *sink)
 {
     const uint32_t count = selection_count();
-    const int64_t deadline = jp_monotonic_nanos() + WRITER_PATIENCE_NS;
+    const int64_t deadline = jp_monotonic_nanos() + WRITER_TIMEOUT_NS;
     for (uint32_t id = 0; id < count; id++) {
         const struct timed_method *method = selection_method(id);
         struct tally tally = tally_take(id, deadline, window->final);
@@ -200,7 +201,7 @@ static void describe(json_t *status)
     json_t *patterns = selection_describe();
     argument_patterns_describe(patterns);
     json_object_set_new(status, "patterns", patterns);
-    json_object_set_new(status, "untimed", refusals_describe());
+    json_object_set_new(status, "untimed", selection_describe_refusals());
 }
 
 /* It has no stop(): taking probes out would pause a JVM that is about to exit. */

@@ -1,10 +1,9 @@
 /* The default engine: rewrites the chosen methods as their classes load, and no others. */
 #include "jvm/jvm.h"
 #include "jvm/vm_structs.h"
-#include "profilers/methods/argument_class.h"
-#include "profilers/methods/argument_patterns.h"
+#include "profilers/methods/arguments.h"
 #include "profilers/methods/engine.h"
-#include "profilers/methods/probe_class.h"
+#include "profilers/methods/probe_classes.h"
 #include "profilers/methods/selection.h"
 #include "support/cost.h"
 #include "support/status.h"
@@ -54,12 +53,6 @@ static void JNICALL on_class_file(jvmtiEnv *jvmti, JNIEnv *jni, jclass redefined
         status_warn("the methods of %s are not timed: %s", name,
                     result == -ENOMEM ? "memory ran out" : "its class file is malformed");
     }
-}
-
-static void set_hook(bool on)
-{
-    (*env)->SetEventNotificationMode(env, on ? JVMTI_ENABLE : JVMTI_DISABLE,
-                                     JVMTI_EVENT_CLASS_FILE_LOAD_HOOK, NULL);
 }
 
 /* The hook stays off until VMInit: with one on at its start, the JVM refuses its AOT cache. */
@@ -194,11 +187,11 @@ static const char *apply(JNIEnv *jni, bool on)
     }
     const enum selection_change if_on = rewriting ? SELECTION_REPLACED : SELECTION_STARTED;
     rewriting = on;
-    set_hook(true);
+    jvm_enable(env, JVMTI_EVENT_CLASS_FILE_LOAD_HOOK, true);
     retransform_loaded_classes(jni, on ? if_on : SELECTION_ENDED);
     selection_forget_previous();
     argument_patterns_applied();
-    set_hook(on);
+    jvm_enable(env, JVMTI_EVENT_CLASS_FILE_LOAD_HOOK, on);
     return NULL;
 }
 

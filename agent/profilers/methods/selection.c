@@ -4,11 +4,12 @@
 #include "jvmpulse/clock.h"
 #include "jvmpulse/text.h"
 #include "profilers/methods/pattern.h"
-#include "profilers/methods/refusals.h"
 #include "support/cost.h"
 #include "support/status.h"
 
+#include <pthread.h>
 #include <stdatomic.h>
+#include <string.h>
 #include <uthash.h>
 
 _Static_assert(TALLY_MAX_METHODS <= REWRITER_MAX_ID, "a probe must be able to hold any id");
@@ -44,7 +45,7 @@ struct family {
     char key[]; /* The class's name, a NUL and the method's name. */
 };
 
-/* Guards all below. It is never held across a call into the JVM. */
+/* Guards the patterns and methods. It is never held across a call into the JVM. */
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct pattern_set current, previous;
 static uint32_t generation;
@@ -325,19 +326,6 @@ int selection_choose_for_events(const struct method_name *method, uint32_t acces
     return is_suspend_function(method->descriptor) ? -1 : choose(method, access);
 }
 
-void selection_refuse(const struct method_name *method, const char *reason)
-{
-    JP_AUTO_BUFFER struct jp_buffer key = {0};
-    selection_put_key(&key, method);
-    put_bytes(&key, method->descriptor);
-    if (key.failed) {
-        status_dropped("untimedMethods", 1);
-        return;
-    }
-    key.data[method->class_name.left] = '.';
-    refusals_add(key.data, reason);
-}
-
 uint32_t selection_count(void)
 {
     return method_count;
@@ -375,4 +363,85 @@ json_t *selection_describe(void)
                                                   (json_int_t)current.items[i].matched));
     pthread_mutex_unlock(&mutex);
     return patterns;
+}
+
+/* The methods that a pattern matched and that run unchanged. */
+
+/* Every status repeats the list, so it is bounded in bytes too. */
+enum {
+    MAX_LISTED = 1000,
+    MAX_LISTED_BYTES = 128 * 1024,
+    MAX_WARNED = 16
+};
+
+struct refusal {
+    char *method;
+    const char *reason;
+};
+
+static pthread_mutex_t refusals_mutex = PTHREAD_MUTEX_INITIALIZER;
+static struct refusal listed[MAX_LISTED];
+static size_t listed_count;
+static size_t listed_bytes;
+
+static bool is_listed(const char *method)
+{
+    for (size_t i = 0; i < listed_count; i++)
+        if (strcmp(listed[i].method, method) == 0)
+            return true;
+    return false;
+}
+
+static bool list(const char *method, const char *reason)
+{
+    const size_t size = strlen(method) + 1;
+    const bool fits = listed_count < MAX_LISTED && listed_bytes + size <= MAX_LISTED_BYTES;
+    char *copy = fits ? strdup(method) : NULL;
+    if (!copy)
+        return false;
+    listed[listed_count++] = (struct refusal){copy, reason};
+    listed_bytes += size;
+    cost_add_memory((int64_t)size);
+    return true;
+}
+
+/*
+ * Counts the method, and only once if there is room to list it. `method` ends with its descriptor,
+ * and `reason` is a literal.
+ */
+static void add_refusal(const char *method, const char *reason)
+{
+    pthread_mutex_lock(&refusals_mutex);
+    const bool known = is_listed(method);
+    const bool warn = !known && list(method, reason) && listed_count <= MAX_WARNED;
+    pthread_mutex_unlock(&refusals_mutex);
+    if (!known)
+        status_dropped("untimedMethods", 1);
+    if (warn)
+        status_warn("%s is not timed: %s", method, reason);
+}
+
+void selection_refuse(const struct method_name *method, const char *reason)
+{
+    JP_AUTO_BUFFER struct jp_buffer key = {0};
+    selection_put_key(&key, method);
+    put_bytes(&key, method->descriptor);
+    if (key.failed) {
+        status_dropped("untimedMethods", 1);
+        return;
+    }
+    key.data[method->class_name.left] = '.';
+    add_refusal(key.data, reason);
+}
+
+json_t *selection_describe_refusals(void)
+{
+    json_t *refusals = json_array();
+    pthread_mutex_lock(&refusals_mutex);
+    for (size_t i = 0; i < listed_count; i++)
+        json_array_append_new(refusals,
+                              json_pack("{so ss}", "method", jp_json_cstring(listed[i].method),
+                                        "reason", listed[i].reason));
+    pthread_mutex_unlock(&refusals_mutex);
+    return refusals;
 }

@@ -75,5 +75,6 @@ const struct timed_method *selection_method(uint32_t id);
 /* Warns of patterns that have matched nothing for a minute, or at all if `final`. */
 void selection_warn_unmatched(bool final);
 
-/* AgentStatus's `patterns`. */
+/* AgentStatus's `patterns` and `untimed`. */
 json_t *selection_describe(void);
+json_t *selection_describe_refusals(void);

@@ -8,5 +8,8 @@
 #include <jansson.h>
 #include <jni.h>
 
-/* Adds to a CpuAndMemory and a ThreadInfo record. No two calls may run at once. */
+/* At each start: makes up to four Java strings, once, so that no reading has to allocate. */
+void jvm_figures_prepare(JNIEnv *jni);
+
+/* Adds to a CpuAndMemory and a ThreadInfo record. No two calls of either may run at once. */
 void jvm_figures_describe(JNIEnv *jni, json_t *memory, json_t *threads);

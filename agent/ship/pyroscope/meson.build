@@ -1,4 +1,4 @@
-agent_sources += files('labels.c', 'parts.c', 'route.c')
+agent_sources += files('route.c')
 agent_sources += pprof_writer_sources
 agent_sources += custom_target(
   'pyroscope-schema',

@@ -1,4 +1,4 @@
-#include "ship/queue.h"
+#include "ship/batch.h"
 #include "support/cost.h"
 #include "support/status.h"
 

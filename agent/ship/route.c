@@ -1,6 +1,6 @@
-#include "ship/encoder.h"
+#include "ship/route.h"
 
-#include "support/status.h"
+#include <string.h>
 
 enum {
     MAX_SHIFT_MILLIS = 60000
@@ -17,12 +17,10 @@ static void submit(struct encoder *encoder, const struct jp_buffer *body, struct
 {
     batch.body = body->data;
     batch.size = body->size;
-    if (body->failed) {
-        status_dropped("profiles", batch.profiles);
-        status_dropped("records", batch.records);
-    } else {
+    if (body->failed)
+        count_lost_records(batch.records, batch.profiles);
+    else
         outbox_submit(encoder->outbox, &batch);
-    }
 }
 
 void encoder_submit(struct encoder *encoder, const struct jp_buffer *body, size_t records)
@@ -43,4 +41,9 @@ int64_t encoder_date_part(struct encoder *encoder, const struct jp_block *block)
     const bool is_taken = *last >= start && *last - start < MAX_SHIFT_MILLIS;
     *last = is_taken ? *last + 1 : start;
     return *last;
+}
+
+bool route_same_text(const char *a, const char *b)
+{
+    return a && b ? strcmp(a, b) == 0 : a == b;
 }
