@@ -1,33 +1,3 @@
-/*
- * A rewritten method reads as if it had been written so:
- *
- *     long start = Probe.enter();
- *     try {
- *         ... Probe.returned(start, id); return ...
- *     } catch (any thrown) {
- *         Probe.threw(start, id);
- *         throw thrown;
- *     }
- *
- * `start` lies after all other locals, so none of them moves. Arguments are captured before all
- * this, and a method that only captures them has no probe.
- *
- * A call of a suspend function (see coroutines.h) can outlast the method's return, and its state
- * machine is entered more than once. So in place of `start` it has an object, or null if this entry
- * only resumes a call:
- *
- *     Object call = null;
- *     if (!(completion instanceof Machine && ((Machine) completion).label < 0)) {
- *         ... capture the arguments ...
- *         call = SuspendCall.begin(completion, id, Probe.enter());
- *     }
- *     try {
- *         ... SuspendCall.returned(result, call); return result; ...
- *     } catch (any thrown) {
- *         SuspendCall.threw(call);
- *         throw thrown;
- *     }
- */
 #include "bytecode/instrument.h"
 
 #include "bytecode/capture.h"
@@ -122,7 +92,36 @@ static bool annotations_move(const struct layout *layout, struct cursor in, stru
     return !in.failed && !in.left && !own.bad_offset;
 }
 
-/* The probes. */
+/*
+ * A rewritten method reads as if it had been written so:
+ *
+ *     long start = Probe.enter();
+ *     try {
+ *         ... Probe.returned(start, id); return ...
+ *     } catch (any thrown) {
+ *         Probe.threw(start, id);
+ *         throw thrown;
+ *     }
+ *
+ * `start` lies after all other locals, so none of them moves. Arguments are captured before all
+ * this, and a method that only captures them has no probe.
+ *
+ * A call of a suspend function (see coroutines.h) can outlast the method's return, and its state
+ * machine is entered more than once. So in place of `start` it has an object, or null if this entry
+ * only resumes a call:
+ *
+ *     Object call = null;
+ *     if (!(completion instanceof Machine && ((Machine) completion).label < 0)) {
+ *         ... capture the arguments ...
+ *         call = SuspendCall.begin(completion, id, Probe.enter());
+ *     }
+ *     try {
+ *         ... SuspendCall.returned(result, call); return result; ...
+ *     } catch (any thrown) {
+ *         SuspendCall.threw(call);
+ *         throw thrown;
+ *     }
+ */
 
 enum {
     START_SLOTS = 2,

@@ -1,2 +1,2 @@
-bytecode_sources = files('capture.c', 'coroutines.c', 'frames.c', 'instructions.c', 'instrument.c', 'method.c', 'pool.c', 'rewriter.c')
+bytecode_sources = files('capture.c', 'coroutines.c', 'frames.c', 'instructions.c', 'instrument.c', 'pool.c', 'rewriter.c')
 agent_sources += bytecode_sources

@@ -29,6 +29,3 @@ struct method {
     struct cursor attributes; /* From their count on. */
     struct cursor stack_map;  /* Empty if there is none. */
 };
-
-/* Fills the fields from `max_stack` on. Returns 0 or -EBADMSG. */
-int method_read_code(struct method *method, struct cursor attribute);

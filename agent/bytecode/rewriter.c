@@ -82,6 +82,25 @@ static const char *reason_for(int error)
     }
 }
 
+/* Fills the fields from `max_stack` on. Returns 0 or -EBADMSG. */
+static int read_code(struct method *method, struct cursor attribute)
+{
+    struct cursor *in = &attribute;
+    method->max_stack = cursor_u16(in);
+    method->max_locals = cursor_u16(in);
+    method->code = cursor_take(in, cursor_u32(in));
+    method->handlers = cursor_take(in, (size_t)cursor_u16(in) * HANDLER_SIZE);
+    method->attributes = *in;
+    for (uint32_t left = cursor_u16(in); left && !in->failed; left--) {
+        const struct cursor name = pool_text(method->pool, cursor_u16(in));
+        const struct cursor body = cursor_take(in, cursor_u32(in));
+        if (cursor_is(name, "StackMapTable") && method->class_version >= FIRST_VERSION_WITH_FRAMES)
+            method->stack_map = body;
+    }
+    const bool fits = method->code.left > 0 && method->code.left <= UINT16_MAX;
+    return fits && !in->failed && !in->left ? 0 : -EBADMSG;
+}
+
 /* Returns 0 with a new Code attribute in `out`, or else leaves the pool as it was. */
 static int rewrite_code(struct class_rewrite *class, const struct method_name *name,
                         uint32_t access, int id, const struct captures *captures,
@@ -99,7 +118,7 @@ static int rewrite_code(struct class_rewrite *class, const struct method_name *n
         .captures = captures->count ? captures : NULL,
         .counting_class = captures->count ? class->rewriter->capturer->counting_class : NULL,
     };
-    int error = method_read_code(&method, code);
+    int error = read_code(&method, code);
     if (error)
         return error;
     if (has_probes(class, method.code))

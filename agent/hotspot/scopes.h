@@ -11,7 +11,7 @@
 struct position {
     uintptr_t method; /* Its key. */
     int32_t bci;
-    uint32_t caller; /* The scope that this one is inlined into, or 0. */
+    uint32_t caller; /* The offset of the ScopeDesc that this one is inlined into, or 0. */
 };
 
 /* The compiled method itself, at no particular bytecode. */
@@ -38,7 +38,7 @@ struct scope_desc {
 /* Describes the code from the PcDesc before it up to `offset`. */
 struct pc_desc {
     int32_t offset;
-    uint32_t scope; /* 0 if there is none. */
+    uint32_t scope; /* Its ScopeDesc's offset; 0 if there is none. */
 };
 
 /* Sorted by offset. */

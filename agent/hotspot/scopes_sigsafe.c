@@ -6,15 +6,15 @@
 
 #define CACHE_BITS 13
 #define CLOSING_PC_DESCS_MAX 4
-/* Six numbers of up to five bytes. */
-#define SCOPE_BYTES_MAX 30
+/* A ScopeDesc starts with six numbers in HotSpot's UNSIGNED5 coding, each of up to five bytes. */
+#define SCOPE_DESC_BYTES_MAX 30
 
 /*
  * Decoding a position takes some thirty reads, so positions are cached. The JVM gives each compiled
  * method a new id, and never changes what it has noted about it, so an entry cannot go out of date.
  */
 struct cached_position {
-    uint64_t key; /* The compile id, and the offset of a safepoint or (with IS_SCOPE) of a scope. */
+    uint64_t key; /* The compile id, and the offset of a PcDesc or (with IS_SCOPE) a ScopeDesc. */
     struct position position;
 };
 
@@ -36,7 +36,7 @@ struct pc_descs pc_descs_of(const struct blob *method)
     const int64_t first = (int32_t)vm_read_mapped(method->header, vm.nmethod_pcs_offset);
     const int64_t bytes = (int32_t)vm_read_mapped(method->header, vm.nmethod_pcs_end) - first;
     struct pc_descs descs = {tables_of(method) + first, (int32_t)(bytes / (int)vm.pc_desc_size)};
-    /* The JVM closes the table with entries that describe nothing. */
+    /* The JVM closes the table with PcDescs that describe nothing. */
     for (int i = 0; i < CLOSING_PC_DESCS_MAX && descs.count > 0; i++)
         descs.count -= !pc_desc_at(descs, descs.count - 1).scope;
     return descs;
@@ -80,15 +80,17 @@ struct scope_desc scope_desc_read(const struct blob *method, uint32_t scope)
         vm_has(vm.nmethod_scopes_begin)
             ? vm_read_mapped(method->header, vm.nmethod_scopes_begin)
             : tables_of(method) + vm_read_mapped(method->header, vm.nmethod_scopes_offset);
-    /* The last scope may end with its page, so the copy is allowed to stop short. */
-    uint8_t bytes[SCOPE_BYTES_MAX] = {0};
+    /* The last ScopeDesc may end with its page, so the copy is allowed to stop short. */
+    uint8_t bytes[SCOPE_DESC_BYTES_MAX] = {0};
     memory_copy(scopes + scope, sizeof(bytes), bytes);
 
     const uint8_t *at = bytes;
     const uint32_t caller = unsigned5_read(&at);
-    const uint32_t number = unsigned5_read(&at);
+    const uint32_t metadata_index = unsigned5_read(&at);
     struct scope_desc desc = {
-        .method = number ? memory_word(metadata_of(method) + (number - 1) * sizeof(uintptr_t)) : 0,
+        .method = metadata_index
+                      ? memory_word(metadata_of(method) + (metadata_index - 1) * sizeof(uintptr_t))
+                      : 0,
         .bci = (int32_t)(unsigned5_read(&at) - 1),
         /* The JVM writes a caller first. Holding it to that ends every chain. */
         .caller = caller < scope ? caller : 0,
@@ -108,31 +110,31 @@ static bool position_of(struct scope_desc desc, struct position *position)
     return true;
 }
 
-static bool decode(const struct blob *method, uint32_t place, struct position *position)
+static bool decode(const struct blob *method, uint32_t offset, struct position *position)
 {
-    if (place == IS_SCOPE) {
+    if (offset == IS_SCOPE) {
         const uintptr_t own = vm_read_mapped(method->header, vm.nmethod_method);
         return position_of((struct scope_desc){.method = own, .bci = -1}, position);
     }
-    uint32_t scope = place & ~IS_SCOPE;
-    if (!(place & IS_SCOPE)) {
+    uint32_t scope = offset & ~IS_SCOPE;
+    if (!(offset & IS_SCOPE)) {
         const struct pc_descs descs = pc_descs_of(method);
-        const int32_t index = pc_desc_search(descs, place);
+        const int32_t index = pc_desc_search(descs, offset);
         const struct pc_desc desc = pc_desc_at(descs, index);
-        scope = index < descs.count && (uint32_t)desc.offset == place ? desc.scope : 0;
+        scope = index < descs.count && (uint32_t)desc.offset == offset ? desc.scope : 0;
     }
     return scope && position_of(scope_desc_read(method, scope), position);
 }
 
-static bool look_up(const struct blob *method, uint32_t place, struct position *position)
+static bool look_up(const struct blob *method, uint32_t offset, struct position *position)
 {
     const uint64_t key =
-        (uint64_t)vm_read_mapped(method->header, vm.nmethod_compile_id) << 32 | place;
+        (uint64_t)vm_read_mapped(method->header, vm.nmethod_compile_id) << 32 | offset;
     _Atomic uint64_t *slot = cache[key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - CACHE_BITS)];
     struct cached_position entry;
     if (!versioned_read(slot, sizeof(entry), &entry) || entry.key != key || key >> 32 == 0) {
         entry.key = key;
-        if (!decode(method, place, &entry.position))
+        if (!decode(method, offset, &entry.position))
             return false;
         versioned_write(slot, sizeof(entry), &entry);
     }
@@ -140,7 +142,7 @@ static bool look_up(const struct blob *method, uint32_t place, struct position *
     return true;
 }
 
-/* No scope has the offset 0, so that stands for the method itself. */
+/* No ScopeDesc has the offset 0, so that stands for the method itself. */
 bool position_of_method(const struct blob *method, struct position *position)
 {
     return look_up(method, IS_SCOPE, position);

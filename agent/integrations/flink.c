@@ -7,9 +7,9 @@
 #include "jvmpulse/ascii.h"
 #include "jvmpulse/text.h"
 #include "jvmpulse/util.h"
-#include "sampling/thread_labels.h"
 #include "support/status.h"
 
+#include <classfile_constants.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -20,7 +20,6 @@
  */
 
 #define LOCAL_REFERENCES 64
-#define ACC_STATIC 0x8
 #define ANY_OBJECT "L"
 #define FLINK_PATH_MAX 4
 #define FLINK_TIMERS_MAX 3
@@ -68,7 +67,7 @@ static bool field_is(jclass class, jfieldID field, const char *name, const char 
     const bool matches =
         !(*env)->GetFieldName(env, class, field, &its_name, &type, NULL) &&
         strcmp(its_name, name) == 0 && strncmp(type, type_prefix, strlen(type_prefix)) == 0 &&
-        !(*env)->GetFieldModifiers(env, class, field, &modifiers) && !(modifiers & ACC_STATIC);
+        !(*env)->GetFieldModifiers(env, class, field, &modifiers) && !(modifiers & JVM_ACC_STATIC);
     jvm_free(its_name);
     jvm_free(type);
     return matches;

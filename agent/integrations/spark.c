@@ -1,12 +1,10 @@
 /* Spark: the stage and task in a thread's name, and the process's place in an application. */
 #include "integrations/integrations.h"
-#include "jvm/cluster.h"
 #include "jvm/jvm.h"
 #include "jvmpulse/ascii.h"
 #include "jvmpulse/util.h"
 
 #include <classfile_constants.h>
-#include <jni.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
@@ -69,9 +67,7 @@ static jclass find_companion(JNIEnv *jni)
         return NULL;
     jvm_enable(watching, JVMTI_EVENT_CLASS_PREPARE, false);
     watching = NULL;
-    jint status = 0;
-    (*jvm_env())->GetClassStatus(jvm_env(), class, &status);
-    return status & JVMTI_CLASS_STATUS_INITIALIZED ? class : NULL;
+    return jvm_class_has_status(class, JVMTI_CLASS_STATUS_INITIALIZED) ? class : NULL;
 }
 
 /* Scala may put the class's name and `$$` before that of a private field. */

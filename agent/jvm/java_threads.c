@@ -9,9 +9,7 @@
 #include "support/cost.h"
 #include "support/status.h"
 
-#include <jvmti.h>
 #include <pthread.h>
-#include <stdbool.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -36,14 +34,8 @@ static atomic_bool adopting;
 static pthread_mutex_t adoption_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct jp_buffer ended; /* JNIEnv pointers. */
 
-/* Before ThreadEnd is switched on. */
-static void existing_threads_expect(void)
-{
-    adopting = true;
-}
-
 /* First thing in every ThreadEnd. */
-static void existing_threads_note_end(JNIEnv *jni)
+static void note_end_during_adoption(JNIEnv *jni)
 {
     if (!adopting)
         return;
@@ -73,7 +65,7 @@ static pid_t tid_of(const struct layout *layout, const char *java_thread)
 /* Measured on the calling thread, whose id also proves it. */
 static bool find_layout(JNIEnv *jni, struct layout *layout)
 {
-    layout->eetop = jvm_thread_field(jni);
+    layout->eetop = jvm_thread_field(jni, "eetop", "J");
     layout->os_thread = vm_offset("JavaThread", "_osthread");
     if (layout->os_thread < 0)
         layout->os_thread = vm_offset("Thread", "_osthread");
@@ -128,7 +120,7 @@ static bool adopt_all(JNIEnv *jni, const struct layout *layout)
 }
 
 /* Once ThreadStart and ThreadEnd are on. False if this JVM does not describe its threads. */
-static bool existing_threads_adopt(JNIEnv *jni)
+static bool adopt_existing_threads(JNIEnv *jni)
 {
     struct layout layout;
     const bool adopted = find_layout(jni, &layout) && adopt_all(jni, &layout);
@@ -250,7 +242,7 @@ static void JNICALL on_thread_start(jvmtiEnv *env, JNIEnv *jni, jthread java)
 static void JNICALL on_thread_end(jvmtiEnv *env, JNIEnv *jni, jthread java)
 {
     COST_SCOPE;
-    existing_threads_note_end(jni);
+    note_end_during_adoption(jni);
     struct thread *thread = thread_current();
     if (!thread)
         return;
@@ -284,7 +276,7 @@ void threads_load(void)
     const jvmtiEventCallbacks callbacks = {.ThreadStart = on_thread_start,
                                            .ThreadEnd = on_thread_end};
     threads_env = jvm_listen(NULL, &callbacks);
-    existing_threads_expect();
+    adopting = true; /* Before ThreadEnd is switched on. */
     if (jvm_enable(threads_env, JVMTI_EVENT_THREAD_END, true) &&
         jvm_enable(threads_env, JVMTI_EVENT_THREAD_START, true))
         natives_wrap(NATIVE_SET_THREAD_NAME, (void *)set_native_name);
@@ -318,7 +310,7 @@ void threads_adopt(JNIEnv *jni)
 {
     if (!threads_env)
         return;
-    if (!existing_threads_adopt(jni))
+    if (!adopt_existing_threads(jni))
         status_off("existingThreads", "this JVM does not describe its threads, so those that "
                                       "started before the agent have no Java frames");
     jthread current = NULL;
@@ -365,15 +357,6 @@ static struct {
 } candidates[THREADS_PER_POLL];
 static int candidate_count;
 static jfieldID name_field;
-
-static bool find_name_field(JNIEnv *jni)
-{
-    jclass class = jvm_boot_class(jni, "java/lang/Thread");
-    name_field = class ? (*jni)->GetFieldID(jni, class, "name", "Ljava/lang/String;") : NULL;
-    jvm_clear_exception(jni);
-    (*jni)->DeleteLocalRef(jni, class);
-    return name_field != NULL;
-}
 
 /* Not GetThreadInfo, which holds up all virtual threads on JDK 21. */
 static bool has_new_name(JNIEnv *jni, struct thread *thread, char name[THREAD_NAME_SIZE])
@@ -428,7 +411,9 @@ static void rename_candidates(JNIEnv *jni)
 
 int64_t threads_poll_renames(JNIEnv *jni)
 {
-    if (jvm_version() < FIRST_JDK_TO_POLL || (!name_field && !find_name_field(jni)))
+    if (!name_field && jvm_version() >= FIRST_JDK_TO_POLL)
+        name_field = jvm_thread_field(jni, "name", "Ljava/lang/String;");
+    if (!name_field)
         return INT64_MAX;
     if (candidate_count > 0)
         rename_candidates(jni);

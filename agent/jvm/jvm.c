@@ -169,16 +169,24 @@ jclass jvm_boot_class(JNIEnv *jni, const char *name)
     return jvm_clear_exception(jni) ? NULL : class;
 }
 
-jfieldID jvm_thread_field(JNIEnv *jni)
+bool jvm_class_has_status(jclass class, jint wanted)
+{
+    jint status = 0;
+    return class && !(*plain_env)->GetClassStatus(plain_env, class, &status) && (status & wanted);
+}
+
+jfieldID jvm_thread_field(JNIEnv *jni, const char *name, const char *type)
 {
     jclass class = jvm_boot_class(jni, "java/lang/Thread");
-    jfieldID eetop = class ? (*jni)->GetFieldID(jni, class, "eetop", "J") : NULL;
-    return jvm_clear_exception(jni) ? NULL : eetop;
+    jfieldID field = class ? (*jni)->GetFieldID(jni, class, name, type) : NULL;
+    jvm_clear_exception(jni);
+    (*jni)->DeleteLocalRef(jni, class);
+    return field;
 }
 
 const char *jvm_own_thread(JNIEnv *jni)
 {
-    jfieldID eetop = jvm_thread_field(jni);
+    jfieldID eetop = jvm_thread_field(jni, "eetop", "J");
     jthread current = NULL;
     if (!eetop || (*plain_env)->GetCurrentThread(plain_env, &current))
         return NULL;

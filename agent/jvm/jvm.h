@@ -82,10 +82,13 @@ JNIEnv *jvm_own_jni(void);
 /* A class of the boot loader, or NULL. Unlike FindClass, it runs no loader or initialiser. */
 jclass jvm_boot_class(JNIEnv *jni, const char *name);
 
-/* Thread.eetop, the long that holds the address of HotSpot's JavaThread, or NULL. */
-jfieldID jvm_thread_field(JNIEnv *jni);
+/* Whether the class has this JVMTI_CLASS_STATUS_ bit. False for NULL. */
+bool jvm_class_has_status(jclass class, jint wanted);
 
-/* HotSpot's JavaThread for the calling thread, or NULL. */
+/* A field of java.lang.Thread, or NULL. */
+jfieldID jvm_thread_field(JNIEnv *jni, const char *name, const char *type);
+
+/* HotSpot's JavaThread for the calling thread, which Thread.eetop points to, or NULL. */
 const char *jvm_own_thread(JNIEnv *jni);
 
 /*

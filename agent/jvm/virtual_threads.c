@@ -15,10 +15,7 @@ bool virtual_threads_in_use(JNIEnv *jni)
         return in_use;
 
     jclass class = jvm_boot_class(jni, "java/lang/VirtualThread");
-    jint status = 0;
-    if (class)
-        (*jvm_env())->GetClassStatus(jvm_env(), class, &status);
-    in_use = status & JVMTI_CLASS_STATUS_INITIALIZED;
+    in_use = jvm_class_has_status(class, JVMTI_CLASS_STATUS_INITIALIZED);
     return in_use;
 }
 

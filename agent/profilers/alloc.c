@@ -30,7 +30,7 @@ static _Atomic bool records;
 static uint64_t weigh(JNIEnv *jni, jlong size)
 {
     static _Atomic uint64_t draws;
-    const int64_t factor = overhead_limit_factor(THIN_ALLOC);
+    const int64_t factor = overhead_limit_factor(JP_KIND_ALLOC);
     const uint64_t weight = alloc_gaps_weigh(jni, size, factor);
     return weight && factor > 1 ? chance_thin(&draws, weight, (uint64_t)(factor * mean_gap))
                                 : weight;
@@ -40,7 +40,7 @@ static void JNICALL on_sampled(jvmtiEnv *env, JNIEnv *jni, jthread java, jobject
                                jclass class, jlong size)
 {
     cost_add_cpu(EVENT_NS);
-    overhead_limit_charge(THIN_ALLOC, EVENT_NS);
+    overhead_limit_charge(JP_KIND_ALLOC, EVENT_NS);
     const uint64_t weight = weigh(jni, size);
     if (weight == 0)
         return;
@@ -60,7 +60,7 @@ static void JNICALL on_sampled(jvmtiEnv *env, JNIEnv *jni, jthread java, jobject
     live_follow(jni, object, &sample);
     java_stack_free(&sample.stack);
     jvm_free(signature);
-    overhead_limit_charge(THIN_ALLOC, cost_callback_end(begun));
+    overhead_limit_charge(JP_KIND_ALLOC, cost_callback_end(begun));
 }
 
 static void load(const struct options *options)

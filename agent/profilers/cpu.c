@@ -249,7 +249,7 @@ static void start(JNIEnv *jni, const struct options *options)
 
 static void follow_overhead_limit(void)
 {
-    const int64_t period = samples_period(JP_KIND_CPU) * overhead_limit_factor(THIN_CPU);
+    const int64_t period = samples_period(JP_KIND_CPU) * overhead_limit_factor(JP_KIND_CPU);
     pthread_mutex_lock(&lock);
     if (engine && period != sampler.cpu_account.period_ns)
         restart(period);

@@ -6,7 +6,6 @@
 #include "support/status.h"
 
 #include <errno.h>
-#include <sys/syscall.h>
 #include <sys/time.h>
 #include <unistd.h>
 
@@ -17,7 +16,7 @@ static const char *ctimer_start(int64_t period, bool is_requested)
     ctimer_signal = sampler.signal;
     if (!ctimer_signal)
         return "every signal that it could use is taken";
-    const int timer = sampler_timer_create((pid_t)syscall(SYS_gettid));
+    const int timer = sampler_timer_create(gettid());
     if (timer < 0)
         return timer == -EAGAIN ? "this user's processes hold half of RLIMIT_SIGPENDING, which "
                                   "leaves no timer for the agent"

@@ -11,9 +11,7 @@
 #include "support/cost.h"
 #include "support/status.h"
 
-#include <jvmti.h>
 #include <pthread.h>
-#include <stdint.h>
 #include <string.h>
 
 /*
@@ -368,14 +366,6 @@ static void load(const struct options *options)
     natives_wrap(NATIVE_PARK, (void *)park);
 }
 
-static bool find_park_blocker(JNIEnv *jni)
-{
-    jclass thread = jvm_boot_class(jni, "java/lang/Thread");
-    if (thread)
-        park_blocker = (*jni)->GetFieldID(jni, thread, "parkBlocker", "Ljava/lang/Object;");
-    return !jvm_clear_exception(jni);
-}
-
 /* The end of a wait stays switched on, since waits may be under way. */
 static void stop(JNIEnv *jni)
 {
@@ -395,7 +385,9 @@ static void start(JNIEnv *jni, const struct options *options)
         status_off("lock", "this JVM does not report contended monitors");
         return;
     }
-    times_parks = (park_blocker || find_park_blocker(jni)) && natives_install(jni, NATIVE_PARK);
+    if (!park_blocker)
+        park_blocker = jvm_thread_field(jni, "parkBlocker", "Ljava/lang/Object;");
+    times_parks = park_blocker && natives_install(jni, NATIVE_PARK);
     if (!times_parks)
         status_off("parks", "waits for java.util.concurrent locks cannot be seen in this JVM");
 }

@@ -23,7 +23,7 @@
 static double expected_overhead(const struct thinning *thinning, const struct overhead *overhead)
 {
     double total = thinning->average_other;
-    for (int i = 0; i < THINNED_KINDS; i++)
+    for (int i = 0; i < JP_KIND_COUNT; i++)
         total += overhead->kinds[i];
     return total;
 }
@@ -33,7 +33,7 @@ static bool thin_costliest(struct thinning *thinning, struct overhead *overhead)
 {
     int costliest = -1;
     double most = overhead->limit * LEAST_SHARE;
-    for (int i = 0; i < THINNED_KINDS; i++) {
+    for (int i = 0; i < JP_KIND_COUNT; i++) {
         if (overhead->kinds[i] > most && 1U << thinning->halvings[i] < MAX_FACTOR) {
             costliest = i;
             most = overhead->kinds[i];
@@ -52,7 +52,7 @@ static int find_affordable(const struct thinning *thinning, const struct overhea
     const double room = overhead->limit * SAFE_SHARE - expected_overhead(thinning, overhead);
     double least = JP_MAX(room, overhead->limit * LEAST_SHARE * SAFE_SHARE / 2);
     int cheapest = -1;
-    for (int i = 0; i < THINNED_KINDS; i++) {
+    for (int i = 0; i < JP_KIND_COUNT; i++) {
         if (thinning->halvings[i] > 0 && overhead->kinds[i] < least) {
             cheapest = i;
             least = overhead->kinds[i];
@@ -85,26 +85,23 @@ struct reading {
     int64_t time;
     int64_t process;
     int64_t agent;
-    int64_t kinds[THINNED_KINDS];
+    int64_t kinds[JP_KIND_COUNT];
 };
 
-static const char *const option_names[THINNED_KINDS] = {
-    [THIN_CPU] = "cpu", [THIN_WALL] = "wall", [THIN_ALLOC] = "alloc"};
-
-struct kind_overhead kind_overheads[THINNED_KINDS];
+struct kind_overhead kind_overheads[JP_KIND_COUNT];
 
 /* Of the process's CPU time, or of one core if that is more. 0 if there is no limit. */
 static double limit_share;
-static bool was_given[THINNED_KINDS];
+static bool was_given[JP_KIND_COUNT];
 static struct thinning thinning;
 static struct reading last;
-static int64_t highest_factors[THINNED_KINDS]; /* Since the last status. */
+static int64_t highest_factors[JP_KIND_COUNT]; /* Since the last status. */
 
 static struct reading take_reading(void)
 {
     struct reading now = {
         jp_monotonic_nanos(), jp_clock_nanos(CLOCK_PROCESS_CPUTIME_ID), cost_cpu(), {0}};
-    for (int i = 0; i < THINNED_KINDS; i++)
+    for (int i = 0; i < JP_KIND_COUNT; i++)
         now.kinds[i] = kind_overheads[i].cpu_ns;
     return now;
 }
@@ -117,7 +114,7 @@ static struct overhead overhead_until(const struct reading *now)
         .limit = limit_share * JP_MAX((double)(now->process - last.process) / nanos, 1),
         .other = (double)(now->agent - last.agent) / nanos,
     };
-    for (int i = 0; i < THINNED_KINDS; i++) {
+    for (int i = 0; i < JP_KIND_COUNT; i++) {
         overhead.kinds[i] = (double)(now->kinds[i] - last.kinds[i]) / nanos;
         overhead.other -= overhead.kinds[i];
     }
@@ -126,11 +123,11 @@ static struct overhead overhead_until(const struct reading *now)
 
 static void publish(void)
 {
-    for (int i = 0; i < THINNED_KINDS; i++) {
+    for (int i = 0; i < JP_KIND_COUNT; i++) {
         if (was_given[i] && thinning.halvings[i] > kind_overheads[i].halvings)
             status_warn("sampling less often than the option %s asks while the agent is over its "
                         "budget of CPU time; weights stay true. Raise budget, or set budget=off",
-                        option_names[i]);
+                        jp_kinds[i].name);
         kind_overheads[i].halvings = thinning.halvings[i];
         highest_factors[i] = JP_MAX(highest_factors[i], overhead_limit_factor(i));
     }
@@ -139,8 +136,8 @@ static void publish(void)
 static void start(JNIEnv *jni, const struct options *options)
 {
     limit_share = (double)options->budget / 10000;
-    for (int i = 0; i < THINNED_KINDS; i++) {
-        was_given[i] = options_was_given(options, option_names[i]);
+    for (int i = 0; i < JP_KIND_COUNT; i++) {
+        was_given[i] = options_was_given(options, jp_kinds[i].name);
         highest_factors[i] = 1;
     }
     thinning = (struct thinning){0};
@@ -161,9 +158,9 @@ static void tick(void)
 static void describe(json_t *status)
 {
     json_t *thinned = json_object();
-    for (int i = 0; i < THINNED_KINDS; i++) {
+    for (int i = 0; i < JP_KIND_COUNT; i++) {
         if (highest_factors[i] > 1)
-            json_object_set_new(thinned, option_names[i], json_integer(highest_factors[i]));
+            json_object_set_new(thinned, jp_kinds[i].name, json_integer(highest_factors[i]));
         highest_factors[i] = overhead_limit_factor(i);
     }
     json_object_set_new(status, "thinned", thinned);

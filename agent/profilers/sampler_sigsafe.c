@@ -140,7 +140,7 @@ static bool is_user_event(const siginfo_t *info)
 
 /* What the handler has done, for the count of its overhead. */
 struct outcome {
-    enum thinned_kind kind;
+    enum jp_kind_id kind;
     int64_t interrupts; /* Of perf events, in the time that the sample stands for. */
     bool recorded;
 };
@@ -167,7 +167,7 @@ static struct outcome sample_thread(struct thread *thread, const siginfo_t *info
     const bool has_weight = cpu.weight || wall.weight;
     if (has_weight)
         record(thread, context, &kernel, cpu, wall);
-    return (struct outcome){wall.weight && !cpu.weight ? THIN_WALL : THIN_CPU,
+    return (struct outcome){wall.weight && !cpu.weight ? JP_KIND_WALL : JP_KIND_CPU,
                             perf_events_interrupts(&kernel, (int64_t)cpu.weight), has_weight};
 }
 
@@ -196,7 +196,7 @@ void sampler_on_signal(int signo, siginfo_t *info, void *context)
     const int interrupted_errno = errno;
     const int64_t cpu_now = jp_clock_nanos(CLOCK_THREAD_CPUTIME_ID);
     struct thread *thread = thread_current();
-    struct outcome outcome = {.kind = THIN_CPU};
+    struct outcome outcome = {.kind = JP_KIND_CPU};
     if (thread) {
         forget_former_thread(sampler_state(thread), thread->serial);
         if (!is_user_event(info))

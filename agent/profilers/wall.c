@@ -464,7 +464,7 @@ static void forget_all(void)
 /* How often each thread is charged. */
 static int64_t thinned_period(void)
 {
-    return period * overhead_limit_factor(THIN_WALL);
+    return period * overhead_limit_factor(JP_KIND_WALL);
 }
 
 /*
@@ -504,7 +504,7 @@ static bool rounds_are_rare(void)
 static void charge_part_of_round(void)
 {
     if (rounds_are_rare())
-        overhead_limit_charge(THIN_WALL,
+        overhead_limit_charge(JP_KIND_WALL,
                               last_round_cpu * 1000 / (round_period() / JP_NANOS_PER_MILLI));
 }
 
@@ -539,7 +539,7 @@ static void take_rounds(JNIEnv *jni)
             const int64_t cpu = jp_clock_nanos(CLOCK_THREAD_CPUTIME_ID);
             last_round_cpu = cpu - cpu_before;
             if (!rounds_are_rare())
-                overhead_limit_charge(THIN_WALL, last_round_cpu);
+                overhead_limit_charge(JP_KIND_WALL, last_round_cpu);
             cpu_before = cpu;
         }
     }

@@ -6,6 +6,7 @@
 #include "hotspot/stub_names.h"
 #include "jvm/class_names.h"
 #include "jvmpulse/util.h"
+#include "sampling/thread_labels.h"
 #include "stacks/native/kernel_copy.h"
 #include "stacks/native/native.h"
 #include "support/cost.h"
@@ -116,14 +117,19 @@ static void report_losses(struct label_losses *losses)
 static uint32_t export_labels(const struct exporter *out, const union node *sample)
 {
     const union node *nodes = out->half->nodes;
-    struct jp_label room[LABEL_SET_MAX_LABELS];
-    struct jp_label *labels = room + LABEL_SET_MAX_LABELS;
+    struct jp_label room[1 + LABEL_SET_MAX_LABELS];
+    struct jp_label *labels = room + JP_COUNT(room);
     size_t count = 0;
     for (uint32_t at = (uint32_t)sample->key.bci; at; at = nodes[at].parent, count++) {
         const struct label label = node_label(&nodes[at]);
         *--labels = (struct jp_label){label.key->name, label.value};
         if (label.key->gives_way)
             report_losses(label.key->gives_way);
+    }
+    /* A profiler that keeps a sample for later loses its labels if memory runs out. */
+    if (count == 0 || labels->key != thread_label.name) {
+        *--labels = (struct jp_label){thread_label.name, THREAD_UNKNOWN};
+        count++;
     }
     return jp_block_add_labels(out->block, labels, count);
 }

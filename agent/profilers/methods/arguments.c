@@ -233,7 +233,7 @@ struct rules {
     size_t count;
 };
 
-/* Guards all below. It is never held across a call into the JVM. */
+/* Guards the rules. It is never held across a call into the JVM. */
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct rules current, previous;
 static bool is_applied = true;

@@ -1,4 +1,4 @@
-/* The option `arguments`: which arguments are counted, and how often each value has come. */
+/* Counts the values of the arguments that the option `arguments` names. */
 #pragma once
 
 #include "bytecode/rewriter.h"

@@ -72,9 +72,7 @@ static bool acquire(void)
  */
 static void link_class(JNIEnv *jni, jclass class)
 {
-    jint status = 0;
-    (*env)->GetClassStatus(env, class, &status);
-    if (status & JVMTI_CLASS_STATUS_PREPARED)
+    if (jvm_class_has_status(class, JVMTI_CLASS_STATUS_PREPARED))
         return;
     jclass reflection = (*jni)->GetObjectClass(jni, class);
     jmethodID fields =

@@ -8,9 +8,6 @@
 #include "support/status.h"
 
 #include <errno.h>
-#include <jansson.h>
-#include <jni.h>
-#include <stdbool.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -96,11 +93,7 @@ static bool is_initialised(JNIEnv *jni, struct boot_class *class)
         return true;
     jclass (*find)(JNIEnv *, jobject loader, jstring) = jvm_symbol("JVM_FindLoadedClass");
     jclass loaded = find ? find(jni, NULL, class->name) : NULL;
-    jvmtiEnv *jvmti = jvm_env();
-    jint status = 0;
-    if (!jvm_clear_exception(jni) && loaded &&
-        (*jvmti)->GetClassStatus(jvmti, loaded, &status) == JVMTI_ERROR_NONE &&
-        (status & JVMTI_CLASS_STATUS_INITIALIZED))
+    if (!jvm_clear_exception(jni) && jvm_class_has_status(loaded, JVMTI_CLASS_STATUS_INITIALIZED))
         class->initialised = (*jni)->NewGlobalRef(jni, loaded);
     return class->initialised;
 }

@@ -12,7 +12,6 @@
 #include "profilers/profiler.h"
 #include "support/secrets.h"
 
-#include <jansson.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>

@@ -1,14 +1,13 @@
 /* Pushes profiles to Pyroscope: one request for each part of each kind's window. */
 #include "ship/route.h"
+
 #include "jvmpulse/ascii.h"
 #include "jvmpulse/formats/pprof_writer.h"
-#include "jvmpulse/model/block.h"
 #include "push.pb-c.h"
 #include "ship/endpoint.h"
 #include "support/status.h"
 
 #include <errno.h>
-#include <jansson.h>
 #include <string.h>
 
 /*

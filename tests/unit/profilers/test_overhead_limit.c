@@ -15,7 +15,7 @@ static double run(struct thinning *thinning, int seconds, struct overhead full)
     for (; seconds > 0; seconds--) {
         struct overhead overhead = {.seconds = 1, .limit = LIMIT, .other = full.other};
         total = full.other;
-        for (int i = 0; i < THINNED_KINDS; i++) {
+        for (int i = 0; i < JP_KIND_COUNT; i++) {
             overhead.kinds[i] = full.kinds[i] / (1 << thinning->halvings[i]);
             total += overhead.kinds[i];
         }
@@ -26,9 +26,9 @@ static double run(struct thinning *thinning, int seconds, struct overhead full)
 
 static void assert_halvings(const struct thinning *thinning, int cpu, int wall, int alloc)
 {
-    assert_int_equal(thinning->halvings[THIN_CPU], cpu);
-    assert_int_equal(thinning->halvings[THIN_WALL], wall);
-    assert_int_equal(thinning->halvings[THIN_ALLOC], alloc);
+    assert_int_equal(thinning->halvings[JP_KIND_CPU], cpu);
+    assert_int_equal(thinning->halvings[JP_KIND_WALL], wall);
+    assert_int_equal(thinning->halvings[JP_KIND_ALLOC], alloc);
 }
 
 static void a_burst_thins_nothing(void **state)
@@ -44,13 +44,14 @@ static void a_burst_thins_nothing(void **state)
 static void only_the_costly_kind_is_thinned_and_it_recovers(void **state)
 {
     struct thinning thinning = {0};
-    const struct overhead surge = {.kinds = {0.002, 0.002, 0.2}, .other = 0.001};
+    const struct overhead surge = {.kinds = {0.002, 0.002, [JP_KIND_ALLOC] = 0.2}, .other = 0.001};
     assert_true(run(&thinning, 3, surge) < LIMIT);
     for (int second = 0; second < 100; second++) {
         run(&thinning, 1, surge);
         assert_halvings(&thinning, 0, 0, 4);
     }
-    run(&thinning, 7, (struct overhead){.kinds = {0.002, 0.002, 0.001}, .other = 0.001});
+    run(&thinning, 7,
+        (struct overhead){.kinds = {0.002, 0.002, [JP_KIND_ALLOC] = 0.001}, .other = 0.001});
     assert_halvings(&thinning, 0, 0, 0);
 }
 
@@ -64,7 +65,8 @@ static void a_slight_excess_is_thinned_in_the_end(void **state)
 static void thinning_stops_where_it_cannot_help(void **state)
 {
     struct thinning thinning = {0};
-    run(&thinning, 100, (struct overhead){.kinds = {0.002, 0.008, 0.9}, .other = 0.05});
+    run(&thinning, 100,
+        (struct overhead){.kinds = {0.002, 0.008, [JP_KIND_ALLOC] = 0.9}, .other = 0.05});
     assert_halvings(&thinning, 0, 1, 6);
     run(&thinning, 20, (struct overhead){.other = 0.05});
     assert_halvings(&thinning, 0, 0, 0);
