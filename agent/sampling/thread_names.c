@@ -98,11 +98,14 @@ static size_t address_length(const char *at)
     while (length > 0 && at[length - 1] == ':')
         length--;
     size_t colons = 0;
-    for (size_t i = 0; i < length; i++)
+    bool has_gap = false;
+    for (size_t i = 0; i < length; i++) {
         colons += at[i] == ':';
+        has_gap |= i > 0 && at[i] == ':' && at[i - 1] == ':';
+    }
     if (colons < 2)
         return 0;
-    const bool is_shortened = memmem(at, length, "::", 2) && strcspn(at, DIGITS) < length;
+    const bool is_shortened = has_gap && strcspn(at, DIGITS) < length;
     const bool has_start = *at != ':' || at[1] == ':';
     return has_start && (is_shortened || colons >= COLONS_IN_MAC_ADDRESS) ? length : 0;
 }
