@@ -5,7 +5,7 @@
 
 #include <errno.h>
 
-const char *const jp_bulk_names[JP_BULK_FIELDS] = {"frames", "nodes", "samples"};
+const char *const jp_bulk_names[JP_BULK_FIELDS] = {"frames", "frameTypes", "nodes", "samples"};
 
 struct jp_labels jp_labels_from_json(json_t *object, struct jp_buffer *pairs)
 {
@@ -31,23 +31,26 @@ void jp_block_read_header(const json_t *record, struct jp_block *out)
     out->end_millis = jp_field_integer(record, "endMillis");
 }
 
-static int read_frames(struct jp_span array, const char *types, struct jp_block *block,
+static int read_frames(struct jp_span array, struct jp_span letters, struct jp_block *block,
                        struct jp_error *error)
 {
     if (!jp_json_take_mark(&array, '['))
         return jp_fail(error, -EINVAL, "a profile's frames and labelSets must be arrays");
-    const size_t type_count = types ? strlen(types) : 0;
+    JP_AUTO_BUFFER struct jp_buffer types = {0};
+    const bool has_types = jp_json_take_string(&letters, &types) && letters.size == 0;
     struct jp_buffer *entry = &block->scratch;
     size_t count = 0;
     for (; !jp_json_take_mark(&array, ']'); count++) {
         entry->size = 0;
-        jp_buffer_append(entry, count < type_count ? &types[count] : "?", 1);
+        jp_buffer_append(entry, count < types.size ? &types.data[count] : "?", 1);
         if ((count > 0 && !jp_json_take_mark(&array, ',')) || !jp_json_take_string(&array, entry))
             return jp_fail(error, -EINVAL, "profile frame %zu is not a string", count);
         if (!entry->failed)
             jp_intern_append(&block->frames, entry->data, entry->size);
     }
-    if (array.size > 0 || !types || count != type_count)
+    if (types.failed)
+        return jp_fail(error, -ENOMEM, "out of memory");
+    if (array.size > 0 || !has_types || count != types.size)
         return jp_fail(error, -EINVAL, "a profile's frameTypes must have a letter for each frame");
     return 0;
 }
@@ -151,8 +154,7 @@ int jp_block_read_columns(const json_t *record, const struct jp_span bulk[JP_BUL
     const bool with_stacks = columns == JP_COLUMNS_ALL;
     int result = read_label_sets(json_object_get(record, "labelSets"), block, error);
     if (result == 0 && with_stacks)
-        result =
-            read_frames(bulk[JP_BULK_FRAMES], jp_field_text(record, "frameTypes"), block, error);
+        result = read_frames(bulk[JP_BULK_FRAMES], bulk[JP_BULK_FRAME_TYPES], block, error);
     if (result == 0 && with_stacks)
         result = read_nodes(bulk[JP_BULK_NODES], block, error);
     if (result == 0)

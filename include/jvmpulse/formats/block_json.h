@@ -27,12 +27,13 @@ enum jp_columns {
 };
 
 /*
- * The three fields that make up nine tenths of a recording, as they stand in the line. They go
+ * The fields that make up nine tenths of a recording, as they stand in the line. They go
  * straight into the block's columns, and only if a reader needs them: jansson would take as long
  * over them as all the rest of a query does.
  */
 enum jp_bulk_field {
     JP_BULK_FRAMES,
+    JP_BULK_FRAME_TYPES,
     JP_BULK_NODES,
     JP_BULK_SAMPLES,
     JP_BULK_FIELDS,
