@@ -34,14 +34,24 @@ struct profiler {
     void (*restore)(JNIEnv *jni);
 };
 
-extern const struct profiler metrics_profiler;
-extern const struct profiler methods_profiler;
-extern const struct profiler overhead_limit_profiler; /* Starts before the kinds that it thins. */
-extern const struct profiler sampler_profiler; /* Starts before the profilers that walk stacks. */
-extern const struct profiler cpu_profiler;
-extern const struct profiler wall_profiler;
-extern const struct profiler lock_profiler;
-extern const struct profiler alloc_profiler;
+/*
+ * Every profiler, in the order in which they start and drain. NAME stands for NAME_profiler. The
+ * overhead limit comes before the kinds that it thins, and the sampler before all that walk stacks.
+ */
+// clang-format off
+#define EACH_PROFILER(X) \
+    X(metrics) \
+    X(methods) \
+    X(overhead_limit) \
+    X(sampler) \
+    X(cpu) \
+    X(wall) \
+    X(lock) \
+    X(alloc)
+// clang-format on
 
-/* All profilers, in the order in which they start and drain. Ends with NULL. */
+#define DECLARE_PROFILER(name) extern const struct profiler name##_profiler;
+EACH_PROFILER(DECLARE_PROFILER)
+
+/* Ends with NULL. */
 extern const struct profiler *const profilers[];

@@ -1,7 +1,5 @@
 #include "profilers/profiler.h"
 
-const struct profiler *const profilers[] = {
-    &metrics_profiler, &methods_profiler, &overhead_limit_profiler,
-    &sampler_profiler, &cpu_profiler,     &wall_profiler,
-    &lock_profiler,    &alloc_profiler,   NULL,
-};
+#define PROFILER_ADDRESS(name) &name##_profiler,
+
+const struct profiler *const profilers[] = {EACH_PROFILER(PROFILER_ADDRESS) NULL};
