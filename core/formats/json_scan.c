@@ -1,6 +1,7 @@
 #include "jvmpulse/formats/json_scan.h"
 
 #include <jansson.h>
+#include <stdio.h>
 #include <string.h>
 
 /* What jansson allocates for a member of an object, and for an empty object. */
@@ -39,11 +40,32 @@ static size_t skip_string(struct jp_span text, size_t opening)
     return text.size;
 }
 
+/* Whether the key is this name of ASCII letters, any of which JSON may write as an escape. */
+static bool spells(struct jp_span key, const char *name)
+{
+    size_t at = 0;
+    for (; *name && at < key.size; name++) {
+        if (key.data[at] == *name) {
+            at++;
+            continue;
+        }
+        char escape[sizeof("\\u00XX")];
+        const size_t size = sizeof(escape) - 1;
+        if (key.data[at] != '\\' || key.size - at < size)
+            return false;
+        (void)snprintf(escape, sizeof(escape), "\\u%04x", (unsigned char)*name);
+        if (strncasecmp(key.data + at, escape, size) != 0)
+            return false;
+        at += size;
+    }
+    return !*name && at == key.size;
+}
+
 static struct jp_span *find_value(struct jp_span key, const char *const *names, size_t count,
                                   struct jp_span *values)
 {
     for (size_t i = 0; i < count; i++)
-        if (strlen(names[i]) == key.size && memcmp(names[i], key.data, key.size) == 0)
+        if (spells(key, names[i]))
             return &values[i];
     return NULL;
 }
@@ -83,6 +105,12 @@ struct jp_json_extent jp_json_measure(struct jp_span text, const char *const *na
         } else if (c == ':' && depth == 1) {
             wanted = find_value(string, names, count, values);
             value_start = at + 1;
+        } else if (c == '\\') {
+            /*
+             * This is not JSON. Where a line was cut within a string and another record follows,
+             * its escaped quote would end that string, and the two would pass for one record.
+             */
+            wanted = NULL;
         }
     }
     extent.footprint =

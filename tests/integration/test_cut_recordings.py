@@ -158,3 +158,11 @@ def test_a_jvm_appends_to_what_another_left_unfinished(java, tmp_path, name):
     assert second[-1]["final"]
     # The agent mends a gzip file before it appends, and then the warning is its own.
     assert "cut off" in (later.stderr if name.endswith(".gz") else done.stderr)
+
+
+def test_a_cut_profile_does_not_swallow_a_record_with_quotes():
+    cut = compact([small_profile(1, "cpu", ["a", "b", "c"])])[:-5]
+    after = note(0, "p2", command='say "hi"', pid=3)
+    done = jvmpulse("records", "-", input=(cut + compact([after])).decode())
+    assert json.loads(done.stdout) == after
+    assert "is cut off" in done.stderr

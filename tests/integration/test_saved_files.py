@@ -1,8 +1,9 @@
-"""A collapsed file reads the same however it was saved."""
+"""A file reads the same however it was saved."""
 
 import pytest
 
 from support.collector import jvmpulse
+from support.wire import lines, small_profile
 
 CLEAN = "GC Thread;G1::évacuer 5\nmain;Shop.pay 12\nmain;Shop.pay;Pricing.quote 30\n"
 SAVED = {
@@ -29,3 +30,9 @@ def test_a_bad_line_has_its_number(tmp_path, ending):
     done = jvmpulse("profile", tmp_path / "stacks", check=False)
     assert done.returncode != 0
     assert "line 3: expected a collapsed stack" in done.stderr
+
+
+def test_a_profile_may_have_escapes_in_its_keys():
+    text = lines([small_profile(1, "cpu", ["a", "b", "c"])]).decode()
+    text = text.replace('"frames"', r'"fra\u006Des"').replace("}\n", r', "node\u0074": 1}' + "\n")
+    assert jvmpulse("profile", "-", "--format=collapsed", input=text).stdout == "a;b;b 70\na;c 30\n"
