@@ -172,13 +172,18 @@ const char *selection_next_process(const struct selection *selection, size_t *at
     return NULL;
 }
 
-bool selection_uses_agent(const struct selection *selection)
+static bool filters_agent(const struct selection *selection)
 {
     for (size_t i = 0; i < selection->filter_count; i++) {
         if (strcmp(selection->filters[i].key, FILTER_KEY_AGENT) == 0)
             return true;
     }
-    return selection->with_agent;
+    return false;
+}
+
+bool selection_uses_agent(const struct selection *selection)
+{
+    return selection->with_agent || filters_agent(selection);
 }
 
 bool selection_needs_more(const struct selection *selection, const json_t *fields,
@@ -212,8 +217,9 @@ static bool is_in_range(const struct selection *selection, const struct jp_recor
 
 bool selection_may_have(const struct selection *selection, const struct jp_record *record)
 {
-    return is_in_range(selection, record) && (selection_needs_more(selection, record->json, NULL) ||
-                                              selection_has_process(selection, record->json));
+    const bool shows_later = identity_is_pending(record->json) || filters_agent(selection);
+    return is_in_range(selection, record) &&
+           (shows_later || selection_has_process(selection, record->json));
 }
 
 int selection_visit(const struct selection *selection, const struct jp_record *record,
@@ -226,7 +232,7 @@ int selection_visit(const struct selection *selection, const struct jp_record *r
     if (identity_complete(record->json, summary) != 0)
         return -ENOMEM;
     /* Where only a filter needs the agent's version, the record must come out without it. */
-    const bool needs_copy = selection_uses_agent(selection) && !selection->with_agent;
+    const bool needs_copy = filters_agent(selection) && !selection->with_agent;
     json_auto_t *fields = needs_copy ? json_copy(record->json) : json_incref(record->json);
     const int result = selection_judge(selection, fields, summary);
     return result > 0 ? visit(context, record) : result;

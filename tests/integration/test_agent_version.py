@@ -6,7 +6,7 @@ import pytest
 
 from support.collector import Collector, jvmpulse
 from support.records import encode_stacks, record
-from support.wire import lines
+from support.wire import lines, small_profile
 
 
 def profile(process, seq, weight, kind="cpu", **fields):
@@ -104,3 +104,11 @@ def test_it_selects_processes_and_leaves_their_records_as_they_were(ask):
 def test_an_absent_version_is_told_with_those_that_there_are():
     done = jvmpulse("profile", "-", "--where", "agent=9", input=lines(RECORDS).decode())
     assert "no process has agent=9; values seen: 0.1.0, 0.2.0" in done.stderr
+
+
+def test_labels_do_not_decode_the_profiles_that_a_filter_leaves_out():
+    good = small_profile(1, "cpu", ["a", "b", "c"])
+    bad = good | {"processUuid": "p2", "service": "other", "samples": "x"}
+    flags = ["--where=service=shop", "--format=json"]
+    done = jvmpulse("labels", "-", *flags, input=lines([good, bad]).decode())
+    assert (json.loads(done.stdout)["process"], done.stderr) == (["p1"], "")
