@@ -56,7 +56,10 @@ static const char *application_key(struct jp_buffer *key, const char *app_id, co
     return key->failed ? "" : key->data;
 }
 
-/* Fills `found` with an object for each application, under its key. */
+/*
+ * Fills `found` with an object for each application, under its key. Of an application's services it
+ * names the first in byte order, since the order of the tree's nodes depends on the source.
+ */
 static int find_applications(const struct jp_call_tree *tree, const char *by, json_t *found)
 {
     JP_AUTO_BUFFER struct jp_buffer buffer = {0};
@@ -65,7 +68,8 @@ static int find_applications(const struct jp_call_tree *tree, const char *by, js
         if (!read_sum(tree, number, by, &sum))
             continue;
         const char *key = application_key(&buffer, sum.labels[APP_ID], sum.labels[SERVICE]);
-        if (!json_object_get(found, key) &&
+        const char *named = jp_field_text(json_object_get(found, key), "service");
+        if ((!named || strcmp(sum.labels[SERVICE], named) < 0) &&
             json_object_set_new(found, key,
                                 json_pack("{ss ss si}", "appId", sum.labels[APP_ID], "service",
                                           sum.labels[SERVICE], "lastMillis", 0)) != 0)

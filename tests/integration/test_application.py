@@ -107,3 +107,10 @@ def test_wrong_calls_name_the_choices(collector, recording, flag, value):
     done = jvmpulse("application", recording, f"--{flag}", value, check=False)
     assert (done.returncode, "use one of" in done.stderr) == (2, True)
     assert send(collector, "GET", f"/v1/application?{flag}={value}").status == 400
+
+
+@pytest.mark.parametrize("services", [("etl", "renamed"), ("renamed", "etl")])
+def test_the_service_of_an_application_does_not_depend_on_the_order_of_records(services):
+    records = [each | {"service": name} for each, name in zip(spark()[1:3], services, strict=True)]
+    done = jvmpulse("application", "-", "--format=json", input=lines(records).decode())
+    assert [each["service"] for each in json.loads(done.stdout)["applications"]] == ["etl"]
