@@ -67,9 +67,10 @@ static uint32_t kind_node(const json_t *fields, const struct jp_labels *label_se
         const bool on_cpu = has_state(STATES_ON_CPU, filter_value("state", NULL, label_set));
         kind = on_cpu ? "wall/on_cpu" : "wall/off_cpu";
     }
-    char name[64];
-    snprintf(name, sizeof(name), "[%s]", strlen(kind) + 2 < sizeof(name) ? kind : "other");
-    return add_marker(tree, JP_CALL_ROOT, name);
+    JP_AUTO_BUFFER struct jp_buffer name = {0};
+    jp_buffer_printf(&name, "[%s]", kind);
+    tree->names.failed |= name.failed;
+    return name.failed ? JP_CALL_ROOT : add_marker(tree, JP_CALL_ROOT, name.data);
 }
 
 uint32_t stacks_group_node(const struct stack_query *query, const json_t *fields,

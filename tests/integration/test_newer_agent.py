@@ -183,3 +183,10 @@ def test_a_kind_named_like_a_declared_one_is_not_added_to_it(tmp_path):
     path = tmp_path / "run.jsonl"
     path.write_bytes(lines([profile("a", seq, kind, 0, stacks) for seq, kind in enumerate(kinds)]))
     assert [row["cpu"] for row in ask("application", path, "json")["rows"]] == [5]
+
+
+def test_a_report_keeps_long_names_of_kinds_apart(tmp_path):
+    kinds = ["k" * 70 + "1", "k" * 70 + "2"]
+    records = [profile("a", seq, kind, 0, [("main", 5, {})]) for seq, kind in enumerate(kinds)]
+    (tmp_path / "run.jsonl").write_bytes(lines(records))
+    assert {f"[{kind}]" for kind in kinds} <= set(report_data(tmp_path / "run.jsonl")["frames"])
