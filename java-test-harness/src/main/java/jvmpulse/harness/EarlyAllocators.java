@@ -1,5 +1,7 @@
 package jvmpulse.harness;
 
+import java.util.Queue;
+import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.Phaser;
 
 /** Threads allocate, wait for a line of input, and allocate again. Prints the second amount. */
@@ -13,8 +15,10 @@ public final class EarlyAllocators {
 
     public static void main(String[] args) throws Exception {
         Phaser phases = new Phaser(THREADS + 1);
+        Queue<Thread> threads = new ConcurrentLinkedQueue<>();
         for (int i = 0; i < THREADS; i++) {
             Tasks.start("early", () -> {
+                threads.add(Thread.currentThread());
                 before();
                 phases.arriveAndAwaitAdvance();
                 phases.arriveAndAwaitAdvance();
@@ -23,6 +27,13 @@ public final class EarlyAllocators {
             });
         }
         phases.arriveAndAwaitAdvance();
+        // A thread allocates as it begins to wait, which after the collection would give it a TLAB.
+        for (Thread thread : threads) {
+            while (
+                phases.getArrivedParties() < THREADS || thread.getState() != Thread.State.WAITING) {
+                Thread.sleep(1);
+            }
+        }
         System.gc(); // Takes the threads' TLABs away, whose rest would not be sampled.
         System.out.println("ready");
         System.in.read();
