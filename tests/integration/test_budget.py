@@ -7,7 +7,9 @@ from support.runs import Run
 from support.waiting import wait_until
 
 SAMPLES_OF_ALLOC = {"kind": "alloc", "format": "collapsed", "value": "samples"}
-DEFAULT_PERIODS = {"cpu": 10e6, "wall": 100e6}
+# A total of time may be off by a sample or two. Allocation samples fall at random, and it takes
+# 1,600 of them for 10% to be four standard deviations.
+ENOUGH_WEIGHT = {"cpu": 20 * 10e6, "wall": 20 * 100e6, "alloc": 1600 * (512 << 10)}
 
 
 def thinned(run):
@@ -21,12 +23,12 @@ def await_windows(run, count):
 
 
 def has_enough_samples(run):
-    """The total may be off by a sample or two, and those weigh more on a slow machine."""
+    """Thinned samples weigh more, and a slow machine thins them further."""
     windows = [status["thinned"] for status in run.records("AgentStatus")]
     return all(
         run.profile(kind, thread="surge").total
-        >= 20 * period * max(factors.get(kind, 1) for factors in windows)
-        for kind, period in DEFAULT_PERIODS.items()
+        >= weight * max(factors.get(kind, 1) for factors in windows)
+        for kind, weight in ENOUGH_WEIGHT.items()
     )
 
 
