@@ -26,6 +26,7 @@ struct method {
     struct frame id; /* With a bci of 0. */
     UT_hash_handle hh;
     uint32_t bytes;
+    uint32_t checked_in; /* The `epoch` in which its lines were last read. */
     uint32_t line_count;
     struct line_start lines[]; /* The name follows. */
 };
@@ -40,6 +41,7 @@ struct description {
 static struct method *methods; /* Oldest first. */
 static int64_t cached_bytes;
 static int64_t max_cached_bytes;
+static uint32_t epoch; /* Grows about once a second. */
 
 static char *name_of(struct method *method)
 {
@@ -68,14 +70,15 @@ void method_names_reset(int64_t max_bytes)
     HASH_ITER (hh, methods, method, next)
         if (method->id.type == FRAME_METHOD_ID)
             evict(method);
+    epoch++;
     max_cached_bytes = max_bytes;
     shrink_to(max_bytes);
 }
 
-static void add_line(struct description *description, int64_t bci, int64_t line)
+static void add_line(struct jp_buffer *lines, int64_t bci, int64_t line)
 {
     const struct line_start start = {(uint16_t)bci, (uint16_t)line};
-    jp_buffer_append(&description->lines, &start, sizeof(start));
+    jp_buffer_append(lines, &start, sizeof(start));
 }
 
 static int32_t signed5_read(const uint8_t **at)
@@ -88,7 +91,7 @@ static int32_t signed5_read(const uint8_t **at)
  * The table follows the bytecodes, and ends with a 0. An entry is a step from the one before: five
  * bits for the bci and three for the line, or LONG_LINE_ENTRY and two signed numbers.
  */
-static void read_lines(const struct method_view *view, struct description *description)
+static void read_lines(const struct method_view *view, struct jp_buffer *lines)
 {
     const uintptr_t begin = view->bytecodes + view->code_size;
     const uintptr_t end =
@@ -105,7 +108,7 @@ static void read_lines(const struct method_view *view, struct description *descr
         const uint8_t step = *at++;
         bci += step == LONG_LINE_ENTRY ? signed5_read(&at) : step >> 3;
         line += step == LONG_LINE_ENTRY ? signed5_read(&at) : step & 7;
-        add_line(description, bci, line);
+        add_line(lines, bci, line);
     }
 }
 
@@ -119,7 +122,7 @@ static bool describe_key(uintptr_t key, struct description *description)
         return false;
     signature[0] = 'L';
     memcpy(signature + strlen(signature), ";", sizeof(";"));
-    read_lines(&view, description);
+    read_lines(&view, &description->lines);
     /* What was copied counts only if the method was still there afterwards. */
     atomic_thread_fence(memory_order_acquire);
     return method_view_of_key(key, &view);
@@ -136,7 +139,7 @@ static void ask_for_lines(jvmtiEnv *env, jmethodID id, struct description *descr
     if ((*env)->GetLineNumberTable(env, id, &count, &lines))
         return;
     for (jint i = 0; i < count; i++)
-        add_line(description, lines[i].start_location, lines[i].line_number);
+        add_line(&description->lines, lines[i].start_location, lines[i].line_number);
     jvm_free(lines);
 }
 
@@ -174,8 +177,10 @@ static struct method *create(struct frame id, struct description *description)
     struct method *method = malloc(bytes);
     if (!method)
         return NULL;
-    *method = (struct method){
-        .id = id, .bytes = bytes, .line_count = line_bytes / sizeof(struct line_start)};
+    *method = (struct method){.id = id,
+                              .bytes = bytes,
+                              .checked_in = epoch,
+                              .line_count = line_bytes / sizeof(struct line_start)};
     if (line_bytes)
         memcpy(method->lines, description->lines.data, line_bytes);
     (void)snprintf(name_of(method), name_size, "%s.%s", class, description->name);
@@ -212,8 +217,28 @@ static struct method *look_up(JNIEnv *jni, struct frame id)
     return method;
 }
 
+/*
+ * A later version of a redefined or reloaded method can get the address of an earlier one, and so
+ * its key. The names are then the same, but the lines need not be.
+ */
+static bool has_other_lines_now(struct method *method)
+{
+    if (method->id.type != FRAME_JAVA || method->checked_in == epoch)
+        return false;
+    method->checked_in = epoch;
+    struct method_view view;
+    if (!method_view_of_key(method->id.id, &view))
+        return false;
+    JP_AUTO_BUFFER struct jp_buffer lines = {0};
+    read_lines(&view, &lines);
+    const bool is_same = lines.size == method->line_count * sizeof(struct line_start) &&
+                         (lines.size == 0 || memcmp(lines.data, method->lines, lines.size) == 0);
+    return !is_same && !lines.failed && method_view_of_key(method->id.id, &view);
+}
+
 void method_names_copy_seen(void)
 {
+    epoch++;
     for (size_t i = 0; i < JP_COUNT(methods_seen); i++) {
         const uintptr_t key = methods_seen[i] ? atomic_exchange(&methods_seen[i], 0) : 0;
         if (key)
@@ -239,6 +264,10 @@ const char *method_name(JNIEnv *jni, struct frame frame, uint32_t *line)
     if (!frame.id)
         return "[unknown_method]";
     struct method *found = look_up(jni, frame);
+    if (found && has_other_lines_now(found)) {
+        evict(found);
+        found = look_up(jni, frame);
+    }
     if (!found)
         return "[unloaded]";
     *line = line_at(found, frame.bci);
