@@ -287,7 +287,13 @@ def test_a_throttled_type_holds_up_no_other_and_follows_later(java, server, spoo
     "spool", ["", pytest.param(",spool=spool", marks=pytest.mark.all_only)], ids=["memory", "spool"]
 )
 def test_at_exit_the_other_types_leave_although_one_is_throttled(java, server, spool):
-    server.status_of = lambda push: 429 if push.type_ids == TYPE_IDS["cpu"] else 200
+    def throttle_cpu(push):
+        # A reply that comes before the outbox is closed would not count among the tries at exit.
+        if not server.requests:
+            time.sleep(0.25)
+        return 429 if push.type_ids == TYPE_IDS["cpu"] else 200
+
+    server.status_of = throttle_cpu
     result = java.run("EveryKind", options=to(server, f"interval=1h,method_window=1h{spool}"))
     assert {push.type_ids for push in server.pushes} == {
         TYPE_IDS[kind] for kind in ("wall", "lock", "alloc")
