@@ -35,6 +35,7 @@ LAYERS = {
     "collector": [
         "support",
         "select",
+        "rollup",
         "store files",
         "control kafka",
         "query",

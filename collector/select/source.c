@@ -5,6 +5,12 @@
 
 #include <errno.h>
 
+const struct rollup_level rollup_levels[ROLLUP_LEVELS] = {
+    {"1m", ROLLUP_MINUTE_MILLIS},        {"10m", 10 * ROLLUP_MINUTE_MILLIS},
+    {"1h", 60 * ROLLUP_MINUTE_MILLIS},   {"6h", 360 * ROLLUP_MINUTE_MILLIS},
+    {"1d", 1440 * ROLLUP_MINUTE_MILLIS},
+};
+
 int source_add_kind(json_t *kinds, const struct jp_kind *kind)
 {
     if (json_object_get(kinds, kind->name))

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "jvmpulse/formats/record.h"
+#include "select/rollup_store.h"
 
 #include <stdbool.h>
 
@@ -107,7 +108,8 @@ struct source {
      */
     int (*label_keys)(struct source *source, const struct selection *selection, const char *wanted,
                       json_t *keys, struct jp_error *error);
-    bool reads_once; /* As files do, which may be pipes. */
+    const struct rollup_store *rollups; /* NULL for files. */
+    bool reads_once;                    /* As files do, which may be pipes. */
     /* Set by stacks() if its values came without a unit, as those of a collapsed file do. */
     bool unit_unknown;
 };

@@ -8,6 +8,7 @@
 
 #include <stdatomic.h>
 
+struct compactor;
 struct store;
 
 /* 0 means no limit. */
@@ -126,4 +127,5 @@ struct store_engine {
 struct store {
     const struct store_engine *engine;
     atomic_bool reads_cancelled;
+    struct compactor *compactor; /* From before the first append or trim. */
 };
