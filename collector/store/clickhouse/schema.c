@@ -67,7 +67,7 @@ static const struct {
                   " SETTINGS index_granularity = 256, " DURABLE},
 };
 
-struct survey {
+struct inventory {
     bool has_tables;
     bool found[JP_COUNT(tables)];
 };
@@ -92,21 +92,22 @@ static int check_comment(const char *table, struct wire_text comment, struct jp_
 
 static int note_table(void *context, struct wire_row *row, struct jp_error *error)
 {
-    struct survey *survey = context;
+    struct inventory *inventory = context;
     const struct wire_text name = wire_text(row);
     const struct wire_text comment = wire_text(row);
     for (size_t i = 0; i < JP_COUNT(tables) && !row->cut; i++) {
-        survey->has_tables = true;
+        inventory->has_tables = true;
         if (name.size == strlen(tables[i].name) &&
             memcmp(name.data, tables[i].name, name.size) == 0) {
-            survey->found[i] = true;
+            inventory->found[i] = true;
             return check_comment(tables[i].name, comment, error);
         }
     }
     return 0;
 }
 
-static int take_survey(struct clickhouse *client, struct survey *survey, struct jp_error *error)
+static int take_inventory(struct clickhouse *client, struct inventory *inventory,
+                          struct jp_error *error)
 {
     const struct clickhouse_statement statement = {
         .sql = "SELECT name, comment FROM system.tables WHERE database = {name:String}"
@@ -116,7 +117,7 @@ static int take_survey(struct clickhouse *client, struct survey *survey, struct 
         .timeout_seconds = TIMEOUT_SECONDS,
         .without_database = true,
     };
-    return wire_select(client, &statement, note_table, survey, error);
+    return wire_select(client, &statement, note_table, inventory, error);
 }
 
 static int create_database(struct clickhouse *client, struct jp_error *error)
@@ -137,18 +138,18 @@ static bool has_database(struct clickhouse *client)
 
 int clickhouse_schema_prepare(struct clickhouse *client, struct jp_error *error)
 {
-    struct survey survey = {0};
+    struct inventory inventory = {0};
     int result = clickhouse_check_version(client, error);
     if (result == 0)
-        result = take_survey(client, &survey, error);
-    if (result == 0 && !survey.has_tables) {
+        result = take_inventory(client, &inventory, error);
+    if (result == 0 && !inventory.has_tables) {
         result = create_database(client, error);
         if (result != 0 && clickhouse_last_code() != 0 && has_database(client))
             result = 0;
     }
     for (size_t i = 0; i < JP_COUNT(tables) && result == 0; i++) {
         const struct clickhouse_statement statement = {.sql = tables[i].definition};
-        if (!survey.found[i])
+        if (!inventory.found[i])
             result = clickhouse_run(client, &statement, error);
     }
     return result == 0 ? clickhouse_controls_create(client, error) : result;
