@@ -21,8 +21,6 @@ collector_sources += files(
   'sqlite/engine.c',
   'sqlite/reader.c',
   'sqlite/schema.c',
-  'sqlite/sketch.c',
-  'sqlite/sketch_sum.c',
   'store.c',
 )
 collector_deps += dependency('sqlite3', version: '>=3.22')

@@ -215,6 +215,18 @@ static int attach_block(struct jp_record *record, const struct jp_span *bulk)
     return 0;
 }
 
+static void read_common_fields(struct jp_record *out)
+{
+    const json_t *json = out->json;
+    out->type = jp_field_text(json, "type");
+    out->process_uuid = jp_field_text(json, "processUuid");
+    out->kind = is_profile(json) ? jp_field_text(json, "kind") : NULL;
+    out->seq = jp_field_integer(json, "seq");
+    out->epoch_millis = jp_field_integer(json, "epochMillis");
+    const json_t *start = json_object_get(json, "startMillis");
+    out->start_millis = start ? json_integer_value(start) : out->epoch_millis;
+}
+
 static int parse(struct jp_span line, bool within_limits, struct jp_record *out,
                  struct jp_error *error)
 {
@@ -235,13 +247,7 @@ static int parse(struct jp_span line, bool within_limits, struct jp_record *out,
     if (result != 0)
         return result;
 
-    out->type = jp_field_text(json, "type");
-    out->process_uuid = jp_field_text(json, "processUuid");
-    out->kind = is_profile(json) ? jp_field_text(json, "kind") : NULL;
-    out->seq = jp_field_integer(json, "seq");
-    out->epoch_millis = jp_field_integer(json, "epochMillis");
-    const json_t *start = json_object_get(json, "startMillis");
-    out->start_millis = start ? json_integer_value(start) : out->epoch_millis;
+    read_common_fields(out);
     out->footprint = extent.footprint;
     if (is_profile(json) && attach_block(out, bulk) != 0)
         return jp_fail(error, -ENOMEM, "out of memory");
@@ -274,6 +280,23 @@ int jp_record_parse_stored(const char *line, size_t size, struct jp_record *out,
                            struct jp_error *error)
 {
     return parse_or_free((struct jp_span){line, size}, false, out, error);
+}
+
+int jp_record_from_block(json_t *json, struct jp_block *block, struct jp_record *out)
+{
+    struct lazy_block *lazy = calloc(1, sizeof(*lazy));
+    if (!lazy)
+        return -ENOMEM;
+    *lazy = (struct lazy_block){.block = *block, .references = 1, .decoded = JP_COLUMNS_ALL};
+    *out = (struct jp_record){
+        .json = json_incref(json),
+        .block = &lazy->block,
+        .footprint = sizeof(*lazy) + block->frames.entries.size + block->label_sets.entries.size +
+                     block->nodes.entries.size + block->samples.entries.size,
+    };
+    jp_block_init(block, &lazy->block.kind);
+    read_common_fields(out);
+    return 0;
 }
 
 /* If a bulk field is not even JSON, jansson has the words for what is wrong with it. */

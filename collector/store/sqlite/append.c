@@ -16,7 +16,6 @@ static const char *const identity_fields[] = {
 /* A batch nearly always comes from one process, so one process and one series are held open. */
 struct writer {
     struct connection *connection;
-    struct sketcher *sketcher;
     int64_t now_millis;
     char *process_uuid;
     int64_t process;
@@ -151,8 +150,6 @@ static void insert(struct writer *writer, const struct store_record *record)
                    " VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
                    "iiiiib", writer->process, record->parsed.seq, writer->series,
                    record->parsed.start_millis, age_millis, &writer->packed);
-    sketcher_add(writer->sketcher, writer->connection,
-                 sqlite3_last_insert_rowid(writer->connection->db), &record->parsed);
     summarize(writer, &record->parsed);
 }
 
@@ -177,11 +174,10 @@ static void add(struct writer *writer, const struct store_record *record, int64_
     outcome->stored++;
 }
 
-void append_batch(struct connection *connection, struct sketcher *sketcher,
-                  struct store_batch *batch, int64_t oldest_millis, struct store_outcome *outcome)
+void append_batch(struct connection *connection, struct store_batch *batch, int64_t oldest_millis,
+                  struct store_outcome *outcome)
 {
-    struct writer writer = {
-        .connection = connection, .sketcher = sketcher, .now_millis = jp_epoch_millis()};
+    struct writer writer = {.connection = connection, .now_millis = jp_epoch_millis()};
     connection_execute(connection, "BEGIN IMMEDIATE");
     while (connection->result == 0) {
         const struct store_record *record;
@@ -195,8 +191,6 @@ void append_batch(struct connection *connection, struct sketcher *sketcher,
     close_process(&writer);
     connection_claim_space(connection);
     connection_execute(connection, "COMMIT");
-    if (connection->result != 0)
-        sketcher_reset(sketcher);
     jp_buffer_free(&writer.dictionary);
     jp_buffer_free(&writer.packed);
 }

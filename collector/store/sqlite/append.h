@@ -2,9 +2,8 @@
 #pragma once
 
 #include "connection.h"
-#include "sketch.h"
 #include "store/store.h"
 
 /* One transaction. Records made before `oldest_millis` count as expired. */
-void append_batch(struct connection *connection, struct sketcher *sketcher,
-                  struct store_batch *batch, int64_t oldest_millis, struct store_outcome *outcome);
+void append_batch(struct connection *connection, struct store_batch *batch, int64_t oldest_millis,
+                  struct store_outcome *outcome);

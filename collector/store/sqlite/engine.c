@@ -5,7 +5,6 @@
 #include "jvmpulse/clock.h"
 #include "reader.h"
 #include "schema.h"
-#include "sketch_sum.h"
 #include "store/reserve.h"
 #include "store/store.h"
 
@@ -101,8 +100,6 @@ static void trim_log(struct connection *connection)
 #define LOG_ALLOWANCE_BYTES (INT64_C(32) << 20)
 /* The reserve's size, unless a sixteenth of the size limit is less. */
 #define RESERVE_BYTES (INT64_C(8) << 20)
-/* An outline's size in memory, unless a sixteenth of the size limit is less. */
-#define OUTLINE_BYTES (INT64_C(16) << 20)
 /* On a full disk, a step removes this many records, or as many fewer as it has room for. */
 #define CRAMPED_STEP_RECORDS 256
 /* A failed write must be forgotten, or a balancer that acts on it would never send another. */
@@ -117,7 +114,6 @@ struct sqlite_store {
 
     pthread_mutex_t write_lock;
     struct connection writer;
-    struct sketcher sketcher;
     struct reserve reserve;
 
     /* A lock of their own, so that a health check does not wait for a batch. */
@@ -166,6 +162,8 @@ static void empty_log(struct sqlite_store *self)
 
 static int take_trim_step(struct sqlite_store *self, uint64_t max_records, struct jp_error *error)
 {
+    if (schema_remove_leftovers(&self->writer))
+        return 1;
     const struct trim_step step =
         trim_records(&self->writer, oldest_millis(self), max_database_bytes(self), max_records);
     self->removed_for_age += step.removed_for_age;
@@ -216,7 +214,7 @@ static int write_batch(struct sqlite_store *self, struct store_batch *batch,
     int result = reserve_fill(&self->reserve);
     if (result != 0)
         return jp_fail(error, -EIO, "no room for the store's reserve: %s", strerror(-result));
-    append_batch(&self->writer, &self->sketcher, batch, oldest_millis(self), outcome);
+    append_batch(&self->writer, batch, oldest_millis(self), outcome);
     result = connection_finish(&self->writer, error);
     if (result == -EIO)
         empty_log(self);
@@ -250,11 +248,7 @@ static int append(struct store *store, struct store_batch *batch, struct store_o
 
 static int open_source(struct store *store, struct source **out, struct jp_error *error)
 {
-    const int result =
-        reader_open(((struct sqlite_store *)store)->path, &store->reads_cancelled, out, error);
-    if (result == 0)
-        (*out)->stacks = sketch_sum_stacks;
-    return result;
+    return reader_open(((struct sqlite_store *)store)->path, &store->reads_cancelled, out, error);
 }
 
 static int edit_controls(struct store *store, const char *process_uuid,
@@ -293,7 +287,6 @@ static void close_store(struct store *store)
 {
     struct sqlite_store *self = (struct sqlite_store *)store;
     connection_close(&self->writer);
-    sketcher_reset(&self->sketcher);
     pthread_mutex_destroy(&self->write_lock);
     pthread_mutex_destroy(&self->health_lock);
     free(self);
@@ -374,9 +367,7 @@ int store_open_sqlite(const char *folder, const struct store_limits *limits, str
     self->store.engine = &sqlite_engine;
     self->limits = *limits;
     self->reserve.bytes = RESERVE_BYTES;
-    self->sketcher.max_bytes = OUTLINE_BYTES;
     if (limits->max_bytes > 0) {
-        self->sketcher.max_bytes = (size_t)JP_MIN(limits->max_bytes / 16, OUTLINE_BYTES);
         self->reserve.bytes = JP_MIN(limits->max_bytes / 16, RESERVE_BYTES);
         self->limits.max_bytes -= self->reserve.bytes;
     }

@@ -5,14 +5,22 @@
  */
 #include "reader.h"
 
+#include "connection.h"
 #include "schema.h"
 #include "select/process.h"
 #include "select/query_limits.h"
 #include "select/selection.h"
+#include "select/stacks.h"
 
 #include <errno.h>
 
 #define CACHED_DICTIONARIES 512
+
+struct reader_entry {
+    int64_t start_millis;
+    int64_t seq;
+    int64_t id;
+};
 
 struct reader {
     struct source source;
@@ -170,9 +178,8 @@ static int visit_line(struct reader *reader, record_visitor visit, void *context
     return result;
 }
 
-int reader_visit(struct source *source, int64_t id, record_visitor visit, void *context)
+static int visit_record(struct reader *reader, int64_t id, record_visitor visit, void *context)
 {
-    struct reader *reader = (struct reader *)source;
     return fetch_line(reader, id) ? visit_line(reader, visit, context) : 0;
 }
 
@@ -193,7 +200,7 @@ static int scan_period(struct reader *reader, int64_t period, record_visitor vis
     const struct reader_entry *entries = (void *)list.data;
     int result = 0;
     for (size_t i = 0; i < list.size / sizeof(*entries) && result == 0 && may_continue(reader); i++)
-        result = reader_visit(&reader->source, entries[i].id, visit, context);
+        result = visit_record(reader, entries[i].id, visit, context);
     return result;
 }
 
@@ -246,7 +253,7 @@ static int list_kinds_of_period(struct reader *reader, int64_t period, json_t *k
         list_series(connection, reader->selection, sqlite3_column_int64(row, 0), &list);
         const struct reader_entry *first = (void *)list.data;
         if (list.size > 0)
-            result = reader_visit(&reader->source, first->id, source_note_kind, kinds);
+            result = visit_record(reader, first->id, source_note_kind, kinds);
     }
     return result;
 }
@@ -264,22 +271,12 @@ static int list_kinds(struct source *source, const struct selection *selection, 
     return result == 0 ? connection_finish(&reader->connection, error) : result;
 }
 
-void reader_list(struct source *source, const struct selection *selection,
-                 struct jp_buffer *entries)
+static int scan_stacks(struct source *source, const struct stack_query *query,
+                       struct jp_call_tree *tree, struct jp_error *error)
 {
-    struct reader *reader = (struct reader *)source;
-    for (int64_t period = start_scan(reader, selection); advance(reader, &period);)
-        list_in_order(reader, period, entries);
-}
-
-struct connection *reader_connection(struct source *source)
-{
-    return &((struct reader *)source)->connection;
-}
-
-bool reader_may_continue(struct source *source)
-{
-    return may_continue((struct reader *)source);
+    struct stack_merge merge = {.query = query, .tree = tree, .error = error};
+    return stacks_finish(&merge,
+                         scan_records(source, &query->selection, stacks_add_record, &merge, error));
 }
 
 int reader_open(const char *path, const atomic_bool *cancelled, struct source **out,
@@ -292,6 +289,7 @@ int reader_open(const char *path, const atomic_bool *cancelled, struct source **
         .processes = scan_processes,
         .records = scan_records,
         .outlines = scan_records,
+        .stacks = scan_stacks,
         .kinds = list_kinds,
         .label_keys = source_scan_label_keys,
     };

@@ -18,9 +18,6 @@
  *            the packed start of its first record, with which all of them are packed.
  * records    `body` is the line as it arrived, packed. `age_millis` orders removal.
  * controls   Runs and probes, by the process's uuid. `body` is the JSON that store.h describes.
- * sketches, outlines, outline_parts
- *            Derived from Profile records; see sketch.h. A record need not have a sketch, and
- *            those from version 1 have none. Version 2 also brought codec 2.
  *
  * Readers hold ids between transactions, so ids are never used twice.
  */
@@ -83,6 +80,10 @@ static const char *const migrations[] = {
     "  WHEN NOT EXISTS (SELECT 1 FROM sketches WHERE outline = old.outline)"
     "  BEGIN DELETE FROM outline_parts WHERE outline = old.outline;"
     "  DELETE FROM outlines WHERE id = old.outline; END;",
+
+    /* Version 3. schema_remove_leftovers() drops the tables of these triggers. */
+    "DROP TRIGGER remove_sketch;"
+    "DROP TRIGGER remove_unused_outline;",
 };
 
 #define CURRENT_VERSION ((int64_t)JP_COUNT(migrations))
@@ -120,6 +121,24 @@ static void migrate(struct connection *connection)
     connection_execute(connection, "COMMIT");
 }
 
+/* Dropping a table of gigabytes at once would take minutes, and as much disk for the log. */
+bool schema_remove_leftovers(struct connection *connection)
+{
+    if (!connection_run(connection, "SELECT 1 FROM sqlite_master WHERE name = 'sketches'", ""))
+        return false;
+    const int changes = sqlite3_total_changes(connection->db);
+    connection_execute(
+        connection,
+        "BEGIN IMMEDIATE;"
+        "DELETE FROM sketches WHERE record IN (SELECT record FROM sketches LIMIT 64);"
+        "DELETE FROM outline_parts WHERE id IN (SELECT id FROM outline_parts LIMIT 64)");
+    if (sqlite3_total_changes(connection->db) == changes)
+        connection_execute(connection,
+                           "DROP TABLE sketches; DROP TABLE outline_parts; DROP TABLE outlines");
+    connection_execute(connection, "PRAGMA incremental_vacuum; COMMIT");
+    return connection->result == 0;
+}
+
 void schema_prepare(struct connection *connection)
 {
     /* Only a file without tables can take the mode that lets it shrink. */
@@ -127,4 +146,5 @@ void schema_prepare(struct connection *connection)
         connection_execute(connection, "PRAGMA auto_vacuum = INCREMENTAL");
     connection_execute(connection, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL");
     migrate(connection);
+    schema_remove_leftovers(connection);
 }

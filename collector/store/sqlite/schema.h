@@ -8,3 +8,5 @@
 
 /* Creates or upgrades the tables. Fails, changing nothing, on a newer store or a foreign file. */
 void schema_prepare(struct connection *connection);
+/* Takes a short step in removing the tables that only version 2 used. False once they are gone. */
+bool schema_remove_leftovers(struct connection *connection);

@@ -44,6 +44,11 @@ int jp_record_parse(const char *line, size_t size, struct jp_record *out, struct
 /* The same without those limits, for a line that a store took, perhaps under wider ones. */
 int jp_record_parse_stored(const char *line, size_t size, struct jp_record *out,
                            struct jp_error *error);
+/*
+ * Makes a Profile of its other fields, which it does not check, and a whole block. It takes a new
+ * reference to `json`, and leaves `block` empty. Returns 0, or -ENOMEM with nothing changed.
+ */
+int jp_record_from_block(json_t *json, struct jp_block *block, struct jp_record *out);
 /* Checks the content of the types that queries compute with, so that a stored record reads back. */
 int jp_record_validate(const struct jp_record *record, struct jp_error *error);
 /* Another reference to the same record, for the same thread. Each is to be freed. */

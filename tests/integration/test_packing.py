@@ -1,4 +1,4 @@
-"""The SQLite store sums flame graphs from sketches. Files, which have none, must agree."""
+"""The SQLite store packs profiles. Files, which hold them as they came, must agree."""
 
 import contextlib
 import json
@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from support.collector import Collector, jvmpulse
+from support.collector import Collector
 from support.random_graphs import assert_equal_trees, random_profiles, random_query, save
 from support.records import START, encode_stacks, record
 from support.waiting import wait_until
@@ -24,11 +24,6 @@ def run_sql(collector, sql):
         return database.execute(sql).fetchall()
 
 
-def derived_rows(collector):
-    tables = ["outlines", "outline_parts", "sketches"]
-    return [run_sql(collector, f"SELECT count(*) FROM {table}")[0][0] for table in tables]
-
-
 def graph(collector):
     query = {"format": "tree", "kind": "wall", "value": "samples", "min-width": 2}
     return json.loads(collector.get("/v1/profile", **query))
@@ -41,19 +36,9 @@ def test_random_queries_equal_those_on_a_file(tmp_path):
         collector.kill()
     with Collector(tmp_path) as collector:
         collector.post(records)
-        assert derived_rows(collector)[0] == 2
-        run_sql(collector, "DELETE FROM sketches WHERE record % 17 = 0")
         recording, rng = save(tmp_path, records), random.Random(2)
         trimmed = [assert_equal_trees(collector, recording, random_query(rng)) for _ in range(40)]
     assert sum(trimmed) > 20
-
-
-def test_a_graph_needs_few_of_its_records(fresh_collector):
-    fresh_collector.post(random_profiles(8))
-    whole = graph(fresh_collector)
-    run_sql(fresh_collector, "UPDATE records SET body = x'' WHERE id > 20")
-    assert graph(fresh_collector) == whole
-    assert jvmpulse("profile", fresh_collector.url, "--kind=wall", check=False).returncode == 1
 
 
 def test_sums_past_the_largest_number_stop_there(fresh_collector, tmp_path):
@@ -63,7 +48,7 @@ def test_sums_past_the_largest_number_stop_there(fresh_collector, tmp_path):
     assert_equal_trees(fresh_collector, save(tmp_path, records), [("min-width", "1")])
 
 
-def test_a_failed_write_leaves_no_trace_in_later_sketches(fresh_collector, tmp_path):
+def test_a_failed_write_leaves_no_trace_in_later_records(fresh_collector, tmp_path):
     records = random_profiles(24)
     fresh_collector.post(records[:4])
     pid = fresh_collector.process.pid
@@ -76,18 +61,6 @@ def test_a_failed_write_leaves_no_trace_in_later_sketches(fresh_collector, tmp_p
     assert assert_equal_trees(fresh_collector, save(tmp_path, records), query)
 
 
-def test_retain_removes_sketches_and_their_outline(tmp_path):
-    ahead = [each | {"epochMillis": START + 3_600_000} for each in random_profiles(2)]
-    with Collector(tmp_path, "--retain", "1s") as collector:
-        for records in (ahead[:4], ahead[4:]):
-            collector.post(records)
-            wait_until(lambda: collector.records() == [], "the records to go")
-            assert derived_rows(collector) == [0, 0, 0]
-        assert run_sql(collector, "SELECT seq FROM sqlite_sequence WHERE name = 'outlines'") == [
-            (2,)
-        ]
-
-
 def test_max_size_holds_when_every_frame_is_new(tmp_path):
     rng = random.Random(3)
     with Collector(tmp_path, "--max-size", "2m") as collector:
@@ -98,7 +71,6 @@ def test_max_size_holds_when_every_frame_is_new(tmp_path):
     with Collector(tmp_path) as collector:
         kept = len(collector.records())
         assert 25 < kept < 120
-        assert derived_rows(collector)[2] == kept
         assert graph(collector)["total"] == 20 * kept
 
 
@@ -114,3 +86,5 @@ def test_a_released_store_gives_its_graph_and_takes_more(tmp_path, version):
         records += [each | {"seq": each["seq"] + 100} for each in records]
         collector.post(records)
         assert_equal_trees(collector, save(tmp_path, records), [("min-width", "20")])
+        old_tables = "SELECT name FROM sqlite_master WHERE name IN ('sketches', 'outlines')"
+        wait_until(lambda: run_sql(collector, old_tables) == [], "version 2's tables to go")
