@@ -257,6 +257,15 @@ static int parse_time_limit(const struct flag_use *use)
     return 0;
 }
 
+static int parse_resolution(const struct flag_use *use)
+{
+    const int index =
+        parse_choice("resolution", use->value, (const char *[]){"exact", "auto", NULL}, use->error);
+    use->query->stacks.selection.resolution = index == 1 ? RESOLUTION_AUTO : RESOLUTION_EXACT;
+    use->query->baseline.resolution = use->query->stacks.selection.resolution;
+    return JP_MIN(index, 0);
+}
+
 static int parse_focus(const struct flag_use *use)
 {
     jp_buffer_append(&use->query->focus, use->value, strlen(use->value) + 1);
@@ -275,6 +284,9 @@ const struct query_flag flag_to = {"to", "TIME", parse_bound,
                                    .help = "the end of the range, not included"};
 const struct query_flag flag_time_limit = {"time-limit", "TIME", parse_time_limit,
                                            .help = "give up after this much CPU time, such as 5m"};
+const struct query_flag flag_resolution = {
+    "resolution", "RESOLUTION", parse_resolution,
+    .help = "exact reads only raw records; auto lets a collector read rollups"};
 const struct query_flag flag_base_where = {"base-where", "KEY=VALUE", parse_base_where,
                                            .help = "as --where, for the baseline"};
 const struct query_flag flag_base_from = {"base-from", "TIME", parse_bound,

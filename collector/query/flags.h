@@ -7,7 +7,7 @@
 
 extern const struct query_flag flag_format, flag_where, flag_from, flag_to, flag_time_limit;
 extern const struct query_flag flag_base_where, flag_base_from, flag_base_to;
-extern const struct query_flag flag_kind, flag_state, flag_value;
+extern const struct query_flag flag_resolution, flag_kind, flag_state, flag_value;
 extern const struct query_flag flag_by, flag_depth, flag_trim, flag_min_width, flag_reverse,
     flag_focus, flag_search, flag_limit, flag_lines;
 

@@ -279,7 +279,7 @@ const struct query_type application_query = {
     .summary = "rank a Spark job's stages or a Flink job's operators",
     .record_type = "Profile",
     .flags = FLAGS(&application_flag_kind, COMMON_FLAGS, &application_flag_by,
-                   &application_flag_limit, &flag_time_limit),
+                   &application_flag_limit, &flag_resolution, &flag_time_limit),
     .formats = FORMATS({"table", CONTENT_TEXT, .render = render_table},
                        {"json", CONTENT_JSON, .render = render_json}),
     .examples = EXAMPLES("http://127.0.0.1:4747 --where appId=app-20260131090000-0007",

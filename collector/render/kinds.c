@@ -27,7 +27,7 @@ static int render_json(const void *result, FILE *out, struct jp_error *error)
 const struct query_type kinds_query = {
     .name = "kinds",
     .summary = "list the kinds of profile, with those that newer agents have sent",
-    .flags = FLAGS(COMMON_FLAGS, &flag_time_limit),
+    .flags = FLAGS(COMMON_FLAGS, &flag_resolution, &flag_time_limit),
     .formats = FORMATS({"table", CONTENT_TEXT, .render = render_table},
                        {"json", CONTENT_JSON, .render = render_json}),
     .examples = EXAMPLES("http://127.0.0.1:4747 --where service=checkout"),

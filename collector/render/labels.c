@@ -47,7 +47,8 @@ const struct query_type labels_query = {
     .name = "labels",
     .summary = "list the keys and values that profiles can be filtered by",
     .record_type = "Profile",
-    .flags = FLAGS(&labels_flag_kind, COMMON_FLAGS, &flag_state, &flag_time_limit),
+    .flags =
+        FLAGS(&labels_flag_kind, COMMON_FLAGS, &flag_state, &flag_resolution, &flag_time_limit),
     .formats = FORMATS({"table", CONTENT_TEXT, .render = render_table},
                        {"json", CONTENT_JSON, .render = render_json}),
     .examples = EXAMPLES("http://127.0.0.1:4747 --where service=checkout --from 15m"),

@@ -53,7 +53,7 @@ const struct query_type records_query = {
     .name = "records",
     .summary = "print records as JSON lines",
     .has_no_time_limit = true, /* It takes no memory, and is how a store is exported. */
-    .flags = FLAGS(&records_flag_type, COMMON_FLAGS),
+    .flags = FLAGS(&records_flag_type, COMMON_FLAGS, &flag_resolution),
     .formats = FORMATS({"jsonl", "application/x-ndjson", .render = render_lines}),
     .examples = EXAMPLES("http://127.0.0.1:4747 --type CpuAndMemory --where service=checkout",
                          "run.jsonl.gz --type AgentStatus"),

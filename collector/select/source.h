@@ -21,6 +21,12 @@ struct filter {
     bool excludes;   /* KEY!=VALUE */
 };
 
+enum resolution {
+    RESOLUTION_FINEST, /* Raw records, and rollups where a store no longer has those. */
+    RESOLUTION_EXACT,  /* Raw records alone. */
+    RESOLUTION_AUTO,   /* Rollups, unless raw records are few or only they can answer. */
+};
+
 struct selection {
     const char *type; /* NULL for every type. */
     const char *kind; /* Of Profile records; NULL for every kind. */
@@ -30,6 +36,7 @@ struct selection {
     const struct filter *filters;
     size_t filter_count;
     bool with_agent; /* The visitor reads the key `agent`, so records come with their version. */
+    enum resolution resolution;
     struct query_limits *limits; /* Of the query that reads the selection. */
 };
 
