@@ -28,25 +28,6 @@ static uint32_t hash_bytes(const char *bytes, size_t size)
     return (uint32_t)((hash * golden_ratio) >> 32);
 }
 
-static size_t entry_start(const struct jp_intern *table, uint32_t number)
-{
-    if (table->entry_size > 0 || number == 0)
-        return (size_t)number * table->entry_size;
-    return ((const size_t *)table->ends.data)[number - 1];
-}
-
-void *jp_intern_entry(const struct jp_intern *table, uint32_t number)
-{
-    return table->entries.data + entry_start(table, number);
-}
-
-size_t jp_intern_key_size(const struct jp_intern *table, uint32_t number)
-{
-    if (table->entry_size > 0)
-        return table->key_size;
-    return entry_start(table, number + 1) - entry_start(table, number) - 1;
-}
-
 /* Keeps a quarter of the slots free, so that every probe ends soon. */
 static bool reserve_slot(struct jp_intern *table)
 {
@@ -71,18 +52,30 @@ static bool reserve_slot(struct jp_intern *table)
     return true;
 }
 
-static bool append_entry(struct jp_intern *table, const void *key, size_t size)
+static bool reserve(struct jp_buffer *buffer, size_t extra)
 {
-    static const char zeros[64];
-    jp_buffer_append(&table->entries, key, size);
-    for (size_t left = table->entry_size > 0 ? table->entry_size - size : 1; left > 0;) {
-        const size_t step = JP_MIN(left, sizeof(zeros));
-        jp_buffer_append(&table->entries, zeros, step);
-        left -= step;
+    return extra < buffer->capacity - buffer->size || jp_buffer_reserve(buffer, extra);
+}
+
+static inline bool append_entry(struct jp_intern *table, const void *key, size_t size)
+{
+    const bool is_fixed = table->entry_size > 0;
+    const size_t total = is_fixed ? table->entry_size : size + 1;
+    if (!reserve(&table->entries, total) || (!is_fixed && !reserve(&table->ends, sizeof(size_t))))
+        return false;
+    char *entry = table->entries.data + table->entries.size;
+    table->entries.size += total;
+    if (size > 0)
+        memcpy(entry, key, size);
+    entry[total] = '\0';
+    if (is_fixed) {
+        memset(entry + size, 0, total - size);
+        return true;
     }
-    if (table->entry_size == 0)
-        jp_buffer_append(&table->ends, &table->entries.size, sizeof(size_t));
-    return !table->entries.failed && !table->ends.failed;
+    entry[size] = '\0';
+    ((size_t *)table->ends.data)[table->count] = table->entries.size;
+    table->ends.size += sizeof(size_t);
+    return true;
 }
 
 /* The key's slot, or else the free one where it belongs. */
@@ -129,6 +122,36 @@ void jp_intern_append(struct jp_intern *table, const void *entry, size_t size)
 {
     table->failed = table->failed || !append_entry(table, entry, size);
     table->count += !table->failed;
+}
+
+void jp_intern_append_from(struct jp_intern *table, const struct jp_intern *from,
+                           const uint32_t *numbers, uint32_t count)
+{
+    size_t bytes = 0;
+    for (uint32_t i = 0; i < count; i++)
+        bytes += jp_intern_key_size(from, numbers[i]) + 1;
+    table->failed = table->failed || !reserve(&table->entries, bytes) ||
+                    !reserve(&table->ends, count * sizeof(size_t));
+    for (uint32_t i = 0; i < count && !table->failed; i++, table->count++)
+        append_entry(table, jp_intern_entry(from, numbers[i]),
+                     jp_intern_key_size(from, numbers[i]));
+}
+
+void *jp_intern_extend(struct jp_intern *table, uint32_t count)
+{
+    const size_t bytes = (size_t)count * table->entry_size;
+    table->failed = table->failed || !reserve(&table->entries, bytes);
+    if (table->failed)
+        return NULL;
+    table->entries.size += bytes;
+    table->entries.data[table->entries.size] = '\0';
+    table->count += count;
+    return table->entries.data + table->entries.size - bytes;
+}
+
+size_t jp_intern_bytes(const struct jp_intern *table)
+{
+    return table->entries.size + table->ends.size + table->slot_count * sizeof(*table->slots);
 }
 
 void jp_intern_free(struct jp_intern *table)

@@ -13,6 +13,7 @@ collector_sources += files(
   'clickhouse/stacks.c',
   'clickhouse/stems.c',
   'clickhouse/wire.c',
+  'packer.c',
   'reserve.c',
   'sqlite/append.c',
   'sqlite/codec.c',
@@ -22,6 +23,7 @@ collector_sources += files(
   'sqlite/reader.c',
   'sqlite/schema.c',
   'store.c',
+  'unpacker.c',
 )
 collector_deps += dependency('sqlite3', version: '>=3.22')
 collector_deps += dependency('libzstd', version: '>=1.4.0')

@@ -55,8 +55,9 @@ static int read_frames(struct jp_span array, struct jp_span letters, struct jp_b
     return 0;
 }
 
-static int read_label_sets(const json_t *sets, struct jp_block *block, struct jp_error *error)
+int jp_block_read_label_sets(const json_t *record, struct jp_block *block, struct jp_error *error)
 {
+    const json_t *sets = json_object_get(record, "labelSets");
     if (!json_is_array(sets))
         return jp_fail(error, -EINVAL, "a profile's frames and labelSets must be arrays");
     for (size_t i = 0; i < json_array_size(sets); i++) {
@@ -66,7 +67,7 @@ static int read_label_sets(const json_t *sets, struct jp_block *block, struct jp
         jp_intern_append(&block->label_sets, set.size ? set.pairs : "", set.size);
         jp_buffer_append(&block->totals, &(struct jp_totals){0}, sizeof(struct jp_totals));
     }
-    return 0;
+    return jp_block_failed(block) ? jp_fail(error, -ENOMEM, "out of memory") : 0;
 }
 
 /* Reads `count` decimals of up to INT64_MAX, and moves the cursor past them. */
@@ -152,7 +153,7 @@ int jp_block_read_columns(const json_t *record, const struct jp_span bulk[JP_BUL
     if (encoding != JP_PROFILE_ENCODING || !bulk[JP_BULK_NODES].data || !bulk[JP_BULK_SAMPLES].data)
         return fail_incomplete(error);
     const bool with_stacks = columns == JP_COLUMNS_ALL;
-    int result = read_label_sets(json_object_get(record, "labelSets"), block, error);
+    int result = jp_block_read_label_sets(record, block, error);
     if (result == 0 && with_stacks)
         result = read_frames(bulk[JP_BULK_FRAMES], bulk[JP_BULK_FRAME_TYPES], block, error);
     if (result == 0 && with_stacks)

@@ -16,6 +16,8 @@ struct lazy_block {
     enum jp_columns decoded;
     struct jp_buffer text;
     struct jp_span bulk[JP_BULK_FIELDS]; /* In `text`. */
+    struct jp_block_decoder *decoder;    /* If set, it takes the place of `text`. */
+    struct jp_buffer fields;
 };
 
 enum field_type {
@@ -168,9 +170,9 @@ static bool has_known_encoding(const json_t *json)
 }
 
 /* Parses the line with null for each bulk field, so that the fields keep their order. */
-static json_t *load_without_bulk(struct jp_span line, const struct jp_span *bulk)
+static json_t *load_without_bulk(struct jp_span line, const struct jp_span *bulk,
+                                 struct jp_buffer *rest)
 {
-    JP_AUTO_BUFFER struct jp_buffer rest = {0};
     const char *at = line.data;
     for (;;) {
         const struct jp_span *next = NULL;
@@ -179,18 +181,19 @@ static json_t *load_without_bulk(struct jp_span line, const struct jp_span *bulk
                 next = field;
         if (!next)
             break;
-        jp_buffer_append(&rest, at, (size_t)(next->data - at));
-        jp_buffer_puts(&rest, "null");
+        jp_buffer_append(rest, at, (size_t)(next->data - at));
+        jp_buffer_puts(rest, "null");
         at = next->data + next->size;
     }
     if (at == line.data)
         return NULL;
-    jp_buffer_append(&rest, at, (size_t)(line.data + line.size - at));
-    json_auto_t *json = rest.failed ? NULL : json_loadb(rest.data, rest.size, 0, NULL);
+    jp_buffer_append(rest, at, (size_t)(line.data + line.size - at));
+    json_auto_t *json = rest->failed ? NULL : json_loadb(rest->data, rest->size, 0, NULL);
     return has_known_encoding(json) ? json_incref(json) : NULL;
 }
 
-static int attach_block(struct jp_record *record, const struct jp_span *bulk)
+static int attach_block(struct jp_record *record, const struct jp_span *bulk,
+                        struct jp_buffer *fields)
 {
     struct lazy_block *lazy = calloc(1, sizeof(*lazy));
     if (!lazy)
@@ -200,6 +203,8 @@ static int attach_block(struct jp_record *record, const struct jp_span *bulk)
     jp_block_read_header(record->json, &lazy->block);
     if (!has_known_encoding(record->json))
         return 0;
+    lazy->fields = *fields;
+    *fields = (struct jp_buffer){0};
     size_t size = 0;
     for (size_t i = 0; i < JP_BULK_FIELDS; i++)
         size += bulk[i].size;
@@ -236,9 +241,12 @@ static int parse(struct jp_span line, bool within_limits, struct jp_record *out,
     if (result != 0)
         return result;
     json_error_t cause;
-    json_t *json = out->json = load_without_bulk(line, bulk);
-    if (!json)
+    JP_AUTO_BUFFER struct jp_buffer fields = {0};
+    json_t *json = out->json = load_without_bulk(line, bulk, &fields);
+    if (!json) {
+        jp_buffer_free(&fields);
         json = out->json = json_loadb(line.data, line.size, 0, &cause);
+    }
     if (!json)
         return fail_to_load(&cause, error);
     if (!json_is_object(json))
@@ -249,7 +257,7 @@ static int parse(struct jp_span line, bool within_limits, struct jp_record *out,
 
     read_common_fields(out);
     out->footprint = extent.footprint;
-    if (is_profile(json) && attach_block(out, bulk) != 0)
+    if (is_profile(json) && attach_block(out, bulk, &fields) != 0)
         return jp_fail(error, -ENOMEM, "out of memory");
     if (!within_limits)
         return 0;
@@ -320,12 +328,26 @@ int jp_record_decode(const struct jp_record *record, enum jp_columns columns,
         return 0;
     jp_block_free(&lazy->block);
     jp_block_read_header(record->json, &lazy->block);
-    const int result =
-        jp_block_read_columns(record->json, lazy->bulk, columns, &lazy->block, error);
+    int result = lazy->decoder ? jp_block_read_label_sets(record->json, &lazy->block, error)
+                               : jp_block_read_columns(record->json, lazy->bulk, columns,
+                                                       &lazy->block, error);
+    if (result == 0 && lazy->decoder)
+        result = lazy->decoder->decode(lazy->decoder, columns, &lazy->block, error);
     lazy->decoded = result == 0 ? columns : JP_COLUMNS_NONE;
     if (lazy->decoded == JP_COLUMNS_ALL)
         jp_buffer_free(&lazy->text);
     return result == -EINVAL ? explain_syntax(lazy, error) : result;
+}
+
+struct jp_span jp_record_fields(const struct jp_record *record)
+{
+    const struct lazy_block *lazy = (const struct lazy_block *)record->block;
+    return lazy ? (struct jp_span){lazy->fields.data, lazy->fields.size} : (struct jp_span){0};
+}
+
+void jp_record_set_decoder(struct jp_record *record, struct jp_block_decoder *decoder)
+{
+    ((struct lazy_block *)record->block)->decoder = decoder;
 }
 
 int jp_record_to_json(const struct jp_record *record, json_t **out, struct jp_error *error)
@@ -391,6 +413,9 @@ void jp_record_free(struct jp_record *record)
     if (lazy && --lazy->references == 0) {
         jp_block_free(&lazy->block);
         jp_buffer_free(&lazy->text);
+        jp_buffer_free(&lazy->fields);
+        if (lazy->decoder)
+            lazy->decoder->free(lazy->decoder);
         free(lazy);
     }
     json_decref(record->json);

@@ -24,9 +24,33 @@ struct jp_intern {
 uint32_t jp_intern(struct jp_intern *table, const void *key, size_t size);
 /* For a table that is only read by number: adds an entry without looking for an equal one. */
 void jp_intern_append(struct jp_intern *table, const void *entry, size_t size);
+/* The same for the keys of any length that have these numbers in another table. */
+void jp_intern_append_from(struct jp_intern *table, const struct jp_intern *from,
+                           const uint32_t *numbers, uint32_t count);
+/* The same for fixed-size entries, which the caller must then fill. NULL once `failed` is set. */
+void *jp_intern_extend(struct jp_intern *table, uint32_t count);
 /* Whether the key is there. It adds nothing. */
 bool jp_intern_find(const struct jp_intern *table, const void *key, size_t size, uint32_t *number);
-/* Valid until the next jp_intern(). A key of any length is followed by a NUL. */
-void *jp_intern_entry(const struct jp_intern *table, uint32_t number);
-size_t jp_intern_key_size(const struct jp_intern *table, uint32_t number);
+/* How much memory it has filled. */
+size_t jp_intern_bytes(const struct jp_intern *table);
 void jp_intern_free(struct jp_intern *table);
+
+static inline size_t jp_intern_entry_start(const struct jp_intern *table, uint32_t number)
+{
+    if (table->entry_size > 0 || number == 0)
+        return (size_t)number * table->entry_size;
+    return ((const size_t *)table->ends.data)[number - 1];
+}
+
+/* Valid until the next jp_intern(). A key of any length is followed by a NUL. */
+static inline void *jp_intern_entry(const struct jp_intern *table, uint32_t number)
+{
+    return table->entries.data + jp_intern_entry_start(table, number);
+}
+
+static inline size_t jp_intern_key_size(const struct jp_intern *table, uint32_t number)
+{
+    if (table->entry_size > 0)
+        return table->key_size;
+    return jp_intern_entry_start(table, number + 1) - jp_intern_entry_start(table, number) - 1;
+}

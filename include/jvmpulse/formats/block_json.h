@@ -55,6 +55,9 @@ void jp_block_read_header(const json_t *record, struct jp_block *out);
 int jp_block_read_columns(const json_t *record, const struct jp_span bulk[JP_BULK_FIELDS],
                           enum jp_columns columns, struct jp_block *block, struct jp_error *error);
 
+/* The first step of that: the label sets, with totals of 0. */
+int jp_block_read_label_sets(const json_t *record, struct jp_block *block, struct jp_error *error);
+
 /* NULL when memory runs out. */
 json_t *jp_labels_to_json(struct jp_labels labels);
 /* Replaces the content of `pairs` with an object's members, whose values must be strings. */

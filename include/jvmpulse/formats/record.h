@@ -57,10 +57,25 @@ void jp_record_free(struct jp_record *record);
 
 /*
  * Makes sure that a Profile's block has those columns. Returns 0, -EINVAL, -ENOMEM, or -ENOTSUP for
- * a newer encoding.
+ * a newer encoding; or the failure of its decoder.
  */
 int jp_record_decode(const struct jp_record *record, enum jp_columns columns,
                      struct jp_error *error);
+
+/*
+ * For a store that keeps the bulk fields in a form of its own. This is the line of a Profile with
+ * null in place of each. It is empty for any other record, and for a newer encoding.
+ */
+struct jp_span jp_record_fields(const struct jp_record *record);
+
+struct jp_block_decoder {
+    /* Fills a block that has its header and its label sets. */
+    int (*decode)(struct jp_block_decoder *decoder, enum jp_columns columns, struct jp_block *block,
+                  struct jp_error *error);
+    void (*free)(struct jp_block_decoder *decoder);
+};
+/* Completes a record that was parsed from such a line. The record comes to own the decoder. */
+void jp_record_set_decoder(struct jp_record *record, struct jp_block_decoder *decoder);
 
 /* Sets `out` to a new reference to the whole record. Returns 0, -EINVAL or -ENOMEM. */
 int jp_record_to_json(const struct jp_record *record, json_t **out, struct jp_error *error);
