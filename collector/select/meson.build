@@ -1,1 +1,1 @@
-collector_sources += files('process.c', 'query_limits.c', 'selection.c', 'source.c', 'stacks.c', 'widths.c')
+collector_sources += files('process.c', 'query_limits.c', 'selection.c', 'source.c', 'stacks.c')

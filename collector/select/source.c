@@ -63,6 +63,6 @@ int source_scan_label_keys(struct source *source, const struct selection *select
     struct selection profiles = *selection;
     profiles.type = "Profile";
     struct key_search search = {wanted, keys, selection->limits};
-    const int result = source->records(source, &profiles, search_keys, &search, error);
+    const int result = source->outlines(source, &profiles, search_keys, &search, error);
     return JP_MIN(result, 0);
 }

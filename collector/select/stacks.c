@@ -99,45 +99,6 @@ static const char *group_key(const struct stack_query *query, size_t index)
     return index == 0 ? query->by : NULL;
 }
 
-static void put_text(struct jp_buffer *out, const char *text)
-{
-    jp_buffer_append(out, text ? text : "", text ? strlen(text) + 1 : 1);
-}
-
-void stacks_put_group(const struct stack_query *query, const json_t *fields,
-                      struct jp_labels label_set, struct jp_buffer *out)
-{
-    put_text(out, query->by_kind ? jp_field_text(fields, "kind") : NULL);
-    const char *key;
-    for (size_t i = 0; (key = group_key(query, i)); i++)
-        put_text(out, filter_value(key, fields, &label_set));
-}
-
-static void list_if_label(struct jp_intern *keys, const char *key)
-{
-    if (filter_key_labels_samples(key))
-        jp_intern(keys, key, strlen(key));
-}
-
-void stacks_list_label_keys(const struct stack_query *query, struct jp_intern *keys)
-{
-    if (query->states != STATES_ALL)
-        list_if_label(keys, "state");
-    for (size_t i = 0; i < query->selection.filter_count; i++)
-        list_if_label(keys, query->selection.filters[i].key);
-    const char *key;
-    for (size_t i = 0; (key = group_key(query, i)); i++)
-        list_if_label(keys, key);
-}
-
-bool stacks_tests_labels(const struct stack_query *query)
-{
-    bool tests = query->states != STATES_ALL;
-    for (size_t i = 0; i < query->selection.filter_count; i++)
-        tests = tests || query->selection.filters[i].per_sample;
-    return tests;
-}
-
 bool stacks_has_label_set(const struct stack_query *query, struct jp_labels label_set)
 {
     return has_state(query->states, filter_value("state", NULL, &label_set)) &&

@@ -13,23 +13,12 @@ struct stack_merge {
     struct jp_buffer levels;
 };
 
-/* Whether a sample's labels can make the query leave it out. */
-bool stacks_tests_labels(const struct stack_query *query);
 /* Whether the query takes the samples that have these labels. */
 bool stacks_has_label_set(const struct stack_query *query, struct jp_labels label_set);
 
 /* The node from which a sample's stack grows: below the frames of `by_kind`, `sum_by` and `by`. */
 uint32_t stacks_group_node(const struct stack_query *query, const json_t *fields,
                            struct jp_labels label_set, struct jp_call_tree *tree);
-
-/*
- * For a store that sums samples itself. The first appends all that stacks_group_node() reads, so
- * that fields or label sets with equal bytes can share a sum. The second adds to `keys` those of
- * the labels that the query reads; no other label makes a difference to it.
- */
-void stacks_put_group(const struct stack_query *query, const json_t *fields,
-                      struct jp_labels label_set, struct jp_buffer *out);
-void stacks_list_label_keys(const struct stack_query *query, struct jp_intern *keys);
 
 /* A record_visitor over a struct stack_merge, for Profile records that are in the selection. */
 int stacks_add_record(void *context, const struct jp_record *record);

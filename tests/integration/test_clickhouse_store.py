@@ -1,4 +1,4 @@
-"""What is particular to the ClickHouse store: its schema, retention, stems and flags."""
+"""What is particular to the ClickHouse store: its schema, retention, rollups and flags."""
 
 import contextlib
 import random
@@ -13,14 +13,16 @@ import pytest
 
 from support.collector import Collector, jvmpulse
 from support.loopback import LoopbackServer, QuietHandler
+from support.paths import ROOT
 from support.random_graphs import assert_equal_trees, random_profiles, random_query, save
 from support.records import encode_stacks, record
 from support.waiting import wait_until
 from support.wire import lines, post
 
 FIXTURE = Path(__file__).parent / "fixtures/clickhouse-v1.sql"
+DOCUMENTED_SQL = (ROOT / "docs/clickhouse.md").read_text().split("```sql")[1].split("```")[0]
 DAY_MILLIS = 86_400_000
-SAMPLE_COLUMNS = ("label_sets", "stacks", "stems", "weights", "counts")
+SAMPLE_COLUMNS = ("label_sets", "weights", "counts")
 STACKS = {("main", "work"): 30, ("main", "rest"): 12}
 
 
@@ -45,7 +47,7 @@ def times(count):
 
 
 @pytest.mark.all_only
-def test_version_1_still_opens_and_its_ids_still_hold(clickhouse, database, tmp_path):
+def test_version_1_still_opens(clickhouse, database, tmp_path):
     clickhouse.query(f"CREATE DATABASE {database}")
     for statement in FIXTURE.read_text().splitlines():
         clickhouse.query(statement, database)
@@ -56,12 +58,13 @@ def test_version_1_still_opens_and_its_ids_still_hold(clickhouse, database, tmp_
         assert (reply["stored"], reply["duplicates"]) == (1, 1)
         assert collector.profile("cpu").stacks == times(2)
         assert '"value":84' in collector.get("/v1/profile", format="tree", **{"min-width": 1})
-    assert clickhouse.query("SELECT uniqExact(sort, id) FROM dictionary", database) == "8\n"
+    assert clickhouse.query(DOCUMENTED_SQL, database) == "old\t8.4e-8\n"
+    assert "dictionary" not in clickhouse.query("SHOW TABLES", database).split()
 
 
 @pytest.mark.all_only
 @pytest.mark.parametrize(
-    ("comment", "complaint"), [("jvmpulse store 2", "newer jvmpulse"), ("", "another program's")]
+    ("comment", "complaint"), [("jvmpulse store 3", "newer jvmpulse"), ("", "another program's")]
 )
 def test_other_tables_are_refused_and_left_alone(clickhouse, database, comment, complaint):
     clickhouse.query(f"CREATE DATABASE {database}")
@@ -75,7 +78,7 @@ def test_other_tables_are_refused_and_left_alone(clickhouse, database, comment, 
 
 
 @pytest.mark.all_only
-@pytest.mark.parametrize("table", ["dictionary", "processes", "records"])
+@pytest.mark.parametrize("table", ["processes", "records"])
 def test_a_retry_completes_a_batch_that_failed_between_inserts(
     clickhouse, database, collector, table
 ):
@@ -89,15 +92,13 @@ def test_a_retry_completes_a_batch_that_failed_between_inserts(
 
 
 @pytest.mark.all_only
-def test_repeated_and_lost_rows_change_no_answer(clickhouse, database, collector):
+def test_repeated_rows_change_no_answer(clickhouse, database, collector):
     clickhouse.query(f"SYSTEM STOP MERGES {database}.records")
     collector.post([profile("p", 0), profile("p", 1)])
-    for table in ("records", "dictionary", "processes"):
+    for table in ("records", "processes"):
         clickhouse.query(f"INSERT INTO {table} SELECT * FROM {table}", database)
     assert clickhouse.query("SELECT count() FROM records", database) == "4\n"
     assert len(collector.records()) == 2
-    assert collector.profile("cpu").stacks == times(2)
-    clickhouse.query("TRUNCATE TABLE dictionary", database)
     assert collector.profile("cpu").stacks == times(2)
 
 
@@ -139,23 +140,9 @@ def behind_a_relay(clickhouse, tmp_path, before_statement):
 
 
 @pytest.mark.all_only
-def test_a_live_window_that_arrives_during_a_query_hides_no_process(clickhouse, tmp_path):
-    arriving = [profile("p", 1, times(2), "live")]
-
-    def arrive(statement):
-        if b"FROM dictionary" in statement and arriving:
-            collector.post([arriving.pop()])
-
-    with behind_a_relay(clickhouse, tmp_path, arrive) as collector:
-        collector.post([profile("p", 0, kind="live")])
-        assert collector.profile("live").stacks == STACKS
-        assert collector.profile("live").stacks == times(2)
-
-
-@pytest.mark.all_only
-def test_a_connection_lost_during_a_query_starts_no_slower_one(clickhouse, tmp_path):
+def test_a_connection_lost_during_a_query_fails_it(clickhouse, tmp_path):
     def hang_up(statement):
-        if b"FROM dictionary" in statement:
+        if b"FROM records PREWHERE" in statement:
             raise ConnectionError
 
     with behind_a_relay(clickhouse, tmp_path, hang_up) as collector:
@@ -204,41 +191,13 @@ def test_retention_hides_at_once_and_drops_whole_days(clickhouse, database, coll
         for table, old in (
             ("records", "process = 'gone'"),
             ("processes", "process = 'gone'"),
-            ("dictionary", f"hour < {(now - DAY_MILLIS) // 3_600_000}"),
+            ("minutes", f"oldest_millis < {now - DAY_MILLIS}"),
         ):
             count = f"SELECT count() FROM {table} WHERE {old}"
             wait_until(
                 lambda sql=count: clickhouse.query(sql, database) == "0\n", f"less in {table}"
             )
         assert [each["pid"] for each in brief.processes()] == [7]
-
-
-@pytest.mark.all_only
-def test_stems_give_the_tree_that_the_whole_stacks_give(collector, tmp_path):
-    draw = random.Random(1)
-
-    def stack():
-        return tuple(draw.choices("abcdef", [30, 8, 4, 2, 1, 1], k=draw.randint(1, 14)))
-
-    records = [
-        profile(f"p{seq % 2}", seq, {stack(): draw.randint(1, 9) for _ in range(1500)})
-        for seq in range(6)
-    ]
-    records.append(profile("p0", 6, {("f",) * 600: 3000, (): 500}))
-    collector.post(records)
-    file = save(tmp_path, records)
-    for flags in (
-        "--min-width 1 --depth 400",
-        "--min-width 2 --by service",
-        "--min-width 3 --focus a --focus b",
-        "--min-width 3 --by service --focus [service=p1] --focus a",
-        "--min-width 5",
-    ):
-        ours, whole = (
-            jvmpulse("profile", source, "--format", "tree", *flags.split()).stdout
-            for source in (collector.url, file)
-        )
-        assert ours == whole, flags
 
 
 @pytest.mark.all_only
@@ -252,20 +211,6 @@ def test_random_queries_equal_those_on_a_file(clickhouse, database, collector, t
     recording, rng = save(tmp_path, records), random.Random(2)
     trimmed = [assert_equal_trees(collector, recording, random_query(rng)) for _ in range(25)]
     assert sum(trimmed) > 12
-
-
-@pytest.mark.all_only
-def test_a_graph_needs_neither_whole_stacks_nor_most_records(
-    clickhouse, database, collector, tmp_path
-):
-    records = [each | {"service": "one"} for each in random_profiles(8)]
-    collector.post(records[:20])
-    collector.post(records[20:])
-    for change in ("records UPDATE body = '' WHERE seq > 4", "dictionary DELETE WHERE sort = 0"):
-        clickhouse.query(f"ALTER TABLE {change} SETTINGS mutations_sync = 1", database)
-    query = [("kind", "wall"), ("value", "samples"), ("min-width", "2")]
-    assert assert_equal_trees(collector, save(tmp_path, records), query)
-    assert jvmpulse("profile", collector.url, "--kind=wall", check=False).returncode == 1
 
 
 @pytest.mark.all_only

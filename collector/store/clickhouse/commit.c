@@ -1,6 +1,7 @@
 #include "commit.h"
 
 #include "jvmpulse/clock.h"
+#include "schema.h"
 
 #include <gnutls/crypto.h>
 #include <inttypes.h>
@@ -177,43 +178,54 @@ static void gather_records(struct commit *commit, struct waiting_batch *batch)
 static int insert(const struct commit *commit, const char *sql, const struct jp_buffer *rows,
                   struct jp_error *error)
 {
-    /* Whatever the user's profile says, the reply must wait for the rows to be written. */
-    static const struct clickhouse_value settings[] = {
-        {"async_insert", "0", false},
-        {"optimize_on_insert", "0", false},
-        {"max_partitions_per_insert_block", "0", false},
-        {0},
-    };
-    const struct clickhouse_statement statement = {
-        .sql = sql, .settings = settings, .body = rows->data, .body_size = rows->size};
-    if (rows->failed)
-        return fail_for_memory(error);
-    return rows->size > 0 ? clickhouse_run(commit->committer->client, &statement, error) : 0;
+    return wire_insert(commit->committer->client, sql, rows, error);
 }
 
-static int insert_dictionary(const struct commit *commit, struct jp_error *error)
+struct minute_row {
+    int64_t day;
+    int64_t start_millis;
+    int64_t changes;
+    int64_t oldest_millis;
+};
+
+static void count_minutes(struct jp_intern *minutes, const struct batch_rows *rows)
 {
-    JP_AUTO_BUFFER struct jp_buffer out = {0};
-    struct jp_intern keys = {.key_size = sizeof(uint64_t), .entry_size = sizeof(uint64_t)};
-    for (const struct waiting_batch *batch = commit->first; batch; batch = batch->next) {
-        const struct dictionary_rows *rows = &batch->rows.dictionary;
-        const struct dictionary_entry *entries = (const void *)rows->entries.data;
-        const size_t count = batch->outcome->stored ? rows->entries.size / sizeof(*entries) : 0;
-        for (size_t i = 0; i < count; i++) {
-            const uint32_t before = keys.count;
-            if (jp_intern(&keys, &entries[i].key, sizeof(uint64_t)) == before)
-                put_span(&out, &rows->rows,
-                         (struct span){i > 0 ? entries[i - 1].end : 0, entries[i].end});
-        }
+    for (size_t i = 0; i < batch_rows_count(rows); i++) {
+        const struct record_row *row = batch_rows_at(rows, i);
+        if (row->expired)
+            continue;
+        const int64_t key[] = {row->age_millis / SCHEMA_DAY_MILLIS,
+                               row->start_millis - row->start_millis % ROLLUP_MINUTE_MILLIS};
+        const uint32_t number = jp_intern(minutes, key, sizeof(key));
+        if (minutes->failed)
+            return;
+        struct minute_row *minute = jp_intern_entry(minutes, number);
+        if (minute->changes++ == 0 || row->age_millis < minute->oldest_millis)
+            minute->oldest_millis = row->age_millis;
     }
-    out.failed |= keys.failed;
-    const int result =
-        insert(commit, "INSERT INTO dictionary (scope, hour, sort, id, content) FORMAT RowBinary",
-               &out, error);
-    for (uint32_t i = 0; i < keys.count && result == 0; i++)
-        dictionary_cache_add(commit->committer->cache, *(uint64_t *)jp_intern_entry(&keys, i));
-    jp_intern_free(&keys);
-    return result;
+}
+
+/* Duplicates count too, since the attempt that stored them may have failed before this insert. */
+static int insert_minutes(const struct commit *commit, struct jp_error *error)
+{
+    struct jp_intern minutes = {.key_size = offsetof(struct minute_row, changes),
+                                .entry_size = sizeof(struct minute_row)};
+    for (const struct waiting_batch *batch = commit->first; batch; batch = batch->next)
+        count_minutes(&minutes, &batch->rows);
+    JP_AUTO_BUFFER struct jp_buffer out = {.failed = minutes.failed};
+    for (uint32_t i = 0; i < minutes.count; i++) {
+        const struct minute_row *minute = jp_intern_entry(&minutes, i);
+        wire_put_number(&out, (uint64_t)minute->day);
+        wire_put_number(&out, (uint64_t)minute->start_millis);
+        wire_put_number(&out, (uint64_t)minute->changes);
+        wire_put_number(&out, (uint64_t)minute->oldest_millis);
+        wire_put_number(&out, commit->committer->arrival);
+    }
+    jp_intern_free(&minutes);
+    return insert(commit,
+                  "INSERT INTO minutes (day, start_millis, changes, oldest_millis, arrival)"
+                  " FORMAT RowBinary",
+                  &out, error);
 }
 
 static int insert_landmarks(const struct commit *commit, struct jp_error *error)
@@ -255,14 +267,13 @@ static int run_commit(struct commit *commit, struct jp_error *error)
     if (commit->taken.failed || commit->uuids.failed || commit->landmarks.failed)
         return fail_for_memory(error);
 
-    result = insert_dictionary(commit, error);
+    result = insert_landmarks(commit, error);
     if (result == 0)
-        result = insert_landmarks(commit, error);
-    if (result != 0)
-        return result;
-    return insert(commit,
-                  "INSERT INTO records (writer, arrival, " ROWS_RECORD_COLUMNS ") FORMAT RowBinary",
-                  &commit->records, error);
+        result = insert(commit,
+                        "INSERT INTO records (writer, arrival, " ROWS_RECORD_COLUMNS
+                        ") FORMAT RowBinary",
+                        &commit->records, error);
+    return result == 0 ? insert_minutes(commit, error) : result;
 }
 
 /* Sets each batch's outcome. */
@@ -289,19 +300,16 @@ static int commit_batches(struct committer *committer, struct waiting_batch *fir
 
 int commit_queue_init(struct commit_queue *queue, struct clickhouse *client)
 {
-    queue->committer = (struct committer){.client = client, .cache = dictionary_cache_create()};
-    queue->counts = path_counts_create();
+    queue->committer = (struct committer){.client = client};
     queue->end = &queue->first;
     pthread_mutex_init(&queue->lock, NULL);
     pthread_cond_init(&queue->changed, NULL);
     (void)gnutls_rnd(GNUTLS_RND_NONCE, &queue->committer.writer, sizeof(queue->committer.writer));
-    return queue->committer.cache && queue->counts ? 0 : -ENOMEM;
+    return 0;
 }
 
 void commit_queue_free(struct commit_queue *queue)
 {
-    free(queue->committer.cache);
-    free(queue->counts);
     pthread_mutex_destroy(&queue->lock);
     pthread_cond_destroy(&queue->changed);
 }
@@ -327,9 +335,6 @@ static void lead_commit(struct commit_queue *queue)
 
     struct jp_error error = {0};
     const int result = commit_batches(&queue->committer, first, &error);
-    /* The server that answers next may have lost its tables. */
-    if (result != 0)
-        dictionary_cache_clear(queue->committer.cache);
 
     pthread_mutex_lock(&queue->lock);
     for (struct waiting_batch *batch = first; batch; batch = batch->next) {
@@ -349,7 +354,7 @@ static int wait_for_commit(struct commit_queue *queue, struct waiting_batch *wai
         pthread_cond_wait(&queue->changed, &queue->lock);
     *queue->end = waiting;
     queue->end = &waiting->next;
-    queue->waiting_bytes += waiting->rows.bytes.size + waiting->rows.dictionary.rows.size;
+    queue->waiting_bytes += waiting->rows.bytes.size;
     if (batch->copied)
         batch->copied(batch->context);
     while (!waiting->done) {
@@ -367,7 +372,6 @@ int commit_queue_append(struct commit_queue *queue, struct store_batch *batch,
                         struct jp_error *error)
 {
     struct waiting_batch waiting = {
-        .rows.dictionary = {.counts = queue->counts, .cache = queue->committer.cache},
         .outcome = outcome,
         .error = error,
     };

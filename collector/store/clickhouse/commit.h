@@ -1,8 +1,8 @@
 /*
  * Group commit. Every insert makes a part that ClickHouse must merge, so the batches that arrive
  * during one commit wait and share the next. One of their own threads writes it, with one
- * insert for each table. `records` comes last, so whatever a record needs is there before it is,
- * and a retry after any failure completes the rest.
+ * insert for each table. Whatever a record needs is there before it is, `minutes` announces it
+ * afterwards, and a retry after any failure completes the rest.
  */
 #pragma once
 
@@ -13,14 +13,12 @@
 /* One collector's commits, of which one runs at a time. */
 struct committer {
     struct clickhouse *client;
-    struct dictionary_cache *cache;
     uint64_t writer;  /* Random. */
     uint64_t arrival; /* Of its last record: epoch nanoseconds, made to rise. */
 };
 
 struct commit_queue {
     struct committer committer;
-    struct path_counts *counts;
     pthread_mutex_t lock;
     pthread_cond_t changed;
     struct waiting_batch *first;

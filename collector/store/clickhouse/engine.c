@@ -5,7 +5,6 @@
 #include "reader.h"
 #include "retention.h"
 #include "schema.h"
-#include "stacks.h"
 #include "store/store.h"
 #include "support/message.h"
 
@@ -50,8 +49,8 @@ static int prepare(struct clickhouse_store *self, struct jp_error *error)
 /* The server that answers next may be another one, or have lost its database. */
 static int note_result(struct clickhouse_store *self, int result)
 {
-    if (result == -EIO && atomic_exchange(&self->prepared, false))
-        dictionary_cache_clear(self->queue.committer.cache);
+    if (result == -EIO)
+        self->prepared = false;
     return result;
 }
 
@@ -83,7 +82,6 @@ static struct clickhouse_reader make_reader(struct clickhouse_store *self)
         .oldest_millis = oldest_millis(self),
     };
     clickhouse_reader_init(&reader);
-    reader.source.stacks = clickhouse_read_stacks;
     return reader;
 }
 

@@ -1,9 +1,9 @@
 #include "reader.h"
 
-#include "jvmpulse/model/kind.h"
 #include "select/process.h"
 #include "select/query_limits.h"
 #include "select/selection.h"
+#include "select/stacks.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -85,279 +85,148 @@ int clickhouse_read_summaries(const struct clickhouse_reader *reader, const json
     return result == -ENOMEM ? fail_for_memory(error) : result;
 }
 
-static int keep_late_facts(void *context, json_t *summary)
-{
-    const struct scan *scan = context;
-    const char *uuid = jp_field_text(summary, "processUuid");
-    if (json_object_set_new(scan->summaries, uuid, process_late_facts(summary)) != 0)
-        return -ENOMEM;
-    return query_limits_hold(scan->selection->limits, PROCESS_LATE_FACTS_BYTES + strlen(uuid));
-}
-
-/* Reads only the landmarks that process_late_facts() draws on. */
-int scan_load_summaries(struct scan *scan, struct jp_error *error)
-{
-    scan->summaries = json_object();
-    AUTO_SELECT struct select select = scan_select(scan);
-    const bool of_all = selection_uses_agent(scan->selection);
-    jp_buffer_printf(&select.sql,
-                     SELECT_SUMMARIES " WHERE landmark IN ('identity'%s)"
-                                      " AND process IN (SELECT process FROM records WHERE %s",
-                     of_all ? ", 'info'" : "", of_all ? "" : "pending AND ");
-    select_put_range(&select);
-    select_put(&select, ") GROUP BY process");
-    struct process_scan processes = {keep_late_facts, scan};
-    const int result = select_run(&select, visit_process, &processes, error);
-    return result == -ENOMEM ? fail_for_memory(error) : result;
-}
-
 void scan_free(struct scan *scan)
 {
+    select_free(&scan->rows);
     json_decref(scan->summaries);
 }
 
+int scan_run(const struct scan *scan, const char *before, const char *after, wire_visitor visit,
+             void *context, struct jp_error *error)
+{
+    if (scan->rows.sql.failed)
+        return fail_for_memory(error);
+    AUTO_SELECT struct select select = {scan->rows.reader, scan->rows.selection, {0}};
+    jp_buffer_printf(&select.sql, "%s %s %s", before, scan->rows.sql.data, after);
+    return select_run(&select, visit, context, error);
+}
+
+static int keep_late_facts(void *context, json_t *summary)
+{
+    const struct scan *scan = context;
+    struct query_limits *limits = scan->rows.selection->limits;
+    const char *uuid = jp_field_text(summary, "processUuid");
+    if (json_object_set_new(scan->summaries, uuid, process_late_facts(summary)) != 0)
+        return -ENOMEM;
+    return limits ? query_limits_hold(limits, PROCESS_LATE_FACTS_BYTES + strlen(uuid)) : 0;
+}
+
+/* Reads only the landmarks that process_late_facts() draws on. */
+static int load_late_facts(struct scan *scan, struct jp_error *error)
+{
+    scan->summaries = json_object();
+    struct process_scan processes = {keep_late_facts, scan};
+    const int result =
+        selection_uses_agent(scan->rows.selection)
+            ? scan_run(scan,
+                       SELECT_SUMMARIES
+                       " WHERE landmark IN ('identity', 'info') AND process IN (SELECT process",
+                       ") GROUP BY process", visit_process, &processes, error)
+            : scan_run(scan,
+                       SELECT_SUMMARIES
+                       " WHERE landmark = 'identity' AND process IN (SELECT process",
+                       "AND pending) GROUP BY process", visit_process, &processes, error);
+    return result == -ENOMEM ? fail_for_memory(error) : result;
+}
+
+int scan_find_summary(struct scan *scan, const json_t *fields, const json_t **out,
+                      struct jp_error *error)
+{
+    const char *uuid = jp_field_text(fields, "processUuid");
+    const bool is_needed = uuid && selection_needs_more(scan->rows.selection, fields, NULL);
+    const int result = is_needed && !scan->summaries ? load_late_facts(scan, error) : 0;
+    *out = is_needed ? json_object_get(scan->summaries, uuid) : NULL;
+    return result;
+}
+
+static struct scan start_scan(struct source *source, const struct selection *selection)
+{
+    struct scan scan = {.rows = {(struct clickhouse_reader *)source, selection, {0}}};
+    jp_buffer_printf(&scan.rows.sql,
+                     "FROM records PREWHERE age_millis >= %" PRId64 " AND start_millis >= %" PRId64
+                     " AND start_millis < %" PRId64,
+                     scan.rows.reader->oldest_millis, JP_MAX(selection->from_millis, 0),
+                     JP_MAX(selection->to_millis, 0));
+    select_put_filters(&scan.rows, OF_RECORDS);
+    return scan;
+}
+
 struct record_scan {
-    const struct scan *scan;
+    struct scan *scan;
     record_visitor visit;
     void *context;
 };
 
-static int visit_record(void *context, struct wire_row *row, struct jp_error *error)
+static int visit_selected(const struct record_scan *records, struct jp_record *record,
+                          struct jp_error *error)
 {
-    const struct record_scan *records = context;
+    const json_t *summary;
+    int result = scan_find_summary(records->scan, record->json, &summary, error);
+    if (result == 0)
+        result = selection_visit(records->scan->rows.selection, record, summary, records->visit,
+                                 records->context);
+    jp_record_free(record);
+    return result;
+}
+
+static int visit_line(void *records, struct wire_row *row, struct jp_error *error)
+{
     const struct wire_text line = wire_text(row);
     if (row->cut)
         return 0;
     struct jp_record record;
-    if (parse_stored(line, &record, error) != 0)
-        return -EIO;
-    const json_t *summary = json_object_get(records->scan->summaries, record.process_uuid);
-    const int result = selection_visit(records->scan->selection, &record, summary, records->visit,
-                                       records->context);
-    jp_record_free(&record);
-    return result;
+    const int result = parse_stored(line, &record, error);
+    return result == 0 ? visit_selected(records, &record, error) : result;
 }
 
-int scan_read_records(const struct scan *scan, struct select *select, record_visitor visit,
-                      void *context, struct jp_error *error)
-{
-    struct record_scan records = {scan, visit, context};
-    return select_run(select, visit_record, &records, error);
-}
-
-struct series_scan {
-    const struct scan *scan;
-    series_visitor visit;
-    void *context;
-};
-
-/* Undoes put_fields() of rows.c. NULL when memory runs out. */
-static json_t *read_fields(struct wire_row *row)
-{
-    json_auto_t *fields = json_object();
-    JP_AUTO_BUFFER struct jp_buffer key = {0};
-    bool failed = false;
-    for (uint64_t count = wire_count(row); count > 0 && !row->cut; count--) {
-        const struct wire_text name = wire_text(row);
-        const struct wire_text value = wire_text(row);
-        key.size = 0;
-        jp_buffer_append(&key, name.data, name.size);
-        failed =
-            failed || key.failed ||
-            filter_set_value(key.data, fields, json_stringn_nocheck(value.data, value.size)) != 0;
-    }
-    return failed ? NULL : json_incref(fields);
-}
-
-static int visit_series(void *context, struct wire_row *row, struct jp_error *error)
-{
-    const struct series_scan *listing = context;
-    const struct selection *selection = listing->scan->selection;
-    struct series series = {.id = wire_number(row)};
-    const struct wire_text uuid = wire_text(row);
-    const struct wire_text kind = wire_text(row);
-    json_auto_t *fields = series.fields = read_fields(row);
-    const bool is_pending = wire_number(row) != 0;
-    series.encoding = (int64_t)wire_number(row);
-    series.last_seq = (int64_t)wire_number(row);
-    if (row->cut)
-        return 0;
-    json_t *others = json_pack("{ss% ss% sb}", "processUuid", uuid.data, uuid.size, "kind",
-                               kind.data, kind.size, JP_IDENTITY_PENDING, is_pending);
-    if (json_object_update_new(fields, others) != 0)
-        return fail_for_memory(error);
-    const json_t *summary =
-        json_object_get(listing->scan->summaries, jp_field_text(fields, "processUuid"));
-    const int result = selection_judge(selection, fields, summary);
-    return result > 0 ? listing->visit(listing->context, &series, error) : result;
-}
-
-int scan_series(const struct scan *scan, series_visitor visit, void *context,
-                struct jp_error *error)
-{
-    AUTO_SELECT struct select select = scan_select(scan);
-    select_put(&select, "SELECT " SERIES_ID " AS series, any(process), any(toString(kind)),"
-                        " any(fields), toUInt64(any(pending)), any(encoding), max(seq)"
-                        " FROM records WHERE ");
-    select_put_range(&select);
-    select_put(&select, " GROUP BY series");
-    struct series_scan listing = {scan, visit, context};
-    return select_run(&select, visit_series, &listing, error);
-}
-
-/* No column holds the unit of a kind or whether it is a level, so one record has to tell. */
-int scan_note_kind(const struct scan *scan, const struct series *series, json_t *kinds,
-                   struct jp_error *error)
-{
-    const char *name = jp_field_text(series->fields, "kind");
-    if (json_object_get(kinds, name))
-        return 0;
-    if (jp_kind_find(name))
-        return source_add_kind(kinds, jp_kind_find(name));
-    AUTO_SELECT struct select select = scan_select(scan);
-    select_put(&select, "SELECT body FROM records PREWHERE ");
-    select_put_range(&select);
-    select_put(&select, " AND kind = ");
-    select_put_text(&select, name);
-    jp_buffer_printf(&select.sql, " AND seq = %" PRId64 " AND " SERIES_ID " = %" PRIu64 " LIMIT 1",
-                     series->last_seq, series->id);
-    return scan_read_records(scan, &select, source_note_kind, kinds, error);
-}
-
-struct kind_scan {
-    struct scan scan;
-    json_t *kinds;
-};
-
-static int note_kind_of_series(void *context, const struct series *series, struct jp_error *error)
-{
-    const struct kind_scan *listing = context;
-    return scan_note_kind(&listing->scan, series, listing->kinds, error);
-}
-
-static int list_kinds(struct source *source, const struct selection *selection, json_t *kinds,
-                      struct jp_error *error)
-{
-    struct selection profiles = *selection;
-    profiles.type = "Profile";
-    struct kind_scan listing = {{(struct clickhouse_reader *)source, &profiles, NULL}, kinds};
-    int result = scan_load_summaries(&listing.scan, error);
-    if (result == 0)
-        result = scan_series(&listing.scan, note_kind_of_series, &listing, error);
-    scan_free(&listing.scan);
-    return result;
-}
-
-static int list_id(void *ids, const struct series *series, struct jp_error *error)
-{
-    list_number(ids, series->id);
-    return 0;
-}
-
-/* `ids` is NULL for every series. */
-static void put_chosen(struct select *select, const struct jp_buffer *ids)
-{
-    select_put_range(select);
-    if (ids) {
-        select_put(select, " AND " SERIES_ID " IN ");
-        select_put_list(select, ids);
-    }
-}
-
-enum column {
-    BODIES,
-    OUTLINES,
-    BODIES_WITHOUT_OUTLINE
-};
-
-static int read_column(const struct scan *scan, const struct jp_buffer *ids, enum column column,
-                       record_visitor visit, void *context, struct jp_error *error)
-{
-    AUTO_SELECT struct select select = scan_select(scan);
-    jp_buffer_printf(&select.sql, "SELECT %s FROM records FINAL PREWHERE ",
-                     column == OUTLINES ? "outline" : "body");
-    put_chosen(&select, ids);
-    if (column == OUTLINES)
-        select_put(&select, " WHERE notEmpty(outline)");
-    if (column == BODIES_WITHOUT_OUTLINE) {
-        select_put(&select, " AND " WITHOUT_OUTLINE_BEGIN);
-        put_chosen(&select, ids);
-        select_put(&select, WITHOUT_OUTLINE_END);
-    }
-    select_put(&select, " ORDER BY start_millis, seq, arrival");
-    return scan_read_records(scan, &select, visit, context, error);
-}
-
-/* Starts a scan, and sets `*ids` to `list`, or to NULL if there is no series to leave out. */
-static int choose_series(struct scan *scan, struct jp_buffer *list, struct jp_buffer **ids,
-                         struct jp_error *error)
-{
-    *ids = selection_filters_processes(scan->selection) ? list : NULL;
-    const int result = scan_load_summaries(scan, error);
-    return result == 0 && *ids ? scan_series(scan, list_id, list, error) : result;
-}
-
-static int read_selection(struct source *source, const struct selection *selection,
-                          enum column column, record_visitor visit, void *context,
-                          struct jp_error *error)
-{
-    AUTO_SCAN struct scan scan = {(struct clickhouse_reader *)source, selection, NULL};
-    JP_AUTO_BUFFER struct jp_buffer list = {0};
-    struct jp_buffer *ids;
-    int result = choose_series(&scan, &list, &ids, error);
-    if (result == 0)
-        result = read_column(&scan, ids, column, visit, context, error);
-    /* A second statement, since one that chose between the columns would read every body. */
-    if (result == 0 && column == OUTLINES)
-        result = read_column(&scan, ids, BODIES_WITHOUT_OUTLINE, visit, context, error);
-    return result;
-}
-
-struct key_scan {
-    json_t *keys;
-    struct query_limits *limits;
-};
-
-static int note_key(void *context, struct wire_row *row, struct jp_error *error)
-{
-    const struct key_scan *listing = context;
-    const struct wire_text key = wire_text(row);
-    if (!row->cut && json_object_setn_new(listing->keys, key.data, key.size, json_true()) != 0)
-        return fail_for_memory(error);
-    return query_limits_check_rows(listing->limits, json_object_size(listing->keys));
-}
-
-static int list_label_keys(struct source *source, const struct selection *selection,
-                           const char *wanted, json_t *keys, struct jp_error *error)
-{
-    struct selection profiles = *selection;
-    profiles.type = "Profile";
-    AUTO_SCAN struct scan scan = {(struct clickhouse_reader *)source, &profiles, NULL};
-    JP_AUTO_BUFFER struct jp_buffer list = {0};
-    struct jp_buffer *ids;
-    int result = choose_series(&scan, &list, &ids, error);
-    if (result != 0)
-        return result;
-    AUTO_SELECT struct select select = scan_select(&scan);
-    select_put(&select, "SELECT DISTINCT arrayJoin(arrayDistinct(arrayFlatten("
-                        "arrayMap(set -> mapKeys(set), label_sets)))) FROM records PREWHERE ");
-    put_chosen(&select, ids);
-    result = select_run(&select, note_key, &(struct key_scan){keys, selection->limits}, error);
-    if (result != 0 || (wanted && json_object_get(keys, wanted)))
-        return result;
-    return read_column(&scan, ids, BODIES_WITHOUT_OUTLINE, source_note_label_keys, keys, error);
-}
+/* FINAL would also remove repeats, but it reads far more than a short range holds. */
+#define ONCE_EACH "LIMIT 1 BY process, seq"
+#define SELECT_OUTLINES "SELECT if(empty(outline), body, outline)"
 
 static int scan_records(struct source *source, const struct selection *selection,
                         record_visitor visit, void *context, struct jp_error *error)
 {
-    return read_selection(source, selection, BODIES, visit, context, error);
+    AUTO_SCAN struct scan scan = start_scan(source, selection);
+    return scan_run(&scan, "SELECT body", "ORDER BY start_millis, seq, arrival " ONCE_EACH,
+                    visit_line, &(struct record_scan){&scan, visit, context}, error);
 }
 
 static int scan_outlines(struct source *source, const struct selection *selection,
                          record_visitor visit, void *context, struct jp_error *error)
 {
-    return read_selection(source, selection, OUTLINES, visit, context, error);
+    AUTO_SCAN struct scan scan = start_scan(source, selection);
+    return scan_run(&scan, SELECT_OUTLINES, ONCE_EACH, visit_line,
+                    &(struct record_scan){&scan, visit, context}, error);
+}
+
+static int scan_stacks(struct source *source, const struct stack_query *query,
+                       struct jp_call_tree *tree, struct jp_error *error)
+{
+    struct selection profiles = query->selection;
+    profiles.type = "Profile";
+    struct stack_merge merge = {.query = query, .tree = tree, .error = error};
+    return stacks_finish(&merge, (query->sum_by ? scan_outlines : scan_records)(
+                                     source, &profiles, stacks_add_record, &merge, error));
+}
+
+/* Reads one record of each kind, and one of each process that the statement cannot judge. */
+static int list_kinds(struct source *source, const struct selection *selection, json_t *kinds,
+                      struct jp_error *error)
+{
+    struct selection profiles = *selection;
+    profiles.type = "Profile";
+    AUTO_SCAN struct scan scan = start_scan(source, &profiles);
+    const char *in_doubt = selection_uses_agent(selection) ? "1" : "pending";
+    JP_AUTO_BUFFER struct jp_buffer after = {0};
+    jp_buffer_printf(&after, "LIMIT 1 BY kind, if(%s, cityHash64(process, mapValues(fields)), 0))",
+                     selection_filters_processes(selection) ? in_doubt : "0");
+    if (after.failed)
+        return fail_for_memory(error);
+    return scan_run(&scan,
+                    SELECT_OUTLINES " FROM records PREWHERE (type, kind, process, seq) IN"
+                                    " (SELECT type, kind, process, seq",
+                    after.data, visit_line, &(struct record_scan){&scan, source_note_kind, kinds},
+                    error);
 }
 
 void clickhouse_reader_init(struct clickhouse_reader *reader)
@@ -366,7 +235,8 @@ void clickhouse_reader_init(struct clickhouse_reader *reader)
         .processes = scan_processes,
         .records = scan_records,
         .outlines = scan_outlines,
+        .stacks = scan_stacks,
         .kinds = list_kinds,
-        .label_keys = list_label_keys,
+        .label_keys = source_scan_label_keys,
     };
 }

@@ -29,7 +29,8 @@ static int find_oldest(struct clickhouse *client, struct oldest_day *oldest, str
 {
     const struct clickhouse_statement statement = {
         .sql = "SELECT sum(bytes), countIf(dated), minIf(day, dated), argMinIf(kept, day, dated)"
-               " FROM (SELECT table IN ('records', 'dictionary') AS dated,"
+               " FROM (SELECT table IN ('slots', 'rollups', 'contents', 'minutes', 'records',"
+               " 'dictionary_parts') AS dated,"
                " toInt64OrZero(partition) AS day, sum(bytes_on_disk) AS bytes,"
                " sumIf(rows, table = 'records') AS kept FROM system.parts"
                " WHERE database = currentDatabase() AND active GROUP BY dated, day)"
@@ -77,12 +78,14 @@ int retention_take_step(struct clickhouse *client, int64_t oldest_millis,
     int result = find_oldest(client, &oldest, error);
     if (result != 0 || !oldest.exists || oldest.day >= oldest_millis / SCHEMA_DAY_MILLIS)
         return result;
+    /* Each table goes before those that its rows refer to. */
+    static const char *const dated[] = {"slots",   "rollups", "contents",
+                                        "minutes", "records", "dictionary_parts"};
     result = forget_processes(client, oldest.day, error);
-    if (result == 0)
-        result = drop_day(client, "records", oldest.day, error);
+    for (size_t i = 0; i < JP_COUNT(dated) && result == 0; i++)
+        result = drop_day(client, dated[i], oldest.day, error);
     if (result != 0)
         return result;
     out->removed_records = oldest.records;
-    result = drop_day(client, "dictionary", oldest.day, error);
-    return result == 0 ? 1 : result;
+    return 1;
 }

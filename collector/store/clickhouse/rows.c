@@ -1,7 +1,6 @@
 #include "rows.h"
 
 #include "jvmpulse/clock.h"
-#include "schema.h"
 #include "select/process.h"
 #include "select/selection.h"
 
@@ -62,15 +61,6 @@ static void put_fields(struct jp_buffer *out, const json_t *record)
     out->failed |= pairs.failed;
 }
 
-static int compare_label_sets(const void *left, const void *right)
-{
-    const struct jp_sample *a = left;
-    const struct jp_sample *b = right;
-    if (a->label_set != b->label_set)
-        return a->label_set < b->label_set ? -1 : 1;
-    return (a->node > b->node) - (a->node < b->node);
-}
-
 /* The record without stacks: each label set has one sample, with its totals. */
 static char *make_outline(const struct jp_record *record)
 {
@@ -87,30 +77,6 @@ static char *make_outline(const struct jp_record *record)
     return jp_block_write_columns(&outline, json) == 0 ? json_dumps(json, JSON_COMPACT) : NULL;
 }
 
-enum sample_column {
-    IDS,
-    WEIGHTS,
-    COUNTS
-};
-
-/* `sorted` has the block's samples in the order of their label sets. */
-static void put_samples(struct jp_buffer *out, const struct jp_block *block,
-                        const struct jp_sample *sorted, const uint64_t *ids,
-                        enum sample_column column)
-{
-    wire_put_count(out, block->label_sets.count);
-    for (size_t set = 0, at = 0; set < block->label_sets.count; set++) {
-        size_t end = at;
-        while (end < block->samples.count && sorted[end].label_set == set)
-            end++;
-        wire_put_count(out, end - at);
-        for (; at < end; at++) {
-            const uint64_t values[] = {ids[sorted[at].node], sorted[at].weight, sorted[at].count};
-            wire_put_number(out, values[column]);
-        }
-    }
-}
-
 static struct span put_spanned(struct jp_buffer *out, const char *text, size_t size)
 {
     const size_t start = out->size;
@@ -118,51 +84,42 @@ static struct span put_spanned(struct jp_buffer *out, const char *text, size_t s
     return (struct span){start, out->size};
 }
 
-/* Writes the columns from `outline` on. After a failure, it has written nothing. */
-static int put_stacks(struct batch_rows *rows, const struct jp_record *record, uint64_t scope,
-                      struct record_row *row)
+/* The columns `label_sets`, `weights` and `counts`, which are there for users' own statements. */
+static void put_totals(struct jp_buffer *out, const struct jp_block *block)
 {
-    const struct jp_block *block = record->block;
-    JP_AUTO_FREE struct jp_sample *sorted = calloc(block->samples.count + 1, sizeof(*sorted));
-    JP_AUTO_FREE uint64_t *ids = calloc(block->nodes.count, sizeof(*ids));
-    JP_AUTO_FREE uint64_t *stems = calloc(block->nodes.count, sizeof(*stems));
-    JP_AUTO_FREE char *outline = make_outline(record);
-    if (!ids || !stems || !outline || !sorted)
-        return -ENOMEM;
-    for (size_t i = 0; i < block->samples.count; i++)
-        sorted[i] = *jp_block_sample(block, i);
-    qsort(sorted, block->samples.count, sizeof(*sorted), compare_label_sets);
-    const int result = dictionary_add(&rows->dictionary, scope,
-                                      row->age_millis / SCHEMA_HOUR_MILLIS, block, ids, stems);
-    if (result != 0)
-        return result;
-    row->landmark_body = put_spanned(&rows->bytes, outline, strlen(outline));
-    wire_put_count(&rows->bytes, block->label_sets.count);
-    for (size_t i = 0; i < block->label_sets.count; i++)
-        wire_put_map(&rows->bytes, jp_block_labels(block, i));
-    put_samples(&rows->bytes, block, sorted, ids, IDS);
-    put_samples(&rows->bytes, block, sorted, stems, IDS);
-    put_samples(&rows->bytes, block, sorted, ids, WEIGHTS);
-    put_samples(&rows->bytes, block, sorted, ids, COUNTS);
-    return 0;
+    const size_t sets = block ? block->label_sets.count : 0;
+    wire_put_count(out, sets);
+    for (size_t i = 0; i < sets; i++)
+        wire_put_map(out, jp_block_labels(block, i));
+    for (int of_counts = 0; of_counts <= 1; of_counts++) {
+        wire_put_count(out, sets);
+        for (size_t i = 0; i < sets; i++) {
+            const struct jp_totals *totals = jp_block_totals(block, i);
+            wire_put_count(out, 1);
+            wire_put_number(out, of_counts ? totals->count : totals->weight);
+        }
+    }
 }
 
-/* A profile in a newer encoding, or too large to spell out, has no outline. Queries decode it. */
-static int put_profile(struct batch_rows *rows, const struct jp_record *record,
+/* Writes the columns from `body` on. A profile in a newer encoding has no outline. */
+static int put_content(struct batch_rows *rows, const struct store_record *record,
                        struct record_row *row)
 {
-    const uint64_t scope = record->kind ? dictionary_scope(record) : 0;
-    wire_put_number(&rows->bytes,
-                    record->kind ? (uint64_t)jp_field_integer(record->json, "encoding") : 0);
-    wire_put_number(&rows->bytes, scope);
+    const struct jp_record *parsed = &record->parsed;
+    struct jp_buffer *out = &rows->bytes;
     struct jp_error ignored;
-    int result = record->kind ? jp_record_decode(record, JP_COLUMNS_ALL, &ignored) : -ENOTSUP;
-    if (result == 0)
-        result = put_stacks(rows, record, scope, row);
-    static const char six_empty_columns[6] = {0};
-    if (result != 0)
-        jp_buffer_append(&rows->bytes, six_empty_columns, sizeof(six_empty_columns));
-    return result == -ENOMEM ? result : 0;
+    const int result = parsed->kind ? jp_record_decode(parsed, JP_COLUMNS_ALL, &ignored) : -ENOTSUP;
+    JP_AUTO_FREE char *outline = result == 0 ? make_outline(parsed) : NULL;
+    if (result == -ENOMEM || (result == 0 && !outline))
+        return -ENOMEM;
+    row->landmark_body = put_spanned(out, record->line, record->size);
+    wire_put_number(out, parsed->kind ? (uint64_t)jp_field_integer(parsed->json, "encoding") : 0);
+    if (outline)
+        row->landmark_body = put_spanned(out, outline, strlen(outline));
+    else
+        wire_put_text(out, "");
+    put_totals(out, outline ? parsed->block : NULL);
+    return 0;
 }
 
 static int add_record(struct batch_rows *rows, const struct store_record *record, bool expired)
@@ -172,6 +129,7 @@ static int add_record(struct batch_rows *rows, const struct store_record *record
     struct record_row row = {
         .process = jp_intern(&rows->processes, parsed->process_uuid, strlen(parsed->process_uuid)),
         .seq = parsed->seq,
+        .start_millis = parsed->start_millis,
         .expired = expired,
         .shape = shape_of(parsed->json),
         .record.start = out->size,
@@ -188,8 +146,7 @@ static int add_record(struct batch_rows *rows, const struct store_record *record
     wire_put_number(out, (uint64_t)row.age_millis);
     put_fields(out, parsed->json);
     wire_put_byte(out, identity_is_pending(parsed->json));
-    row.landmark_body = put_spanned(out, record->line, record->size);
-    const int result = put_profile(rows, parsed, &row);
+    const int result = put_content(rows, record, &row);
     row.record.end = out->size;
     jp_buffer_append(&rows->index, &row, sizeof(row));
     return out->failed || rows->index.failed || rows->processes.failed ? -ENOMEM : result;
@@ -218,5 +175,4 @@ void batch_rows_free(struct batch_rows *rows)
     jp_intern_free(&rows->processes);
     jp_buffer_free(&rows->index);
     jp_buffer_free(&rows->bytes);
-    dictionary_rows_free(&rows->dictionary);
 }

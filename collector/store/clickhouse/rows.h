@@ -1,13 +1,13 @@
 /* Turns a batch into the rows that store it. */
 #pragma once
 
-#include "dictionary.h"
 #include "jvmpulse/intern.h"
 #include "store/store.h"
+#include "wire.h"
 
-#define ROWS_RECORD_COLUMNS                                                                       \
-    "type, kind, process, seq, start_millis, age_millis, fields, pending, body, encoding, scope," \
-    " outline, label_sets, stacks, stems, weights, counts"
+#define ROWS_RECORD_COLUMNS                                                                \
+    "type, kind, process, seq, start_millis, age_millis, fields, pending, body, encoding," \
+    " outline, label_sets, weights, counts"
 
 /*
  * The few records from which process_summary_add() gives the same summary as from all. For each
@@ -32,6 +32,7 @@ struct span {
 struct record_row {
     uint32_t process; /* A number in `processes`. */
     int64_t seq;
+    int64_t start_millis;
     bool expired; /* It is not stored, and only describes its process. */
     struct span record;
     /* Its row in the table `processes` is one of these ranks, its age, and this text. */
@@ -41,12 +42,11 @@ struct record_row {
     uint64_t ranks[LANDMARK_COUNT]; /* By landmark; 0 where it is no candidate. */
 };
 
-/* Starts as zeros, but for what `dictionary` needs. */
+/* Starts as zeros. */
 struct batch_rows {
     struct jp_intern processes;
     struct jp_buffer index; /* Of struct record_row. */
     struct jp_buffer bytes;
-    struct dictionary_rows dictionary;
     size_t expired;
 };
 

@@ -9,11 +9,16 @@
 /*
  * Each table's comment holds its version, so that a table and its version appear in one step. A
  * released definition never changes: a new version adds statements that alter it, and a fixture
- * beside tests/integration/fixtures/clickhouse-v1.sql.
+ * beside tests/integration/fixtures/clickhouse-v1.sql. Every statement can be repeated, so an
+ * upgrade may be cut short, or run by several collectors at once.
  */
-#define VERSION 1
+#define VERSION 2
 #define MARK "jvmpulse store "
-#define DURABLE "fsync_after_insert = 1, fsync_part_directory = 1 COMMENT '" MARK "1'"
+#define SYNCED "fsync_after_insert = 1, fsync_part_directory = 1"
+#define DURABLE_1 SYNCED " COMMENT '" MARK "1'"
+#define DURABLE_2 SYNCED " COMMENT '" MARK "2'"
+/* In seconds, by the server's clock, so that the collectors' clocks do not matter. */
+#define WRITTEN "written Int64 DEFAULT toUnixTimestamp(now()) CODEC(ZSTD(1))"
 #define TIMEOUT_SECONDS 10
 
 static const struct {
@@ -47,16 +52,7 @@ static const struct {
                 " ENGINE = ReplacingMergeTree(precedence)"
                 " PARTITION BY intDiv(age_millis, 86400000) ORDER BY (type, kind, process, seq)"
                 " SETTINGS index_granularity = 256, index_granularity_bytes = 2097152,"
-                " min_compress_block_size = 1048576, " DURABLE},
-    {"dictionary", "CREATE TABLE IF NOT EXISTS dictionary ("
-                   " scope UInt64 CODEC(ZSTD(1)),"
-                   " hour Int64 CODEC(ZSTD(1)),"
-                   " sort UInt8,"
-                   " id UInt64 CODEC(NONE),"
-                   " content String CODEC(ZSTD(1)))"
-                   " ENGINE = ReplacingMergeTree PARTITION BY intDiv(hour, 24)"
-                   " PRIMARY KEY (scope, hour, sort) ORDER BY (scope, hour, sort, content)"
-                   " SETTINGS " DURABLE},
+                " min_compress_block_size = 1048576, " DURABLE_1},
     {"processes", "CREATE TABLE IF NOT EXISTS processes ("
                   " process String CODEC(ZSTD(1)),"
                   " landmark LowCardinality(String),"
@@ -64,15 +60,88 @@ static const struct {
                   " age_millis Int64,"
                   " body String CODEC(ZSTD(1)))"
                   " ENGINE = ReplacingMergeTree(rank) ORDER BY (process, landmark)"
-                  " SETTINGS index_granularity = 256, " DURABLE},
+                  " SETTINGS index_granularity = 256, " DURABLE_1},
+    {"dictionary_parts", "CREATE TABLE IF NOT EXISTS dictionary_parts ("
+                         " day Int64, dictionary Int64, number Int64, part String)"
+                         " ENGINE = ReplacingMergeTree"
+                         " PARTITION BY day ORDER BY (dictionary, number)"
+                         " SETTINGS index_granularity = 1024, " DURABLE_2},
+    /* `arrival` makes each insert differ, or a replicated table would take some for retries. */
+    {"minutes", "CREATE TABLE IF NOT EXISTS minutes ("
+                " day Int64, start_millis Int64,"
+                " changes SimpleAggregateFunction(sum, Int64),"
+                " oldest_millis SimpleAggregateFunction(min, Int64),"
+                " arrival SimpleAggregateFunction(max, UInt64))"
+                " ENGINE = AggregatingMergeTree PARTITION BY day ORDER BY start_millis"
+                " SETTINGS " DURABLE_2},
+    {"slots", "CREATE TABLE IF NOT EXISTS slots ("
+              " day Int64, level Int64, start_millis Int64, generation UInt64,"
+              " changes Int64, oldest_millis Int64, surveyed Int64, " WRITTEN ","
+              " CONSTRAINT built_in_time CHECK written < surveyed + " SCHEMA_BUILD_SECONDS ")"
+              " ENGINE = ReplacingMergeTree"
+              " PARTITION BY day ORDER BY (start_millis, level, generation)"
+              " SETTINGS " DURABLE_2},
+    {"rollups",
+     "CREATE TABLE IF NOT EXISTS rollups ("
+     " day Int64 CODEC(ZSTD(1)),"
+     " level Int64 CODEC(ZSTD(1)),"
+     " start_millis Int64 CODEC(ZSTD(1)),"
+     " type LowCardinality(String),"
+     " kind LowCardinality(String),"
+     " content UInt64,"
+     " generation UInt64 CODEC(ZSTD(1)),"
+     " narrowest Int64 CODEC(ZSTD(1)),"
+     " widest Int64 CODEC(ZSTD(1)),"
+     " first_millis Int64 CODEC(ZSTD(1)),"
+     " last_millis Int64 CODEC(ZSTD(1)),"
+     " records Int64 CODEC(ZSTD(1)),"
+     " digest UInt64,"
+     " identity String CODEC(ZSTD(1)),"
+     " pending Bool,"
+     " service LowCardinality(String),"
+     " appId LowCardinality(String),"
+     " process String CODEC(ZSTD(1)), " WRITTEN ")"
+     " ENGINE = ReplacingMergeTree PARTITION BY day"
+     " PRIMARY KEY (level, widest, type, kind, start_millis) ORDER BY"
+     " (level, widest, type, kind, start_millis, generation, process, content, narrowest)"
+     " SETTINGS index_granularity = 1024, " DURABLE_2},
+    {"contents", "CREATE TABLE IF NOT EXISTS contents ("
+                 " day Int64 CODEC(ZSTD(1)),"
+                 " level Int64 CODEC(ZSTD(1)),"
+                 " start_millis Int64 CODEC(ZSTD(1)),"
+                 " type LowCardinality(String),"
+                 " kind LowCardinality(String),"
+                 " content UInt64,"
+                 " totals String CODEC(ZSTD(1)),"
+                 " stacks String, " WRITTEN ","
+                 " INDEX by_written written TYPE minmax GRANULARITY 64)"
+                 " ENGINE = ReplacingMergeTree"
+                 " PARTITION BY day ORDER BY (level, type, kind, start_millis, content)"
+                 " SETTINGS index_granularity = 128, index_granularity_bytes = 262144, " DURABLE_2},
+    {"marks", "CREATE TABLE IF NOT EXISTS marks (name String, value Int64)"
+              " ENGINE = ReplacingMergeTree(value) ORDER BY name"
+              " TTL toDateTime(value) + INTERVAL 1 DAY WHERE startsWith(name, 'compactor ')"
+              " SETTINGS " DURABLE_2},
 };
+
+/* One step, after which a collector of version 1 refuses the database. */
+static const char upgrade_records[] =
+    "ALTER TABLE records"
+    " ADD COLUMN IF NOT EXISTS dictionary Int64 CODEC(ZSTD(1)),"
+    " ADD COLUMN IF NOT EXISTS parts Int64 CODEC(Delta, ZSTD(1)),"
+    " ADD COLUMN IF NOT EXISTS head String CODEC(ZSTD(3)),"
+    " ADD COLUMN IF NOT EXISTS packed String CODEC(NONE),"
+    " DROP COLUMN IF EXISTS scope, DROP COLUMN IF EXISTS stacks, DROP COLUMN IF EXISTS stems,"
+    " DROP COLUMN IF EXISTS magnitude, MODIFY COMMENT '" MARK "2'";
 
 struct inventory {
     bool has_tables;
-    bool found[JP_COUNT(tables)];
+    bool has_old_dictionary;
+    long versions[JP_COUNT(tables)]; /* 0 for a table that is missing. */
 };
 
-static int check_comment(const char *table, struct wire_text comment, struct jp_error *error)
+static int check_comment(const char *table, struct wire_text comment, long *out,
+                         struct jp_error *error)
 {
     char text[64];
     (void)snprintf(text, sizeof(text), "%.*s", (int)JP_MIN(comment.size, sizeof(text)),
@@ -87,6 +156,7 @@ static int check_comment(const char *table, struct wire_text comment, struct jp_
                        "a newer jvmpulse wrote it: it has version %ld, and jvmpulse " JP_VERSION
                        " reads up to version %d; upgrade, or choose another database",
                        version, VERSION);
+    *out = version;
     return 0;
 }
 
@@ -95,13 +165,13 @@ static int note_table(void *context, struct wire_row *row, struct jp_error *erro
     struct inventory *inventory = context;
     const struct wire_text name = wire_text(row);
     const struct wire_text comment = wire_text(row);
-    for (size_t i = 0; i < JP_COUNT(tables) && !row->cut; i++) {
-        inventory->has_tables = true;
-        if (name.size == strlen(tables[i].name) &&
-            memcmp(name.data, tables[i].name, name.size) == 0) {
-            inventory->found[i] = true;
-            return check_comment(tables[i].name, comment, error);
-        }
+    if (row->cut)
+        return 0;
+    inventory->has_tables = true;
+    inventory->has_old_dictionary |= wire_is(name, "dictionary") && wire_is(comment, MARK "1");
+    for (size_t i = 0; i < JP_COUNT(tables); i++) {
+        if (wire_is(name, tables[i].name))
+            return check_comment(tables[i].name, comment, &inventory->versions[i], error);
     }
     return 0;
 }
@@ -136,6 +206,21 @@ static bool has_database(struct clickhouse *client)
     return clickhouse_run(client, &statement, &ignored) == 0;
 }
 
+/* It does not wait while the server rewrites parts. */
+static int define(struct clickhouse *client, const char *sql, struct jp_error *error)
+{
+    const struct clickhouse_statement statement = {
+        .sql = sql, .settings = (struct clickhouse_value[]){{"alter_sync", "0", false}, {0}}};
+    return clickhouse_run(client, &statement, error);
+}
+
+/* It only repeated what the records' bodies hold. Version 1 did not ask for the right to drop. */
+static int remove_old_dictionary(struct clickhouse *client, struct jp_error *error)
+{
+    const int result = define(client, "DROP TABLE IF EXISTS dictionary", error);
+    return result != 0 ? define(client, "ALTER TABLE dictionary DELETE WHERE 1", error) : 0;
+}
+
 int clickhouse_schema_prepare(struct clickhouse *client, struct jp_error *error)
 {
     struct inventory inventory = {0};
@@ -148,9 +233,12 @@ int clickhouse_schema_prepare(struct clickhouse *client, struct jp_error *error)
             result = 0;
     }
     for (size_t i = 0; i < JP_COUNT(tables) && result == 0; i++) {
-        const struct clickhouse_statement statement = {.sql = tables[i].definition};
-        if (!inventory.found[i])
-            result = clickhouse_run(client, &statement, error);
+        if (inventory.versions[i] == 0)
+            result = define(client, tables[i].definition, error);
     }
+    if (result == 0 && inventory.versions[0] < 2)
+        result = define(client, upgrade_records, error);
+    if (result == 0 && inventory.has_old_dictionary)
+        result = remove_old_dictionary(client, error);
     return result == 0 ? clickhouse_controls_create(client, error) : result;
 }

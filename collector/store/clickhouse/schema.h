@@ -3,12 +3,13 @@
 
 #include "client.h"
 
-#define SCHEMA_HOUR_MILLIS INT64_C(3600000)
 /* A partition holds a day. */
-#define SCHEMA_DAY_MILLIS (24 * SCHEMA_HOUR_MILLIS)
+#define SCHEMA_DAY_MILLIS INT64_C(86400000)
+/* `slots` refuses a build that comes this long after its survey. upkeep.c relies on that. */
+#define SCHEMA_BUILD_SECONDS "1800"
 
 /*
- * Creates what is missing. Fails with -ENOTSUP if the server is too old, or a table is from a
- * newer jvmpulse or another program; and otherwise as clickhouse_run() does.
+ * Creates what is missing, and upgrades what is older. Fails with -ENOTSUP if the server is too
+ * old, or a table is from a newer jvmpulse or another program; otherwise as clickhouse_run() does.
  */
 int clickhouse_schema_prepare(struct clickhouse *client, struct jp_error *error);

@@ -3,6 +3,7 @@
 #include "select/query_limits.h"
 #include "select/selection.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -14,7 +15,6 @@
 void select_free(struct select *select)
 {
     jp_buffer_free(&select->sql);
-    jp_buffer_free(&select->texts);
 }
 
 void select_put(struct select *select, const char *sql)
@@ -22,46 +22,58 @@ void select_put(struct select *select, const char *sql)
     jp_buffer_puts(&select->sql, sql);
 }
 
-static const char *after(const char *text)
-{
-    return text + strlen(text) + 1;
-}
-
 void select_put_text(struct select *select, const char *text)
 {
-    if (select->texts.failed)
-        return;
-    size_t number = 0;
-    for (const char *name = select->texts.data;
-         number < select->text_count && strcmp(after(name), text) != 0; name = after(after(name)))
-        number++;
-    if (number == select->text_count) {
-        jp_buffer_printf(&select->texts, "t%zu", select->text_count++);
-        jp_buffer_append(&select->texts, "", 1);
-        jp_buffer_append(&select->texts, text, strlen(text) + 1);
+    select_put(select, "'");
+    for (const unsigned char *at = (const unsigned char *)text; *at; at++) {
+        if (isascii(*at) && isalnum(*at))
+            jp_buffer_append(&select->sql, at, 1);
+        else
+            jp_buffer_printf(&select->sql, "\\x%02X", *at);
     }
-    jp_buffer_printf(&select->sql, "{t%zu:String}", number);
+    select_put(select, "'");
 }
 
-void select_put_list(struct select *select, const struct jp_buffer *list)
+static bool is_alike(const struct filter *one, const struct filter *other)
 {
-    select->sql.failed |= list->failed;
-    jp_buffer_printf(&select->sql, "[%s]::Array(UInt64)", list->size > 0 ? list->data : "");
+    return one->excludes == other->excludes && strcmp(one->key, other->key) == 0;
 }
 
-void list_number(struct jp_buffer *list, uint64_t number)
+/* One condition for the filter at `first` and those like it, unless an earlier one has made it. */
+static void put_filter(struct select *select, size_t first, enum filtered_table table)
 {
-    jp_buffer_printf(list, "%s%" PRIu64, list->size > 0 ? "," : "", number);
+    const struct filter *filters = select->selection->filters;
+    const char *key = filters[first].key;
+    const bool is_process = strcmp(key, "process") == 0;
+    const bool in_rollups = is_process || strcmp(key, "service") == 0 || strcmp(key, "appId") == 0;
+    if (filters[first].per_sample || strcmp(key, FILTER_KEY_AGENT) == 0 ||
+        (table == OF_ROLLUPS && !in_rollups))
+        return;
+    for (size_t i = 0; i < first; i++) {
+        if (is_alike(&filters[i], &filters[first]))
+            return;
+    }
+    select_put(select, is_process ? " AND (" : " AND (pending OR ");
+    if (is_process || table == OF_ROLLUPS) {
+        select_put(select, key);
+    } else {
+        select_put(select, "fields[");
+        select_put_text(select, key);
+        select_put(select, "]");
+    }
+    select_put(select, filters[first].excludes ? " NOT IN (" : " IN (");
+    for (size_t i = first; i < select->selection->filter_count; i++) {
+        if (!is_alike(&filters[i], &filters[first]))
+            continue;
+        select_put(select, i > first ? ", " : "");
+        select_put_text(select, filters[i].value);
+    }
+    select_put(select, "))");
 }
 
-void select_put_range(struct select *select)
+void select_put_filters(struct select *select, enum filtered_table table)
 {
     const struct selection *selection = select->selection;
-    jp_buffer_printf(&select->sql,
-                     "age_millis >= %" PRId64 " AND start_millis >= %" PRId64
-                     " AND start_millis < %" PRId64,
-                     select->reader->oldest_millis, JP_MAX(selection->from_millis, 0),
-                     JP_MAX(selection->to_millis, 0));
     if (selection->type) {
         select_put(select, " AND type = ");
         select_put_text(select, selection->type);
@@ -70,13 +82,8 @@ void select_put_range(struct select *select)
         select_put(select, " AND kind = ");
         select_put_text(select, selection->kind);
     }
-    size_t count = 0;
-    const char *uuid;
-    for (size_t at = 0; (uuid = selection_next_process(selection, &at)); count++) {
-        select_put(select, count == 0 ? " AND process IN (" : ", ");
-        select_put_text(select, uuid);
-    }
-    select_put(select, count > 0 ? ")" : "");
+    for (size_t i = 0; i < selection->filter_count; i++)
+        put_filter(select, i, table);
 }
 
 static int explain_limit(struct query_limits *limits, int result, struct jp_error *error)
@@ -100,21 +107,15 @@ static int explain_limit(struct query_limits *limits, int result, struct jp_erro
 int select_run(struct select *select, wire_visitor visit, void *context, struct jp_error *error)
 {
     select_put(select, " FORMAT RowBinary");
-    JP_AUTO_FREE struct clickhouse_value *parameters =
-        calloc(select->text_count + 1, sizeof(*parameters));
-    if (!parameters || select->sql.failed || select->texts.failed)
+    if (select->sql.failed)
         return fail_for_memory(error);
-    const char *name = select->texts.data;
-    for (size_t i = 0; i < select->text_count; i++, name = after(after(name)))
-        parameters[i] = (struct clickhouse_value){name, after(name), false};
-
     struct query_limits *limits = select->selection ? select->selection->limits : NULL;
     const int64_t millis =
         limits && limits->allowed_millis > 0 ? limits->allowed_millis : QUERY_DEFAULT_MILLIS;
     char seconds[32];
     (void)snprintf(seconds, sizeof(seconds), "%" PRId64 ".%03d", millis / 1000,
                    (int)(millis % 1000));
-    /* A list of ids takes about 20 bytes for each, and a server's default is 256 KiB. */
+    /* A server's default is 256 KiB. */
     char size[32];
     (void)snprintf(size, sizeof(size), "%zu", (select->sql.size / SIZE_STEP + 1) * SIZE_STEP);
     const struct clickhouse_value settings[] = {
@@ -124,15 +125,10 @@ int select_run(struct select *select, wire_visitor visit, void *context, struct 
         /* Answers depend on these, so the user's profile must not change them. */
         {"timeout_overflow_mode", "throw", false},
         {"do_not_merge_across_partitions_select_final", "0", false},
-        {"join_algorithm", "parallel_hash", false},
-        {"join_use_nulls", "0", false},
-        {"any_join_distinct_right_table_keys", "0", false},
-        {"query_plan_join_swap_table", "false", false},
         {0},
     };
     const struct clickhouse_statement statement = {
         .sql = select->sql.data,
-        .parameters = parameters,
         .settings = settings,
         .cancelled = select->reader->cancelled,
         .timeout_seconds = (int)(millis / 1000) + REPLY_SLACK_SECONDS,

@@ -1,4 +1,4 @@
-/* Builds and runs a SELECT over a selection. Users' text travels only in parameters. */
+/* Builds and runs a SELECT over a selection. */
 #pragma once
 
 #include "select/source.h"
@@ -16,25 +16,26 @@ struct select {
     const struct clickhouse_reader *reader;
     const struct selection *selection;
     struct jp_buffer sql;
-    struct jp_buffer texts; /* Each parameter's name and value, with their NULs. */
-    size_t text_count;
 };
 
 #define AUTO_SELECT __attribute__((cleanup(select_free)))
 void select_free(struct select *select);
 
 void select_put(struct select *select, const char *sql);
+/* A string literal in which all but letters and digits is escaped, so any text is safe in it. */
 void select_put_text(struct select *select, const char *text);
 
-/* Adds a number to a list, which select_put_list() writes as an Array(UInt64). */
-void list_number(struct jp_buffer *list, uint64_t number);
-void select_put_list(struct select *select, const struct jp_buffer *list);
+enum filtered_table {
+    OF_RECORDS,
+    OF_ROLLUPS
+};
 
 /*
- * The condition for the rows of `records` that the table's keys can find: those of the selection's
- * time range, type and kind, and of the processes that it names. It applies no other filter.
+ * Adds conditions, each with its AND, for the selection's type, kind and filters on processes. They
+ * only spare the reading of rows: select/selection.h judges each row that they let through. Of
+ * `records` they let no other row through, unless it is pending or the filter is on `agent`.
  */
-void select_put_range(struct select *select);
+void select_put_filters(struct select *select, enum filtered_table table);
 
 /* Adds the format, and runs it within the query's limits. */
 int select_run(struct select *select, wire_visitor visit, void *context, struct jp_error *error);

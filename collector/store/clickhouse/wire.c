@@ -80,6 +80,11 @@ struct wire_text wire_text(struct wire_row *row)
     return data ? (struct wire_text){data, size} : (struct wire_text){"", 0};
 }
 
+bool wire_is(struct wire_text text, const char *expected)
+{
+    return text.size == strlen(expected) && memcmp(text.data, expected, text.size) == 0;
+}
+
 struct stream {
     wire_visitor visit;
     void *context;
@@ -121,4 +126,21 @@ int wire_select(struct clickhouse *client, const struct clickhouse_statement *st
         result = jp_fail(error, -EIO, "ClickHouse's reply ends in the middle of a row");
     jp_buffer_free(&stream.rest);
     return result;
+}
+
+int wire_insert(struct clickhouse *client, const char *sql, const struct jp_buffer *rows,
+                struct jp_error *error)
+{
+    /* Whatever the user's profile says, the reply must wait for the rows to be written. */
+    static const struct clickhouse_value settings[] = {
+        {"async_insert", "0", false},
+        {"optimize_on_insert", "0", false},
+        {"max_partitions_per_insert_block", "0", false},
+        {0},
+    };
+    const struct clickhouse_statement statement = {
+        .sql = sql, .settings = settings, .body = rows->data, .body_size = rows->size};
+    if (rows->failed)
+        return fail_for_memory(error);
+    return rows->size > 0 ? clickhouse_run(client, &statement, error) : 0;
 }

@@ -31,6 +31,7 @@ struct wire_text {
 uint64_t wire_number(struct wire_row *row);
 uint64_t wire_count(struct wire_row *row);
 struct wire_text wire_text(struct wire_row *row);
+bool wire_is(struct wire_text text, const char *expected);
 
 /*
  * Reads all columns of one row, and returns 0 without any effect if the row is then `cut`: it
@@ -41,6 +42,10 @@ typedef int (*wire_visitor)(void *context, struct wire_row *row, struct jp_error
 /* Runs a statement that ends in FORMAT RowBinary. */
 int wire_select(struct clickhouse *client, const struct clickhouse_statement *statement,
                 wire_visitor visit, void *context, struct jp_error *error);
+
+/* Runs an INSERT that ends in FORMAT RowBinary, unless there are no rows. */
+int wire_insert(struct clickhouse *client, const char *sql, const struct jp_buffer *rows,
+                struct jp_error *error);
 
 static inline int fail_for_memory(struct jp_error *error)
 {
