@@ -40,6 +40,7 @@ struct minute {
     int64_t changes;
     /* The least of their ages' starts, which retention tests. */
     int64_t oldest_millis;
+    int64_t bytes; /* Of the raw records that are left, if the survey `has_bytes`. */
 };
 
 /* A slot that has been built. It is current while `changes` is the sum of its minutes'. */
@@ -50,6 +51,7 @@ struct slot {
     int64_t oldest_millis; /* The least of its minutes'. The slot goes once that is too old. */
     uint64_t generation;   /* Names this build of it. Random, and from 1 to INT64_MAX. */
     bool has_sealed;       /* Whether any of its rollups is sealed. */
+    int64_t bytes;         /* Of its rollups, if the survey `has_bytes`. publish() ignores it. */
 };
 
 /*
@@ -122,6 +124,7 @@ struct survey {
     int64_t oldest_millis;
     /* The store has yet to count the minutes of an older version's records. It lists nothing. */
     bool is_incomplete;
+    bool has_bytes; /* Optional. The minutes and the slots say about how much disk they take. */
 };
 
 /*

@@ -16,9 +16,13 @@ collector_sources += files(
   'sqlite/codec.c',
   'sqlite/connection.c',
   'sqlite/controls.c',
+  'sqlite/database.c',
   'sqlite/engine.c',
   'sqlite/reader.c',
+  'sqlite/rollups.c',
   'sqlite/schema.c',
+  'sqlite/seal.c',
+  'sqlite/trim.c',
   'store.c',
   'unpacker.c',
 )

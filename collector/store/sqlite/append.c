@@ -48,7 +48,8 @@ static void close_process(struct writer *writer)
         save_summary(writer);
         connection_run(writer->connection,
                        "DELETE FROM processes WHERE id = ?1"
-                       " AND NOT EXISTS (SELECT 1 FROM series WHERE process = ?1)",
+                       " AND NOT EXISTS (SELECT 1 FROM series WHERE process = ?1)"
+                       " AND NOT EXISTS (SELECT 1 FROM sealed_seqs WHERE process = ?1)",
                        "i", writer->process);
     }
     json_decref(writer->summary);
@@ -133,8 +134,10 @@ static bool open_series(struct writer *writer, const struct store_record *record
 static bool is_stored(struct writer *writer, int64_t seq)
 {
     return connection_run(writer->connection,
-                          "SELECT 1 FROM records WHERE process = ?1 AND seq = ?2", "ii",
-                          writer->process, seq) != 0;
+                          "SELECT EXISTS (SELECT 1 FROM records WHERE process = ?1 AND seq = ?2)"
+                          " OR (SELECT last_seq FROM sealed_seqs WHERE process = ?1"
+                          " AND first_seq <= ?2 ORDER BY first_seq DESC LIMIT 1) >= ?2",
+                          "ii", writer->process, seq) != 0;
 }
 
 static void insert(struct writer *writer, const struct store_record *record)

@@ -4,8 +4,6 @@
 #include <stdarg.h>
 #include <string.h>
 
-#define BUSY_TIMEOUT_MILLIS 5000
-
 void connection_fail(struct connection *connection, int code, const char *cause)
 {
     if (connection->result == 0)
@@ -32,7 +30,7 @@ void connection_open(struct connection *connection, const char *path)
     *connection = (struct connection){0};
     const int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX;
     if (check(connection, sqlite3_open_v2(path, &connection->db, flags, NULL)))
-        sqlite3_busy_timeout(connection->db, BUSY_TIMEOUT_MILLIS);
+        sqlite3_busy_timeout(connection->db, CONNECTION_BUSY_MILLIS);
 }
 
 void connection_close(struct connection *connection)

@@ -6,7 +6,9 @@
 
 #include <sqlite3.h>
 
-#define CONNECTION_MAX_STATEMENTS 48
+#define CONNECTION_MAX_STATEMENTS 128
+/* How long a statement waits for a lock that another program holds. */
+#define CONNECTION_BUSY_MILLIS 5000
 
 /*
  * The first failure sticks: it sets `result` and `error`, and later statements do nothing and

@@ -25,6 +25,7 @@ struct reader_entry {
 struct reader {
     struct source source;
     struct connection connection;
+    struct rollup_writes writes;
     const atomic_bool *cancelled;
     struct jp_buffer line;
     const struct selection *selection; /* Of the scan that is under way. */
@@ -76,17 +77,24 @@ static const json_t *find_summary(struct reader *reader, const json_t *fields)
     return json_object_get(reader->summaries, uuid);
 }
 
-static bool is_selected(struct reader *reader, const unsigned char *identity)
+json_t *reader_judge(struct source *source, const unsigned char *identity)
 {
-    if (!selection_filters_processes(reader->selection))
-        return true;
+    struct reader *reader = (struct reader *)source;
     json_auto_t *fields = json_loads((const char *)identity, 0, NULL);
     const int result =
         fields ? selection_judge(reader->selection, fields, find_summary(reader, fields)) : -EIO;
     if (result < 0)
         connection_fail(&reader->connection, result,
-                        result == -EIO ? "cannot read a stored series" : "out of memory");
-    return result > 0;
+                        result == -EIO ? "cannot read a stored identity" : "out of memory");
+    return result > 0 ? json_incref(fields) : NULL;
+}
+
+static bool is_selected(struct reader *reader, const unsigned char *identity)
+{
+    if (!selection_filters_processes(reader->selection))
+        return true;
+    json_auto_t *fields = reader_judge(&reader->source, identity);
+    return fields != NULL;
 }
 
 static void list_series(struct connection *connection, const struct selection *selection,
@@ -207,8 +215,7 @@ static int scan_period(struct reader *reader, int64_t period, record_visitor vis
 /* Returns the period before the selection's first. */
 static int64_t start_scan(struct reader *reader, const struct selection *selection)
 {
-    reader->selection = selection;
-    json_object_clear(reader->summaries);
+    reader_select(&reader->source, selection);
     return selection->from_millis / SCHEMA_PERIOD_MILLIS - 1;
 }
 
@@ -279,7 +286,111 @@ static int scan_stacks(struct source *source, const struct stack_query *query,
                          scan_records(source, &query->selection, stacks_add_record, &merge, error));
 }
 
-int reader_open(const char *path, const atomic_bool *cancelled, struct source **out,
+/* Visits the records that start in [from, to), which lies within one period. */
+static int list_raw_range(struct reader *reader, int64_t from, int64_t to, json_t *identities,
+                          raw_entry_visitor visit, void *context)
+{
+    struct connection *connection = &reader->connection;
+    AUTO_RESET sqlite3_stmt *row =
+        connection_query(connection,
+                         "SELECT s.identity, s.type, s.kind, r.start_millis, r.seq, r.id"
+                         " FROM series s CROSS JOIN records r ON r.series = s.id"
+                         " WHERE s.period = ?1 AND r.start_millis >= ?2 AND r.start_millis < ?3",
+                         "iii", from / SCHEMA_PERIOD_MILLIS, from, to);
+    int result = 0;
+    while (result == 0 && may_continue(reader) && connection_step(connection, row)) {
+        const unsigned char *identity = sqlite3_column_text(row, 0);
+        const char *key = (const char *)identity;
+        if (!json_object_get(identities, key) &&
+            json_object_set_new(identities, key, reader_judge(&reader->source, identity)) != 0) {
+            connection_fail(connection, -ENOMEM, "out of memory");
+            break;
+        }
+        const struct raw_entry entry = {
+            .fields = json_object_get(identities, key),
+            .type = (const char *)sqlite3_column_text(row, 1),
+            .kind = (const char *)sqlite3_column_text(row, 2),
+            .start_millis = sqlite3_column_int64(row, 3),
+            .seq = sqlite3_column_int64(row, 4),
+            .id = sqlite3_column_int64(row, 5),
+        };
+        result = visit(context, &entry);
+    }
+    return result;
+}
+
+static void select_everything(struct reader *reader)
+{
+    static struct query_limits none;
+    static const struct selection everything = {
+        .from_millis = INT64_MIN, .to_millis = INT64_MAX, .limits = &none};
+    reader_select(&reader->source, &everything);
+}
+
+int reader_list_raw(struct source *source, const int64_t *minutes, size_t count,
+                    raw_entry_visitor visit, void *context, struct jp_error *error)
+{
+    struct reader *reader = (struct reader *)source;
+    json_auto_t *identities = json_object();
+    select_everything(reader);
+    int result = 0;
+    for (size_t i = 0; i < count && result == 0;) {
+        const int64_t from = minutes[i];
+        int64_t to = from + ROLLUP_MINUTE_MILLIS;
+        for (i++; i < count && minutes[i] == to && to % SCHEMA_PERIOD_MILLIS != 0; i++)
+            to += ROLLUP_MINUTE_MILLIS;
+        result = list_raw_range(reader, from, to, identities, visit, context);
+    }
+    return result != 0 ? result : connection_finish(&reader->connection, error);
+}
+
+struct raw_reading {
+    raw_visitor visit;
+    void *context;
+    size_t index;
+};
+
+static int visit_raw(void *context, const struct jp_record *record)
+{
+    const struct raw_reading *reading = context;
+    return reading->visit(reading->context, reading->index, record);
+}
+
+int reader_read_raw(struct source *source, const struct raw_entry *entries, size_t count,
+                    raw_visitor visit, void *context, struct jp_error *error)
+{
+    struct reader *reader = (struct reader *)source;
+    struct raw_reading reading = {.visit = visit, .context = context};
+    select_everything(reader);
+    int result = 0;
+    for (; reading.index < count && result == 0 && may_continue(reader); reading.index++)
+        result = visit_record(reader, entries[reading.index].id, visit_raw, &reading);
+    return result != 0 ? result : connection_finish(&reader->connection, error);
+}
+
+void reader_select(struct source *source, const struct selection *selection)
+{
+    struct reader *reader = (struct reader *)source;
+    reader->selection = selection;
+    json_object_clear(reader->summaries);
+}
+
+struct connection *reader_connection(struct source *source)
+{
+    return &((struct reader *)source)->connection;
+}
+
+struct rollup_writes *reader_writes(struct source *source)
+{
+    return &((struct reader *)source)->writes;
+}
+
+bool reader_may_continue(struct source *source)
+{
+    return may_continue((struct reader *)source);
+}
+
+int reader_open(struct database *database, const atomic_bool *cancelled, struct source **out,
                 struct jp_error *error)
 {
     struct reader *reader = calloc(1, sizeof(*reader));
@@ -292,10 +403,12 @@ int reader_open(const char *path, const atomic_bool *cancelled, struct source **
         .stacks = scan_stacks,
         .kinds = list_kinds,
         .label_keys = source_scan_label_keys,
+        .rollups = &sqlite_rollups,
     };
+    reader->writes.database = database;
     reader->cancelled = cancelled;
     reader->summaries = json_object();
-    connection_open(&reader->connection, path);
+    connection_open(&reader->connection, database->path);
     connection_execute(&reader->connection, "PRAGMA query_only = ON");
     const int result = connection_finish(&reader->connection, error);
     if (result != 0) {
@@ -312,6 +425,7 @@ void reader_close(struct source *source)
     for (size_t i = 0; i < CACHED_DICTIONARIES; i++)
         jp_buffer_free(&reader->dictionaries[i].text);
     jp_buffer_free(&reader->line);
+    jp_buffer_free(&reader->writes.pending);
     json_decref(reader->summaries);
     connection_close(&reader->connection);
     free(reader);

@@ -19,6 +19,22 @@
  * records    `body` is the line as it arrived, packed. `age_millis` orders removal.
  * controls   Runs and probes, by the process's uuid. `body` is the JSON that store.h describes.
  *
+ * minutes    As struct minute, with the latest age too. Triggers keep them, by way of the view
+ *            `counted`. A record takes its body and about 80 bytes.
+ * uncounted  While it has a row, the records of an older version up to that id are in no minute.
+ * slots      As struct slot.
+ * rollups    As struct rollup, with times as offsets from the slot's start. rollups.c explains
+ *            `place`.
+ * identities Each distinct `fields` of the rollups. `age_millis` is the highest oldest_millis of
+ *            the slots that have used it, so it is unused once every slot has a higher one.
+ * contents, rollup_stacks
+ *            The two parts of a content, apart so that totals are read without the stacks.
+ * loose_contents
+ *            The contents that no rollup names, and when to remove them.
+ * sealed_seqs
+ *            Ranges of the records that sealing has removed, with their latest age and minute.
+ *            They keep their process listed, and make those records duplicates.
+ *
  * Readers hold ids between transactions, so ids are never used twice.
  */
 static const char *const migrations[] = {
@@ -83,7 +99,56 @@ static const char *const migrations[] = {
 
     /* Version 3. schema_remove_leftovers() drops the tables of these triggers. */
     "DROP TRIGGER remove_sketch;"
-    "DROP TRIGGER remove_unused_outline;",
+    "DROP TRIGGER remove_unused_outline;"
+    "CREATE TABLE minutes ("
+    "  start_millis INTEGER PRIMARY KEY, changes, oldest_millis, newest_millis, bytes);"
+    "CREATE TABLE uncounted (last_id);"
+    "INSERT INTO uncounted SELECT id FROM records ORDER BY id DESC LIMIT 1;"
+    "CREATE VIEW counted (minute, age_millis, size) AS SELECT 0, 0, 0;"
+    "CREATE TRIGGER count_in_minute INSTEAD OF INSERT ON counted BEGIN"
+    "  INSERT OR IGNORE INTO minutes VALUES (new.minute, 0, new.age_millis, 0, 0);"
+    "  UPDATE minutes SET changes = changes + 1, bytes = bytes + new.size + 80,"
+    "    oldest_millis = min(oldest_millis, new.age_millis),"
+    "    newest_millis = max(newest_millis, new.age_millis) WHERE start_millis = new.minute; END;"
+    "CREATE TRIGGER count_record AFTER INSERT ON records BEGIN INSERT INTO counted"
+    "  VALUES (new.start_millis / 60000 * 60000, new.age_millis, length(new.body)); END;"
+    "CREATE TRIGGER uncount_record AFTER DELETE ON records"
+    "  WHEN NOT EXISTS (SELECT 1 FROM uncounted WHERE last_id >= old.id)"
+    "  BEGIN UPDATE minutes SET bytes = bytes - length(old.body) - 80"
+    "  WHERE start_millis = old.start_millis / 60000 * 60000; END;"
+    "CREATE TABLE slots ("
+    "  start_millis, level, changes, oldest_millis, generation, has_sealed, bytes,"
+    "  PRIMARY KEY (start_millis, level)) WITHOUT ROWID;"
+    "CREATE INDEX slots_by_age ON slots (oldest_millis);"
+    "CREATE TABLE identities ("
+    "  id INTEGER PRIMARY KEY, place, app_hash, process_hash, age_millis, fields);"
+    "CREATE INDEX identities_by_app ON identities (app_hash, place);"
+    "CREATE INDEX identities_by_process ON identities (process_hash, place);"
+    "CREATE TABLE rollups ("
+    "  level, start_millis, widest, place, content, type, kind, narrowest, identity,"
+    "  first_offset, last_offset, records, digest, is_sealed,"
+    "  PRIMARY KEY (level, start_millis, widest, place, content)) WITHOUT ROWID;"
+    "CREATE TABLE contents (id INTEGER PRIMARY KEY, level, start_millis, content, bytes, totals);"
+    "CREATE UNIQUE INDEX contents_by_name ON contents (level, start_millis, content);"
+    "CREATE TABLE rollup_stacks (id INTEGER PRIMARY KEY, stacks);"
+    "CREATE TABLE loose_contents (id INTEGER PRIMARY KEY, due_millis);"
+    "CREATE INDEX loose_by_time ON loose_contents (due_millis);"
+    "CREATE TRIGGER remove_content AFTER DELETE ON contents BEGIN"
+    "  DELETE FROM rollup_stacks WHERE id = old.id;"
+    "  DELETE FROM loose_contents WHERE id = old.id; END;"
+    "CREATE TABLE sealed_seqs ("
+    "  process INTEGER, first_seq, last_seq, age_millis, start_millis,"
+    "  PRIMARY KEY (process, first_seq)) WITHOUT ROWID;"
+    "CREATE INDEX sealed_by_age ON sealed_seqs (age_millis);"
+    "DROP TRIGGER remove_empty_process;"
+    "CREATE TRIGGER remove_empty_process AFTER DELETE ON series"
+    "  WHEN NOT EXISTS (SELECT 1 FROM series WHERE process = old.process)"
+    "  AND NOT EXISTS (SELECT 1 FROM sealed_seqs WHERE process = old.process)"
+    "  BEGIN DELETE FROM processes WHERE id = old.process; END;"
+    "CREATE TRIGGER remove_sealed_process AFTER DELETE ON sealed_seqs"
+    "  WHEN NOT EXISTS (SELECT 1 FROM series WHERE process = old.process)"
+    "  AND NOT EXISTS (SELECT 1 FROM sealed_seqs WHERE process = old.process)"
+    "  BEGIN DELETE FROM processes WHERE id = old.process; END;",
 };
 
 #define CURRENT_VERSION ((int64_t)JP_COUNT(migrations))
@@ -136,6 +201,23 @@ bool schema_remove_leftovers(struct connection *connection)
         connection_execute(connection,
                            "DROP TABLE sketches; DROP TABLE outline_parts; DROP TABLE outlines");
     connection_execute(connection, "PRAGMA incremental_vacuum; COMMIT");
+    return connection->result == 0;
+}
+
+bool schema_count_minutes(struct connection *connection)
+{
+    const int64_t last = connection_run(connection, "SELECT last_id FROM uncounted", "");
+    if (last == 0)
+        return false;
+    const int64_t rest = connection_run(
+        connection, "SELECT id FROM records WHERE id <= ?1 ORDER BY id DESC LIMIT 1 OFFSET 256",
+        "i", last);
+    connection_run(connection,
+                   "INSERT INTO counted SELECT start_millis / 60000 * 60000, age_millis,"
+                   " length(body) FROM records WHERE id > ?1 AND id <= ?2",
+                   "ii", rest, last);
+    connection_run(connection, "UPDATE uncounted SET last_id = ?1", "i", rest);
+    connection_run(connection, "DELETE FROM uncounted WHERE last_id = 0", "");
     return connection->result == 0;
 }
 

@@ -10,3 +10,5 @@
 void schema_prepare(struct connection *connection);
 /* Takes a short step in removing the tables that only version 2 used. False once they are gone. */
 bool schema_remove_leftovers(struct connection *connection);
+/* In a transaction: adds a few of an older version's records to `minutes`. False once all are. */
+bool schema_count_minutes(struct connection *connection);

@@ -1,0 +1,255 @@
+#include "seal.h"
+
+#include "jvmpulse/clock.h"
+#include "rollups.h"
+#include "schema.h"
+
+/*
+ * How the resolutions below the days share what those leave. Raw gets half: with the default limit
+ * that is some hours of 100 busy JVMs.
+ */
+static const int64_t shares[RESOLUTION_DAYS] = {4, 1, 1, 1, 1};
+
+static int64_t span_millis(int resolution)
+{
+    return rollup_levels[JP_MIN(resolution, ROLLUP_LEVELS - 1)].span_millis;
+}
+
+/* Takes the row's time, if there is a row, to the start of the slot that holds it. */
+static bool take_victim(struct connection *writer, sqlite3_stmt *row, int resolution,
+                        struct victim *out)
+{
+    if (!connection_step(writer, row))
+        return false;
+    const int64_t millis = sqlite3_column_int64(row, 0);
+    *out = (struct victim){resolution, millis - (millis % span_millis(resolution))};
+    return true;
+}
+
+bool seal_oldest_day(struct connection *writer, struct victim *out)
+{
+    AUTO_RESET sqlite3_stmt *row = connection_query(
+        writer, "SELECT start_millis FROM minutes ORDER BY start_millis LIMIT 1", "");
+    return take_victim(writer, row, RESOLUTION_DAYS, out);
+}
+
+static bool find_oldest(struct connection *writer, int resolution, int64_t oldest_millis,
+                        struct victim *out)
+{
+    if (resolution == RESOLUTION_DAYS)
+        return seal_oldest_day(writer, out);
+    if (resolution == RESOLUTION_RAW) {
+        /* By age, so that a sender whose clock is ahead does not get to keep its records. */
+        AUTO_RESET sqlite3_stmt *row = connection_query(
+            writer, "SELECT start_millis FROM records ORDER BY age_millis LIMIT 1", "");
+        return take_victim(writer, row, resolution, out);
+    }
+    /* The slot that retention has reached cannot be built, so the search starts after it. */
+    const int64_t span = span_millis(resolution);
+    AUTO_RESET sqlite3_stmt *row =
+        connection_query(writer,
+                         "SELECT start_millis FROM slots WHERE start_millis >= ?1 AND level = ?2"
+                         " AND bytes > 0 ORDER BY start_millis LIMIT 1",
+                         "ii", (oldest_millis + span - 1) / span * span, (int64_t)resolution - 1);
+    return take_victim(writer, row, resolution, out);
+}
+
+static int64_t count_bytes(struct connection *writer, int resolution, int64_t from, int64_t to)
+{
+    if (resolution == RESOLUTION_RAW)
+        return connection_run(
+            writer, "SELECT sum(bytes) FROM minutes WHERE start_millis >= ?1 AND start_millis < ?2",
+            "ii", from, to);
+    return connection_run(writer,
+                          "SELECT sum(bytes) FROM slots"
+                          " WHERE start_millis >= ?1 AND start_millis < ?2 AND level = ?3",
+                          "iii", from, to, (int64_t)resolution - 1);
+}
+
+static bool has_ended(struct victim victim)
+{
+    return victim.start_millis + span_millis(victim.resolution) <= jp_epoch_millis();
+}
+
+/* Finer data that is still inside the piece goes first, which also keeps each transaction short. */
+static bool find_piece(struct connection *writer, int resolution, int64_t oldest_millis,
+                       unsigned stuck, struct victim *out)
+{
+    for (bool has_finer = true; has_finer;) {
+        if ((stuck >> resolution & 1) || !find_oldest(writer, resolution, oldest_millis, out) ||
+            (resolution != RESOLUTION_RAW && !has_ended(*out)))
+            return false;
+        const int64_t start = out->start_millis;
+        int finer = start >= oldest_millis ? RESOLUTION_RAW : resolution;
+        while (finer < resolution &&
+               count_bytes(writer, finer, start, start + span_millis(resolution)) == 0)
+            finer++;
+        has_finer = finer < resolution;
+        resolution = finer;
+    }
+    return true;
+}
+
+bool seal_choose(struct connection *writer, int64_t oldest_millis, unsigned stuck,
+                 struct victim *out)
+{
+    int64_t excess[RESOLUTION_DAYS];
+    int64_t finer_bytes = 0;
+    for (int i = 0; i < RESOLUTION_DAYS; i++) {
+        const int64_t bytes = count_bytes(writer, i, 0, INT64_MAX);
+        finer_bytes += bytes;
+        excess[i] = bytes / shares[i];
+    }
+    /*
+     * Past processes stay for as long as their days do, and are counted in no resolution. The
+     * second test keeps them from crowding out all that is recent.
+     */
+    const int64_t used = connection_used_bytes(writer);
+    if ((count_bytes(writer, RESOLUTION_DAYS, 0, INT64_MAX) > used / 2 || finer_bytes < used / 4) &&
+        find_piece(writer, RESOLUTION_DAYS, oldest_millis, stuck, out))
+        return true;
+    for (int tries = 0; tries < RESOLUTION_DAYS; tries++) {
+        int most = 0;
+        for (int i = 1; i < RESOLUTION_DAYS; i++)
+            most = excess[i] > excess[most] ? i : most;
+        if (find_piece(writer, most, oldest_millis, stuck, out))
+            return true;
+        excess[most] = -1;
+    }
+    return false;
+}
+
+enum seal_state seal_check(struct connection *writer, int64_t oldest_millis, struct victim victim)
+{
+    if (victim.resolution == RESOLUTION_DAYS)
+        return SEAL_READY;
+    const int64_t start = victim.start_millis;
+    const int64_t level = victim.resolution;
+    const int64_t changes =
+        connection_run(writer,
+                       "SELECT sum(changes) * (min(oldest_millis) >= ?3) FROM minutes"
+                       " WHERE start_millis >= ?1 AND start_millis < ?2",
+                       "iii", start, start + span_millis(victim.resolution), oldest_millis);
+    if (changes == 0 || !has_ended(victim))
+        return SEAL_IMPOSSIBLE;
+    if (connection_run(writer, "SELECT changes FROM slots WHERE start_millis = ?1 AND level = ?2",
+                       "ii", start, level) != changes)
+        return SEAL_NEEDS_BUILD;
+    /* Records that left no rollup gain nothing from a seal, and need not all go at once. */
+    const bool gains =
+        level > 0 || connection_run(writer,
+                                    "SELECT 1 FROM rollups WHERE level = 0"
+                                    " AND start_millis = ?1 AND NOT is_sealed LIMIT 1",
+                                    "i", start);
+    return gains ? SEAL_READY : SEAL_IMPOSSIBLE;
+}
+
+/* Consecutive records of a process, with the latest of their ages' starts. */
+struct seq_range {
+    int64_t process;
+    int64_t first;
+    int64_t last;
+    int64_t age_millis;
+};
+
+/* Joins the range with the stored ones that touch it. None overlaps it: those were duplicates. */
+static void keep_range(struct connection *writer, const struct seq_range *range, int64_t minute)
+{
+    connection_run(writer,
+                   "INSERT OR REPLACE INTO sealed_seqs"
+                   " SELECT ?1, min(first_seq), max(last_seq), max(age_millis), max(start_millis)"
+                   " FROM (SELECT * FROM (SELECT * FROM sealed_seqs WHERE process = ?1"
+                   "    AND first_seq < ?2 ORDER BY first_seq DESC LIMIT 1) WHERE last_seq = ?2 - 1"
+                   "  UNION ALL SELECT * FROM sealed_seqs WHERE process = ?1 AND first_seq = ?3 + 1"
+                   "  UNION ALL SELECT ?1, ?2, ?3, ?4, ?5)",
+                   "iiiii", range->process, range->first, range->last, range->age_millis, minute);
+    connection_run(writer, "DELETE FROM sealed_seqs WHERE process = ?1 AND first_seq = ?2 + 1",
+                   "ii", range->process, range->last);
+}
+
+#define RECORDS_OF_MINUTE                                    \
+    " FROM series s CROSS JOIN records r ON r.series = s.id" \
+    " WHERE s.period = ?1 AND r.start_millis >= ?2 AND r.start_millis < ?2 + 60000"
+
+static int64_t remove_minute(struct connection *writer, int64_t minute)
+{
+    const int64_t period = minute / SCHEMA_PERIOD_MILLIS;
+    AUTO_RESET sqlite3_stmt *row = connection_query(
+        writer, "SELECT r.process, r.seq, r.age_millis" RECORDS_OF_MINUTE " ORDER BY 1, 2", "ii",
+        period, minute);
+    struct seq_range range = {0};
+    int64_t count = 0;
+    for (; connection_step(writer, row); count++) {
+        const int64_t process = sqlite3_column_int64(row, 0);
+        const int64_t seq = sqlite3_column_int64(row, 1);
+        if (process != range.process || seq - 1 != range.last) {
+            if (count > 0)
+                keep_range(writer, &range, minute);
+            range = (struct seq_range){.process = process, .first = seq};
+        }
+        range.last = seq;
+        range.age_millis = JP_MAX(range.age_millis, sqlite3_column_int64(row, 2));
+    }
+    if (count > 0)
+        keep_range(writer, &range, minute);
+    connection_run(writer, "DELETE FROM records WHERE id IN (SELECT r.id" RECORDS_OF_MINUTE ")",
+                   "ii", period, minute);
+    return count;
+}
+
+static int64_t remove_raw(struct connection *writer, int64_t from, int64_t to)
+{
+    int64_t count = 0;
+    for (int64_t minute = from; minute < to; minute += ROLLUP_MINUTE_MILLIS) {
+        if (count_bytes(writer, RESOLUTION_RAW, minute, minute + 1) > 0)
+            count += remove_minute(writer, minute);
+    }
+    return count;
+}
+
+/* Removes the rollups of the levels below this one. */
+static void remove_finer(struct connection *writer, int64_t level, int64_t from, int64_t to)
+{
+    AUTO_RESET sqlite3_stmt *row =
+        connection_query(writer,
+                         "SELECT level, start_millis FROM slots WHERE start_millis >= ?1"
+                         " AND start_millis < ?2 AND level < ?3 AND bytes > 0",
+                         "iii", from, to, level);
+    while (connection_step(writer, row))
+        rollups_remove(writer, sqlite3_column_int64(row, 0), sqlite3_column_int64(row, 1), 0);
+    connection_run(writer,
+                   "UPDATE slots SET bytes = 0, has_sealed = 0 WHERE start_millis >= ?1"
+                   " AND start_millis < ?2 AND level < ?3 AND bytes > 0",
+                   "iii", from, to, level);
+}
+
+void seal_forget_identities(struct connection *writer)
+{
+    connection_execute(writer,
+                       "DELETE FROM identities"
+                       " WHERE ifnull(age_millis < (SELECT min(oldest_millis) FROM slots), 1)");
+}
+
+int64_t seal_apply(struct connection *writer, struct victim victim)
+{
+    const int64_t level = victim.resolution;
+    const int64_t from = victim.start_millis;
+    const int64_t to = from + span_millis(victim.resolution);
+    const int64_t removed = remove_raw(writer, from, to);
+    remove_finer(writer, level, from, to);
+    if (victim.resolution == RESOLUTION_DAYS) {
+        /* It is the oldest day, so all that is earlier than its end belongs to it. */
+        connection_run(writer, "DELETE FROM slots WHERE start_millis < ?1", "i", to);
+        connection_run(writer, "DELETE FROM minutes WHERE start_millis < ?1", "i", to);
+        connection_run(writer, "DELETE FROM sealed_seqs WHERE start_millis < ?1", "i", to);
+        seal_forget_identities(writer);
+        return removed;
+    }
+    connection_run(writer,
+                   "UPDATE rollups SET is_sealed = 1 WHERE level = ?1 AND start_millis = ?2", "ii",
+                   level, from);
+    connection_run(writer,
+                   "UPDATE slots SET has_sealed = bytes > 0 WHERE level = ?1 AND start_millis = ?2",
+                   "ii", level, from);
+    return removed;
+}
