@@ -25,3 +25,5 @@
 #define HTTP_INGEST_SLOTS 2U
 #define HTTP_QUERY_SLOTS 8U
 #define HTTP_SLOT_WAIT_SECONDS 10
+/* How often a query that waits or runs looks whether its client is still there. */
+#define HTTP_CLIENT_CHECK_MILLIS 25

@@ -4,6 +4,7 @@
 #include "jvmpulse/clock.h"
 #include "jvmpulse/util.h"
 
+#include <poll.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -21,6 +22,7 @@ struct watched {
     int socket;
     bool encrypted;
     bool served;
+    bool probed; /* Only for the connection's own thread. */
     _Atomic int64_t deadline_nanos;
 };
 
@@ -206,4 +208,28 @@ void connection_received(struct MHD_Connection *connection, size_t bytes)
 void connection_answering(struct MHD_Connection *connection)
 {
     set_deadline(connection, NO_DEADLINE);
+}
+
+/*
+ * A client that has closed its socket looks like one that has only ended its sending half and waits
+ * for the reply, as `nc -N` does: both have sent a FIN. Only sending tells them apart, since a
+ * closed socket answers with a reset. The reply's status is not known yet, so what is sent is one
+ * byte of urgent data, which TCP keeps out of the stream that the client, or its TLS, reads. That
+ * is done only once, because a second urgent byte would push the first into the stream.
+ *
+ * A tunnel such as `ssh -L` drops the byte and sends no reset. A browser never half-closes, so its
+ * FIN is enough, and the page's queries end through a tunnel too.
+ */
+bool connection_was_left(struct MHD_Connection *connection)
+{
+    struct watched *watched = find(connection);
+    struct pollfd peer = {.fd = watched ? watched->socket : -1, .events = POLLRDHUP};
+    if (!watched || poll(&peer, 1, 0) <= 0)
+        return false;
+    if (peer.revents & (POLLERR | POLLHUP) ||
+        MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "Sec-Fetch-Site"))
+        return true;
+    if (!watched->probed)
+        watched->probed = send(peer.fd, "\n", 1, MSG_OOB | MSG_DONTWAIT | MSG_NOSIGNAL) == 1;
+    return false;
 }

@@ -29,3 +29,6 @@ void connection_expect(struct MHD_Connection *connection);
 void connection_received(struct MHD_Connection *connection, size_t bytes);
 /* Stops the clock while the request is answered. */
 void connection_answering(struct MHD_Connection *connection);
+
+/* Whether the client can no longer get a reply. Never blocks, and may take two calls to know. */
+bool connection_was_left(struct MHD_Connection *connection);

@@ -88,7 +88,7 @@ enum MHD_Result ingest_answer(struct request *request)
         return reply_error(request, MHD_HTTP_BAD_REQUEST,
                            "the Content-Encoding is gzip, but the body is not");
 
-    if (!request_take_slot(&request->service->ingest_slots))
+    if (!request_take_slot(&request->service->ingest_slots, NULL))
         return reply_error(request, MHD_HTTP_SERVICE_UNAVAILABLE,
                            "the store is busy with other batches; try again");
     struct store_outcome outcome;

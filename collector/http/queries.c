@@ -1,9 +1,11 @@
 /*
  * A thread writes a query's reply into a pipe while it is sent, so its size costs no memory. A
  * query that fails early gets a JSON error. One that fails after the reply has begun gets its
- * connection cut, so that no client takes a part for the whole.
+ * connection cut, so that no client takes a part for the whole. Meanwhile the connection's own
+ * thread watches the client, and ends the query if that leaves.
  */
 #include "bounds.h"
+#include "connections.h"
 #include "query/run.h"
 #include "render/catalog.h"
 #include "reply.h"
@@ -12,6 +14,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <pthread.h>
 #include <string.h>
 #include <unistd.h>
@@ -19,13 +22,17 @@
 /* A reply up to this size is complete before its status is chosen. */
 #define HEAD_BYTES ((size_t)256 * 1024)
 #define BLOCK_BYTES ((size_t)32 * 1024)
+/* Only counted, never sent. The number is nginx's. */
+#define STATUS_CLIENT_LEFT 499
 
 /* Owns its query, and one of the service's query slots. */
 struct stream {
     struct service *service;
+    struct MHD_Connection *connection;
     struct query *query;
     pthread_t writer;
     bool running;
+    bool was_left;
     FILE *write_end;
     int read_end;
     /* The writer's results, to be read after it is joined. */
@@ -103,10 +110,11 @@ static void *run_writer(void *argument)
     return NULL;
 }
 
-/* Closing the pipe first frees a writer that still has more to say. */
+/* A writer that has not closed its end yet is stopped, whether it is reading or writing. */
 static bool finish(struct stream *stream)
 {
     if (stream->running) {
+        stream->query->limits.abandoned = true;
         close(stream->read_end);
         pthread_join(stream->writer, NULL);
         stream->running = false;
@@ -143,12 +151,24 @@ static int start(struct stream *stream)
     return cause;
 }
 
+/* As read(), from the writer. It fails if the client leaves during the wait. */
+static ssize_t read_reply(struct stream *stream, char *bytes, size_t capacity)
+{
+    struct pollfd writer = {.fd = stream->read_end, .events = POLLIN};
+    while (TEMP_FAILURE_RETRY(poll(&writer, 1, HTTP_CLIENT_CHECK_MILLIS)) == 0) {
+        stream->was_left = connection_was_left(stream->connection);
+        if (stream->was_left)
+            return -1;
+    }
+    return TEMP_FAILURE_RETRY(read(stream->read_end, bytes, capacity));
+}
+
 /* Returns whether more may follow. */
 static bool fill_head(struct stream *stream)
 {
     while (stream->head_size < HEAD_BYTES) {
-        const ssize_t size = TEMP_FAILURE_RETRY(read(
-            stream->read_end, stream->head + stream->head_size, HEAD_BYTES - stream->head_size));
+        const ssize_t size =
+            read_reply(stream, stream->head + stream->head_size, HEAD_BYTES - stream->head_size);
         if (size <= 0)
             return false;
         stream->head_size += (size_t)size;
@@ -164,8 +184,7 @@ static ssize_t read_block(void *argument, uint64_t position, char *block, size_t
         memcpy(block, stream->head + position, size);
         return (ssize_t)size;
     }
-    const ssize_t size =
-        stream->running ? TEMP_FAILURE_RETRY(read(stream->read_end, block, capacity)) : 0;
+    const ssize_t size = stream->running ? read_reply(stream, block, capacity) : 0;
     if (size > 0)
         return size;
     return finish(stream) && size == 0 ? MHD_CONTENT_READER_END_OF_STREAM
@@ -189,9 +208,18 @@ static enum MHD_Result send_result(struct request *request, const struct query_f
     return reply_send(request, MHD_HTTP_OK, format->content_type, response);
 }
 
+static enum MHD_Result hang_up(struct request *request)
+{
+    metrics_count_reply(&request->service->metrics, request->route, STATUS_CLIENT_LEFT);
+    return MHD_NO;
+}
+
 static enum MHD_Result reply_whole(struct request *request, struct stream *stream)
 {
-    if (!finish(stream))
+    const bool succeeded = finish(stream);
+    if (stream->was_left)
+        return hang_up(request);
+    if (!succeeded)
         return reply_error(request, stream->status, "%s", stream->error.text);
     return send_result(
         request, stream->query->format, query_notice(stream->query),
@@ -221,14 +249,17 @@ enum MHD_Result queries_answer(struct request *request)
         return reply_error(request, status_for(result), "%s", error.text);
 
     struct stream *stream = calloc(1, sizeof(*stream));
-    if (!stream || !request_take_slot(&request->service->query_slots)) {
+    if (!stream || !request_take_slot(&request->service->query_slots, request->connection)) {
         free(stream);
         query_destroy(query);
+        if (connection_was_left(request->connection))
+            return hang_up(request);
         return reply_error(request, MHD_HTTP_SERVICE_UNAVAILABLE,
                            "the collector is busy, at its limit of %u queries; try again",
                            HTTP_QUERY_SLOTS);
     }
     stream->service = request->service;
+    stream->connection = request->connection;
     stream->query = query;
     const int cause = start(stream);
     if (cause == 0 && fill_head(stream))

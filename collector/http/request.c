@@ -1,11 +1,14 @@
 #include "request.h"
 
 #include "bounds.h"
+#include "connections.h"
+#include "jvmpulse/clock.h"
 
 #include <errno.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <time.h>
+#include <unistd.h>
 
 #define BODY_STEP_BYTES ((size_t)64 * 1024)
 
@@ -62,14 +65,16 @@ void request_receive(struct request *request, const char *bytes, size_t size)
         request_drop_body(request);
 }
 
-bool request_take_slot(sem_t *slots)
+bool request_take_slot(sem_t *slots, struct MHD_Connection *wanted_by)
 {
-    struct timespec deadline;
-    clock_gettime(CLOCK_REALTIME, &deadline);
-    deadline.tv_sec += HTTP_SLOT_WAIT_SECONDS;
-    while (sem_timedwait(slots, &deadline) != 0) {
-        if (errno != EINTR)
-            return false;
-    }
-    return true;
+    const int64_t deadline = jp_monotonic_nanos() + HTTP_SLOT_WAIT_SECONDS * JP_NANOS_PER_SECOND;
+    /* A wait that starts anew loses its place in the queue, so only a watched one is cut short. */
+    const int64_t step = wanted_by ? HTTP_CLIENT_CHECK_MILLIS * JP_NANOS_PER_MILLI
+                                   : HTTP_SLOT_WAIT_SECONDS * JP_NANOS_PER_SECOND;
+    do {
+        const struct timespec until = jp_timespec(jp_clock_nanos(CLOCK_REALTIME) + step);
+        if (TEMP_FAILURE_RETRY(sem_timedwait(slots, &until)) == 0)
+            return true;
+    } while (wanted_by && !connection_was_left(wanted_by) && jp_monotonic_nanos() < deadline);
+    return false;
 }

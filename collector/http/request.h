@@ -57,5 +57,8 @@ const char *request_header(const struct request *request, const char *name);
 void request_receive(struct request *request, const char *bytes, size_t size);
 void request_drop_body(struct request *request);
 
-/* Waits for one of `slots`, to be given back with sem_post(). False if none came free in time. */
-bool request_take_slot(sem_t *slots);
+/*
+ * Waits for one of `slots`, to be given back with sem_post(). False if none came free in time, or
+ * if the client of `wanted_by` left first. That is NULL for work that is done in any case.
+ */
+bool request_take_slot(sem_t *slots, struct MHD_Connection *wanted_by);

@@ -13,8 +13,12 @@ static int64_t thread_cpu_millis(void)
     return jp_clock_nanos(CLOCK_THREAD_CPUTIME_ID) / JP_NANOS_PER_MILLI;
 }
 
-static int verdict(const struct query_limits *limits)
+static int verdict(struct query_limits *limits)
 {
+    if (limits->abandoned && !limits->exceeded) {
+        jp_fail(&limits->cause, 0, "the query's client has left");
+        limits->exceeded = true;
+    }
     return limits->exceeded ? -E2BIG : 0;
 }
 

@@ -23,13 +23,14 @@ struct query_limits {
     uint32_t steps;
     size_t held_bytes;
     atomic_size_t skipped; /* Profiles in a newer encoding. Read while the reply streams. */
+    atomic_bool abandoned; /* Set by another thread, once nobody waits for the result. */
     bool exceeded;
     struct jp_error cause; /* Names the limit, once one is exceeded. */
 };
 
 void query_limits_start(struct query_limits *limits);
 
-/* Each returns 0, or -E2BIG once any limit is exceeded. */
+/* Each returns 0, or -E2BIG once any limit is exceeded or the query is abandoned. */
 int query_limits_check_time(struct query_limits *limits);
 /* For each step of building a tree: it reads the clock only now and then. */
 int query_limits_check_tree(struct query_limits *limits, const struct jp_call_tree *tree);

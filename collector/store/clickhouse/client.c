@@ -337,7 +337,8 @@ static int on_progress(void *context, curl_off_t to_receive, curl_off_t received
     }
     if (self->result != 0)
         return 1;
-    if (statement->cancelled && atomic_load(statement->cancelled))
+    if ((statement->cancelled && atomic_load(statement->cancelled)) ||
+        (statement->abandoned && atomic_load(statement->abandoned)))
         self->result = jp_fail(self->error, -ECANCELED, "the query was cancelled");
     else if (now - self->moved_nanos > seconds * JP_NANOS_PER_SECOND)
         self->result = jp_fail(self->error, -EIO, "ClickHouse was silent for %d s", seconds);

@@ -36,6 +36,7 @@ struct clickhouse_statement {
     int (*read)(void *context, const char *bytes, size_t size, struct jp_error *error);
     void *context;
     const atomic_bool *cancelled; /* Once true, the statement fails soon with -ECANCELED. */
+    const atomic_bool *abandoned; /* The same, for one query instead of the whole store. */
     int timeout_seconds;          /* How long the server may be silent; 0 means 30. */
     bool without_database;        /* For statements that run before the database exists. */
 };

@@ -131,6 +131,7 @@ int select_run(struct select *select, wire_visitor visit, void *context, struct 
         .sql = select->sql.data,
         .settings = settings,
         .cancelled = select->reader->cancelled,
+        .abandoned = limits ? &limits->abandoned : NULL,
         .timeout_seconds = (int)(millis / 1000) + REPLY_SLACK_SECONDS,
     };
     const int result = wire_select(select->reader->client, &statement, visit, context, error);

@@ -1,0 +1,98 @@
+"""A query ends when its client leaves, and not when the client has only finished sending."""
+
+import http.client
+import json
+import os
+import re
+import socket
+import threading
+from contextlib import ExitStack, closing
+
+import pytest
+
+from support.collector import Collector
+from support.loopback import LoopbackServer, QuietHandler
+from support.records import encode_stacks, record
+from support.waiting import wait_until
+from support.wire import connect, lines, send
+
+SLOTS = 8
+BROWSER = {"Sec-Fetch-Site": "same-origin"}
+
+
+def wordy_profile():
+    """Small, but its collapsed stacks take 100 MB, which no socket's buffer holds."""
+    frames = [f"{depth}{'x' * 5000}" for depth in range(200)]
+    stacks = encode_stacks((frames[: depth + 1], 1, {}) for depth in range(200))
+    return record("p", 1, "Profile", kind="cpu", unit="nanoseconds", period=1, **stacks)
+
+
+def ask(stack, collector, path, tls=None, headers=None):
+    client = stack.enter_context(closing(connect(collector, tls)))
+    client.request("GET", path, headers=headers or {})
+    return client
+
+
+def half_close(client):
+    """On the descriptor, since a TLS socket's own shutdown() would also end its decryption."""
+    with socket.socket(fileno=os.dup(client.sock.fileno())) as plain:
+        plain.shutdown(socket.SHUT_WR)
+
+
+def left(collector, tls=None):
+    metrics = send(collector, "GET", "/metrics", tls=tls).body.decode()
+    return sum(map(int, re.findall(r'"499"\} (\d+)', metrics)))
+
+
+@pytest.mark.parametrize("scheme", ["http", "https"])
+def test_a_query_that_waits_for_its_turn_ends_with_its_client(scheme, secrets, tmp_path):
+    tls, flags = (secrets.trust, secrets.tls_flags) if scheme == "https" else (None, [])
+    with Collector(tmp_path, *flags) as collector, ExitStack() as stack:
+        assert send(collector, "POST", "/v1/records", lines([wordy_profile()]), tls=tls).status < 300
+        with ExitStack() as readers:
+            for _ in range(SLOTS):
+                reader = ask(readers, collector, "/v1/profile?format=collapsed", tls)
+                assert readers.enter_context(reader.getresponse()).status == 200
+            script = ask(stack, collector, "/v1/processes", tls)
+            half_close(script)
+            ask(stack, collector, "/v1/processes", tls).close()
+            wait_until(lambda: left(collector, tls) == 1, "the closed query to end")
+            # This is all that a tunnel passes on when a browser leaves.
+            half_close(ask(stack, collector, "/v1/processes", tls, BROWSER))
+            wait_until(lambda: left(collector, tls) == 2, "the browser's query to end")
+        with script.getresponse() as reply:
+            assert [each["processUuid"] for each in json.load(reply)] == ["p"]
+
+
+@pytest.mark.all_only
+def test_a_query_that_waits_for_clickhouse_ends_with_its_client(clickhouse, tmp_path):
+    asked, hung_up = threading.Event(), threading.Event()
+
+    class Relay(QuietHandler):
+        """Never answers a statement about the process "stuck"."""
+
+        def do_POST(self):
+            body = self.read_body()
+            if "=stuck" in self.path:
+                asked.set()
+                self.rfile.read()
+                hung_up.set()
+                return
+            with closing(http.client.HTTPConnection("127.0.0.1", clickhouse.port)) as engine:
+                engine.request("POST", self.path, body)
+                reply = engine.getresponse()
+                content = reply.read()
+            self.send_response_only(reply.status)
+            self.send_header("Content-Length", str(len(content)))
+            self.end_headers()
+            self.wfile.write(content)
+
+    with LoopbackServer(Relay) as relay, ExitStack() as stack:
+        store = clickhouse.store().replace(str(clickhouse.port), str(relay.server_port), 1)
+        collector = stack.enter_context(Collector(tmp_path, "--store", store))
+        collector.post([wordy_profile()])
+        client = ask(stack, collector, "/v1/profile?where=process=stuck&time-limit=10m")
+        wait_until(asked.is_set, "the statement")
+        client.close()
+        wait_until(hung_up.is_set, "the collector to give up the statement")
+        wait_until(lambda: left(collector) == 1, "the query to end")
