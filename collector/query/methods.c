@@ -13,6 +13,7 @@ struct merge {
     struct methods *methods;
     struct query_limits *limits;
     struct jp_error *error;
+    const char *method; /* The only one that counts, as CLASS.METHOD; NULL for all. */
 };
 
 uint64_t method_row_quantile(const struct method_row *row, double rank)
@@ -62,13 +63,22 @@ static size_t row_bytes(const struct methods *methods, const struct method_row *
            jp_intern_key_size(&methods->names, (uint32_t)row->group);
 }
 
+static bool is_method(const json_t *record, const char *name)
+{
+    const char *class_name = jp_field_text(record, "className");
+    const char *method_name = jp_field_text(record, "methodName");
+    const size_t size = class_name ? strlen(class_name) : 0;
+    return class_name && method_name && strncmp(name, class_name, size) == 0 && name[size] == '.' &&
+           strcmp(name + size + 1, method_name) == 0;
+}
+
 static int add_record(void *context, const struct jp_record *record)
 {
     const struct merge *merge = context;
     struct methods *methods = merge->methods;
     const json_t *json = record->json;
     const uint64_t count = jp_field_integer(json, "count");
-    if (count == 0)
+    if (count == 0 || (merge->method && !is_method(json, merge->method)))
         return 0;
     const int64_t minute = record->start_millis - record->start_millis % MILLIS_PER_MINUTE;
     const struct method_row key = {
@@ -111,6 +121,23 @@ static int compare_rows(const void *left, const void *right, void *methods)
     return strcmp(methods_name(methods, a->group), methods_name(methods, b->group));
 }
 
+static int compare_times(const void *left, const void *right, void *methods)
+{
+    const struct method_row *a = left;
+    const struct method_row *b = right;
+    if (a->sum_nanos != b->sum_nanos)
+        return a->sum_nanos > b->sum_nanos ? -1 : 1;
+    return compare_rows(a, b, methods);
+}
+
+static void keep_slowest(struct methods *methods, uint32_t limit)
+{
+    struct method_row *rows = jp_intern_entry(&methods->rows, 0);
+    qsort_r(rows, methods->rows.count, sizeof(*rows), compare_times, methods);
+    while (methods->rows.count > limit)
+        jp_histogram_free(&rows[--methods->rows.count].histogram);
+}
+
 int methods_run(struct query *query, struct source *source, void *result, struct jp_error *error)
 {
     struct methods *methods = result;
@@ -122,10 +149,12 @@ int methods_run(struct query *query, struct source *source, void *result, struct
     };
     struct selection selection = query->stacks.selection;
     selection.with_agent = methods->by && strcmp(methods->by, FILTER_KEY_AGENT) == 0;
-    struct merge merge = {methods, selection.limits, error};
+    struct merge merge = {methods, selection.limits, error, query->search};
     const int status = source->records(source, &selection, add_record, &merge, error);
     query->found = methods->rows.count > 0;
     /* Sorting spoils the table's index, which is no longer needed. */
+    if (status == 0 && query->limit > 0 && methods->rows.count > query->limit)
+        keep_slowest(methods, query->limit);
     if (status == 0 && query->found)
         qsort_r(jp_intern_entry(&methods->rows, 0), methods->rows.count, sizeof(struct method_row),
                 compare_rows, methods);

@@ -136,6 +136,17 @@ static int parse_per(const struct flag_use *use)
     return JP_MIN(index, 0);
 }
 
+static int parse_method(const struct flag_use *use)
+{
+    use->query->search = use->value;
+    return 0;
+}
+
+static const struct query_flag methods_flag_method = {
+    "method", "NAME", parse_method, .help = "only this method, such as com.acme.Dao.find"};
+static const struct query_flag methods_flag_limit = {
+    "limit", "N", parse_count, FIELD(uint32_t, limit),
+    .help = "list only the N rows with the most time"};
 static const struct query_flag methods_flag_by = {
     "by", "KEY", parse_method_split,
     .help = "split by overload, or by a key such as process or host"};
@@ -144,16 +155,19 @@ static const struct query_flag methods_flag_per = {
 
 static void explain_empty(struct query *query)
 {
-    jp_fail(&query->notice, 0,
-            "no timed method was called; the agent's methods= option chooses what to time");
+    if (query->search)
+        jp_fail(&query->notice, 0, "no call of %.200s was timed", query->search);
+    else
+        jp_fail(&query->notice, 0,
+                "no timed method was called; the agent's methods= option chooses what to time");
 }
 
 const struct query_type methods_query = {
     .name = "methods",
     .summary = "show the durations of timed methods, by minute",
     .record_type = "MethodLatency",
-    .flags = FLAGS(COMMON_FLAGS, &methods_flag_by, &methods_flag_per, &flag_resolution,
-                   &flag_time_limit),
+    .flags = FLAGS(COMMON_FLAGS, &methods_flag_by, &methods_flag_per, &methods_flag_method,
+                   &methods_flag_limit, &flag_resolution, &flag_time_limit),
     .formats = FORMATS({"table", CONTENT_TEXT, .render = render_table},
                        {"json", CONTENT_JSON, .render = render_json},
                        {"csv", "text/csv; charset=utf-8", .render = render_csv}),
