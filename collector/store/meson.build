@@ -17,6 +17,7 @@ collector_sources += files(
   'sqlite/connection.c',
   'sqlite/controls.c',
   'sqlite/database.c',
+  'sqlite/dictionaries.c',
   'sqlite/engine.c',
   'sqlite/reader.c',
   'sqlite/rollups.c',

@@ -12,6 +12,8 @@
  */
 #define SERVICE_GROUPS 8
 #define MAX_DICTIONARIES 32
+/* A query reads all parts of a dictionary, however few of its records it reads. */
+#define MAX_PARTS 16384
 #define MAX_VARINT_BYTES 10
 /* A column of this size pays for a table of codes of its own. */
 #define OWN_BLOCK_BYTES 200
@@ -416,7 +418,8 @@ int packer_pack(struct packer *packer, const struct jp_record *record, int64_t a
     const struct jp_buffer *callers = &packer->part_columns[PART_CALLERS];
     const bool is_spoilt =
         result == -ENOMEM || (result != 0 && (callers->size > 0 || callers->failed));
-    if (is_spoilt || memory_of(dictionary) > packer->dictionary_bytes)
+    if (is_spoilt || dictionary->parts == MAX_PARTS ||
+        memory_of(dictionary) > packer->dictionary_bytes)
         close_dictionary(dictionary);
     free_columns(packer);
     return result == -ENOMEM ? jp_fail(error, result, "out of memory") : result;

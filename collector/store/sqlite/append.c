@@ -1,5 +1,6 @@
 #include "append.h"
 
+#include "dictionaries.h"
 #include "jvmpulse/clock.h"
 #include "schema.h"
 #include "select/process.h"
@@ -16,11 +17,13 @@ static const char *const identity_fields[] = {
 /* A batch nearly always comes from one process, so one process and one series are held open. */
 struct writer {
     struct connection *connection;
+    struct packer *packer;
     int64_t now_millis;
     char *process_uuid;
     int64_t process;
     json_t *summary;
     bool summary_changed;
+    bool has_packed;
     int64_t series;
     struct jp_buffer dictionary;
     struct jp_buffer packed;
@@ -98,7 +101,8 @@ static char *describe_identity(const struct jp_record *record)
     return json_dumps(identity, JSON_COMPACT | JSON_SORT_KEYS);
 }
 
-static bool open_series(struct writer *writer, const struct store_record *record)
+static bool open_series(struct writer *writer, const struct store_record *record,
+                        struct jp_span body)
 {
     struct connection *connection = writer->connection;
     const int64_t period = record->parsed.start_millis / SCHEMA_PERIOD_MILLIS;
@@ -119,10 +123,10 @@ static bool open_series(struct writer *writer, const struct store_record *record
                connection_unpack(connection, NULL, row, 1, &writer->dictionary);
     }
 
-    const size_t size = JP_MIN(record->size, CODEC_DICTIONARY_BYTES);
+    const size_t size = JP_MIN(body.size, CODEC_DICTIONARY_BYTES);
     writer->dictionary.size = 0;
-    jp_buffer_append(&writer->dictionary, record->line, size);
-    connection_pack(connection, NULL, record->line, size, &writer->packed);
+    jp_buffer_append(&writer->dictionary, body.data, size);
+    connection_pack(connection, NULL, body.data, size, &writer->packed);
     connection_run(connection,
                    "INSERT INTO series (process, period, type, kind, identity, dictionary)"
                    " VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
@@ -142,17 +146,23 @@ static bool is_stored(struct writer *writer, int64_t seq)
 
 static void insert(struct writer *writer, const struct store_record *record)
 {
-    if (!open_series(writer, record) ||
-        !connection_pack(writer->connection, &writer->dictionary, record->line, record->size,
-                         &writer->packed))
-        return;
     /* A sender whose clock is ahead does not get to keep its records for longer. */
     const int64_t age_millis = JP_MIN(record->parsed.epoch_millis, writer->now_millis);
+    struct packed_profile profile;
+    writer->has_packed |= record->parsed.block != NULL;
+    if (!dictionaries_pack(writer->connection, writer->packer, &record->parsed, age_millis,
+                           &profile))
+        profile = (struct packed_profile){.head = {record->line, record->size}};
+    if (!open_series(writer, record, profile.head) ||
+        !connection_pack(writer->connection, &writer->dictionary, profile.head.data,
+                         profile.head.size, &writer->packed))
+        return;
     connection_run(writer->connection,
-                   "INSERT INTO records (process, seq, series, start_millis, age_millis, body)"
-                   " VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
-                   "iiiiib", writer->process, record->parsed.seq, writer->series,
-                   record->parsed.start_millis, age_millis, &writer->packed);
+                   "INSERT INTO records (process, seq, series, start_millis, age_millis, body,"
+                   " dictionary, parts, stacks) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)",
+                   "iiiiibiis", writer->process, record->parsed.seq, writer->series,
+                   record->parsed.start_millis, age_millis, &writer->packed, profile.dictionary,
+                   (int64_t)profile.parts, &profile.stacks);
     summarize(writer, &record->parsed);
 }
 
@@ -177,10 +187,11 @@ static void add(struct writer *writer, const struct store_record *record, int64_
     outcome->stored++;
 }
 
-void append_batch(struct connection *connection, struct store_batch *batch, int64_t oldest_millis,
-                  struct store_outcome *outcome)
+void append_batch(struct connection *connection, struct packer *packer, struct store_batch *batch,
+                  int64_t oldest_millis, struct store_outcome *outcome)
 {
-    struct writer writer = {.connection = connection, .now_millis = jp_epoch_millis()};
+    struct writer writer = {
+        .connection = connection, .packer = packer, .now_millis = jp_epoch_millis()};
     connection_execute(connection, "BEGIN IMMEDIATE");
     while (connection->result == 0) {
         const struct store_record *record;
@@ -194,6 +205,8 @@ void append_batch(struct connection *connection, struct store_batch *batch, int6
     close_process(&writer);
     connection_claim_space(connection);
     connection_execute(connection, "COMMIT");
+    if (connection->result != 0 && writer.has_packed)
+        packer_forget(packer, 0);
     jp_buffer_free(&writer.dictionary);
     jp_buffer_free(&writer.packed);
 }

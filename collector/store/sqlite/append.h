@@ -2,8 +2,9 @@
 #pragma once
 
 #include "connection.h"
+#include "store/packing.h"
 #include "store/store.h"
 
 /* One transaction. Records made before `oldest_millis` count as expired. */
-void append_batch(struct connection *connection, struct store_batch *batch, int64_t oldest_millis,
-                  struct store_outcome *outcome);
+void append_batch(struct connection *connection, struct packer *packer, struct store_batch *batch,
+                  int64_t oldest_millis, struct store_outcome *outcome);

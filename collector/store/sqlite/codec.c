@@ -3,12 +3,9 @@
 #include <errno.h>
 
 #define CHUNK_BYTES 16384
-/* Higher levels take about twice the time on profiles, and save a few percent. */
-#define LEVEL 4
 #define MAX_UNPACKED_BYTES ((size_t)1 << 30)
-#define LONG_LINE_BYTES 8192
 /* Level 3 takes twice the time on profiles, and saves six percent. */
-#define LONG_LINE_LEVEL 1
+#define LEVEL 1
 
 enum codec_id {
     CODEC_PLAIN = 0,
@@ -18,12 +15,10 @@ enum codec_id {
 
 void codec_free(struct codec *codec)
 {
-    if (codec->has_packer)
-        deflateEnd(&codec->packer);
-    if (codec->has_unpacker)
-        inflateEnd(&codec->unpacker);
-    ZSTD_freeCCtx(codec->long_packer);
-    ZSTD_freeDCtx(codec->long_unpacker);
+    if (codec->has_inflater)
+        inflateEnd(&codec->inflater);
+    ZSTD_freeCCtx(codec->packer);
+    ZSTD_freeDCtx(codec->unpacker);
     *codec = (struct codec){0};
 }
 
@@ -33,34 +28,34 @@ static void restart(struct jp_buffer *out)
     out->failed = false;
 }
 
-/* Runs deflate() or inflate() until it stops, and returns its last status. */
-static int drain(z_stream *stream, int (*step)(z_stream *, int), int flush, struct jp_buffer *out)
+/* Runs inflate() until it stops, and returns its last status. */
+static int drain(z_stream *stream, struct jp_buffer *out)
 {
     int status;
     do {
         Bytef chunk[CHUNK_BYTES];
         stream->next_out = chunk;
         stream->avail_out = sizeof(chunk);
-        status = step(stream, flush);
+        status = inflate(stream, Z_NO_FLUSH);
         jp_buffer_append(out, chunk, sizeof(chunk) - stream->avail_out);
     } while (status == Z_OK && !out->failed);
     stream->next_out = NULL;
     return out->failed ? Z_MEM_ERROR : status;
 }
 
-static int pack_long(struct codec *codec, const struct jp_buffer *dictionary, const void *line,
-                     size_t size, struct jp_buffer *out)
+int codec_pack(struct codec *codec, const struct jp_buffer *dictionary, const void *line,
+               size_t size, struct jp_buffer *out)
 {
-    if (!codec->long_packer)
-        codec->long_packer = ZSTD_createCCtx();
-    ZSTD_CCtx *packer = codec->long_packer;
+    if (!codec->packer)
+        codec->packer = ZSTD_createCCtx();
+    ZSTD_CCtx *packer = codec->packer;
     const size_t capacity = ZSTD_compressBound(size);
     restart(out);
     jp_buffer_append(out, &(uint8_t){CODEC_ZSTD}, 1);
     if (!packer || !jp_buffer_reserve(out, capacity))
         return -ENOMEM;
     ZSTD_CCtx_reset(packer, ZSTD_reset_session_and_parameters);
-    ZSTD_CCtx_setParameter(packer, ZSTD_c_compressionLevel, LONG_LINE_LEVEL);
+    ZSTD_CCtx_setParameter(packer, ZSTD_c_compressionLevel, LEVEL);
     ZSTD_CCtx_setParameter(packer, ZSTD_c_checksumFlag, 1);
     if (dictionary)
         ZSTD_CCtx_refPrefix(packer, dictionary->data, dictionary->size);
@@ -68,19 +63,24 @@ static int pack_long(struct codec *codec, const struct jp_buffer *dictionary, co
     if (ZSTD_isError(packed))
         return -ENOMEM;
     jp_buffer_advance(out, packed);
+    if (out->size > size) {
+        restart(out);
+        jp_buffer_append(out, &(uint8_t){CODEC_PLAIN}, 1);
+        jp_buffer_append(out, line, size);
+    }
     return 0;
 }
 
-static int unpack_long(struct codec *codec, const struct jp_buffer *dictionary, const void *frame,
+static int unpack_zstd(struct codec *codec, const struct jp_buffer *dictionary, const void *frame,
                        size_t size, struct jp_buffer *out)
 {
     /* The values that stand for an error or an unknown size are larger still. */
     const unsigned long long capacity = ZSTD_getFrameContentSize(frame, size);
     if (capacity > MAX_UNPACKED_BYTES)
         return -EBADMSG;
-    if (!codec->long_unpacker)
-        codec->long_unpacker = ZSTD_createDCtx();
-    ZSTD_DCtx *unpacker = codec->long_unpacker;
+    if (!codec->unpacker)
+        codec->unpacker = ZSTD_createDCtx();
+    ZSTD_DCtx *unpacker = codec->unpacker;
     if (!unpacker || !jp_buffer_reserve(out, capacity))
         return -ENOMEM;
     ZSTD_DCtx_reset(unpacker, ZSTD_reset_session_and_parameters);
@@ -94,32 +94,6 @@ static int unpack_long(struct codec *codec, const struct jp_buffer *dictionary, 
     return 0;
 }
 
-int codec_pack(struct codec *codec, const struct jp_buffer *dictionary, const void *line,
-               size_t size, struct jp_buffer *out)
-{
-    if (size >= LONG_LINE_BYTES)
-        return pack_long(codec, dictionary, line, size, out);
-    z_stream *stream = &codec->packer;
-    if ((codec->has_packer ? deflateReset(stream) : deflateInit(stream, LEVEL)) != Z_OK)
-        return -ENOMEM;
-    codec->has_packer = true;
-    if (dictionary && dictionary->size > 0)
-        deflateSetDictionary(stream, (const Bytef *)dictionary->data, (uInt)dictionary->size);
-
-    restart(out);
-    jp_buffer_append(out, &(uint8_t){CODEC_ZLIB}, 1);
-    stream->next_in = (Bytef *)line;
-    stream->avail_in = (uInt)size;
-    if (drain(stream, deflate, Z_FINISH, out) != Z_STREAM_END)
-        return -ENOMEM;
-    if (out->size > size) {
-        restart(out);
-        jp_buffer_append(out, &(uint8_t){CODEC_PLAIN}, 1);
-        jp_buffer_append(out, line, size);
-    }
-    return out->failed ? -ENOMEM : 0;
-}
-
 int codec_unpack(struct codec *codec, const struct jp_buffer *dictionary, const void *packed,
                  size_t size, struct jp_buffer *out)
 {
@@ -128,23 +102,23 @@ int codec_unpack(struct codec *codec, const struct jp_buffer *dictionary, const 
     if (size == 0 || bytes[0] > CODEC_ZSTD)
         return -EBADMSG;
     if (bytes[0] == CODEC_ZSTD)
-        return unpack_long(codec, dictionary, bytes + 1, size - 1, out);
+        return unpack_zstd(codec, dictionary, bytes + 1, size - 1, out);
     if (bytes[0] == CODEC_PLAIN) {
         jp_buffer_append(out, bytes + 1, size - 1);
         return out->failed ? -ENOMEM : 0;
     }
 
-    z_stream *stream = &codec->unpacker;
-    if ((codec->has_unpacker ? inflateReset(stream) : inflateInit(stream)) != Z_OK)
+    z_stream *stream = &codec->inflater;
+    if ((codec->has_inflater ? inflateReset(stream) : inflateInit(stream)) != Z_OK)
         return -ENOMEM;
-    codec->has_unpacker = true;
+    codec->has_inflater = true;
     stream->next_in = (Bytef *)bytes + 1;
     stream->avail_in = (uInt)size - 1;
-    int status = drain(stream, inflate, Z_NO_FLUSH, out);
+    int status = drain(stream, out);
     if (status == Z_NEED_DICT && dictionary &&
         inflateSetDictionary(stream, (const Bytef *)dictionary->data, (uInt)dictionary->size) ==
             Z_OK)
-        status = drain(stream, inflate, Z_NO_FLUSH, out);
+        status = drain(stream, out);
     if (status == Z_STREAM_END)
         return 0;
     return status == Z_MEM_ERROR ? -ENOMEM : -EBADMSG;

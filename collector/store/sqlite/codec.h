@@ -1,11 +1,10 @@
 /*
  * How a stored line is packed: one byte that names the codec, then its data.
  *
- * Codec 0 is the line as it is. Codec 1 is a zlib stream that may refer to a dictionary. Records of
- * one type from one process differ in little but their numbers, so with an earlier one as the
- * dictionary even a short line shrinks severalfold, and each still unpacks without its neighbours.
- * Codec 2 is a Zstandard frame, with the dictionary as its prefix. It packs long lines several
- * times as fast.
+ * Codec 0 is the line as it is. Codec 2 is a Zstandard frame, with a dictionary as its prefix.
+ * Records of one type from one process differ in little but their numbers, so with an earlier one
+ * as the dictionary even a short line shrinks severalfold, and each still unpacks without its
+ * neighbours. Codec 1, a zlib stream that may refer to the dictionary, is only read.
  */
 #pragma once
 
@@ -14,17 +13,14 @@
 #include <zlib.h>
 #include <zstd.h>
 
-/* Deflate looks back no further. */
 #define CODEC_DICTIONARY_BYTES ((size_t)32 * 1024)
 
 /* Starts as {0}. Keeps its tables between lines, so it belongs to one thread at a time. */
 struct codec {
-    z_stream packer;
-    z_stream unpacker;
-    bool has_packer;
-    bool has_unpacker;
-    ZSTD_CCtx *long_packer;
-    ZSTD_DCtx *long_unpacker;
+    ZSTD_CCtx *packer;
+    ZSTD_DCtx *unpacker;
+    z_stream inflater;
+    bool has_inflater;
 };
 
 void codec_free(struct codec *codec);

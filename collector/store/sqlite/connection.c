@@ -86,6 +86,9 @@ static sqlite3_stmt *bind(struct connection *connection, const char *sql, const 
         } else if (types[i] == 't') {
             const char *text = va_arg(arguments, const char *);
             status = sqlite3_bind_text(statement, i + 1, text, -1, SQLITE_STATIC);
+        } else if (types[i] == 's') {
+            const struct jp_span *blob = va_arg(arguments, const struct jp_span *);
+            status = sqlite3_bind_blob64(statement, i + 1, blob->data, blob->size, SQLITE_STATIC);
         } else {
             const struct jp_buffer *blob = va_arg(arguments, const struct jp_buffer *);
             status = sqlite3_bind_blob64(statement, i + 1, blob->data, blob->size, SQLITE_STATIC);
@@ -126,6 +129,12 @@ int64_t connection_run(struct connection *connection, const char *sql, const cha
     return value;
 }
 
+struct jp_span connection_blob(sqlite3_stmt *row, int column)
+{
+    const char *data = sqlite3_column_blob(row, column);
+    return (struct jp_span){data, (size_t)sqlite3_column_bytes(row, column)};
+}
+
 static bool check_codec(struct connection *connection, int result)
 {
     if (result == -ENOMEM)
@@ -144,9 +153,9 @@ bool connection_pack(struct connection *connection, const struct jp_buffer *dict
 bool connection_unpack(struct connection *connection, const struct jp_buffer *dictionary,
                        sqlite3_stmt *row, int column, struct jp_buffer *out)
 {
-    const void *packed = sqlite3_column_blob(row, column);
-    const size_t size = (size_t)sqlite3_column_bytes(row, column);
-    return check_codec(connection, codec_unpack(&connection->codec, dictionary, packed, size, out));
+    const struct jp_span packed = connection_blob(row, column);
+    return check_codec(connection,
+                       codec_unpack(&connection->codec, dictionary, packed.data, packed.size, out));
 }
 
 json_t *connection_unpack_json(struct connection *connection, sqlite3_stmt *row, int column)

@@ -47,7 +47,8 @@ static inline void connection_reset(sqlite3_stmt **statement)
 
 /*
  * `sql` is a literal, prepared once. Each letter of `types` binds one argument, without copying
- * it: i an int64_t, t a string or NULL, b a struct jp_buffer pointer. NULL after a failure.
+ * it: i an int64_t, t a string or NULL, b a struct jp_buffer pointer, s a struct jp_span
+ * pointer, whose data may be NULL. NULL after a failure.
  */
 sqlite3_stmt *connection_query(struct connection *connection, const char *sql, const char *types,
                                ...);
@@ -55,6 +56,9 @@ sqlite3_stmt *connection_query(struct connection *connection, const char *sql, c
 bool connection_step(struct connection *connection, sqlite3_stmt *statement);
 /* Runs a statement to its end. Returns the first column of its last row, or 0 if it has none. */
 int64_t connection_run(struct connection *connection, const char *sql, const char *types, ...);
+
+/* Valid until the statement moves on. */
+struct jp_span connection_blob(sqlite3_stmt *row, int column);
 
 /* codec_pack() and codec_unpack(), with failures that stick. They return whether all is well. */
 bool connection_pack(struct connection *connection, const struct jp_buffer *dictionary,

@@ -15,6 +15,7 @@ struct sqlite_store {
     struct store store;
     struct database database;
     struct trim_counts removed;
+    struct packer *packer; /* For the holder of the writer. */
 
     /* A lock of their own, so that a health check does not wait for a batch. */
     pthread_mutex_t health_lock;
@@ -43,7 +44,7 @@ static int append(struct store *store, struct store_batch *batch, struct store_o
     struct sqlite_store *self = (struct sqlite_store *)store;
     struct database *database = &self->database;
     struct connection *writer = database_lock_to_grow(database);
-    append_batch(writer, batch, database_oldest_millis(database), outcome);
+    append_batch(writer, self->packer, batch, database_oldest_millis(database), outcome);
     const int result = database_unlock(database, error);
 
     if (result == -EIO)
@@ -100,6 +101,7 @@ static void close_store(struct store *store)
 {
     struct sqlite_store *self = (struct sqlite_store *)store;
     database_close(&self->database);
+    packer_free(self->packer);
     pthread_mutex_destroy(&self->health_lock);
     free(self);
 }
@@ -119,8 +121,13 @@ int store_open_sqlite(const char *folder, const struct store_limits *limits, str
                       struct jp_error *error)
 {
     struct sqlite_store *self = calloc(1, sizeof(*self));
-    if (!self)
+    /* A dictionary stays whole until its last record goes, so it must be a small part of the size.
+     */
+    const size_t share = limits->max_bytes > 0 ? (size_t)limits->max_bytes / 16 : SIZE_MAX;
+    if (!self || !(self->packer = packer_create(JP_MIN(share, PACKING_DICTIONARY_BYTES)))) {
+        free(self);
         return jp_fail(error, -ENOMEM, "out of memory");
+    }
     self->store.engine = &sqlite_engine;
     pthread_mutex_init(&self->health_lock, NULL);
     const int result = database_open(&self->database, folder, limits, error);

@@ -6,6 +6,7 @@
 #include "reader.h"
 
 #include "connection.h"
+#include "dictionaries.h"
 #include "schema.h"
 #include "select/process.h"
 #include "select/query_limits.h"
@@ -28,6 +29,8 @@ struct reader {
     struct rollup_writes writes;
     const atomic_bool *cancelled;
     struct jp_buffer line;
+    struct unpacker *unpacker;
+    bool omits_stacks;                 /* The scan that is under way visits outlines. */
     const struct selection *selection; /* Of the scan that is under way. */
     json_t *summaries;                 /* For that scan: process_late_facts() by processUuid. */
     struct {
@@ -161,34 +164,49 @@ static const struct jp_buffer *find_dictionary(struct reader *reader, int64_t se
 }
 
 /* False after a failure, and for a record that was removed since it was listed. */
-static bool fetch_line(struct reader *reader, int64_t id)
+static bool fetch_record(struct reader *reader, int64_t id, struct jp_record *out)
 {
     struct connection *connection = &reader->connection;
-    AUTO_RESET sqlite3_stmt *row =
-        connection_query(connection, "SELECT series, body FROM records WHERE id = ?1", "i", id);
-    return connection_step(connection, row) &&
-           connection_unpack(connection, find_dictionary(reader, sqlite3_column_int64(row, 0)), row,
-                             1, &reader->line);
-}
-
-static int visit_line(struct reader *reader, record_visitor visit, void *context)
-{
-    struct jp_record record;
+    AUTO_RESET sqlite3_stmt *row = connection_query(
+        connection,
+        reader->omits_stacks
+            ? "SELECT series, body, dictionary FROM records WHERE id = ?1"
+            : "SELECT series, body, dictionary, parts, stacks FROM records WHERE id = ?1",
+        "i", id);
+    if (!connection_step(connection, row) ||
+        !connection_unpack(connection, find_dictionary(reader, sqlite3_column_int64(row, 0)), row,
+                           1, &reader->line))
+        return false;
+    const struct jp_span body = {reader->line.data, reader->line.size};
+    const int64_t dictionary = sqlite3_column_int64(row, 2);
     struct jp_error cause;
-    if (jp_record_parse_stored(reader->line.data, reader->line.size, &record, &cause) != 0) {
-        reader->connection.result =
-            jp_fail(&reader->connection.error, -EIO, "cannot read a stored record: %s", cause.text);
-        return 0;
+    int result;
+    if (dictionary == 0) {
+        result = jp_record_parse_stored(body.data, body.size, out, &cause);
+    } else if (reader->omits_stacks) {
+        result = unpack_profile(body, (struct jp_span){0}, NULL, out, &cause);
+    } else {
+        struct call_dictionary *calls = dictionaries_load(connection, reader->unpacker, dictionary,
+                                                          sqlite3_column_int64(row, 3));
+        if (!calls)
+            return false;
+        result = unpack_profile(body, connection_blob(row, 4), calls, out, &cause);
     }
-    const int result = selection_visit(reader->selection, &record,
-                                       find_summary(reader, record.json), visit, context);
-    jp_record_free(&record);
-    return result;
+    if (result != 0)
+        connection->result =
+            jp_fail(&connection->error, -EIO, "cannot read a stored record: %s", cause.text);
+    return result == 0;
 }
 
 static int visit_record(struct reader *reader, int64_t id, record_visitor visit, void *context)
 {
-    return fetch_line(reader, id) ? visit_line(reader, visit, context) : 0;
+    struct jp_record record;
+    if (!fetch_record(reader, id, &record))
+        return 0;
+    const int result = selection_visit(reader->selection, &record,
+                                       find_summary(reader, record.json), visit, context);
+    jp_record_free(&record);
+    return result;
 }
 
 static void list_in_order(struct reader *reader, int64_t period, struct jp_buffer *entries)
@@ -246,6 +264,16 @@ static int scan_records(struct source *source, const struct selection *selection
     return connection_finish(&reader->connection, error);
 }
 
+static int scan_outlines(struct source *source, const struct selection *selection,
+                         record_visitor visit, void *context, struct jp_error *error)
+{
+    struct reader *reader = (struct reader *)source;
+    reader->omits_stacks = true;
+    const int result = scan_records(source, selection, visit, context, error);
+    reader->omits_stacks = false;
+    return result;
+}
+
 /* Reads one record of each kind that is not yet in `kinds`. */
 static int list_kinds_of_period(struct reader *reader, int64_t period, json_t *kinds)
 {
@@ -272,8 +300,10 @@ static int list_kinds(struct source *source, const struct selection *selection, 
     struct selection profiles = *selection;
     profiles.type = "Profile";
     int result = 0;
+    reader->omits_stacks = true;
     for (int64_t period = start_scan(reader, &profiles); result == 0 && advance(reader, &period);)
         result = list_kinds_of_period(reader, period, kinds);
+    reader->omits_stacks = false;
     reader->selection = NULL;
     return result == 0 ? connection_finish(&reader->connection, error) : result;
 }
@@ -399,7 +429,7 @@ int reader_open(struct database *database, const atomic_bool *cancelled, struct 
     reader->source = (struct source){
         .processes = scan_processes,
         .records = scan_records,
-        .outlines = scan_records,
+        .outlines = scan_outlines,
         .stacks = scan_stacks,
         .kinds = list_kinds,
         .label_keys = source_scan_label_keys,
@@ -409,6 +439,9 @@ int reader_open(struct database *database, const atomic_bool *cancelled, struct 
     reader->cancelled = cancelled;
     reader->summaries = json_object();
     connection_open(&reader->connection, database->path);
+    reader->unpacker = unpacker_create();
+    if (!reader->unpacker)
+        connection_fail(&reader->connection, -ENOMEM, "out of memory");
     connection_execute(&reader->connection, "PRAGMA query_only = ON");
     const int result = connection_finish(&reader->connection, error);
     if (result != 0) {
@@ -426,6 +459,7 @@ void reader_close(struct source *source)
         jp_buffer_free(&reader->dictionaries[i].text);
     jp_buffer_free(&reader->line);
     jp_buffer_free(&reader->writes.pending);
+    unpacker_free(reader->unpacker);
     json_decref(reader->summaries);
     connection_close(&reader->connection);
     free(reader);

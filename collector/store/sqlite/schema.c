@@ -16,11 +16,14 @@
  * series     One process's records of one type and kind that start in one period and describe the
  *            process alike. Queries filter here, on a row for hundreds of records. `dictionary` is
  *            the packed start of its first record, with which all of them are packed.
- * records    `body` is the line as it arrived, packed. `age_millis` orders removal.
+ * records    `age_millis` orders removal. `body` is packed. Where `dictionary` is 0 it is the line
+ *            as it arrived, and otherwise the head of a profile; see store/packing.h.
+ * dictionaries, dictionary_parts
+ *            The calls that profiles share. `records` counts those that use a dictionary.
  * controls   Runs and probes, by the process's uuid. `body` is the JSON that store.h describes.
  *
  * minutes    As struct minute, with the latest age too. Triggers keep them, by way of the view
- *            `counted`. A record takes its body and about 80 bytes.
+ *            `counted`. A record takes its body, its stacks and about 80 bytes.
  * uncounted  While it has a row, the records of an older version up to that id are in no minute.
  * slots      As struct slot.
  * rollups    As struct rollup, with times as offsets from the slot's start. rollups.c explains
@@ -100,6 +103,20 @@ static const char *const migrations[] = {
     /* Version 3. schema_remove_leftovers() drops the tables of these triggers. */
     "DROP TRIGGER remove_sketch;"
     "DROP TRIGGER remove_unused_outline;"
+    "ALTER TABLE records ADD COLUMN dictionary INTEGER NOT NULL DEFAULT 0;"
+    "ALTER TABLE records ADD COLUMN parts INTEGER NOT NULL DEFAULT 0;"
+    "ALTER TABLE records ADD COLUMN stacks BLOB;"
+    "CREATE TABLE dictionaries (id INTEGER PRIMARY KEY, records INTEGER NOT NULL);"
+    "CREATE TABLE dictionary_parts ("
+    "  dictionary INTEGER NOT NULL,"
+    "  number INTEGER NOT NULL,"
+    "  body BLOB NOT NULL,"
+    "  UNIQUE (dictionary, number));"
+    "CREATE TRIGGER release_dictionary AFTER DELETE ON records WHEN old.dictionary != 0"
+    "  BEGIN UPDATE dictionaries SET records = records - 1 WHERE id = old.dictionary; END;"
+    "CREATE TRIGGER remove_unused_dictionary AFTER UPDATE ON dictionaries WHEN new.records = 0"
+    "  BEGIN DELETE FROM dictionary_parts WHERE dictionary = new.id;"
+    "  DELETE FROM dictionaries WHERE id = new.id; END;"
     "CREATE TABLE minutes ("
     "  start_millis INTEGER PRIMARY KEY, changes, oldest_millis, newest_millis, bytes);"
     "CREATE TABLE uncounted (last_id);"
@@ -111,10 +128,12 @@ static const char *const migrations[] = {
     "    oldest_millis = min(oldest_millis, new.age_millis),"
     "    newest_millis = max(newest_millis, new.age_millis) WHERE start_millis = new.minute; END;"
     "CREATE TRIGGER count_record AFTER INSERT ON records BEGIN INSERT INTO counted"
-    "  VALUES (new.start_millis / 60000 * 60000, new.age_millis, length(new.body)); END;"
+    "  VALUES (new.start_millis / 60000 * 60000, new.age_millis,"
+    "  length(new.body) + ifnull(length(new.stacks), 0)); END;"
     "CREATE TRIGGER uncount_record AFTER DELETE ON records"
     "  WHEN NOT EXISTS (SELECT 1 FROM uncounted WHERE last_id >= old.id)"
-    "  BEGIN UPDATE minutes SET bytes = bytes - length(old.body) - 80"
+    "  BEGIN UPDATE minutes SET bytes = bytes - length(old.body) - ifnull(length(old.stacks), 0) - "
+    "80"
     "  WHERE start_millis = old.start_millis / 60000 * 60000; END;"
     "CREATE TABLE slots ("
     "  start_millis, level, changes, oldest_millis, generation, has_sealed, bytes,"
