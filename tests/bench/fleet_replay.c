@@ -1,10 +1,9 @@
 /*
- * Usage: fleet_replay JVMS WINDOWS START_MILLIS all|cpu RECORDING...
+ * Usage: fleet_replay WINDOWS CPU_SAMPLES <RECORDS
  *
- * Makes the batches of a fleet of busy JVMs from real recordings; docs/sizing.md gives the model.
- * Each batch goes to stdout after a line with its size. With `all` it is whole and gzipped, as an
- * agent sends it; with `cpu` it is the plain CPU profile alone. A line "0" and a line of JSON that
- * describes the CPU profiles end the output.
+ * Makes new windows of profiles from real ones; docs/sizing.md gives the model. Each window goes to
+ * stdout as a Profile record of each kind, and then an empty line. The records keep the identity
+ * and times of a real one, for the caller to replace. The last line describes the CPU profiles.
  */
 #include "jvmpulse/formats/record.h"
 #include "jvmpulse/intern.h"
@@ -13,16 +12,12 @@
 #include <stdio.h>
 #include <string.h>
 
-#define WINDOW_MILLIS 10000
-#define BUSY_CPU_SAMPLES 1000 /* One core, at the default 10 ms. */
 #define MAX_DEPTH 1024
 #define MAX_SPLICES 4
-#define SEQS_PER_WINDOW 16
 #define ITEMS(buffer, type) ((type *)(buffer).data)
 #define LENGTH(buffer, type) ((buffer).size / sizeof(type))
 
 static const char *const kinds[] = {"cpu", "wall", "alloc", "lock"};
-static const char *const metric_types[] = {"CpuAndMemory", "IO", "ThreadInfo", "AgentStatus"};
 
 /* One frame of a real stack. A step whose frame is END follows the leaf. */
 #define END UINT32_MAX
@@ -61,9 +56,7 @@ struct pool {
 };
 
 static struct pool pools[JP_COUNT(kinds)];
-static json_t *others; /* Arrays of records, by type. */
 static struct jp_intern made;
-static uint64_t made_weight;
 static uint64_t random_state;
 
 static size_t draw(size_t bound)
@@ -121,9 +114,6 @@ static void learn_sample(struct pool *pool, const struct jp_block *profile,
 
 static void learn_record(const struct jp_record *record)
 {
-    if (!json_object_get(others, record->type))
-        json_object_set_new(others, record->type, json_array());
-    json_array_append(json_object_get(others, record->type), record->json);
     for (size_t kind = 0; record->kind && kind < JP_COUNT(kinds); kind++) {
         if (strcmp(record->kind, kinds[kind]) != 0)
             continue;
@@ -132,27 +122,24 @@ static void learn_record(const struct jp_record *record)
             errx(1, "%s", error.text);
         for (size_t i = 0; i < record->block->samples.count; i++)
             learn_sample(&pools[kind], record->block, jp_block_sample(record->block, i));
-        pools[kind].record = record->json;
+        json_decref(pools[kind].record);
+        pools[kind].record = json_incref(record->json);
         pools[kind].windows++;
     }
 }
 
-static void learn_file(const char *path)
+static void learn_input(void)
 {
-    FILE *file = fopen(path, "re");
-    if (!file)
-        err(1, "%s", path);
     JP_AUTO_FREE char *line = NULL;
     size_t capacity = 0;
-    for (ssize_t size; (size = getline(&line, &capacity, file)) > 0;) {
+    for (ssize_t size; (size = getline(&line, &capacity, stdin)) > 0;) {
         struct jp_record record;
         struct jp_error error;
         if (jp_record_parse(line, (size_t)size, &record, &error) != 0)
-            errx(1, "%s: %s", path, error.text);
+            errx(1, "%s", error.text);
         learn_record(&record);
         jp_record_free(&record);
     }
-    (void)fclose(file);
 }
 
 static void find_rare_stacks(struct pool *pool)
@@ -201,10 +188,8 @@ static void add_stack(struct pool *pool, struct jp_block *profile, const struct 
     const uint32_t set =
         jp_block_add_label_set(profile, jp_labels_from_json(stack->labels, &pairs));
     jp_block_add_sample(profile, (struct jp_sample){node, set, stack->weight * count, count});
-    if (pool == pools) {
+    if (pool == pools)
         find_tally(&made, hash_stack(steps))->count += count;
-        made_weight += stack->weight * count;
-    }
 }
 
 static void add_drawn(struct pool *pool, struct jp_block *profile, struct stack *stack)
@@ -223,19 +208,19 @@ static void add_drawn(struct pool *pool, struct jp_block *profile, struct stack 
 }
 
 /* Wall samples follow the clock. The other kinds follow the work, so they grow with the CPU's. */
-static size_t busy_observations(const struct pool *pool)
+static size_t count_observations(const struct pool *pool, size_t cpu_samples)
 {
     const size_t real = LENGTH(pool->observations, size_t);
     if (strcmp(kinds[pool - pools], "wall") == 0)
         return real / pool->windows;
-    return real * BUSY_CPU_SAMPLES / LENGTH(pools[0].observations, size_t);
+    return real * cpu_samples / LENGTH(pools[0].observations, size_t);
 }
 
-static json_t *make_profile(struct pool *pool)
+static json_t *make_profile(struct pool *pool, size_t cpu_samples)
 {
     struct stack *stacks = ITEMS(pool->stacks, struct stack);
     const size_t *observations = ITEMS(pool->observations, size_t);
-    for (size_t left = busy_observations(pool); left > 0; left--)
+    for (size_t left = count_observations(pool, cpu_samples); left > 0; left--)
         stacks[observations[draw(LENGTH(pool->observations, size_t))]].drawn++;
     memset(pool->numbers, 0, pool->frames.count * sizeof(*pool->numbers));
     JP_AUTO_BLOCK struct jp_block block;
@@ -281,13 +266,8 @@ static void put_field(const json_t *value, struct jp_buffer *batch)
         put_value(value, batch);
 }
 
-static void put_record(json_t *record, json_t *stamp, struct jp_buffer *batch)
+static void put_record(json_t *record, struct jp_buffer *batch)
 {
-    if (!record)
-        errx(1, "the recordings lack a type of record that every agent sends");
-    json_object_set_new(stamp, "seq", json_integer(jp_field_integer(stamp, "seq") + 1));
-    json_object_update(record, stamp);
-    json_object_del(record, JP_IDENTITY_PENDING);
     char separator = '{';
     const char *key;
     json_t *value;
@@ -299,40 +279,21 @@ static void put_record(json_t *record, json_t *stamp, struct jp_buffer *batch)
     jp_buffer_puts(batch, "}\n");
 }
 
-static json_t *draw_record(const char *type)
+static void write_window(size_t cpu_samples)
 {
-    const json_t *records = json_object_get(others, type);
-    return json_array_get(records, draw(json_array_size(records)));
-}
-
-static void write_batch(int jvm, json_int_t window, json_int_t start_millis, bool whole)
-{
-    const json_int_t start = start_millis + window * WINDOW_MILLIS;
-    json_auto_t *stamp =
-        json_pack("{so so so ss ss sI sI sI sI}", "processUuid",
-                  json_sprintf("00000000-0000-4000-8000-%012d", jvm), "host",
-                  json_sprintf("host-%d", jvm / 4), "executor", json_sprintf("%d", jvm), "service",
-                  "fleet", "appId", "app-fleet", "seq", window * SEQS_PER_WINDOW, "startMillis",
-                  start, "endMillis", start + WINDOW_MILLIS, "epochMillis", start + WINDOW_MILLIS);
     JP_AUTO_BUFFER struct jp_buffer batch = {0};
-    JP_AUTO_BUFFER struct jp_buffer packed = {0};
-    if (window == 0)
-        put_record(draw_record("ProcessInfo"), stamp, &batch);
-    for (size_t kind = 0; kind < (whole ? JP_COUNT(kinds) : 1); kind++) {
+    for (size_t kind = 0; kind < JP_COUNT(kinds); kind++) {
         if (pools[kind].record)
-            put_record(make_profile(&pools[kind]), stamp, &batch);
+            put_record(make_profile(&pools[kind], cpu_samples), &batch);
     }
-    for (size_t i = 0; whole && i < JP_COUNT(metric_types); i++)
-        put_record(draw_record(metric_types[i]), stamp, &batch);
-    if (batch.failed || (whole && jp_gzip(batch.data, batch.size, &packed) != 0))
+    jp_buffer_puts(&batch, "\n");
+    if (batch.failed)
         errx(1, "out of memory");
-    const struct jp_buffer *body = whole ? &packed : &batch;
-    printf("%zu\n", body->size);
-    if (fwrite(body->data, 1, body->size, stdout) != body->size)
+    if (fwrite(batch.data, 1, batch.size, stdout) != batch.size)
         err(1, "cannot write");
 }
 
-static void print_tallies(const char *name, const struct jp_intern *tallies)
+static void print_tallies(const struct jp_intern *tallies)
 {
     unsigned long long samples = 0;
     size_t once = 0;
@@ -341,35 +302,30 @@ static void print_tallies(const char *name, const struct jp_intern *tallies)
         samples += tally->count;
         once += tally->count == 1;
     }
-    printf("\"%s\":{\"samples\":%llu,\"distinct\":%u,\"once\":%zu},", name, samples, tallies->count,
-           once);
+    printf("{\"samples\":%llu,\"distinct\":%u,\"once\":%zu}", samples, tallies->count, once);
 }
 
 int main(int argc, char **argv)
 {
-    if (argc < 6)
-        errx(2, "usage: JVMS WINDOWS START_MILLIS all|cpu RECORDING...");
-    const long long jvms = strtoll(argv[1], NULL, 10);
-    const long long windows = strtoll(argv[2], NULL, 10);
-    const long long start_millis = strtoll(argv[3], NULL, 10);
-    others = json_object();
+    if (argc != 3)
+        errx(2, "usage: WINDOWS CPU_SAMPLES <RECORDS");
+    const size_t windows = strtoul(argv[1], NULL, 10);
+    const size_t cpu_samples = strtoul(argv[2], NULL, 10);
     made = EMPTY_TALLIES;
     for (size_t kind = 0; kind < JP_COUNT(kinds); kind++)
         pools[kind].tallies = EMPTY_TALLIES;
-    for (int i = 5; i < argc; i++)
-        learn_file(argv[i]);
+    learn_input();
     if (pools[0].observations.size == 0)
         errx(1, "the recordings have no CPU samples");
     for (size_t kind = 0; kind < JP_COUNT(kinds); kind++)
         find_rare_stacks(&pools[kind]);
 
-    for (long long window = 0; window < windows; window++) {
-        for (int jvm = 0; jvm < jvms; jvm++)
-            write_batch(jvm, window, start_millis, strcmp(argv[4], "all") == 0);
-    }
-    printf("0\n{");
-    print_tallies("recorded", &pools[0].tallies);
-    print_tallies("replayed", &made);
-    printf("\"weight\":%llu}\n", (unsigned long long)made_weight);
+    for (size_t window = 0; window < windows; window++)
+        write_window(cpu_samples);
+    printf("{\"recorded\":");
+    print_tallies(&pools[0].tallies);
+    printf(",\"made\":");
+    print_tallies(&made);
+    printf("}\n");
     return 0;
 }
