@@ -31,9 +31,9 @@ static void test_damage_and_a_wrong_dictionary_are_noticed(void **state)
     JP_AUTO_BUFFER struct jp_buffer line = {0};
     JP_AUTO_BUFFER struct jp_buffer packed = {0};
     JP_AUTO_BUFFER struct jp_buffer out = {0};
-    jp_buffer_puts(&line, "{\"type\":\"CpuAndMemory\",\"host\":\"box\",\"service\":\"shop\","
-                          "\"processUuid\":\"7c9e6679-7425-40de-944b-e07fc1f90ae7\"}");
-    assert_int_equal(codec_pack(&codec, &line, line.data, line.size, &packed), 0);
+    jp_buffer_puts(&line, "{\"type\":\"CpuAndMemory\",\"host\":\"box\",\"service\":\"shop\"}");
+    jp_buffer_puts(&out, line.data);
+    assert_int_equal(codec_pack(&codec, &line, out.data, out.size, &packed), 0);
     assert_true(packed.size < line.size / 2);
 
     for (size_t size = 0; size < packed.size; size++)
