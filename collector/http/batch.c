@@ -5,10 +5,11 @@
 #include "jvmpulse/text.h"
 
 #include <errno.h>
+#include <libdeflate.h>
 #include <string.h>
-#include <zlib.h>
 
-#define GZIP_WINDOW (MAX_WBITS + 16)
+/* Agents' batches inflate to about five times their size. */
+#define LIKELY_EXPANSION 8
 /* Records stay parsed up to this size, which holds an agent's batch. The rest are parsed again. */
 #define MAX_KEPT_BYTES (32 * HTTP_MIB)
 
@@ -22,40 +23,42 @@ bool batch_is_gzip(const char *body, size_t size)
     return size >= 2 && memcmp(body, "\x1F\x8B", 2) == 0;
 }
 
-static int inflate_members(z_stream *stream, struct jp_buffer *out, struct jp_error *error)
+/* A member inflates in one go, so one that does not fit starts again with twice the room. */
+static int inflate_members(struct libdeflate_decompressor *inflater, const char *body, size_t size,
+                           struct jp_buffer *out, struct jp_error *error)
 {
-    for (;;) {
-        Bytef chunk[32768];
-        stream->next_out = chunk;
-        stream->avail_out = sizeof(chunk);
-        const int status = inflate(stream, Z_NO_FLUSH);
-        const size_t size = sizeof(chunk) - stream->avail_out;
-        stream->next_out = NULL;
-        if (out->size + size > HTTP_MAX_INFLATED_BYTES)
+    for (size_t room = JP_MIN(size * LIKELY_EXPANSION, HTTP_MAX_INFLATED_BYTES); size > 0;) {
+        if (!jp_buffer_reserve(out, room - out->size))
+            return jp_fail(error, -ENOMEM, "out of memory");
+        size_t taken;
+        size_t made;
+        const enum libdeflate_result status = libdeflate_gzip_decompress_ex(
+            inflater, body, size, out->data + out->size, room - out->size, &taken, &made);
+        if (status == LIBDEFLATE_SUCCESS) {
+            jp_buffer_advance(out, made);
+            body += taken;
+            size -= taken;
+        } else if (status != LIBDEFLATE_INSUFFICIENT_SPACE) {
+            return jp_fail(error, -EINVAL, "the gzip body is damaged, or it ends early");
+        } else if (room == HTTP_MAX_INFLATED_BYTES) {
             return jp_fail(error, -E2BIG,
                            "the body inflates past the limit of %zu MiB; send smaller batches",
                            HTTP_MAX_INFLATED_BYTES / HTTP_MIB);
-        jp_buffer_append(out, chunk, size);
-        if (out->failed || status == Z_MEM_ERROR)
-            return jp_fail(error, -ENOMEM, "out of memory");
-        if (status == Z_STREAM_END && stream->avail_in == 0)
-            return 0;
-        if (status == Z_STREAM_END)
-            inflateReset(stream);
-        else if (status != Z_OK)
-            return jp_fail(error, -EINVAL, "the gzip body is damaged: %s",
-                           stream->msg ? stream->msg : "it ends early");
+        } else {
+            room = JP_MIN(2 * room, HTTP_MAX_INFLATED_BYTES);
+        }
     }
+    return 0;
 }
 
 static int inflate_body(const char *body, size_t size, struct jp_buffer *out,
                         struct jp_error *error)
 {
-    z_stream stream = {.next_in = (Bytef *)body, .avail_in = (uInt)size};
-    if (inflateInit2(&stream, GZIP_WINDOW) != Z_OK)
+    struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
+    if (!inflater)
         return jp_fail(error, -ENOMEM, "out of memory");
-    const int result = inflate_members(&stream, out, error);
-    inflateEnd(&stream);
+    const int result = inflate_members(inflater, body, size, out, error);
+    libdeflate_free_decompressor(inflater);
     return result;
 }
 

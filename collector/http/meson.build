@@ -17,3 +17,5 @@ collector_sources += files(
 )
 collector_deps += dependency('libmicrohttpd', version: '>=0.9.74')
 collector_deps += dependency('gnutls', version: '>=3.6.3')
+# Older versions have no pkg-config file.
+collector_deps += meson.get_compiler('c').find_library('deflate', has_headers: 'libdeflate.h')
