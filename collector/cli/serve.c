@@ -339,7 +339,8 @@ static int run_server(const struct serve_settings *settings, const struct secret
 
     struct kafka *kafka;
     struct jp_error error;
-    if (kafka_start(&settings->kafka, settings->data, &kafka, &error) != 0) {
+    if (store_start_compacting(store, &error) != 0 ||
+        kafka_start(&settings->kafka, settings->data, &kafka, &error) != 0) {
         close(listener);
         return report(EXIT_FAILURE, &error);
     }

@@ -15,9 +15,6 @@ void compactor_destroy(struct compactor *compactor);
  */
 int compactor_step(struct compactor *compactor, struct jp_error *error);
 
-/* The slots that had ended and were not current at the last step; -1 before the first. */
-int64_t compactor_backlog(const struct compactor *compactor);
-
 /*
  * For a store that makes room. Between these two no build is under way, so it may seal slots. It
  * must hold no lock that its source's put() or publish() takes when it calls them.

@@ -65,7 +65,8 @@ struct slot {
  */
 struct rollup {
     int level;
-    int64_t start_millis; /* Of its slot. */
+    int64_t start_millis;  /* Of its slot. */
+    int64_t oldest_millis; /* Of its slot too, for put() alone. */
     const char *type;
     const char *kind; /* "" but for a Profile. */
     /* It serves the scopes from one to the other: a service of one process needs one rollup. */
@@ -89,6 +90,8 @@ struct rollup_content {
     struct jp_span totals;
     struct jp_span stacks; /* Empty where it was not asked for. */
 };
+
+#define ROLLUP_DAMAGED "a stored rollup is damaged; --resolution exact reads none"
 
 /* A raw record without its content. */
 struct raw_entry {

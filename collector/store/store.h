@@ -6,6 +6,8 @@
 
 #include "select/source.h"
 
+#include <pthread.h>
+#include <semaphore.h>
 #include <stdatomic.h>
 
 struct compactor;
@@ -75,6 +77,8 @@ int store_open_sqlite(const char *folder, const struct store_limits *limits, str
 /* Opens even while the server is down, and then fails each call. -EINVAL means a wrong URL. */
 int store_open_clickhouse(const char *url, const char *ca_file, int64_t retain_millis,
                           struct store **out, struct jp_error *error);
+/* Has a thread build rollups until the store is closed. Call it before any append or trim. */
+int store_start_compacting(struct store *store, struct jp_error *error);
 void store_close(struct store *store);
 
 /*
@@ -127,5 +131,8 @@ struct store_engine {
 struct store {
     const struct store_engine *engine;
     atomic_bool reads_cancelled;
-    struct compactor *compactor; /* From before the first append or trim. */
+    struct compactor *compactor; /* From store_start_compacting() on. */
+    struct source *compacted;
+    pthread_t compacting;
+    sem_t stop_compacting;
 };

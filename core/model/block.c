@@ -1,7 +1,5 @@
 #include "jvmpulse/model/block.h"
 
-#include <errno.h>
-
 #define SAMPLE_KEY_SIZE offsetof(struct jp_sample, weight)
 
 void jp_block_init(struct jp_block *block, const struct jp_kind *kind)
@@ -73,43 +71,4 @@ void jp_block_add_sample(struct jp_block *block, struct jp_sample sample)
     sum->weight = jp_add_capped(sum->weight, sample.weight);
     sum->count = jp_add_capped(sum->count, sample.count);
     jp_totals_add(jp_block_totals(block, sample.label_set), &sample);
-}
-
-/* A block without a span has no say in the result's. Periods that differ leave none. */
-static void merge_header(struct jp_block *into, const struct jp_block *from)
-{
-    const bool is_first = into->end_millis == 0;
-    if (from->end_millis == 0)
-        return;
-    into->start_millis =
-        is_first ? from->start_millis : JP_MIN(into->start_millis, from->start_millis);
-    into->end_millis = JP_MAX(into->end_millis, from->end_millis);
-    into->period = is_first || into->period == from->period ? from->period : 0;
-}
-
-int jp_block_merge(struct jp_block *into, const struct jp_block *from)
-{
-    /* For each index of `from`, that in `into`. */
-    JP_AUTO_FREE uint32_t *frames = calloc(from->frames.count + 1, sizeof(*frames));
-    JP_AUTO_FREE uint32_t *sets = calloc(from->label_sets.count + 1, sizeof(*sets));
-    JP_AUTO_FREE uint32_t *nodes = calloc(from->nodes.count + 1, sizeof(*nodes));
-    if (!frames || !sets || !nodes)
-        return -ENOMEM;
-    for (uint32_t i = 0; i < from->frames.count; i++)
-        frames[i] =
-            jp_block_add_frame(into, jp_block_frame_name(from, i), jp_block_frame_type(from, i));
-    for (uint32_t i = 0; i < from->label_sets.count; i++)
-        sets[i] = jp_block_add_label_set(into, jp_block_labels(from, i));
-    for (uint32_t i = 1; i < from->nodes.count; i++) {
-        const struct jp_node *node = jp_block_node(from, i);
-        nodes[i] = jp_block_add_node(into, nodes[node->parent], frames[node->frame], node->line);
-    }
-    for (uint32_t i = 0; i < from->samples.count; i++) {
-        struct jp_sample sample = *jp_block_sample(from, i);
-        sample.node = nodes[sample.node];
-        sample.label_set = sets[sample.label_set];
-        jp_block_add_sample(into, sample);
-    }
-    merge_header(into, from);
-    return jp_block_failed(into) ? -ENOMEM : 0;
 }

@@ -26,6 +26,13 @@ struct jp_span {
 
 #define JP_AUTO_BUFFER __attribute__((cleanup(jp_buffer_free)))
 
+/* A buffer as an array of `type`. */
+#define JP_ITEMS(buffer, type) ((type *)(buffer).data)
+#define JP_LENGTH(buffer, type) ((buffer).size / sizeof(type))
+#define JP_SORT(buffer, type, compare)                                                        \
+    ((buffer).size > 0 ? qsort((buffer).data, JP_LENGTH(buffer, type), sizeof(type), compare) \
+                       : (void)0)
+
 void jp_buffer_append(struct jp_buffer *buffer, const void *bytes, size_t size);
 void jp_buffer_puts(struct jp_buffer *buffer, const char *text);
 /* The JVM's modified UTF-8 becomes UTF-8, and NUL or an invalid byte becomes U+FFFD. */

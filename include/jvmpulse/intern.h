@@ -20,6 +20,8 @@ struct jp_intern {
     size_t slot_count;
 };
 
+#define JP_AUTO_INTERN __attribute__((cleanup(jp_intern_free)))
+
 /* The key's number. Once `failed` is set it returns 0, which need not exist. */
 uint32_t jp_intern(struct jp_intern *table, const void *key, size_t size);
 /* For a table that is only read by number: adds an entry without looking for an equal one. */

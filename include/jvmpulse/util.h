@@ -7,6 +7,7 @@
 #define JP_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define JP_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define JP_MAX(a, b) ((a) > (b) ? (a) : (b))
+#define JP_COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 #define JP_PRINTF(format_index, first) __attribute__((format(printf, format_index, first)))
 
 static inline void jp_free_indirect(void *pointer)

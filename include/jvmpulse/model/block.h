@@ -19,6 +19,8 @@
 #define JP_BLOCK_ROOT 0
 /* What queries call the stack of a sample that is at the root. */
 #define JP_NO_STACK_FRAME "[no_stack]"
+/* The leaf that stands for the rest of the stacks that a rollup has cut short. */
+#define JP_PRUNED_FRAME "[pruned]"
 
 enum jp_frame_type {
     JP_FRAME_JAVA = 'j',
@@ -79,13 +81,6 @@ uint32_t jp_block_add_labels(struct jp_block *block, const struct jp_label *labe
 uint32_t jp_block_add_label_set(struct jp_block *block, struct jp_labels labels);
 /* Adds to the sample with this leaf and label set. Sums stop at INT64_MAX. */
 void jp_block_add_sample(struct jp_block *block, struct jp_sample sample);
-
-/*
- * Adds the samples of another block of the same kind, and widens the span to cover both. Of a
- * level, merge only blocks of different processes. `into` must not have been decoded from a record.
- * Returns 0 or -ENOMEM.
- */
-int jp_block_merge(struct jp_block *into, const struct jp_block *from);
 
 static inline const char *jp_block_frame_name(const struct jp_block *block, uint32_t frame)
 {

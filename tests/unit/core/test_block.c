@@ -85,35 +85,6 @@ static void totals_are_read_without_stacks(void **state)
     assert_int_equal(jp_record_decode(&record, JP_COLUMNS_ALL, &error), -EINVAL);
 }
 
-static void blocks_merge_by_content(void **state)
-{
-    JP_AUTO_BLOCK struct jp_block first;
-    JP_AUTO_BLOCK struct jp_block second;
-    JP_AUTO_BLOCK struct jp_block sum;
-    jp_block_init(&first, &jp_kinds[JP_KIND_CPU]);
-    jp_block_init(&second, &jp_kinds[JP_KIND_CPU]);
-    jp_block_init(&sum, &jp_kinds[JP_KIND_CPU]);
-    add_example(&first);
-    /* The same name as a root frame, and an earlier label set, give the rest other indexes. */
-    const uint32_t decoy = jp_block_add_frame(&second, "read", JP_FRAME_NATIVE);
-    const uint32_t root = jp_block_add_node(&second, JP_BLOCK_ROOT, decoy, 0);
-    jp_block_add_sample(&second,
-                        (struct jp_sample){root, jp_block_add_labels(&second, NULL, 0), 9, 1});
-    add_example(&second);
-    first.start_millis = second.end_millis = 20;
-    first.end_millis = 30;
-    second.start_millis = 10;
-    assert_int_equal(jp_block_merge(&sum, &first), 0);
-    assert_int_equal(jp_block_merge(&sum, &second), 0);
-    assert_columns(&sum,
-                   "{\"encoding\":1,\"frames\":[\"A.main\",\"read\"],"
-                   "\"frameTypes\":\"jn\",\"labelSets\":[{\"thread\":\"bad\\uFFFD\"},{}],"
-                   "\"nodes\":\"1 0 7 1 1 0 3 1 0\",\"samples\":\"2 0 100 2 1 1 8 6 3 1 9 1\"}");
-    assert_int_equal(jp_block_totals(&sum, 1)->weight, 17);
-    assert_int_equal(sum.start_millis, 10);
-    assert_int_equal(sum.end_millis, 30);
-}
-
 static void damaged_profiles_are_refused(void **state)
 {
     static const char *const damage[][2] = {
@@ -230,7 +201,6 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(equal_entries_merge_and_read_back),
         cmocka_unit_test(totals_are_read_without_stacks),
-        cmocka_unit_test(blocks_merge_by_content),
         cmocka_unit_test(bulk_fields_are_read_as_json),
         cmocka_unit_test(a_newer_kind_brings_its_unit_and_whether_it_adds_up),
         cmocka_unit_test(every_kind_is_declared_in_full),

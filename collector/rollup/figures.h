@@ -1,0 +1,24 @@
+/*
+ * The content of a rollup of timed methods, counted arguments or process metrics: records of the
+ * same type, merged without loss of what queries read, and without their identity.
+ */
+#pragma once
+
+#include "select/rollup_store.h"
+
+/* The field in which a record that stands for several says so. */
+#define ROLLUP_FIELD "rollup"
+
+/* Whether the records of this type have rollups of this sort. */
+bool figures_roll_up(const char *type);
+/* Whether they are metrics, whose rollups show the latest record with statistics of all. */
+bool figures_are_metrics(const char *type);
+
+/* `merged` starts as an empty object. Each returns 0 or a negative errno. */
+int figures_add(json_t *merged, const char *type, json_t *record);
+int figures_add_content(json_t *merged, const char *type, const struct rollup_content *content,
+                        struct jp_error *error);
+int figures_write(json_t *merged, struct jp_buffer *out);
+
+/* Sets `out` to a new array of the content's records. */
+int figures_read(const struct rollup_content *content, json_t **out, struct jp_error *error);
