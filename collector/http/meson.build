@@ -12,6 +12,7 @@ collector_sources += files(
   'queries.c',
   'reply.c',
   'request.c',
+  'resolutions.c',
   'server.c',
   'tls.c',
 )

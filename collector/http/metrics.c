@@ -1,6 +1,7 @@
 #include "metrics.h"
 
 #include "kafka/kafka.h"
+#include "resolutions.h"
 #include "store/store.h"
 
 #include <inttypes.h>
@@ -17,6 +18,7 @@ static const char *route_name(int route)
         [ROUTE_METRICS] = "metrics",
         [ROUTE_PAGE] = "page",
         [ROUTE_DECLARATIONS] = "declarations",
+        [ROUTE_RESOLUTIONS] = "resolutions",
     };
     return route < ROUTE_FIRST_QUERY ? names[route]
                                      : query_catalog[route - ROUTE_FIRST_QUERY]->name;
@@ -65,6 +67,27 @@ static void put_ingest(const struct metrics *metrics, struct jp_buffer *out)
     put_sample(out, name, "{outcome=\"expired\"}", metrics->expired_records);
 }
 
+/* A store that cannot be read leaves these out, and the rest of the scrape as it is. */
+static void put_resolutions(struct store *store, struct jp_buffer *out)
+{
+    struct resolutions resolutions;
+    struct jp_error ignored;
+    if (resolutions_survey(store, &resolutions, &ignored) != 0)
+        return;
+    const char *name = "store_oldest_timestamp_seconds";
+    put_heading(out, name, "gauge", "The first minute that the store holds at each resolution.");
+    for (size_t i = 0; i < JP_COUNT(resolutions.items); i++) {
+        const struct reach *item = &resolutions.items[i];
+        if (item->from_millis >= 0)
+            jp_buffer_printf(out, "jvmpulse_%s{resolution=\"%s\"} %" PRId64 "\n", name, item->name,
+                             item->from_millis / 1000);
+    }
+
+    name = "rollup_backlog_slots";
+    put_heading(out, name, "gauge", "Slots that have ended, and whose rollups are not up to date.");
+    put_sample(out, name, "", (uint64_t)resolutions.backlog_slots);
+}
+
 static void put_store(struct store *store, struct jp_buffer *out)
 {
     struct store_usage usage;
@@ -78,6 +101,9 @@ static void put_store(struct store *store, struct jp_buffer *out)
     put_heading(out, name, "counter", "Records removed, by the limit that removed them.");
     put_sample(out, name, "{limit=\"retain\"}", usage.removed_for_age);
     put_sample(out, name, "{limit=\"max_size\"}", usage.removed_for_size);
+
+    if (!usage.is_unreachable)
+        put_resolutions(store, out);
 }
 
 void metrics_render(const struct metrics *metrics, struct store *store, struct jp_buffer *out)

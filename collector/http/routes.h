@@ -12,6 +12,9 @@ enum MHD_Result queries_answer(struct request *request);
 /* GET /v1/declarations. */
 enum MHD_Result declarations_answer(struct request *request);
 
+/* GET /v1/resolutions. */
+enum MHD_Result resolutions_answer(struct request *request);
+
 /* Under /v1/runs and /v1/probes. */
 enum MHD_Result controls_list_runs(struct request *request);
 enum MHD_Result controls_start_run(struct request *request);

@@ -71,6 +71,7 @@ static const struct route routes[] = {
     {"GET", "/v1/probes", ROUTE_PROBES, controls_list_probes},
     {"POST", "/v1/probes", ROUTE_PROBES, controls_switch_probe},
     {"GET", "/v1/declarations", ROUTE_DECLARATIONS, declarations_answer},
+    {"GET", "/v1/resolutions", ROUTE_RESOLUTIONS, resolutions_answer},
     {"GET", "/v1/session", ROUTE_SESSION, auth_describe_session},
     {"POST", "/v1/session", ROUTE_SESSION, auth_sign_in},
     {"DELETE", "/v1/session", ROUTE_SESSION, auth_sign_out},

@@ -45,6 +45,7 @@ struct store_usage {
     uint64_t disk_bytes;
     uint64_t removed_for_age; /* Records, since the store was opened. */
     uint64_t removed_for_size;
+    bool is_unreachable; /* Its server did not answer just now, so a read could wait for long. */
 };
 
 #define STORE_KEPT_RUNS 100

@@ -26,7 +26,7 @@ from support.wire import lines, note, post, send
 QUERIES = ["processes", "records", "methods", "profile", "diff", "application", "timeline"]
 GUARDED = [("GET", f"/v1/{name}") for name in [*QUERIES, "labels", "runs", "probes"]]
 GUARDED += [("POST", f"/v1/{name}") for name in ["runs", "runs/a/stop", "probes", "session"]]
-GUARDED += [("GET", "/metrics")]
+GUARDED += [("GET", "/metrics"), ("GET", "/v1/resolutions")]
 
 
 @pytest.fixture(scope="module")

@@ -156,7 +156,8 @@ static void usage(struct store *store, struct store_usage *out)
 {
     const struct clickhouse_store *self = (struct clickhouse_store *)store;
     *out = (struct store_usage){.disk_bytes = self->disk_bytes,
-                                .removed_for_age = self->removed_for_age};
+                                .removed_for_age = self->removed_for_age,
+                                .is_unreachable = !self->prepared};
 }
 
 static void close_store(struct store *store)
