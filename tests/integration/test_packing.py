@@ -13,7 +13,7 @@ from support.collector import Collector
 from support.random_graphs import assert_equal_trees, random_profiles, random_query, save
 from support.records import START, encode_stacks, record
 from support.waiting import wait_until
-from support.wire import lines, post
+from support.wire import lines, now_millis, post
 
 MIB = 1 << 20
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -63,10 +63,12 @@ def test_a_failed_write_leaves_no_trace_in_later_records(fresh_collector, tmp_pa
 
 def test_max_size_holds_when_every_frame_is_new(tmp_path):
     rng = random.Random(3)
+    # In a minute that has not ended, so that no rollup takes room or keeps what is removed.
+    later = now_millis() + 3_600_000 - START
     with Collector(tmp_path, "--max-size", "2m") as collector:
         for seq in range(120):
             stacks = encode_stacks([(["main", rng.randbytes(500).hex()], 1, {}) for _ in range(20)])
-            collector.post([record("p", seq, "Profile", seq, kind="wall", **stacks)])
+            collector.post([record("p", seq, "Profile", later + seq, kind="wall", **stacks)])
             assert sum(file.stat().st_size for file in collector.data.iterdir()) <= 2 * MIB
     with Collector(tmp_path) as collector:
         kept = len(collector.records())

@@ -90,24 +90,37 @@ static bool find_piece(struct connection *writer, int resolution, int64_t oldest
     return true;
 }
 
+/* About what past processes and minutes take. They stay for as long as their days do. */
+static int64_t estimate_lists(struct connection *writer)
+{
+    return connection_run(writer,
+                          "SELECT (SELECT count(*) FROM minutes) * 100"
+                          " + (SELECT count(*) FROM sealed_seqs) * (SELECT 1024"
+                          " + avg(length(summary)) FROM (SELECT summary FROM processes LIMIT 16))",
+                          "");
+}
+
 bool seal_choose(struct connection *writer, int64_t oldest_millis, unsigned stuck,
                  struct victim *out)
 {
+    const int64_t used = connection_used_bytes(writer);
+    const int64_t days =
+        count_bytes(writer, RESOLUTION_DAYS, 0, INT64_MAX) + estimate_lists(writer);
+    if (days > used / 2 && find_piece(writer, RESOLUTION_DAYS, oldest_millis, stuck, out))
+        return true;
     int64_t excess[RESOLUTION_DAYS];
-    int64_t finer_bytes = 0;
+    int64_t rollups = days;
     for (int i = 0; i < RESOLUTION_DAYS; i++) {
         const int64_t bytes = count_bytes(writer, i, 0, INT64_MAX);
-        finer_bytes += bytes;
+        rollups += i == RESOLUTION_RAW ? 0 : bytes;
         excess[i] = bytes / shares[i];
     }
     /*
-     * Past processes stay for as long as their days do, and are counted in no resolution. The
-     * second test keeps them from crowding out all that is recent.
+     * A minute does not count the dictionaries of its records, which for brief processes are most
+     * of their size. So raw is at least all the rest, less an allowance for half-filled pages.
      */
-    const int64_t used = connection_used_bytes(writer);
-    if ((count_bytes(writer, RESOLUTION_DAYS, 0, INT64_MAX) > used / 2 || finer_bytes < used / 4) &&
-        find_piece(writer, RESOLUTION_DAYS, oldest_millis, stuck, out))
-        return true;
+    excess[RESOLUTION_RAW] =
+        JP_MAX(excess[RESOLUTION_RAW], (used - rollups - (rollups / 4)) / shares[RESOLUTION_RAW]);
     for (int tries = 0; tries < RESOLUTION_DAYS; tries++) {
         int most = 0;
         for (int i = 1; i < RESOLUTION_DAYS; i++)

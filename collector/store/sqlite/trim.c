@@ -290,6 +290,8 @@ static int make_room(struct trim *trim, struct jp_error *error)
     trim->made_room = false;
     for (int level = 0; level < ROLLUP_LEVELS; level++)
         trim->built_millis[level] = -1;
+    if (trim->compactor)
+        compactor_pause(trim->compactor);
     int result;
     for (;;) {
         trim->level_to_build = -1;
@@ -297,7 +299,11 @@ static int make_room(struct trim *trim, struct jp_error *error)
         const int level = trim->level_to_build;
         if (result < 0 || level < 0 || trim->made_room)
             break;
+        /* A slot that this fails to build is still not current, and the next step sees that. */
+        (void)compactor_build(trim->compactor, level, trim->built_millis[level], error);
     }
+    if (trim->compactor)
+        compactor_resume(trim->compactor);
     return result != 0 ? result : trim->level_to_build >= 0;
 }
 
