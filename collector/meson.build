@@ -14,14 +14,14 @@ subdir('web')
 collector_sources += web_sources
 subdir('http')
 
-foreach name : ['flags', 'names', 'query', 'ranking', 'run']
+foreach name : ['flags', 'listing', 'names', 'query', 'ranking', 'run']
   collector_sources += files('query' / name + '.c')
 endforeach
 foreach name : ['catalog', 'exports', 'json_writer', 'table']
   collector_sources += files('render' / name + '.c')
 endforeach
 # Each query has its result in query/, and its declaration and renderers in render/.
-foreach name : ['application', 'kinds', 'labels', 'methods', 'processes', 'profile', 'records', 'timeline']
+foreach name : ['application', 'groups', 'kinds', 'labels', 'methods', 'processes', 'profile', 'records', 'timeline']
   collector_sources += files('query' / name + '.c', 'render' / name + '.c')
 endforeach
 

@@ -1,7 +1,7 @@
 #include "control/targets.h"
 
 #include "jvmpulse/clock.h"
-#include "select/process.h"
+#include "select/process_row.h"
 #include "support/message.h"
 
 #include <errno.h>
@@ -55,23 +55,23 @@ int targets_check(struct control_set *set, json_t *request, const char *const *k
     return 0;
 }
 
-static bool has_status(const json_t *summary, const char *status)
+static bool has_status(const json_t *summary, enum process_status status)
 {
-    return strcmp(process_status(summary, jp_epoch_millis()), status) == 0;
+    return process_status(summary, jp_epoch_millis()) == status;
 }
 
 const char *target_ended(const json_t *summary)
 {
     if (!summary)
         return "the process is no longer in the store";
-    if (has_status(summary, "exited"))
+    if (has_status(summary, PROCESS_EXITED))
         return "the process has exited";
-    return has_status(summary, "stopped") ? "profiling was stopped in the process" : NULL;
+    return has_status(summary, PROCESS_STOPPED) ? "profiling was stopped in the process" : NULL;
 }
 
 const char *target_silent(const json_t *summary)
 {
-    return has_status(summary, "vanished") ? "the process has stopped reporting" : NULL;
+    return has_status(summary, PROCESS_VANISHED) ? "the process has stopped reporting" : NULL;
 }
 
 const char *target_permission(const json_t *summary)

@@ -301,7 +301,20 @@ static int scan_processes(struct source *source, const struct selection *selecti
     json_t *summary;
     json_object_foreach (files->summaries, uuid, summary) {
         if (result == 0)
-            result = visit(context, summary);
+            result = selection_visit_summary(selection, summary, visit, context);
+    }
+    return result;
+}
+
+static int read_summaries(struct source *source, const json_t *uuids, summary_visitor visit,
+                          void *context, struct jp_error *error)
+{
+    const struct file_source *files = (struct file_source *)source;
+    int result = 0;
+    for (size_t i = 0; i < json_array_size(uuids) && result == 0; i++) {
+        json_t *summary =
+            json_object_get(files->summaries, json_string_value(json_array_get(uuids, i)));
+        result = summary ? visit(context, summary) : 0;
     }
     return result;
 }
@@ -336,6 +349,7 @@ void file_source_init(struct file_source *files, const char *const *paths, size_
 {
     *files = (struct file_source){
         .source = {.processes = scan_processes,
+                   .summaries = read_summaries,
                    .records = scan_records,
                    .outlines = scan_records,
                    .stacks = scan_stacks,

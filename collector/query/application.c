@@ -78,16 +78,38 @@ static int find_applications(const struct jp_call_tree *tree, const char *by, js
     return buffer.failed ? -ENOMEM : 0;
 }
 
-static int note_last_report(void *found, json_t *summary)
+static int note_last_report(void *found, const struct process_row *row)
 {
     JP_AUTO_BUFFER struct jp_buffer key = {0};
     json_t *application =
-        json_object_get(found, application_key(&key, filter_value("appId", summary, NULL),
-                                               filter_value("service", summary, NULL)));
-    const int64_t last = jp_field_integer(summary, "lastMillis");
+        json_object_get(found, application_key(&key, process_text(row, PROCESS_APP_ID),
+                                               process_text(row, PROCESS_SERVICE)));
+    const int64_t last = row->last_millis;
     if (application && last > jp_field_integer(application, "lastMillis"))
         json_integer_set(json_object_get(application, "lastMillis"), last);
     return key.failed ? -ENOMEM : 0;
+}
+
+/* Of any of an application's processes, whatever else the query selects. */
+static int find_last_reports(const struct query *query, struct source *source, json_t *found,
+                             struct jp_error *error)
+{
+    json_auto_t *ids = json_object();
+    json_auto_t *services = json_object();
+    const char *key;
+    json_t *application;
+    json_object_foreach (found, key, application) {
+        const char *id = jp_field_text(application, "appId");
+        if (json_object_set(*id ? ids : services, *id ? id : jp_field_text(application, "service"),
+                            json_true()) != 0)
+            return -ENOMEM;
+    }
+    struct query_limits *limits = query->stacks.selection.limits;
+    const int result =
+        source_find_processes(source, "appId", ids, limits, note_last_report, found, error);
+    return result != 0 ? result
+                       : source_find_processes(source, "service", services, limits,
+                                               note_last_report, found, error);
 }
 
 static int compare_applications(const void *left, const void *right, void *found)
@@ -109,8 +131,7 @@ static int list_applications(const struct query *query, struct source *source,
     json_auto_t *found = json_object();
     int result = find_applications(tree, query->stacks.by, found);
     if (result == 0)
-        result =
-            source->processes(source, &query->stacks.selection, note_last_report, found, error);
+        result = find_last_reports(query, source, found, error);
     if (result != 0)
         return result;
     JP_AUTO_FREE const char **keys = sorted_keys(found, compare_applications);

@@ -208,7 +208,7 @@ static int parse_value(const struct flag_use *use)
     return JP_MIN(index, 0);
 }
 
-static int parse_switch(const struct flag_use *use)
+int parse_switch(const struct flag_use *use)
 {
     static const char *const off_then_on[] = {"false", "true", "0", "1", "off", "on", NULL};
     char what[64];
@@ -241,7 +241,7 @@ static int parse_percent(const struct flag_use *use)
     return 0;
 }
 
-static int parse_search(const struct flag_use *use)
+int parse_search(const struct flag_use *use)
 {
     use->query->search = use->value;
     return 0;

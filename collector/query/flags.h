@@ -20,7 +20,9 @@ extern const struct query_flag flag_by, flag_depth, flag_trim, flag_min_width, f
 /* Parsers for a query's own flags. */
 int parse_kind(const struct flag_use *use);
 int parse_by(const struct flag_use *use);
-int parse_count(const struct flag_use *use); /* Sets a uint32_t. */
+int parse_search(const struct flag_use *use);
+int parse_switch(const struct flag_use *use); /* Sets a bool. */
+int parse_count(const struct flag_use *use);  /* Sets a uint32_t. */
 
 /* The index of `value`, in any letter case, among `names`, which end with NULL; or -EINVAL. */
 int parse_choice(const char *what, const char *value, const char *const *names,

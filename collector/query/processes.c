@@ -1,95 +1,114 @@
 #include "query/processes.h"
 
 #include "select/process.h"
-#include "select/selection.h"
 
 #include <errno.h>
 #include <string.h>
 
-/* About what a brief summary takes. */
-#define BRIEF_BYTES 2048
+#define SUMMARIES_AT_ONCE 256
 
-struct listing {
-    const struct query *query;
-    struct jp_buffer items;
+struct scan {
+    struct processes *processes;
+    size_t total;
 };
 
-static struct memory_use memory_use(const json_t *used, const json_t *limit)
+static int add_process(void *context, const struct listed_process *process)
 {
-    return (struct memory_use){json_is_number(used) ? json_number_value(used) : -1,
-                               json_number_value(limit)};
-}
-
-static int add_if_selected(void *context, json_t *summary)
-{
-    struct listing *listing = context;
-    const struct query *query = listing->query;
-    struct query_limits *limits = query->stacks.selection.limits;
-    if (query_limits_check_time(limits) != 0)
-        return -E2BIG;
-    if (!selection_has_summary(&query->stacks.selection, summary))
-        return 0;
-    json_auto_t *copy = json_copy(summary);
-    const char *status = process_status(summary, query->now_millis);
-    if (json_object_set_new(copy, "status", json_string(status)) != 0 ||
-        !jp_buffer_reserve(&listing->items, sizeof(struct listed_process)))
-        return -ENOMEM;
-    const json_t *last = json_object_get(summary, "cpuAndMemory");
-    const json_t *container = json_object_get(last, "container");
-    const bool is_whole = query->view == PROCESSES_WHOLE;
-    const struct listed_process process = {
-        .brief = process_summary_brief(copy),
-        .encoded = is_whole ? json_dumps(copy, JSON_COMPACT) : NULL,
-        .sent_final =
-            json_is_true(json_object_get(json_object_get(summary, "agentStatus"), "final")),
-        .vanished = strcmp(status, "vanished") == 0,
-        .last_heap = memory_use(json_object_get(last, "heapMemoryTotalUsed"),
-                                json_object_get(last, "heapMemoryMax")),
-        .last_rss = memory_use(json_object_get(last, "vmRSS"),
-                               json_object_get(container, "memoryLimitBytes")),
-    };
-    jp_buffer_append(&listing->items, &process, sizeof(process));
-    if (!process.brief || (is_whole && !process.encoded))
-        return -ENOMEM;
-    return query_limits_hold(limits, BRIEF_BYTES + (is_whole ? strlen(process.encoded) : 0));
-}
-
-static int compare_key(const json_t *a, const json_t *b, const char *key)
-{
-    return strcmp(filter_value(key, a, NULL), filter_value(key, b, NULL));
-}
-
-static int compare_processes(const void *left, const void *right)
-{
-    const json_t *a = ((const struct listed_process *)left)->brief;
-    const json_t *b = ((const struct listed_process *)right)->brief;
-    const int by_service = compare_key(a, b, "service");
-    if (by_service != 0)
-        return by_service;
-    const int64_t later = jp_field_integer(a, "firstMillis") - jp_field_integer(b, "firstMillis");
-    return later != 0 ? (later > 0) - (later < 0) : compare_key(a, b, "process");
+    struct scan *scan = context;
+    scan->total++;
+    return shortlist_offer(&scan->processes->list, process, scan->processes->limits);
 }
 
 int processes_run(struct query *query, struct source *source, void *result, struct jp_error *error)
 {
     struct processes *processes = result;
-    struct listing listing = {.query = query};
-    const int status =
-        source->processes(source, &query->stacks.selection, add_if_selected, &listing, error);
-    processes->items = (struct listed_process *)listing.items.data;
-    processes->count = listing.items.size / sizeof(*processes->items);
-    query->found = processes->count > 0;
-    if (status == 0 && query->found)
-        qsort(processes->items, processes->count, sizeof(*processes->items), compare_processes);
-    return status;
+    *processes = (struct processes){
+        .is_brief = query->listing.is_brief,
+        .list = {query->listing.order, query->listing.descends, .length = listing_page_end(query)},
+        .source = source,
+        .limits = query->stacks.selection.limits,
+    };
+    struct scan scan = {processes, 0};
+    const int status = listing_scan(query, source, add_process, &scan, error);
+    if (status != 0)
+        return status;
+    shortlist_finish(&processes->list);
+    if (processes->list.count > query->listing.offset) {
+        processes->items = processes->list.items + query->listing.offset;
+        processes->count = processes->list.count - query->listing.offset;
+    }
+    listing_note_page(query, processes->count, scan.total, "processes");
+    return 0;
 }
 
 void processes_free(void *result)
 {
-    struct processes *processes = result;
-    for (size_t i = 0; i < processes->count; i++) {
-        json_decref(processes->items[i].brief);
-        free(processes->items[i].encoded);
+    shortlist_free(&((struct processes *)result)->list);
+}
+
+void processes_explain_empty(struct query *query)
+{
+    const char *status = query->listing.statuses ? " has that status" : "";
+    const char *words = query->search ? " has all the words of the search" : "";
+    if (*status || *words)
+        jp_fail(&query->notice, 0, "no process in the selection%s%s%s", status,
+                *status && *words ? " and" : "", words);
+}
+
+/* Text is a fraction of the size of parsed JSON. */
+struct chunk {
+    json_t *statuses; /* Both are by UUID. */
+    json_t *texts;
+    struct query_limits *limits;
+};
+
+static int encode_summary(void *context, json_t *summary)
+{
+    const struct chunk *chunk = context;
+    const char *uuid = jp_field_text(summary, "processUuid");
+    json_auto_t *shown = process_summary_shown(summary);
+    if (json_object_set(shown, "status", json_object_get(chunk->statuses, uuid)) != 0)
+        return -ENOMEM;
+    JP_AUTO_FREE char *text = json_dumps(shown, JSON_COMPACT);
+    if (!text || json_object_set_new(chunk->texts, uuid, json_string_nocheck(text)) != 0)
+        return -ENOMEM;
+    return query_limits_check_time(chunk->limits) != 0
+               ? -E2BIG
+               : query_limits_hold(chunk->limits, strlen(text));
+}
+
+static int read_some(const struct processes *processes, const struct listed_process *items,
+                     size_t count, whole_visitor visit, void *context, struct jp_error *error)
+{
+    json_auto_t *uuids = json_array();
+    json_auto_t *statuses = json_object();
+    json_auto_t *texts = json_object();
+    for (size_t i = 0; i < count; i++) {
+        const char *uuid = items[i].row->texts[PROCESS_UUID];
+        if (json_array_append_new(uuids, json_string(uuid)) != 0 ||
+            json_object_set_new(statuses, uuid,
+                                json_string(process_status_names[items[i].status])) != 0)
+            return -ENOMEM;
     }
-    free(processes->items);
+    struct chunk chunk = {statuses, texts, processes->limits};
+    const size_t held_before = chunk.limits->held_bytes;
+    int result =
+        processes->source->summaries(processes->source, uuids, encode_summary, &chunk, error);
+    for (size_t i = 0; i < count && result == 0; i++) {
+        /* Retention may have removed it since it was listed. */
+        const char *text = jp_field_text(texts, items[i].row->texts[PROCESS_UUID]);
+        result = text ? visit(context, text) : 0;
+    }
+    chunk.limits->held_bytes = held_before;
+    return result;
+}
+
+int processes_read_whole(const struct processes *processes, whole_visitor visit, void *context,
+                         struct jp_error *error)
+{
+    int result = 0;
+    for (size_t at = 0; at < processes->count && result == 0; at += SUMMARIES_AT_ONCE)
+        result = read_some(processes, processes->items + at,
+                           JP_MIN(processes->count - at, SUMMARIES_AT_ONCE), visit, context, error);
+    return result;
 }

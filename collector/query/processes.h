@@ -1,33 +1,24 @@
-/* The processes query: the JVMs that have reported, by service and then by their first report. */
+/* The processes query: the JVMs that have reported, by default by service and first report. */
 #pragma once
 
-#include "query/query.h"
-
-enum processes_view {
-    PROCESSES_BRIEF,
-    PROCESSES_WHOLE, /* Each has its `encoded` summary too. */
-};
-
-/* In bytes. `used` is negative and `limit` is 0 where they are not known. */
-struct memory_use {
-    double used;
-    double limit;
-};
-
-struct listed_process {
-    json_t *brief;   /* See process_summary_brief(). It has "status" too. */
-    char *encoded;   /* The whole summary as JSON text, which is a fraction of its parsed size. */
-    bool sent_final; /* Its latest AgentStatus says that no more will come. */
-    bool vanished;
-    struct memory_use last_heap;
-    struct memory_use last_rss;
-};
+#include "query/listing.h"
 
 struct processes {
-    struct listed_process *items;
+    const struct listed_process *items; /* The page that was asked for. */
     size_t count;
+    bool is_brief;
+    struct shortlist list;
+    struct source *source;
+    struct query_limits *limits;
 };
 
 /* These take a struct processes. */
 int processes_run(struct query *query, struct source *source, void *result, struct jp_error *error);
 void processes_free(void *result);
+/* The `explain_empty` of a query that uses listing_scan(). */
+void processes_explain_empty(struct query *query);
+
+typedef int (*whole_visitor)(void *context, const char *json);
+/* Reads the listed processes' whole summaries, a few at a time, and visits them in order. */
+int processes_read_whole(const struct processes *processes, whole_visitor visit, void *context,
+                         struct jp_error *error);

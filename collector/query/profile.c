@@ -3,7 +3,6 @@
 #include "jvmpulse/model/kind.h"
 #include "query/kinds.h"
 #include "query/names.h"
-#include "select/process.h"
 #include "select/selection.h"
 #include "select/stacks.h"
 
@@ -238,60 +237,89 @@ struct process_scan {
     struct profile *profile;
 };
 
-static int note_last_report(void *context, json_t *summary)
+/* Returns 1 once no other process can matter. */
+static int note_last_report(void *context, const struct process_row *row)
 {
     const struct process_scan *scan = context;
     struct profile *profile = scan->profile;
-    const int64_t last = jp_field_integer(summary, "lastMillis");
-    if (selection_has_process(scan->selection, summary))
-        profile->end_millis = JP_MAX(profile->end_millis, last);
-    return 0;
+    profile->end_millis = JP_MAX(profile->end_millis, row->last_millis);
+    return profile->end_millis >= scan->selection->to_millis;
 }
 
-static int note_exported_process(void *context, json_t *summary)
+/* The last report of any process that passes the filters, or the range's end if that is earlier. */
+static int find_end(struct process_scan *scan, struct source *source, struct jp_error *error)
+{
+    struct selection wider = *scan->selection;
+    wider.to_millis = INT64_MAX;
+    int result = source->processes(source, &wider, note_last_report, scan, error);
+    if (result == 0 && scan->profile->end_millis < wider.from_millis) {
+        wider.from_millis = INT64_MIN;
+        result = source->processes(source, &wider, note_last_report, scan, error);
+    }
+    return JP_MIN(result, 0);
+}
+
+static int note_exported_process(void *context, const struct process_row *row)
 {
     const struct process_scan *scan = context;
     struct profile *profile = scan->profile;
-    if (!selection_has_summary(scan->selection, summary))
-        return 0;
-    const int64_t first =
-        JP_MAX(jp_field_integer(summary, "firstMillis"), scan->selection->from_millis);
+    const int64_t first = JP_MAX(row->first_millis, scan->selection->from_millis);
     if (json_array_size(profile->processes) == 0 || first < profile->start_millis)
         profile->start_millis = first;
-    profile->end_millis = JP_MAX(profile->end_millis, jp_field_integer(summary, "lastMillis"));
+    profile->end_millis = JP_MAX(profile->end_millis, row->last_millis);
     /* A report gets passed around, so it learns nothing of command lines and settings. */
-    json_t *process = json_pack("{s:O*,s:O*}", "service", json_object_get(summary, "service"),
-                                "host", json_object_get(summary, "host"));
+    json_t *process = json_pack("{ss* ss*}", "service", row->texts[PROCESS_SERVICE], "host",
+                                row->texts[PROCESS_HOST]);
     return json_array_append_new(profile->processes, process) == 0 ? 0 : -ENOMEM;
 }
 
-static int note_summary(void *context, json_t *summary)
+#define PROCESS_FRAME "[process="
+
+static int note_summary(void *summaries, const struct process_row *row)
 {
-    const struct process_scan *scan = context;
     JP_AUTO_BUFFER struct jp_buffer frame = {0};
-    jp_buffer_printf(&frame, "[process=%s]", filter_value("process", summary, NULL));
-    if (frame.failed || json_object_set_new(scan->profile->summaries, frame.data,
-                                            process_summary_brief(summary)) != 0)
-        return -ENOMEM;
-    return 0;
+    jp_buffer_printf(&frame, PROCESS_FRAME "%s]", row->texts[PROCESS_UUID]);
+    const double pid = row->numbers[PROCESS_PID];
+    json_t *summary = json_pack("{ss ss* ss* sI}", "processUuid", row->texts[PROCESS_UUID],
+                                "service", row->texts[PROCESS_SERVICE], "host",
+                                row->texts[PROCESS_HOST], "pid", (json_int_t)(pid > 0 ? pid : 0));
+    return json_object_set_new(summaries, frame.data, summary) != 0 || frame.failed ? -ENOMEM : 0;
+}
+
+/* Of the processes that are the tree's root frames. */
+static int find_summaries(const struct process_scan *scan, struct source *source,
+                          struct jp_error *error)
+{
+    const struct jp_call_tree *tree = &scan->profile->tree;
+    const size_t skipped = strlen(PROCESS_FRAME);
+    json_auto_t *uuids = json_object();
+    for (uint32_t group = jp_call_tree_node(tree, JP_CALL_ROOT)->first_child; group != JP_CALL_ROOT;
+         group = jp_call_tree_node(tree, group)->next_sibling) {
+        const char *name = jp_call_tree_name(tree, jp_call_tree_node(tree, group)->frame);
+        if (strncmp(name, PROCESS_FRAME, skipped) == 0 && name[skipped] &&
+            json_object_setn_nocheck(uuids, name + skipped, strlen(name) - skipped - 1,
+                                     json_true()) != 0)
+            return -ENOMEM;
+    }
+    scan->profile->summaries = json_object();
+    return source_find_processes(source, "process", uuids, scan->selection->limits, note_summary,
+                                 scan->profile->summaries, error);
 }
 
 /* Adds what the view needs to know of the selected processes. */
 static int add_processes(const struct query *query, struct source *source, struct profile *profile,
                          struct jp_error *error)
 {
-    process_visitor visit = NULL;
+    struct process_scan scan = {&query->stacks.selection, profile};
+    int result = 0;
     if (query->view == VIEW_TREE) {
-        visit = note_last_report;
+        result = find_end(&scan, source, error);
     } else if (query->view == VIEW_EXPORT || query->view == VIEW_REPORT) {
         profile->processes = json_array();
-        visit = note_exported_process;
+        result = source->processes(source, scan.selection, note_exported_process, &scan, error);
     } else if (query->view == VIEW_TOP_STACKS) {
-        profile->summaries = json_object();
-        visit = note_summary;
+        result = find_summaries(&scan, source, error);
     }
-    struct process_scan scan = {&query->stacks.selection, profile};
-    const int result = visit ? source->processes(source, scan.selection, visit, &scan, error) : 0;
     if (query->view == VIEW_TREE || json_array_size(profile->processes) > 0)
         profile->end_millis = JP_MIN(profile->end_millis, scan.selection->to_millis);
     return result;

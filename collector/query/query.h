@@ -86,6 +86,16 @@ enum frame_order {
     ORDER_CHANGE,
 };
 
+/* For lists of processes and of their groups; see listing.h. */
+struct listing_request {
+    int order; /* Among the query's own names for `--sort`. */
+    bool descends;
+    uint32_t offset;
+    unsigned statuses; /* A bit for each name that `--status` takes; 0 for any. */
+    bool is_brief;
+    uint32_t members;
+};
+
 /*
  * A request and its outcome. To use another query's result, a query copies its own struct, changes
  * the request, and calls the other's run function: the copy's selection shares the same limits.
@@ -105,6 +115,7 @@ struct query {
     const char *search;     /* NULL for every frame. */
     enum frame_order order;
     uint32_t limit; /* 0 for none. */
+    struct listing_request listing;
     struct selection baseline;
     struct source *baseline_source; /* Borrowed; NULL to read the query's source twice. */
     bool per_total;                 /* One row for the whole range, and not for each minute. */
@@ -123,6 +134,8 @@ struct query {
     void *result;
     bool found;
     struct jp_error notice;
+    struct jp_error
+        cut; /* Set by run(), in ASCII, if the result lists only some of what there is. */
 };
 
 /* A flag without its dashes, or an HTTP query parameter. A switch may have a NULL value. */

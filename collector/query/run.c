@@ -2,7 +2,6 @@
 
 #include "jvmpulse/model/kind.h"
 #include "query/names.h"
-#include "select/process.h"
 #include "select/selection.h"
 #include "support/message.h"
 #include "support/units.h"
@@ -26,60 +25,92 @@ int query_run(struct query *query, struct source *source, struct jp_error *error
     return query_outcome(query, result, error);
 }
 
-static int collect(void *summaries, json_t *summary)
+static int stop_at_once(void *context, const struct process_row *row)
 {
-    return json_array_append_new(summaries, process_summary_brief(summary)) == 0 ? 0 : -ENOMEM;
+    return 1;
 }
 
-/* Whether some process passes the filter. If none does, the notice lists the values there are. */
-static bool check_filter(const struct filter *filter, json_t *summaries, struct jp_error *notice)
+/* Returns 1 if a process of any time passes the filter, which may be NULL; else 0 or a failure. */
+static int has_process(struct query *query, struct source *source, const struct filter *filter,
+                       process_visitor visit, void *context, struct jp_error *error)
 {
-    json_auto_t *shown = json_object();
-    JP_AUTO_BUFFER struct jp_buffer values = {0};
-    size_t i;
-    json_t *summary;
-    json_array_foreach (summaries, i, summary) {
-        const char *value = filter_value(filter->key, summary, NULL);
-        if (strcmp(value, filter->value) == 0)
-            return true;
-        if (*value && !json_object_get(shown, value) &&
-            json_object_size(shown) <= MAX_VALUES_SHOWN) {
-            list_append(&values, json_object_size(shown) < MAX_VALUES_SHOWN ? value : "...");
-            json_object_set(shown, value, json_true());
-        }
-    }
-    jp_fail(notice, 0, "no process has %s=%s; values seen: %s", filter->key, filter->value,
-            values.data ? values.data : "none");
-    return false;
+    const struct selection selection = {.from_millis = INT64_MIN,
+                                        .to_millis = INT64_MAX,
+                                        .filters = filter,
+                                        .filter_count = filter != NULL,
+                                        .limits = &query->limits};
+    return source->processes(source, &selection, visit, context, error);
 }
 
-static bool check_processes(const struct selection *selection, json_t *summaries,
-                            struct jp_error *notice)
+struct seen_values {
+    const char *key;
+    json_t *shown;
+    struct jp_buffer list;
+};
+
+static int note_value(void *context, const struct process_row *row)
 {
-    int64_t first = INT64_MAX;
-    int64_t last = INT64_MIN;
-    size_t i;
-    json_t *summary;
-    json_array_foreach (summaries, i, summary) {
-        if (selection_has_summary(selection, summary))
-            return true;
-        if (selection_has_process(selection, summary)) {
-            first = JP_MIN(first, jp_field_integer(summary, "firstMillis"));
-            last = JP_MAX(last, jp_field_integer(summary, "lastMillis"));
-        }
+    struct seen_values *seen = context;
+    const char *value = filter_row_value(seen->key, row);
+    if (*value && !json_object_get(seen->shown, value)) {
+        list_append(&seen->list, json_object_size(seen->shown) < MAX_VALUES_SHOWN ? value : "...");
+        json_object_set(seen->shown, value, json_true());
     }
-    if (first <= last) {
-        jp_fail(notice, 0, "nothing in that time range; the records run from %s to %s",
-                format_time(first).text, format_time(last).text);
-        return false;
+    return json_object_size(seen->shown) > MAX_VALUES_SHOWN;
+}
+
+/* Returns 1 if some process passes the filter. If none does, the notice lists the values there are.
+ */
+static int check_filter(struct query *query, struct source *source, const struct filter *filter,
+                        struct jp_error *error)
+{
+    int result = has_process(query, source, filter, stop_at_once, NULL, error);
+    if (result != 0)
+        return result;
+    struct seen_values seen = {filter->key, json_object(), {0}};
+    result = has_process(query, source, NULL, note_value, &seen, error);
+    jp_fail(&query->notice, 0, "no process has %s=%s; values seen: %s", filter->key, filter->value,
+            seen.list.data ? seen.list.data : "none");
+    json_decref(seen.shown);
+    jp_buffer_free(&seen.list);
+    return JP_MIN(result, 0);
+}
+
+struct time_span {
+    int64_t first_millis;
+    int64_t last_millis;
+};
+
+static int widen_span(void *context, const struct process_row *row)
+{
+    struct time_span *span = context;
+    span->first_millis = JP_MIN(span->first_millis, row->first_millis);
+    span->last_millis = JP_MAX(span->last_millis, row->last_millis);
+    return 0;
+}
+
+/* Sets the notice to the reason why no process is selected. */
+static int explain_processes(struct query *query, struct source *source, struct jp_error *error)
+{
+    struct selection any_time = query->stacks.selection;
+    any_time.from_millis = INT64_MIN;
+    any_time.to_millis = INT64_MAX;
+    struct time_span span = {INT64_MAX, INT64_MIN};
+    int result = source->processes(source, &any_time, widen_span, &span, error);
+    if (result == 0 && span.first_millis <= span.last_millis)
+        return jp_fail(&query->notice, 0,
+                       "nothing in that time range; the records run from %s to %s",
+                       format_time(span.first_millis).text, format_time(span.last_millis).text);
+    if (result == 0)
+        result = has_process(query, source, NULL, stop_at_once, NULL, error);
+    jp_fail(&query->notice, 0, "%s",
+            result > 0 ? "no process passes all the filters at once"
+                       : "the source is empty: no agent has reported to it");
+    for (size_t i = 0; i < any_time.filter_count && result > 0; i++) {
+        if (!any_time.filters[i].per_sample && !any_time.filters[i].excludes)
+            result = check_filter(query, source, &any_time.filters[i], error);
     }
-    jp_fail(notice, 0, "no process passes all the filters at once");
-    for (i = 0; i < selection->filter_count; i++) {
-        const struct filter *filter = &selection->filters[i];
-        if (!filter->per_sample && !filter->excludes && !check_filter(filter, summaries, notice))
-            break;
-    }
-    return false;
+    return JP_MIN(result, 0);
 }
 
 static void explain_profile(struct query *query)
@@ -121,17 +152,11 @@ static void explain_type(struct query *query)
 /* Finds the part of the request that left the result empty. */
 static int find_reason(struct query *query, struct source *source, struct jp_error *error)
 {
-    const struct selection everything = {
-        .from_millis = INT64_MIN, .to_millis = INT64_MAX, .limits = &query->limits};
-    json_auto_t *summaries = json_array();
-    const int result = source->processes(source, &everything, collect, summaries, error);
-    if (result != 0)
-        return result;
-    if (json_array_size(summaries) == 0)
-        jp_fail(&query->notice, 0, "the source is empty: no agent has reported to it");
-    else if (check_processes(&query->stacks.selection, summaries, &query->notice))
+    const int result =
+        source->processes(source, &query->stacks.selection, stop_at_once, NULL, error);
+    if (result > 0)
         explain_type(query);
-    return 0;
+    return result == 0 ? explain_processes(query, source, error) : JP_MIN(result, 0);
 }
 
 /* Sets query->notice to what the run skipped, or to the reason why it found nothing. */
@@ -150,16 +175,21 @@ static int explain(struct query *query, struct source *source, struct jp_error *
 
 const char *query_notice(const struct query *query)
 {
-    return query->found && query->limits.skipped == 0 ? NULL : query->notice.text;
+    return query->found && query->limits.skipped == 0 && !query->cut.text[0] ? NULL
+                                                                             : query->notice.text;
 }
 
 const char *query_skipped(const struct query *query, struct jp_error *text)
 {
     const size_t skipped = query->limits.skipped;
-    if (skipped == 0)
+    const char *cut = query->cut.text;
+    if (skipped == 0 && !*cut)
         return NULL;
-    jp_fail(text, 0, "profiles skipped because their encoding needs a newer jvmpulse: %zu",
-            skipped);
+    if (skipped == 0)
+        *text = query->cut;
+    else
+        jp_fail(text, 0, "profiles skipped because their encoding needs a newer jvmpulse: %zu%s%s",
+                skipped, *cut ? "; " : "", cut);
     return text->text;
 }
 

@@ -7,6 +7,7 @@
 // clang-format off
 #define EACH_QUERY(X) \
     X(processes) \
+    X(groups) \
     X(profile) \
     X(diff) \
     X(timeline) \

@@ -1,25 +1,32 @@
-#include "query/processes.h"
+#include "render/processes.h"
+
 #include "query/flags.h"
-#include "render/json_writer.h"
+#include "query/processes.h"
 #include "render/table.h"
 #include "support/units.h"
 
-static void put_memory(struct jp_buffer *note, const char *name, struct memory_use memory)
+#include <errno.h>
+#include <math.h>
+
+static void put_memory(struct jp_buffer *note, const char *name, double used, double limit)
 {
-    if (memory.used < 0)
+    if (isnan(used) || used < 0)
         return;
-    jp_buffer_printf(note, ", %s %s", name, format_bytes(memory.used).text);
-    if (memory.limit > 0)
-        jp_buffer_printf(note, " of %s", format_bytes(memory.limit).text);
+    jp_buffer_printf(note, ", %s %s", name, format_bytes(used).text);
+    if (limit > 0)
+        jp_buffer_printf(note, " of %s", format_bytes(limit).text);
 }
 
 static void add_note(struct table *table, const struct listed_process *process)
 {
+    const double *numbers = process->row->numbers;
     JP_AUTO_BUFFER struct jp_buffer note = {0};
-    if (process->vanished) {
+    if (process->status == PROCESS_VANISHED) {
         jp_buffer_puts(&note, "ended abruptly");
-        put_memory(&note, "last heap", process->last_heap);
-        put_memory(&note, "last RSS", process->last_rss);
+        put_memory(&note, "last heap", numbers[PROCESS_HEAP_BYTES],
+                   numbers[PROCESS_HEAP_MAX_BYTES]);
+        put_memory(&note, "last RSS", numbers[PROCESS_RSS_BYTES],
+                   numbers[PROCESS_MEMORY_LIMIT_BYTES]);
     }
     table->cells.failed |= note.failed;
     table_add(table, note.data);
@@ -32,28 +39,82 @@ static int render_table(const void *result, FILE *out, struct jp_error *error)
         return 0;
     bool has_notes = false;
     for (size_t i = 0; i < processes->count; i++)
-        has_notes |= processes->items[i].vanished;
+        has_notes |= processes->items[i].status == PROCESS_VANISHED;
     struct table table = {0};
     table_add_columns(&table, "llrllll", "SERVICE", "HOST", "PID", "STATUS", "FIRST", "LAST",
                       "PROCESS");
     if (has_notes)
         table_add_columns(&table, "l", "NOTE");
     for (size_t i = 0; i < processes->count; i++) {
-        const json_t *summary = processes->items[i].brief;
-        table_add(&table, jp_field_text(summary, "service"));
-        table_add(&table, jp_field_text(summary, "host"));
-        if (jp_field_integer(summary, "pid") > 0)
-            table_add_number(&table, (uint64_t)jp_field_integer(summary, "pid"));
+        const struct process_row *row = processes->items[i].row;
+        table_add(&table, row->texts[PROCESS_SERVICE]);
+        table_add(&table, row->texts[PROCESS_HOST]);
+        if (row->numbers[PROCESS_PID] > 0)
+            table_add_number(&table, (uint64_t)row->numbers[PROCESS_PID]);
         else
             table_add(&table, NULL);
-        table_add(&table, jp_field_text(summary, "status"));
-        table_add(&table, format_time(jp_field_integer(summary, "firstMillis")).text);
-        table_add(&table, format_time(jp_field_integer(summary, "lastMillis")).text);
-        table_add(&table, jp_field_text(summary, "processUuid"));
+        table_add(&table, process_status_names[processes->items[i].status]);
+        table_add(&table, format_time(row->first_millis).text);
+        table_add(&table, format_time(row->last_millis).text);
+        table_add(&table, row->texts[PROCESS_UUID]);
         if (has_notes)
             add_note(&table, &processes->items[i]);
     }
     return table_finish(&table, out);
+}
+
+static void write_if_known(struct json_writer *json, const char *key, double number)
+{
+    if (fabs(number) <= 0x1p62 && number == (double)(int64_t)number)
+        jw_signed(json, key, (int64_t)number);
+    else if (isfinite(number))
+        jw_real(json, key, number);
+}
+
+void write_brief_process(struct json_writer *json, const struct listed_process *process)
+{
+    static const char *const number_fields[PROCESS_NUMBERS] = {
+        [PROCESS_PID] = "pid",
+        [PROCESS_START_MILLIS] = "processStartMillis",
+        [PROCESS_AGENT_BYTES] = "agentMemoryBytes",
+        [PROCESS_CORES] = "cpuCores",
+        [PROCESS_HEAP_BYTES] = "heapBytes",
+        [PROCESS_HEAP_MAX_BYTES] = "heapMaxBytes",
+        [PROCESS_RSS_BYTES] = "rssBytes",
+        [PROCESS_MEMORY_LIMIT_BYTES] = "memoryLimitBytes",
+        [PROCESS_PAUSE_MILLIS] = "pauseMillis",
+    };
+    const struct process_row *row = process->row;
+    jw_row(json);
+    for (size_t i = 0; i < PROCESS_TEXTS; i++) {
+        if (row->texts[i])
+            (i == PROCESS_PROBLEMS ? jw_encoded : jw_string)(json, process_text_field(i),
+                                                             row->texts[i]);
+    }
+    if (row->labels.pairs) {
+        jw_object(json, "labels");
+        struct jp_labels labels = row->labels;
+        for (struct jp_label label; jp_labels_next(&labels, &label);)
+            jw_string(json, label.key, label.value);
+        jw_end_object(json);
+    }
+    jw_string(json, "status", process_status_names[process->status]);
+    jw_signed(json, "firstMillis", row->first_millis);
+    jw_signed(json, "lastMillis", row->last_millis);
+    for (size_t i = 0; i < PROCESS_NUMBERS; i++) {
+        if (number_fields[i])
+            write_if_known(json, number_fields[i], row->numbers[i]);
+    }
+    write_if_known(json, "pauseShare", process_pause_share(row));
+    write_if_known(json, "agentCpuShare", process_agent_cpu_share(row));
+    jw_end_object(json);
+}
+
+static int write_summary(void *context, const char *summary)
+{
+    struct json_writer *json = context;
+    jw_encoded(json, NULL, summary);
+    return ferror(json->out) ? -EIO : 0;
 }
 
 static int render_json(const void *result, FILE *out, struct jp_error *error)
@@ -61,21 +122,40 @@ static int render_json(const void *result, FILE *out, struct jp_error *error)
     const struct processes *processes = result;
     struct json_writer json = {.out = out};
     jw_array(&json, NULL);
-    for (size_t i = 0; i < processes->count && !ferror(out); i++)
-        jw_encoded(&json, NULL, processes->items[i].encoded);
+    for (size_t i = 0; processes->is_brief && i < processes->count && !ferror(out); i++)
+        write_brief_process(&json, &processes->items[i]);
+    const int status =
+        processes->is_brief ? 0 : processes_read_whole(processes, write_summary, &json, error);
+    if (status != 0)
+        return status;
     jw_end_array(&json);
     jw_finish(&json);
     return 0;
 }
 
+static int parse_sort(const struct flag_use *use)
+{
+    return listing_parse_sort(use, process_order_names);
+}
+
+static const struct query_flag processes_flag_sort = {
+    "sort", "KEY", parse_sort, .help = "such as status, cpu, heap or last; -KEY descends"};
+static const struct query_flag processes_flag_brief = {
+    "brief", NULL, parse_switch, FIELD(bool, listing.is_brief),
+    .help = "in JSON, a few figures in place of the latest records"};
+
 const struct query_type processes_query = {
     .name = "processes",
     .summary = "list the JVMs that have reported",
-    .flags = FLAGS(COMMON_FLAGS, &flag_time_limit),
-    .formats = FORMATS({"table", CONTENT_TEXT, render_table, .view = PROCESSES_BRIEF},
-                       {"json", CONTENT_JSON, render_json, .view = PROCESSES_WHOLE}),
-    .examples = EXAMPLES("http://127.0.0.1:4747 --from 15m", "jvmpulse-*.jsonl --format json"),
+    .flags =
+        FLAGS(COMMON_FLAGS, &listing_flag_search, &listing_flag_status, &processes_flag_sort,
+              &listing_flag_offset, &listing_flag_limit, &processes_flag_brief, &flag_time_limit),
+    .formats = FORMATS({"table", CONTENT_TEXT, .render = render_table},
+                       {"json", CONTENT_JSON, .render = render_json}),
+    .examples = EXAMPLES("http://127.0.0.1:4747 --from 15m", "jvmpulse-*.jsonl --format json",
+                         "http://127.0.0.1:4747 --status live --sort -cpu --limit 10"),
     .run = processes_run,
     .result_size = sizeof(struct processes),
     .free_result = processes_free,
+    .explain_empty = processes_explain_empty,
 };

@@ -5,10 +5,7 @@
 
 #define FIRST_IDENTITY "firstIdentity"
 
-/* A process that has not said goodbye is live until it misses this many reports. */
-#define MISSED_INTERVALS 3
-#define DEFAULT_INTERVAL_MILLIS 10000
-#define DELIVERY_SLACK_MILLIS 5000
+const char *const summary_records[SUMMARY_RECORDS] = {SUMMARY_INFO, SUMMARY_STATUS, SUMMARY_USAGE};
 
 static const char *const late_fields[] = {"appId", "service", "role", "executor"};
 
@@ -62,7 +59,7 @@ int identity_complete(json_t *fields, const json_t *summary)
 const char *process_agent_version(const json_t *summary)
 {
     const char *version = jp_field_text(summary, AGENT_VERSION);
-    return version ? version : jp_field_text(json_object_get(summary, "info"), AGENT_VERSION);
+    return version ? version : jp_field_text(json_object_get(summary, SUMMARY_INFO), AGENT_VERSION);
 }
 
 json_t *process_late_facts(const json_t *summary)
@@ -108,39 +105,17 @@ int process_summary_add(json_t *summary, const struct jp_record *record)
         failed |= json_object_set_new(summary, "firstMillis", json_integer(first));
     if (is_latest)
         failed |= json_object_set_new(summary, "lastMillis", json_integer(record->epoch_millis));
-    failed |= keep_latest(summary, record, "ProcessInfo", "info");
-    failed |= keep_latest(summary, record, "AgentStatus", "agentStatus");
-    failed |= keep_latest(summary, record, "CpuAndMemory", "cpuAndMemory");
+    failed |= keep_latest(summary, record, "ProcessInfo", SUMMARY_INFO);
+    failed |= keep_latest(summary, record, "AgentStatus", SUMMARY_STATUS);
+    failed |= keep_latest(summary, record, "CpuAndMemory", SUMMARY_USAGE);
     return failed ? -ENOMEM : 0;
 }
 
-json_t *process_summary_brief(json_t *summary)
+int process_summary_note_arrival(json_t *summary, int64_t arrival_millis)
 {
-    json_auto_t *brief = json_copy(summary);
-    const char *version = process_agent_version(summary);
-    if (version && json_object_set_new(brief, AGENT_VERSION, json_string(version)) != 0)
-        return NULL;
-    json_object_del(brief, "info");
-    json_object_del(brief, "agentStatus");
-    json_object_del(brief, "cpuAndMemory");
-    return json_incref(brief);
-}
-
-bool process_silence_is_long(const json_t *summary, int64_t silence_millis)
-{
-    const json_t *status = json_object_get(summary, "agentStatus");
-    const int64_t interval = jp_field_integer(status, "intervalMillis");
-    const int64_t per_interval = (silence_millis - DELIVERY_SLACK_MILLIS) / MISSED_INTERVALS;
-    return per_interval > (interval > 0 ? interval : DEFAULT_INTERVAL_MILLIS);
-}
-
-const char *process_status(const json_t *summary, int64_t now_millis)
-{
-    const json_t *status = json_object_get(summary, "agentStatus");
-    if (json_is_true(json_object_get(status, "stopped")))
-        return "stopped";
-    if (json_is_true(json_object_get(status, "final")))
-        return "exited";
-    const int64_t silence = now_millis - jp_field_integer(summary, "lastMillis");
-    return process_silence_is_long(summary, silence) ? "vanished" : "live";
+    json_auto_t *time = json_integer(arrival_millis);
+    int failed = json_object_set(summary, SUMMARY_LAST_ARRIVAL, time);
+    if (!json_object_get(summary, SUMMARY_FIRST_ARRIVAL))
+        failed |= json_object_set(summary, SUMMARY_FIRST_ARRIVAL, time);
+    return failed ? -ENOMEM : 0;
 }

@@ -13,6 +13,16 @@
 
 /* The field of ProcessInfo that has the agent's version. */
 #define AGENT_VERSION "agentVersion"
+#define PROCESS_START "processStartMillis"
+/* The fields of a summary that hold its latest ProcessInfo, AgentStatus and CpuAndMemory. */
+#define SUMMARY_INFO "info"
+#define SUMMARY_STATUS "agentStatus"
+#define SUMMARY_USAGE "cpuAndMemory"
+#define SUMMARY_RECORDS 3
+extern const char *const summary_records[SUMMARY_RECORDS];
+/* The fields that process_summary_note_arrival() adds. */
+#define SUMMARY_FIRST_ARRIVAL "firstArrivalMillis"
+#define SUMMARY_LAST_ARRIVAL "lastArrivalMillis"
 /* About what process_late_facts() takes. */
 #define PROCESS_LATE_FACTS_BYTES 1024
 
@@ -37,10 +47,12 @@ json_t *process_late_facts(const json_t *summary);
  */
 int process_summary_add(json_t *summary, const struct jp_record *record);
 
-/* A copy without the records, for those who keep many summaries. NULL when memory runs out. */
-json_t *process_summary_brief(json_t *summary);
+/* For a store: a record that it did not have came at this time. Returns 0 or -ENOMEM. */
+int process_summary_note_arrival(json_t *summary, int64_t arrival_millis);
 
-/* "live", "exited", "stopped" or "vanished". */
-const char *process_status(const json_t *summary, int64_t now_millis);
-/* Whether the process would have reported within so long a time, were it live. */
-bool process_silence_is_long(const json_t *summary, int64_t silence_millis);
+/* A copy for users: without the arrivals, and cleaned as below. NULL when memory runs out. */
+json_t *process_summary_shown(const json_t *summary);
+/* Removes the known fields that have a wrong type. `key` is one of summary_records. */
+void process_record_clean(const char *key, json_t *record);
+/* Whether it is a number of epoch milliseconds that can be printed as a date. */
+bool process_is_time(const json_t *value);

@@ -50,6 +50,11 @@ int query_limits_check_tree(struct query_limits *limits, const struct jp_call_tr
         return exceed(limits, QUERY_MAX_NODES, "tree nodes", ADVICE ", or --depth");
     if (tree->names.entries.size > QUERY_MAX_NAME_BYTES)
         return exceed(limits, QUERY_MAX_NAME_BYTES >> 20, "MiB of frame names", ADVICE);
+    return query_limits_check_step(limits);
+}
+
+int query_limits_check_step(struct query_limits *limits)
+{
     return ++limits->steps % STEPS_BETWEEN_CLOCK_READS == 0 ? query_limits_check_time(limits)
                                                             : verdict(limits);
 }

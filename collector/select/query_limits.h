@@ -32,7 +32,8 @@ void query_limits_start(struct query_limits *limits);
 
 /* Each returns 0, or -E2BIG once any limit is exceeded or the query is abandoned. */
 int query_limits_check_time(struct query_limits *limits);
-/* For each step of building a tree: it reads the clock only now and then. */
+/* For each of many short steps, such as those of building a tree: they read the clock seldom. */
+int query_limits_check_step(struct query_limits *limits);
 int query_limits_check_tree(struct query_limits *limits, const struct jp_call_tree *tree);
 int query_limits_check_rows(struct query_limits *limits, size_t rows);
 int query_limits_hold(struct query_limits *limits, size_t bytes);

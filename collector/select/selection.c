@@ -16,24 +16,25 @@
 static const struct filter_key {
     const char *name;
     const char *field;
+    enum process_text text; /* With a field: where a row has it, or PROCESS_TEXTS if nowhere. */
 } filter_keys[] = {
-    {"service", "service"},
-    {"host", "host"},
-    {"process", "processUuid"},
-    {"appId", "appId"},
-    {"role", "role"},
-    {"executor", "executor"},
-    {"pod", "pod"},
-    {"container", "containerId"},
-    {"run", "run"},
-    {FILTER_KEY_AGENT, AGENT_VERSION},
-    {"thread", NULL},
-    {"state", NULL},
-    {"stage", NULL},
-    {"task", NULL},
-    {"operator", NULL},
-    {"subtask", NULL},
-    {"wait", NULL},
+    {"service", "service", PROCESS_SERVICE},
+    {"host", "host", PROCESS_HOST},
+    {"process", "processUuid", PROCESS_UUID},
+    {"appId", "appId", PROCESS_APP_ID},
+    {"role", "role", PROCESS_ROLE},
+    {"executor", "executor", PROCESS_EXECUTOR},
+    {"pod", "pod", PROCESS_POD},
+    {"container", "containerId", PROCESS_CONTAINER},
+    {"run", "run", PROCESS_TEXTS},
+    {FILTER_KEY_AGENT, AGENT_VERSION, PROCESS_AGENT},
+    {.name = "thread"},
+    {.name = "state"},
+    {.name = "stage"},
+    {.name = "task"},
+    {.name = "operator"},
+    {.name = "subtask"},
+    {.name = "wait"},
 };
 
 static const struct filter_key *find_key(const char *name)
@@ -96,6 +97,17 @@ const char *filter_value(const char *key, const json_t *fields, const struct jp_
     return value ? value : "";
 }
 
+const char *filter_row_value(const char *key, const struct process_row *row)
+{
+    const struct filter_key *known = find_key(key);
+    const char *name = known ? (known->text == PROCESS_EXECUTOR ? key : NULL) : label_name(key);
+    const char *label = name ? process_label(row, name) : NULL;
+    if (label)
+        return label;
+    return known && known->field && known->text != PROCESS_TEXTS ? process_text(row, known->text)
+                                                                 : "";
+}
+
 int filter_set_value(const char *key, json_t *fields, json_t *value)
 {
     const struct filter_key *known = find_key(key);
@@ -121,14 +133,16 @@ static bool allows(const struct selection *selection, const char *key, const cha
     return false;
 }
 
+/* One of the three is given. */
 static bool passes(const struct selection *selection, const json_t *fields,
-                   const struct jp_labels *label_set)
+                   const struct process_row *row, const struct jp_labels *label_set)
 {
     for (size_t i = 0; i < selection->filter_count; i++) {
         const struct filter *filter = &selection->filters[i];
         if (filter->per_sample != (label_set != NULL))
             continue;
-        const char *value = filter_value(filter->key, fields, label_set);
+        const char *value =
+            row ? filter_row_value(filter->key, row) : filter_value(filter->key, fields, label_set);
         if (filter->excludes ? strcmp(filter->value, value) == 0
                              : !allows(selection, filter->key, value))
             return false;
@@ -138,19 +152,49 @@ static bool passes(const struct selection *selection, const json_t *fields,
 
 bool selection_has_process(const struct selection *selection, const json_t *fields)
 {
-    return passes(selection, fields, NULL);
+    return passes(selection, fields, NULL, NULL);
 }
 
 bool selection_has_label_set(const struct selection *selection, struct jp_labels label_set)
 {
-    return passes(selection, NULL, &label_set);
+    return passes(selection, NULL, NULL, &label_set);
 }
 
-bool selection_has_summary(const struct selection *selection, const json_t *summary)
+int selection_visit_process(const struct selection *selection, const struct process_row *row,
+                            process_visitor visit, void *context)
 {
-    return jp_field_integer(summary, "firstMillis") < selection->to_millis &&
-           jp_field_integer(summary, "lastMillis") >= selection->from_millis &&
-           selection_has_process(selection, summary);
+    if (query_limits_check_step(selection->limits) != 0)
+        return -E2BIG;
+    const bool is_selected = row->first_millis < selection->to_millis &&
+                             row->last_millis >= selection->from_millis &&
+                             passes(selection, NULL, row, NULL);
+    return is_selected ? visit(context, row) : 0;
+}
+
+int selection_visit_summary(const struct selection *selection, const json_t *summary,
+                            process_visitor visit, void *context)
+{
+    JP_AUTO_BUFFER struct jp_buffer scratch = {0};
+    struct process_row row;
+    const int result = process_row_of(summary, &scratch, &row);
+    return result == 0 ? selection_visit_process(selection, &row, visit, context) : result;
+}
+
+int selection_narrow(const struct selection *selection, json_t *values)
+{
+    static const char *const keys[] = {"process", "appId", "service"};
+    for (size_t key = 0; key < JP_COUNT(keys); key++) {
+        for (size_t i = 0; i < selection->filter_count; i++) {
+            const struct filter *filter = &selection->filters[i];
+            if (!filter->excludes && strcmp(filter->key, keys[key]) == 0 &&
+                json_object_set_nocheck(values, filter->value, json_true()) != 0)
+                return -ENOMEM;
+        }
+        if (json_object_size(values) > 0 && !json_object_get(values, ""))
+            return (int)find_key(keys[key])->text;
+        json_object_clear(values);
+    }
+    return PROCESS_TEXTS;
 }
 
 bool selection_filters_processes(const struct selection *selection)
@@ -160,16 +204,6 @@ bool selection_filters_processes(const struct selection *selection)
             return true;
     }
     return false;
-}
-
-const char *selection_next_process(const struct selection *selection, size_t *at)
-{
-    while (*at < selection->filter_count) {
-        const struct filter *filter = &selection->filters[(*at)++];
-        if (!filter->excludes && strcmp(filter->key, "process") == 0)
-            return filter->value;
-    }
-    return NULL;
 }
 
 static bool filters_agent(const struct selection *selection)

@@ -21,17 +21,17 @@ const char *filter_key_name(size_t index, bool *per_sample);
 
 /* A key's value in a record's or summary's fields, or in a label set; "" where there is none. */
 const char *filter_value(const char *key, const json_t *fields, const struct jp_labels *label_set);
+/* The same for a key of processes, in a row of their index. */
+const char *filter_row_value(const char *key, const struct process_row *row);
 /*
- * The inverse, for a key of processes; it ignores any other. Takes over `value`, which may be NULL
- * after a failure. Returns 0 or -ENOMEM.
+ * The inverse of filter_value(), for a key of processes; it ignores any other. Takes over `value`,
+ * which may be NULL after a failure. Returns 0 or -ENOMEM.
  */
 int filter_set_value(const char *key, json_t *fields, json_t *value);
 
 /* Whether the process filters hold for a record's or a summary's fields. */
 bool selection_has_process(const struct selection *selection, const json_t *fields);
 bool selection_has_label_set(const struct selection *selection, struct jp_labels label_set);
-/* Whether a process passes the filters and reported during the time range. */
-bool selection_has_summary(const struct selection *selection, const json_t *summary);
 
 /*
  * The rest is for sources. A record's own fields do not always tell whether it is selected; see
@@ -57,12 +57,23 @@ int selection_visit(const struct selection *selection, const struct jp_record *r
  * skip the whole series. Returns 1 if it passes, 0 if not, or -ENOMEM.
  */
 int selection_judge(const struct selection *selection, json_t *fields, const json_t *summary);
+/*
+ * Visits a process if it passes the filters and reported during the time range. Returns 0, -E2BIG
+ * once the query's time is up, or the visitor's result.
+ */
+int selection_visit_process(const struct selection *selection, const struct process_row *row,
+                            process_visitor visit, void *context);
+/* The same, for a process of which only the summary is at hand. It can also return -ENOMEM. */
+int selection_visit_summary(const struct selection *selection, const json_t *summary,
+                            process_visitor visit, void *context);
+/*
+ * For an index of processes: PROCESS_UUID, PROCESS_APP_ID or PROCESS_SERVICE, the first of them
+ * that the selection limits to some values, none of them empty; or PROCESS_TEXTS. Adds those values
+ * to the object `values` as its keys. Returns -ENOMEM when memory runs out.
+ */
+int selection_narrow(const struct selection *selection, json_t *values);
+
 /* If false, every series passes. */
 bool selection_filters_processes(const struct selection *selection);
 /* False if the record is not selected, whatever its process's summary will say. */
 bool selection_may_have(const struct selection *selection, const struct jp_record *record);
-/*
- * For a store with an index by process: the UUIDs that the selection is limited to, in turn, and
- * then NULL. `*at` starts as 0. If there is none, any process may be selected.
- */
-const char *selection_next_process(const struct selection *selection, size_t *at);

@@ -11,6 +11,24 @@ const struct rollup_level rollup_levels[ROLLUP_LEVELS] = {
     {"1d", 1440 * ROLLUP_MINUTE_MILLIS},
 };
 
+int source_find_processes(struct source *source, const char *key, json_t *values,
+                          struct query_limits *limits, process_visitor visit, void *context,
+                          struct jp_error *error)
+{
+    /* For more than these, one pass over the whole index is as good as a search for each. */
+    struct filter filters[64];
+    struct selection selection = {
+        .from_millis = INT64_MIN, .to_millis = INT64_MAX, .filters = filters, .limits = limits};
+    const char *value;
+    json_t *unused;
+    json_object_foreach (json_object_size(values) <= JP_COUNT(filters) ? values : NULL, value,
+                         unused)
+        filters[selection.filter_count++] = (struct filter){.key = key, .value = value};
+    return json_object_size(values) > 0
+               ? source->processes(source, &selection, visit, context, error)
+               : 0;
+}
+
 int source_add_kind(json_t *kinds, const struct jp_kind *kind)
 {
     if (json_object_get(kinds, kind->name))

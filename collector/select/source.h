@@ -2,6 +2,7 @@
 #pragma once
 
 #include "jvmpulse/formats/record.h"
+#include "select/process_row.h"
 #include "select/rollup_store.h"
 
 #include <stdbool.h>
@@ -71,19 +72,23 @@ struct stack_query {
 
 /* A visitor borrows its argument. A result other than 0 ends the scan, which returns it. */
 typedef int (*record_visitor)(void *context, const struct jp_record *record);
-typedef int (*process_visitor)(void *context, json_t *summary);
+typedef int (*process_visitor)(void *context, const struct process_row *row);
+typedef int (*summary_visitor)(void *context, json_t *summary);
 
 /*
  * Embed this in the implementation's own struct. Operations return 0 or a negative errno, and
  * describe their own failures in `error`.
  */
 struct source {
-    /*
-     * Visits each process's summary (see process_summary_add()), in any order. The engine filters,
-     * sorts and adds "status", so the selection is only a hint.
-     */
+    /* Visits each selected process once, in any order, by selection_visit_process(). */
     int (*processes)(struct source *source, const struct selection *selection,
                      process_visitor visit, void *context, struct jp_error *error);
+    /*
+     * Visits, in any order, the whole summaries (see process_summary_add()) of those of these
+     * processes that it has. `uuids` is an array of a few hundred, which processes() has listed.
+     */
+    int (*summaries)(struct source *source, const json_t *uuids, summary_visitor visit,
+                     void *context, struct jp_error *error);
     /* Visits each selected record once, each process's oldest first, by selection_visit(). */
     int (*records)(struct source *source, const struct selection *selection, record_visitor visit,
                    void *context, struct jp_error *error);
@@ -120,6 +125,14 @@ struct source {
     /* Set by stacks() if its values came without a unit, as those of a collapsed file do. */
     bool unit_unknown;
 };
+
+/*
+ * Visits the processes, of any time, for which `key` has one of the values that are the keys of the
+ * object `values`. It may visit others too.
+ */
+int source_find_processes(struct source *source, const char *key, json_t *values,
+                          struct query_limits *limits, process_visitor visit, void *context,
+                          struct jp_error *error);
 
 /* For kinds() and label_keys(). Each returns 0 or -ENOMEM; the last two are record visitors. */
 int source_add_kind(json_t *kinds, const struct jp_kind *kind);

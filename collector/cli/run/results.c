@@ -56,10 +56,11 @@ static int warn_of_unfinished(const struct recording *recording, struct jp_error
         return result;
     const struct processes *processes = listing.query->result;
     for (size_t i = 0; i < processes->count; i++) {
-        if (!processes->items[i].sent_final)
-            print_message("warning: JVM %lld was killed or still runs, so its last interval is "
+        const double *numbers = processes->items[i].row->numbers;
+        if (numbers[PROCESS_IS_FINAL] != 1)
+            print_message("warning: JVM %.0f was killed or still runs, so its last interval is "
                           "missing",
-                          (long long)jp_field_integer(processes->items[i].brief, "pid"));
+                          numbers[PROCESS_PID] > 0 ? numbers[PROCESS_PID] : 0);
     }
     return 0;
 }

@@ -1,6 +1,7 @@
 #include "commit.h"
 
 #include "jvmpulse/clock.h"
+#include "processes.h"
 #include "schema.h"
 
 #include <gnutls/crypto.h>
@@ -251,6 +252,20 @@ static int insert_landmarks(const struct commit *commit, struct jp_error *error)
         error);
 }
 
+/* What the landmarks say is all that the index needs. */
+static int insert_index_rows(const struct commit *commit, struct jp_error *error)
+{
+    JP_AUTO_BUFFER struct jp_buffer out = {0};
+    const struct record_row *previous = NULL;
+    for (uint32_t number = 0; number < commit->landmarks.count; number++) {
+        const struct best_record *best = jp_intern_entry(&commit->landmarks, number);
+        if (best->row != previous)
+            put_span(&out, &best->rows->bytes, best->row->index_row);
+        previous = best->row;
+    }
+    return process_index_insert(commit->committer->client, &out, error);
+}
+
 static int run_commit(struct commit *commit, struct jp_error *error)
 {
     for (const struct waiting_batch *batch = commit->first; batch; batch = batch->next) {
@@ -268,6 +283,8 @@ static int run_commit(struct commit *commit, struct jp_error *error)
         return fail_for_memory(error);
 
     result = insert_landmarks(commit, error);
+    if (result == 0)
+        result = insert_index_rows(commit, error);
     if (result == 0)
         result = insert(commit,
                         "INSERT INTO records (writer, arrival, " ROWS_RECORD_COLUMNS

@@ -2,6 +2,7 @@
 #include "commit.h"
 #include "controls.h"
 #include "jvmpulse/clock.h"
+#include "processes.h"
 #include "reader.h"
 #include "retention.h"
 #include "schema.h"
@@ -113,6 +114,10 @@ static int trim(struct store *store, struct jp_error *error)
     int result = prepare(self, error);
     if (result == 0)
         result = retention_take_step(self->client, oldest_millis(self), &step, error);
+    if (result == 0) {
+        const struct clickhouse_reader reader = make_reader(self);
+        result = process_index_convert(&reader, error);
+    }
     self->removed_for_age += step.removed_records;
     if (result >= 0)
         self->disk_bytes = step.disk_bytes;

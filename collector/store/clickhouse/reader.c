@@ -1,5 +1,6 @@
 #include "reader.h"
 
+#include "processes.h"
 #include "select/process.h"
 #include "select/query_limits.h"
 #include "select/selection.h"
@@ -21,7 +22,7 @@ static int parse_stored(struct wire_text text, struct jp_record *out, struct jp_
 }
 
 struct process_scan {
-    process_visitor visit;
+    summary_visitor visit;
     void *context;
 };
 
@@ -48,11 +49,13 @@ static int visit_process(void *context, struct wire_row *row, struct jp_error *e
     return scan->visit(scan->context, summary);
 }
 
-/* Of the processes in `uuids`, or of all. */
-static int read_processes(const struct clickhouse_reader *reader, const struct selection *selection,
-                          const json_t *uuids, struct process_scan *scan, struct jp_error *error)
+static int read_summaries(struct source *source, const json_t *uuids, summary_visitor visit,
+                          void *context, struct jp_error *error)
 {
-    AUTO_SELECT struct select select = {.reader = reader, .selection = selection};
+    if (json_array_size(uuids) == 0)
+        return 0;
+    const struct clickhouse_reader *reader = (struct clickhouse_reader *)source;
+    AUTO_SELECT struct select select = {.reader = reader};
     select_put(&select, SELECT_SUMMARIES);
     for (size_t i = 0; i < json_array_size(uuids); i++) {
         select_put(&select, i == 0 ? " WHERE process IN (" : ", ");
@@ -61,14 +64,7 @@ static int read_processes(const struct clickhouse_reader *reader, const struct s
     }
     jp_buffer_printf(&select.sql, " GROUP BY process HAVING max(age_millis) >= %" PRId64,
                      reader->oldest_millis);
-    return select_run(&select, visit_process, scan, error);
-}
-
-static int scan_processes(struct source *source, const struct selection *selection,
-                          process_visitor visit, void *context, struct jp_error *error)
-{
-    struct process_scan scan = {visit, context};
-    return read_processes((struct clickhouse_reader *)source, selection, NULL, &scan, error);
+    return select_run(&select, visit_process, &(struct process_scan){visit, context}, error);
 }
 
 static int keep_summary(void *summaries, json_t *summary)
@@ -80,8 +76,12 @@ static int keep_summary(void *summaries, json_t *summary)
 int clickhouse_read_summaries(const struct clickhouse_reader *reader, const json_t *uuids,
                               json_t *summaries, struct jp_error *error)
 {
-    struct process_scan scan = {keep_summary, summaries};
-    const int result = read_processes(reader, NULL, uuids, &scan, error);
+    json_auto_t *found = json_object();
+    int result = read_summaries((struct source *)reader, uuids, keep_summary, found, error);
+    if (result == 0)
+        result = process_index_add_arrivals(reader, found, error);
+    if (result == 0 && json_object_update(summaries, found) != 0)
+        result = -ENOMEM;
     return result == -ENOMEM ? fail_for_memory(error) : result;
 }
 
@@ -232,7 +232,8 @@ static int list_kinds(struct source *source, const struct selection *selection, 
 void clickhouse_reader_init(struct clickhouse_reader *reader)
 {
     reader->source = (struct source){
-        .processes = scan_processes,
+        .processes = process_index_scan,
+        .summaries = read_summaries,
         .records = scan_records,
         .outlines = scan_outlines,
         .stacks = scan_stacks,

@@ -59,14 +59,15 @@ static int drop_day(struct clickhouse *client, const char *table, int64_t day,
     return alter(client, sql, error);
 }
 
-/* A process that still reports keeps its old landmarks, so this table has no days to drop. */
-static int forget_processes(struct clickhouse *client, int64_t day, struct jp_error *error)
+/* A process that still reports keeps its old landmarks, so its tables have no days to drop. */
+static int forget_processes(struct clickhouse *client, const char *table, int64_t day,
+                            struct jp_error *error)
 {
     char sql[512];
     (void)snprintf(sql, sizeof(sql),
-                   "ALTER TABLE processes DELETE WHERE process IN (SELECT process FROM"
-                   " `%s`.processes GROUP BY process HAVING max(age_millis) < %" PRId64 ")",
-                   clickhouse_database(client), (day + 1) * SCHEMA_DAY_MILLIS);
+                   "ALTER TABLE %s DELETE WHERE process IN (SELECT process FROM"
+                   " `%s`.%s GROUP BY process HAVING max(age_millis) < %" PRId64 ")",
+                   table, clickhouse_database(client), table, (day + 1) * SCHEMA_DAY_MILLIS);
     return alter(client, sql, error);
 }
 
@@ -81,7 +82,9 @@ int retention_take_step(struct clickhouse *client, int64_t oldest_millis,
     /* Each table goes before those that its rows refer to. */
     static const char *const dated[] = {"slots",   "rollups", "contents",
                                         "minutes", "records", "dictionary_parts"};
-    result = forget_processes(client, oldest.day, error);
+    result = forget_processes(client, "processes", oldest.day, error);
+    if (result == 0)
+        result = forget_processes(client, "process_index", oldest.day, error);
     for (size_t i = 0; i < JP_COUNT(dated) && result == 0; i++)
         result = drop_day(client, dated[i], oldest.day, error);
     if (result != 0)

@@ -1,6 +1,7 @@
 #include "rows.h"
 
 #include "jvmpulse/clock.h"
+#include "processes.h"
 #include "select/process.h"
 #include "select/selection.h"
 
@@ -147,7 +148,9 @@ static int add_record(struct batch_rows *rows, const struct store_record *record
     put_fields(out, parsed->json);
     wire_put_byte(out, identity_is_pending(parsed->json));
     const int result = put_content(rows, record, &row);
-    row.record.end = out->size;
+    row.record.end = row.index_row.start = out->size;
+    process_index_put(out, parsed, row.age_millis, expired ? 0 : now_millis);
+    row.index_row.end = out->size;
     jp_buffer_append(&rows->index, &row, sizeof(row));
     return out->failed || rows->index.failed || rows->processes.failed ? -ENOMEM : result;
 }

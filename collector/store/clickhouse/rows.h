@@ -37,6 +37,7 @@ struct record_row {
     struct span record;
     /* Its row in the table `processes` is one of these ranks, its age, and this text. */
     struct span landmark_body;
+    struct span index_row; /* What a landmark adds to `process_index`. */
     int64_t age_millis;
     uint32_t shape; /* A bit for each optional field of identity that the record has. */
     uint64_t ranks[LANDMARK_COUNT]; /* By landmark; 0 where it is no candidate. */

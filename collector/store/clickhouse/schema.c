@@ -1,6 +1,7 @@
 #include "schema.h"
 
 #include "controls.h"
+#include "processes.h"
 #include "wire.h"
 
 #include <stdio.h>
@@ -61,6 +62,27 @@ static const struct {
                   " body String CODEC(ZSTD(1)))"
                   " ENGINE = ReplacingMergeTree(rank) ORDER BY (process, landmark)"
                   " SETTINGS index_granularity = 256, " DURABLE_1},
+    {"process_index", "CREATE TABLE IF NOT EXISTS process_index ("
+                      " process String CODEC(ZSTD(1)),"
+                      " state SimpleAggregateFunction(max, UInt8),"
+                      " age_millis SimpleAggregateFunction(max, Int64),"
+                      " first_millis SimpleAggregateFunction(min, Int64),"
+                      " last_millis SimpleAggregateFunction(max, Int64),"
+                      " first_arrival_millis SimpleAggregateFunction(min, Int64),"
+                      " last_arrival_millis SimpleAggregateFunction(max, Int64),"
+                      " service SimpleAggregateFunction(max, String),"
+                      " host SimpleAggregateFunction(max, String),"
+                      " app_id SimpleAggregateFunction(max, String),"
+                      " role SimpleAggregateFunction(max, String),"
+                      " executor SimpleAggregateFunction(max, String),"
+                      " pod SimpleAggregateFunction(max, String),"
+                      " container SimpleAggregateFunction(max, String),"
+                      " labels SimpleAggregateFunction(max, String),"
+                      " info SimpleAggregateFunction(max, String),"
+                      " status SimpleAggregateFunction(max, String),"
+                      " usage SimpleAggregateFunction(max, String))"
+                      " ENGINE = AggregatingMergeTree ORDER BY process"
+                      " SETTINGS index_granularity = 256, " DURABLE_2},
     {"dictionary_parts", "CREATE TABLE IF NOT EXISTS dictionary_parts ("
                          " day Int64, dictionary Int64, number Int64, part String)"
                          " ENGINE = ReplacingMergeTree"
@@ -240,5 +262,7 @@ int clickhouse_schema_prepare(struct clickhouse *client, struct jp_error *error)
         result = define(client, upgrade_records, error);
     if (result == 0 && inventory.has_old_dictionary)
         result = remove_old_dictionary(client, error);
+    if (result == 0)
+        result = process_index_prepare(client, error);
     return result == 0 ? clickhouse_controls_create(client, error) : result;
 }

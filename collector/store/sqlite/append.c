@@ -2,8 +2,8 @@
 
 #include "dictionaries.h"
 #include "jvmpulse/clock.h"
+#include "processes.h"
 #include "schema.h"
-#include "select/process.h"
 
 #include <errno.h>
 #include <string.h>
@@ -19,10 +19,7 @@ struct writer {
     struct connection *connection;
     struct packer *packer;
     int64_t now_millis;
-    char *process_uuid;
-    int64_t process;
-    json_t *summary;
-    bool summary_changed;
+    struct process_writer process;
     bool has_packed;
     int64_t series;
     struct jp_buffer dictionary;
@@ -34,60 +31,6 @@ static bool check_memory(struct writer *writer, bool allocated)
     if (!allocated)
         connection_fail(writer->connection, -ENOMEM, "out of memory");
     return writer->connection->result == 0;
-}
-
-static void save_summary(struct writer *writer)
-{
-    JP_AUTO_FREE char *text = json_dumps(writer->summary, JSON_COMPACT);
-    if (text && connection_pack(writer->connection, NULL, text, strlen(text), &writer->packed))
-        connection_run(writer->connection, "UPDATE processes SET summary = ?1 WHERE id = ?2", "bi",
-                       &writer->packed, writer->process);
-    check_memory(writer, text != NULL);
-}
-
-static void close_process(struct writer *writer)
-{
-    if (writer->summary_changed) {
-        save_summary(writer);
-        connection_run(writer->connection,
-                       "DELETE FROM processes WHERE id = ?1"
-                       " AND NOT EXISTS (SELECT 1 FROM series WHERE process = ?1)"
-                       " AND NOT EXISTS (SELECT 1 FROM sealed_seqs WHERE process = ?1)",
-                       "i", writer->process);
-    }
-    json_decref(writer->summary);
-    free(writer->process_uuid);
-    writer->summary = NULL;
-    writer->process_uuid = NULL;
-    writer->summary_changed = false;
-}
-
-static bool open_process(struct writer *writer, const char *uuid)
-{
-    struct connection *connection = writer->connection;
-    if (writer->process_uuid && strcmp(writer->process_uuid, uuid) == 0)
-        return true;
-    close_process(writer);
-    writer->process_uuid = strdup(uuid);
-
-    AUTO_RESET sqlite3_stmt *row = connection_query(
-        connection, "SELECT id, summary FROM processes WHERE uuid = ?1", "t", uuid);
-    if (connection_step(connection, row)) {
-        writer->process = sqlite3_column_int64(row, 0);
-        writer->summary = connection_unpack_json(connection, row, 1);
-    } else {
-        connection_run(connection, "INSERT INTO processes (uuid, summary) VALUES (?1, x'')", "t",
-                       uuid);
-        writer->process = sqlite3_last_insert_rowid(connection->db);
-        writer->summary = json_object();
-    }
-    return check_memory(writer, writer->process_uuid && writer->summary);
-}
-
-static void summarize(struct writer *writer, const struct jp_record *record)
-{
-    writer->summary_changed = true;
-    check_memory(writer, process_summary_add(writer->summary, record) == 0);
 }
 
 static char *describe_identity(const struct jp_record *record)
@@ -111,11 +54,11 @@ static bool open_series(struct writer *writer, const struct store_record *record
     JP_AUTO_FREE char *identity = describe_identity(&record->parsed);
     check_memory(writer, identity != NULL);
 
-    AUTO_RESET sqlite3_stmt *row =
-        connection_query(connection,
-                         "SELECT id, dictionary FROM series WHERE process = ?1 AND period = ?2"
-                         " AND type = ?3 AND kind = ?4 AND identity = ?5",
-                         "iittt", writer->process, period, type, kind, identity);
+    AUTO_RESET sqlite3_stmt *row = connection_query(
+        connection,
+        "SELECT id, " SERIES_DICTIONARY " FROM series WHERE process = ?1 AND period = ?2"
+        " AND type = ?3 AND kind = ?4 AND identity = ?5",
+        "iittt", writer->process.id, period, type, kind, identity);
     if (connection_step(connection, row)) {
         const int64_t previous = writer->series;
         writer->series = sqlite3_column_int64(row, 0);
@@ -123,14 +66,19 @@ static bool open_series(struct writer *writer, const struct store_record *record
                connection_unpack(connection, NULL, row, 1, &writer->dictionary);
     }
 
-    const size_t size = JP_MIN(body.size, CODEC_DICTIONARY_BYTES);
-    writer->dictionary.size = 0;
-    jp_buffer_append(&writer->dictionary, body.data, size);
-    connection_pack(connection, NULL, body.data, size, &writer->packed);
+    struct jp_span packed = {"", 0};
+    if (!process_writer_share_class_path(&writer->process, record->parsed.json,
+                                         &writer->dictionary)) {
+        const size_t size = JP_MIN(body.size, CODEC_DICTIONARY_BYTES);
+        writer->dictionary.size = 0;
+        jp_buffer_append(&writer->dictionary, body.data, size);
+        connection_pack(connection, NULL, body.data, size, &writer->packed);
+        packed = (struct jp_span){writer->packed.data, writer->packed.size};
+    }
     connection_run(connection,
                    "INSERT INTO series (process, period, type, kind, identity, dictionary)"
                    " VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
-                   "iitttb", writer->process, period, type, kind, identity, &writer->packed);
+                   "iittts", writer->process.id, period, type, kind, identity, &packed);
     writer->series = sqlite3_last_insert_rowid(connection->db);
     return check_memory(writer, !writer->dictionary.failed);
 }
@@ -141,7 +89,7 @@ static bool is_stored(struct writer *writer, int64_t seq)
                           "SELECT EXISTS (SELECT 1 FROM records WHERE process = ?1 AND seq = ?2)"
                           " OR (SELECT last_seq FROM sealed_seqs WHERE process = ?1"
                           " AND first_seq <= ?2 ORDER BY first_seq DESC LIMIT 1) >= ?2",
-                          "ii", writer->process, seq) != 0;
+                          "ii", writer->process.id, seq) != 0;
 }
 
 static void insert(struct writer *writer, const struct store_record *record)
@@ -160,10 +108,10 @@ static void insert(struct writer *writer, const struct store_record *record)
     connection_run(writer->connection,
                    "INSERT INTO records (process, seq, series, start_millis, age_millis, body,"
                    " dictionary, parts, stacks) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)",
-                   "iiiiibiis", writer->process, record->parsed.seq, writer->series,
+                   "iiiiibiis", writer->process.id, record->parsed.seq, writer->series,
                    record->parsed.start_millis, age_millis, &writer->packed, profile.dictionary,
                    (int64_t)profile.parts, &profile.stacks);
-    summarize(writer, &record->parsed);
+    process_writer_add(&writer->process, &record->parsed, writer->now_millis);
 }
 
 static void add(struct writer *writer, const struct store_record *record, int64_t oldest_millis,
@@ -173,11 +121,12 @@ static void add(struct writer *writer, const struct store_record *record, int64_
     if (parsed->epoch_millis < oldest_millis) {
         outcome->expired++;
         /* It comes only once, and also describes the records that are young enough. */
-        if (strcmp(parsed->type, "ProcessInfo") == 0 && open_process(writer, parsed->process_uuid))
-            summarize(writer, parsed);
+        if (strcmp(parsed->type, "ProcessInfo") == 0 &&
+            process_writer_open(&writer->process, parsed->process_uuid))
+            process_writer_add(&writer->process, parsed, 0);
         return;
     }
-    if (!open_process(writer, parsed->process_uuid))
+    if (!process_writer_open(&writer->process, parsed->process_uuid))
         return;
     if (is_stored(writer, parsed->seq)) {
         outcome->duplicates++;
@@ -190,8 +139,10 @@ static void add(struct writer *writer, const struct store_record *record, int64_
 void append_batch(struct connection *connection, struct packer *packer, struct store_batch *batch,
                   int64_t oldest_millis, struct store_outcome *outcome)
 {
-    struct writer writer = {
-        .connection = connection, .packer = packer, .now_millis = jp_epoch_millis()};
+    struct writer writer = {.connection = connection,
+                            .packer = packer,
+                            .now_millis = jp_epoch_millis(),
+                            .process.connection = connection};
     connection_execute(connection, "BEGIN IMMEDIATE");
     while (connection->result == 0) {
         const struct store_record *record;
@@ -202,7 +153,7 @@ void append_batch(struct connection *connection, struct packer *packer, struct s
         }
         add(&writer, record, oldest_millis, outcome);
     }
-    close_process(&writer);
+    process_writer_close(&writer.process);
     connection_claim_space(connection);
     connection_execute(connection, "COMMIT");
     if (connection->result != 0 && writer.has_packed)

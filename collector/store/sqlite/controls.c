@@ -1,6 +1,7 @@
 #include "controls.h"
 
 #include "jvmpulse/clock.h"
+#include "processes.h"
 
 #include <errno.h>
 
@@ -13,13 +14,9 @@ struct transaction {
 static const json_t *find_summary(struct control_set *set, const char *process_uuid)
 {
     struct transaction *self = (struct transaction *)set;
-    if (!json_object_get(self->summaries, process_uuid)) {
-        AUTO_RESET sqlite3_stmt *row = connection_query(
-            self->connection, "SELECT summary FROM processes WHERE uuid = ?1", "t", process_uuid);
-        if (connection_step(self->connection, row))
-            json_object_set_new(self->summaries, process_uuid,
-                                connection_unpack_json(self->connection, row, 0));
-    }
+    if (!json_object_get(self->summaries, process_uuid))
+        json_object_set_new(self->summaries, process_uuid,
+                            processes_read_summary(self->connection, process_uuid));
     return json_object_get(self->summaries, process_uuid);
 }
 

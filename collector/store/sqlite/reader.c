@@ -7,6 +7,7 @@
 
 #include "connection.h"
 #include "dictionaries.h"
+#include "processes.h"
 #include "schema.h"
 #include "select/process.h"
 #include "select/query_limits.h"
@@ -50,16 +51,23 @@ static int scan_processes(struct source *source, const struct selection *selecti
                           process_visitor visit, void *context, struct jp_error *error)
 {
     struct reader *reader = (struct reader *)source;
-    struct connection *connection = &reader->connection;
-    AUTO_RESET sqlite3_stmt *row =
-        connection_query(connection, "SELECT summary FROM processes", "");
-    while (may_continue(reader) && connection_step(connection, row)) {
-        json_auto_t *summary = connection_unpack_json(connection, row, 0);
-        const int result = summary ? visit(context, summary) : 0;
-        if (result != 0)
-            return result;
+    const int result =
+        may_continue(reader) ? processes_scan(&reader->connection, selection, visit, context) : 0;
+    const int failure = connection_finish(&reader->connection, error);
+    return failure != 0 ? failure : result;
+}
+
+static int read_summaries(struct source *source, const json_t *uuids, summary_visitor visit,
+                          void *context, struct jp_error *error)
+{
+    struct reader *reader = (struct reader *)source;
+    int result = 0;
+    for (size_t i = 0; i < json_array_size(uuids) && result == 0 && may_continue(reader); i++) {
+        json_auto_t *summary = processes_read_summary(&reader->connection,
+                                                      json_string_value(json_array_get(uuids, i)));
+        result = summary ? visit(context, summary) : 0;
     }
-    return connection_finish(connection, error);
+    return result != 0 ? result : connection_finish(&reader->connection, error);
 }
 
 /* The summary for these fields, or NULL if the selection needs none. */
@@ -155,7 +163,7 @@ static const struct jp_buffer *find_dictionary(struct reader *reader, int64_t se
     struct jp_buffer *text = &reader->dictionaries[slot].text;
     if (reader->dictionaries[slot].series != series) {
         AUTO_RESET sqlite3_stmt *row = connection_query(
-            connection, "SELECT dictionary FROM series WHERE id = ?1", "i", series);
+            connection, "SELECT " SERIES_DICTIONARY " FROM series WHERE id = ?1", "i", series);
         const bool found =
             connection_step(connection, row) && connection_unpack(connection, NULL, row, 0, text);
         reader->dictionaries[slot].series = found ? series : 0;
@@ -428,6 +436,7 @@ int reader_open(struct database *database, const atomic_bool *cancelled, struct 
         return jp_fail(error, -ENOMEM, "out of memory");
     reader->source = (struct source){
         .processes = scan_processes,
+        .summaries = read_summaries,
         .records = scan_records,
         .outlines = scan_outlines,
         .stacks = scan_stacks,

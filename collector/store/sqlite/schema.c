@@ -12,7 +12,8 @@
  * Entry N takes a store from version N to N + 1. A released entry never changes; a new version
  * adds one here, and a fixture beside tests/integration/fixtures/store-v1.sql.
  *
- * processes  `summary` is the packed JSON of process_summary_add().
+ * processes  `summary` is the packed JSON of process_summary_add(). See processes.h, also for
+ *            latest_records, class_paths and process_index.
  * series     One process's records of one type and kind that start in one period and describe the
  *            process alike. Queries filter here, on a row for hundreds of records. `dictionary` is
  *            the packed start of its first record, with which all of them are packed.
@@ -159,6 +160,23 @@ static const char *const migrations[] = {
     "  process INTEGER, first_seq, last_seq, age_millis, start_millis,"
     "  PRIMARY KEY (process, first_seq)) WITHOUT ROWID;"
     "CREATE INDEX sealed_by_age ON sealed_seqs (age_millis);"
+    "CREATE TABLE latest_records (id INTEGER PRIMARY KEY, body BLOB NOT NULL);"
+    "CREATE TABLE class_paths (digest INTEGER PRIMARY KEY, body BLOB NOT NULL);"
+    "CREATE TABLE process_index ("
+    "  process INTEGER PRIMARY KEY, last_period INTEGER, first_millis INTEGER, last_millis INTEGER,"
+    "  first_arrival_millis INTEGER, last_arrival_millis INTEGER, class_path INTEGER,"
+    "  service TEXT, app_id TEXT, identity BLOB, status BLOB, usage BLOB);"
+    "INSERT INTO process_index (process) SELECT id FROM processes;"
+    "CREATE INDEX processes_by_time ON process_index (last_period, first_millis);"
+    "CREATE INDEX processes_by_service ON process_index (service, last_period, first_millis);"
+    "CREATE INDEX processes_by_app ON process_index (app_id, last_period, first_millis);"
+    "CREATE INDEX processes_by_class_path ON process_index (class_path);"
+    "CREATE TRIGGER unindex_process AFTER DELETE ON processes BEGIN"
+    "  DELETE FROM latest_records WHERE id BETWEEN 4 * old.id AND 4 * old.id + 3;"
+    "  DELETE FROM process_index WHERE process = old.id; END;"
+    "CREATE TRIGGER remove_unused_class_path AFTER DELETE ON process_index"
+    "  WHEN NOT EXISTS (SELECT 1 FROM process_index WHERE class_path = old.class_path)"
+    "  BEGIN DELETE FROM class_paths WHERE digest = old.class_path; END;"
     "DROP TRIGGER remove_empty_process;"
     "CREATE TRIGGER remove_empty_process AFTER DELETE ON series"
     "  WHEN NOT EXISTS (SELECT 1 FROM series WHERE process = old.process)"

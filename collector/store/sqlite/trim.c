@@ -9,6 +9,7 @@
 #include "trim.h"
 
 #include "jvmpulse/clock.h"
+#include "processes.h"
 #include "rollup/compactor.h"
 #include "rollups.h"
 #include "schema.h"
@@ -317,13 +318,19 @@ static int step_towards(struct trim *trim, struct jp_error *error)
     return room != 0 ? room : result;
 }
 
+static void convert_processes(struct step *step)
+{
+    step->unfinished = processes_convert(step->writer, step->deadline_nanos);
+}
+
 int trim_step(struct database *database, struct compactor *compactor, struct trim_counts *removed,
               struct jp_error *error)
 {
     const int64_t limit = database_max_bytes(database);
     struct trim trim = {.database = database, .compactor = compactor, .removed = removed};
     trim.target_bytes = limit - (limit / HEADROOM_DIVISOR);
-    return step_towards(&trim, error);
+    const int result = step_towards(&trim, error);
+    return result == 0 ? take_step(&trim, convert_processes, error) : result;
 }
 
 void trim_to_limit(struct database *database, struct compactor *compactor,
