@@ -86,7 +86,7 @@ enum frame_order {
     ORDER_CHANGE,
 };
 
-/* For lists of processes and of their groups; see listing.h. */
+/* For lists of processes and of their groups (see listing.h), and of labels. */
 struct listing_request {
     int order; /* Among the query's own names for `--sort`. */
     bool descends;
@@ -94,6 +94,7 @@ struct listing_request {
     unsigned statuses; /* A bit for each name that `--status` takes; 0 for any. */
     bool is_brief;
     uint32_t members;
+    const char *key; /* For labels: the only one to list, or NULL. */
 };
 
 /*

@@ -142,7 +142,7 @@ static void explain_type(struct query *query)
     const struct selection *selection = &query->stacks.selection;
     if (query->type->explain_empty)
         query->type->explain_empty(query);
-    else if (selection->kind)
+    if (!query->notice.text[0] && selection->kind)
         explain_profile(query);
     if (!query->notice.text[0])
         jp_fail(&query->notice, 0, "no %s in the selection",

@@ -7,7 +7,6 @@
 // clang-format off
 #define EACH_QUERY(X) \
     X(processes) \
-    X(groups) \
     X(profile) \
     X(diff) \
     X(timeline) \
@@ -15,7 +14,8 @@
     X(labels) \
     X(application) \
     X(methods) \
-    X(records)
+    X(records) \
+    X(groups)
 // clang-format on
 
 #define QUERY_INDEX(name) QUERY_INDEX_##name,

@@ -37,6 +37,28 @@ static void put_kind_help(struct jp_buffer *out)
 static const struct query_flag labels_flag_kind = {"kind", "KIND", parse_kind,
                                                    .put_help = put_kind_help};
 
+static int parse_key(const struct flag_use *use)
+{
+    use->query->listing.key = use->value;
+    return 0;
+}
+
+static const struct query_flag labels_flag_key = {"key", "KEY", parse_key, .help = "only this key"};
+static const struct query_flag labels_flag_search = {
+    "search", "TEXT", parse_search, .help = "only values that contain this, in any letter case"};
+static const struct query_flag labels_flag_limit = {
+    "limit", "N", parse_count, FIELD(uint32_t, limit), .help = "values for each key (default 200)"};
+
+static void explain_empty(struct query *query)
+{
+    const char *key = query->listing.key;
+    if (query->search)
+        jp_fail(&query->notice, 0, "no value of %.80s in the selection contains \"%.80s\"",
+                key ? key : "any key", query->search);
+    else if (key)
+        jp_fail(&query->notice, 0, "the key \"%.80s\" has no value in the selection", key);
+}
+
 /* Without --kind, it reads every kind. */
 static int prepare(struct query *query, struct jp_error *error)
 {
@@ -47,8 +69,8 @@ const struct query_type labels_query = {
     .name = "labels",
     .summary = "list the keys and values that profiles can be filtered by",
     .record_type = "Profile",
-    .flags =
-        FLAGS(&labels_flag_kind, COMMON_FLAGS, &flag_state, &flag_resolution, &flag_time_limit),
+    .flags = FLAGS(&labels_flag_kind, COMMON_FLAGS, &flag_state, &labels_flag_key,
+                   &labels_flag_search, &labels_flag_limit, &flag_resolution, &flag_time_limit),
     .formats = FORMATS({"table", CONTENT_TEXT, .render = render_table},
                        {"json", CONTENT_JSON, .render = render_json}),
     .examples = EXAMPLES("http://127.0.0.1:4747 --where service=checkout --from 15m"),
@@ -56,4 +78,5 @@ const struct query_type labels_query = {
     .run = labels_run,
     .result_size = sizeof(struct label_values),
     .free_result = labels_free,
+    .explain_empty = explain_empty,
 };

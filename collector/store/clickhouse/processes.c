@@ -270,12 +270,13 @@ int process_index_scan(struct source *source, const struct selection *selection,
         "SELECT process, toUInt64(state = " INDEX_AWAITED "), first_millis, last_millis,"
         " first_arrival_millis, last_arrival_millis, concat(" PART("service") ", " PART(
             "host") ", " PART("app_id") ", " PART("role") ", " PART("executor") ", " PART("pod") ","
-                                                                                                 " " PART("container") ", " PART("labels") ", " PART("info") ", " PART("status") ", " PART("usage") ")"
-                                                                                                                                                                                                    " FROM process_index FINAL WHERE age_millis >= %" PRId64
-                                                                                                                                                                                                    " AND (state = " INDEX_AWAITED
-                                                                                                                                                                                                    " OR last_millis >= %" PRId64
-                                                                                                                                                                                                    " AND first_millis < %" PRId64
-                                                                                                                                                                                                    ")",
+                                                                                                 " " PART("container") ", " PART("labels") ", " PART("info") ", " PART(
+                                                                                                     "status") ", " PART("usage") ")"
+                                                                                                                                  " FROM process_index FINAL WHERE age_millis >= %" PRId64
+                                                                                                                                  " AND (state = " INDEX_AWAITED
+                                                                                                                                  " OR last_millis >= %" PRId64
+                                                                                                                                  " AND first_millis < %" PRId64
+                                                                                                                                  ")",
         reader->oldest_millis, JP_MAX(selection->from_millis, 0), JP_MAX(selection->to_millis, 0));
     put_narrowing(&select, text, values);
     struct scan scan = {selection, visit, context, awaited, {0}};
