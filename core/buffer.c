@@ -8,12 +8,10 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
-bool jp_buffer_reserve(struct jp_buffer *buffer, size_t extra)
+bool jp_buffer_grow(struct jp_buffer *buffer, size_t extra)
 {
     if (buffer->failed)
         return false;
-    if (extra < buffer->capacity - buffer->size)
-        return true;
     if (extra > SIZE_MAX / 4 - buffer->size) {
         buffer->failed = true;
         return false;
@@ -27,12 +25,6 @@ bool jp_buffer_reserve(struct jp_buffer *buffer, size_t extra)
     buffer->data = data;
     buffer->capacity = capacity;
     return true;
-}
-
-void jp_buffer_advance(struct jp_buffer *buffer, size_t size)
-{
-    buffer->size += size;
-    buffer->data[buffer->size] = '\0';
 }
 
 void jp_buffer_append(struct jp_buffer *buffer, const void *bytes, size_t size)

@@ -52,16 +52,12 @@ static bool reserve_slot(struct jp_intern *table)
     return true;
 }
 
-static bool reserve(struct jp_buffer *buffer, size_t extra)
-{
-    return extra < buffer->capacity - buffer->size || jp_buffer_reserve(buffer, extra);
-}
-
 static inline bool append_entry(struct jp_intern *table, const void *key, size_t size)
 {
     const bool is_fixed = table->entry_size > 0;
     const size_t total = is_fixed ? table->entry_size : size + 1;
-    if (!reserve(&table->entries, total) || (!is_fixed && !reserve(&table->ends, sizeof(size_t))))
+    if (!jp_buffer_reserve(&table->entries, total) ||
+        (!is_fixed && !jp_buffer_reserve(&table->ends, sizeof(size_t))))
         return false;
     char *entry = table->entries.data + table->entries.size;
     table->entries.size += total;
@@ -130,23 +126,11 @@ void jp_intern_append_from(struct jp_intern *table, const struct jp_intern *from
     size_t bytes = 0;
     for (uint32_t i = 0; i < count; i++)
         bytes += jp_intern_key_size(from, numbers[i]) + 1;
-    table->failed = table->failed || !reserve(&table->entries, bytes) ||
-                    !reserve(&table->ends, count * sizeof(size_t));
+    table->failed = table->failed || !jp_buffer_reserve(&table->entries, bytes) ||
+                    !jp_buffer_reserve(&table->ends, count * sizeof(size_t));
     for (uint32_t i = 0; i < count && !table->failed; i++, table->count++)
         append_entry(table, jp_intern_entry(from, numbers[i]),
                      jp_intern_key_size(from, numbers[i]));
-}
-
-void *jp_intern_extend(struct jp_intern *table, uint32_t count)
-{
-    const size_t bytes = (size_t)count * table->entry_size;
-    table->failed = table->failed || !reserve(&table->entries, bytes);
-    if (table->failed)
-        return NULL;
-    table->entries.size += bytes;
-    table->entries.data[table->entries.size] = '\0';
-    table->count += count;
-    return table->entries.data + table->entries.size - bytes;
 }
 
 size_t jp_intern_bytes(const struct jp_intern *table)

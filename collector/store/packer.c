@@ -66,8 +66,7 @@ struct packer {
 
 static inline void put_number(struct jp_buffer *column, uint64_t number)
 {
-    if (column->capacity - column->size <= MAX_VARINT_BYTES &&
-        !jp_buffer_reserve(column, MAX_VARINT_BYTES))
+    if (!jp_buffer_reserve(column, MAX_VARINT_BYTES))
         return;
     char *at = column->data + column->size;
     for (; number >= 0x80; number >>= 7)

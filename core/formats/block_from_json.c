@@ -3,7 +3,9 @@
 #include "jvmpulse/formats/json.h"
 #include "jvmpulse/formats/json_scan.h"
 
+#include <endian.h>
 #include <errno.h>
+#include <string.h>
 
 const char *const jp_bulk_names[JP_BULK_FIELDS] = {"frames", "frameTypes", "nodes", "samples"};
 
@@ -39,6 +41,7 @@ static int read_frames(struct jp_span array, struct jp_span letters, struct jp_b
     JP_AUTO_BUFFER struct jp_buffer types = {0};
     const bool has_types = jp_json_take_string(&letters, &types) && letters.size == 0;
     struct jp_buffer *entry = &block->scratch;
+    jp_buffer_reserve(&block->frames.entries, array.size);
     size_t count = 0;
     for (; !jp_json_take_mark(&array, ']'); count++) {
         entry->size = 0;
@@ -70,22 +73,51 @@ int jp_block_read_label_sets(const json_t *record, struct jp_block *block, struc
     return jp_block_failed(block) ? jp_fail(error, -ENOMEM, "out of memory") : 0;
 }
 
-/* Reads `count` decimals of up to INT64_MAX, and moves the cursor past them. */
-static bool read_numbers(const char **cursor, uint64_t *numbers, size_t count)
+/* The rare case of read_number(). */
+static const char *read_long_number(const char *at, uint64_t *out)
+{
+    int64_t number = 0;
+    for (; *at >= '0' && *at <= '9'; at++) {
+        if (__builtin_mul_overflow(number, 10, &number) ||
+            __builtin_add_overflow(number, *at - '0', &number))
+            return NULL;
+    }
+    *out = (uint64_t)number;
+    return at;
+}
+
+/*
+ * Reads a decimal of up to INT64_MAX, and returns its end, or NULL. A loop over the digits would
+ * mispredict most numbers' ends, so this takes 8 bytes at once, which must be readable: it finds
+ * the first that is no digit, shifts the rest out, and joins neighbours into pairs, fours and all.
+ */
+static inline const char *read_number(const char *at, uint64_t *out)
+{
+    uint64_t word;
+    memcpy(&word, at, sizeof(word));
+    word = le64toh(word) ^ JP_EACH_BYTE('0');
+    const uint64_t others = (word | (word + JP_EACH_BYTE(0x80 - 10))) & JP_EACH_BYTE(0x80);
+    if (others == 0)
+        return read_long_number(at, out);
+    const int digits = __builtin_ctzll(others) / 8;
+    if (digits == 0)
+        return NULL;
+    word <<= 64 - 8 * digits;
+    word = (word * 10 + (word >> 8)) & UINT64_C(0x00FF00FF00FF00FF);
+    word = (word * 100 + (word >> 16)) & UINT64_C(0x0000FFFF0000FFFF);
+    *out = (word * 10000 + (word >> 32)) & UINT32_MAX;
+    return at + digits;
+}
+
+/* Reads `count` decimals, and moves the cursor past them. */
+static inline bool read_numbers(const char **cursor, uint64_t *numbers, size_t count)
 {
     const char *at = *cursor;
     for (size_t i = 0; i < count; i++) {
-        const char *start = at;
-        int64_t number = 0;
-        for (; *at >= '0' && *at <= '9'; at++) {
-            if (__builtin_mul_overflow(number, 10, &number) ||
-                __builtin_add_overflow(number, *at - '0', &number))
-                return false;
-        }
-        if (at == start || (*at != ' ' && *at != '\0'))
+        at = read_number(at, &numbers[i]);
+        if (!at || (*at != ' ' && (*at != '\0' || i + 1 < count)))
             return false;
-        at += *at == ' ';
-        numbers[i] = (uint64_t)number;
+        at++;
     }
     *cursor = at;
     return true;
@@ -97,7 +129,9 @@ static const char *read_text(struct jp_span field, struct jp_block *block)
     block->scratch.size = 0;
     if (!jp_json_take_string(&field, &block->scratch) || field.size > 0)
         return NULL;
-    return block->scratch.size > 0 ? block->scratch.data : "";
+    /* For the readers of numbers, which step over the NUL and look ahead. */
+    jp_buffer_append(&block->scratch, &(uint64_t){0}, sizeof(uint64_t));
+    return block->scratch.failed ? NULL : block->scratch.data;
 }
 
 static int fail_incomplete(struct jp_error *error)
@@ -108,6 +142,8 @@ static int fail_incomplete(struct jp_error *error)
 static int read_nodes(struct jp_span field, struct jp_block *block, struct jp_error *error)
 {
     const char *text = read_text(field, block);
+    /* A node takes about as many bytes as its text. */
+    jp_buffer_reserve(&block->nodes.entries, field.size + field.size / 2);
     for (size_t number = 1; text && *text; number++) {
         uint64_t value[3];
         if (!read_numbers(&text, value, JP_COUNT(value)) || value[2] > UINT32_MAX)
@@ -115,9 +151,11 @@ static int read_nodes(struct jp_span field, struct jp_block *block, struct jp_er
                            number);
         if (value[0] == 0 || value[0] > number || value[1] >= block->frames.count)
             return jp_fail(error, -EINVAL, "profile node %zu has no such parent or frame", number);
-        const struct jp_node node = {(uint32_t)(number - value[0]), (uint32_t)value[1],
-                                     (uint32_t)value[2]};
-        jp_intern_append(&block->nodes, &node, sizeof(node));
+        struct jp_node *node = jp_intern_extend(&block->nodes, 1);
+        if (!node)
+            break;
+        *node =
+            (struct jp_node){(uint32_t)(number - value[0]), (uint32_t)value[1], (uint32_t)value[2]};
     }
     return text ? 0 : fail_incomplete(error);
 }

@@ -7,7 +7,6 @@
 /* What jansson allocates for a member of an object, and for an empty object. */
 #define VALUE_BYTES 128
 #define CONTAINER_BYTES 224
-#define EACH_BYTE(value) (UINT64_C(0x0101010101010101) * (value))
 
 static bool is_space(char c)
 {
@@ -133,13 +132,13 @@ static bool stands_for_itself(const char *text, size_t size)
     size_t at = 0;
     for (uint64_t word; size - at >= sizeof(word); at += sizeof(word)) {
         memcpy(&word, text + at, sizeof(word));
-        tops |= word | (word - EACH_BYTE(' ')) | ((word ^ EACH_BYTE('\\')) - EACH_BYTE(1));
+        tops |= word | (word - JP_EACH_BYTE(' ')) | ((word ^ JP_EACH_BYTE('\\')) - JP_EACH_BYTE(1));
     }
     for (; at < size; at++) {
         const unsigned char byte = (unsigned char)text[at];
         tops |= byte < ' ' || byte == '\\' ? 0x80 : byte;
     }
-    return (tops & EACH_BYTE(0x80)) == 0;
+    return (tops & JP_EACH_BYTE(0x80)) == 0;
 }
 
 bool jp_json_take_string(struct jp_span *text, struct jp_buffer *out)

@@ -41,10 +41,21 @@ void jp_buffer_put_decimal(struct jp_buffer *buffer, uint64_t number);
 void jp_buffer_printf(struct jp_buffer *buffer, const char *format, ...) JP_PRINTF(2, 3);
 void jp_buffer_free(struct jp_buffer *buffer);
 
-/* To write in place: make room for `extra` bytes after `size`, then count those that were written.
- */
-bool jp_buffer_reserve(struct jp_buffer *buffer, size_t extra);
-void jp_buffer_advance(struct jp_buffer *buffer, size_t size);
+/* The slow path of the next one. */
+bool jp_buffer_grow(struct jp_buffer *buffer, size_t extra);
+
+/* To write in place: make room for `extra` bytes after `size`, then count those written. */
+static inline bool jp_buffer_reserve(struct jp_buffer *buffer, size_t extra)
+{
+    return (!buffer->failed && extra < buffer->capacity - buffer->size) ||
+           jp_buffer_grow(buffer, extra);
+}
+
+static inline void jp_buffer_advance(struct jp_buffer *buffer, size_t size)
+{
+    buffer->size += size;
+    buffer->data[buffer->size] = '\0';
+}
 
 /* Appends one complete gzip member. Returns 0 or -ENOMEM. */
 int jp_gzip(const void *bytes, size_t size, struct jp_buffer *out);

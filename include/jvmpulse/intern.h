@@ -29,8 +29,6 @@ void jp_intern_append(struct jp_intern *table, const void *entry, size_t size);
 /* The same for the keys of any length that have these numbers in another table. */
 void jp_intern_append_from(struct jp_intern *table, const struct jp_intern *from,
                            const uint32_t *numbers, uint32_t count);
-/* The same for fixed-size entries, which the caller must then fill. NULL once `failed` is set. */
-void *jp_intern_extend(struct jp_intern *table, uint32_t count);
 /* Whether the key is there. It adds nothing. */
 bool jp_intern_find(const struct jp_intern *table, const void *key, size_t size, uint32_t *number);
 /* How much memory it has filled. */
@@ -55,4 +53,18 @@ static inline size_t jp_intern_key_size(const struct jp_intern *table, uint32_t 
     if (table->entry_size > 0)
         return table->key_size;
     return jp_intern_entry_start(table, number + 1) - jp_intern_entry_start(table, number) - 1;
+}
+
+/* Like jp_intern_append(), for fixed-size entries that the caller then fills. NULL if it fails. */
+static inline void *jp_intern_extend(struct jp_intern *table, uint32_t count)
+{
+    const size_t bytes = (size_t)count * table->entry_size;
+    if (!jp_buffer_reserve(&table->entries, bytes)) {
+        table->failed = true;
+        return NULL;
+    }
+    char *first = table->entries.data + table->entries.size;
+    table->count += count;
+    jp_buffer_advance(&table->entries, bytes);
+    return first;
 }

@@ -8,6 +8,7 @@
 #define JP_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define JP_MAX(a, b) ((a) > (b) ? (a) : (b))
 #define JP_COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+#define JP_EACH_BYTE(value) (UINT64_C(0x0101010101010101) * (value))
 #define JP_PRINTF(format_index, first) __attribute__((format(printf, format_index, first)))
 
 static inline void jp_free_indirect(void *pointer)
