@@ -176,7 +176,7 @@ class Bench:
     def view(self, store: Store, name: str, view: str, tenth: str | None = None) -> Load:
         cost = load(self.browser, store, view, self.options.runs)
         figures = (
-            f"{name:<18}{cost.seconds:6.2f} s {cost.cpu_seconds:6.2f} s of CPU "
+            f"{name:<19}{cost.seconds:6.2f} s {cost.cpu_seconds:6.2f} s of CPU "
             f"{cost.requests:3} requests {cost.downloaded_mib:6.2f} MiB down "
             f"{cost.peak_mib:4.0f} MiB peak"
         )
@@ -200,9 +200,10 @@ class Bench:
         for each in (span, tenth, Range(span.start + 20_000, span.end - 20_000)):
             check_totals(store, ledger, where, each)
         zoom = zoom_path(graph(store, where, span))
-        short = views(where, app, tenth, zoom) if where else {}
-        for name, view in views(where, app, span, zoom).items():
-            if not self.options.views or name in self.options.views:
+        process = store.ask("processes", {"appId": app} if app else where)[0]["processUuid"]
+        short = views(where, app, process, tenth, zoom) if where else {}
+        for name, view in views(where, app, process, span, zoom).items():
+            if self.options.views is None or name in self.options.views:
                 self.view(store, name, view, short.get(name))
 
     def ingest(self) -> None:
@@ -361,7 +362,7 @@ def parse_arguments() -> argparse.Namespace:
     stores = ["sqlite", "clickhouse"]
     add("--store", nargs="+", choices=stores, default=["sqlite"], help="each in turn")
     add("--only", nargs="+", choices=names, default=names, help="the scenarios to run")
-    add("--views", nargs="+", metavar="NAME", help="only these views")
+    add("--views", nargs="*", metavar="NAME", help="only these views, which may be none")
     add("--keep", type=Path, metavar="FOLDER", help="keep windows and stores there, and reuse them")
     number("--runs", 1, "loads of each view, of which the median counts")
     number("--pool", 2400, "distinct windows of each program")

@@ -99,7 +99,7 @@ def zoom_path(tree: dict[str, Any]) -> list[str]:
 
 
 def views(
-    where: dict[str, object], app: str | None, span: Range, zoom: list[str]
+    where: dict[str, object], app: str | None, process: str, span: Range, zoom: list[str]
 ) -> dict[str, str]:
     whole = {"where": filters(where), **span.parameters}
     middle = (span.start + span.end) // 120_000 * 60_000
@@ -114,6 +114,9 @@ def views(
         "zoom": address("profile", whole | {"zoom": zoom}),
         "compare": address("compare", whole | halves),
         "methods": address("methods", whole),
+        "methods by process": address("methods", whole | {"by": "process"}),
+        "stacks": address("stacks", whole),
+        "process": address("process", whole | {"where": f"process={process}"}),
     }
     if app:
         addresses["applications"] = address("applications", span.parameters)
