@@ -14,7 +14,7 @@ subdir('web')
 collector_sources += web_sources
 subdir('http')
 
-foreach name : ['flags', 'listing', 'names', 'query', 'ranking', 'run']
+foreach name : ['flags', 'listing', 'names', 'query', 'ranking', 'run', 'sums']
   collector_sources += files('query' / name + '.c')
 endforeach
 foreach name : ['catalog', 'exports', 'json_writer', 'table']

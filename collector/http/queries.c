@@ -235,8 +235,8 @@ static enum MHD_Result reply_in_blocks(struct request *request, struct stream *s
         destroy(stream);
         return MHD_NO;
     }
-    struct jp_error skipped;
-    return send_result(request, stream->query->format, query_skipped(stream->query, &skipped),
+    struct jp_error remarks;
+    return send_result(request, stream->query->format, query_remarks(stream->query, &remarks),
                        response);
 }
 

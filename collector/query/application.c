@@ -304,12 +304,15 @@ int application_run(struct query *query, struct source *source, void *result,
                     struct jp_error *error)
 {
     struct matrix *matrix = result;
-    const struct stack_query sums = {
+    struct stack_query sums = {
         .selection = query->stacks.selection, .by_kind = true, .sum_by = sum_keys};
+    /* Rollups have exact totals. */
+    if (sums.selection.resolution == RESOLUTION_FINEST)
+        sums.selection.resolution = RESOLUTION_AUTO;
     matrix->applications = json_array();
     int status = jp_call_tree_init(&matrix->sums);
     if (status == 0)
-        status = stacks_read(&sums, source, &matrix->sums, error);
+        status = read_stacks(source, &sums, &query->reading, &matrix->sums, NULL, error);
     if (status == 0)
         status = jp_call_tree_failed(&matrix->sums)
                      ? -ENOMEM

@@ -54,7 +54,7 @@ int kinds_list(const struct selection *selection, struct source *source, json_t 
 {
     json_auto_t *met = json_object();
     *rows = kinds_declared();
-    int result = met && *rows ? source->kinds(source, selection, met, error) : -ENOMEM;
+    int result = met && *rows ? read_kinds(source, selection, met, error) : -ENOMEM;
     if (result != 0)
         return result;
     JP_AUTO_FREE const char **names = sorted_keys(met, NULL);

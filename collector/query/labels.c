@@ -151,14 +151,15 @@ static bool can_use_index(const struct query *query)
            !(query->listing.key && strcmp(query->listing.key, RUN_KEY) == 0);
 }
 
-static int gather(struct labels *labels, struct source *source)
+static int gather(struct labels *labels, struct source *source, struct reading *reading)
 {
     struct selection selection = labels->query->selection;
     selection.with_agent = !labels->uses_index;
     const bool only_samples = labels->key && filter_key_labels_samples(labels->key);
     const bool only_index = labels->uses_index && labels->key && !only_samples;
     const int result =
-        only_index ? 0 : source->outlines(source, &selection, add_record, labels, labels->error);
+        only_index ? 0
+                   : read_outlines(source, &selection, reading, add_record, labels, labels->error);
     return result == 0 && labels->uses_index && !only_samples
                ? source->processes(source, &selection, add_row, labels, labels->error)
                : result;
@@ -194,7 +195,7 @@ int labels_run(struct query *query, struct source *source, void *result, struct 
         .cut = cut,
         .error = error,
     };
-    int status = gather(&labels, source);
+    int status = gather(&labels, source, &query->reading);
     jp_buffer_free(&labels.label_key);
     if (status == 0)
         status = note_cut(query, &labels);

@@ -12,6 +12,7 @@
 struct merge {
     struct methods *methods;
     struct query_limits *limits;
+    const struct reading *reading;
     struct jp_error *error;
     const char *method; /* The only one that counts, as CLASS.METHOD; NULL for all. */
 };
@@ -81,8 +82,10 @@ static int add_record(void *context, const struct jp_record *record)
     if (count == 0 || (merge->method && !is_method(json, merge->method)))
         return 0;
     const int64_t minute = record->start_millis - record->start_millis % MILLIS_PER_MINUTE;
+    const int64_t step =
+        JP_MAX(JP_MAX(merge->reading->step_millis, reading_span(record)), MILLIS_PER_MINUTE);
     const struct method_row key = {
-        .period = methods->per_total ? 0 : minute,
+        .period = methods->per_total ? 0 : minute - minute % step,
         .class_name = intern_name(methods, json, "className"),
         .method_name = intern_name(methods, json, "methodName"),
         .group = intern_group(methods, json),
@@ -96,6 +99,10 @@ static int add_record(void *context, const struct jp_record *record)
     if (row->count == 0)
         query_limits_hold(merge->limits, row_bytes(methods, row));
     row->start_millis = row->count == 0 ? minute : JP_MIN(row->start_millis, minute);
+    if (!methods->per_total) {
+        row->start_millis = key.period;
+        row->step_millis = JP_MAX(row->step_millis, step);
+    }
     row->min_nanos = row->count == 0 ? min : JP_MIN(row->min_nanos, min);
     row->max_nanos = JP_MAX(row->max_nanos, max);
     row->count = jp_add_capped(row->count, count);
@@ -149,8 +156,13 @@ int methods_run(struct query *query, struct source *source, void *result, struct
     };
     struct selection selection = query->stacks.selection;
     selection.with_agent = methods->by && strcmp(methods->by, FILTER_KEY_AGENT) == 0;
-    struct merge merge = {methods, selection.limits, error, query->search};
-    const int status = source->records(source, &selection, add_record, &merge, error);
+    /* Rollups merge histograms without loss, so the longest may answer for a total. */
+    if (methods->per_total && selection.resolution == RESOLUTION_FINEST)
+        selection.resolution = RESOLUTION_AUTO;
+    query->reading.by = methods->by;
+    query->reading.in_steps = !methods->per_total;
+    struct merge merge = {methods, selection.limits, &query->reading, error, query->search};
+    const int status = read_records(source, &selection, &query->reading, add_record, &merge, error);
     query->found = methods->rows.count > 0;
     /* Sorting spoils the table's index, which is no longer needed. */
     if (status == 0 && query->limit > 0 && methods->rows.count > query->limit)

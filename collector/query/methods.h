@@ -17,6 +17,7 @@ struct method_row {
 
     uint64_t count;
     int64_t start_millis; /* Of its first minute. */
+    int64_t step_millis;  /* The length of its period; 0 for a total. */
     uint64_t thrown;
     uint64_t sum_nanos;
     uint64_t min_nanos;

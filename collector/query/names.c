@@ -36,9 +36,9 @@ static int search_in(struct search *search, struct source *source, struct select
         return 0;
     selection.limits = &search->limits;
     if (met == search->query->met_keys)
-        return source->label_keys(source, &selection, name, met, search->error);
+        return read_label_keys(source, &selection, name, met, search->error);
     json_auto_t *kinds = json_object();
-    const int result = source->kinds(source, &selection, kinds, search->error);
+    const int result = read_kinds(source, &selection, kinds, search->error);
     /* A result may already point into an entry, so none is replaced. */
     return json_object_update_missing(met, kinds) == 0 ? result : -ENOMEM;
 }

@@ -4,7 +4,7 @@
 #include "query/kinds.h"
 #include "query/names.h"
 #include "select/selection.h"
-#include "select/stacks.h"
+#include "support/units.h"
 
 #include <errno.h>
 #include <string.h>
@@ -74,9 +74,16 @@ uint64_t profile_scale(const struct profile *profile, uint64_t base_weight)
     return (uint64_t)((unsigned __int128)base_weight * profile->whole / profile->base_whole);
 }
 
+uint32_t profile_pruned_frame(const struct profile *profile)
+{
+    const bool is_pruned = profile->cuts.bound > 0 || profile->base_cuts.bound > 0;
+    return is_pruned ? find_pruned_frame(&profile->tree) : UINT32_MAX;
+}
+
 static bool frame_matches(const struct jp_call_tree *tree, uint32_t frame, const char *search)
 {
-    return !search || strcasestr(jp_call_tree_name(tree, frame), search);
+    const char *name = jp_call_tree_name(tree, frame);
+    return !search || (strcasestr(name, search) && strcmp(name, JP_PRUNED_FRAME) != 0);
 }
 
 bool *find_matches(const struct jp_call_tree *tree, const char *search)
@@ -87,16 +94,6 @@ bool *find_matches(const struct jp_call_tree *tree, const char *search)
     return matches;
 }
 
-/* Finds or adds in `to` the child of `parent` that has the frame of the node `number` of `from`. */
-static uint32_t copy_node(const struct jp_call_tree *from, uint32_t number, struct jp_call_tree *to,
-                          uint32_t parent)
-{
-    const uint32_t frame = jp_call_tree_node(from, number)->frame;
-    const char *name = jp_call_tree_name(from, frame);
-    return jp_call_tree_child(to, parent,
-                              jp_call_tree_frame(to, name, jp_call_tree_type(from, frame)));
-}
-
 /* The frame that --by adds stays the outermost. Both trees number their frames alike. */
 static void add_reversed(const struct jp_call_tree *from, uint32_t leaf, bool grouped,
                          struct jp_call_tree *to)
@@ -105,7 +102,7 @@ static void add_reversed(const struct jp_call_tree *from, uint32_t leaf, bool gr
     for (uint32_t at = leaf; grouped && at != JP_CALL_ROOT;
          at = jp_call_tree_node(from, at)->parent)
         end = at;
-    uint32_t node = grouped ? copy_node(from, end, to, JP_CALL_ROOT) : JP_CALL_ROOT;
+    uint32_t node = grouped ? jp_call_tree_copy_node(from, end, to, JP_CALL_ROOT) : JP_CALL_ROOT;
     for (uint32_t at = leaf; at != end; at = jp_call_tree_node(from, at)->parent)
         node = jp_call_tree_child(to, node, jp_call_tree_node(from, at)->frame);
     jp_call_tree_add(to, node, jp_call_tree_node(from, leaf)->self);
@@ -174,16 +171,13 @@ static int narrow(struct jp_call_tree *tree, uint32_t focus, const char *search)
     return 0;
 }
 
-/* Merges a selection into an unlinked tree, and applies --reverse, --focus and --search. */
-static int load(const struct query *query, const struct stack_query *stacks, struct source *source,
-                struct profile *out, struct jp_error *error)
+/* Applies --reverse, --focus and --search to a tree that has been summed, and is not linked. */
+static int shape(const struct query *query, struct profile *out, struct jp_error *error)
 {
     struct jp_call_tree *tree = &out->tree;
-    int result = jp_call_tree_init(tree);
-    if (result == 0)
-        result = stacks_read(stacks, source, tree, error);
-    if (result == 0 && query->reverse)
-        result = reverse(tree, stacks->by != NULL, stacks->selection.limits, error);
+    const struct stack_query *stacks = &query->stacks;
+    const int result =
+        query->reverse ? reverse(tree, stacks->by != NULL, stacks->selection.limits, error) : 0;
     if (result != 0)
         return result;
     out->focus = find_focus(tree, &query->focus);
@@ -197,10 +191,15 @@ static int load(const struct query *query, const struct stack_query *stacks, str
 }
 
 /* Whether the search leaves a list of frames empty, although the tree has weight. */
-static bool lists_no_match(const struct query *query, const struct jp_call_tree *tree)
+static bool lists_no_match(const struct query *query, const struct profile *profile)
 {
+    const struct jp_call_tree *tree = &profile->tree;
     if (!query->search || query->view != VIEW_FRAMES)
         return false;
+    for (uint32_t i = 0; i < profile->cuts.frames.count; i++) {
+        if (frame_matches(tree, cut_sum_at(&profile->cuts, i)->frame, query->search))
+            return false;
+    }
     for (uint32_t number = 1; number < tree->nodes.count; number++) {
         const struct jp_call_node *node = jp_call_tree_node(tree, number);
         if (node->total > 0 && frame_matches(tree, node->frame, query->search))
@@ -213,7 +212,7 @@ static bool lists_no_match(const struct query *query, const struct jp_call_tree 
 static void check_found(struct query *query, const struct profile *profile)
 {
     query->found = jp_call_tree_node(&profile->tree, profile->focus)->total > 0 &&
-                   !lists_no_match(query, &profile->tree);
+                   !lists_no_match(query, profile);
     if (query->found || profile->whole == 0)
         return;
     if (query->focus.size > 0)
@@ -229,7 +228,8 @@ static void trim(const struct query *query, struct profile *profile)
         jp_call_tree_focus(&profile->tree, profile->focus);
     if (query->view != VIEW_FRAMES && query->view != VIEW_TOP_STACKS)
         jp_call_tree_trim(&profile->tree, profile->focus, query->trim_percent,
-                          query->min_width_percent);
+                          query->min_width_percent,
+                          query->view == VIEW_TREE ? profile_pruned_frame(profile) : UINT32_MAX);
 }
 
 struct process_scan {
@@ -326,7 +326,7 @@ static int add_processes(const struct query *query, struct source *source, struc
 }
 
 /* Fills in everything beside the tree. */
-static int describe(const struct query *query, struct source *source, struct profile *profile,
+static int describe(struct query *query, struct source *source, struct profile *profile,
                     struct jp_error *error)
 {
     int result = names_find_unit(query, source, &profile->unit, error);
@@ -334,6 +334,13 @@ static int describe(const struct query *query, struct source *source, struct pro
         result = kinds_list(&query->stacks.selection, source, &profile->kinds, error);
     if (result != 0)
         return result;
+    if (profile->cuts.bound > 0 || profile->base_cuts.bound > 0)
+        jp_fail(&query->cut, 0,
+                "from pruned rollups: the total is exact, and no frame is low by more than %s%s%s",
+                format_value(profile->unit, profile->cuts.bound).text,
+                profile->compared ? ", or in the baseline " : "",
+                profile->compared ? format_value(profile->unit, profile->base_cuts.bound).text
+                                  : "");
     profile->kind = source->unit_unknown ? query->kind : query->stacks.selection.kind;
     profile->grouped = query->stacks.by != NULL;
     profile->marks_trimmed = query->min_width_percent > 0;
@@ -347,14 +354,11 @@ static int describe(const struct query *query, struct source *source, struct pro
 int profile_run(struct query *query, struct source *source, void *result, struct jp_error *error)
 {
     struct profile *profile = result;
-    struct stack_query stacks = query->stacks;
-    stacks.lines |= query->view == VIEW_REPORT;
-    /* A source may leave narrow nodes out, unless a search or a reversal needs whole stacks. */
-    if (query->view == VIEW_TREE && !query->reverse && !query->search) {
-        stacks.min_width_percent = query->min_width_percent;
-        stacks.focus = &query->focus;
-    }
-    int status = load(query, &stacks, source, profile, error);
+    struct side side = {query->stacks, source, &profile->tree, &profile->cuts};
+    side.stacks.lines |= query->view == VIEW_REPORT;
+    int status = sums_read(query, &side, 1, error);
+    if (status == 0)
+        status = shape(query, profile, error);
     if (status == 0)
         status = jp_call_tree_link(&profile->tree, 0);
     if (status != 0)
@@ -364,15 +368,23 @@ int profile_run(struct query *query, struct source *source, void *result, struct
     return describe(query, source, profile, error);
 }
 
-/* Adds the baseline's nodes to `tree`. Returns the weights of every node, or NULL. */
-static struct weights *overlay(struct jp_call_tree *tree, const struct jp_call_tree *baseline)
+/* Adds the baseline's nodes to `tree`, and renumbers its cuts. Returns each node's weights, or
+ * NULL. */
+static struct weights *overlay(struct jp_call_tree *tree, const struct jp_call_tree *baseline,
+                               struct cuts *cuts)
 {
     JP_AUTO_FREE uint32_t *places = calloc(baseline->nodes.count, sizeof(*places));
     if (!places)
         return NULL;
     for (uint32_t number = 1; number < baseline->nodes.count; number++) {
         const uint32_t parent = places[jp_call_tree_node(baseline, number)->parent];
-        places[number] = copy_node(baseline, number, tree, parent);
+        places[number] = jp_call_tree_copy_node(baseline, number, tree, parent);
+    }
+    for (uint32_t i = 0; i < cuts->frames.count; i++) {
+        struct cut_sum *cut = cut_sum_at(cuts, i);
+        cut->group = places[cut->group];
+        cut->frame = jp_call_tree_frame(tree, jp_call_tree_name(baseline, cut->frame),
+                                        jp_call_tree_type(baseline, cut->frame));
     }
     struct weights *weights = calloc(tree->nodes.count, sizeof(*weights));
     if (!weights)
@@ -413,7 +425,7 @@ static void trim_both(const struct query *query, struct profile *profile)
 static int compare(struct query *query, struct profile *profile, const struct profile *baseline)
 {
     profile->base_whole = baseline->whole;
-    profile->compared = overlay(&profile->tree, &baseline->tree);
+    profile->compared = overlay(&profile->tree, &baseline->tree, &profile->base_cuts);
     if (!profile->compared || jp_call_tree_link(&profile->tree, 0) != 0)
         return -ENOMEM;
     check_found(query, profile);
@@ -427,13 +439,19 @@ static int compare(struct query *query, struct profile *profile, const struct pr
 
 int diff_run(struct query *query, struct source *source, void *result, struct jp_error *error)
 {
-    struct source *baseline_source = query->baseline_source ? query->baseline_source : source;
-    struct stack_query baseline_stacks = query->stacks;
-    baseline_stacks.selection = query->baseline;
+    struct profile *profile = result;
     struct profile baseline = {0};
-    int status = load(query, &query->stacks, source, result, error);
+    struct side sides[] = {
+        {query->stacks, source, &profile->tree, &profile->cuts},
+        {query->stacks, query->baseline_source ? query->baseline_source : source, &baseline.tree,
+         &profile->base_cuts},
+    };
+    sides[1].stacks.selection = query->baseline;
+    int status = sums_read(query, sides, JP_COUNT(sides), error);
     if (status == 0)
-        status = load(query, &baseline_stacks, baseline_source, &baseline, error);
+        status = shape(query, profile, error);
+    if (status == 0)
+        status = shape(query, &baseline, error);
     if (status == 0)
         status = compare(query, result, &baseline);
     profile_free(&baseline);
@@ -444,6 +462,8 @@ void profile_free(void *result)
 {
     struct profile *profile = result;
     jp_call_tree_free(&profile->tree);
+    jp_intern_free(&profile->cuts.frames);
+    jp_intern_free(&profile->base_cuts.frames);
     free(profile->compared);
     json_decref(profile->processes);
     json_decref(profile->kinds);

@@ -2,26 +2,9 @@
 #pragma once
 
 #include "jvmpulse/model/call_tree.h"
-#include "query/query.h"
+#include "query/sums.h"
 
 struct methods;
-
-/* What --focus, --search and trimming do to the tree, and what else the result holds. */
-enum profile_view {
-    /* The stacks that pass through the focus and match the search, trimmed. */
-    VIEW_STACKS,
-    /* The same, with the processes and the time that they cover. */
-    VIEW_EXPORT,
-    /* As an export, but whole and with lines, under a root frame for each kind. */
-    VIEW_REPORT,
-    /* The path to the focus and what is under it, trimmed, with true totals and the end time. */
-    VIEW_TREE,
-    /* The stacks through the focus, untrimmed. The search applies to the ranking of their frames.
-     */
-    VIEW_FRAMES,
-    /* The matching stacks, untrimmed and cut to a depth, under a root frame for each process. */
-    VIEW_TOP_STACKS,
-};
 
 /* Of a node or a frame. The baseline's are not scaled. */
 struct weights {
@@ -41,6 +24,9 @@ struct profile {
     /* Of a diff, for each node; else NULL. The tree's own values then only link and trim it. */
     struct weights *compared;
     uint64_t base_whole;
+
+    struct cuts cuts; /* Their bound is 0 unless pruned rollups were read. */
+    struct cuts base_cuts;
 
     bool grouped;       /* The root's children are the values of --by. */
     bool marks_trimmed; /* --min-width was given, so readers want to know what each node lost. */
@@ -66,5 +52,7 @@ void profile_free(void *result);
 struct weights profile_weights(const struct profile *profile, uint32_t node);
 /* Scales a baseline's weight to the selection's total. Rounds down, so children fit parents. */
 uint64_t profile_scale(const struct profile *profile, uint64_t base_weight);
+/* The number of JP_PRUNED_FRAME, or UINT32_MAX if nothing was pruned. */
+uint32_t profile_pruned_frame(const struct profile *profile);
 /* For each frame, whether its name contains `search` in any letter case. The caller frees it. */
 bool *find_matches(const struct jp_call_tree *tree, const char *search);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "jvmpulse/buffer.h"
+#include "rollup/reading.h"
 #include "select/query_limits.h"
 #include "select/source.h"
 
@@ -134,9 +135,10 @@ struct query {
 
     void *result;
     bool found;
+    struct reading reading;
     struct jp_error notice;
-    struct jp_error
-        cut; /* Set by run(), in ASCII, if the result lists only some of what there is. */
+    /* Set by run(), in ASCII, if the result has only some of what there is. */
+    struct jp_error cut;
 };
 
 /* A flag without its dashes, or an HTTP query parameter. A switch may have a NULL value. */

@@ -12,6 +12,8 @@ int frame_ranking_init(struct frame_ranking *ranking, const struct profile *prof
         .sums = calloc(frame_count + 1, sizeof(*ranking->sums)),
         .frames = calloc(frame_count + 1, sizeof(*ranking->frames)),
     };
+    if (ranking->matches && profile_pruned_frame(profile) != UINT32_MAX)
+        ranking->matches[profile_pruned_frame(profile)] = false;
     return ranking->matches && ranking->sums && ranking->frames ? 0 : -ENOMEM;
 }
 
@@ -39,6 +41,25 @@ static void add_node(struct frame_ranking *ranking, uint32_t number)
     if (sum->on_stack++ == 0) {
         sum->weights.total = jp_add_capped(sum->weights.total, own.total);
         sum->weights.base_total = jp_add_capped(sum->weights.base_total, own.base_total);
+    }
+}
+
+/* Adds what the frames have in the parts of stacks that rollups cut off. */
+static void add_cuts(struct frame_ranking *ranking, uint32_t top, bool of_baseline)
+{
+    const struct cuts *cuts = of_baseline ? &ranking->profile->base_cuts : &ranking->profile->cuts;
+    for (uint32_t i = 0; i < cuts->frames.count; i++) {
+        const struct cut_sum *cut = cut_sum_at(cuts, i);
+        if (!ranking->matches[cut->frame] || (top != JP_CALL_ROOT && cut->group != top))
+            continue;
+        struct weights *sum = &ranking->sums[cut->frame].weights;
+        if (ranking->sums[cut->frame].heaviest == JP_CALL_ROOT &&
+            (sum->self | sum->total | sum->base_self | sum->base_total) == 0)
+            ranking->frames[ranking->count++] = cut->frame;
+        uint64_t *self = of_baseline ? &sum->base_self : &sum->self;
+        uint64_t *total = of_baseline ? &sum->base_total : &sum->total;
+        *self = jp_add_capped(*self, cut->self);
+        *total = jp_add_capped(*total, cut->total);
     }
 }
 
@@ -88,9 +109,44 @@ void rank_frames(struct frame_ranking *ranking, uint32_t top)
         else
             add_node(ranking, walk.node);
     }
+    add_cuts(ranking, top, false);
+    add_cuts(ranking, top, true);
     qsort_r(ranking->frames, ranking->count, sizeof(*ranking->frames), compare_frames, ranking);
     const uint32_t limit = ranking->profile->limit;
     ranking->shown = limit > 0 ? JP_MIN(ranking->count, limit) : ranking->count;
+}
+
+/*
+ * The matching frame with most weight in cut-off parts has that in stacks which lack it above the
+ * cut. Some of those may match by another frame there, but no more than all such stacks together.
+ */
+uint64_t weigh_cut_matches(const struct profile *profile, const bool *matches)
+{
+    const struct jp_call_tree *tree = &profile->tree;
+    JP_AUTO_FREE uint64_t *totals = calloc(tree->names.count + 1, sizeof(*totals));
+    JP_AUTO_FREE struct stack_so_far {
+        bool matches;
+        bool has_best;
+    } *stacks = calloc(tree->nodes.count, sizeof(*stacks));
+    if (!totals || !stacks || profile->cuts.frames.count == 0)
+        return 0;
+    uint32_t best = 0;
+    for (uint32_t i = 0; i < profile->cuts.frames.count; i++) {
+        const struct cut_sum *cut = cut_sum_at(&profile->cuts, i);
+        if (matches[cut->frame])
+            totals[cut->frame] = jp_add_capped(totals[cut->frame], cut->total);
+        best = totals[cut->frame] > totals[best] ? cut->frame : best;
+    }
+    const uint32_t marker = profile_pruned_frame(profile);
+    uint64_t weight = totals[best];
+    for (uint32_t number = 1; number < tree->nodes.count; number++) {
+        const struct jp_call_node *node = jp_call_tree_node(tree, number);
+        stacks[number].matches = stacks[node->parent].matches || matches[node->frame];
+        stacks[number].has_best = stacks[node->parent].has_best || node->frame == best;
+        if (node->frame == marker && stacks[number].matches && !stacks[number].has_best)
+            weight -= JP_MIN(weight, profile_weights(profile, number).self);
+    }
+    return weight;
 }
 
 static int compare_stacks(const void *left, const void *right)

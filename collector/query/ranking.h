@@ -28,6 +28,9 @@ void frame_ranking_free(struct frame_ranking *ranking);
 /* Replaces the ranking with that of the matching frames under the node `top`. */
 void rank_frames(struct frame_ranking *ranking, uint32_t top);
 
+/* The least weight of the stacks that match only in the parts that rollups cut off. */
+uint64_t weigh_cut_matches(const struct profile *profile, const bool *matches);
+
 struct ranked_stack {
     uint64_t value;
     uint32_t leaf;

@@ -23,6 +23,12 @@ int records_visit(const struct records *records, record_visitor visit, void *con
                   struct jp_error *error)
 {
     struct cursor cursor = {records->query, visit, context};
-    return records->source->records(records->source, &records->query->stacks.selection,
-                                    visit_record, &cursor, error);
+    struct selection selection = records->query->stacks.selection;
+    struct reading *reading = &records->query->reading;
+    /* This is how a store is exported, so it gives no rollup unasked. */
+    if (selection.resolution != RESOLUTION_AUTO)
+        selection.resolution = RESOLUTION_EXACT;
+    reading->in_steps = !selection.type || strcmp(selection.type, "MethodArgument") != 0;
+    reading->by = reading->in_steps ? "process" : NULL;
+    return read_records(records->source, &selection, reading, visit_record, &cursor, error);
 }

@@ -7,6 +7,7 @@
 #include "support/units.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <string.h>
 
 #define MAX_VALUES_SHOWN 8
@@ -162,10 +163,14 @@ static int find_reason(struct query *query, struct source *source, struct jp_err
 /* Sets query->notice to what the run skipped, or to the reason why it found nothing. */
 static int explain(struct query *query, struct source *source, struct jp_error *error)
 {
-    if (query_skipped(query, &query->notice) || query->found)
-        return 0;
-    /* A run that knows the reason has given it. */
-    const int result = query->notice.text[0] ? 0 : find_reason(query, source, error);
+    struct jp_error remarks;
+    const bool has_remarks = query_remarks(query, &remarks);
+    /* What was left out may be the reason. Or the run knows the reason, and has given it. */
+    const bool needs_reason = !query->found && !has_remarks && !query->notice.text[0];
+    const int result = needs_reason ? find_reason(query, source, error) : 0;
+    const struct jp_error reason = query->found ? (struct jp_error){0} : query->notice;
+    jp_fail(&query->notice, 0, "%s%s%s", remarks.text, has_remarks && reason.text[0] ? "; " : "",
+            reason.text);
     for (char *at = query->notice.text; *at; at++) {
         if (*at < ' ' || *at > '~')
             *at = '?';
@@ -175,22 +180,47 @@ static int explain(struct query *query, struct source *source, struct jp_error *
 
 const char *query_notice(const struct query *query)
 {
-    return query->found && query->limits.skipped == 0 && !query->cut.text[0] ? NULL
-                                                                             : query->notice.text;
+    return query->notice.text[0] ? query->notice.text : NULL;
 }
 
-const char *query_skipped(const struct query *query, struct jp_error *text)
+static void add_remark(struct jp_buffer *out, const char *remark)
 {
-    const size_t skipped = query->limits.skipped;
-    const char *cut = query->cut.text;
-    if (skipped == 0 && !*cut)
-        return NULL;
-    if (skipped == 0)
-        *text = query->cut;
-    else
-        jp_fail(text, 0, "profiles skipped because their encoding needs a newer jvmpulse: %zu%s%s",
-                skipped, *cut ? "; " : "", cut);
-    return text->text;
+    if (*remark)
+        jp_buffer_printf(out, "%s%s", out->size > 0 ? "; " : "", remark);
+}
+
+static void remark_on_rollups(const struct query *query, struct jp_buffer *out)
+{
+    const struct reading *reading = &query->reading;
+    const bool is_unasked = query->stacks.selection.resolution != RESOLUTION_AUTO;
+    struct jp_error remark = {0};
+    const char *effect = query->stacks.lines ? ", which have no lines" : "";
+    if (reading->omits_sealed)
+        effect = ", which this result leaves out";
+    if (reading->sealed_until_millis > 0 && (is_unasked || *effect))
+        jp_fail(&remark, 0, "to make room, the store has kept only rollups of times before %s%s",
+                format_time(reading->sealed_until_millis).text, effect);
+    add_remark(out, remark.text);
+    if (reading->cut_span_millis == 0 || reading->omits_sealed)
+        return;
+    jp_fail(&remark, 0,
+            "at an end of the range only rollups of %" PRId64
+            " minutes remain, and each counts whole in the range where it starts",
+            reading->cut_span_millis / ROLLUP_MINUTE_MILLIS);
+    add_remark(out, remark.text);
+}
+
+const char *query_remarks(const struct query *query, struct jp_error *text)
+{
+    JP_AUTO_BUFFER struct jp_buffer remarks = {0};
+    if (query->limits.skipped > 0)
+        jp_buffer_printf(&remarks,
+                         "profiles skipped because their encoding needs a newer jvmpulse: %zu",
+                         (size_t)query->limits.skipped);
+    add_remark(&remarks, query->cut.text);
+    remark_on_rollups(query, &remarks);
+    jp_fail(text, 0, "%s", remarks.data ? remarks.data : "");
+    return remarks.size > 0 ? text->text : NULL;
 }
 
 int query_write(struct query *query, FILE *out, struct jp_error *error)

@@ -15,7 +15,8 @@ int query_answer(struct query *query, struct source *source, FILE *out, struct j
 
 /* That notice, in a line of ASCII; or NULL. */
 const char *query_notice(const struct query *query);
-/* What was skipped, written to `text`; or NULL. Any thread may ask once the result has begun. */
-const char *query_skipped(const struct query *query, struct jp_error *text);
+/* What the result lacks, written to `text`; or NULL. Any thread may ask once the result has begun.
+ */
+const char *query_remarks(const struct query *query, struct jp_error *text);
 /* The reply header that carries the notice. */
 #define QUERY_NOTICE_HEADER "Jvmpulse-Notice"

@@ -20,19 +20,9 @@ struct window_scan {
     struct jp_intern processes;
     struct jp_buffer windows;
     bool is_level;
+    int64_t longest_slot_millis;
     double covered_millis; /* The sum of the windows' lengths. */
 };
-
-static uint64_t sum_selected(const struct stack_query *query, const struct jp_block *block)
-{
-    uint64_t sum = 0;
-    for (uint32_t set = 0; set < block->label_sets.count; set++) {
-        const struct jp_totals *totals = jp_block_totals(block, set);
-        if (stacks_has_label_set(query, jp_block_labels(block, set)))
-            sum = jp_add_capped(sum, query->use_samples ? totals->count : totals->weight);
-    }
-    return sum;
-}
 
 static int add_window(void *context, const struct jp_record *record)
 {
@@ -44,22 +34,24 @@ static int add_window(void *context, const struct jp_record *record)
                             .process = jp_intern(&scan->processes, uuid, strlen(uuid))};
     const int result = jp_record_decode(record, JP_COLUMNS_TOTALS, scan->error);
     if (result == 0)
-        window.value = sum_selected(scan->query, record->block);
+        window.value = stacks_sum(scan->query, record->block);
     scan->is_level |= record->block->kind.is_level;
+    scan->longest_slot_millis = JP_MAX(scan->longest_slot_millis, reading_span(record));
     jp_buffer_append(&scan->windows, &window, sizeof(window));
     scan->covered_millis += (double)record->epoch_millis - (double)record->start_millis;
     return scan->windows.failed || scan->processes.failed ? -ENOMEM : result;
 }
 
 /* A step shorter than the windows would leave gaps between them. Windows end a little late. */
-static int64_t choose_step(int64_t first, int64_t last, double mean_window_millis)
+static int64_t choose_step(int64_t first, int64_t last, double mean_window_millis,
+                           int64_t slot_millis)
 {
     static const int64_t round_seconds[] = {1,   2,   5,    10,   20,    30,    60,    120,
                                             300, 600, 1800, 3600, 10800, 21600, 43200, 86400};
     int64_t step = 0;
     for (size_t i = 0; i < JP_COUNT(round_seconds); i++) {
         step = round_seconds[i] * 1000;
-        if ((double)step >= 0.9 * mean_window_millis &&
+        if ((double)step >= 0.9 * mean_window_millis && step >= slot_millis &&
             last / step - first / step < TIMELINE_MAX_POINTS)
             return step;
     }
@@ -87,7 +79,8 @@ static void place_windows(const struct window_scan *scan, struct timeline *timel
         first = JP_MIN(first, windows[i].start_millis);
         last = JP_MAX(last, windows[i].start_millis);
     }
-    const int64_t step = choose_step(first, last, scan->covered_millis / (double)count);
+    const int64_t step =
+        choose_step(first, last, scan->covered_millis / (double)count, scan->longest_slot_millis);
     timeline->step_millis = step;
     timeline->first_millis = first / step * step;
     timeline->count = (size_t)(last / step - first / step + 1);
@@ -115,7 +108,9 @@ int timeline_run(struct query *query, struct source *source, void *result, struc
 {
     struct timeline *timeline = result;
     struct window_scan scan = {.query = &query->stacks, .error = error};
-    int status = source->outlines(source, &query->stacks.selection, add_window, &scan, error);
+    query->reading.in_steps = true;
+    int status =
+        read_outlines(source, &query->stacks.selection, &query->reading, add_window, &scan, error);
     timeline->step_millis = 1000;
     if (status == 0)
         status = names_find_unit(query, source, &timeline->unit, error);

@@ -40,6 +40,8 @@ void write_methods(struct json_writer *json, const char *key, const struct metho
         jw_string(json, "className", methods_name(methods, row->class_name));
         jw_string(json, "methodName", methods_name(methods, row->method_name));
         jw_signed(json, "startMillis", row->start_millis);
+        if (row->step_millis > ROLLUP_MINUTE_MILLIS)
+            jw_signed(json, "stepMillis", row->step_millis);
         jw_unsigned(json, "count", row->count);
         jw_unsigned(json, "thrown", row->thrown);
         for (size_t column = 0; column < JP_COUNT(durations); column++)

@@ -73,6 +73,8 @@ static struct matched *sum_matched(const struct profile *profile)
         sum->within = matches[node->frame] ? profile_weights(profile, number).total : sum->below;
         sums[node->parent].below = jp_add_capped(sums[node->parent].below, sum->within);
     }
+    if (sums)
+        sums->within = jp_add_capped(sums->below, weigh_cut_matches(profile, matches));
     return sums;
 }
 
@@ -120,11 +122,24 @@ static void begin_node(struct json_writer *json, const struct profile *profile, 
     jw_unsigned(json, "value", weights.total);
     if (profile->compared)
         jw_unsigned(json, "base", profile_scale(profile, weights.base_total));
-    if (profile->marks_trimmed && number >= profile->focus)
+    if ((profile->marks_trimmed || profile_pruned_frame(profile) != UINT32_MAX) &&
+        number >= profile->focus)
         write_trimmed(json, profile, number);
     if (hidden > 0)
         jw_unsigned(json, "hidden", hidden);
     jw_array(json, "children");
+}
+
+static void write_bounds(struct json_writer *json, const struct profile *profile)
+{
+    if (profile->cuts.bound == 0 && profile->base_cuts.bound == 0)
+        return;
+    jw_unsigned(json, "bound", profile->cuts.bound);
+    jw_unsigned(json, "pruned", profile->cuts.pruned);
+    if (profile->compared) {
+        jw_unsigned(json, "baseBound", profile->base_cuts.bound);
+        jw_unsigned(json, "basePruned", profile->base_cuts.pruned);
+    }
 }
 
 static int render_tree(const void *result, FILE *out, struct jp_error *error)
@@ -142,7 +157,8 @@ static int render_tree(const void *result, FILE *out, struct jp_error *error)
     if (profile->compared)
         jw_unsigned(&json, "baseTotal", profile->base_whole);
     if (matched)
-        jw_unsigned(&json, "matched", matched[JP_CALL_ROOT].below);
+        jw_unsigned(&json, "matched", matched[JP_CALL_ROOT].within);
+    write_bounds(&json, profile);
     for (struct jp_call_walk walk = {0};
          jp_call_tree_step(&profile->tree, &walk) && !ferror(out);) {
         if (walk.leaving) {
@@ -271,6 +287,7 @@ static int render_frames(const void *result, FILE *out, struct jp_error *error)
     jw_unsigned(&json, "total", profile_weights(profile, JP_CALL_ROOT).total);
     if (profile->compared)
         jw_unsigned(&json, "baseTotal", profile_weights(profile, JP_CALL_ROOT).base_total);
+    write_bounds(&json, profile);
     jw_unsigned(&json, "count", ranking.count);
     jw_array(&json, "frames");
     for (size_t i = 0; i < ranking.shown && !ferror(out); i++)

@@ -1,3 +1,3 @@
-foreach name : ['build', 'compactor', 'figures', 'list', 'profile', 'profile_merge', 'pruning', 'survey']
+foreach name : ['build', 'compactor', 'figures', 'list', 'plan', 'profile', 'profile_merge', 'pruning', 'reading', 'survey']
   collector_sources += files(name + '.c')
 endforeach

@@ -55,32 +55,3 @@ int source_note_label_keys(void *keys, const struct jp_record *record)
     }
     return 0;
 }
-
-struct key_search {
-    const char *wanted;
-    json_t *keys;
-    struct query_limits *limits;
-};
-
-/* Returns 1 to end the scan. */
-static int search_keys(void *context, const struct jp_record *record)
-{
-    const struct key_search *search = context;
-    int result = source_note_label_keys(search->keys, record);
-    if (result == 0)
-        result = query_limits_check_rows(search->limits, json_object_size(search->keys));
-    if (result == 0)
-        result = query_limits_check_time(search->limits);
-    return result == 0 && search->wanted && json_object_get(search->keys, search->wanted) ? 1
-                                                                                          : result;
-}
-
-int source_scan_label_keys(struct source *source, const struct selection *selection,
-                           const char *wanted, json_t *keys, struct jp_error *error)
-{
-    struct selection profiles = *selection;
-    profiles.type = "Profile";
-    struct key_search search = {wanted, keys, selection->limits};
-    const int result = source->outlines(source, &profiles, search_keys, &search, error);
-    return JP_MIN(result, 0);
-}

@@ -62,12 +62,12 @@ struct stack_query {
     bool by_kind; /* Above all else, a root frame for each kind, and for wall on and off the CPU. */
     bool use_samples; /* Sum observations instead of weights. */
     /*
-     * A hint; 0 asks for the whole tree. Only the path to `focus` (frame names, each with its NUL)
-     * and the nodes below it with this share of its total will be shown. Their totals and own
-     * values must be exact, but weight under any other node may be left on that node.
+     * A hint; 0 asks for the whole tree. The tree starts with this many nodes, and only they and
+     * their children need true totals. So a stack may end at its first node that is not among them,
+     * unless it passes through the node `whole_below`.
      */
-    double min_width_percent;
-    const struct jp_buffer *focus;
+    uint32_t known_nodes;
+    uint32_t whole_below;
 };
 
 /* A visitor borrows its argument. A result other than 0 ends the scan, which returns it. */
@@ -77,7 +77,7 @@ typedef int (*summary_visitor)(void *context, json_t *summary);
 
 /*
  * Embed this in the implementation's own struct. Operations return 0 or a negative errno, and
- * describe their own failures in `error`.
+ * describe their own failures in `error`. Queries read records through rollup/reading.h.
  */
 struct source {
     /* Visits each selected process once, in any order, by selection_visit_process(). */
@@ -99,8 +99,8 @@ struct source {
     int (*outlines)(struct source *source, const struct selection *selection, record_visitor visit,
                     void *context, struct jp_error *error);
     /*
-     * Applies the whole query and adds the result to `tree`; call it through stacks_read(). Of a
-     * level, only each process's latest record in the selection counts.
+     * For files alone, which may hold collapsed stacks. Applies the whole query and adds the result
+     * to `tree`. Of a level, only each process's latest record in the selection counts.
      */
     int (*stacks)(struct source *source, const struct stack_query *query, struct jp_call_tree *tree,
                   struct jp_error *error);
@@ -114,9 +114,9 @@ struct source {
     int (*kinds)(struct source *source, const struct selection *selection, json_t *kinds,
                  struct jp_error *error);
     /*
-     * Adds to the object `keys` each key that labels a sample of the selected profiles. It may stop
-     * once it has met `wanted`, so it reads all of them only if that key does not occur. It may add
-     * keys of other profiles too.
+     * Optional. Adds to the object `keys` each key that labels a sample of the selected profiles.
+     * It may stop once it has met `wanted`, so it reads all of them only if that key does not
+     * occur. It may add keys of other profiles too.
      */
     int (*label_keys)(struct source *source, const struct selection *selection, const char *wanted,
                       json_t *keys, struct jp_error *error);
@@ -138,7 +138,3 @@ int source_find_processes(struct source *source, const char *key, json_t *values
 int source_add_kind(json_t *kinds, const struct jp_kind *kind);
 int source_note_kind(void *kinds, const struct jp_record *record);
 int source_note_label_keys(void *keys, const struct jp_record *record);
-
-/* label_keys() for a source that knows no faster way than to read the profiles. */
-int source_scan_label_keys(struct source *source, const struct selection *selection,
-                           const char *wanted, json_t *keys, struct jp_error *error);

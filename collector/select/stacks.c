@@ -24,6 +24,7 @@ struct translation {
     const struct stack_merge *merge;
     const json_t *record;
     const struct jp_block *block;
+    bool is_rollup;
     uint32_t *frames;
     uint32_t *bases; /* For each label set, the node that its stacks grow from. */
     struct placement *placements;
@@ -87,8 +88,7 @@ uint32_t stacks_group_node(const struct stack_query *query, const json_t *fields
     return name.failed ? node : add_marker(tree, node, name.data);
 }
 
-/* The keys that stacks_group_node() reads, in turn, from 0; NULL after the last. */
-static const char *group_key(const struct stack_query *query, size_t index)
+const char *stacks_group_key(const struct stack_query *query, size_t index)
 {
     if (query->by_kind && index-- == 0)
         return "state";
@@ -103,6 +103,44 @@ bool stacks_has_label_set(const struct stack_query *query, struct jp_labels labe
 {
     return has_state(query->states, filter_value("state", NULL, &label_set)) &&
            selection_has_label_set(&query->selection, label_set);
+}
+
+bool stacks_tests_labels(const struct stack_query *query)
+{
+    bool tests = query->states != STATES_ALL;
+    for (size_t i = 0; i < query->selection.filter_count; i++)
+        tests = tests || query->selection.filters[i].per_sample;
+    return tests;
+}
+
+bool stacks_reads_label(const struct stack_query *query, const char *key)
+{
+    bool reads = query->states != STATES_ALL && strcmp(key, "state") == 0;
+    for (size_t i = 0; i < query->selection.filter_count; i++)
+        reads = reads || strcmp(key, query->selection.filters[i].key) == 0;
+    for (size_t i = 0; stacks_group_key(query, i); i++)
+        reads = reads || strcmp(key, stacks_group_key(query, i)) == 0;
+    return reads;
+}
+
+uint64_t stacks_sum(const struct stack_query *query, const struct jp_block *block)
+{
+    uint64_t sum = 0;
+    for (uint32_t set = 0; set < block->label_sets.count; set++) {
+        const struct jp_totals *totals = jp_block_totals(block, set);
+        if (stacks_has_label_set(query, jp_block_labels(block, set)))
+            sum = jp_add_capped(sum, query->use_samples ? totals->count : totals->weight);
+    }
+    return sum;
+}
+
+bool stacks_may_end_at(const struct stack_query *query, const struct jp_call_tree *tree,
+                       uint32_t node)
+{
+    if (query->known_nodes == 0 || node < query->known_nodes)
+        return false;
+    const uint32_t parent = jp_call_tree_node(tree, node)->parent;
+    return parent < query->known_nodes && parent != query->whole_below;
 }
 
 static uint32_t translate_label_set(struct translation *t, uint32_t index)
@@ -139,6 +177,11 @@ static uint32_t translate_stack(struct translation *t, uint32_t leaf, uint32_t b
     if (leaf == JP_BLOCK_ROOT)
         return add_marker(tree, base, JP_NO_STACK_FRAME);
     const uint32_t depth = t->merge->query->depth;
+    /* The innermost frames of a stack that was cut short are not known. */
+    if (depth > 0 && t->is_rollup &&
+        strcmp(jp_block_frame_name(t->block, jp_block_node(t->block, leaf)->frame),
+               JP_PRUNED_FRAME) == 0)
+        return add_marker(tree, base, JP_PRUNED_FRAME);
     uint32_t parent = base;
     uint32_t length = 0;
     for (uint32_t at = leaf; at != JP_BLOCK_ROOT; at = jp_block_node(t->block, at)->parent) {
@@ -153,7 +196,9 @@ static uint32_t translate_stack(struct translation *t, uint32_t leaf, uint32_t b
     }
     while (length > 0 && check_tree(t->merge) == 0) {
         const uint32_t at = t->path[--length];
-        parent = jp_call_tree_child(tree, parent, translate_frame(t, jp_block_node(t->block, at)));
+        if (!stacks_may_end_at(t->merge->query, tree, parent))
+            parent =
+                jp_call_tree_child(tree, parent, translate_frame(t, jp_block_node(t->block, at)));
         t->placements[at] = (struct placement){base, parent};
     }
     return parent;
@@ -188,7 +233,10 @@ static int add_samples(struct translation *t)
 
 static int add_profile(const struct stack_merge *merge, const struct jp_record *record)
 {
-    struct translation t = {.merge = merge, .record = record->json, .block = record->block};
+    struct translation t = {.merge = merge,
+                            .record = record->json,
+                            .block = record->block,
+                            .is_rollup = record->is_rollup};
     int result = jp_record_decode(record, JP_COLUMNS_ALL, merge->error);
     if (result == 0)
         result = add_samples(&t);
@@ -243,16 +291,6 @@ int stacks_finish(struct stack_merge *merge, int result)
     jp_buffer_free(&merge->levels);
     jp_intern_free(&merge->level_keys);
     return result;
-}
-
-int stacks_read(const struct stack_query *query, struct source *source, struct jp_call_tree *tree,
-                struct jp_error *error)
-{
-    struct stack_query asked = *query;
-    const char *key;
-    for (size_t i = 0; (key = group_key(query, i)); i++)
-        asked.selection.with_agent |= strcmp(key, FILTER_KEY_AGENT) == 0;
-    return source->stacks(source, &asked, tree, error);
 }
 
 /* A collapsed file has no frame types, so they are told from the shape of the name. */

@@ -290,20 +290,21 @@ int jp_record_parse_stored(const char *line, size_t size, struct jp_record *out,
     return parse_or_free((struct jp_span){line, size}, false, out, error);
 }
 
-int jp_record_from_block(json_t *json, struct jp_block *block, struct jp_record *out)
+int jp_record_from_rollup(json_t *json, struct jp_block *block, struct jp_record *out)
 {
-    struct lazy_block *lazy = calloc(1, sizeof(*lazy));
-    if (!lazy)
-        return -ENOMEM;
-    *lazy = (struct lazy_block){.block = *block, .references = 1, .decoded = JP_COLUMNS_ALL};
-    *out = (struct jp_record){
-        .json = json_incref(json),
-        .block = &lazy->block,
-        .footprint = sizeof(*lazy) + block->frames.entries.size + block->label_sets.entries.size +
-                     block->nodes.entries.size + block->samples.entries.size,
-    };
-    jp_block_init(block, &lazy->block.kind);
+    *out = (struct jp_record){.json = json_incref(json), .is_rollup = true};
     read_common_fields(out);
+    struct lazy_block *lazy = block ? calloc(1, sizeof(*lazy)) : NULL;
+    if (!lazy)
+        return block ? -ENOMEM : 0;
+    *lazy = (struct lazy_block){.block = *block, .references = 1, .decoded = JP_COLUMNS_ALL};
+    /* The block's texts may go before the record does. */
+    lazy->block.kind.name = out->kind;
+    lazy->block.kind.unit = jp_field_text(json, "unit");
+    out->block = &lazy->block;
+    out->footprint = sizeof(*lazy) + block->frames.entries.size + block->label_sets.entries.size +
+                     block->nodes.entries.size + block->samples.entries.size;
+    *block = (struct jp_block){0};
     return 0;
 }
 

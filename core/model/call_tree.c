@@ -40,6 +40,15 @@ uint32_t jp_call_tree_child(struct jp_call_tree *tree, uint32_t parent, uint32_t
     return jp_intern(&tree->nodes, &key, tree->nodes.key_size);
 }
 
+uint32_t jp_call_tree_copy_node(const struct jp_call_tree *from, uint32_t number,
+                                struct jp_call_tree *to, uint32_t parent)
+{
+    const uint32_t frame = jp_call_tree_node(from, number)->frame;
+    const char *name = jp_call_tree_name(from, frame);
+    return jp_call_tree_child(to, parent,
+                              jp_call_tree_frame(to, name, jp_call_tree_type(from, frame)));
+}
+
 struct jp_call_node *jp_call_tree_node(const struct jp_call_tree *tree, uint32_t node)
 {
     return jp_intern_entry(&tree->nodes, node);
@@ -62,8 +71,10 @@ void jp_call_tree_add(struct jp_call_tree *tree, uint32_t node, uint64_t value)
 }
 
 /* A child's number is above its parent's, so one pass downwards sums every subtree. */
-static void sum_totals(struct jp_call_tree *tree)
+void jp_call_tree_sum(struct jp_call_tree *tree)
 {
+    for (uint32_t number = 0; number < tree->nodes.count; number++)
+        jp_call_tree_node(tree, number)->total = 0;
     for (uint32_t number = tree->nodes.count; number-- > 0;) {
         struct jp_call_node *node = jp_call_tree_node(tree, number);
         node->total = jp_add_capped(node->total, node->self);
@@ -111,7 +122,7 @@ int jp_call_tree_link(struct jp_call_tree *tree, double trim_percent)
     JP_AUTO_FREE uint32_t *order = calloc(frame_count + 1, sizeof(*order));
     if (jp_call_tree_failed(tree) || !chains || !order)
         return -ENOMEM;
-    sum_totals(tree);
+    jp_call_tree_sum(tree);
     chain_nodes(tree, chains);
     for (uint32_t frame = 0; frame < frame_count; frame++)
         order[frame] = frame;
@@ -119,7 +130,7 @@ int jp_call_tree_link(struct jp_call_tree *tree, double trim_percent)
     for (uint32_t i = 0; i < frame_count; i++)
         prepend_to_parents(tree, chains[order[i]]);
     if (trim_percent > 0)
-        jp_call_tree_trim(tree, JP_CALL_ROOT, trim_percent, 0);
+        jp_call_tree_trim(tree, JP_CALL_ROOT, trim_percent, 0, UINT32_MAX);
     return 0;
 }
 
@@ -131,14 +142,14 @@ static bool is_below(uint64_t part, uint64_t whole, double percent)
 }
 
 void jp_call_tree_trim(struct jp_call_tree *tree, uint32_t top, double parent_percent,
-                       double top_percent)
+                       double top_percent, uint32_t frame)
 {
     const uint64_t whole = jp_call_tree_node(tree, top)->total;
     for (struct jp_call_walk walk = {.top = top}; jp_call_tree_step(tree, &walk);) {
         struct jp_call_node *node = jp_call_tree_node(tree, walk.node);
         for (uint32_t *link = &node->first_child; !walk.leaving && *link != JP_CALL_ROOT;) {
             struct jp_call_node *child = jp_call_tree_node(tree, *link);
-            if (is_below(child->total, node->total, parent_percent) ||
+            if (child->frame == frame || is_below(child->total, node->total, parent_percent) ||
                 is_below(child->total, whole, top_percent)) {
                 tree->trimmed = jp_add_capped(tree->trimmed, child->total);
                 *link = child->next_sibling;

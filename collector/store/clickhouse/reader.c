@@ -4,7 +4,6 @@
 #include "select/process.h"
 #include "select/query_limits.h"
 #include "select/selection.h"
-#include "select/stacks.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -199,16 +198,6 @@ static int scan_outlines(struct source *source, const struct selection *selectio
                     &(struct record_scan){&scan, visit, context}, error);
 }
 
-static int scan_stacks(struct source *source, const struct stack_query *query,
-                       struct jp_call_tree *tree, struct jp_error *error)
-{
-    struct selection profiles = query->selection;
-    profiles.type = "Profile";
-    struct stack_merge merge = {.query = query, .tree = tree, .error = error};
-    return stacks_finish(&merge, (query->sum_by ? scan_outlines : scan_records)(
-                                     source, &profiles, stacks_add_record, &merge, error));
-}
-
 /* Reads one record of each kind, and one of each process that the statement cannot judge. */
 static int list_kinds(struct source *source, const struct selection *selection, json_t *kinds,
                       struct jp_error *error)
@@ -236,8 +225,6 @@ void clickhouse_reader_init(struct clickhouse_reader *reader)
         .summaries = read_summaries,
         .records = scan_records,
         .outlines = scan_outlines,
-        .stacks = scan_stacks,
         .kinds = list_kinds,
-        .label_keys = source_scan_label_keys,
     };
 }

@@ -12,7 +12,6 @@
 #include "select/process.h"
 #include "select/query_limits.h"
 #include "select/selection.h"
-#include "select/stacks.h"
 
 #include <errno.h>
 
@@ -316,14 +315,6 @@ static int list_kinds(struct source *source, const struct selection *selection, 
     return result == 0 ? connection_finish(&reader->connection, error) : result;
 }
 
-static int scan_stacks(struct source *source, const struct stack_query *query,
-                       struct jp_call_tree *tree, struct jp_error *error)
-{
-    struct stack_merge merge = {.query = query, .tree = tree, .error = error};
-    return stacks_finish(&merge,
-                         scan_records(source, &query->selection, stacks_add_record, &merge, error));
-}
-
 /* Visits the records that start in [from, to), which lies within one period. */
 static int list_raw_range(struct reader *reader, int64_t from, int64_t to, json_t *identities,
                           raw_entry_visitor visit, void *context)
@@ -439,9 +430,7 @@ int reader_open(struct database *database, const atomic_bool *cancelled, struct 
         .summaries = read_summaries,
         .records = scan_records,
         .outlines = scan_outlines,
-        .stacks = scan_stacks,
         .kinds = list_kinds,
-        .label_keys = source_scan_label_keys,
         .rollups = &sqlite_rollups,
     };
     reader->writes.database = database;

@@ -33,6 +33,7 @@ struct jp_record {
     int64_t seq;
     int64_t epoch_millis;
     int64_t start_millis; /* What time ranges test: startMillis, or else epochMillis. */
+    bool is_rollup;       /* It stands for many; see jp_record_from_rollup(). */
     size_t footprint;     /* About how many bytes it takes, with its block. */
 };
 
@@ -45,10 +46,10 @@ int jp_record_parse(const char *line, size_t size, struct jp_record *out, struct
 int jp_record_parse_stored(const char *line, size_t size, struct jp_record *out,
                            struct jp_error *error);
 /*
- * Makes a Profile of its other fields, which it does not check, and a whole block. It takes a new
- * reference to `json`, and leaves `block` empty. Returns 0, or -ENOMEM with nothing changed.
+ * A record of these fields, which are not checked. A Profile takes over the content of a whole
+ * block; another type has none. Returns 0 or -ENOMEM.
  */
-int jp_record_from_block(json_t *json, struct jp_block *block, struct jp_record *out);
+int jp_record_from_rollup(json_t *json, struct jp_block *block, struct jp_record *out);
 /* Checks the content of the types that queries compute with, so that a stored record reads back. */
 int jp_record_validate(const struct jp_record *record, struct jp_error *error);
 /* Another reference to the same record, for the same thread. Each is to be freed. */

@@ -32,9 +32,14 @@ void jp_call_tree_free(struct jp_call_tree *tree);
 uint32_t jp_call_tree_frame(struct jp_call_tree *tree, const char *name, enum jp_frame_type type);
 uint32_t jp_call_tree_child(struct jp_call_tree *tree, uint32_t parent, uint32_t frame);
 void jp_call_tree_add(struct jp_call_tree *tree, uint32_t node, uint64_t value);
+/* Finds or adds in `to` the child of `parent` that has the frame of the node `number` of `from`. */
+uint32_t jp_call_tree_copy_node(const struct jp_call_tree *from, uint32_t number,
+                                struct jp_call_tree *to, uint32_t parent);
 /* Whether memory has run out in any of them. */
 bool jp_call_tree_failed(const struct jp_call_tree *tree);
 
+/* Works out the totals, for a reader that does not need the links. */
+void jp_call_tree_sum(struct jp_call_tree *tree);
 /*
  * Call once, after the last addition. Sums the totals and links children in the order of their
  * names, leaving out each whose total is 0 or below `trim_percent` of its parent's. Returns 0 or
@@ -44,10 +49,10 @@ int jp_call_tree_link(struct jp_call_tree *tree, double trim_percent);
 
 /*
  * After linking: unlinks each node under `top` whose total is below `parent_percent` of its
- * parent's or `top_percent` of top's, and adds it to `trimmed`.
+ * parent's or `top_percent` of top's, or that has `frame`, and adds it to `trimmed`.
  */
 void jp_call_tree_trim(struct jp_call_tree *tree, uint32_t top, double parent_percent,
-                       double top_percent);
+                       double top_percent, uint32_t frame);
 /* After linking: leaves only the path to `node`, and what is under it. Totals stay as they are. */
 void jp_call_tree_focus(struct jp_call_tree *tree, uint32_t node);
 

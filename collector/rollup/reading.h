@@ -1,0 +1,62 @@
+/*
+ * Queries read a source through these functions. On a store they choose between rollups and raw
+ * records, as the selection's resolution allows. Otherwise they do what source.h says of the
+ * operations with the same names.
+ */
+#pragma once
+
+#include "jvmpulse/model/call_tree.h"
+#include "select/source.h"
+
+/* How a query wants rollups to be read, and what came of it. Starts as zeros. */
+struct reading {
+    const char *by; /* A key that the visitor reads from each record, or NULL. */
+    bool in_steps;  /* The result runs over time, so slots must be short against the range. */
+
+    /* These are set before the first record is visited, and only grow. */
+    size_t rollups;
+    int64_t step_millis; /* With `in_steps`: the span of the slots that were chosen, or 0. */
+    int64_t sealed_until_millis; /* Unless 0, raw records from before then have been removed. */
+    bool omits_sealed;           /* The selection was exact, so the result lacks those. */
+    int64_t cut_span_millis; /* Unless 0, an end of the range lies in a sealed slot this long. */
+};
+
+/* The span of the slot whose rollup gave a visitor this record; 0 for a raw record. */
+int64_t reading_span(const struct jp_record *record);
+
+int read_records(struct source *source, const struct selection *selection, struct reading *reading,
+                 record_visitor visit, void *context, struct jp_error *error);
+int read_outlines(struct source *source, const struct selection *selection, struct reading *reading,
+                  record_visitor visit, void *context, struct jp_error *error);
+int read_kinds(struct source *source, const struct selection *selection, json_t *kinds,
+               struct jp_error *error);
+int read_label_keys(struct source *source, const struct selection *selection, const char *wanted,
+                    json_t *keys, struct jp_error *error);
+
+/* What a frame has in the parts of stacks that rollups cut off; see rollup/profile.h. */
+struct cut_sum {
+    uint32_t group; /* The node that those stacks grow from. */
+    uint32_t frame;
+    uint64_t self;
+    uint64_t total;
+};
+
+/* What pruning has done to a tree. Starts as zeros; the caller frees `frames`. */
+struct cuts {
+    uint64_t bound;
+    uint64_t pruned;         /* The weight of the stacks that were cut short. */
+    struct jp_intern frames; /* Of struct cut_sum. */
+    int64_t raw_records;     /* How many would have to be read in place of the pruned rollups. */
+};
+
+static inline struct cut_sum *cut_sum_at(const struct cuts *cuts, uint32_t index)
+{
+    return jp_intern_entry(&cuts->frames, index);
+}
+
+/* The tree's number for JP_PRUNED_FRAME, or UINT32_MAX. */
+uint32_t find_pruned_frame(const struct jp_call_tree *tree);
+
+/* Adds the query's stacks to `tree`. `cuts` may be NULL with `sum_by`. */
+int read_stacks(struct source *source, const struct stack_query *query, struct reading *reading,
+                struct jp_call_tree *tree, struct cuts *cuts, struct jp_error *error);
