@@ -1,7 +1,9 @@
 // The collector's HTTP API. URLs are relative, so the page works under a proxy's path prefix.
 import type { Probe, Run, RunRequest } from "./controls/types";
-import type { Declarations, KindRow } from "./declarations";
-import type { MethodMinute, Process, Records } from "./records";
+import type { Declarations } from "./declarations";
+import { boundAt } from "./range";
+import type { Grouping, MethodMinute, Process, Records, WholeProcess } from "./records";
+import { type Changes, Route } from "./router";
 
 export interface Session {
   required: boolean;
@@ -14,40 +16,66 @@ export const SIGNED_OUT = "jvmpulse-signed-out";
 /** The event on the window when a reply leaves out stored data. Its detail says what and why. */
 export const INCOMPLETE = "jvmpulse-incomplete";
 
+/** The queries that rollups can answer. */
+const ROLLED_UP = "profile diff timeline labels kinds application methods records".split(" ");
+const BOUNDS = ["from", "to", "base-from", "base-to"];
+
+/** How far the collector's clock is ahead of the browser's, going by its latest reply. */
+let clockAheadMillis = 0;
+
+export const parameters = (values: Changes): URLSearchParams => new Route("").with(values).params;
+
 async function failureOf(response: Response): Promise<Error> {
   const body = (await response.json().catch(() => ({}))) as { error?: string };
   return new Error(body.error ?? `The collector replied with status ${response.status}.`);
 }
 
 export class Api {
-  constructor(private readonly signal: AbortSignal) {}
+  private readonly replies = new Map<string, Promise<unknown>>();
+
+  /** Ages such as 1h count from `now`, so that all the parts of a view cover one range. */
+  constructor(
+    private readonly signal: AbortSignal,
+    readonly now = Date.now() + clockAheadMillis,
+  ) {}
+
+  /** For requests that may end before the view does. It shares no replies with this one. */
+  until(signal: AbortSignal): Api {
+    return new Api(signal, this.now);
+  }
+
+  /** For what is asked over and over, and so is to be answered anew. */
+  fresh(): Api {
+    return new Api(this.signal);
+  }
 
   async declarations(): Promise<Declarations> {
     return JSON.parse(await this.request("declarations")) as Declarations;
   }
 
-  async kinds(selection = new URLSearchParams()): Promise<KindRow[]> {
-    return JSON.parse(await this.get("kinds", selection)) as KindRow[];
+  processes(values: Changes): Promise<Process[]> {
+    return this.get("processes", { ...values, brief: "true" });
   }
 
-  async processes(selection = new URLSearchParams()): Promise<Process[]> {
-    return JSON.parse(await this.get("processes", selection)) as Process[];
+  async process(id: string): Promise<WholeProcess | undefined> {
+    return (await this.get<WholeProcess[]>("processes", { where: `process=${id}` }))[0];
+  }
+
+  groups(values: Changes): Promise<Grouping> {
+    return this.get("groups", values);
   }
 
   /** Oldest first. */
-  async records<T extends keyof Records>(
-    type: T,
-    selection: URLSearchParams,
-  ): Promise<Records[T][]> {
-    const lines = (await this.get("records", selection, { type })).split("\n").filter(Boolean);
+  async records<T extends keyof Records>(type: T, selection: Changes): Promise<Records[T][]> {
+    const text = await this.request(
+      this.path("records", { resolution: "auto", ...selection, type }),
+    );
+    const lines = text.split("\n").filter(Boolean);
     return lines.map((line) => JSON.parse(line) as Records[T]).sort((a, b) => a.seq - b.seq);
   }
 
-  async methods(
-    selection: URLSearchParams,
-    options: { per?: "minute" | "total"; by?: string } = {},
-  ): Promise<MethodMinute[]> {
-    return JSON.parse(await this.get("methods", selection, options)) as MethodMinute[];
+  methods(values: Changes): Promise<MethodMinute[]> {
+    return this.get("methods", values);
   }
 
   /** Newest first. */
@@ -85,16 +113,23 @@ export class Api {
     await this.request("session", { method: "DELETE" });
   }
 
-  async get(
-    path: string,
-    selection: URLSearchParams,
-    extra: Record<string, string> = {},
-  ): Promise<string> {
-    const query = new URLSearchParams([
-      ...selection,
-      ...Object.entries(extra).filter(([, value]) => value),
-    ]);
-    return this.request(`${path}?${query.toString()}`);
+  /** Parts of a view that ask the same share one reply, which none of them may change. */
+  get<Reply>(query: string, values: Changes = {}): Promise<Reply> {
+    const resolution = values.resolution || (ROLLED_UP.includes(query) ? "auto" : null);
+    const path = this.path(query, { ...values, resolution });
+    const reply =
+      this.replies.get(path) ?? this.request(path).then((text): unknown => JSON.parse(text));
+    this.replies.set(path, reply);
+    return reply as Promise<Reply>;
+  }
+
+  /** A query's path below v1/. */
+  path(query: string, values: Changes): string {
+    const route = new Route("").with(values);
+    const bounds = BOUNDS.map((name) => [name, boundAt(this.now, route.get(name))] as const);
+    const { params } = route.with(Object.fromEntries(bounds));
+    params.sort();
+    return `${query}?${params.toString()}`;
   }
 
   private post(path: string, body: object): Promise<string> {
@@ -106,10 +141,14 @@ export class Api {
     const response = await fetch(`v1/${path}`, { ...options, signal: this.signal }).catch(() => {
       throw new Error("The collector does not answer. Check that it is still running.");
     });
+    // The header has whole seconds, so a difference within them is none.
+    const ahead = Date.parse(response.headers.get("Date") ?? "") - Date.now();
+    clockAheadMillis = Math.abs(ahead) > 2000 ? ahead : 0;
     if (response.status === 401 && path !== "session") dispatchEvent(new Event(SIGNED_OUT));
     if (!response.ok) throw await failureOf(response);
     const detail = response.headers.get("Jvmpulse-Notice");
-    if (detail?.includes("skipped because")) dispatchEvent(new CustomEvent(INCOMPLETE, { detail }));
+    if (/skipped because|only rollups/.test(detail ?? ""))
+      dispatchEvent(new CustomEvent(INCOMPLETE, { detail }));
     return response.text();
   }
 }

@@ -21,6 +21,9 @@ const NANOS: Scale = [
   [1, "ns"],
 ];
 
+/** Making a format takes far longer than using it. */
+const WHOLE = new Intl.NumberFormat("en-US");
+
 /** Three significant digits, or every digit of a larger whole part. */
 export function decimal(value: number): string {
   return String(Math.abs(value) >= 100 ? Math.round(value) : Number(value.toPrecision(3)));
@@ -34,12 +37,12 @@ function scaled(value: number, scale: Scale): string {
 export const bytes: Format = (value) => scaled(value, BYTES);
 export const nanos: Format = (value) => (value === 0 ? "0 s" : scaled(value, NANOS));
 export const millis: Format = (value) => nanos(value * 1e6);
-export const count: Format = (value) => value.toLocaleString("en-US");
+export const count: Format = (value) => WHOLE.format(value);
 export const percent: Format = (share) => `${decimal(share * 100)}%`;
 export const cores: Format = (value) => `${value.toFixed(2)} cores`;
 
 export function optional(value: number | undefined, format: Format): string {
-  return value === undefined || value < 0 ? UNKNOWN : format(value);
+  return typeof value !== "number" || value < 0 ? UNKNOWN : format(value);
 }
 
 export function plural(amount: number, one: string, many = `${one}s`): string {

@@ -8,10 +8,13 @@ import "./styles/application.css";
 
 import { Api, INCOMPLETE, type Session, SIGNED_OUT } from "./api";
 import { declared } from "./declarations";
-import { refresh, Route, selectsProcesses } from "./router";
+import { Names } from "./process/names";
+import { openingRange } from "./range";
+import { type Changes, refresh, remember, Route, selectsProcesses } from "./router";
 import { isDark, startTheme, toggleTheme } from "./theme";
 import { button, fill, h, link } from "./ui/dom";
 import { listenForShortcuts, type Shortcut, showShortcuts } from "./ui/keys";
+import { reachNote } from "./ui/reach";
 import { emptyState, errorState, loadingState } from "./ui/states";
 import type { View } from "./view";
 import { applicationsView } from "./views/applications";
@@ -41,15 +44,22 @@ const controls = h("div");
 const content = h("div.stack");
 const gaps = h("section.warnings", { role: "alert", hidden: "" });
 const main = h("main.stack", controls, gaps, content);
+const notices = new Set<string>();
 let leaving = new AbortController();
 /** Unknown until the collector has been asked. */
 let session: Session | undefined;
+
+/** A comparison starts with one range on both sides. */
+function rangeFor(view: string, { from = null, to = null }: Changes): Changes {
+  return { from, to, ...(view === "compare" && { "base-from": from, "base-to": to }) };
+}
 
 /** A tab keeps as much of the selection as its view can use. The fleet is always shown whole. */
 function tabRoute(name: string, view: View): Route {
   const route = Route.current();
   if (name === "processes") return route.to(name, { where: null });
   return route.to(name, {
+    ...rangeFor(name, route.selection),
     where: view.takesWholeProcesses ? route.where.filter(selectsProcesses) : route.where,
   });
 }
@@ -112,19 +122,27 @@ function drawHeader(route: Route): void {
   );
 }
 
-/** The header's links depend on the declared keys, so it is drawn again. */
-async function loadDeclarations(api: Api, route: Route): Promise<void> {
-  if (declared.kinds.length > 0) return;
-  Object.assign(declared, await api.declarations());
-  drawHeader(route);
+async function loadDeclarations(api: Api): Promise<void> {
+  if (declared.kinds.length === 0) Object.assign(declared, await api.declarations());
 }
 
-async function load(view: View, route: Route, signal: AbortSignal): Promise<void> {
-  const api = new Api(signal);
+/**
+ * Gives a bare address its range, in the URL, so that other views and links have it too. A link
+ * with filters and no range covers all that is stored. False if the collector has nothing yet.
+ */
+async function chooseRange(api: Api, route: Route): Promise<boolean> {
+  if (!route.isBare) return true;
+  const [latest] = await api.processes({ sort: "-last", limit: "1" });
+  if (latest) remember(rangeFor(route.view, openingRange(api.now, latest.lastMillis)));
+  return latest !== undefined;
+}
+
+async function load(view: View, asked: Route, signal: AbortSignal): Promise<void> {
   if (!session) {
-    session = await api.session();
-    if (session.signedIn) drawHeader(route);
+    session = await new Api(signal).session();
+    if (session.signedIn) drawHeader(asked);
   }
+  const api = new Api(signal); // By now the collector's clock is known.
   const { required, signedIn } = session;
   if (required && !signedIn) {
     fill(controls);
@@ -132,11 +150,14 @@ async function load(view: View, route: Route, signal: AbortSignal): Promise<void
     content.querySelector("input")?.focus();
     return;
   }
-  const [processes] = await Promise.all([api.processes(), loadDeclarations(api, route)]);
-  const context = { route, api, signal, processes };
+  const [hasProcesses] = await Promise.all([chooseRange(api, asked), loadDeclarations(api)]);
   signal.throwIfAborted();
-  const hasProcesses = context.processes.length > 0;
-  fill(controls, hasProcesses && view.controls?.(context));
+  const route = Route.current();
+  // The links depend on the range and on the declared keys.
+  for (const [i, [name, tab]] of [...TABS].entries())
+    header.querySelector(`#header-${i}`)?.setAttribute("href", tabRoute(name, tab).href);
+  const context = { route, api, signal, names: new Names(api) };
+  fill(controls, hasProcesses && [view.controls?.(context), !view.isTimeless && reachNote(api)]);
   const drawn = hasProcesses ? await view.content(context) : welcome(context, required);
   signal.throwIfAborted();
   fill(content, drawn);
@@ -153,6 +174,7 @@ async function show(): Promise<void> {
   drawHeader(route);
   main.setAttribute("aria-busy", "true");
   gaps.hidden = true;
+  notices.clear();
   fill(content, loadingState());
   try {
     if (view) {
@@ -178,7 +200,12 @@ listenForShortcuts(SHORTCUTS);
 document.body.append(header, main);
 addEventListener(SIGNED_OUT, endSession);
 addEventListener(INCOMPLETE, (event) => {
-  fill(gaps, h("h2", "This view is incomplete"), (event as CustomEvent<string>).detail);
+  notices.add((event as CustomEvent<string>).detail);
+  fill(
+    gaps,
+    h("h2", "This view is incomplete"),
+    [...notices].map((notice) => h("p", notice)),
+  );
   gaps.hidden = false;
 });
 addEventListener("hashchange", () => void show());

@@ -5,6 +5,8 @@ export interface Stamped {
   epochMillis: number;
   startMillis?: number;
   endMillis?: number;
+  /** On the latest record of a step, where it stands for all of them: figures by field. */
+  rollup?: Partial<Record<"min" | "max" | "sum" | "count", Partial<Record<string, number>>>>;
 }
 
 export interface ProcessInfo extends Stamped {
@@ -90,7 +92,7 @@ export interface Records {
   AgentStatus: AgentStatus;
 }
 
-export interface Process {
+interface Identity {
   processUuid: string;
   service: string;
   host: string;
@@ -101,15 +103,56 @@ export interface Process {
   firstMillis: number;
   lastMillis: number;
   status: "live" | "stopped" | "exited" | "vanished";
+}
+
+/** A brief row of the query `processes`. */
+export interface Process extends Identity {
+  processStartMillis?: number;
+  control?: string;
+  cpuCores?: number;
+  heapBytes?: number;
+  heapMaxBytes?: number;
+  rssBytes?: number;
+  memoryLimitBytes?: number;
+  pauseMillis?: number;
+  pauseShare?: number;
+  agentCpuShare?: number;
+  agentMemoryBytes?: number;
+  /** Only the fields that tell of problems. */
+  agentStatus?: AgentStatus;
+}
+
+export interface WholeProcess extends Identity {
   info?: ProcessInfo;
   agentStatus?: AgentStatus;
   cpuAndMemory?: CpuAndMemory;
+}
+
+export type Counts = Record<Process["status"] | "processes" | "warnings" | "liveCores", number>;
+
+export interface Group extends Counts {
+  value: string;
+  /** These three are of its newest process. */
+  service: string;
+  appId: string;
+  role: string;
+  firstMillis: number;
+  lastMillis: number;
+  members?: Process[];
+}
+
+/** The reply of the query `groups`. */
+export interface Grouping {
+  total: Counts & Record<"groups" | "services" | "applications", number>;
+  groups: Group[];
 }
 
 export interface MethodMinute {
   className: string;
   methodName: string;
   startMillis: number;
+  /** If the row covers more than a minute. */
+  stepMillis?: number;
   count: number;
   thrown: number;
   sumMs: number;
@@ -123,3 +166,8 @@ export interface MethodMinute {
 }
 
 export type FrameType = "java" | "native" | "jvm" | "kernel" | "class" | "marker";
+
+/** Records are stored as they were sent, so what should be a list of objects may be anything. */
+export function itemsOf<Item extends object>(list: Item[] | undefined): Item[] {
+  return Array.isArray(list) ? list.filter((item: unknown) => item instanceof Object) : [];
+}

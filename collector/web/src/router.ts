@@ -13,6 +13,13 @@ export function selectsProcesses(filter: string): boolean {
   return key.startsWith("label.") || declared.processKeys.includes(key);
 }
 
+/** The values that these filters allow for a key. */
+export function valuesOf(where: string[], key: string): string[] {
+  return where
+    .filter((each) => each.startsWith(`${key}=`))
+    .map((each) => each.slice(key.length + 1));
+}
+
 export class Route {
   constructor(
     readonly view: string,
@@ -34,8 +41,14 @@ export class Route {
     return this.params.getAll("where");
   }
 
-  get selection(): URLSearchParams {
-    return new URLSearchParams([...this.params].filter(([name]) => SELECTION.includes(name)));
+  get selection(): Changes {
+    return Object.fromEntries(SELECTION.map((name) => [name, this.params.getAll(name)]));
+  }
+
+  /** It says nothing about which data it shows, so the page is free to choose a time range. */
+  get isBare(): boolean {
+    const names = [...this.params.keys()].map((name) => name.replace(/^base-/, ""));
+    return !names.some((name) => SELECTION.includes(name) || name === "zoom");
   }
 
   get(name: string): string {
@@ -53,8 +66,15 @@ export class Route {
 
   /** Another view of the same selection. */
   to(view: string, changes: Changes = {}): Route {
-    return new Route(view, this.selection).with(changes);
+    return new Route(view).with({ ...this.selection, ...changes });
   }
+}
+
+/** Filters with one key are alternatives, so the new ones replace those of their keys. */
+export function narrowed(route: Route, filters: string[]): Route {
+  const keys = filters.map((filter) => filter.slice(0, filter.indexOf("=") + 1));
+  const kept = route.where.filter((filter) => !keys.some((key) => filter.startsWith(key)));
+  return route.with({ where: [...kept, ...filters] });
 }
 
 /** Opens the current view with changed parameters. */

@@ -1,13 +1,12 @@
 import type { Api } from "./api";
-import type { Process } from "./records";
+import type { Names } from "./process/names";
 import type { Route } from "./router";
 import type { Child } from "./ui/dom";
 
 export interface Context {
   route: Route;
   api: Api;
-  /** Every process that the collector knows, whatever the selection. */
-  processes: Process[];
+  names: Names;
   /** Aborts when the user leaves the view. */
   signal: AbortSignal;
 }
@@ -16,6 +15,8 @@ export interface View {
   title: string;
   /** Filters on samples are dropped on the way to this view. */
   takesWholeProcesses?: boolean;
+  /** It shows the present, whatever the time range. */
+  isTimeless?: boolean;
   /** Drawn above the content, and kept if the content fails to load. */
   controls?(context: Context): Child;
   content(context: Context): Promise<Child>;

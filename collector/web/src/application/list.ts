@@ -1,11 +1,13 @@
-// The Spark and Flink applications that a list of processes belongs to.
+// The Spark and Flink applications in a selection.
 import { ago, count, dateTime } from "../format";
-import { isLive } from "../process/summary";
-import type { Process } from "../records";
-import type { Route } from "../router";
+import type { Group } from "../records";
+import { type Changes, type Route, valuesOf } from "../router";
 import { card, type Child, h, link } from "../ui/dom";
 import { emptyState } from "../ui/states";
-import { type Column, numberColumn, table } from "../ui/table";
+import { type Column, table } from "../ui/table";
+import type { Context } from "../view";
+
+const PAGE_SIZE = 50;
 
 const ENGINES = new Map([
   ["driver", "Spark"],
@@ -13,13 +15,6 @@ const ENGINES = new Map([
   ["jobmanager", "Flink"],
   ["taskmanager", "Flink"],
 ]);
-
-interface Application {
-  first: Process;
-  members: Process[];
-  firstMillis: number;
-  lastMillis: number;
-}
 
 /** Processes without an appId belong together by service. */
 export function applicationFilters({
@@ -32,45 +27,48 @@ export function applicationFilters({
   return appId ? [`appId=${appId}`] : ["appId=", `service=${service}`];
 }
 
-function applicationsOf(processes: Process[]): Application[] {
-  const found = new Map<string, Application>();
-  for (const process of processes.filter(({ role = "" }) => ENGINES.has(role))) {
-    const key = applicationFilters(process).join();
-    const { firstMillis, lastMillis } = process;
-    const application = found.get(key) ?? { first: process, members: [], firstMillis, lastMillis };
-    application.members.push(process);
-    application.firstMillis = Math.min(application.firstMillis, firstMillis);
-    application.lastMillis = Math.max(application.lastMillis, lastMillis);
-    found.set(key, application);
-  }
-  return [...found.values()];
-}
-
-function columns(route: Route): Column<Application>[] {
-  const name = ({ first }: Application): string => first.appId || first.service;
-  const isRunning = ({ members }: Application): boolean => members.some(isLive);
+function columns(route: Route): Column<Group>[] {
+  // An application is shown over its whole life, whatever range it was found in.
+  const own = (group: Group): Route =>
+    route.with({ where: applicationFilters(group), from: null, to: null });
   return [
-    {
-      title: "Application",
-      key: name,
-      cell: (each) => link(route.with({ where: applicationFilters(each.first) }), name(each)),
-    },
-    { title: "Service", key: ({ first }) => first.service },
-    { title: "Engine", key: ({ first }) => ENGINES.get(first.role ?? "") ?? "" },
+    { title: "Application", sort: "name", cell: (group) => link(own(group), group.value) },
+    { title: "Service", sort: "service", cell: ({ service }) => service },
+    { title: "Engine", cell: ({ role }) => ENGINES.get(role) },
     {
       title: "Status",
-      key: (each) => Number(!isRunning(each)),
-      cell: (each) => (isRunning(each) ? h("span.badge.live", "live") : h("span.badge", "ended")),
+      sort: "status",
+      cell: ({ live }) => (live > 0 ? h("span.badge.live", "live") : h("span.badge", "ended")),
     },
-    numberColumn("Processes", ({ members }) => members.length, count),
-    numberColumn("Started", ({ firstMillis }) => firstMillis, dateTime),
-    numberColumn("Last report", ({ lastMillis }) => lastMillis, ago),
+    {
+      title: "Processes",
+      numeric: true,
+      sort: "processes",
+      cell: (group) => count(group.processes),
+    },
+    {
+      title: "Started",
+      numeric: true,
+      sort: "first",
+      cell: (group) => dateTime(group.firstMillis),
+    },
+    { title: "Last report", numeric: true, sort: "last", cell: (group) => ago(group.lastMillis) },
   ];
 }
 
-export function applicationList(processes: Process[], route: Route): Child {
-  const applications = applicationsOf(processes);
-  if (applications.length === 0)
+/** Filters with one key are alternatives, so the engines' roles cannot simply be added. */
+function applicationQuery(route: Route): Changes {
+  const asked = valuesOf(route.where, "role");
+  const roles = [...ENGINES.keys()].map((role) => `role=${role}`);
+  const others = asked.filter((role) => !ENGINES.has(role)).map((role) => `role!=${role}`);
+  const where = [...route.where, ...(asked.length > 0 ? others : roles)];
+  return { ...route.selection, where, by: "application", search: route.get("find").trim() };
+}
+
+export async function applicationList({ api, route, signal }: Context): Promise<Child> {
+  const query = applicationQuery(route);
+  const { total, groups } = await api.groups({ ...query, sort: "-last", limit: String(PAGE_SIZE) });
+  if (groups.length === 0)
     return emptyState("No Spark or Flink application in this selection", [
       "Add the agent to ",
       h("code", "spark.executor.extraJavaOptions"),
@@ -81,6 +79,16 @@ export function applicationList(processes: Process[], route: Route): Child {
   return card(
     "Spark and Flink",
     "Choose one to rank its stages or operators.",
-    table(applications, columns(route), { name: "applications", order: "-Last report" }),
+    table(groups, columns(route), {
+      name: "applications",
+      order: "-Last report",
+      pageSize: PAGE_SIZE,
+      remote: {
+        total: total.groups,
+        signal,
+        load: async (page, asking) =>
+          (await api.until(asking).groups({ ...query, ...page })).groups,
+      },
+    }),
   );
 }

@@ -2,7 +2,7 @@
 import { declared } from "../declarations";
 import { type Kind, toKind } from "../flame/kinds";
 import { percent, plural, UNKNOWN } from "../format";
-import type { Route } from "../router";
+import { narrowed, type Route } from "../router";
 import { button, card, type Child, fill, h, link, swatch } from "../ui/dom";
 import { type Column, meter, table } from "../ui/table";
 import type { Breakdown, Cell, Row, Shares, Sums } from "./types";
@@ -25,13 +25,6 @@ export const rankingKinds = (): Kind[] =>
   declared.kinds.filter(({ level }) => !level).map((row) => toKind(row));
 
 const amountOf = (sums: Sums, kind: string): number => Number(Reflect.get(sums, kind) ?? 0);
-
-/** Filters with one key are alternatives, so the new ones replace those of their keys. */
-export function narrowed(route: Route, filters: string[]): Route {
-  const keys = filters.map((filter) => filter.slice(0, filter.indexOf("=") + 1));
-  const kept = route.where.filter((filter) => !keys.some((key) => filter.startsWith(key)));
-  return route.with({ where: [...kept, ...filters] });
-}
 
 function graph(route: Route, kind: string, ...filters: string[]): Route {
   return narrowed(route, filters).to("profile", { kind });

@@ -1,8 +1,7 @@
 // Past and present runs of "Profile now".
 import { declared } from "../declarations";
 import { dateTime, millis, plural } from "../format";
-import { byIdentifier, processLink } from "../process/summary";
-import type { Process } from "../records";
+import type { Names } from "../process/names";
 import { Route } from "../router";
 import { card, type Child, h, link } from "../ui/dom";
 import { live, Requests } from "../ui/live";
@@ -23,13 +22,15 @@ function progress(run: Run): string {
   return pending > 0 ? `Waits for the next report of ${plural(pending, "JVM")}` : reason;
 }
 
-function membersCell({ processes }: Run, known: Map<string, Process>): Child {
+function membersCell({ processes }: Run, names: Names): Child {
   const [only, ...others] = processes;
-  if (only && others.length === 0) return processLink(only.processUuid, known);
-  const items = processes.map(({ processUuid, status, reason }) =>
-    h("li", processLink(processUuid, known), " ", badge(status), " ", h("span.note", reason)),
-  );
-  return h("details", h("summary", plural(processes.length, "JVM")), h("ul", items));
+  if (only && others.length === 0) return names.link(only.processUuid);
+  const item = ({ processUuid, status, reason }: RunMember): Child =>
+    h("li", names.link(processUuid), " ", badge(status), " ", h("span.note", reason));
+  const details = h("details", h("summary", plural(processes.length, "JVM")));
+  const list = (): void => details.append(h("ul", processes.map(item)));
+  details.addEventListener("toggle", list, { once: true });
+  return details;
 }
 
 function flameGraphLink(run: Run): Child {
@@ -40,8 +41,7 @@ function flameGraphLink(run: Run): Child {
   return mayHaveSamples && Object.assign(link(route, "Flame graph"), { id: `open-${run.id}` });
 }
 
-export async function runHistory({ api, signal, processes }: Context): Promise<Child> {
-  const known = byIdentifier(processes);
+export async function runHistory({ api, signal, names }: Context): Promise<Child> {
   const requests = new Requests();
   const stop = (run: Run): Child =>
     run.status === "running" &&
@@ -56,7 +56,7 @@ export async function runHistory({ api, signal, processes }: Context): Promise<C
     },
     { title: "Mode", key: title, cell: (run) => [title(run), " ", h("span.note", run.rate ?? "")] },
     { title: "Duration", cell: (run) => millis(run.durationSeconds * 1000) },
-    { title: "Processes", cell: (run) => membersCell(run, known) },
+    { title: "Processes", cell: (run) => membersCell(run, names) },
     {
       title: "Status",
       key: (run) => run.status,

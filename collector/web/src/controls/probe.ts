@@ -1,6 +1,6 @@
 // "Time this method": a dialog that switches a probe on in running JVMs, and off again.
 import { Api } from "../api";
-import { isLive } from "../process/summary";
+import { Names } from "../process/names";
 import { Route, selectsProcesses } from "../router";
 import { button, type Child, fill, h, link } from "../ui/dom";
 import { openDialog } from "../ui/dialog";
@@ -12,10 +12,12 @@ import { probeList } from "./probes";
 async function probeForm(method: string, where: string[], signal: AbortSignal): Promise<Child> {
   const api = new Api(signal);
   const selected = new Route("methods").with({ where });
-  const processes = (await api.processes(selected.selection)).filter(isLive);
-  if (processes.length === 0) return h("p.faint", "No JVM of this selection is running.");
+  const [picker, probes] = await Promise.all([
+    processPicker({ api, signal }, where, "all"),
+    probeList({ api, signal, names: new Names(api), where, pattern: method }, false),
+  ]);
+  if (!picker) return h("p.faint", "No JVM of this selection is running.");
 
-  const picker = processPicker(processes, "all");
   const requests = new Requests();
   const switchOn = button(
     "Switch on",
@@ -26,12 +28,7 @@ async function probeForm(method: string, where: string[], signal: AbortSignal): 
     selected.with({ method: method.includes("*") ? null : method }),
     "See the method's figures",
   );
-  return [
-    picker.element,
-    requests.failure,
-    h("div.tools", switchOn, figures),
-    await probeList({ api, signal, processes, pattern: method }, false),
-  ];
+  return [picker.element, requests.failure, h("div.tools", switchOn, figures), probes];
 }
 
 /** `frameName` may end in a line number, and `where` may hold filters on samples. */

@@ -1,8 +1,7 @@
 // The probes that were switched on through the collector, each with a way to switch it off.
 import type { Api } from "../api";
 import { plural } from "../format";
-import { byIdentifier, processLink } from "../process/summary";
-import type { Process } from "../records";
+import { type Names, processesAmong } from "../process/names";
 import { type Child, h } from "../ui/dom";
 import { live, Requests } from "../ui/live";
 import { type Column, table } from "../ui/table";
@@ -11,8 +10,9 @@ import type { Probe } from "./types";
 interface Scope {
   api: Api;
   signal: AbortSignal;
-  /** Only these processes' probes are listed. */
-  processes: Process[];
+  names: Names;
+  /** Only the probes of processes that pass these filters, and may still run, are listed. */
+  where: string[];
   /** And only those of this pattern, if one is given. */
   pattern?: string;
 }
@@ -25,13 +25,19 @@ function progress({ status, matched, reason }: Probe): string {
 }
 
 export async function probeList(scope: Scope, whenNone: Child): Promise<Child> {
-  const { api, signal, pattern } = scope;
-  const processes = byIdentifier(scope.processes);
+  const { api, signal, names, where, pattern } = scope;
   const requests = new Requests();
-  const load = async (): Promise<Probe[]> =>
-    (await api.probes()).filter(
-      (probe) => processes.has(probe.processUuid) && (!pattern || probe.pattern === pattern),
+  const load = async (): Promise<Probe[]> => {
+    const probes = (await api.probes()).filter((probe) => !pattern || probe.pattern === pattern);
+    const owners = await processesAmong(
+      api,
+      probes.map((probe) => probe.processUuid),
+      where,
     );
+    return probes.filter(({ processUuid }) =>
+      ["live", "vanished"].includes(owners.get(processUuid)?.status ?? ""),
+    );
+  };
   const switchOff = async (probes: Probe[]): Promise<void> => {
     for (const each of new Set(probes.map((probe) => probe.pattern))) {
       const owners = probes.filter((probe) => probe.pattern === each).map((p) => p.processUuid);
@@ -44,7 +50,7 @@ export async function probeList(scope: Scope, whenNone: Child): Promise<Child> {
     {
       title: "Process",
       key: (probe) => probe.processUuid,
-      cell: (probe) => processLink(probe.processUuid, processes),
+      cell: (probe) => names.link(probe.processUuid),
     },
     {
       title: "Status",

@@ -2,12 +2,12 @@
 import uPlot from "uplot";
 
 import { clock, dateTime } from "../format";
+import { ALL, minuteAfter, minuteBefore } from "../range";
 import { themeColor } from "../theme";
-import { button, fill, h, onWidth } from "../ui/dom";
+import { button, fill, h, later, onWidth } from "../ui/dom";
 import type { Context } from "../view";
 import { measureQuery } from "./controls";
 import { type Kind, kindOf } from "./kinds";
-import { ask } from "./remote";
 import { rangeTitle, type Scope } from "./scope";
 
 const HEIGHT = 76;
@@ -26,9 +26,12 @@ function timelineOf({ api, route }: Context, scope: Scope): Promise<Timeline> {
   const query = { ...scope.query, ...measureQuery(route) };
   if (from !== undefined && to !== undefined) {
     const margin = Math.max(2 * (to - from), LEAST_MARGIN_MILLIS);
-    Object.assign(query, { from: String(Math.max(0, from - margin)), to: String(to + margin) });
+    Object.assign(query, {
+      from: String(minuteBefore(Math.max(0, from - margin))),
+      to: String(minuteAfter(to + margin)),
+    });
   } else if (from !== undefined || to !== undefined) Object.assign(query, { from: null, to: null });
-  return ask<Timeline>(api, "timeline", query);
+  return api.get("timeline", query);
 }
 
 class Brush {
@@ -185,18 +188,19 @@ export function brush(context: Context, scope: Scope): HTMLElement {
     "aria-label": `${title}. Arrow keys move, Shift extends and Enter chooses.`,
   });
   const reading = h("span.note", { "aria-live": "polite" }, HINT);
-  const clear = button("Clear range", () => scope.change({ from: null, to: null }), "plain");
+  const clear = button("Clear range", () => scope.change({ from: ALL, to: null }), "plain");
   const say = (text: string): void => {
     fill(area, h("p.nothing", text));
     fill(reading);
   };
-  Promise.all([timelineOf(context, scope), kindOf(context)]).then(
+  const drawn = Promise.all([timelineOf(context, scope), kindOf(context)]).then(
     ([timeline, kind]) => {
       if (timeline.points.length === 0) say("No samples to chart.");
       else new Brush(timeline, scope, kind, reading).mount(area, context.signal);
     },
     (error: unknown) => say(`The timeline could not be loaded. ${(error as Error).message}`),
   );
+  later(area, drawn, () => undefined);
   const isChosen = scope.bounds.some((bound) => bound !== undefined);
   return h("div.brush", area, h("div.brush-notes", reading, isChosen && clear));
 }

@@ -1,12 +1,12 @@
 // What the views of profiles share: the choice of kind and shape, and what they offer for a frame.
+import type { Api } from "../api";
 import { declared, type KindRow } from "../declarations";
 import { type Changes, navigate, type Route } from "../router";
-import { button, type Child, h, link } from "../ui/dom";
+import { button, type Child, h, later, link } from "../ui/dom";
 import { dropdown } from "../ui/selection";
 import { emptyState } from "../ui/states";
 import type { Context } from "../view";
 import { type Kind, kindName, kindsOf, STATES } from "./kinds";
-import { parameters } from "./remote";
 import type { Labels } from "./scope";
 
 const EXPORTS: [format: string, title: string, extension: string][] = [
@@ -24,7 +24,12 @@ export function measureQuery(route: Route): Changes {
 
 /** Those, and the ones that shape the stacks. */
 export function shapeQuery(route: Route): Changes {
-  return { ...measureQuery(route), by: route.get("by"), lines: route.get("lines") };
+  return {
+    ...measureQuery(route),
+    by: route.get("by"),
+    lines: route.get("lines"),
+    resolution: route.get("resolution"),
+  };
 }
 
 /** Each tab has an id, by which it gets the focus back once the view is drawn again. */
@@ -53,17 +58,10 @@ export const kindTabs = (route: Route, kinds: KindRow[]): HTMLElement =>
 export function kindControls(context: Context): HTMLElement {
   const { route } = context;
   const control = kindTabs(route, declared.kinds);
-  kindsOf(context).then(
-    (kinds) =>
-      addSegments(
-        control,
-        kindLinks(
-          route,
-          kinds.filter((kind) => !kind.declared),
-        ),
-      ),
-    () => undefined, // The view itself reports a store that cannot be read.
-  );
+  later(control, kindsOf(context), (kinds) => {
+    const newer = kinds.filter((kind) => !kind.declared);
+    addSegments(control, kindLinks(route, newer));
+  });
   return control;
 }
 
@@ -80,11 +78,17 @@ export function splitControl(route: Route, labels: Promise<Labels>): HTMLElement
   const control = dropdown("Split by", [["", "Nothing"]], current, (by) =>
     navigate({ by, zoom: null }),
   );
-  void labels.then((known) => {
+  later(control, labels, (known) => {
     const keys = Object.keys(known).filter((key) => key !== current);
     control.querySelector("select")?.append(...keys.map((key) => h("option", { value: key }, key)));
   });
   return control;
+}
+
+/** The way back from "Read raw records". It is among the controls, which outlast a time-out. */
+export function resolutionChip(route: Route): Child {
+  const toRollups = (): void => navigate({ resolution: null });
+  return route.get("resolution") === "exact" && button("Raw records ✕", toRollups);
 }
 
 export function linesToggle(route: Route): HTMLElement {
@@ -97,9 +101,9 @@ export function linesToggle(route: Route): HTMLElement {
   return toggle;
 }
 
-export function exportMenu(query: Changes, kind: Kind): HTMLElement {
+export function exportMenu(api: Api, query: Changes, kind: Kind): HTMLElement {
   const links = EXPORTS.map(([format, title, extension]) => {
-    const href = `v1/profile?${parameters({ ...query, format }).toString()}`;
+    const href = `v1/${api.path("profile", { ...query, resolution: null, format })}`;
     return h("a", { href, download: `jvmpulse-${kind.name}.${extension}` }, title);
   });
   const menu = h("details.export", h("summary.button", "Export"), h("div", links));

@@ -2,18 +2,17 @@
 import { percent } from "../format";
 import { remember, Route } from "../router";
 import { button, type Child, fill, h, swatch } from "../ui/dom";
+import { Latest, onTyped } from "../ui/latest";
 import { emptyState } from "../ui/states";
 import { amounts } from "./amounts";
+import { boundNote } from "./bound";
 import { changeKey, colorKey, frameColor, MATCH_COLOR } from "./colors";
 import { FrameTable } from "./frames";
 import { FlameGraph, type Scene } from "./graph";
 import type { Kind } from "./kinds";
-import { Latest } from "./latest";
 import type { Layout } from "./layout";
 import type { FrameRow, Node, Source, Tree, TreeQuestion } from "./source";
 import { follow, matcher } from "./tree";
-
-const SEARCH_DELAY_MILLIS = 200;
 
 export interface Options {
   signal: AbortSignal;
@@ -56,11 +55,12 @@ class Explorer {
   private readonly reverse = button("Reverse", () =>
     this.change({ reverse: !this.question.reverse, focus: [] }),
   );
+  private readonly bound = h("div");
   private readonly selected = h("div.selected");
   private readonly legend = h("ul.legend");
   private readonly graph: FlameGraph;
   private readonly latest: Latest;
-  private table?: FrameTable;
+  private readonly table: FrameTable;
   private readonly question: Omit<TreeQuestion, "minWidth">;
 
   constructor(
@@ -81,18 +81,18 @@ class Explorer {
       },
       options.signal,
     );
-    this.latest = new Latest(this.graph.element);
+    this.latest = new Latest(this.graph.element, options.signal);
+    this.table = new FrameTable(source, kind.format, options.signal, (row) => this.pick(row));
     this.listenToSearch();
   }
 
   async open(): Promise<Child> {
-    const { source, kind, options } = this;
-    const tree = await this.ask();
+    const { kind, options } = this;
+    const asked = this.ask(options.signal);
+    void this.table.search(this.question.search);
+    const tree = await asked;
     if (tree.total === 0 || tree.baseTotal === 0)
       return options.whenEmpty?.(tree) ?? emptyState("No samples", `${kind.whenEmpty}.`);
-    const scale = { format: kind.format, isComparison: tree.baseTotal !== undefined };
-    this.table = new FrameTable(source, scale, (row) => this.pick(row));
-    void this.table.search(this.question.search);
     this.draw(tree);
     const tools = h("div.tools", this.matched, this.search, this.reverse, options.tools);
     return [
@@ -100,6 +100,7 @@ class Explorer {
         "section.card.explorer",
         h("header", this.heading, tools),
         this.latest.failure,
+        this.bound,
         this.selected,
         this.legend,
         this.graph.element,
@@ -110,17 +111,11 @@ class Explorer {
 
   private listenToSearch(): void {
     const { signal } = this.options;
-    let typing: number | undefined;
-    const find = (): void => {
-      if (signal.aborted) return;
+    onTyped(this.search, signal, () => {
       this.question.search = this.search.value.trim();
       remember({ search: this.question.search });
       this.reload();
-      void this.table?.search(this.question.search);
-    };
-    this.search.addEventListener("input", () => {
-      clearTimeout(typing);
-      typing = setTimeout(find, SEARCH_DELAY_MILLIS);
+      void this.table.search(this.question.search);
     });
     // A click on another control can draw the view again from the URL before the delay is over.
     this.search.addEventListener("change", () => {
@@ -136,16 +131,19 @@ class Explorer {
   }
 
   /** A zoom can outlive its frame, when a filter changes. Then the nearest caller is shown. */
-  private async ask(): Promise<Tree> {
+  private async ask(signal: AbortSignal): Promise<Tree> {
     const question = { ...this.question, minWidth: 100 / this.graph.pixels };
-    const tree = await this.source.tree(question);
+    const tree = await this.source.tree(question, signal);
     const found = follow(tree.data, question.focus).length - 1;
     if (found === question.focus.length || tree.total === 0) return tree;
-    return this.source.tree({ ...question, focus: question.focus.slice(0, found) });
+    return this.source.tree({ ...question, focus: question.focus.slice(0, found) }, signal);
   }
 
   private reload(): void {
-    void this.latest.run(this.ask(), (tree) => this.draw(tree));
+    void this.latest.run(
+      (signal) => this.ask(signal),
+      (tree) => this.draw(tree),
+    );
   }
 
   private change(changes: Partial<TreeQuestion>): void {
@@ -157,17 +155,26 @@ class Explorer {
   /** A reversed graph starts from a frame only where stacks end in it. */
   private pick({ name, self, path }: FrameRow): void {
     if (this.question.reverse && self > 0 && !this.options.isSplit) this.change({ focus: [name] });
-    else this.change({ focus: path, reverse: false });
+    else if (path.length > 0) this.change({ focus: path, reverse: false });
+    else {
+      // A rollup kept the frame's sums but none of its stacks, so the graph can only look for it.
+      this.search.value = name;
+      this.search.dispatchEvent(new Event("input"));
+    }
     this.heading.scrollIntoView({ block: "nearest" });
     this.graph.focus();
   }
 
-  private draw({ data, total, baseTotal, matched = 0 }: Tree): void {
+  private draw(tree: Tree): void {
+    const { data, total, baseTotal, matched = 0, bound } = tree;
     const { focus, search, reverse } = this.question;
     const { format, measure } = this.kind;
     const against = baseTotal === undefined ? "" : ` against ${format(baseTotal)}`;
     this.heading.textContent = `${format(total)} ${measure}${against}`;
-    this.matched.textContent = search && `${percent(matched / total)} matched (${format(matched)})`;
+    fill(this.bound, boundNote(tree, format));
+    this.matched.textContent =
+      search &&
+      `${bound ? "At least " : ""}${percent(matched / total)} matched (${format(matched)})`;
     this.reverse.setAttribute("aria-pressed", String(reverse));
     this.graph.show({
       path: follow(data, focus),

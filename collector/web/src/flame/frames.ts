@@ -2,10 +2,11 @@
 import { count, type Format, percent } from "../format";
 import { remember, Route } from "../router";
 import { button, card, type Child, fill, h, swatch } from "../ui/dom";
+import { Latest } from "../ui/latest";
 import { meter } from "../ui/table";
 import { points, signed } from "./amounts";
+import { boundNote } from "./bound";
 import { frameColor } from "./colors";
-import { Latest } from "./latest";
 import type { FrameList, FrameRow, FramesQuestion, Source } from "./source";
 
 const PAGE_SIZE = 20;
@@ -71,16 +72,20 @@ function comparisonColumns(format: Format): Column[] {
 
 export class FrameTable {
   private readonly body = h("div.table.frames");
-  private readonly latest = new Latest(this.body);
+  private readonly note = h("span");
+  private readonly latest: Latest;
   private readonly columns: Column[];
   private readonly question: FramesQuestion;
   readonly element: HTMLElement;
 
   constructor(
     private readonly source: Source,
-    { format, isComparison }: { format: Format; isComparison: boolean },
+    private readonly format: Format,
+    signal: AbortSignal,
     onPick: (row: FrameRow) => void,
   ) {
+    const { isComparison } = source;
+    this.latest = new Latest(this.body, signal);
     const name: Column = {
       title: "Frame",
       help: "A method, function or class",
@@ -98,7 +103,7 @@ export class FrameTable {
     };
     this.element = card(
       isComparison ? "Largest changes" : "Frames",
-      "Nothing is trimmed here. Choose a frame to zoom to it.",
+      this.note,
       this.latest.failure,
       this.body,
     );
@@ -110,7 +115,10 @@ export class FrameTable {
 
   private load(changes: Partial<FramesQuestion>): Promise<void> {
     Object.assign(this.question, changes);
-    return this.latest.run(this.source.frames(this.question), (list) => this.draw(list));
+    return this.latest.run(
+      (signal) => this.source.frames(this.question, signal),
+      (list) => this.draw(list),
+    );
   }
 
   private heading({ title, help, sort }: Column): Child {
@@ -129,7 +137,10 @@ export class FrameTable {
     );
   }
 
-  private draw({ frames, total, count: found }: FrameList): void {
+  private draw(list: FrameList): void {
+    const { frames, total, count: found } = list;
+    const bound = boundNote(list, this.format);
+    this.note.textContent = `${bound ? "" : "Nothing is trimmed here. "}Choose a frame to zoom to it.`;
     const focused = this.body.querySelector(":focus")?.id;
     const cells = (row: FrameRow): Child =>
       this.columns.map(({ cell }, i) => h("td", { class: i > 0 && "number" }, cell(row, total)));
@@ -141,6 +152,7 @@ export class FrameTable {
     const rows = frames.map((row) => h("tr", cells(row)));
     fill(
       this.body,
+      bound,
       found === 0
         ? h("p.nothing", "No frame matches the search.")
         : h("table", { "aria-label": "frames" }, h("thead", h("tr", headings)), h("tbody", rows)),

@@ -28,23 +28,16 @@ export function toKind(row: KindRow, state = ""): Kind {
 export const kindName = (route: Route): string =>
   route.get("kind") || (declared.kinds[0]?.name ?? "");
 
-/** The parts of a view share one answer. */
-const listed = new WeakMap<Context, Promise<KindRow[]>>();
-
-/** The kind in the URL stays on offer where the filters leave none of its samples. */
-async function listKinds({ api, route }: Context): Promise<KindRow[]> {
+/**
+ * The declared kinds, and any others that the selected processes have sent. The kind in the URL
+ * stays on offer where the filters leave none of its samples.
+ */
+export async function kindsOf({ api, route }: Context): Promise<KindRow[]> {
   const isWanted = ({ name }: KindRow): boolean => name === kindName(route);
-  const rows = await api.kinds(
-    route.with({ where: route.where.filter(selectsProcesses) }).selection,
-  );
-  return rows.some(isWanted) ? rows : [...rows, ...(await api.kinds()).filter(isWanted)];
-}
-
-/** The declared kinds, and any others that the selected processes have sent. */
-export function kindsOf(context: Context): Promise<KindRow[]> {
-  const rows = listed.get(context) ?? listKinds(context);
-  listed.set(context, rows);
-  return rows;
+  const where = route.where.filter(selectsProcesses);
+  const rows = await api.get<KindRow[]>("kinds", { ...route.selection, where });
+  if (rows.some(isWanted)) return rows;
+  return [...rows, ...(await api.get<KindRow[]>("kinds")).filter(isWanted)];
 }
 
 /** The kind that the URL asks for. Only one that is not declared waits for a look at the store. */

@@ -5,6 +5,7 @@ export const MARKERS = new Map([
   ["[unknown_native]", "Native code that could not be walked or lies in no known library."],
   ["[table_full]", "Stacks that did not fit in the agent's memory. Their weight is kept."],
   ["[truncated]", "Stacks deeper than the agent's depth option. Their innermost frames are kept."],
+  ["[pruned]", "Rare stacks that a rollup has cut short. Their weight is kept."],
   ["[gc_pause]", "Time for which a garbage collection had stopped the thread, at this stack."],
   ["[gc_active]", "Samples that AsyncGetCallTrace could not walk during a garbage collection."],
   ["[deoptimizing]", "Compiled frames that the JVM was replacing with interpreted ones."],

@@ -1,18 +1,10 @@
 // Asks the collector about profiles.
-import type { Api } from "../api";
-import { type Changes, Route } from "../router";
+import { type Api, parameters } from "../api";
+import type { Changes } from "../router";
 import type { FrameList, Source, Tree } from "./source";
 
 /** Proxies commonly refuse a request line of more than 8 KB. */
 const MAX_FOCUS_BYTES = 5000;
-
-export function parameters(values: Changes): URLSearchParams {
-  return new Route("").with(values).params;
-}
-
-export async function ask<Reply>(api: Api, path: string, values: Changes): Promise<Reply> {
-  return JSON.parse(await api.get(path, parameters(values))) as Reply;
-}
 
 function prefixThatFits(focus: string[]): string[] {
   let bytes = 0;
@@ -24,10 +16,11 @@ function prefixThatFits(focus: string[]): string[] {
 
 export function remoteSource(api: Api, path: "profile" | "diff", query: Changes): Source {
   return {
-    tree({ focus, search, reverse, minWidth }) {
+    isComparison: path === "diff",
+    tree({ focus, search, reverse, minWidth }, signal) {
       // The rest of a path too long for a URL is found in the untrimmed tree below its beginning.
       const prefix = prefixThatFits(focus);
-      return ask<Tree>(api, path, {
+      return api.until(signal).get<Tree>(path, {
         ...query,
         format: "tree",
         focus: prefix,
@@ -36,8 +29,8 @@ export function remoteSource(api: Api, path: "profile" | "diff", query: Changes)
         "min-width": prefix.length === focus.length ? minWidth.toFixed(4) : null,
       });
     },
-    frames: ({ search, sort, limit }) =>
-      ask<FrameList>(api, path, {
+    frames: ({ search, sort, limit }, signal) =>
+      api.until(signal).get<FrameList>(path, {
         ...query,
         format: "frames",
         search,

@@ -1,26 +1,19 @@
 // Which samples a graph covers: filters and a time range. A comparison has two such scopes.
+import type { Api } from "../api";
 import { clock, dateTime } from "../format";
-import { processName } from "../process/summary";
-import type { Process } from "../records";
-import { type Changes, navigate, type Route } from "../router";
+import { processTitle } from "../process/summary";
+import { ALL, moment, RANGES } from "../range";
+import { type Changes, navigate, type Route, selectsProcesses, valuesOf } from "../router";
 import { button, type Child, h } from "../ui/dom";
-import { dropdown, RANGES } from "../ui/selection";
+import { type Choice, type Groups, MOST_CHOICES, remoteDropdown } from "../ui/lists";
+import { dropdown } from "../ui/selection";
 import type { Context } from "../view";
 import { kindName } from "./kinds";
-import { ask } from "./remote";
 
 /** The values of each key that occurs in a scope. */
 export type Labels = Record<string, string[]>;
 
-/** Epoch milliseconds, unless the bound is missing or is an age such as 15m. */
-function moment(bound: string): number | undefined {
-  const millis = /^\d+$/.test(bound)
-    ? Number(bound)
-    : /^\d{4}-/.test(bound)
-      ? Date.parse(bound)
-      : NaN;
-  return Number.isNaN(millis) ? undefined : millis;
-}
+const limit = String(MOST_CHOICES + 1);
 
 export class Scope {
   readonly where: string[];
@@ -32,7 +25,7 @@ export class Scope {
     private readonly prefix: "" | "base-" = "",
   ) {
     this.where = route.params.getAll(`${prefix}where`);
-    this.from = route.get(`${prefix}from`);
+    this.from = route.get(`${prefix}from`) || ALL;
     this.to = route.get(`${prefix}to`);
   }
 
@@ -40,8 +33,10 @@ export class Scope {
     return { where: this.where, from: this.from, to: this.to };
   }
 
-  get isEverything(): boolean {
-    return this.where.length === 0 && !this.from && !this.to;
+  /** The processes that may have its samples. A run is a part of a process's life. */
+  get processQuery(): Changes & { where: string[] } {
+    const where = this.where.filter((each) => selectsProcesses(each) && !/^run!?=/.test(each));
+    return { ...this.query, where };
   }
 
   get bounds(): [from: number | undefined, to: number | undefined] {
@@ -60,23 +55,22 @@ export class Scope {
     );
   }
 
+  /** The range is always written, so that an address does not turn bare and get another. */
   change(values: Changes): void {
-    navigate(this.named(values));
+    navigate(this.named({ from: this.from, ...values }));
   }
 }
 
-/** A failure gives no labels: the view itself reports what is wrong with the scope. */
-export function labelsOf({ api, route }: Context, scope: Scope): Promise<Labels> {
-  return ask<Labels>(api, "labels", { ...scope.query, kind: kindName(route) }).catch(() => ({}));
+export function labelsOf(api: Api, route: Route, scope: Scope, search = ""): Promise<Labels> {
+  return api.get("labels", { ...scope.query, kind: kindName(route), search, limit });
 }
 
-export function processTitle(process: Process): string {
-  return `${process.service} · ${processName(process)}`;
-}
-
-function valueTitle(key: string, value: string, processes: Process[]): string {
-  const process = key === "process" && processes.find(({ processUuid }) => processUuid === value);
-  return process ? processTitle(process) : value || "(none)";
+/** The processes that a scope could choose in place of its own: live ones, then the newest. */
+export async function processChoices(api: Api, scope: Scope, search: string): Promise<Choice[]> {
+  const query = scope.processQuery;
+  const where = query.where.filter((filter) => !/^process!?=/.test(filter));
+  const found = await api.processes({ ...query, where, search, sort: "status", limit });
+  return found.map((each) => ({ value: each.processUuid, title: processTitle(each) }));
 }
 
 export function rangeTitle(from: number, to: number): string {
@@ -84,38 +78,52 @@ export function rangeTitle(from: number, to: number): string {
   return `${dateTime(from)} to ${(isSameDay ? clock : dateTime)(to)}`;
 }
 
-export function timeControl(scope: Scope): Child {
+export function timeControl(scope: Scope, unlimited = "All stored"): Child {
   const [from, to] = scope.bounds;
-  const choices: [string, string][] = [["", "All stored"], ...RANGES];
+  const choices: [string, string][] = [...RANGES, [ALL, unlimited]];
   const start = from === undefined ? scope.from : dateTime(from);
   const end = to === undefined ? scope.to : dateTime(to);
   let current = scope.from;
   if (from !== undefined && to !== undefined) current = rangeTitle(from, to);
-  else if (end) current = start ? `${start} to ${end}` : `Before ${end}`;
+  else if (end) current = start !== ALL ? `${start} to ${end}` : `Before ${end}`;
   else if (from !== undefined) current = `From ${start}`;
   return dropdown(scope.title("Time range"), choices, current, (value) =>
     scope.change({ from: value, to: null }),
   );
 }
 
-export function filterControl(scope: Scope, labels: Promise<Labels>, processes: Process[]): Child {
-  const control = dropdown(scope.title("Filter"), [["", "Add a label…"]], "", (filter) =>
-    scope.change({ where: [...scope.where, filter] }),
-  );
-  const group = ([key, values]: [string, string[]]): HTMLElement[] => {
-    const options = values
-      .filter((value) => !scope.where.includes(`${key}=${value}`))
-      .map((value) => h("option", { value: `${key}=${value}` }, valueTitle(key, value, processes)));
-    return options.length > 0 ? [h("optgroup", { label: key }, options)] : [];
+export function filterControl({ api, route }: Context, scope: Scope): Child {
+  const group = (key: string, choices: Choice[]): Groups[number] => {
+    const filters = choices.map(({ value, title }) => ({ value: `${key}=${value}`, title }));
+    const isCut = filters.length > MOST_CHOICES;
+    return [key, filters.filter(({ value }) => isCut || !scope.where.includes(value))];
   };
-  void labels.then((known) =>
-    control.querySelector("select")?.append(...Object.entries(known).flatMap(group)),
-  );
-  return control;
+  return remoteDropdown(api, {
+    label: scope.title("Filter"),
+    none: "Add a label…",
+    async find(asking, search) {
+      const [labels, processes] = await Promise.all([
+        labelsOf(asking, route, scope, search),
+        processChoices(asking, scope, search),
+      ]);
+      // Labels have only the identifiers of processes, which tell people nothing.
+      const others = Object.entries(labels).filter(([key]) => key !== "process");
+      return [
+        ...others.map(([key, values]) =>
+          group(
+            key,
+            values.map((value) => ({ value, title: value })),
+          ),
+        ),
+        group("process", processes),
+      ];
+    },
+    onChange: (filter) => scope.change({ where: [...new Set([...scope.where, filter])] }),
+  });
 }
 
 /** One chip for each filter, which can be turned into its opposite or removed. */
-export function chips(scope: Scope, processes: Process[]): Child {
+export function chips({ names }: Context, scope: Scope): Child {
   const chip = (filter: string): Child => {
     const [, key = filter, not = "", value = ""] = /^(.*?)(!?)=(.*)$/s.exec(filter) ?? [];
     const opposite = `${key}${not ? "" : "!"}=${value}`;
@@ -125,39 +133,42 @@ export function chips(scope: Scope, processes: Process[]): Child {
     flip.title = not ? "Keep only these" : "Leave these out";
     const remove = button("✕", () => replace(), "plain");
     remove.title = `Remove ${filter}`;
-    const shown = h("span.value", valueTitle(key, value, processes));
+    const shown = h(
+      "span.value",
+      key === "process" ? names.text(value, processTitle) : value || "(none)",
+    );
     return h("li.filter-chip", h("span", key), " ", flip, " ", shown, " ", remove);
   };
   return scope.where.length > 0 && h("ul.filter-chips", scope.where.map(chip));
 }
 
-/** The two filters that most people want, as lists of everything that the collector knows. */
-export function processControls(scope: Scope, processes: Process[]): Child {
-  const chosen = (key: string): string =>
-    scope.where.find((filter) => filter.startsWith(`${key}=`))?.slice(key.length + 1) ?? "";
-  const choose = (key: string, value: string): void => {
-    const kept = scope.where.filter(
-      (filter) => ![key, "process"].includes(filter.split("=")[0] ?? ""),
-    );
-    scope.change({ where: value ? [...kept, `${key}=${value}`] : kept, zoom: null });
+/** The two filters that most people want. */
+export function processControls({ api }: Context, scope: Scope): Child {
+  const control = (
+    label: string,
+    none: string,
+    find: (api: Api, search: string) => Promise<Choice[]>,
+  ): Child => {
+    const key = label.toLowerCase();
+    return remoteDropdown(api, {
+      label,
+      none,
+      current: valuesOf(scope.where, key)[0],
+      find: async (asking, search) => [["", await find(asking, search)]],
+      onChange(value) {
+        const kept = scope.where.filter(
+          (filter) => ![key, "process"].includes(filter.split("=")[0] ?? ""),
+        );
+        scope.change({ where: value ? [...kept, `${key}=${value}`] : kept, zoom: null });
+      },
+    });
   };
-  const services = [...new Set(processes.map(({ service }) => service))].sort();
-  const members = processes.filter(({ service }) => [service, ""].includes(chosen("service")));
+  const services = async (asking: Api, search: string): Promise<Choice[]> => {
+    const query = { ...scope.query, where: null, by: "service", sort: "name", search, limit };
+    return (await asking.groups(query)).groups.map(({ value }) => ({ value, title: value }));
+  };
   return [
-    dropdown(
-      "Service",
-      [["", "All services"], ...services.map((name): [string, string] => [name, name])],
-      chosen("service"),
-      (name) => choose("service", name),
-    ),
-    dropdown(
-      "Process",
-      [
-        ["", "All processes"],
-        ...members.map((each): [string, string] => [each.processUuid, processTitle(each)]),
-      ],
-      chosen("process"),
-      (id) => choose("process", id),
-    ),
+    control("Service", "All services", services),
+    control("Process", "All processes", (asking, search) => processChoices(asking, scope, search)),
   ];
 }

@@ -25,8 +25,14 @@ export interface TreeQuestion {
   minWidth: number;
 }
 
-export interface Tree {
+export interface Bounded {
   total: number;
+  /** Where rollups were read: no frame is low by more than this, and `matched` may be low too. */
+  bound?: number;
+  baseBound?: number;
+}
+
+export interface Tree extends Bounded {
   /** In a comparison: the baseline's total before scaling. */
   baseTotal?: number;
   /** The untrimmed weight of the stacks that match the search. */
@@ -48,19 +54,19 @@ export interface FrameRow {
   total: number;
   baseSelf?: number;
   baseTotal?: number;
-  /** The focus of the frame's heaviest node, in the tree that is not reversed. */
+  /** The focus of the frame's heaviest node, in the tree that is not reversed. Rollups may lack it. */
   path: string[];
 }
 
-export interface FrameList {
-  total: number;
+export interface FrameList extends Bounded {
   /** The number of frames before the limit. */
   count: number;
   frames: FrameRow[];
 }
 
 export interface Source {
-  tree(question: TreeQuestion): Promise<Tree>;
+  isComparison: boolean;
+  tree(question: TreeQuestion, signal: AbortSignal): Promise<Tree>;
   /** Always from untrimmed data. */
-  frames(question: FramesQuestion): Promise<FrameList>;
+  frames(question: FramesQuestion, signal: AbortSignal): Promise<FrameList>;
 }

@@ -17,7 +17,10 @@ const METRIC = /^arg\.(\d+)([.:])(.*)$/s;
 function tallies(records: MethodArgument[]): Tally[] {
   const sums = new Map<string, Tally>();
   for (const record of records) {
-    const argument = METRIC.exec(record.metricName)?.[1];
+    const texts: unknown[] = [record.className, record.methodName, record.metricName];
+    const isSound =
+      texts.every((text) => typeof text === "string") && Number.isFinite(record.metricValue);
+    const argument = isSound && METRIC.exec(record.metricName)?.[1];
     if (!argument) continue;
     const key = JSON.stringify([fullName(record), record.metricName]);
     const metricValue = record.metricValue + (sums.get(key)?.metricValue ?? 0);

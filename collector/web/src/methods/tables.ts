@@ -1,7 +1,7 @@
 // Tables of timed calls.
 import { count, dateTime, millis } from "../format";
-import { processLink } from "../process/summary";
-import type { MethodMinute, Process } from "../records";
+import type { Names } from "../process/names";
+import type { MethodMinute } from "../records";
 import type { Route } from "../router";
 import { type Child, h, link } from "../ui/dom";
 import { type Column, numberColumn, table } from "../ui/table";
@@ -46,12 +46,12 @@ const FIGURES: Column<MethodMinute>[] = [
 export interface Split {
   /** A filter key, or "" for none. */
   key: string;
-  processes: Map<string, Process>;
+  names: Names;
 }
 
-function splitColumns({ key, processes }: Split): Column<MethodMinute>[] {
+function splitColumns({ key, names }: Split): Column<MethodMinute>[] {
   const cell = ({ by = "" }: MethodMinute): Child =>
-    key === "process" ? processLink(by, processes) : by || h("span.faint", "None");
+    key === "process" ? names.link(by) : by || h("span.faint", "None");
   const title = key.charAt(0).toUpperCase() + key.slice(1);
   return key ? [{ title, key: (row) => row.by ?? "", cell }] : [];
 }
@@ -79,11 +79,12 @@ export function splitTable(totals: MethodMinute[], split: Split): Child {
 }
 
 export function minutesTable(minutes: MethodMinute[], split: Split): Child {
+  const title = minutes.some((row) => row.stepMillis) ? "From" : "Minute";
   const minute: Column<MethodMinute> = {
-    title: "Minute",
+    title,
     key: (row) => row.startMillis,
     cell: (row) => dateTime(row.startMillis),
   };
   const columns = [minute, ...splitColumns(split), ...FIGURES];
-  return table(minutes, columns, { name: "minutes", order: "-Minute", pageSize: 10 });
+  return table(minutes, columns, { name: "minutes", order: `-${title}`, pageSize: 10 });
 }

@@ -1,7 +1,14 @@
 // The charts of one process's metrics.
-import type { CpuAndMemory, HostTime, IO, Records, Stamped } from "../records";
+import {
+  type CpuAndMemory,
+  type HostTime,
+  type IO,
+  itemsOf,
+  type Records,
+  type Stamped,
+} from "../records";
 import { type Chart, type Series, type Unit, UNITS } from "../ui/chart";
-import { countsCycles } from "./collections";
+import { countsCycles, namedItems } from "./collections";
 
 export type History = { [T in Exclude<keyof Records, "MethodArgument">]: Records[T][] };
 type Read<R> = (record: R) => number | null | undefined;
@@ -11,9 +18,13 @@ const STARTUP_MILLIS = 2000;
 const NANOS_IN_MILLI = 1e6;
 const NANOS_IN_SECOND = 1e9;
 
-const endOf = (record: Stamped): number => record.endMillis ?? record.epochMillis;
+const endOf = ({ endMillis, epochMillis }: Stamped): number =>
+  typeof endMillis === "number" ? endMillis : epochMillis;
 
-/** Turns the records of one type into series. */
+/**
+ * Turns the records of one type into series. Over a long range, each record is the latest of a
+ * step and has figures over all of them in `rollup`. Counters need only the latest.
+ */
 class Timeline<R extends Stamped> {
   constructor(
     private readonly records: R[],
@@ -22,8 +33,26 @@ class Timeline<R extends Stamped> {
 
   /** A field as it stands. Records mark an unknown value by a negative one, or leave it out. */
   level(label: string, read: Read<R>): Series {
-    const values = this.records.map((record) => read(record) ?? -1);
-    return { label, values: values.map((value) => (value < 0 ? null : value)) };
+    const known = (value: unknown): number | null =>
+      typeof value === "number" && value >= 0 ? value : null;
+    return { label, values: this.records.map((record) => known(read(record))) };
+  }
+
+  /** A field's mean over each step. Unknown values spoil the sum, and then the latest stands in. */
+  mean(label: string, field: keyof R & string): Series {
+    return this.level(label, (record) => {
+      const { min, sum, count } = record.rollup ?? {};
+      const isSound = count?.[field] && Number(min?.[field]) >= 0;
+      return isSound ? Number(sum?.[field]) / Number(count[field]) : (record[field] as number);
+    });
+  }
+
+  /** The peaks that a mean hides. Without steps there is no such series. */
+  highest(field: keyof R & string): Series {
+    const hasSteps = this.records.some(({ rollup }) => rollup);
+    return this.level("Highest", (record) =>
+      hasSteps ? (record.rollup?.max?.[field] ?? (record[field] as number)) : null,
+    );
   }
 
   /** How much a counter grew each second, divided by `per`. */
@@ -56,7 +85,9 @@ class Timeline<R extends Stamped> {
   /** The names in a list that each record holds, such as its memory pools. */
   names(list: (record: R) => { name: string }[] | undefined): string[] {
     return [
-      ...new Set(this.records.flatMap((record) => list(record) ?? []).map(({ name }) => name)),
+      ...new Set(
+        this.records.flatMap((record) => namedItems(list(record))).map(({ name }) => name),
+      ),
     ];
   }
 
@@ -77,18 +108,19 @@ class Timeline<R extends Stamped> {
 }
 
 function named<T extends { name: string }>(list: T[] | undefined, name: string): T | undefined {
-  return list?.find((item) => item.name === name);
+  return itemsOf(list).find((item) => item.name === name);
 }
 
 function cpuCharts(line: Timeline<CpuAndMemory>): Chart[] {
   return [
     line.chart("CPU", "Cores in use, averaged over each interval.", UNITS.cores, [
-      line.level("Process", (r) => r.processCpuCores),
+      line.mean("Process", "processCpuCores"),
+      line.highest("processCpuCores"),
       line.level("Container limit", (r) => r.container?.cpuLimitCores),
     ]),
     line.chart("CPU load", "Share of the available processors that was busy.", UNITS.share, [
-      line.level("Process", (r) => r.processCpuLoad),
-      line.level("Host", (r) => r.systemCpuLoad),
+      line.mean("Process", "processCpuLoad"),
+      line.mean("Host", "systemCpuLoad"),
     ]),
   ];
 }
@@ -123,7 +155,7 @@ function hostChart(line: Timeline<IO>): Chart {
   const ticks =
     (...kinds: HostTime[]): Read<IO> =>
     (record) => {
-      const all = record.stat?.find(({ cpu }) => cpu === "cpu");
+      const all = itemsOf(record.stat).find(({ cpu }) => cpu === "cpu");
       return all && kinds.reduce((sum, kind) => sum + all[kind], 0);
     };
   const total = ticks("user", "nice", "system", "idle", "iowait");
@@ -173,8 +205,9 @@ function memoryCharts(line: Timeline<CpuAndMemory>): Chart[] {
       "Objects, garbage included, and the memory set aside for them.",
       UNITS.bytes,
       [
-        line.level("Used", (r) => r.heapMemoryTotalUsed),
-        line.level("Committed", (r) => r.heapMemoryCommitted),
+        line.mean("Used", "heapMemoryTotalUsed"),
+        line.highest("heapMemoryTotalUsed"),
+        line.mean("Committed", "heapMemoryCommitted"),
       ],
     ),
     ...collectionCharts(line),
@@ -183,19 +216,20 @@ function memoryCharts(line: Timeline<CpuAndMemory>): Chart[] {
       "The whole process in RAM: heap, JVM and native code.",
       UNITS.bytes,
       [
-        line.level("RSS", (r) => r.vmRSS),
+        line.mean("RSS", "vmRSS"),
+        line.highest("vmRSS"),
         line.level("Peak", (r) => r.vmHWM),
         line.level("Container limit", (r) => r.container?.memoryLimitBytes),
       ],
     ),
     line.chart("Non-heap memory", "Class metadata and compiled code.", UNITS.bytes, [
-      line.level("Used", (r) => r.nonHeapMemoryTotalUsed),
-      line.level("Committed", (r) => r.nonHeapMemoryCommitted),
+      line.mean("Used", "nonHeapMemoryTotalUsed"),
+      line.mean("Committed", "nonHeapMemoryCommitted"),
     ]),
     line.chart("Memory pools", "Memory in use in each of the JVM's pools.", UNITS.bytes, pools),
     line.chart("Buffers", "Direct and mapped buffers, outside the heap.", UNITS.bytes, buffers),
     line.chart("Address space", "Virtual memory, most of which is only reserved.", UNITS.bytes, [
-      line.level("Size", (r) => r.vmSize),
+      line.mean("Size", "vmSize"),
       line.level("Peak", (r) => r.vmPeak),
     ]),
   ];
@@ -230,15 +264,15 @@ export function processCharts(history: History, processStart: number | undefined
     ioChart(io),
     hostChart(io.withoutStart()),
     threads.chart("Threads", "Java threads alive, and started during each interval.", UNITS.count, [
-      threads.level("Live", (r) => r.liveThreadCount),
+      threads.mean("Live", "liveThreadCount"),
       threads.level("Peak", (r) => r.peakThreadCount),
-      threads.level("Started", (r) => r.newThreadCount),
+      threads.level("Started", (r) => r.rollup?.sum?.newThreadCount ?? r.newThreadCount),
     ]),
     agent.chart("Agent's CPU", "Share of one core that the agent itself used.", UNITS.share, [
       agent.rate("Agent", (r) => r.agentCpuNanos, NANOS_IN_SECOND),
     ]),
     agent.chart("Agent's memory", "The agent's own tables and queues.", UNITS.bytes, [
-      agent.level("Agent", (r) => r.agentMemoryBytes),
+      agent.mean("Agent", "agentMemoryBytes"),
     ]),
   ].filter(({ series }) => series.length > 0);
 }

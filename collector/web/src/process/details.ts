@@ -1,6 +1,6 @@
 // What a process is, and how its agent fares.
 import { bytes, count, dateTime, nanos, optional, percent, plural } from "../format";
-import type { AgentStatus, Process, Stamped } from "../records";
+import { type AgentStatus, itemsOf, type Stamped, type WholeProcess } from "../records";
 import { card, type Child, facts, h } from "../ui/dom";
 import { problems } from "./summary";
 
@@ -39,7 +39,7 @@ function usage(used: number | undefined, limit = 0): string | undefined {
 }
 
 /** What is known of a process that went silent. Memory is the usual cause. */
-export function abruptEndBanner({ status, lastMillis, cpuAndMemory: last }: Process): Child {
+export function abruptEndBanner({ status, lastMillis, cpuAndMemory: last }: WholeProcess): Child {
   if (status !== "vanished") return false;
   const container = last?.container;
   return h(
@@ -63,7 +63,7 @@ export function abruptEndBanner({ status, lastMillis, cpuAndMemory: last }: Proc
   );
 }
 
-export function identityCard(process: Process): HTMLElement {
+export function identityCard(process: WholeProcess): HTMLElement {
   const { info } = process;
   return card(
     "Process",
@@ -84,9 +84,9 @@ export function identityCard(process: Process): HTMLElement {
   );
 }
 
-export function agentCard({ agentStatus: status, info }: Process): HTMLElement {
+export function agentCard({ agentStatus: status, info }: WholeProcess): HTMLElement {
   if (!status) return card("Agent", "It has not reported its status yet.");
-  const patterns = (status.patterns ?? []).map(({ pattern, matched }) => [
+  const patterns = itemsOf(status.patterns).map(({ pattern, matched }) => [
     code(pattern),
     ` matches ${plural(matched, "method")}`,
   ]);
@@ -116,5 +116,7 @@ export function latestRecordsCard(latest: Record<string, Stamped | undefined>): 
     ([type, record]) =>
       record && h("details", h("summary", type), h("pre", JSON.stringify(record, null, 2))),
   );
-  return card("Latest records", "As the agent sent them.", sections);
+  const isRolledUp = Object.values(latest).some((record) => record?.rollup);
+  const but = isRolledUp ? ", but for startMillis and rollup, which cover the last step" : "";
+  return card("Latest records", `As the agent sent them${but}.`, sections);
 }

@@ -13,6 +13,7 @@ import {
   percent,
   UNKNOWN,
 } from "../format";
+import { MINUTE } from "../range";
 import { themeColor } from "../theme";
 import { card, h, onWidth, swatch } from "./dom";
 
@@ -54,7 +55,6 @@ export interface Chart {
 
 const HEIGHT = 160;
 const COLORS = 8;
-const MINUTE = 60_000;
 const DAY = 1440 * MINUTE;
 
 const seriesColor = (index: number): string => themeColor(`series-${index % COLORS}`);
@@ -122,9 +122,10 @@ function plotOptions(
 export function chartCard(chart: Chart, signal: AbortSignal): HTMLElement {
   const { unit, times, series } = chart;
   const readings = series.map(() => h("strong"));
+  const isLong = (times.at(-1) ?? 0) - (times[0] ?? 0) > DAY;
   const when = h("time.note");
   const read = (index = times.length - 1): void => {
-    when.textContent = clock(times[index] ?? 0);
+    when.textContent = (isLong ? dateTime : clock)(times[index] ?? 0);
     when.title = dateTime(times[index] ?? 0);
     readings.forEach((reading, i) => {
       const value = series[i]?.values[index] ?? null;

@@ -6,7 +6,7 @@ type Attributes = Record<string, string | false | undefined>;
 type Tag = keyof HTMLElementTagNameMap;
 
 function isAttributes(part: Child | Attributes): part is Attributes {
-  return typeof part === "object" && !Array.isArray(part) && !(part instanceof Node);
+  return part instanceof Object && !Array.isArray(part) && !(part instanceof Node);
 }
 
 function append(parent: Element, child: Child): void {
@@ -34,6 +34,16 @@ export function h<T extends Tag>(
 export function fill(parent: Element, ...children: Child[]): void {
   parent.replaceChildren();
   append(parent, children);
+}
+
+/** For a detail that must not hold up its view. If it fails to load, the view does without it. */
+export function later<Reply>(
+  part: Element,
+  reply: Promise<Reply>,
+  draw: (reply: Reply) => unknown,
+): void {
+  part.setAttribute("aria-busy", "true");
+  void reply.then(draw, () => undefined).finally(() => part.removeAttribute("aria-busy"));
 }
 
 export function link(route: Route, label: Child, current = false): HTMLAnchorElement {

@@ -1,36 +1,36 @@
 // Spark and Flink applications: the list of them, and the stages or operators of the chosen one.
 import { applicationFilters, applicationList } from "../application/list";
-import { matrix, narrowed, ranking, rankingKinds } from "../application/tables";
+import { matrix, ranking, rankingKinds } from "../application/tables";
 import type { Breakdown } from "../application/types";
 import { kindTabs } from "../flame/controls";
 import { kindOf } from "../flame/kinds";
-import { ask } from "../flame/remote";
 import { chips, Scope, timeControl } from "../flame/scope";
-import type { Route } from "../router";
+import { narrowed, type Route, valuesOf } from "../router";
+import { findControl, found } from "../ui/find";
 import { type Child, h, link } from "../ui/dom";
 import { emptyState } from "../ui/states";
 import type { Context, View } from "../view";
 
 const MAX_ROWS = 500;
 
-/** What the filters call the application. */
-function nameOf({ where }: Route): string {
-  const value = (key: string): string | undefined =>
-    where.find((filter) => filter.startsWith(`${key}=`))?.slice(key.length + 1);
-  return value("appId") || value("service") || "Latest";
+/** The name of the one application that the filters choose. Without an appId, it is a service. */
+function chosenName({ where }: Route): string | undefined {
+  const only = (key: string): string | undefined => {
+    const [value, ...others] = valuesOf(where, key);
+    return others.length === 0 ? value : undefined;
+  };
+  return only("appId") === "" ? only("service") : only("appId");
 }
-
-const isChosen = (route: Route): boolean => route.where.some((each) => each.startsWith("appId="));
 
 async function breakdownOf(context: Context): Promise<Child> {
   const { route, api } = context;
   const kind = await kindOf(context);
-  const breakdown = await ask<Breakdown>(api, "application", {
+  const breakdown = await api.get<Breakdown>("application", {
     ...new Scope(route).query,
     kind: kind.name,
     limit: String(MAX_ROWS),
   });
-  const [application, ...others] = breakdown.applications;
+  const [application] = breakdown.applications;
   if (!application)
     return emptyState("No task was sampled in this selection", [
       "Samples get a stage or an operator while a task runs on an executor or a TaskManager that has the agent. Try a longer time range, or see ",
@@ -39,11 +39,10 @@ async function breakdownOf(context: Context): Promise<Child> {
     ]);
   const own = narrowed(route, applicationFilters(application));
   const name = [application.appId, application.service].filter(Boolean).join(" of ");
-  const choice = others.length > 0 ? `, the latest of ${others.length + 1} that match` : "";
   return [
     h(
       "div.controls",
-      h("p.meaning", `${name}${choice}. Each amount opens its flame graph.`),
+      h("p.meaning", `${name}. Each amount opens its flame graph.`),
       link(own.to("processes"), "Its processes"),
     ),
     ranking(breakdown, kind, own),
@@ -55,21 +54,20 @@ export const applicationsView: View = {
   title: "Applications",
   takesWholeProcesses: true,
 
-  controls({ route, processes }) {
+  controls(context) {
+    const { route } = context;
     const scope = new Scope(route);
+    const name = chosenName(route);
     const all = route.to("applications", { where: null });
-    const lead = isChosen(route)
-      ? [h("h1", link(all, "Applications"), " / ", nameOf(route)), kindTabs(route, rankingKinds())]
-      : h("h1", "Applications");
+    const lead = name
+      ? [h("h1", link(all, "Applications"), " / ", name), kindTabs(route, rankingKinds())]
+      : [h("h1", "Applications"), findControl(route, "Application, service, host or label")];
     return [
-      h("div.controls", lead, timeControl(scope)),
-      h("div.narrowing", chips(scope, processes)),
+      h("div.controls", lead, timeControl(scope, name && "Its whole life")),
+      h("div.narrowing", chips(context, scope)),
     ];
   },
 
-  async content(context) {
-    const { route, api } = context;
-    if (isChosen(route)) return breakdownOf(context);
-    return applicationList(await api.processes(route.selection), route);
-  },
+  content: (context) =>
+    chosenName(context.route) ? breakdownOf(context) : found(context, applicationList),
 };

@@ -6,18 +6,21 @@ import {
   linesToggle,
   measureQuery,
   noSamples,
+  resolutionChip,
   shapeQuery,
   splitControl,
   stateControls,
 } from "../flame/controls";
 import { explorer } from "../flame/explorer";
 import { kindOf } from "../flame/kinds";
-import { ask, remoteSource } from "../flame/remote";
-import { chips, filterControl, labelsOf, processTitle, Scope, timeControl } from "../flame/scope";
+import { remoteSource } from "../flame/remote";
+import { chips, filterControl, labelsOf, processChoices, Scope, timeControl } from "../flame/scope";
 import { dateTime } from "../format";
+import { processTitle } from "../process/summary";
 import type { Process } from "../records";
 import { type Changes, navigate, type Route } from "../router";
-import { button, type Child, h } from "../ui/dom";
+import { button, type Child, h, later } from "../ui/dom";
+import { remoteDropdown } from "../ui/lists";
 import { dropdown } from "../ui/selection";
 import { emptyState } from "../ui/states";
 import type { Context, View } from "../view";
@@ -36,28 +39,24 @@ function compare(route: Route, selection: Changes, baseline: Changes): void {
 const withoutProcess = (where: string[]): string[] =>
   where.filter((filter) => !/^process!?=/.test(filter));
 
-function candidates({ route, processes }: Context): Process[] {
-  const services = route.where.filter((filter) => filter.startsWith("service="));
-  return processes.filter(
-    ({ service }) => services.length === 0 || services.includes(`service=${service}`),
-  );
-}
-
-function againstTheRest(context: Context): Child {
-  const { route, processes } = context;
-  const choices = candidates(context).map((each): [string, string] => [
-    each.processUuid,
-    processTitle(each),
-  ]);
-  return dropdown("One against the rest", [["", "Pick a process…"], ...choices], "", (id) => {
-    const service = processes.find(({ processUuid }) => processUuid === id)?.service;
-    const shared = [...new Set([...withoutProcess(route.where), `service=${service}`])];
-    const { query } = new Scope(route);
+function againstTheRest({ api, route, names, signal }: Context): Child {
+  const scope = new Scope(route);
+  const choose = async (id: string): Promise<void> => {
+    const process = await names.find(id).catch(() => undefined);
+    if (signal.aborted) return;
+    const service = process ? [`service=${process.service}`] : [];
+    const shared = [...new Set([...withoutProcess(route.where), ...service])];
     compare(
       route,
       { where: [...shared, `process=${id}`] },
-      { ...query, where: [...shared, `process!=${id}`] },
+      { ...scope.query, where: [...shared, `process!=${id}`] },
     );
+  };
+  return remoteDropdown(api, {
+    label: "One against the rest",
+    none: "Pick a process…",
+    find: async (asking, search) => [["", await processChoices(asking, scope, search)]],
+    onChange: (id) => void choose(id),
   });
 }
 
@@ -69,10 +68,9 @@ function moments({ points, stepMillis }: Timeline, processes: Process[]): HTMLEl
   const option = (time: number, title: string): HTMLElement =>
     h("option", { value: String(time) }, title);
   const starts = processes
-    .map((process) => ({ process, time: process.info?.processStartMillis ?? process.firstMillis }))
+    .map((process) => ({ process, time: process.processStartMillis ?? process.firstMillis }))
     .filter(({ time }) => time >= first + stepMillis && time < last + stepMillis)
     .sort((a, b) => b.time - a.time)
-    .slice(0, MOST_STARTS_OFFERED)
     .map(({ process, time }) =>
       option(time, `Start of ${processTitle(process)}, ${dateTime(time)}`),
     );
@@ -92,25 +90,20 @@ function beforeAndAfter(context: Context): Child {
   const control = dropdown("Before and after", [["", "Pick a moment…"]], "", (time) =>
     compare(route, { ...whole, from: time }, { ...whole, to: time }),
   );
-  ask<Timeline>(api, "timeline", { ...whole, ...measureQuery(route) }).then(
-    (timeline) =>
-      control.querySelector("select")?.append(...moments(timeline, candidates(context))),
-    () => undefined, // The selection's own chart reports the failure.
-  );
+  const newest = { sort: "-first", limit: String(MOST_STARTS_OFFERED) };
+  const replies = Promise.all([
+    api.get<Timeline>("timeline", { ...whole, ...measureQuery(route) }),
+    api.processes({ ...whole, where: withoutProcess(selection.processQuery.where), ...newest }),
+  ]);
+  later(control, replies, (both) => control.querySelector("select")?.append(...moments(...both)));
   return control;
 }
 
 function side(context: Context, scope: Scope, title: string): Child {
-  const { processes } = context;
   return h(
     "section.card.side",
-    h(
-      "div.controls",
-      h("h2", title),
-      filterControl(scope, labelsOf(context, scope), processes),
-      timeControl(scope),
-    ),
-    chips(scope, processes),
+    h("div.controls", h("h2", title), filterControl(context, scope), timeControl(scope)),
+    chips(context, scope),
     brush(context, scope),
   );
 }
@@ -119,7 +112,7 @@ export const compareView: View = {
   title: "Compare",
 
   controls(context) {
-    const { route } = context;
+    const { route, api } = context;
     const [selection, baseline] = scopesOf(route);
     const swap = button("Swap sides", () => compare(route, baseline.query, selection.query));
     swap.id = "swap-sides";
@@ -131,7 +124,8 @@ export const compareView: View = {
         stateControls(route),
         beforeAndAfter(context),
         againstTheRest(context),
-        splitControl(route, labelsOf(context, selection)),
+        splitControl(route, labelsOf(api, route, selection)),
+        resolutionChip(route),
         swap,
       ),
       h("div.pair", side(context, baseline, "Baseline"), side(context, selection, "Selection")),
@@ -142,7 +136,7 @@ export const compareView: View = {
     const { route, api, signal } = context;
     const kind = await kindOf(context);
     const [selection, baseline] = scopesOf(route);
-    if (baseline.isEverything && selection.isEverything)
+    if (JSON.stringify(baseline.query) === JSON.stringify(selection.query))
       return emptyState(
         "Choose what to compare",
         "Pick a moment or a process above, or give each side its own filters and time range.",

@@ -1,18 +1,24 @@
 // The durations of timed methods, over the whole selection and minute by minute.
 import { timeThisMethod } from "../controls/probe";
 import { probeList } from "../controls/probes";
+import { processControls, Scope, timeControl } from "../flame/scope";
+import { count, millis } from "../format";
 import { argumentsCard } from "../methods/arguments";
-import { mergedCharts, splitCharts } from "../methods/charts";
+import { mergedCharts, splitCharts, stepOf } from "../methods/charts";
 import { fullName, minutesTable, splitTable, totalsTable } from "../methods/tables";
-import { byIdentifier, isLive } from "../process/summary";
-import type { MethodMinute } from "../records";
-import { navigate, type Route } from "../router";
+import { isLive, processName } from "../process/summary";
+import { MINUTE } from "../range";
+import type { MethodMinute, Process } from "../records";
+import { narrowed, navigate, type Route } from "../router";
 import { chartCard } from "../ui/chart";
 import { card, type Child, h } from "../ui/dom";
 import { refreshWhen } from "../ui/live";
-import { dropdown, selectionControls } from "../ui/selection";
+import { dropdown, filterChips } from "../ui/selection";
 import { emptyState } from "../ui/states";
 import type { Context, View } from "../view";
+
+const MOST_LINES = 8;
+const MOST_SPLIT_ROWS = 500;
 
 const SPLITS: [string, string][] = [
   ["", "Nothing"],
@@ -47,40 +53,81 @@ function patternForm(route: Route): HTMLElement {
   return form;
 }
 
-async function probesCard({ api, route, signal }: Context): Promise<Child> {
-  // A probe stays on whatever the time range, and a vanished process may only be cut off.
-  const selected = await api.processes(route.with({ from: null, to: null }).selection);
-  const processes = selected.filter(({ status }) => status === "live" || status === "vanished");
-  if (processes.length === 0) return false;
+/** A probe stays on whatever the time range, and a vanished process may only be cut off. */
+async function likeliestToRun({ api, route }: Context): Promise<Process | undefined> {
+  const { where } = route;
+  return (
+    await api.processes({ where, status: ["live", "vanished"], sort: "status", limit: "1" })
+  )[0];
+}
+
+async function probesCard(context: Context): Promise<Child> {
+  const { route } = context;
   const none = h(
     "p.faint.padded",
     "None is switched on. Methods named in an agent's own options are listed on its process's page.",
   );
-  return card("Probes", patternForm(route), await probeList({ api, signal, processes }, none));
+  const [process, list] = await Promise.all([
+    likeliestToRun(context),
+    probeList({ ...context, where: route.where }, none),
+  ]);
+  return process && card("Probes", patternForm(route), list);
 }
 
+const slowestFirst = (rows: MethodMinute[]): MethodMinute[] =>
+  [...rows].sort((a, b) => b.sumMs - a.sumMs);
+
 async function methodDetails(method: string, context: Context): Promise<Child> {
-  const { api, route, signal } = context;
-  const split = { key: route.get("by"), processes: byIdentifier(context.processes) };
-  const load = async (per: "minute" | "total"): Promise<MethodMinute[]> =>
-    (await api.methods(route.selection, { per, by: split.key })).filter(
-      (row) => fullName(row) === method,
-    );
-  const [minutes, totals] = await Promise.all([load("minute"), split.key ? load("total") : []]);
-  const charts = split.key ? splitCharts(minutes, totals, split) : mergedCharts(minutes);
+  const { api, route, signal, names } = context;
+  const split = { key: route.get("by"), names };
+  const query = { ...route.selection, method, by: split.key };
+  const limit = String(MOST_SPLIT_ROWS + 1);
+  const totals = slowestFirst(
+    split.key ? await api.methods({ ...query, per: "total", limit }) : [],
+  );
+
+  // Only the values that get a line are asked for by time. No filter chooses overloads.
+  const values = totals.slice(0, MOST_LINES).map(({ by = "" }) => by);
+  const isCut = totals.length > MOST_LINES;
+  const isNarrowed = isCut && split.key !== "overload";
+  const { where } = narrowed(route, isNarrowed ? values.map((by) => `${split.key}=${by}`) : []);
+  const labelled = async (by: string): Promise<[string, string]> => {
+    const process = split.key === "process" && (await names.find(by));
+    return [by, process ? processName(process) : by || "None"];
+  };
+  const [minutes, labels] = await Promise.all([
+    api.methods({ ...query, where }),
+    Promise.all(values.map(labelled)),
+  ]);
+
+  const most = (amount: number): string => ` The ${count(amount)} with the most time.`;
+  const cut = isCut ? most(MOST_LINES) : "";
+  const charts = split.key ? splitCharts(minutes, new Map(labels), cut) : mergedCharts(minutes);
   const cards = charts.map((chart) => chartCard(chart, signal));
+  const step = stepOf(minutes);
   return [
     h("h2.section", method),
     h("div.grid", cards),
-    split.key && card(`By ${split.key}`, false, splitTable(totals, split)),
-    card("By minute", "Percentiles are within 5%.", minutesTable(minutes, split)),
+    split.key &&
+      card(
+        `By ${split.key}`,
+        totals.length > MOST_SPLIT_ROWS && most(MOST_SPLIT_ROWS),
+        splitTable(totals.slice(0, MOST_SPLIT_ROWS), split),
+      ),
+    card(
+      step > MINUTE ? `By ${millis(step)}` : "By minute",
+      `Percentiles are within 5%.${isNarrowed ? cut : ""}`,
+      minutesTable(minutes, split),
+    ),
   ];
 }
 
-function noCalls(method: string, { api, route, signal, processes }: Context): Child {
-  if (processes.some(isLive))
+async function noCalls(method: string, context: Context): Promise<Child> {
+  const { api, route, signal } = context;
+  const process = await likeliestToRun(context);
+  if (process && isLive(process))
     refreshWhen(signal, async () => {
-      const totals = await api.methods(route.selection, { per: "total" });
+      const totals = await api.fresh().methods({ ...route.selection, per: "total" });
       return Boolean(method ? findMethod(totals, method) : totals[0]);
     });
   if (method) {
@@ -98,30 +145,36 @@ export const methodsView: View = {
   title: "Methods",
   takesWholeProcesses: true,
 
-  controls: (context) =>
-    h(
+  controls(context) {
+    const { route } = context;
+    const scope = new Scope(route);
+    const others = route.where.filter((filter) => !/^(service|process)=/.test(filter));
+    return h(
       "div.controls",
       h("h1", "Methods"),
-      selectionControls(context),
-      dropdown("Split by", SPLITS, context.route.get("by"), (by) => navigate({ by })),
-    ),
+      processControls(context, scope),
+      timeControl(scope),
+      filterChips(route, others),
+      dropdown("Split by", SPLITS, route.get("by"), (by) => navigate({ by })),
+    );
+  },
 
   async content(context) {
     const { api, route } = context;
     const [totals, values, probes] = await Promise.all([
-      api.methods(route.selection, { per: "total" }),
+      api.methods({ ...route.selection, per: "total" }),
       api.records("MethodArgument", route.selection),
       probesCard(context),
     ]);
     const asked = route.get("method");
-    const [slowest] = [...totals].sort((a, b) => b.sumMs - a.sumMs);
+    const [slowest] = slowestFirst(totals);
     const chosen = asked ? findMethod(totals, asked) : slowest;
     const method = chosen ? fullName(chosen) : asked;
     const note = "Every call is counted, not sampled. Overloads and processes are merged.";
     return [
       probes,
       slowest && card("Timed methods", note, totalsTable(totals, route, method)),
-      chosen ? await methodDetails(method, context) : noCalls(method, context),
+      await (chosen ? methodDetails : noCalls)(method, context),
       argumentsCard(values.filter((record) => !asked || fullName(record) === method)),
     ];
   },

@@ -1,4 +1,5 @@
 // One process: all that its agent reports.
+import { Scope, timeControl } from "../flame/scope";
 import { bytes, cores, count, millis, nanos, optional } from "../format";
 import { totalsTable } from "../methods/tables";
 import { processCharts } from "../process/charts";
@@ -12,30 +13,33 @@ import {
 } from "../process/details";
 import { viewLinks } from "../process/links";
 import { isLive, processName, statusBadge } from "../process/summary";
-import type { Process } from "../records";
-import { Route } from "../router";
+import { ALL, minuteAfter, minuteBefore } from "../range";
+import type { WholeProcess } from "../records";
+import { type Changes, Route, valuesOf } from "../router";
 import { chartCard } from "../ui/chart";
-import { card, h, link, stat } from "../ui/dom";
-import { rangeControl } from "../ui/selection";
+import { card, fill, h, later, link, stat } from "../ui/dom";
 import { emptyState } from "../ui/states";
 import type { Context, View } from "../view";
 
-const HOUR_MILLIS = 3_600_000;
+const STEPS =
+  "This range is drawn in steps. A point is the mean of its step, or the sum for threads started. Pools, buffers and container levels are those at the step's end.";
 
-function chosenProcess({ route, processes }: Context): Process | undefined {
-  return processes.find(({ processUuid }) => route.where.includes(`process=${processUuid}`));
+async function chosenProcess({ api, route }: Context): Promise<WholeProcess | undefined> {
+  const [id] = valuesOf(route.where, "process");
+  return id ? api.process(id) : undefined;
 }
 
-/** Weeks of a process's records are too many to load unasked. */
-function limitToLatestHour(route: Route, { firstMillis, lastMillis }: Process): Route {
-  const from = lastMillis - HOUR_MILLIS;
-  const isShort = firstMillis > from;
-  return isShort || route.get("from") || route.get("to")
-    ? route
-    : route.with({ from: new Date(from).toISOString() });
+/** The charts' steps follow the range, so an open end becomes that of the process's life. */
+function withinLife(route: Route, process: WholeProcess): Changes {
+  const { from, to } = new Scope(route);
+  return {
+    where: `process=${process.processUuid}`,
+    from: from === ALL ? String(minuteBefore(process.firstMillis)) : from,
+    to: to || (isLive(process) ? null : String(minuteAfter(process.lastMillis + 1))),
+  };
 }
 
-function latestFigures({ cpuAndMemory: latest }: Process): HTMLElement {
+function latestFigures({ cpuAndMemory: latest }: WholeProcess): HTMLElement {
   const limit = (value: number | undefined, text: (value: number) => string): string | false =>
     value !== undefined && value > 0 && text(value);
   return h(
@@ -67,27 +71,24 @@ export const processView: View = {
   title: "Process",
 
   controls(context) {
-    const process = chosenProcess(context);
-    if (!process) return false;
-    const route = limitToLatestHour(context.route, process);
-    return h(
-      "div.controls",
-      h(
-        "h1",
-        process.service,
-        " ",
-        h("span.faint", processName(process)),
-        " ",
-        statusBadge(process),
-      ),
-      h("div.field", viewLinks(route, isLive(process))),
-      rangeControl(context.route, "Its latest hour"),
-    );
+    const { route } = context;
+    const controls = h("div.controls");
+    later(controls, chosenProcess(context), (process) => {
+      if (!process) return;
+      const name = h("span.faint", processName(process));
+      fill(
+        controls,
+        h("h1", process.service, " ", name, " ", statusBadge(process)),
+        h("div.field", viewLinks(route, isLive(process))),
+        timeControl(new Scope(route), "Its whole life"),
+      );
+    });
+    return controls;
   },
 
   async content(context) {
-    const { api, signal } = context;
-    const process = chosenProcess(context);
+    const { api, route, signal } = context;
+    const process = await chosenProcess(context);
     if (!process) {
       return emptyState(
         "No such process",
@@ -95,13 +96,13 @@ export const processView: View = {
         link(new Route("processes"), "See the others"),
       );
     }
-    const route = limitToLatestHour(context.route, process);
+    const selection = withinLife(route, process);
     const [CpuAndMemory, IO, ThreadInfo, AgentStatus, methods] = await Promise.all([
-      api.records("CpuAndMemory", route.selection),
-      api.records("IO", route.selection),
-      api.records("ThreadInfo", route.selection),
-      api.records("AgentStatus", route.selection),
-      api.methods(route.selection, { per: "total" }),
+      api.records("CpuAndMemory", selection),
+      api.records("IO", selection),
+      api.records("ThreadInfo", selection),
+      api.records("AgentStatus", selection),
+      api.methods({ ...route.selection, per: "total" }),
     ]);
     const charts = processCharts(
       { CpuAndMemory, IO, ThreadInfo, AgentStatus },
@@ -111,6 +112,7 @@ export const processView: View = {
       abruptEndBanner(process),
       warningsBanner(process.agentStatus),
       latestFigures(process),
+      CpuAndMemory.some(({ rollup }) => rollup) && h("p.meaning", STEPS),
       charts.length > 0
         ? h(
             "div.grid",

@@ -6,6 +6,7 @@ import {
   kindControls,
   linesToggle,
   noSamples,
+  resolutionChip,
   shapeQuery,
   splitControl,
   stateControls,
@@ -28,19 +29,18 @@ export const profileView: View = {
   title: "Flame graphs",
 
   controls(context) {
-    const { route, processes } = context;
+    const { route, api } = context;
     const scope = new Scope(route);
-    const labels = labelsOf(context, scope);
     return [
       h(
         "div.controls",
         kindControls(context),
-        processControls(scope, processes),
-        filterControl(scope, labels, processes),
+        processControls(context, scope),
+        filterControl(context, scope),
         timeControl(scope),
-        splitControl(route, labels),
+        splitControl(route, labelsOf(api, route, scope)),
       ),
-      h("div.narrowing", stateControls(route), chips(scope, processes)),
+      h("div.narrowing", stateControls(route), chips(context, scope), resolutionChip(route)),
     ];
   },
 
@@ -53,7 +53,7 @@ export const profileView: View = {
     const graph = await explorer(remoteSource(api, "profile", query), kind, {
       signal,
       isSplit: route.get("by") !== "",
-      tools: [linesToggle(route), exportMenu(query, kind)],
+      tools: [linesToggle(route), exportMenu(api, query, kind)],
       actions: ({ name, type }) =>
         type === "java" && button("Time this method", () => timeThisMethod(name, scope.where)),
       whenEmpty: () => noSamples(kind),

@@ -1,9 +1,7 @@
 // Profile now: a short run at a chosen rate, and the runs so far.
 import { runHistory } from "../controls/history";
-import { processPicker } from "../controls/picker";
+import { type Picker, processPicker } from "../controls/picker";
 import { declared } from "../declarations";
-import { isLive } from "../process/summary";
-import type { Process } from "../records";
 import { refresh, remember } from "../router";
 import { card, h } from "../ui/dom";
 import { Requests } from "../ui/live";
@@ -14,8 +12,7 @@ import type { Context, View } from "../view";
 const DEFAULT_SECONDS = "30";
 const MOST_SECONDS = "300";
 
-function runForm(running: Process[], { api, route }: Context): HTMLElement {
-  const picker = processPicker(running, "sampling");
+function runForm(picker: Picker, { api, route }: Context): HTMLElement {
   const rate = h("input", {
     id: "rate",
 
@@ -76,20 +73,19 @@ function runForm(running: Process[], { api, route }: Context): HTMLElement {
 export const runsView: View = {
   title: "Profile now",
   takesWholeProcesses: true,
+  isTimeless: true,
 
   controls: ({ route }) =>
     h("div.controls", h("h1", "Profile now"), filterChips(route, route.where)),
 
   async content(context) {
-    const { selection } = context.route.with({ from: null, to: null });
-    const [processes, history] = await Promise.all([
-      context.api.processes(selection),
+    const [picker, history] = await Promise.all([
+      processPicker(context, context.route.where, "sampling"),
       runHistory(context),
     ]);
-    const running = processes.filter(isLive);
     return [
-      running.length > 0
-        ? runForm(running, context)
+      picker
+        ? runForm(picker, context)
         : emptyState("No JVM of this selection is running", "Only a live process can start a run."),
       history,
     ];

@@ -1,31 +1,30 @@
 // Each process's most frequent stacks, side by side.
+import type { Api } from "../api";
+import { rollupNote } from "../flame/bound";
 import {
   kindControls,
   linesToggle,
   measureQuery,
   noSamples,
+  resolutionChip,
+  shapeQuery,
   stateControls,
 } from "../flame/controls";
 import { type Kind, kindOf } from "../flame/kinds";
-import { ask } from "../flame/remote";
-import {
-  chips,
-  filterControl,
-  labelsOf,
-  processControls,
-  Scope,
-  timeControl,
-} from "../flame/scope";
+import { chips, filterControl, processControls, Scope, timeControl } from "../flame/scope";
 import { percent, plural } from "../format";
 import { processName } from "../process/summary";
-import { navigate, type Route } from "../router";
-import { button, card, type Child, h, link } from "../ui/dom";
+import { navigate, type Route, valuesOf } from "../router";
+import { button, card, type Child, fill, h, link } from "../ui/dom";
+import { Latest } from "../ui/latest";
 import { dropdown } from "../ui/selection";
 import { meter } from "../ui/table";
 import type { Context, View } from "../view";
 
 const DEPTHS = [1, 2, 3, 5, 10, 20, 50];
 const PAGE_SIZE = 24;
+/** How many pages without a sample are passed over before the user is asked to go on. */
+const MOST_EMPTY_PAGES = 8;
 
 interface ProcessStacks {
   processUuid: string;
@@ -43,8 +42,7 @@ function frameLine(name: string): Child {
   return h("li", h("code", h("span.faint", prefix), rest));
 }
 
-function column(node: ProcessStacks, kind: Kind, { route, processes }: Context): HTMLElement {
-  const process = processes.find(({ processUuid }) => processUuid === node.processUuid);
+function column(node: ProcessStacks, kind: Kind, { route, names }: Context): HTMLElement {
   const where = [
     ...route.where.filter((filter) => !filter.startsWith("process=")),
     `process=${node.processUuid}`,
@@ -57,56 +55,94 @@ function column(node: ProcessStacks, kind: Kind, { route, processes }: Context):
   return card(
     link(
       route.to("profile", { ...measureQuery(route), where }),
-      process ? processName(process) : node.processUuid,
+      names.text(node.processUuid, processName),
     ),
     `${node.service} · ${kind.format(node.total)} ${kind.measure}`,
     h("ol.top-stacks", stacks),
   );
 }
 
+interface Page {
+  nodes: ProcessStacks[];
+  /** Where the next page starts among the selection's processes, if there is one. */
+  next?: number;
+}
+
+/** Live processes come first, and then the newest. */
+async function loadPage(api: Api, route: Route, start: number): Promise<Page> {
+  const scope = new Scope(route);
+  const stacksOf = async (where: string[]): Promise<ProcessStacks[]> => {
+    const all = await api.get<ProcessStacks[]>("profile", {
+      ...scope.query,
+      ...shapeQuery(route),
+      where,
+      by: null,
+      format: "stacks-json",
+      depth: depthOf(route),
+    });
+    return all.filter(({ stacks }) => stacks.length > 0);
+  };
+  // These filters name few processes, so those need not be listed first.
+  if (["process", "run"].some((key) => valuesOf(scope.where, key).length > 0))
+    return { nodes: await stacksOf(scope.where) };
+
+  for (let pages = 1, offset = start; ; pages++, offset += PAGE_SIZE) {
+    const page = { sort: "status", offset: String(offset), limit: String(PAGE_SIZE + 1) };
+    const listed = await api.processes({ ...scope.processQuery, ...page });
+    const next = listed.length > PAGE_SIZE ? offset + PAGE_SIZE : undefined;
+    const chosen = listed.slice(0, PAGE_SIZE).map(({ processUuid }) => `process=${processUuid}`);
+    // If the list is whole, the filters alone choose the same.
+    const nodes = await stacksOf([...scope.where, ...(offset > 0 || next ? chosen : [])]);
+    if (nodes.length > 0 || !next || pages === MOST_EMPTY_PAGES) return { nodes, next };
+  }
+}
+
 export const stacksView: View = {
   title: "Stacks",
 
   controls(context) {
-    const { route, processes } = context;
+    const { route } = context;
     const scope = new Scope(route);
     const depths = DEPTHS.map((depth): [string, string] => [String(depth), plural(depth, "frame")]);
     return [
       h(
         "div.controls",
         kindControls(context),
-        processControls(scope, processes),
-        filterControl(scope, labelsOf(context, scope), processes),
+        processControls(context, scope),
+        filterControl(context, scope),
         timeControl(scope),
         dropdown("Depth", depths, depthOf(route), (depth) => navigate({ depth })),
       ),
-      h("div.narrowing", stateControls(route), chips(scope, processes)),
+      h("div.narrowing", stateControls(route), chips(context, scope), resolutionChip(route)),
     ];
   },
 
   async content(context) {
-    const { route, api } = context;
-    const kind = await kindOf(context);
-    const all = await ask<ProcessStacks[]>(api, "profile", {
-      ...new Scope(route).query,
-      ...measureQuery(route),
-      format: "stacks-json",
-      depth: depthOf(route),
-      lines: route.get("lines"),
-    });
-    const nodes = all.filter(({ stacks }) => stacks.length > 0);
-    if (nodes.length === 0) return noSamples(kind);
+    const { route, api, signal } = context;
+    const [kind, first] = await Promise.all([kindOf(context), loadPage(api, route, 0)]);
+    if (first.nodes.length === 0 && !first.next) return noSamples(kind);
 
-    const columns = h("div.nodes");
-    const more = button("Show more processes", () => showMore());
-    const showMore = (): void => {
-      const next = nodes.slice(columns.childElementCount, columns.childElementCount + PAGE_SIZE);
-      columns.append(...next.map((node) => column(node, kind, context)));
-      more.hidden = columns.childElementCount === nodes.length;
+    const [pruned, columns, more] = [h("div"), h("div.nodes"), h("div.tools")];
+    const latest = new Latest(more, signal);
+    const draw = ({ nodes, next }: Page): void => {
+      columns.append(...nodes.map((node) => column(node, kind, context)));
+      if (nodes.some(({ stacks }) => stacks.some(({ frames }) => frames.includes("[pruned]"))))
+        fill(pruned, rollupNote("Those end in [pruned] here. Each process's total is exact."));
+      const showMore = button("Show more processes", () => {
+        void latest.run((asking) => loadPage(api.until(asking), route, next ?? 0), draw);
+      });
+      const note = `The ${plural(next ?? 0, "process", "processes")} that are live or newest were read.`;
+      fill(more, next !== undefined && [showMore, h("span.note", note)]);
     };
-    showMore();
+    draw(first);
     const meaning =
       "The heaviest stacks of each process, innermost frame first, without idle threads. A process that differs from its neighbours is the one to look at.";
-    return [h("div.controls", h("p.meaning", meaning), linesToggle(route)), columns, more];
+    return [
+      h("div.controls", h("p.meaning", meaning), linesToggle(route)),
+      pruned,
+      columns,
+      latest.failure,
+      more,
+    ];
   },
 };

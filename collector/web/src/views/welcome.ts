@@ -4,7 +4,7 @@ import { refreshWhen } from "../ui/live";
 import type { Context } from "../view";
 
 export function welcome({ api, signal }: Context, needsToken: boolean): HTMLElement {
-  refreshWhen(signal, async () => (await api.processes()).length > 0);
+  refreshWhen(signal, async () => (await api.fresh().processes({ limit: "1" })).length > 0);
   const collector = (location.origin + location.pathname).replace(/\/$/, "");
   const token = needsToken ? ",token_file=/path/to/agent-token" : "";
   const flag = h(
