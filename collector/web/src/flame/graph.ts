@@ -1,9 +1,5 @@
-// Draws a call tree with d3-flame-graph. The library's zoom and search recurse and its tooltip takes markup,
-// so it is only given the frames that are wide enough to see, and the pointer and keys are handled here.
-import { flamegraph } from "d3-flame-graph";
-import { select } from "d3-selection";
-
-import { themeColor } from "../theme";
+// Draws a call tree as SVG. Most frames of a large graph are too narrow for a label and lie far
+// down, so those are drawn only when their row is about to be scrolled into sight.
 import { fill, h, onWidth } from "../ui/dom";
 import { description, type Scale } from "./amounts";
 import { changeColor, frameColor, MATCH_COLOR } from "./colors";
@@ -14,6 +10,8 @@ import { type Matcher, namesTo } from "./tree";
 const ROW_HEIGHT = 20;
 /** A border would hide a narrower frame. */
 const THIN_PIXELS = 3;
+const LABEL_PIXELS = 35;
+const ROWS_AHEAD = 10;
 const TOOLTIP_GAP = 14;
 /** How many callers stay in sight above a frame that was zoomed to. */
 const CALLERS_IN_SIGHT = 6;
@@ -29,17 +27,34 @@ export interface Listener {
   onDrawn(layout: Layout, scene: Scene): void;
 }
 
-const boxOf = (group: Element): Box => select<Element, { data: Box }>(group).datum().data;
-
-function boxAt({ target }: Event): Box | undefined {
-  const group = target instanceof Element ? target.closest("g") : null;
-  return group ? boxOf(group) : undefined;
+function svg(tag: string, attributes: Record<string, string | number>): SVGElement {
+  const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const name in attributes) element.setAttribute(name, String(attributes[name]));
+  return element;
 }
 
 function colorOf({ node, parent, isRest }: Box, scene: Scene): string {
-  if (isRest) return themeColor("line");
+  if (isRest) return "var(--line)";
   if (parent && scene.matches(node.name)) return MATCH_COLOR;
   return scene.isComparison ? changeColor(node.value, node.base ?? 0) : frameColor(node);
+}
+
+function frameOf(box: Box, scene: Scene): SVGElement {
+  const { name, left, width, row, fade, isRest, hidesMatch } = box;
+  const looks = [
+    "frame",
+    width < THIN_PIXELS && "thin",
+    fade && "fade",
+    isRest && "rest",
+    hidesMatch && "hides-match",
+  ];
+  const frame = svg("g", { class: looks.filter(Boolean).join(" ") });
+  const area = { x: left, y: row * ROW_HEIGHT, width, height: ROW_HEIGHT };
+  frame.append(svg("rect", { ...area, fill: colorOf(box, scene) }));
+  // Bare text in a group is not painted.
+  if (width < LABEL_PIXELS) frame.append(name);
+  else frame.appendChild(svg("foreignObject", area)).append(h("div.label", name));
+  return frame;
 }
 
 export class FlameGraph {
@@ -55,6 +70,9 @@ export class FlameGraph {
     hidden: "",
   });
   private readonly groups = new Map<Box, Element>();
+  private readonly boxes = new WeakMap<Element, Box>();
+  private drawing = svg("svg", {});
+  private undrawn: Box[] = [];
   private scene?: Scene;
   private layout?: Layout;
   private cursor?: Box;
@@ -66,11 +84,12 @@ export class FlameGraph {
     signal: AbortSignal,
   ) {
     const { canvas } = this;
-    const click = (event: Event): void => {
-      event.stopPropagation(); // Keeps the click from the library's own zoom.
-      this.zoomTo(boxAt(event));
+    const boxAt = ({ target }: Event): Box | undefined => {
+      const group = target instanceof Element && target.closest("g");
+      return group ? this.boxes.get(group) : undefined;
     };
-    canvas.addEventListener("click", click, { capture: true });
+    canvas.addEventListener("click", (event) => this.zoomTo(boxAt(event)));
+    canvas.addEventListener("scroll", () => this.reveal(canvas.scrollTop));
     canvas.addEventListener("keydown", (event) => this.onKey(event));
     canvas.addEventListener("mousemove", (event) =>
       this.describe(boxAt(event), event.clientX, event.clientY),
@@ -102,40 +121,44 @@ export class FlameGraph {
     if (!scene || width === 0) return;
     const layout = layOut(scene.path, width, scene.matches);
     if (!layout) return;
-    const graph = flamegraph()
-      .width(width)
-      .height(((layout.boxes.at(-1)?.row ?? 0) + 1) * ROW_HEIGHT)
-      .cellHeight(ROW_HEIGHT)
-      .inverted(true)
-      .transitionDuration(0)
-      .label(() => "")
-      .setColorMapper(({ data }: { data: Box }) => colorOf(data, scene));
-    const drawing = h("div");
-    select(drawing).datum(layout.boxes[0]).call(graph);
-    this.groups.clear();
-    for (const group of drawing.querySelectorAll("g")) this.adopt(group);
-
     const { canvas } = this;
     const focusTop = (layout.focus.row - CALLERS_IN_SIGHT) * ROW_HEIGHT;
     const top = layout.focus.row === this.layout?.focus.row ? canvas.scrollTop : focusTop;
     this.layout = layout;
     this.tooltip.hidden = true;
+    this.drawing = svg("svg", {
+      width,
+      height: ((layout.boxes.at(-1)?.row ?? 0) + 1) * ROW_HEIGHT,
+    });
+    this.groups.clear();
+    this.undrawn = layout.boxes;
+    this.reveal(top);
     this.setCursor(layout.focus);
+    const drawing = h("div", this.drawing);
     fill(canvas, drawing);
     // Room below lets a deep focus scroll to the top, where the window's edge cannot hide it.
     if (focusTop > 0 && canvas.scrollHeight > canvas.clientHeight)
       drawing.style.minHeight = `${focusTop + canvas.clientHeight}px`;
     canvas.scrollTop = top;
+    if (canvas.scrollTop !== top) this.reveal(canvas.scrollTop);
     this.listener.onDrawn(layout, scene);
   }
 
-  private adopt(group: Element): void {
-    const box = boxOf(group);
+  /** Draws the frames that have a label, and the others that are near the rows in sight. */
+  private reveal(scrollTop: number): void {
+    const first = scrollTop / ROW_HEIGHT - ROWS_AHEAD;
+    const last = (scrollTop + innerHeight) / ROW_HEIGHT;
+    const isDue = ({ row, width }: Box): boolean =>
+      width >= LABEL_PIXELS || (row >= first && row <= last);
+    for (const box of this.undrawn.filter(isDue)) this.add(box);
+    this.undrawn = this.undrawn.filter((box) => !this.groups.has(box));
+  }
+
+  private add(box: Box): void {
+    if (!this.scene || this.groups.has(box)) return;
+    const group = this.drawing.appendChild(frameOf(box, this.scene));
     this.groups.set(box, group);
-    group.querySelector("title")?.remove();
-    group.classList.toggle("thin", box.value < THIN_PIXELS);
-    group.classList.toggle("rest", box.isRest === true);
-    group.classList.toggle("hides-match", box.hidesMatch === true);
+    this.boxes.set(group, box);
   }
 
   private zoomTo(box?: Box): void {
@@ -161,6 +184,7 @@ export class FlameGraph {
   }
 
   private moveTo(box: Box): void {
+    this.add(box);
     this.setCursor(box);
     const group = this.groups.get(box);
     if (!group) return;

@@ -4,10 +4,12 @@ import { extent, matchedValue, type Matcher, type Place } from "./tree";
 
 const CHARACTER_PIXELS = 6.4;
 
-/** A node as it is drawn. d3-flame-graph reads name, value, children and fade. */
+/** A node as it is drawn. */
 export interface Box extends Place {
   name: string;
-  value: number;
+  /** In pixels. */
+  left: number;
+  width: number;
   children: Box[];
   /** Above the focus, where the tree lacks the siblings. */
   fade: boolean;
@@ -50,9 +52,20 @@ export function layOut(path: Node[], width: number, matches: Matcher): Layout | 
   const pixels = (node: Node): number => (Math.min(extent(node), full) / full) * width;
   const boxes: Box[] = [];
   const add = (node: Node, parent?: Box): Box => {
-    const [name, value] = [label(node, pixels(node)), pixels(node)];
+    const name = label(node, pixels(node));
+    const before = parent?.children.at(-1);
+    const left = before ? before.left + before.width : (parent?.left ?? 0);
     const row = parent ? parent.row + 1 : 0;
-    const box = { name, value, children: [], fade: row < path.length - 1, node, parent, row };
+    const box = {
+      name,
+      left,
+      width: pixels(node),
+      children: [],
+      fade: row < path.length - 1,
+      node,
+      parent,
+      row,
+    };
     parent?.children.push(box);
     boxes.push(box);
     return box;

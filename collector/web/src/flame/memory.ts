@@ -39,29 +39,43 @@ function sumFrames(root: Node): Sums[] {
   return [...frames.values()];
 }
 
-function reversed(root: Node): Node {
-  const result: Node = { ...root, children: [] };
-  const childrenByName = new Map<Node, Map<string, Node>>();
-  const childOf = (parent: Node, { name, type }: Node): Node => {
-    const known = childrenByName.get(parent) ?? new Map<string, Node>();
-    childrenByName.set(parent, known);
-    let child = known.get(name);
-    if (!child) {
-      known.set(name, (child = { name, type, value: 0, children: [] }));
-      parent.children?.push(child);
+/** A stack's weight, and how far its reversed form has been followed from its innermost frame. */
+type Tail = [at: Place, weight: number];
+
+/**
+ * A reversed tree shares few nodes between its stacks, so it is many times as large, and nearly all
+ * of it is too thin to draw. A node's children are therefore made when they are first read.
+ */
+function reversedNode({ name, type }: Node, value: number, tails: Tail[]): Node {
+  let children: Node[] | undefined;
+  const callers = (): Node[] => {
+    const groups = new Map<string, { node: Node; sum: number; tails: Tail[] }>();
+    for (const [{ node, parent }, weight] of tails) {
+      if (!parent) continue;
+      const group = groups.get(node.name) ?? { node, sum: 0, tails: [] };
+      groups.set(node.name, group);
+      group.sum += weight;
+      group.tails.push([parent, weight]);
     }
-    return child;
+    return [...groups.values()].map((group) => reversedNode(group.node, group.sum, group.tails));
   };
+  return {
+    name,
+    type,
+    value,
+    get children() {
+      return (children ??= callers());
+    },
+  };
+}
+
+function reversed(root: Node): Node {
+  const tails: Tail[] = [];
   walk(root, (leaf) => {
     const self = selfValue(leaf.node);
-    if (self === 0) return;
-    let at = result;
-    for (let each = leaf; each.parent; each = each.parent) {
-      at = childOf(at, each.node);
-      at.value += self;
-    }
+    if (self > 0) tails.push([leaf, self]);
   });
-  return result;
+  return reversedNode(root, root.value, tails);
 }
 
 function inOrder(sort: FramesQuestion["sort"]): (a: Sums, b: Sums) => number {

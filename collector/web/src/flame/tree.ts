@@ -22,15 +22,17 @@ export function follow(root: Node, names: string[]): Node[] {
   return path;
 }
 
+const NOTHING: Matcher = () => false;
+
 /** Finds plain text in any letter case; an empty search matches nothing. */
 export function matcher(search: string): Matcher {
   const wanted = search.toLowerCase();
-  return (name) => wanted !== "" && name.toLowerCase().includes(wanted);
+  return wanted === "" ? NOTHING : (name) => name.toLowerCase().includes(wanted);
 }
 
 /** The weight of the stacks through these nodes that hold a match, each counted once. */
 export function matchedValue(nodes: Node[], matches: Matcher): number {
-  const pending = [...nodes];
+  const pending = matches === NOTHING ? [] : [...nodes];
   let sum = 0;
   for (let node = pending.pop(); node; node = pending.pop()) {
     if (matches(node.name)) sum += node.value;

@@ -26,6 +26,7 @@ export interface ReportData {
   nodes: number[];
 }
 
+const FEW_CHILDREN = 8;
 const TYPES: Record<string, FrameType> = {
   j: "java",
   n: "native",
@@ -59,20 +60,23 @@ export function sectionNames(data: ReportData): string[] {
 export function buildTree(data: ReportData, sections: string[], withLines: boolean): Node {
   const root: Node = { name: "root", type: "marker", value: 0, children: [] };
   const made: { node: Node; parent: Node }[] = [];
-  const children = new Map<Node, Map<string, Node>>();
+  const indexes = new Map<Node, Map<string, Node>>();
   const path = [root];
   let isWanted = false;
-  forEachNode(data, (depth, fullName, type, self) => {
-    if (depth === 0) isWanted = sections.includes(fullName.slice(1, -1));
+  const frames = withLines ? data.frames : data.frames.map((name) => name.replace(/:\d+$/, ""));
+  forEachNode({ ...data, frames }, (depth, name, type, self) => {
+    if (depth === 0) isWanted = sections.includes(name.slice(1, -1));
     const parent = path[depth - 1];
     if (!isWanted || !parent) return;
-    const name = withLines ? fullName : fullName.replace(/:\d+$/, "");
-    const siblings = children.get(parent) ?? new Map<string, Node>();
-    children.set(parent, siblings);
-    let node = siblings.get(name);
+    const siblings = (parent.children ??= []);
+    // Most nodes have one child, and a map for each would cost more than the whole tree.
+    if (siblings.length === FEW_CHILDREN && !indexes.has(parent))
+      indexes.set(parent, new Map(siblings.map((each) => [each.name, each])));
+    const index = siblings.length >= FEW_CHILDREN ? indexes.get(parent) : undefined;
+    let node = index ? index.get(name) : siblings.find((each) => each.name === name);
     if (!node) {
-      siblings.set(name, (node = { name, type, value: 0, children: [] }));
-      parent.children?.push(node);
+      siblings.push((node = { name, type, value: 0, children: undefined }));
+      index?.set(name, node);
       made.push({ node, parent });
     }
     node.value += self;
