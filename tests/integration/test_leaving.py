@@ -48,7 +48,9 @@ def left(collector, tls=None):
 def test_a_query_that_waits_for_its_turn_ends_with_its_client(scheme, secrets, tmp_path):
     tls, flags = (secrets.trust, secrets.tls_flags) if scheme == "https" else (None, [])
     with Collector(tmp_path, *flags) as collector, ExitStack() as stack:
-        assert send(collector, "POST", "/v1/records", lines([wordy_profile()]), tls=tls).status < 300
+        assert (
+            send(collector, "POST", "/v1/records", lines([wordy_profile()]), tls=tls).status < 300
+        )
         with ExitStack() as readers:
             for _ in range(SLOTS):
                 reader = ask(readers, collector, "/v1/profile?format=collapsed", tls)

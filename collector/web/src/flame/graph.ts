@@ -11,7 +11,7 @@ const ROW_HEIGHT = 20;
 /** A border would hide a narrower frame. */
 const THIN_PIXELS = 3;
 const LABEL_PIXELS = 35;
-const ROWS_AHEAD = 10;
+const ROWS_AHEAD = 5;
 const TOOLTIP_GAP = 14;
 /** How many callers stay in sight above a frame that was zoomed to. */
 const CALLERS_IN_SIGHT = 6;
@@ -90,6 +90,7 @@ export class FlameGraph {
     };
     canvas.addEventListener("click", (event) => this.zoomTo(boxAt(event)));
     canvas.addEventListener("scroll", () => this.reveal(canvas.scrollTop));
+    addEventListener("resize", () => this.reveal(canvas.scrollTop), { signal });
     canvas.addEventListener("keydown", (event) => this.onKey(event));
     canvas.addEventListener("mousemove", (event) =>
       this.describe(boxAt(event), event.clientX, event.clientY),
@@ -147,7 +148,8 @@ export class FlameGraph {
   /** Draws the frames that have a label, and the others that are near the rows in sight. */
   private reveal(scrollTop: number): void {
     const first = scrollTop / ROW_HEIGHT - ROWS_AHEAD;
-    const last = (scrollTop + innerHeight) / ROW_HEIGHT;
+    const height = parseFloat(getComputedStyle(this.canvas).maxHeight);
+    const last = (scrollTop + height) / ROW_HEIGHT + ROWS_AHEAD;
     const isDue = ({ row, width }: Box): boolean =>
       width >= LABEL_PIXELS || (row >= first && row <= last);
     for (const box of this.undrawn.filter(isDue)) this.add(box);

@@ -63,7 +63,10 @@ export function remoteDropdown(api: Api, list: List): HTMLElement {
   const { label, none, current = "", find, onChange } = list;
   let loaded: Groups = [];
   const control = dropdown(label, [["", none]], current, (value, select) => {
-    if (value !== SEARCH) return onChange(value);
+    if (value !== SEARCH) {
+      onChange(value);
+      return;
+    }
     select.value = current;
     openSearch(api, list, loaded);
   });

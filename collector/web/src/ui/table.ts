@@ -106,7 +106,10 @@ export function table<Row>(
   const latest = remote && new Latest(body, remote.signal);
 
   function update(): void {
-    if (!latest) return draw(sorted(rows, columns, order).slice(0, shown));
+    if (!latest) {
+      draw(sorted(rows, columns, order).slice(0, shown));
+      return;
+    }
     const page = { sort: remoteSort(columns, order), limit: String(shown) };
     void latest.run((signal) => remote.load(page, signal), draw);
   }
