@@ -1,6 +1,7 @@
 """What is particular to the ClickHouse store: its schema, retention, rollups and flags."""
 
 import contextlib
+import json
 import random
 import time
 import uuid
@@ -78,7 +79,7 @@ def test_other_tables_are_refused_and_left_alone(clickhouse, database, comment, 
 
 
 @pytest.mark.all_only
-@pytest.mark.parametrize("table", ["processes", "records"])
+@pytest.mark.parametrize("table", ["dictionary_parts", "processes", "records"])
 def test_a_retry_completes_a_batch_that_failed_between_inserts(
     clickhouse, database, collector, table
 ):
@@ -95,7 +96,7 @@ def test_a_retry_completes_a_batch_that_failed_between_inserts(
 def test_repeated_rows_change_no_answer(clickhouse, database, collector):
     clickhouse.query(f"SYSTEM STOP MERGES {database}.records")
     collector.post([profile("p", 0), profile("p", 1)])
-    for table in ("records", "processes"):
+    for table in ("records", "dictionary_parts", "processes"):
         clickhouse.query(f"INSERT INTO {table} SELECT * FROM {table}", database)
     assert clickhouse.query("SELECT count() FROM records", database) == "4\n"
     assert len(collector.records()) == 2
@@ -109,7 +110,8 @@ def test_a_copy_without_an_outline_changes_no_answer(clickhouse, database, colle
     collector.post([profile("p", 0), profile("p", 1)])
     timeline = collector.get("/v1/timeline", kind="cpu")
     emptied = ", ".join(f"[] AS {name}" for name in SAMPLE_COLUMNS)
-    changes = f"arrival {shift} AS arrival, writer + 1 AS writer, '' AS outline, {emptied}"
+    unpacked = f"0 AS dictionary, '{json.dumps(profile('p', 0))}' AS body, '' AS outline"
+    changes = f"arrival {shift} AS arrival, writer + 1 AS writer, {unpacked}, {emptied}"
     copying = f"INSERT INTO records SELECT * REPLACE ({changes}) FROM records WHERE seq = 0"
     clickhouse.query(copying, database)
     assert collector.profile("cpu").stacks == times(2)

@@ -50,6 +50,7 @@ struct commit {
     struct jp_intern taken;     /* The record_keys that are stored, or about to be. */
     struct jp_intern landmarks; /* Of struct best_record. */
     struct jp_buffer records;
+    const struct jp_buffer *parts;
 };
 
 static struct process *process_at(const struct commit *commit, size_t number)
@@ -282,7 +283,11 @@ static int run_commit(struct commit *commit, struct jp_error *error)
     if (commit->taken.failed || commit->uuids.failed || commit->landmarks.failed)
         return fail_for_memory(error);
 
-    result = insert_landmarks(commit, error);
+    result = insert(commit,
+                    "INSERT INTO dictionary_parts (day, dictionary, number, part) FORMAT RowBinary",
+                    commit->parts, error);
+    if (result == 0)
+        result = insert_landmarks(commit, error);
     if (result == 0)
         result = insert_index_rows(commit, error);
     if (result == 0)
@@ -295,13 +300,14 @@ static int run_commit(struct commit *commit, struct jp_error *error)
 
 /* Sets each batch's outcome. */
 static int commit_batches(struct committer *committer, struct waiting_batch *first,
-                          struct jp_error *error)
+                          const struct jp_buffer *parts, struct jp_error *error)
 {
     const uint64_t now = (uint64_t)jp_clock_nanos(CLOCK_REALTIME);
     committer->arrival = JP_MAX(committer->arrival, now);
     struct commit commit = {
         .committer = committer,
         .first = first,
+        .parts = parts,
         .landmarks = {.key_size = offsetof(struct best_record, rows),
                       .entry_size = sizeof(struct best_record)},
         .taken = {.key_size = sizeof(struct record_key), .entry_size = sizeof(struct record_key)},
@@ -322,13 +328,30 @@ int commit_queue_init(struct commit_queue *queue, struct clickhouse *client)
     pthread_mutex_init(&queue->lock, NULL);
     pthread_cond_init(&queue->changed, NULL);
     (void)gnutls_rnd(GNUTLS_RND_NONCE, &queue->committer.writer, sizeof(queue->committer.writer));
-    return 0;
+    return dictionary_writer_init(&queue->committer.dictionary);
 }
 
 void commit_queue_free(struct commit_queue *queue)
 {
+    dictionary_writer_free(&queue->committer.dictionary);
     pthread_mutex_destroy(&queue->lock);
     pthread_cond_destroy(&queue->changed);
+}
+
+/* Fails the batches that were packed before `era`, and returns the list of the others. */
+static struct waiting_batch *refuse_stale(struct waiting_batch *first, uint64_t era)
+{
+    for (struct waiting_batch **link = &first; *link;) {
+        struct waiting_batch *batch = *link;
+        if (batch->rows.era == 0 || batch->rows.era == era) {
+            link = &batch->next;
+            continue;
+        }
+        batch->result = jp_fail(batch->error, -ESTALE, "the store failed while the batch waited");
+        batch->done = true;
+        *link = batch->next;
+    }
+    return first;
 }
 
 /* Called with the lock, which it gives up meanwhile. */
@@ -342,7 +365,9 @@ static void lead_commit(struct commit_queue *queue)
         nanosleep(&pause, NULL);
         pthread_mutex_lock(&queue->lock);
     }
-    struct waiting_batch *first = queue->first;
+    JP_AUTO_BUFFER struct jp_buffer parts = {0};
+    const uint64_t era = dictionary_take_parts(&queue->committer.dictionary, &parts);
+    struct waiting_batch *first = refuse_stale(queue->first, era);
     queue->first = NULL;
     queue->end = &queue->first;
     queue->waiting_bytes = 0;
@@ -351,7 +376,9 @@ static void lead_commit(struct commit_queue *queue)
     pthread_mutex_unlock(&queue->lock);
 
     struct jp_error error = {0};
-    const int result = commit_batches(&queue->committer, first, &error);
+    const int result = commit_batches(&queue->committer, first, &parts, &error);
+    if (result != 0)
+        dictionary_start_era(&queue->committer.dictionary);
 
     pthread_mutex_lock(&queue->lock);
     for (struct waiting_batch *batch = first; batch; batch = batch->next) {
@@ -389,6 +416,7 @@ int commit_queue_append(struct commit_queue *queue, struct store_batch *batch,
                         struct jp_error *error)
 {
     struct waiting_batch waiting = {
+        .rows.dictionary = &queue->committer.dictionary,
         .outcome = outcome,
         .error = error,
     };

@@ -13,6 +13,7 @@
 /* One collector's commits, of which one runs at a time. */
 struct committer {
     struct clickhouse *client;
+    struct dictionary_writer dictionary;
     uint64_t writer;  /* Random. */
     uint64_t arrival; /* Of its last record: epoch nanoseconds, made to rise. */
 };
@@ -32,7 +33,7 @@ struct commit_queue {
 int commit_queue_init(struct commit_queue *queue, struct clickhouse *client);
 void commit_queue_free(struct commit_queue *queue);
 
-/* As store_append(). */
+/* As store_append(), but -ESTALE stands for -EIO where another's failure has spoilt the batch. */
 int commit_queue_append(struct commit_queue *queue, struct store_batch *batch,
                         int64_t oldest_millis, struct store_outcome *outcome,
                         struct jp_error *error);

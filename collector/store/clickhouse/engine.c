@@ -8,6 +8,7 @@
 #include "schema.h"
 #include "store/store.h"
 #include "support/message.h"
+#include "upkeep.h"
 
 #define TRIM_NANOS (5 * JP_NANOS_PER_SECOND)
 #define PING_SECONDS 3
@@ -22,6 +23,7 @@ struct clickhouse_store {
     struct clickhouse_controls controls;
     atomic_bool prepared; /* The schema was checked, and nothing has failed since. */
 
+    struct upkeep upkeep;
     int64_t next_trim_nanos;
     atomic_uint_least64_t disk_bytes;
     atomic_uint_least64_t removed_for_age;
@@ -33,7 +35,7 @@ struct clickhouse_store {
 
 static int64_t oldest_millis(const struct clickhouse_store *self)
 {
-    return self->retain_millis > 0 ? jp_epoch_millis() - self->retain_millis : 0;
+    return oldest_retained_millis(self->retain_millis);
 }
 
 /* Every step of it can be repeated, so threads need not take turns. */
@@ -50,8 +52,8 @@ static int prepare(struct clickhouse_store *self, struct jp_error *error)
 /* The server that answers next may be another one, or have lost its database. */
 static int note_result(struct clickhouse_store *self, int result)
 {
-    if (result == -EIO)
-        self->prepared = false;
+    if (result == -EIO && atomic_exchange(&self->prepared, false))
+        dictionary_start_era(&self->queue.committer.dictionary);
     return result;
 }
 
@@ -63,6 +65,8 @@ static int append(struct store *store, struct store_batch *batch, struct store_o
     if (result != 0)
         return result;
     result = commit_queue_append(&self->queue, batch, oldest_millis(self), outcome, error);
+    if (result == -ESTALE)
+        return -EIO;
     /* health() finds out for itself whether the server answers at all. */
     const bool refused = result == -EIO && clickhouse_last_code() != 0;
     if (refused || (result == 0 && outcome->stored > 0)) {
@@ -75,11 +79,25 @@ static int append(struct store *store, struct store_batch *batch, struct store_o
     return note_result(self, result);
 }
 
+static int prepare_to_read(struct store *store, struct jp_error *error)
+{
+    return prepare((struct clickhouse_store *)store, error);
+}
+
+static void note_unreachable(struct store *store)
+{
+    (void)note_result((struct clickhouse_store *)store, -EIO);
+}
+
 static struct clickhouse_reader make_reader(struct clickhouse_store *self)
 {
     struct clickhouse_reader reader = {
         .client = self->client,
-        .cancelled = &self->store.reads_cancelled,
+        .store = &self->store,
+        .prepare = prepare_to_read,
+        .note_unreachable = note_unreachable,
+        .retain_millis = self->retain_millis,
+        .upkeep = &self->upkeep,
         .oldest_millis = oldest_millis(self),
     };
     clickhouse_reader_init(&reader);
@@ -89,9 +107,6 @@ static struct clickhouse_reader make_reader(struct clickhouse_store *self)
 static int open_source(struct store *store, struct source **out, struct jp_error *error)
 {
     struct clickhouse_store *self = (struct clickhouse_store *)store;
-    const int result = prepare(self, error);
-    if (result != 0)
-        return result == -EIO ? -EAGAIN : result;
     struct clickhouse_reader *reader = malloc(sizeof(*reader));
     if (!reader)
         return fail_for_memory(error);
@@ -102,7 +117,10 @@ static int open_source(struct store *store, struct source **out, struct jp_error
 
 static void close_source(struct source *source)
 {
-    free(source);
+    struct clickhouse_reader *reader = (struct clickhouse_reader *)source;
+    unpacker_free(reader->unpacker);
+    jp_buffer_free(&reader->unsent_contents);
+    free(reader);
 }
 
 static int trim(struct store *store, struct jp_error *error)
@@ -121,6 +139,8 @@ static int trim(struct store *store, struct jp_error *error)
     self->removed_for_age += step.removed_records;
     if (result >= 0)
         self->disk_bytes = step.disk_bytes;
+    if (result == 0)
+        result = upkeep_take_step(&self->upkeep, error);
     if (result == 0)
         self->next_trim_nanos = jp_monotonic_nanos() + TRIM_NANOS;
     return note_result(self, result);
@@ -224,6 +244,8 @@ int store_open_clickhouse(const char *url, const char *ca_file, int64_t retain_m
         close_store(&self->store);
         return result;
     }
+    self->upkeep.client = client;
+    self->upkeep.collector = self->queue.committer.writer;
     *out = &self->store;
     return 0;
 }

@@ -1,6 +1,8 @@
 #include "reader.h"
 
+#include "dictionary.h"
 #include "processes.h"
+#include "rollups.h"
 #include "select/process.h"
 #include "select/query_limits.h"
 #include "select/selection.h"
@@ -12,7 +14,7 @@
     "SELECT arraySort(text -> JSONExtractInt(text, 'seq'), groupUniqArray(body))" \
     " FROM processes FINAL"
 
-static int parse_stored(struct wire_text text, struct jp_record *out, struct jp_error *error)
+int parse_stored(struct wire_text text, struct jp_record *out, struct jp_error *error)
 {
     struct jp_error cause;
     if (jp_record_parse_stored(text.data, text.size, out, &cause) != 0)
@@ -88,6 +90,7 @@ void scan_free(struct scan *scan)
 {
     select_free(&scan->rows);
     json_decref(scan->summaries);
+    scan->summaries = NULL;
 }
 
 int scan_run(const struct scan *scan, const char *before, const char *after, wire_visitor visit,
@@ -151,6 +154,7 @@ static struct scan start_scan(struct source *source, const struct selection *sel
 }
 
 struct record_scan {
+    struct source *source;
     struct scan *scan;
     record_visitor visit;
     void *context;
@@ -178,24 +182,32 @@ static int visit_line(void *records, struct wire_row *row, struct jp_error *erro
     return result == 0 ? visit_selected(records, &record, error) : result;
 }
 
-/* FINAL would also remove repeats, but it reads far more than a short range holds. */
-#define ONCE_EACH "LIMIT 1 BY process, seq"
+static int visit_stored(void *context, struct wire_row *row, struct jp_error *error)
+{
+    const struct record_scan *records = context;
+    struct jp_record record;
+    const int result =
+        dictionary_unpack((struct clickhouse_reader *)records->source, row, &record, error);
+    return result == 0 && !row->cut ? visit_selected(records, &record, error) : result;
+}
+
 #define SELECT_OUTLINES "SELECT if(empty(outline), body, outline)"
 
 static int scan_records(struct source *source, const struct selection *selection,
                         record_visitor visit, void *context, struct jp_error *error)
 {
     AUTO_SCAN struct scan scan = start_scan(source, selection);
-    return scan_run(&scan, "SELECT body", "ORDER BY start_millis, seq, arrival " ONCE_EACH,
-                    visit_line, &(struct record_scan){&scan, visit, context}, error);
+    return scan_run(&scan, "SELECT " STORED_COLUMNS,
+                    "ORDER BY start_millis, seq, arrival " EACH_RECORD_ONCE, visit_stored,
+                    &(struct record_scan){source, &scan, visit, context}, error);
 }
 
 static int scan_outlines(struct source *source, const struct selection *selection,
                          record_visitor visit, void *context, struct jp_error *error)
 {
     AUTO_SCAN struct scan scan = start_scan(source, selection);
-    return scan_run(&scan, SELECT_OUTLINES, ONCE_EACH, visit_line,
-                    &(struct record_scan){&scan, visit, context}, error);
+    return scan_run(&scan, SELECT_OUTLINES, EACH_RECORD_ONCE, visit_line,
+                    &(struct record_scan){source, &scan, visit, context}, error);
 }
 
 /* Reads one record of each kind, and one of each process that the statement cannot judge. */
@@ -214,8 +226,8 @@ static int list_kinds(struct source *source, const struct selection *selection, 
     return scan_run(&scan,
                     SELECT_OUTLINES " FROM records PREWHERE (type, kind, process, seq) IN"
                                     " (SELECT type, kind, process, seq",
-                    after.data, visit_line, &(struct record_scan){&scan, source_note_kind, kinds},
-                    error);
+                    after.data, visit_line,
+                    &(struct record_scan){source, &scan, source_note_kind, kinds}, error);
 }
 
 void clickhouse_reader_init(struct clickhouse_reader *reader)
@@ -226,5 +238,6 @@ void clickhouse_reader_init(struct clickhouse_reader *reader)
         .records = scan_records,
         .outlines = scan_outlines,
         .kinds = list_kinds,
+        .rollups = &clickhouse_rollups,
     };
 }

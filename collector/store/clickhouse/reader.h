@@ -3,6 +3,11 @@
 
 #include "select.h"
 
+int parse_stored(struct wire_text text, struct jp_record *out, struct jp_error *error);
+
+/* FINAL would also remove repeats, but it reads far more than a short range holds. */
+#define EACH_RECORD_ONCE "LIMIT 1 BY process, seq"
+
 /* One pass over some rows of `records` or `rollups`. Starts as zeros, with `rows` begun. */
 struct scan {
     struct select rows; /* "FROM table PREWHERE condition" */
@@ -10,6 +15,7 @@ struct scan {
 };
 
 #define AUTO_SCAN __attribute__((cleanup(scan_free)))
+/* It can then be begun again. */
 void scan_free(struct scan *scan);
 
 /* Runs the statement that has the scan's rows between those two texts. */

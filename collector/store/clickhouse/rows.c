@@ -102,7 +102,7 @@ static void put_totals(struct jp_buffer *out, const struct jp_block *block)
     }
 }
 
-/* Writes the columns from `body` on. A profile in a newer encoding has no outline. */
+/* Writes the columns from `dictionary` on. A profile in a newer encoding has no outline. */
 static int put_content(struct batch_rows *rows, const struct store_record *record,
                        struct record_row *row)
 {
@@ -111,15 +111,15 @@ static int put_content(struct batch_rows *rows, const struct store_record *recor
     struct jp_error ignored;
     const int result = parsed->kind ? jp_record_decode(parsed, JP_COLUMNS_ALL, &ignored) : -ENOTSUP;
     JP_AUTO_FREE char *outline = result == 0 ? make_outline(parsed) : NULL;
-    if (result == -ENOMEM || (result == 0 && !outline))
+    if (result == -ENOMEM || (result == 0 && !outline) ||
+        dictionary_pack(rows->dictionary, record, row->age_millis, &rows->era, out) != 0)
         return -ENOMEM;
-    row->landmark_body = put_spanned(out, record->line, record->size);
     wire_put_number(out, parsed->kind ? (uint64_t)jp_field_integer(parsed->json, "encoding") : 0);
-    if (outline)
-        row->landmark_body = put_spanned(out, outline, strlen(outline));
-    else
-        wire_put_text(out, "");
+    row->landmark_body = put_spanned(out, outline, outline ? strlen(outline) : 0);
     put_totals(out, outline ? parsed->block : NULL);
+    row->record.end = out->size;
+    if (!outline)
+        row->landmark_body = put_spanned(out, record->line, record->size);
     return 0;
 }
 
@@ -148,7 +148,7 @@ static int add_record(struct batch_rows *rows, const struct store_record *record
     put_fields(out, parsed->json);
     wire_put_byte(out, identity_is_pending(parsed->json));
     const int result = put_content(rows, record, &row);
-    row.record.end = row.index_row.start = out->size;
+    row.index_row.start = out->size;
     process_index_put(out, parsed, row.age_millis, expired ? 0 : now_millis);
     row.index_row.end = out->size;
     jp_buffer_append(&rows->index, &row, sizeof(row));

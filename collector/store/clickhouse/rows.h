@@ -1,13 +1,12 @@
 /* Turns a batch into the rows that store it. */
 #pragma once
 
+#include "dictionary.h"
 #include "jvmpulse/intern.h"
-#include "store/store.h"
-#include "wire.h"
 
 #define ROWS_RECORD_COLUMNS                                                                \
-    "type, kind, process, seq, start_millis, age_millis, fields, pending, body, encoding," \
-    " outline, label_sets, weights, counts"
+    "type, kind, process, seq, start_millis, age_millis, fields, pending, " STORED_COLUMNS \
+    ", encoding, outline, label_sets, weights, counts"
 
 /*
  * The few records from which process_summary_add() gives the same summary as from all. For each
@@ -43,8 +42,10 @@ struct record_row {
     uint64_t ranks[LANDMARK_COUNT]; /* By landmark; 0 where it is no candidate. */
 };
 
-/* Starts as zeros. */
+/* Starts as zeros, with the first set. */
 struct batch_rows {
+    struct dictionary_writer *dictionary;
+    uint64_t era; /* In which its first profile was packed, or 0. */
     struct jp_intern processes;
     struct jp_buffer index; /* Of struct record_row. */
     struct jp_buffer bytes;

@@ -26,7 +26,7 @@ void select_put_text(struct select *select, const char *text)
 {
     select_put(select, "'");
     for (const unsigned char *at = (const unsigned char *)text; *at; at++) {
-        if (isascii(*at) && isalnum(*at))
+        if ((isascii(*at) && isalnum(*at)) || *at == '-')
             jp_buffer_append(&select->sql, at, 1);
         else
             jp_buffer_printf(&select->sql, "\\x%02X", *at);
@@ -106,6 +106,9 @@ static int explain_limit(struct query_limits *limits, int result, struct jp_erro
 
 int select_run(struct select *select, wire_visitor visit, void *context, struct jp_error *error)
 {
+    const int prepared = select->reader->prepare(select->reader->store, error);
+    if (prepared != 0)
+        return prepared == -EIO ? -EAGAIN : prepared;
     select_put(select, " FORMAT RowBinary");
     if (select->sql.failed)
         return fail_for_memory(error);
@@ -130,11 +133,13 @@ int select_run(struct select *select, wire_visitor visit, void *context, struct 
     const struct clickhouse_statement statement = {
         .sql = select->sql.data,
         .settings = settings,
-        .cancelled = select->reader->cancelled,
+        .cancelled = &select->reader->store->reads_cancelled,
         .abandoned = limits ? &limits->abandoned : NULL,
         .timeout_seconds = (int)(millis / 1000) + REPLY_SLACK_SECONDS,
     };
     const int result = wire_select(select->reader->client, &statement, visit, context, error);
-    return result == -EIO && clickhouse_was_unreachable() ? -EAGAIN
-                                                          : explain_limit(limits, result, error);
+    if (result != -EIO || !clickhouse_was_unreachable())
+        return explain_limit(limits, result, error);
+    select->reader->note_unreachable(select->reader->store);
+    return -EAGAIN;
 }

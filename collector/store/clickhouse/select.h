@@ -1,15 +1,31 @@
 /* Builds and runs a SELECT over a selection. */
 #pragma once
 
-#include "select/source.h"
+#include "jvmpulse/clock.h"
+#include "store/store.h"
 #include "wire.h"
 
 struct clickhouse_reader {
     struct source source;
     struct clickhouse *client;
-    const atomic_bool *cancelled;
-    int64_t oldest_millis; /* Older records are past the retention, though not yet dropped. */
+    struct store *store;
+    /* Comes before each statement. It creates the tables if the server has lost them. */
+    int (*prepare)(struct store *store, struct jp_error *error);
+    void (*note_unreachable)(struct store *store);
+    int64_t retain_millis;
+    int64_t oldest_millis;     /* Older records are past the retention, though not yet dropped. */
+    struct unpacker *unpacker; /* NULL until it is needed. */
+
+    /* For the compactor. */
+    const struct upkeep *upkeep;
+    int64_t surveyed_seconds; /* By the server's clock. */
+    struct jp_buffer unsent_contents;
 };
+
+static inline int64_t oldest_retained_millis(int64_t retain_millis)
+{
+    return retain_millis > 0 ? jp_epoch_millis() - retain_millis : 0;
+}
 
 /* Starts as zeros, with the first two set. */
 struct select {
@@ -22,7 +38,8 @@ struct select {
 void select_free(struct select *select);
 
 void select_put(struct select *select, const char *sql);
-/* A string literal in which all but letters and digits is escaped, so any text is safe in it. */
+/* A string literal in which all but letters, digits and '-' is escaped, so any text is safe in it.
+ */
 void select_put_text(struct select *select, const char *text);
 
 enum filtered_table {
