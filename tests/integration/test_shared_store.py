@@ -181,6 +181,9 @@ def test_nothing_is_lost_or_doubled_while_clickhouse_is_down(java, clickhouse, p
             assert post(pair[1], lines(windows("refused", [0]))).status == 503
             for path in ("/healthz", "/v1/processes", "/v1/profile", "/v1/runs"):
                 assert send(pair[1], "GET", path).status == 503, path
+            assert send(pair[1], "GET", "/v1/resolutions").status == 503
+            scrape = pair[1].get("/metrics")
+            assert "jvmpulse_build_info" in scrape and "jvmpulse_rollup_backlog" not in scrape
             jvm.send_line("calls")
             jvm.wait_for_output("done 1.")
             enough = copy.read_bytes().count(b'"AgentStatus"') + 2

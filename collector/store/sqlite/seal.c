@@ -71,32 +71,35 @@ static bool has_ended(struct victim victim)
     return victim.start_millis + span_millis(victim.resolution) <= jp_epoch_millis();
 }
 
-/* Finer data that is still inside the piece goes first, which also keeps each transaction short. */
+/*
+ * A resolution has nothing to give while its oldest piece has finer data inside, which would go
+ * with it whatever its own share. A day that retention has reached can no longer be sealed, and so
+ * goes as it is.
+ */
 static bool find_piece(struct connection *writer, int resolution, int64_t oldest_millis,
                        unsigned stuck, struct victim *out)
 {
-    for (bool has_finer = true; has_finer;) {
-        if ((stuck >> resolution & 1) || !find_oldest(writer, resolution, oldest_millis, out) ||
-            (resolution != RESOLUTION_RAW && !has_ended(*out)))
+    if ((stuck >> resolution & 1) || !find_oldest(writer, resolution, oldest_millis, out))
+        return false;
+    const int64_t start = out->start_millis;
+    for (int finer = 0; finer < resolution && start >= oldest_millis; finer++) {
+        if (count_bytes(writer, finer, start, start + span_millis(resolution)) > 0)
             return false;
-        const int64_t start = out->start_millis;
-        int finer = start >= oldest_millis ? RESOLUTION_RAW : resolution;
-        while (finer < resolution &&
-               count_bytes(writer, finer, start, start + span_millis(resolution)) == 0)
-            finer++;
-        has_finer = finer < resolution;
-        resolution = finer;
     }
-    return true;
+    return resolution == RESOLUTION_RAW || has_ended(*out);
 }
 
-/* About what past processes and minutes take. They stay for as long as their days do. */
+/*
+ * About what the lists of minutes and processes take, which stay for as long as their days do. A
+ * process's labels are in its summary, and again in its index and its latest records.
+ */
 static int64_t estimate_lists(struct connection *writer)
 {
     return connection_run(writer,
                           "SELECT (SELECT count(*) FROM minutes) * 100"
-                          " + (SELECT count(*) FROM sealed_seqs) * (SELECT 1024"
-                          " + avg(length(summary)) FROM (SELECT summary FROM processes LIMIT 16))",
+                          " + (SELECT count(*) FROM sealed_seqs) * 50"
+                          " + (SELECT count(*) FROM processes) * (SELECT 2048 + 4"
+                          " * avg(length(summary)) FROM (SELECT summary FROM processes LIMIT 16))",
                           "");
 }
 
