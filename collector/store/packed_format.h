@@ -1,7 +1,6 @@
 /*
- * The stored bytes of packing.h. A number is a varint: seven bits to a byte, lowest first, and the
- * high bit says that another byte follows. Parts and stacks are each one Zstandard frame that holds
- * columns: first the size of each column, then the columns.
+ * The stored bytes of packing.h. Parts and stacks are packed columns; see support/columns.h. A
+ * head ends in the weight and the count of each label set, as numbers of the same form.
  *
  * A dictionary numbers frames, and locations, which are a frame and a line. Location 0 is the root.
  * Each location lists its callees, which are locations, in the order in which they were first seen:
@@ -20,7 +19,7 @@
  */
 #pragma once
 
-#include "jvmpulse/buffer.h"
+#include "support/columns.h"
 
 /* A part adds frames, and then calls. Each call has an entry in CALLERS and in CALLEES. */
 enum part_column {

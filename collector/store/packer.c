@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/random.h>
-#include <zstd.h>
 
 /*
  * Services are spread over this many dictionaries an hour. With one for each, hundreds of services
@@ -14,10 +13,6 @@
 #define MAX_DICTIONARIES 32
 /* A query reads all parts of a dictionary, however few of its records it reads. */
 #define MAX_PARTS 16384
-#define MAX_VARINT_BYTES 10
-/* A column of this size pays for a table of codes of its own. */
-#define OWN_BLOCK_BYTES 200
-#define LEVEL 1
 
 struct location {
     uint32_t frame;
@@ -63,53 +58,6 @@ struct packer {
     struct jp_buffer stacks;
     struct jp_buffer part;
 };
-
-static inline void put_number(struct jp_buffer *column, uint64_t number)
-{
-    if (!jp_buffer_reserve(column, MAX_VARINT_BYTES))
-        return;
-    char *at = column->data + column->size;
-    for (; number >= 0x80; number >>= 7)
-        *at++ = (char)(number | 0x80);
-    *at++ = (char)number;
-    column->size = (size_t)(at - column->data);
-}
-
-static bool compress_column(ZSTD_CCtx *compressor, const struct jp_buffer *column,
-                            ZSTD_EndDirective then, struct jp_buffer *out)
-{
-    ZSTD_inBuffer input = {column->data, column->size, 0};
-    for (size_t left = 1; input.pos < input.size || (then != ZSTD_e_continue && left > 0);) {
-        if (!jp_buffer_reserve(out, column->size / 2 + OWN_BLOCK_BYTES))
-            return false;
-        ZSTD_outBuffer output = {out->data + out->size, out->capacity - out->size - 1, 0};
-        left = ZSTD_compressStream2(compressor, &output, &input, then);
-        if (ZSTD_isError(left))
-            return false;
-        jp_buffer_advance(out, output.pos);
-    }
-    return !column->failed;
-}
-
-static bool compress_columns(ZSTD_CCtx *compressor, const struct jp_buffer *columns, size_t count,
-                             struct jp_buffer *out)
-{
-    JP_AUTO_BUFFER struct jp_buffer sizes = {0};
-    size_t total = 0;
-    for (size_t i = 0; i < count; i++) {
-        put_number(&sizes, columns[i].size);
-        total += columns[i].size;
-    }
-    ZSTD_CCtx_reset(compressor, ZSTD_reset_session_only);
-    ZSTD_CCtx_setPledgedSrcSize(compressor, sizes.size + total);
-    bool is_well = compress_column(compressor, &sizes, ZSTD_e_continue, out);
-    for (size_t i = 0; i < count && is_well; i++) {
-        const ZSTD_EndDirective then =
-            columns[i].size < OWN_BLOCK_BYTES ? ZSTD_e_continue : ZSTD_e_flush;
-        is_well = compress_column(compressor, &columns[i], i + 1 < count ? then : ZSTD_e_end, out);
-    }
-    return is_well;
-}
 
 static void close_dictionary(struct open_dictionary *dictionary)
 {
@@ -203,12 +151,12 @@ static void add_call(struct packer *packer, struct call *call)
     call->callee =
         jp_intern(locations, &(struct location){.frame = call->frame, .line = call->line},
                   locations->key_size);
-    put_number(&columns[PART_CALLERS], call->caller == packer->last_callee ? 0 : call->caller + 1);
-    put_number(&columns[PART_CALLEES], call->callee == known ? 0 : call->callee);
+    column_put(&columns[PART_CALLERS], call->caller == packer->last_callee ? 0 : call->caller + 1);
+    column_put(&columns[PART_CALLEES], call->callee == known ? 0 : call->callee);
     if (call->callee == known) {
         const bool is_unused = call->frame == packer->unused_frame;
-        put_number(&columns[PART_LOCATION_FRAMES], is_unused ? 0 : call->frame + 1);
-        put_number(&columns[PART_LOCATION_LINES], call->line);
+        column_put(&columns[PART_LOCATION_FRAMES], is_unused ? 0 : call->frame + 1);
+        column_put(&columns[PART_LOCATION_LINES], call->line);
         packer->unused_frame += is_unused;
     }
     packer->last_callee = call->callee;
@@ -282,13 +230,13 @@ static bool pack_nodes(struct packer *packer, const struct jp_block *block, uint
             run++;
             continue;
         }
-        put_number(&columns[STACKS_RUNS], run);
-        put_number(&columns[STACKS_CALLEES], (uint64_t)call.place << 1 | jumps);
+        column_put(&columns[STACKS_RUNS], run);
+        column_put(&columns[STACKS_CALLEES], (uint64_t)call.place << 1 | jumps);
         if (jumps)
-            put_number(&columns[STACKS_JUMPS], i - node->parent);
+            column_put(&columns[STACKS_JUMPS], i - node->parent);
         run = 0;
     }
-    put_number(&columns[STACKS_RUNS], run);
+    column_put(&columns[STACKS_RUNS], run);
     return !has_failed(packer->dictionary);
 }
 
@@ -297,10 +245,10 @@ static void pack_samples(struct jp_buffer *columns, const struct jp_block *block
     uint64_t leaf = 0;
     for (uint32_t i = 0; i < block->samples.count; i++) {
         const struct jp_sample *sample = jp_block_sample(block, i);
-        put_number(&columns[STACKS_LEAVES], fold_sign(sample->node - leaf));
-        put_number(&columns[STACKS_LABEL_SETS], sample->label_set);
-        put_number(&columns[STACKS_COUNTS], sample->count);
-        put_number(&columns[STACKS_WEIGHTS],
+        column_put(&columns[STACKS_LEAVES], fold_sign(sample->node - leaf));
+        column_put(&columns[STACKS_LABEL_SETS], sample->label_set);
+        column_put(&columns[STACKS_COUNTS], sample->count);
+        column_put(&columns[STACKS_WEIGHTS],
                    fold_sign(sample->weight - sample->count * (uint64_t)block->period));
         leaf = sample->node;
     }
@@ -312,8 +260,8 @@ static bool pack_head(struct jp_buffer *head, const struct jp_record *record)
     jp_buffer_append(head, fields.data, fields.size);
     jp_buffer_append(head, "", 1);
     for (uint32_t i = 0; i < record->block->label_sets.count; i++) {
-        put_number(head, jp_block_totals(record->block, i)->weight);
-        put_number(head, jp_block_totals(record->block, i)->count);
+        column_put(head, jp_block_totals(record->block, i)->weight);
+        column_put(head, jp_block_totals(record->block, i)->count);
     }
     return !head->failed;
 }
@@ -343,6 +291,13 @@ static int are_distinct(const uint32_t *frames, uint32_t count, uint32_t bound)
     return 1;
 }
 
+/* A new frame or location always comes with a new call. */
+static bool has_grown(const struct packer *packer)
+{
+    const struct jp_buffer *callers = &packer->part_columns[PART_CALLERS];
+    return callers->size > 0 || callers->failed;
+}
+
 static int pack(struct packer *packer, const struct jp_record *record)
 {
     const struct jp_block *block = record->block;
@@ -357,29 +312,19 @@ static int pack(struct packer *packer, const struct jp_record *record)
         return distinct < 0 ? distinct : -ENOTSUP;
 
     struct jp_buffer *columns = packer->stacks_columns;
-    put_number(&columns[STACKS_SIZES], block->frames.count);
-    put_number(&columns[STACKS_SIZES], block->nodes.count - 1);
-    put_number(&columns[STACKS_SIZES], block->samples.count);
+    column_put(&columns[STACKS_SIZES], block->frames.count);
+    column_put(&columns[STACKS_SIZES], block->nodes.count - 1);
+    column_put(&columns[STACKS_SIZES], block->samples.count);
     pack_samples(columns, block);
-    const struct jp_buffer *callers = &packer->part_columns[PART_CALLERS];
-    if (callers->size > 0 || callers->failed || dictionary->parts == 0) {
+    if (has_grown(packer) || dictionary->parts == 0) {
         dictionary->parts++;
-        if (!compress_columns(packer->compressor, packer->part_columns, PART_COLUMNS,
-                              &packer->part))
+        if (columns_pack(packer->compressor, packer->part_columns, PART_COLUMNS, &packer->part) !=
+            0)
             return -ENOMEM;
     }
-    return compress_columns(packer->compressor, columns, STACKS_COLUMNS, &packer->stacks) &&
-                   pack_head(&packer->head, record)
-               ? 0
-               : -ENOMEM;
-}
-
-static void free_columns(struct packer *packer)
-{
-    for (size_t i = 0; i < PART_COLUMNS; i++)
-        jp_buffer_free(&packer->part_columns[i]);
-    for (size_t i = 0; i < STACKS_COLUMNS; i++)
-        jp_buffer_free(&packer->stacks_columns[i]);
+    if (!pack_head(&packer->head, record))
+        return -ENOMEM;
+    return columns_pack(packer->compressor, columns, STACKS_COLUMNS, &packer->stacks);
 }
 
 static void free_output(struct packer *packer)
@@ -414,13 +359,12 @@ int packer_pack(struct packer *packer, const struct jp_record *record, int64_t a
         .part = {packer->part.data, packer->part.size},
     };
     /* A dictionary must hold no call that is in none of its parts. */
-    const struct jp_buffer *callers = &packer->part_columns[PART_CALLERS];
-    const bool is_spoilt =
-        result == -ENOMEM || (result != 0 && (callers->size > 0 || callers->failed));
+    const bool is_spoilt = result == -ENOMEM || (result != 0 && has_grown(packer));
     if (is_spoilt || dictionary->parts == MAX_PARTS ||
         memory_of(dictionary) > packer->dictionary_bytes)
         close_dictionary(dictionary);
-    free_columns(packer);
+    columns_free(packer->part_columns, PART_COLUMNS);
+    columns_free(packer->stacks_columns, STACKS_COLUMNS);
     return result == -ENOMEM ? jp_fail(error, result, "out of memory") : result;
 }
 
@@ -434,13 +378,11 @@ void packer_forget(struct packer *packer, int64_t dictionary)
 struct packer *packer_create(size_t dictionary_bytes)
 {
     struct packer *packer = calloc(1, sizeof(*packer));
-    if (!packer || !(packer->compressor = ZSTD_createCCtx())) {
+    if (!packer || !(packer->compressor = columns_compressor())) {
         free(packer);
         return NULL;
     }
     packer->dictionary_bytes = dictionary_bytes;
-    ZSTD_CCtx_setParameter(packer->compressor, ZSTD_c_compressionLevel, LEVEL);
-    ZSTD_CCtx_setParameter(packer->compressor, ZSTD_c_checksumFlag, 1);
     return packer;
 }
 

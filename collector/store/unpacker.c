@@ -3,13 +3,12 @@
 
 #include <errno.h>
 #include <string.h>
-#include <zstd.h>
 
 #define MAX_DICTIONARIES 256
-/* No column takes more bytes than this for each byte of the longest line. */
-#define MAX_COLUMNS_BYTES (4 * JP_RECORD_MAX_BYTES)
-/* A frame takes 3 bytes of a line or more, a node 6 and a sample 8. */
-#define MAX_ENTRIES (JP_RECORD_MAX_BYTES / 3)
+/* After this many records of others, a dictionary is of a past hour, and not worth its memory. */
+#define MAX_IDLE_USES 20000
+/* A node takes at least 6 bytes of a line. */
+#define MAX_NODES (JP_RECORD_MAX_BYTES / 6)
 /* About how much larger a block is than its packed stacks. */
 #define EXPANSION 64
 
@@ -56,66 +55,6 @@ struct packed_block {
     char bytes[]; /* The totals, then the stacks. */
 };
 
-/* Reading past the end gives zeros, and leaves `at` NULL. */
-struct column {
-    const uint8_t *at;
-    const uint8_t *end;
-};
-
-static uint64_t take_long_number(struct column *column)
-{
-    uint64_t number = 0;
-    for (unsigned shift = 0; shift < 64 && column->at != column->end; shift += 7) {
-        const uint8_t byte = *column->at++;
-        number |= (uint64_t)(byte & 0x7F) << shift;
-        if (byte < 0x80)
-            return number;
-    }
-    *column = (struct column){0};
-    return 0;
-}
-
-static inline uint64_t take_number(struct column *column)
-{
-    return column->at != column->end && *column->at < 0x80 ? *column->at++
-                                                           : take_long_number(column);
-}
-
-/* Whether each was read exactly to its end. */
-static bool are_used_up(const struct column *columns, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        if (!columns[i].at || columns[i].at != columns[i].end)
-            return false;
-    return true;
-}
-
-/* The columns point into `bytes`. */
-static int open_columns(const struct call_dictionary *dictionary, struct jp_span packed,
-                        struct jp_buffer *bytes, struct column *columns, size_t count)
-{
-    /* The values that stand for an error or an unknown size are larger still. */
-    const unsigned long long size = ZSTD_getFrameContentSize(packed.data, packed.size);
-    if (size > MAX_COLUMNS_BYTES)
-        return -EIO;
-    if (!jp_buffer_reserve(bytes, size))
-        return -ENOMEM;
-    if (ZSTD_decompressDCtx(dictionary->decompressor->context, bytes->data, size, packed.data,
-                            packed.size) != size)
-        return -EIO;
-    struct column rest = {(uint8_t *)bytes->data, (uint8_t *)bytes->data + size};
-    uint64_t sizes[STACKS_COLUMNS];
-    for (size_t i = 0; i < count; i++)
-        sizes[i] = take_number(&rest);
-    for (size_t i = 0; i < count; i++) {
-        if (!rest.at || sizes[i] > (size_t)(rest.end - rest.at))
-            return -EIO;
-        columns[i] = (struct column){rest.at, rest.at + sizes[i]};
-        rest.at += sizes[i];
-    }
-    return are_used_up(&rest, 1) ? 0 : -EIO;
-}
-
 static int explain(int result, struct jp_error *error)
 {
     if (result == 0)
@@ -125,7 +64,7 @@ static int explain(int result, struct jp_error *error)
 
 static size_t count_locations(const struct call_dictionary *dictionary)
 {
-    return dictionary->locations.size / sizeof(struct location);
+    return JP_LENGTH(dictionary->locations, struct location);
 }
 
 static bool add_callee(struct call_dictionary *dictionary, size_t caller_number, uint32_t callee)
@@ -155,7 +94,7 @@ static bool add_callee(struct call_dictionary *dictionary, size_t caller_number,
 static int add_part(struct call_dictionary *dictionary, struct column *columns)
 {
     uint64_t unused_frame = dictionary->frames.count;
-    for (struct column *texts = &columns[PART_FRAMES]; texts->at != texts->end;) {
+    for (struct column *texts = &columns[PART_FRAMES]; column_has_more(texts);) {
         const uint8_t *end = memchr(texts->at, 0, (size_t)(texts->end - texts->at));
         if (!end || end == texts->at)
             return -EIO;
@@ -164,18 +103,18 @@ static int add_part(struct call_dictionary *dictionary, struct column *columns)
     }
     if (dictionary->frames.failed)
         return -ENOMEM;
-    for (uint64_t callee = 0; columns[PART_CALLERS].at != columns[PART_CALLERS].end;) {
-        const uint64_t stored_caller = take_number(&columns[PART_CALLERS]);
+    for (uint64_t callee = 0; column_has_more(&columns[PART_CALLERS]);) {
+        const uint64_t stored_caller = column_take(&columns[PART_CALLERS]);
         const uint64_t caller = stored_caller == 0 ? callee : stored_caller - 1;
-        callee = take_number(&columns[PART_CALLEES]);
+        callee = column_take(&columns[PART_CALLEES]);
         if (caller >= count_locations(dictionary) || callee >= count_locations(dictionary))
             return -EIO;
         if (callee == 0) {
-            const uint64_t stored_frame = take_number(&columns[PART_LOCATION_FRAMES]);
+            const uint64_t stored_frame = column_take(&columns[PART_LOCATION_FRAMES]);
             const uint64_t frame = stored_frame == 0 ? unused_frame++ : stored_frame - 1;
             const struct location location = {
                 .frame = (uint32_t)frame,
-                .line = (uint32_t)take_number(&columns[PART_LOCATION_LINES])};
+                .line = (uint32_t)column_take(&columns[PART_LOCATION_LINES])};
             if (frame >= dictionary->frames.count)
                 return -EIO;
             callee = count_locations(dictionary);
@@ -184,7 +123,7 @@ static int add_part(struct call_dictionary *dictionary, struct column *columns)
         if (dictionary->locations.failed || !add_callee(dictionary, caller, (uint32_t)callee))
             return -ENOMEM;
     }
-    return are_used_up(columns, PART_COLUMNS) ? 0 : -EIO;
+    return columns_are_used_up(columns, PART_COLUMNS) ? 0 : -EIO;
 }
 
 int call_dictionary_add(struct call_dictionary *dictionary, struct jp_span part,
@@ -192,9 +131,9 @@ int call_dictionary_add(struct call_dictionary *dictionary, struct jp_span part,
 {
     JP_AUTO_BUFFER struct jp_buffer bytes = {0};
     struct column columns[PART_COLUMNS];
-    int result = dictionary->is_spoilt
-                     ? -EIO
-                     : open_columns(dictionary, part, &bytes, columns, PART_COLUMNS);
+    int result = dictionary->is_spoilt ? -EIO
+                                       : columns_open(dictionary->decompressor->context, part,
+                                                      &bytes, columns, PART_COLUMNS);
     if (result == 0)
         result = add_part(dictionary, columns);
     dictionary->is_spoilt = result != 0;
@@ -207,7 +146,10 @@ uint32_t call_dictionary_parts(const struct call_dictionary *dictionary)
     return dictionary->parts;
 }
 
-/* Gives each node its parent, and for now its location in place of its frame. */
+/*
+ * Gives each node its parent, and for now its location in place of its frame. After a location
+ * without callees a usual node gets the root's, which name_nodes() refuses.
+ */
 static bool follow_calls(const struct call_dictionary *dictionary, struct column *columns,
                          struct jp_node *nodes, uint32_t count)
 {
@@ -215,7 +157,7 @@ static bool follow_calls(const struct call_dictionary *dictionary, struct column
     const uint32_t *others = (const uint32_t *)dictionary->others.data;
     uint32_t at = 0; /* The location of the latest node. */
     for (uint32_t i = 1;; i++) {
-        uint64_t run = take_number(&columns[STACKS_RUNS]);
+        uint64_t run = column_take(&columns[STACKS_RUNS]);
         if (run > count - i)
             return false;
         for (; run > 0; run--, i++) {
@@ -224,8 +166,8 @@ static bool follow_calls(const struct call_dictionary *dictionary, struct column
         }
         if (i == count)
             return true;
-        const uint64_t stored = take_number(&columns[STACKS_CALLEES]);
-        const uint64_t distance = stored & 1 ? take_number(&columns[STACKS_JUMPS]) : 1;
+        const uint64_t stored = column_take(&columns[STACKS_CALLEES]);
+        const uint64_t distance = stored & 1 ? column_take(&columns[STACKS_JUMPS]) : 1;
         if (distance == 0 || distance > i)
             return false;
         const uint32_t parent = i - (uint32_t)distance;
@@ -273,11 +215,11 @@ static bool read_samples(struct column *columns, struct jp_sample *samples, stru
 {
     uint64_t leaf = 0;
     for (uint32_t i = 0; i < block->samples.count; i++) {
-        leaf += unfold_sign(take_number(&columns[STACKS_LEAVES]));
-        const uint64_t set = take_number(&columns[STACKS_LABEL_SETS]);
-        const uint64_t count = take_number(&columns[STACKS_COUNTS]);
+        leaf += unfold_sign(column_take(&columns[STACKS_LEAVES]));
+        const uint64_t set = column_take(&columns[STACKS_LABEL_SETS]);
+        const uint64_t count = column_take(&columns[STACKS_COUNTS]);
         const uint64_t weight =
-            count * (uint64_t)block->period + unfold_sign(take_number(&columns[STACKS_WEIGHTS]));
+            count * (uint64_t)block->period + unfold_sign(column_take(&columns[STACKS_WEIGHTS]));
         if (leaf >= block->nodes.count || set >= block->label_sets.count ||
             (count | weight) > INT64_MAX)
             return false;
@@ -292,13 +234,14 @@ static int read_stacks(const struct packed_block *packed, struct jp_block *block
     JP_AUTO_BUFFER struct jp_buffer bytes = {0};
     struct column columns[STACKS_COLUMNS];
     const struct jp_span stacks = {packed->bytes + packed->totals_size, packed->stacks_size};
-    int result = open_columns(dictionary, stacks, &bytes, columns, STACKS_COLUMNS);
+    int result =
+        columns_open(dictionary->decompressor->context, stacks, &bytes, columns, STACKS_COLUMNS);
     if (result != 0)
         return result;
-    const uint64_t frame_count = take_number(&columns[STACKS_SIZES]);
-    const uint64_t node_count = take_number(&columns[STACKS_SIZES]);
-    const uint64_t sample_count = take_number(&columns[STACKS_SIZES]);
-    if (frame_count > dictionary->frames.count || node_count > MAX_ENTRIES ||
+    const uint64_t frame_count = column_take(&columns[STACKS_SIZES]);
+    const uint64_t node_count = column_take(&columns[STACKS_SIZES]);
+    const uint64_t sample_count = column_take(&columns[STACKS_SIZES]);
+    if (frame_count > dictionary->frames.count || node_count > MAX_NODES ||
         sample_count > (size_t)(columns[STACKS_LEAVES].end - columns[STACKS_LEAVES].at))
         return -EIO;
     struct jp_node *nodes = jp_intern_extend(&block->nodes, (uint32_t)node_count);
@@ -307,7 +250,7 @@ static int read_stacks(const struct packed_block *packed, struct jp_block *block
         return -ENOMEM;
     nodes--; /* To the root. */
     if (!follow_calls(dictionary, columns, nodes, block->nodes.count) ||
-        !read_samples(columns, samples, block) || !are_used_up(columns, STACKS_COLUMNS))
+        !read_samples(columns, samples, block) || !columns_are_used_up(columns, STACKS_COLUMNS))
         return -EIO;
     return name_nodes(dictionary, nodes, (uint32_t)frame_count, block);
 }
@@ -320,13 +263,13 @@ static int decode(struct jp_block_decoder *decoder, enum jp_columns wanted, stru
     struct column totals = {bytes, bytes + packed->totals_size};
     for (uint32_t i = 0; i < block->label_sets.count; i++) {
         struct jp_sample sum = {.node = JP_BLOCK_ROOT, .label_set = i};
-        sum.weight = take_number(&totals);
-        sum.count = take_number(&totals);
+        sum.weight = column_take(&totals);
+        sum.count = column_take(&totals);
         jp_totals_add(jp_block_totals(block, i), &sum);
         if (wanted == JP_COLUMNS_ALL && !packed->dictionary)
             jp_intern_append(&block->samples, &sum, sizeof(sum));
     }
-    int result = are_used_up(&totals, 1) ? 0 : -EIO;
+    int result = columns_are_used_up(&totals, 1) ? 0 : -EIO;
     if (result == 0 && wanted == JP_COLUMNS_ALL && packed->dictionary)
         result = read_stacks(packed, block);
     return explain(jp_block_failed(block) ? -ENOMEM : result, error);
@@ -407,7 +350,8 @@ static void make_room(struct unpacker *unpacker)
                 oldest = i;
         }
         /* This form is the smaller one, so all that a packer holds at once fits. */
-        if (unpacker->count < MAX_DICTIONARIES && bytes <= 3 * PACKING_DICTIONARY_BYTES)
+        if (unpacker->count < MAX_DICTIONARIES && bytes <= 3 * PACKING_DICTIONARY_BYTES &&
+            unpacker->uses - unpacker->dictionaries[oldest]->last_use < MAX_IDLE_USES)
             return;
         drop_dictionary(unpacker, oldest);
     }

@@ -215,6 +215,13 @@ def elf() -> Seeds:
         yield library.read_bytes()
 
 
+def packed() -> Seeds:
+    """The columns of a part and of stacks, for the stacks a;b and a;a."""
+    part = [list(b"ja\0jb\0"), [0, 0, 2], [0, 0, 1], [0, 0], [7, 0]]
+    stacks = [[2, 3, 2], [2, 0], [3], [2], [4, 2], [0, 0], [1, 1], [10, 12]]
+    yield b"".join(bytes([len(column), *column]) for column in part + stacks)
+
+
 def eh_frame() -> Seeds:
     for library in _libraries():
         sections = ["-j", ".eh_frame_hdr", "-j", ".eh_frame"]

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from support.collector import Collector
+from support.collector import Collector, jvmpulse
 from support.random_graphs import assert_equal_trees, random_profiles, random_query, save
-from support.records import START, encode_stacks, record
+from support.records import NASTY, START, encode_stacks, record
 from support.waiting import wait_until
 from support.wire import lines, now_millis, post
 
@@ -59,6 +59,55 @@ def test_a_failed_write_leaves_no_trace_in_later_records(fresh_collector, tmp_pa
     fresh_collector.post(records)
     query = [("kind", "wall"), ("min-width", "1")]
     assert assert_equal_trees(fresh_collector, save(tmp_path, records), query)
+
+
+def test_records_come_back_as_they_were_posted(tmp_path):
+    usual = encode_stacks(
+        [(["a", "b", NASTY], 5, {"thread": "é"}), (["a", ""], 0, {}), ([], 1, {})]
+    )
+    two_nodes = usual | {"nodes": "1 0 7 1 1 4294967295", "samples": "2 1 3 9 1 0 0 0 2 1 3 9"}
+    shapes = [
+        usual,
+        usual | {"period": -3, "later": {"nodes": [1.5, None]}},
+        two_nodes | {"frames": ["a", "a"], "frameTypes": "jn"},
+        two_nodes | {"frames": ["twice", "twice"], "frameTypes": "jj"},
+        two_nodes | {"frames": ["a", "b", "unused"], "frameTypes": "jjj"},
+        two_nodes | {"frames": ["b", "a"], "frameTypes": "jj", "nodes": "1 1 0 1 0 0"},
+        {"encoding": 2, "nodes": [[1]]},
+        encode_stacks([]),
+        encode_stacks([(["twice", "twice"], 1, {})]),
+    ]
+    records = [record("p", seq, "Profile", kind="cpu", **each) for seq, each in enumerate(shapes)]
+    with Collector(tmp_path) as collector:
+        collector.post(records)
+        assert [list(each.items()) for each in collector.records()] == [
+            list(each.items()) for each in records
+        ]
+        lines_kept = run_sql(collector, "SELECT seq FROM records WHERE dictionary = 0 ORDER BY seq")
+        assert lines_kept == [(3,), (4,), (5,), (6,)]
+
+
+def test_a_damaged_dictionary_fails_only_the_queries_that_need_stacks(fresh_collector):
+    fresh_collector.post(random_profiles(2))
+    timeline = fresh_collector.get("/v1/timeline", kind="wall")
+    run_sql(fresh_collector, "DELETE FROM dictionary_parts WHERE number = 0")
+    assert fresh_collector.get("/v1/timeline", kind="wall") == timeline
+    failed = jvmpulse("profile", fresh_collector.url, "--kind=wall", check=False)
+    assert failed.returncode == 1
+    assert "a stored record is damaged" in failed.stderr
+
+
+def test_a_dictionary_goes_with_its_last_record_and_the_next_starts_anew(fresh_collector):
+    stacks = encode_stacks([(["a", "b"], 1, {})])
+    records = [record("p", seq, "Profile", kind="cpu", **stacks) for seq in range(3)]
+    fresh_collector.post(records[:2])
+    run_sql(fresh_collector, "DELETE FROM records WHERE seq = 0")
+    assert fresh_collector.records() == records[1:2]
+    run_sql(fresh_collector, "DELETE FROM records")
+    for table in "dictionaries", "dictionary_parts":
+        assert run_sql(fresh_collector, f"SELECT * FROM {table}") == []
+    fresh_collector.post(records[2:])
+    assert fresh_collector.records() == records[2:]
 
 
 def test_max_size_holds_when_every_frame_is_new(tmp_path):
