@@ -1,7 +1,7 @@
 #include "metrics.h"
 
 #include "kafka/kafka.h"
-#include "resolutions.h"
+#include "store/resolutions.h"
 #include "store/store.h"
 
 #include <inttypes.h>

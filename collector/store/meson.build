@@ -17,6 +17,7 @@ collector_sources += files(
   'clickhouse/wire.c',
   'packer.c',
   'reserve.c',
+  'resolutions.c',
   'sqlite/append.c',
   'sqlite/codec.c',
   'sqlite/connection.c',

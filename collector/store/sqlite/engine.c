@@ -4,6 +4,7 @@
 #include "database.h"
 #include "jvmpulse/clock.h"
 #include "reader.h"
+#include "rollups.h"
 #include "trim.h"
 
 #include <errno.h>
@@ -63,7 +64,10 @@ static int append(struct store *store, struct store_batch *batch, struct store_o
 static int open_source(struct store *store, struct source **out, struct jp_error *error)
 {
     struct sqlite_store *self = (struct sqlite_store *)store;
-    return reader_open(&self->database, &store->reads_cancelled, out, error);
+    const int result = reader_open(&self->database, &store->reads_cancelled, out, error);
+    if (result == 0)
+        (*out)->rollups = &sqlite_rollups;
+    return result;
 }
 
 static int edit_controls(struct store *store, const char *process_uuid,

@@ -431,7 +431,6 @@ int reader_open(struct database *database, const atomic_bool *cancelled, struct 
         .records = scan_records,
         .outlines = scan_outlines,
         .kinds = list_kinds,
-        .rollups = &sqlite_rollups,
     };
     reader->writes.database = database;
     reader->cancelled = cancelled;

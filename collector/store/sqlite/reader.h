@@ -1,14 +1,21 @@
 /* The SQLite store as a source for queries. */
 #pragma once
 
-#include "rollups.h"
+#include "database.h"
 
 #include <stdatomic.h>
 
-/* Opens a connection of its own. Scans fail once `*cancelled` is set. */
+/* Opens a connection of its own, and leaves `rollups` unset. Scans fail once `*cancelled` is set.
+ */
 int reader_open(struct database *database, const atomic_bool *cancelled, struct source **out,
                 struct jp_error *error);
 void reader_close(struct source *source);
+
+/* What one source needs to write rollups. */
+struct rollup_writes {
+    struct database *database;
+    struct jp_buffer pending; /* Contents that put() has taken, and that are not yet written. */
+};
 
 /* The rest is for rollups.c. The store's own failures stick to the connection. */
 struct connection *reader_connection(struct source *source);

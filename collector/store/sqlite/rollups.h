@@ -1,13 +1,8 @@
 /* The SQLite store's rollups. schema.c describes their tables. */
 #pragma once
 
-#include "database.h"
-
-/* What one source needs to write rollups. */
-struct rollup_writes {
-    struct database *database;
-    struct jp_buffer pending; /* Contents that put() has taken, and that are not yet written. */
-};
+#include "connection.h"
+#include "select/rollup_store.h"
 
 extern const struct rollup_store sqlite_rollups;
 
