@@ -196,6 +196,37 @@ static void every_kind_is_declared_in_full(void **state)
     }
 }
 
+/* Returns the weight of the one sample, or the failure. */
+static int64_t read_weight(const char *weight)
+{
+    JP_AUTO_BUFFER struct jp_buffer line = {0};
+    jp_buffer_printf(&line,
+                     "{\"type\":\"Profile\",\"schema\":1,\"epochMillis\":1,\"processUuid\":\"p\","
+                     "\"seq\":0,\"host\":\"\",\"service\":\"\",\"encoding\":1,\"labelSets\":[{}],"
+                     "\"nodes\":\"\",\"samples\":\"0 0 %s 1\"}",
+                     weight);
+    JP_AUTO_RECORD struct jp_record record = {0};
+    struct jp_error error;
+    assert_int_equal(jp_record_parse(line.data, line.size, &record, &error), 0);
+    const int result = jp_record_decode(&record, JP_COLUMNS_TOTALS, &error);
+    return result != 0 ? result : (int64_t)jp_block_totals(record.block, 0)->weight;
+}
+
+static void test_numbers_of_every_length_are_read_and_nothing_else(void **state)
+{
+    char digits[] = "9081726354453627189";
+    for (int64_t number = INT64_C(9081726354453627189); number > 0; number /= 10) {
+        assert_int_equal(read_weight(digits), number);
+        digits[strlen(digits) - 1] = '\0';
+    }
+    assert_int_equal(read_weight("007"), 7);
+    assert_int_equal(read_weight("9223372036854775807"), INT64_MAX);
+    const char *const wrong[] = {
+        "", "-1", "1/", "1:", "1\xC2\xB2", "1  2", "12345678x", "9223372036854775808"};
+    for (size_t i = 0; i < JP_COUNT(wrong); i++)
+        assert_int_equal(read_weight(wrong[i]), -EINVAL);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -206,6 +237,7 @@ int main(void)
         cmocka_unit_test(every_kind_is_declared_in_full),
         cmocka_unit_test(damaged_profiles_are_refused),
         cmocka_unit_test(a_tree_may_be_a_million_frames_deep),
+        cmocka_unit_test(test_numbers_of_every_length_are_read_and_nothing_else),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
