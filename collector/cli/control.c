@@ -131,9 +131,17 @@ static int control_call_processes(const struct control_call *call, json_t **out,
     if (call->filter_count == 0)
         return jp_fail(error, -EINVAL, "choose the processes, as with --where service=checkout");
     json_auto_t *processes = NULL;
-    const struct remote_call listing = {
-        .route = "processes", .parameters = call->filters, .parameter_count = call->filter_count};
-    const int result = remote_json(call->url, &listing, &processes, error);
+    struct query_parameter parameters[CONTROL_MAX_FILTERS + 2];
+    memcpy(parameters, call->filters, call->filter_count * sizeof(*parameters));
+    parameters[call->filter_count] = (struct query_parameter){"brief", "true"};
+    parameters[call->filter_count + 1] = (struct query_parameter){"status", "live"};
+    struct remote_call listing = {
+        .route = "processes", .parameters = parameters, .parameter_count = call->filter_count + 2};
+    int result = remote_json(call->url, &listing, &processes, error);
+    /* An older collector can only list them all, and whole. */
+    listing.parameter_count = call->filter_count;
+    if (result == -EIO && strstr(error->text, "unknown option \"brief\""))
+        result = remote_json(call->url, &listing, &processes, error);
     if (result != 0)
         return result;
     *out = json_array();

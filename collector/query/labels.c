@@ -3,6 +3,7 @@
 #include "select/selection.h"
 #include "select/stacks.h"
 #include "support/message.h"
+#include "support/search.h"
 
 #include <errno.h>
 #include <string.h>
@@ -28,7 +29,7 @@ struct labels {
 static void add_value(struct labels *labels, const char *key, const char *value)
 {
     if (!value || !*value || (labels->key && strcmp(labels->key, key) != 0) ||
-        (labels->search && !strcasestr(value, labels->search)))
+        (labels->search && !text_contains(value, labels->search)))
         return;
     json_t *values = json_object_get(labels->sets, key);
     if (!values && json_object_set_new(labels->sets, key, json_object()) == 0)

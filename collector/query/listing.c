@@ -1,6 +1,7 @@
 #include "query/listing.h"
 
 #include "query/flags.h"
+#include "support/search.h"
 
 #include <errno.h>
 #include <math.h>
@@ -97,7 +98,7 @@ static bool has_words(struct scan *scan, const struct listed_process *process)
     put_names(&scan->names, process);
     for (size_t at = 0; at < scan->words.size && !scan->names.failed;) {
         const char *word = scan->words.data + at;
-        if (!strcasestr(scan->names.data, word) && !starts_identifier(process->row, word))
+        if (!text_contains(scan->names.data, word) && !starts_identifier(process->row, word))
             return false;
         at += strlen(word) + 1;
     }

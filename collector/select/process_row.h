@@ -64,12 +64,6 @@ static inline const char *process_text(const struct process_row *row, enum proce
     return row->texts[text] ? row->texts[text] : "";
 }
 
-/* NULL if it has none. */
-static inline const char *process_label(const struct process_row *row, const char *key)
-{
-    return jp_labels_get(row->labels, key);
-}
-
 /* A row of which nothing is known. */
 void process_row_init(struct process_row *row);
 /* The row borrows from the summary, and from `scratch`, which it overwrites. 0 or -ENOMEM. */

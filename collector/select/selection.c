@@ -101,7 +101,7 @@ const char *filter_row_value(const char *key, const struct process_row *row)
 {
     const struct filter_key *known = find_key(key);
     const char *name = known ? (known->text == PROCESS_EXECUTOR ? key : NULL) : label_name(key);
-    const char *label = name ? process_label(row, name) : NULL;
+    const char *label = name ? jp_labels_get(row->labels, name) : NULL;
     if (label)
         return label;
     return known && known->field && known->text != PROCESS_TEXTS ? process_text(row, known->text)
@@ -150,7 +150,7 @@ static bool passes(const struct selection *selection, const json_t *fields,
     return true;
 }
 
-bool selection_has_process(const struct selection *selection, const json_t *fields)
+static bool selection_has_process(const struct selection *selection, const json_t *fields)
 {
     return passes(selection, fields, NULL, NULL);
 }

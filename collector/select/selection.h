@@ -29,8 +29,6 @@ const char *filter_row_value(const char *key, const struct process_row *row);
  */
 int filter_set_value(const char *key, json_t *fields, json_t *value);
 
-/* Whether the process filters hold for a record's or a summary's fields. */
-bool selection_has_process(const struct selection *selection, const json_t *fields);
 bool selection_has_label_set(const struct selection *selection, struct jp_labels label_set);
 
 /*

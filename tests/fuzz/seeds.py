@@ -31,6 +31,9 @@ QUERIES = [
     f"diff&format=top&base-where=host=box&base-from={START}&base-to=1h&where=executor=2",
     *(f"{name}&format={form}" for name in ["processes", "timeline"] for form in ["table", "json"]),
     *(f"{name}&format={form}" for name in ["labels", "application"] for form in ["table", "json"]),
+    "processes&format=json&brief&search=box 1&status=warnings&sort=-cost&offset=1&limit=2",
+    "groups&format=json&by=application&members=2&sort=-role",
+    "labels&resolution=auto&search=a&limit=1",
     "application&by=operator&kind=wall&limit=2",
     "application&format=table&by=operator&where=service=etl",
     "methods&format=table&per=total",
@@ -97,7 +100,7 @@ def _recording(query: str) -> str:
     """Only the records that the query reads, so that no change to the input is wasted."""
     if query.startswith("methods"):
         return _latency(1, 3) + _latency(2, 1)
-    if query.startswith(("processes", "records")):
+    if query.startswith(("processes", "groups", "records")):
         memory: dict[str, Any] = {"heapMemoryTotalUsed": 5e6, "vmRSS": 10**8, "processCpuLoad": 0.5}
         info = _record("ProcessInfo", 0, pid=7, mainClass="Shop", identityPending=True)
         return info + _status(1, "running") + _record("CpuAndMemory", 2, **memory)

@@ -55,7 +55,7 @@ FLEET = [
     # Its service has the name of another application.
     record("app-1", 0, "ProcessInfo", -60_000, pid="x", jvmName={}, processStartMillis=1e30, pod=3),
     record("app-1", 1, "CpuAndMemory", -60_000, gc=[7, {}], vmRSS="much", container=[], odd=[1]),
-    record("app-1", 2, "AgentStatus", -60_000, **WRONG),
+    record("app-1", 2, "AgentStatus", -60_000, role="Prüfer", **WRONG),
 ]
 
 
@@ -112,6 +112,7 @@ def test_pages_follow_each_other_in_any_order(source):
     ("flags", "expected"),
     [
         ("--search POD-12-", ["12"]),
+        ("--search RÜF", ["app-1"]),
         ("--search executor=123", ["123"]),
         ("--search 1015@node1", ["15"]),
         ("--search executor-299", ["299"]),
@@ -168,7 +169,7 @@ def test_fields_of_a_wrong_type_are_left_out(source):
     assert own_fields(row["info"]) == {"pod": 3}
     assert own_fields(row["cpuAndMemory"]) == {"gc": [], "odd": [1]}
     status = {"dropped": {"c": 2}, "patterns": [{"pattern": "p", "matched": 1}]}
-    assert own_fields(row["agentStatus"]) == status
+    assert own_fields(row["agentStatus"]) == status | {"role": "Prüfer"}
     [brief] = ask(source, "processes", "--brief --where process=app-1")[0]
     assert brief["agentStatus"] == status
     assert not {"pid", "pod", "rssBytes", "processStartMillis"} & brief.keys()
@@ -257,7 +258,9 @@ def test_sqlite_stores_a_class_path_once(fresh_collector):
 
 
 def listings(source):
-    return [ask(source, "processes", flags) for flags in ("", "--brief")]
+    """The summary in version 1's fixture is from before `firstIdentity`."""
+    rows = [row for flags in ("", "--brief") for row in ask(source, "processes", flags)[0]]
+    return [row | {"firstIdentity": None} for row in rows]
 
 
 @pytest.mark.parametrize("version", [1, 2])
