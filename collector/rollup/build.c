@@ -189,6 +189,17 @@ static int reuse_content(struct build *build, struct rollup *group)
     return result == 0 ? add_made(build, group) : result;
 }
 
+static int put_content(struct build *build, struct rollup *group,
+                       const struct rollup_content *content)
+{
+    const int64_t end = group->start_millis + slot_span(group->level);
+    group->oldest_millis = survey_sum(build->survey, group->start_millis, end).oldest_millis;
+    int result = make_name(&group->content, build->error);
+    if (result == 0)
+        result = build->source->rollups->put(build->source, group, content, build->error);
+    return result == 0 ? add_made(build, group) : result;
+}
+
 /* Stores the group that is being merged, which may have had no input, and starts on the next. */
 static int finish_group(struct pass *pass)
 {
@@ -210,15 +221,8 @@ static int finish_group(struct pass *pass)
     json_decref(pass->figures);
     pass->profile = NULL;
     pass->figures = NULL;
-    if (result == 0)
-        result = make_name(&group->content, build->error);
-    group->oldest_millis = survey_sum(build->survey, group->start_millis,
-                                      group->start_millis + slot_span(group->level))
-                               .oldest_millis;
     const struct rollup_content content = {{totals.data, totals.size}, {stacks.data, stacks.size}};
-    if (result == 0)
-        result = build->source->rollups->put(build->source, group, &content, build->error);
-    return result == 0 ? add_made(build, group) : result;
+    return result == 0 ? put_content(build, group, &content) : result;
 }
 
 static const struct input *input_at(const struct pass *pass, size_t index)
@@ -256,6 +260,9 @@ static int merge_content(void *context, size_t index, const struct rollup_conten
 {
     struct pass *pass = context;
     const struct input *input = input_at(pass, index);
+    struct rollup *group = rollup_list_at(&pass->groups, input->group);
+    if (input->rollup.records == group->records)
+        return put_content(pass->build, group, content);
     int result = begin_input(pass, input);
     if (result != 0)
         return result;
