@@ -82,8 +82,7 @@ static int add_record(void *context, const struct jp_record *record)
     if (count == 0 || (merge->method && !is_method(json, merge->method)))
         return 0;
     const int64_t minute = record->start_millis - record->start_millis % MILLIS_PER_MINUTE;
-    const int64_t step =
-        JP_MAX(JP_MAX(merge->reading->step_millis, reading_span(record)), MILLIS_PER_MINUTE);
+    const int64_t step = reading_step(merge->reading, record);
     const struct method_row key = {
         .period = methods->per_total ? 0 : minute - minute % step,
         .class_name = intern_name(methods, json, "className"),

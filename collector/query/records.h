@@ -8,6 +8,7 @@ struct records {
     struct source *source;
 };
 
+int records_prepare(struct query *query, struct jp_error *error);
 /* Fills a struct records, and reads nothing yet. */
 int records_run(struct query *query, struct source *source, void *result, struct jp_error *error);
 /* Reads the source, visits each selected record, and sets query->found. */

@@ -42,6 +42,10 @@ static int parse_type(const struct flag_use *use)
 static const struct query_flag records_flag_type = {
     "type", "TYPE", parse_type, .help = "only this record type, such as CpuAndMemory"};
 
+static const struct query_flag records_flag_by = {
+    "by", "KEY", parse_by,
+    .help = "for metrics: statistics for each minute and value, such as service"};
+
 /* For a type that this version does not know, the notice lists those that it knows. */
 static void explain_empty(struct query *query)
 {
@@ -53,10 +57,11 @@ const struct query_type records_query = {
     .name = "records",
     .summary = "print records as JSON lines",
     .has_no_time_limit = true, /* It takes no memory, and is how a store is exported. */
-    .flags = FLAGS(&records_flag_type, COMMON_FLAGS, &flag_resolution),
+    .flags = FLAGS(&records_flag_type, COMMON_FLAGS, &records_flag_by, &flag_resolution),
     .formats = FORMATS({"jsonl", "application/x-ndjson", .render = render_lines}),
     .examples = EXAMPLES("http://127.0.0.1:4747 --type CpuAndMemory --where service=checkout",
                          "run.jsonl.gz --type AgentStatus"),
+    .prepare = records_prepare,
     .run = records_run,
     .result_size = sizeof(struct records),
     .explain_empty = explain_empty,

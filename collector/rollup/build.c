@@ -253,7 +253,7 @@ static int merge_record(void *context, size_t index, const struct jp_record *rec
     if (result != 0)
         return result;
     return pass->profile ? profile_merge_add_record(pass->profile, record, pass->build->error)
-                         : figures_add(pass->figures, record->type, record->json);
+                         : figures_add(pass->figures, record);
 }
 
 static int merge_content(void *context, size_t index, const struct rollup_content *content)

@@ -202,9 +202,15 @@ static int add(json_t *merged, const char *type, json_t *record, const json_t *g
     return result == 0 ? 0 : -ENOMEM;
 }
 
-int figures_add(json_t *merged, const char *type, json_t *record)
+int figures_add(json_t *merged, const struct jp_record *record)
 {
-    return add(merged, type, record, NULL);
+    const json_t *given = record->is_rollup ? json_object_get(record->json, ROLLUP_FIELD) : NULL;
+    return add(merged, record->type, record->json, given);
+}
+
+json_t *figures_statistics(const json_t *merged)
+{
+    return json_object_get(json_object_get(merged, ""), ROLLUP_FIELD);
 }
 
 int figures_add_content(json_t *merged, const char *type, const struct rollup_content *content,

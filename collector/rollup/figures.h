@@ -15,10 +15,13 @@ bool figures_roll_up(const char *type);
 bool figures_are_metrics(const char *type);
 
 /* `merged` starts as an empty object. Each returns 0 or a negative errno. */
-int figures_add(json_t *merged, const char *type, json_t *record);
+int figures_add(json_t *merged, const struct jp_record *record);
 int figures_add_content(json_t *merged, const char *type, const struct rollup_content *content,
                         struct jp_error *error);
 int figures_write(json_t *merged, struct jp_buffer *out);
+
+/* Lends the ROLLUP_FIELD of merged metrics. */
+json_t *figures_statistics(const json_t *merged);
 
 /* Sets `out` to a new array of the content's records. */
 int figures_read(const struct rollup_content *content, json_t **out, struct jp_error *error);

@@ -110,6 +110,11 @@ int64_t reading_span(const struct jp_record *record)
                : 0;
 }
 
+int64_t reading_step(const struct reading *reading, const struct jp_record *record)
+{
+    return JP_MAX(JP_MAX(reading->step_millis, reading_span(record)), ROLLUP_MINUTE_MILLIS);
+}
+
 static int visit_fields(struct scan *scan, const struct rollup *rollup, json_t *fields,
                         struct jp_block *block)
 {

@@ -21,6 +21,8 @@ struct reading {
     int64_t cut_span_millis; /* Unless 0, an end of the range lies in a sealed slot this long. */
 };
 
+/* The length of the step that a record counts in, for a result over time: a minute or more. */
+int64_t reading_step(const struct reading *reading, const struct jp_record *record);
 /* The span of the slot whose rollup gave a visitor this record; 0 for a raw record. */
 int64_t reading_span(const struct jp_record *record);
 
