@@ -34,7 +34,7 @@ def calls(process, method, count):
     """Of a millisecond each."""
     times = {"sumNanos": count * 10**6, "minNanos": 10**6, "maxNanos": 10**6}
     histogram = {"scale": 0, "zeroCount": 0, "offset": 19, "bucketCounts": [count]}
-    names = {"className": "shop.Dao", "methodName": method, "descriptor": "()V"}
+    names = {"className": "cart.Dao", "methodName": method, "descriptor": "()V"}
     return note(
         process, "MethodLatency", count=count, thrown=0, histogram=histogram, **names, **times
     )
@@ -57,16 +57,16 @@ def browser():
 
 @pytest.fixture(scope="module")
 def filled(collector):
-    shop = [
-        note("shop", "ProcessInfo", -5 * HOUR, pid=7),
-        cpu("shop", 100, -5 * HOUR),
-        cpu("shop", 3, -MINUTE),
-        note("shop", "CpuAndMemory", -5 * HOUR, heapMemoryTotalUsed=MIB),
-        calls("shop", "load", 600),
-        calls("shop", "loadAll", 5),
+    cart = [
+        note("cart", "ProcessInfo", -5 * HOUR, pid=7),
+        cpu("cart", 100, -5 * HOUR),
+        cpu("cart", 3, -MINUTE),
+        note("cart", "CpuAndMemory", -5 * HOUR, heapMemoryTotalUsed=MIB),
+        calls("cart", "load", 600),
+        calls("cart", "loadAll", 5),
     ]
     split = [calls(f"job{number:03}", "save", number + 1) for number in range(10)]
-    collector.post([*shop, *crowd(), *split])
+    collector.post([*cart, *crowd(), *split])
     return collector
 
 
@@ -103,11 +103,11 @@ def test_a_bare_address_opens_on_the_last_hour_and_a_link_keeps_its_meaning(tab)
     assert before - HOUR - MINUTE < start <= now_millis() - HOUR
     assert tab.page.url.endswith("from=1h")
     expect(tab.page.locator(".reach")).to_contain_text("raw records 5 h ago")
-    tab.page.get_by_label("Service").select_option("shop")
+    tab.page.get_by_label("Service").select_option("cart")
     expect(heading(tab)).to_have_text("3 s of CPU time")
     tab.page.get_by_label("Time range").select_option(label="All stored")
     expect(heading(tab)).to_have_text("1.72 min of CPU time")
-    tab.open("profile", where="service=shop")
+    tab.open("profile", where="service=cart")
     expect(heading(tab)).to_have_text("1.72 min of CPU time")
 
 
@@ -120,11 +120,12 @@ def test_old_data_opens_on_its_latest_hour(browser, fresh_collector):
 
 
 def test_a_process_opens_over_its_whole_life(tab):
-    tab.open("processes", find="shop")
+    tab.open("processes", find="cart")
     tab.follow("7@box")
     expect(tab.card("Heap").locator(".legend strong").first).to_have_text("1 MiB")
 
 
+@pytest.mark.all_only
 def test_no_view_asks_for_every_process_or_for_anything_twice(tab):
     requests = []
     tab.page.on("request", lambda request: requests.append(request))
@@ -160,6 +161,7 @@ def test_a_list_that_is_cut_says_so_and_can_be_searched(tab, label, text, title)
     expect(tab.page.locator(".filter-chip .value")).to_contain_text("229")
 
 
+@pytest.mark.all_only
 def test_applications_and_stacks_come_a_page_at_a_time(tab):
     tab.open("applications")
     links = tab.page.get_by_role("table", name="applications").get_by_role("link")
@@ -184,20 +186,25 @@ def test_methods_asks_for_one_method_and_charts_its_slowest_processes(tab, fille
         rows = json.loads(filled.get("/v1/methods", per="total", **parameters))
         return [row["count"] for row in rows]
 
-    assert counts(method="shop.Dao.load") == [600]
-    assert counts(method="shop.Dao.save", by="process", limit=2) == [9, 10]
-    tab.open("methods", method="shop.Dao.save", by="process")
+    assert counts(method="cart.Dao.load") == [600]
+    assert counts(method="cart.Dao.save", by="process", limit=2) == [9, 10]
+    tab.open("methods", method="cart.Dao.save", by="process")
     expect(tab.page.get_by_role("table", name="split").locator("tbody tr")).to_have_count(10)
     lines = [f"{number}@box {number + 1}" for number in range(9, 1, -1)]
     expect(tab.card("Calls").locator(".legend li")).to_have_text(lines)
 
 
 def test_a_search_and_a_view_that_are_left_end_their_requests(tab):
-    tab.open("profile", where="service=shop")
+    tab.open("profile", where="service=cart")
     expect(tab.page.locator("[aria-busy=true]")).to_have_count(0)
     held, ended = [], []
     tab.page.route(re.compile("search=held"), lambda route: held.append(route))
-    tab.page.on("requestfailed", lambda request: ended.append(asked(request)["format"]))
+
+    def note_end(request):
+        if "search=held" in request.url:
+            ended.append(asked(request)["format"])
+
+    tab.page.on("requestfailed", note_end)
     search = tab.page.get_by_label("Search frames")
     for leave in (lambda: search.fill("work"), lambda: tab.follow("Methods")):
         held.clear()
@@ -213,7 +220,7 @@ def test_a_search_and_a_view_that_are_left_end_their_requests(tab):
 
 def test_a_bound_is_shown_and_raw_records_can_be_asked_for(tab):
     amend(tab, r"/profile\?.*resolution=auto", lambda reply: reply | {"bound": 2.06 * SECOND})
-    tab.open("profile", where="service=shop", search="work")
+    tab.open("profile", where="service=cart", search="work")
     notes = tab.page.locator(".bound")
     expect(notes).to_contain_text(["A frame may be low by up to 2.06 s (2%)"] * 2)
     expect(tab.page.locator("output")).to_contain_text("At least 100% matched")
@@ -234,21 +241,21 @@ def test_what_only_rollups_cannot_answer_is_announced(tab):
         route.fulfill(response=route.fetch(), headers={"Jvmpulse-Notice": notice})
 
     tab.page.route(re.compile(r"/profile\?"), answer)
-    tab.open("profile", where="service=shop")
+    tab.open("profile", where="service=cart")
     expect(tab.page.get_by_role("alert").locator("p")).to_have_text([notice])
 
 
 def test_charts_in_long_steps_show_rates_means_and_peaks(tab):
     steps = {"stepMillis": 10 * MINUTE}
     amend(tab, r"/methods\?.*method=", lambda rows: [row | steps for row in rows])
-    tab.open("methods", method="shop.Dao.load")
+    tab.open("methods", method="cart.Dao.load")
     expect(tab.card("Calls").locator(".legend strong")).to_have_text(["60", "0"])
     expect(tab.card("By 10 min").locator("td").nth(1)).to_have_text("600")
 
     figures = {"min": MIB, "max": 9 * MIB, "sum": 12 * MIB, "count": 3}
     rollup = {name: {"heapMemoryTotalUsed": value} for name, value in figures.items()}
     amend(tab, "type=CpuAndMemory", lambda latest: latest | {"rollup": rollup})
-    tab.open("process", where="process=shop")
+    tab.open("process", where="process=cart")
     expect(tab.card("Heap").locator(".legend li")).to_have_text(["Used 4 MiB", "Highest 9 MiB"])
 
 

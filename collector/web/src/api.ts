@@ -120,6 +120,7 @@ export class Api {
     const reply =
       this.replies.get(path) ?? this.request(path).then((text): unknown => JSON.parse(text));
     this.replies.set(path, reply);
+    reply.catch(() => this.replies.delete(path)); // Whoever asks again gets another try.
     return reply as Promise<Reply>;
   }
 
