@@ -17,12 +17,16 @@ int query_run(struct query *query, struct source *source, struct jp_error *error
     query_limits_start(&query->limits);
     query->result = calloc(1, query->type->result_size);
     int result = query->result ? 0 : -ENOMEM;
+    if (source->freeze)
+        source->freeze(source, true);
     if (result == 0 && !source->reads_once)
         result = names_check(query, source, error);
     if (result == 0)
         result = query->type->run(query, source, query->result, error);
     if (result == 0 && source->reads_once)
         result = names_check(query, source, error);
+    if (source->freeze)
+        source->freeze(source, false);
     return query_outcome(query, result, error);
 }
 

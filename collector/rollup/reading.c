@@ -57,8 +57,7 @@ static struct plan make_plan(struct source *source, const struct selection *sele
 /* Whether raw records alone are to be read, and nothing is to be said of any that are gone. */
 static bool needs_no_plan(const struct source *source, const struct selection *selection)
 {
-    return !source->rollups ||
-           (source->rollups->never_seals && selection->resolution != RESOLUTION_AUTO);
+    return !source->rollups || (!source->freeze && selection->resolution != RESOLUTION_AUTO);
 }
 
 /* Plans with the longest slots that the reading can use, or with none if `few` records suffice. */

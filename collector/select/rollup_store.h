@@ -182,5 +182,4 @@ struct rollup_store {
      * them, from 0. It only divides the work, and may be out of date.
      */
     int (*peers)(struct source *source, int *place, int *count, struct jp_error *error);
-    bool never_seals; /* So a query for raw records needs no survey. */
 };

@@ -120,6 +120,11 @@ struct source {
      */
     int (*label_keys)(struct source *source, const struct selection *selection, const char *wanted,
                       json_t *keys, struct jp_error *error);
+    /*
+     * For a store that seals. While it is frozen, all reads see one moment, so that no record slips
+     * from raw into a rollup between two of them. Do not wait for a client meanwhile.
+     */
+    void (*freeze)(struct source *source, bool frozen);
     const struct rollup_store *rollups; /* NULL for files. */
     bool reads_once;                    /* As files do, which may be pipes. */
     /* Set by stacks() if its values came without a unit, as those of a collapsed file do. */

@@ -514,5 +514,4 @@ const struct rollup_store clickhouse_rollups = {
     .put = put_content,
     .publish = publish,
     .peers = find_peers,
-    .never_seals = true,
 };

@@ -1,7 +1,7 @@
 /*
- * A scan lists the ids of one period's records, and then fetches each in a transaction of its own.
- * No transaction stays open while a visitor waits on a slow client, for that would keep the
- * write-ahead log from being reset, and it would grow without bound.
+ * A scan lists the ids of one period's records, and then fetches each. Unless the source is frozen,
+ * each fetch is a transaction of its own: one that stayed open while a visitor waits on a slow
+ * client would keep the write-ahead log from being reset, and it would grow without bound.
  */
 #include "reader.h"
 
@@ -419,6 +419,14 @@ bool reader_may_continue(struct source *source)
     return may_continue((struct reader *)source);
 }
 
+/* A failure shows in the next read. It also ends the transaction, so there may be none to end. */
+static void freeze(struct source *source, bool frozen)
+{
+    struct connection *connection = &((struct reader *)source)->connection;
+    if (frozen || !sqlite3_get_autocommit(connection->db))
+        connection_execute(connection, frozen ? "BEGIN" : "COMMIT");
+}
+
 int reader_open(struct database *database, const atomic_bool *cancelled, struct source **out,
                 struct jp_error *error)
 {
@@ -431,6 +439,7 @@ int reader_open(struct database *database, const atomic_bool *cancelled, struct 
         .records = scan_records,
         .outlines = scan_outlines,
         .kinds = list_kinds,
+        .freeze = freeze,
     };
     reader->writes.database = database;
     reader->cancelled = cancelled;

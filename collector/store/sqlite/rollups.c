@@ -70,7 +70,7 @@ static int64_t find_place(const json_t *fields)
 /* Ends a read transaction, and returns the visitor's result or else the connection's failure. */
 static int finish_reading(struct connection *connection, int result, struct jp_error *error)
 {
-    connection_execute(connection, "COMMIT");
+    connection_execute(connection, "RELEASE reading");
     const int failure = connection_finish(connection, error);
     return result != 0 ? result : failure;
 }
@@ -122,7 +122,7 @@ static int survey(struct source *source, int64_t from_millis, int64_t to_millis,
     struct connection *connection = reader_connection(source);
     out->oldest_millis = database_oldest_millis(reader_writes(source)->database);
     out->has_bytes = true;
-    connection_execute(connection, "BEGIN");
+    connection_execute(connection, "SAVEPOINT reading");
     out->is_incomplete = connection_run(connection, "SELECT 1 FROM uncounted", "") != 0;
     if (!out->is_incomplete) {
         survey_slots(connection, from_millis, to_millis, &out->slots);
@@ -279,7 +279,7 @@ static int list(struct source *source, const struct slot_request *slots, size_t 
         .identities = {.key_size = sizeof(int64_t), .entry_size = sizeof(struct judged_identity)},
     };
     reader_select(source, selection);
-    connection_execute(self.connection, "BEGIN");
+    connection_execute(self.connection, "SAVEPOINT reading");
     narrow(&self);
     int result = 0;
     for (size_t i = 0; i < count && result == 0 && reader_may_continue(source); i++)
