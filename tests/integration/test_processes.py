@@ -176,7 +176,9 @@ def test_fields_of_a_wrong_type_are_left_out(source):
 
 
 def test_groups(source):
-    found, notice = ask(source, "groups", "--by application --sort -processes --limit 2 --members 2")
+    found, notice = ask(
+        source, "groups", "--by application --sort -processes --limit 2 --members 2"
+    )
     counts = {"live": 0, "vanished": 2, "stopped": 1, "exited": 299, "warnings": 3, "liveCores": 0}
     times = {"firstMillis": START - 60_000, "lastMillis": START + 10_299}
     sizes = {"groups": 5, "services": 3, "applications": 3, "processes": EXECUTORS + 2}
