@@ -23,6 +23,7 @@ from support.wire import lines, post
 FIXTURE = Path(__file__).parent / "fixtures/clickhouse-v1.sql"
 DOCUMENTED_SQL = (ROOT / "docs/clickhouse.md").read_text().split("```sql")[1].split("```")[0]
 DAY_MILLIS = 86_400_000
+DATED_TABLES = ("dictionary_parts", "minutes", "slots", "rollups", "contents")
 SAMPLE_COLUMNS = ("label_sets", "weights", "counts")
 STACKS = {("main", "work"): 30, ("main", "rest"): 12}
 
@@ -185,6 +186,9 @@ def test_retention_hides_at_once_and_drops_whole_days(clickhouse, database, coll
     ages = {"gone": 3 * DAY_MILLIS, "hidden": 1_200_000, "kept": 0}
     collector.post([record("kept", 0, "ProcessInfo", pid=7, epochMillis=now - ages["gone"])])
     collector.post([profile(name, 1, epochMillis=now - age) for name, age in ages.items()])
+    old_day = f"day < {now // DAY_MILLIS - 1}"
+    built = f"SELECT count() FROM slots WHERE {old_day}"
+    wait_until(lambda: clickhouse.query(built, database) != "0\n", "an old rollup")
     with Collector(
         tmp_path / "b", "--store", clickhouse.store(database), "--retain", "10m"
     ) as brief:
@@ -193,7 +197,7 @@ def test_retention_hides_at_once_and_drops_whole_days(clickhouse, database, coll
         for table, old in (
             ("records", "process = 'gone'"),
             ("processes", "process = 'gone'"),
-            ("minutes", f"oldest_millis < {now - DAY_MILLIS}"),
+            *((table, old_day) for table in DATED_TABLES),
         ):
             count = f"SELECT count() FROM {table} WHERE {old}"
             wait_until(

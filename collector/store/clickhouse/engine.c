@@ -188,6 +188,8 @@ static void usage(struct store *store, struct store_usage *out)
 static void close_store(struct store *store)
 {
     struct clickhouse_store *self = (struct clickhouse_store *)store;
+    if (self->prepared)
+        upkeep_leave(&self->upkeep);
     commit_queue_free(&self->queue);
     clickhouse_close(self->client);
     pthread_mutex_destroy(&self->health_lock);

@@ -67,23 +67,35 @@ static int ask(struct marks *marks, const struct jp_buffer *sql, wire_visitor vi
                        : wire_select(marks->upkeep->client, &statement, visit, marks, error);
 }
 
-/* Leaves this collector's heartbeat, and reads the marks. */
-static int exchange_marks(struct marks *marks, struct jp_error *error)
+/* The marks "compactor N" and "compactor N left" hold the time when they were last set. */
+static int announce(const struct upkeep *upkeep, const char *suffix, struct jp_error *error)
 {
-    const uint64_t self = marks->upkeep->collector;
     JP_AUTO_BUFFER struct jp_buffer sql = {0};
-    jp_buffer_printf(&sql, "INSERT INTO marks SELECT 'compactor %" PRIu64 "', toInt64(now())",
-                     self);
-    const int result = run(marks->upkeep, &sql, TIMEOUT_SECONDS, error);
-    jp_buffer_printf(&sql,
-                     "WITH 'compactor %" PRIu64 "' AS own,"
-                     " startsWith(name, 'compactor ') AND value > toInt64(now()) - %d AS alive"
-                     " SELECT toInt64(now()), maxIf(value, name = '" MARK_COUNTED "'),"
-                     " maxIf(value, name = '" MARK_SWEPT
-                     "'), uniqExactIf(name, alive AND name < own),"
-                     " uniqExactIf(name, alive AND name > own) FROM marks FORMAT RowBinary",
-                     self, ALIVE_SECONDS);
-    return result == 0 ? ask(marks, &sql, note_marks, error) : result;
+    jp_buffer_printf(&sql, "INSERT INTO marks SELECT 'compactor %" PRIu64 "%s', toInt64(now())",
+                     upkeep->collector, suffix);
+    return run(upkeep, &sql, TIMEOUT_SECONDS, error);
+}
+
+void upkeep_leave(const struct upkeep *upkeep)
+{
+    struct jp_error ignored;
+    (void)announce(upkeep, " left", &ignored);
+}
+
+static int read_marks(struct marks *marks, struct jp_error *error)
+{
+    JP_AUTO_BUFFER struct jp_buffer sql = {0};
+    jp_buffer_printf(
+        &sql,
+        "WITH 'compactor %" PRIu64 "' AS own, startsWith(who, 'compactor ')"
+        " AND NOT has_left AND top > toInt64(now()) - %d AS alive"
+        " SELECT toInt64(now()), maxIf(top, who = '" MARK_COUNTED "'),"
+        " maxIf(top, who = '" MARK_SWEPT "'), countIf(alive AND who < own),"
+        " countIf(alive AND who > own) FROM (SELECT replaceOne(name, ' left', '') AS who,"
+        " max(value) AS top, max(name != who) AS has_left FROM marks GROUP BY who)"
+        " FORMAT RowBinary",
+        marks->upkeep->collector, ALIVE_SECONDS);
+    return ask(marks, &sql, note_marks, error);
 }
 
 static int note_next_day(void *context, struct wire_row *row, struct jp_error *error)
@@ -169,7 +181,9 @@ static int sweep(const struct marks *marks, struct jp_error *error)
 int upkeep_take_step(struct upkeep *upkeep, struct jp_error *error)
 {
     struct marks marks = {.upkeep = upkeep};
-    const int result = exchange_marks(&marks, error);
+    int result = announce(upkeep, "", error);
+    if (result == 0)
+        result = read_marks(&marks, error);
     if (result != 0)
         return result;
     if (marks.counted != ALL_DAYS_COUNTED)

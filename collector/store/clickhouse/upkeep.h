@@ -21,3 +21,5 @@ struct upkeep {
 
 /* To be called every few seconds, or the others take this collector for dead. 1 if more is due. */
 int upkeep_take_step(struct upkeep *upkeep, struct jp_error *error);
+/* Hands its share of the slots to the others at once. */
+void upkeep_leave(const struct upkeep *upkeep);
