@@ -8,13 +8,14 @@ from pathlib import Path
 import pytest
 
 from support.collector import Collector
-from support.records import encode_stacks, record
+from support.records import NASTY, START, encode_stacks, record
 from support.waiting import wait_until
 from support.wire import lines, post
 
 pytestmark = pytest.mark.all_only
 
 FIXTURES = Path(__file__).parent / "fixtures"
+DAY = 86_400_000
 MANY = range(210)  # A query reads the rollups of this many profiles, and not the records.
 STACKS = encode_stacks([(("main", "work"), 30, {}), (("main", "rest"), 12, {})])
 MINUTES_ARE_BUILT = (
@@ -107,6 +108,19 @@ def test_a_build_that_ends_early_does_not_count(database, fault, repair):
         assert counted(collector) == 210
 
 
+def test_a_range_finds_records_of_any_age_and_processes_of_any_name(database):
+    name = f"{NASTY}'\\"
+    with database.collector() as collector:
+        collector.post(profiles(name, MANY))
+        for seq, days in enumerate((-9, 3), 300):
+            start = START - 4 * DAY
+            collector.post(profiles(name, [seq], startMillis=start, epochMillis=start + days * DAY))
+        edge = {"format": "tree", "resolution": "auto", "from": start, "to": start + 1}
+        assert json.loads(collector.get("/v1/profile", **edge))["total"] == 2 * 42
+        database.keep_only_rollups()
+        assert counted(collector, process=name) == 212
+
+
 def test_unmerged_repeats_count_once(database):
     with database.collector() as collector:
         collector.post(profiles("p", MANY))
@@ -184,3 +198,13 @@ def test_two_collectors_upgrade_version_1_at_once_and_share_its_rollups(database
         two.post(profiles("p", [0]))
         database.keep_only_rollups()
         assert counted(one) == counted(two) == 302
+
+
+def test_version_2_still_opens(database):
+    """Of the profiles in its rollups, the fixture has the record of one."""
+    database.load("clickhouse-v2.sql")
+    with database.collector() as collector:
+        assert [each["pid"] for each in collector.processes()] == [7]
+        assert collector.profile("cpu").stacks == {("main", "work"): 30, ("main", "rest"): 12}
+        assert counted(collector) == 210
+        assert post(collector, lines(profiles("old", [1]))).json["duplicates"] == 1

@@ -2,7 +2,6 @@
 
 #include "jvmpulse/clock.h"
 #include "processes.h"
-#include "schema.h"
 
 #include <gnutls/crypto.h>
 #include <inttypes.h>
@@ -10,7 +9,8 @@
 #include <string.h>
 
 /* A parameter may have 128 KiB. */
-#define LOOKUP_BYTES ((size_t)32 << 10)
+#define LOOKUP_BYTES ((size_t)100 << 10)
+#define MAX_ASKED_UUID_BYTES ((size_t)8 << 10)
 #define MAX_WAITING_BYTES ((size_t)24 << 20)
 /* Between the starts of commits, while there are several senders. A lone one never waits. */
 #define SPACING_NANOS (100 * JP_NANOS_PER_MILLI)
@@ -32,11 +32,6 @@ struct best_record {
     const struct record_row *row;
 };
 
-struct process {
-    int64_t first_seq;
-    int64_t last_seq;
-};
-
 struct record_key {
     uint64_t process;
     int64_t seq;
@@ -46,40 +41,17 @@ struct commit {
     struct committer *committer;
     struct waiting_batch *first;
     struct jp_intern uuids;
-    struct jp_buffer processes; /* A struct process for each uuid. */
     struct jp_intern taken;     /* The record_keys that are stored, or about to be. */
     struct jp_intern landmarks; /* Of struct best_record. */
     struct jp_buffer records;
     const struct jp_buffer *parts;
 };
 
-static struct process *process_at(const struct commit *commit, size_t number)
-{
-    return (struct process *)commit->processes.data + number;
-}
-
 static uint32_t number_process(struct commit *commit, const struct batch_rows *rows,
                                const struct record_row *row)
 {
     return jp_intern(&commit->uuids, jp_intern_entry(&rows->processes, row->process),
                      jp_intern_key_size(&rows->processes, row->process));
-}
-
-static bool list_processes(struct commit *commit, const struct batch_rows *rows)
-{
-    for (size_t i = 0; i < batch_rows_count(rows); i++) {
-        const struct record_row *row = batch_rows_at(rows, i);
-        const uint32_t number = number_process(commit, rows, row);
-        const struct process fresh = {.first_seq = row->seq, .last_seq = row->seq};
-        if (number == commit->processes.size / sizeof(fresh))
-            jp_buffer_append(&commit->processes, &fresh, sizeof(fresh));
-        if (commit->uuids.failed || commit->processes.failed)
-            return false;
-        struct process *process = process_at(commit, number);
-        process->first_seq = JP_MIN(process->first_seq, row->seq);
-        process->last_seq = JP_MAX(process->last_seq, row->seq);
-    }
-    return true;
 }
 
 /* False if it was taken before. */
@@ -100,38 +72,41 @@ static int note_stored(void *context, struct wire_row *row, struct jp_error *err
     return commit->taken.failed ? fail_for_memory(error) : 0;
 }
 
-/* Asks about the processes from `*next` on, as many as fit in one statement. */
-static int find_stored(struct commit *commit, uint32_t *next, struct jp_error *error)
+/* Asks about the keys in `keys`, an array that has yet to be closed, and empties it. */
+static int ask_if_stored(struct commit *commit, struct jp_buffer *keys, struct jp_error *error)
 {
-    JP_AUTO_BUFFER struct jp_buffer uuids = {0};
-    JP_AUTO_BUFFER struct jp_buffer ranges = {0};
-    for (; *next < commit->processes.size / sizeof(struct process) &&
-           uuids.size + ranges.size < LOOKUP_BYTES;
-         ++*next) {
-        const struct process *process = process_at(commit, *next);
-        /* Unasked, its records are stored again, and still counted once. */
-        if (jp_intern_key_size(&commit->uuids, *next) > LOOKUP_BYTES / 4)
-            continue;
-        jp_buffer_puts(&uuids, uuids.size == 0 ? "[" : ",");
-        clickhouse_put_quoted(&uuids, jp_intern_entry(&commit->uuids, *next));
-        jp_buffer_printf(&ranges, "%c(%" PRId64 ",%" PRId64 ")", ranges.size == 0 ? '[' : ',',
-                         process->first_seq, process->last_seq);
-    }
-    if (uuids.size == 0 && !uuids.failed)
-        return 0;
-    jp_buffer_puts(&uuids, "]");
-    jp_buffer_puts(&ranges, "]");
-    if (uuids.failed || ranges.failed)
-        return fail_for_memory(error);
+    jp_buffer_puts(keys, "]");
     const struct clickhouse_statement statement = {
-        .sql = "WITH {ranges:Array(Tuple(Int64, Int64))}[indexOf({uuids:Array(String)}, process)]"
-               " AS asked SELECT process, seq FROM records WHERE process IN {uuids:Array(String)}"
-               " AND seq BETWEEN asked.1 AND asked.2 FORMAT RowBinary",
-        .parameters = (struct clickhouse_value[]){{"uuids", uuids.data, true},
-                                                  {"ranges", ranges.data, true},
-                                                  {0}},
+        .sql = "SELECT process, seq FROM records"
+               " WHERE (process, seq) IN {keys:Array(Tuple(String, Int64))} FORMAT RowBinary",
+        .parameters = (struct clickhouse_value[]){{"keys", keys->data, true}, {0}},
     };
-    return wire_select(commit->committer->client, &statement, note_stored, commit, error);
+    keys->size = 0;
+    return keys->failed
+               ? fail_for_memory(error)
+               : wire_select(commit->committer->client, &statement, note_stored, commit, error);
+}
+
+/* It names each record, so that the table's key spares it the processes' earlier ones. */
+static int find_stored(struct commit *commit, struct jp_error *error)
+{
+    JP_AUTO_BUFFER struct jp_buffer keys = {0};
+    int result = 0;
+    for (const struct waiting_batch *batch = commit->first; batch; batch = batch->next) {
+        for (size_t i = 0; i < batch_rows_count(&batch->rows) && result == 0; i++) {
+            const struct record_row *row = batch_rows_at(&batch->rows, i);
+            /* Unasked, a record is stored again, and still counted once. */
+            if (jp_intern_key_size(&batch->rows.processes, row->process) > MAX_ASKED_UUID_BYTES)
+                continue;
+            jp_buffer_puts(&keys, keys.size == 0 ? "[(" : ",(");
+            clickhouse_put_quoted(&keys, jp_intern_entry(&batch->rows.processes, row->process));
+            jp_buffer_printf(&keys, ",%" PRId64 ")", row->seq);
+            if (keys.size > LOOKUP_BYTES)
+                result = ask_if_stored(commit, &keys, error);
+        }
+    }
+    return result == 0 && (keys.size > 0 || keys.failed) ? ask_if_stored(commit, &keys, error)
+                                                         : result;
 }
 
 static void put_span(struct jp_buffer *out, const struct jp_buffer *from, struct span span)
@@ -196,7 +171,7 @@ static void count_minutes(struct jp_intern *minutes, const struct batch_rows *ro
         const struct record_row *row = batch_rows_at(rows, i);
         if (row->expired)
             continue;
-        const int64_t key[] = {row->age_millis / SCHEMA_DAY_MILLIS,
+        const int64_t key[] = {row->age_millis / PARTITION_MILLIS,
                                row->start_millis - row->start_millis % ROLLUP_MINUTE_MILLIS};
         const uint32_t number = jp_intern(minutes, key, sizeof(key));
         if (minutes->failed)
@@ -269,13 +244,7 @@ static int insert_index_rows(const struct commit *commit, struct jp_error *error
 
 static int run_commit(struct commit *commit, struct jp_error *error)
 {
-    for (const struct waiting_batch *batch = commit->first; batch; batch = batch->next) {
-        if (!list_processes(commit, &batch->rows))
-            return fail_for_memory(error);
-    }
-    int result = 0;
-    for (uint32_t next = 0; result == 0 && next < commit->processes.size / sizeof(struct process);)
-        result = find_stored(commit, &next, error);
+    int result = find_stored(commit, error);
     if (result != 0)
         return result;
     for (struct waiting_batch *batch = commit->first; batch; batch = batch->next)
@@ -316,7 +285,6 @@ static int commit_batches(struct committer *committer, struct waiting_batch *fir
     jp_intern_free(&commit.uuids);
     jp_intern_free(&commit.taken);
     jp_intern_free(&commit.landmarks);
-    jp_buffer_free(&commit.processes);
     jp_buffer_free(&commit.records);
     return result;
 }

@@ -1,8 +1,5 @@
 #include "dictionary.h"
 
-#include "reader.h"
-#include "schema.h"
-
 #include <inttypes.h>
 
 /* Only batches that are refused, and so never commit, can make this many wait. */
@@ -58,7 +55,7 @@ static int pack(struct dictionary_writer *writer, const struct jp_record *record
     if (result != 0)
         return result;
     if (packed.part.size > 0) {
-        wire_put_number(&writer->parts, (uint64_t)(age_millis / SCHEMA_DAY_MILLIS));
+        wire_put_number(&writer->parts, (uint64_t)(age_millis / PARTITION_MILLIS));
         wire_put_number(&writer->parts, (uint64_t)packed.dictionary);
         wire_put_number(&writer->parts, packed.parts - 1);
         wire_put_bytes(&writer->parts, packed.part.data, packed.part.size);
@@ -90,6 +87,14 @@ uint64_t dictionary_take_parts(struct dictionary_writer *writer, struct jp_buffe
     const uint64_t era = writer->era;
     pthread_mutex_unlock(&writer->lock);
     return era;
+}
+
+int parse_stored(struct wire_text text, struct jp_record *out, struct jp_error *error)
+{
+    struct jp_error cause;
+    if (jp_record_parse_stored(text.data, text.size, out, &cause) != 0)
+        return jp_fail(error, -EIO, "cannot read a stored record: %s", cause.text);
+    return 0;
 }
 
 static int add_part(void *dictionary, struct wire_row *row, struct jp_error *error)

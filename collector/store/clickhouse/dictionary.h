@@ -39,6 +39,8 @@ int dictionary_pack(struct dictionary_writer *writer, const struct store_record 
 /* Moves the waiting rows to `out`, and returns their era. */
 uint64_t dictionary_take_parts(struct dictionary_writer *writer, struct jp_buffer *out);
 
+/* For a record that is stored as a line. */
+int parse_stored(struct wire_text text, struct jp_record *out, struct jp_error *error);
 /* Makes a record, unless the row is cut. It may run a statement for the parts that it lacks. */
 int dictionary_unpack(struct clickhouse_reader *reader, struct wire_row *row, struct jp_record *out,
                       struct jp_error *error);

@@ -5,6 +5,7 @@
 #include "processes.h"
 #include "reader.h"
 #include "retention.h"
+#include "rollups.h"
 #include "schema.h"
 #include "store/store.h"
 #include "support/message.h"
@@ -101,6 +102,7 @@ static struct clickhouse_reader make_reader(struct clickhouse_store *self)
         .oldest_millis = oldest_millis(self),
     };
     clickhouse_reader_init(&reader);
+    reader.source.rollups = &clickhouse_rollups;
     return reader;
 }
 

@@ -2,7 +2,6 @@
 
 #include "dictionary.h"
 #include "processes.h"
-#include "rollups.h"
 #include "select/process.h"
 #include "select/query_limits.h"
 #include "select/selection.h"
@@ -13,14 +12,6 @@
 #define SELECT_SUMMARIES                                                          \
     "SELECT arraySort(text -> JSONExtractInt(text, 'seq'), groupUniqArray(body))" \
     " FROM processes FINAL"
-
-int parse_stored(struct wire_text text, struct jp_record *out, struct jp_error *error)
-{
-    struct jp_error cause;
-    if (jp_record_parse_stored(text.data, text.size, out, &cause) != 0)
-        return jp_fail(error, -EIO, "cannot read a stored record: %s", cause.text);
-    return 0;
-}
 
 struct process_scan {
     summary_visitor visit;
@@ -144,11 +135,7 @@ int scan_find_summary(struct scan *scan, const json_t *fields, const json_t **ou
 static struct scan start_scan(struct source *source, const struct selection *selection)
 {
     struct scan scan = {.rows = {(struct clickhouse_reader *)source, selection, {0}}};
-    jp_buffer_printf(&scan.rows.sql,
-                     "FROM records PREWHERE age_millis >= %" PRId64 " AND start_millis >= %" PRId64
-                     " AND start_millis < %" PRId64,
-                     scan.rows.reader->oldest_millis, JP_MAX(selection->from_millis, 0),
-                     JP_MAX(selection->to_millis, 0));
+    select_put_records(&scan.rows, selection->from_millis, selection->to_millis);
     select_put_filters(&scan.rows, OF_RECORDS);
     return scan;
 }
@@ -238,6 +225,5 @@ void clickhouse_reader_init(struct clickhouse_reader *reader)
         .records = scan_records,
         .outlines = scan_outlines,
         .kinds = list_kinds,
-        .rollups = &clickhouse_rollups,
     };
 }

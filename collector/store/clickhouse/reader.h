@@ -3,8 +3,6 @@
 
 #include "select.h"
 
-int parse_stored(struct wire_text text, struct jp_record *out, struct jp_error *error);
-
 /* FINAL would also remove repeats, but it reads far more than a short range holds. */
 #define EACH_RECORD_ONCE "LIMIT 1 BY process, seq"
 
@@ -29,7 +27,7 @@ int scan_run(const struct scan *scan, const char *before, const char *after, wir
 int scan_find_summary(struct scan *scan, const json_t *fields, const json_t **out,
                       struct jp_error *error);
 
-/* Sets the reader's operations. */
+/* Sets the reader's operations, but for `rollups`. */
 void clickhouse_reader_init(struct clickhouse_reader *reader);
 
 /* As load_summaries in controls.h. */

@@ -1,6 +1,6 @@
 #include "retention.h"
 
-#include "schema.h"
+#include "select.h"
 #include "wire.h"
 
 #include <inttypes.h>
@@ -67,7 +67,7 @@ static int forget_processes(struct clickhouse *client, const char *table, int64_
     (void)snprintf(sql, sizeof(sql),
                    "ALTER TABLE %s DELETE WHERE process IN (SELECT process FROM"
                    " `%s`.%s GROUP BY process HAVING max(age_millis) < %" PRId64 ")",
-                   table, clickhouse_database(client), table, (day + 1) * SCHEMA_DAY_MILLIS);
+                   table, clickhouse_database(client), table, (day + 1) * PARTITION_MILLIS);
     return alter(client, sql, error);
 }
 
@@ -77,7 +77,7 @@ int retention_take_step(struct clickhouse *client, int64_t oldest_millis,
     *out = (struct retention_step){0};
     struct oldest_day oldest = {.step = out};
     int result = find_oldest(client, &oldest, error);
-    if (result != 0 || !oldest.exists || oldest.day >= oldest_millis / SCHEMA_DAY_MILLIS)
+    if (result != 0 || !oldest.exists || oldest.day >= oldest_millis / PARTITION_MILLIS)
         return result;
     /* Each table goes before those that its rows refer to. */
     static const char *const dated[] = {"slots",   "rollups", "contents",

@@ -16,8 +16,8 @@
 
 #include "dictionary.h"
 #include "fetch.h"
+#include "jvmpulse/intern.h"
 #include "reader.h"
-#include "schema.h"
 #include "select/process.h"
 #include "select/selection.h"
 #include "upkeep.h"
@@ -29,36 +29,70 @@
 #define SLOTS_AT_ONCE 4096
 #define MAX_IDENTITIES 65536
 
+/* Merges the rows as they come, which takes a third of the time that GROUP BY does. */
 struct surveying {
     struct clickhouse_reader *reader;
-    struct survey *out;
+    bool is_counted;
+    struct jp_intern entries;
 };
 
 /* The first column is a slot's level, or else one of these. */
 #define A_MINUTE (-1)
 #define THE_STORE (-2)
 
+struct survey_entry {
+    int64_t level;
+    int64_t start_millis;
+    int64_t changes;
+    int64_t oldest_millis;
+    uint64_t generation;
+};
+
 static int note_surveyed(void *context, struct wire_row *row, struct jp_error *error)
 {
-    const struct surveying *surveying = context;
-    struct slot slot = {.level = (int)(int64_t)wire_number(row)};
-    slot.start_millis = (int64_t)wire_number(row);
-    slot.changes = (int64_t)wire_number(row);
-    slot.oldest_millis = (int64_t)wire_number(row);
-    slot.generation = wire_number(row);
+    struct surveying *surveying = context;
+    struct survey_entry entry = {.level = (int64_t)wire_number(row)};
+    entry.start_millis = (int64_t)wire_number(row);
+    entry.changes = (int64_t)wire_number(row);
+    entry.oldest_millis = (int64_t)wire_number(row);
+    entry.generation = wire_number(row);
     if (row->cut)
         return 0;
-    struct survey *out = surveying->out;
-    if (slot.level == THE_STORE) {
-        surveying->reader->surveyed_seconds = slot.start_millis;
-        out->is_incomplete = slot.changes != ALL_DAYS_COUNTED;
-    } else if (slot.level == A_MINUTE) {
-        const struct minute minute = {slot.start_millis, slot.changes, slot.oldest_millis, 0};
-        jp_buffer_append(&out->minutes, &minute, sizeof(minute));
-    } else {
-        jp_buffer_append(&out->slots, &slot, sizeof(slot));
+    struct last_survey *last = &surveying->reader->last_survey;
+    if (entry.level == THE_STORE) {
+        last->seconds = entry.start_millis;
+        surveying->is_counted = entry.changes == ALL_DAYS_COUNTED;
+        return 0;
     }
-    return out->minutes.failed || out->slots.failed ? fail_for_memory(error) : 0;
+    const uint32_t number = jp_intern(&surveying->entries, &entry, surveying->entries.key_size);
+    if (surveying->entries.failed)
+        return fail_for_memory(error);
+    struct survey_entry *known = jp_intern_entry(&surveying->entries, number);
+    if (entry.level == A_MINUTE) {
+        last->least_lag = JP_MIN(last->least_lag, entry.oldest_millis - entry.start_millis);
+        last->most_lag = JP_MAX(last->most_lag, entry.oldest_millis - entry.start_millis);
+        if (known->changes > 0)
+            entry.oldest_millis = JP_MIN(entry.oldest_millis, known->oldest_millis);
+        entry.changes += known->changes;
+    }
+    if (entry.changes > known->changes ||
+        (entry.changes == known->changes && entry.generation > known->generation))
+        *known = entry;
+    return 0;
+}
+
+static void put_entry(struct survey *out, const struct survey_entry *entry)
+{
+    const struct minute minute = {entry->start_millis, entry->changes, entry->oldest_millis, 0};
+    const struct slot slot = {.level = (int)entry->level,
+                              .start_millis = entry->start_millis,
+                              .changes = entry->changes,
+                              .oldest_millis = entry->oldest_millis,
+                              .generation = entry->generation};
+    if (entry->level == A_MINUTE)
+        jp_buffer_append(&out->minutes, &minute, sizeof(minute));
+    else
+        jp_buffer_append(&out->slots, &slot, sizeof(slot));
 }
 
 static int take_survey(struct source *source, int64_t from_millis, int64_t to_millis,
@@ -66,24 +100,33 @@ static int take_survey(struct source *source, int64_t from_millis, int64_t to_mi
 {
     struct clickhouse_reader *reader = (struct clickhouse_reader *)source;
     out->oldest_millis = reader->oldest_millis = oldest_retained_millis(reader->retain_millis);
+    reader->last_survey = (struct last_survey){.from_millis = from_millis};
     char range[128];
     (void)snprintf(range, sizeof(range),
                    "day >= %" PRId64 " AND start_millis >= %" PRId64 " AND start_millis < %" PRId64,
-                   reader->oldest_millis / SCHEMA_DAY_MILLIS, from_millis, to_millis);
+                   reader->oldest_millis / PARTITION_MILLIS, from_millis, to_millis);
     AUTO_SELECT struct select select = {.reader = reader};
-    jp_buffer_printf(
-        &select.sql,
-        "SELECT toInt64(%d), toInt64(now()), max(value), toInt64(0), toUInt64(0)"
-        " FROM marks WHERE name = '" MARK_COUNTED "'"
-        " UNION ALL SELECT level, start_millis, (max((changes, generation, oldest_millis)) AS "
-        "best).1,"
-        " best.3, best.2 FROM slots WHERE %s GROUP BY level, start_millis"
-        " UNION ALL SELECT %d, start_millis, sum(changes), toInt64(min(oldest_millis)), 0"
-        " FROM minutes WHERE %s GROUP BY start_millis",
-        THE_STORE, range, A_MINUTE, range);
-    const int result = select_run(&select, note_surveyed, &(struct surveying){reader, out}, error);
-    if (out->is_incomplete)
-        out->minutes.size = out->slots.size = 0;
+    jp_buffer_printf(&select.sql,
+                     "SELECT toInt64(%d), toInt64(now()), max(value), toInt64(0), toUInt64(0)"
+                     " FROM marks WHERE name = '" MARK_COUNTED "'"
+                     " UNION ALL SELECT level, start_millis, changes, oldest_millis, generation"
+                     " FROM slots WHERE %s"
+                     " UNION ALL SELECT %d, start_millis, changes, oldest_millis, 0"
+                     " FROM minutes WHERE %s",
+                     THE_STORE, range, A_MINUTE, range);
+    struct surveying surveying = {
+        .reader = reader,
+        .entries = {.key_size = offsetof(struct survey_entry, changes),
+                    .entry_size = sizeof(struct survey_entry)},
+    };
+    const int result = select_run(&select, note_surveyed, &surveying, error);
+    out->is_incomplete = !surveying.is_counted;
+    if (result == 0 && surveying.is_counted) {
+        reader->last_survey.to_millis = to_millis;
+        for (uint32_t i = 0; i < surveying.entries.count; i++)
+            put_entry(out, jp_intern_entry(&surveying.entries, i));
+    }
+    jp_intern_free(&surveying.entries);
     return result;
 }
 
@@ -272,8 +315,10 @@ static int list_raw(struct source *source, const int64_t *minutes, size_t count,
         .context = context,
     };
     struct select *rows = &listing.scan.rows;
-    jp_buffer_printf(&rows->sql, "FROM records PREWHERE age_millis >= %" PRId64 " AND (0",
-                     rows->reader->oldest_millis);
+    if (count == 0)
+        return 0;
+    select_put_records(rows, minutes[0], minutes[count - 1] + ROLLUP_MINUTE_MILLIS);
+    select_put(rows, " AND (0");
     for (size_t first = 0, end = 1; end <= count; end++) {
         if (end < count && minutes[end] == minutes[end - 1] + ROLLUP_MINUTE_MILLIS)
             continue;
@@ -312,7 +357,7 @@ static void ask_for_entries(const struct fetch *fetch, size_t first, size_t end,
 {
     const struct raw_entry *entries = ((const struct raw_fetch *)fetch)->entries;
     select_put(select, "SELECT " RECORD_ID ", " STORED_COLUMNS
-                       " FROM records PREWHERE (type, kind, process, seq) IN (");
+                       " FROM records PREWHERE (type, kind, process, seq) IN [");
     int64_t earliest = INT64_MAX;
     int64_t latest = 0;
     for (size_t i = first; i < end; i++) {
@@ -324,8 +369,10 @@ static void ask_for_entries(const struct fetch *fetch, size_t first, size_t end,
         earliest = JP_MIN(earliest, entries[i].start_millis);
         latest = JP_MAX(latest, entries[i].start_millis);
     }
-    jp_buffer_printf(&select->sql, ") AND start_millis BETWEEN %" PRId64 " AND %" PRId64, earliest,
-                     latest);
+    jp_buffer_printf(&select->sql,
+                     "]::Array(Tuple(String, String, String, Int64))"
+                     " AND start_millis BETWEEN %" PRId64 " AND %" PRId64,
+                     earliest, latest);
 }
 
 static int visit_raw(const struct fetch *fetch, size_t index, struct wire_row *row,
@@ -357,7 +404,7 @@ static int read_raw(struct source *source, const struct raw_entry *entries, size
 /* Starts a row of `contents` or `rollups`. */
 static void put_key(struct jp_buffer *out, int64_t oldest_millis, const struct rollup *rollup)
 {
-    wire_put_number(out, (uint64_t)(oldest_millis / SCHEMA_DAY_MILLIS));
+    wire_put_number(out, (uint64_t)(oldest_millis / PARTITION_MILLIS));
     wire_put_number(out, (uint64_t)rollup->level);
     wire_put_number(out, (uint64_t)rollup->start_millis);
     wire_put_text(out, rollup->type);
@@ -405,7 +452,7 @@ static void ask_for_contents(const struct fetch *fetch, size_t first, size_t end
     const struct content_fetch *contents = (const struct content_fetch *)fetch;
     jp_buffer_printf(&select->sql,
                      "SELECT content, totals, %s FROM contents"
-                     " PREWHERE (level, type, kind, start_millis, content) IN (",
+                     " PREWHERE (level, type, kind, start_millis, content) IN [",
                      contents->with_stacks ? "stacks" : "''");
     for (size_t i = first; i < end; i++) {
         const struct rollup *rollup = &contents->rollups[i];
@@ -414,7 +461,8 @@ static void ask_for_contents(const struct fetch *fetch, size_t first, size_t end
         jp_buffer_printf(&select->sql, ",%" PRId64 ",%" PRIu64 ")", rollup->start_millis,
                          rollup->content);
     }
-    select_put(select, ")");
+    /* The server parses a list that is cast like this in under half the time. */
+    select_put(select, "]::Array(Tuple(Int64, String, String, Int64, UInt64))");
 }
 
 static int visit_content(const struct fetch *fetch, size_t index, struct wire_row *row,
@@ -475,13 +523,13 @@ static int publish(struct source *source, const struct slot *slots, size_t slot_
                rollups[next].start_millis == slot->start_millis;
              next++)
             put_rollup(&rollup_rows, slot, &rollups[next]);
-        wire_put_number(&slot_rows, (uint64_t)(slot->oldest_millis / SCHEMA_DAY_MILLIS));
+        wire_put_number(&slot_rows, (uint64_t)(slot->oldest_millis / PARTITION_MILLIS));
         wire_put_number(&slot_rows, (uint64_t)slot->level);
         wire_put_number(&slot_rows, (uint64_t)slot->start_millis);
         wire_put_number(&slot_rows, slot->generation);
         wire_put_number(&slot_rows, (uint64_t)slot->changes);
         wire_put_number(&slot_rows, (uint64_t)slot->oldest_millis);
-        wire_put_number(&slot_rows, (uint64_t)reader->surveyed_seconds);
+        wire_put_number(&slot_rows, (uint64_t)reader->last_survey.seconds);
     }
     int result = send_contents(reader, error);
     if (result == 0)

@@ -3,8 +3,6 @@
 
 #include "client.h"
 
-/* A partition holds a day. */
-#define SCHEMA_DAY_MILLIS INT64_C(86400000)
 /* `slots` refuses a build that comes this long after its survey. upkeep.c relies on that. */
 #define SCHEMA_BUILD_SECONDS "1800"
 

@@ -34,6 +34,29 @@ void select_put_text(struct select *select, const char *text)
     select_put(select, "'");
 }
 
+/*
+ * Partitions and parts are found by age, which a record's start says nothing of. But a survey tells
+ * how far apart the two are, and then a short range costs the same in a store of any size. A record
+ * is no older than its row of `minutes` says, and is of the same day.
+ */
+void select_put_records(struct select *select, int64_t from_millis, int64_t to_millis)
+{
+    const struct last_survey *survey = &select->reader->last_survey;
+    const int64_t from = JP_MAX(from_millis, 0);
+    const int64_t to = JP_MAX(to_millis, 0);
+    jp_buffer_printf(&select->sql,
+                     "FROM records PREWHERE age_millis >= %" PRId64 " AND start_millis >= %" PRId64
+                     " AND start_millis < %" PRId64,
+                     select->reader->oldest_millis, from, to);
+    int64_t latest;
+    if (from < survey->from_millis || to > survey->to_millis ||
+        __builtin_add_overflow(to, survey->most_lag + PARTITION_MILLIS, &latest))
+        return;
+    jp_buffer_printf(&select->sql, " AND age_millis >= %" PRId64 " AND age_millis < %" PRId64,
+                     from - ROLLUP_MINUTE_MILLIS + survey->least_lag,
+                     latest - latest % PARTITION_MILLIS);
+}
+
 static bool is_alike(const struct filter *one, const struct filter *other)
 {
     return one->excludes == other->excludes && strcmp(one->key, other->key) == 0;

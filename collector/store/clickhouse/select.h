@@ -5,6 +5,18 @@
 #include "store/store.h"
 #include "wire.h"
 
+/* A partition holds a day. */
+#define PARTITION_MILLIS INT64_C(86400000)
+
+struct last_survey {
+    int64_t seconds;     /* When it was taken, by the server's clock. */
+    int64_t from_millis; /* The range in which it met all minutes, which may be empty. */
+    int64_t to_millis;
+    /* Bounds of oldest_millis less start_millis, over the rows of `minutes`. */
+    int64_t least_lag;
+    int64_t most_lag;
+};
+
 struct clickhouse_reader {
     struct source source;
     struct clickhouse *client;
@@ -15,10 +27,10 @@ struct clickhouse_reader {
     int64_t retain_millis;
     int64_t oldest_millis;     /* Older records are past the retention, though not yet dropped. */
     struct unpacker *unpacker; /* NULL until it is needed. */
+    struct last_survey last_survey;
 
     /* For the compactor. */
     const struct upkeep *upkeep;
-    int64_t surveyed_seconds; /* By the server's clock. */
     struct jp_buffer unsent_contents;
 };
 
@@ -41,6 +53,9 @@ void select_put(struct select *select, const char *sql);
 /* A string literal in which all but letters, digits and '-' is escaped, so any text is safe in it.
  */
 void select_put_text(struct select *select, const char *text);
+
+/* "FROM records PREWHERE", and the condition that they are retained and start in [from, to). */
+void select_put_records(struct select *select, int64_t from_millis, int64_t to_millis);
 
 enum filtered_table {
     OF_RECORDS,
