@@ -1,4 +1,4 @@
-"""What is particular to the ClickHouse store: its schema, retention, rollups and flags."""
+"""What is particular to the ClickHouse store: its schema, retention and flags."""
 
 import contextlib
 import json
