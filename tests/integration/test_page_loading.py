@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import math
 import re
 from urllib.parse import parse_qs, urlsplit
 
@@ -233,6 +234,10 @@ def test_a_bound_is_shown_and_raw_records_can_be_asked_for(tab):
     tab.page.get_by_role("button", name="Raw records ✕").click()
     expect(notes).to_have_count(2)
 
+    amend(tab, r"/diff\?", lambda reply: reply | {"bound": 0, "baseBound": SECOND // 10})
+    tab.open("compare", **{"where": "service=cart", "base-where": "service=job000"})
+    expect(notes).to_contain_text(["up to 10.3 s (10%) in the scaled baseline"] * 2)
+
 
 def test_what_only_rollups_cannot_answer_is_announced(tab):
     notice = "only rollups are left before noon"
@@ -285,12 +290,15 @@ def test_wrongly_typed_fields_break_no_view(browser, fresh_collector):
 
 def test_narrow_frames_far_down_are_drawn_when_they_are_scrolled_to(browser, fresh_collector):
     tower = [f"Tower.floor{number}" for number in range(200)]
-    stacks = encode_stacks([(tower, 1, {}), (["Wide.hall"], 99, {})])
+    stacks = encode_stacks([(tower, 10, {}), (["Wide.hall"], 989, {}), (["Thin.pole"], 1, {})])
     fresh_collector.post([note("p", "Profile", kind="cpu", unit="nanoseconds", **stacks)])
     with open_tab(browser, fresh_collector.url) as tab:
         tab.open("profile", **{"from": str(START)})
         expect(tab.frame("Tower.floor0")).to_be_visible()
         expect(tab.frame("Tower.floor199")).to_have_count(0)
+        pole = tab.page.locator(".flame path").bounding_box()
+        tab.page.mouse.move(math.ceil(pole["x"]), pole["y"] + 5)
+        expect(tab.page.get_by_role("tooltip").locator("code")).to_have_text("Thin.pole")
         tab.page.locator(".flame").evaluate("graph => graph.scrollTo(0, graph.scrollHeight)")
         tab.frame("Tower.floor199").click()
         expect(tab.page.locator(".selected code")).to_have_text("Tower.floor199")

@@ -6,7 +6,7 @@ export interface Stamped {
   startMillis?: number;
   endMillis?: number;
   /** On the latest record of a step, where it stands for all of them: figures by field. */
-  rollup?: Partial<Record<"min" | "max" | "sum" | "count", Partial<Record<string, number>>>>;
+  rollup?: Partial<Record<"max" | "sum" | "count", Partial<Record<string, number>>>>;
 }
 
 export interface ProcessInfo extends Stamped {

@@ -10,12 +10,13 @@ export function rollupNote(text: string): HTMLElement {
   return h("div.bound", h("p.note", `From rollups, which cut rare stacks short. ${text}`), exact);
 }
 
-export function boundNote({ total, bound = 0, baseBound = 0 }: Bounded, format: Format): Child {
+export function boundNote(reply: Bounded, format: Format): Child {
+  const { total, bound = 0, baseTotal = total, baseBound = 0 } = reply;
   if (bound === 0 && baseBound === 0) return false;
   const amount = (value: number): string => `${format(value)} (${percent(value / total)})`;
   const limits = [
     bound > 0 && `up to ${amount(bound)}`,
-    baseBound > 0 && `up to ${amount(baseBound)} in the baseline`,
+    baseBound > 0 && `up to ${amount((baseBound * total) / baseTotal)} in the scaled baseline`,
   ];
   const low = limits.filter(Boolean).join(", and ");
   return rollupNote(`A frame may be low by ${low}. None is too high, and the whole is exact.`);

@@ -40,10 +40,11 @@ function color({ hue, saturation }: Look, shade: number): string {
   return `hsl(${hue + shade * 5} ${saturation * strength}% ${lightness + shade * 4}%)`;
 }
 
+/** There are few shades, since a graph paints its thin frames one colour at a time. */
 export function frameColor(frame: Named): string {
   let hash = 0;
   for (let i = 0; i < frame.name.length; i++) hash = (hash * 31 + frame.name.charCodeAt(i)) % 1009;
-  return color(lookOf(frame), hash / 504 - 1);
+  return color(lookOf(frame), (hash % 9) / 4 - 1);
 }
 
 /** The label and colour of each look that these frames have. */
@@ -55,7 +56,7 @@ export function colorKey(frames: Named[]): [label: string, color: string][] {
 /** In a comparison: red for growth, blue for shrinkage, and grey for no change. */
 export function changeColor(value: number, base: number): string {
   const change = (value - base) / (Math.max(value, base) || 1);
-  const strength = Math.abs(change) ** 0.75;
+  const strength = Math.round(Math.abs(change) ** 0.75 * 50) / 50;
   const [grey, full] = isDark() ? [68, 62] : [90, 68];
   return `hsl(${change > 0 ? 6 : 212} ${strength * 88}% ${grey + (full - grey) * strength}%)`;
 }

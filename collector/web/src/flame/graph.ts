@@ -1,15 +1,17 @@
 // Draws a call tree as SVG. Most frames of a large graph are too narrow for a label and lie far
-// down, so those are drawn only when their row is about to be scrolled into sight.
+// down, so those are drawn only when their row is about to be scrolled into sight. The thinnest
+// get no elements of their own: one path paints all those of a colour.
 import { fill, h, onWidth } from "../ui/dom";
 import { description, type Scale } from "./amounts";
 import { changeColor, frameColor, MATCH_COLOR } from "./colors";
-import { type Box, type Layout, layOut, neighbour } from "./layout";
+import { type Box, boxAt, type Layout, layOut, neighbour } from "./layout";
 import type { Node } from "./source";
 import { type Matcher, namesTo } from "./tree";
 
 const ROW_HEIGHT = 20;
 /** A border would hide a narrower frame. */
 const THIN_PIXELS = 3;
+const THIN_GAP = 0.25;
 const LABEL_PIXELS = 35;
 const ROWS_AHEAD = 5;
 const TOOLTIP_GAP = 14;
@@ -37,6 +39,11 @@ function colorOf({ node, parent, isRest }: Box, scene: Scene): string {
   if (isRest) return "var(--line)";
   if (parent && scene.matches(node.name)) return MATCH_COLOR;
   return scene.isComparison ? changeColor(node.value, node.base ?? 0) : frameColor(node);
+}
+
+function outlineOf({ left, width, row }: Box): string {
+  const inner = (width - THIN_GAP).toFixed(2);
+  return `M${left.toFixed(2)} ${row * ROW_HEIGHT}h${inner}v${ROW_HEIGHT - THIN_GAP}h-${inner}z`;
 }
 
 function frameOf(box: Box, scene: Scene): SVGElement {
@@ -70,7 +77,6 @@ export class FlameGraph {
     hidden: "",
   });
   private readonly groups = new Map<Box, Element>();
-  private readonly boxes = new WeakMap<Element, Box>();
   private drawing = svg("svg", {});
   private undrawn: Box[] = [];
   private scene?: Scene;
@@ -84,16 +90,12 @@ export class FlameGraph {
     signal: AbortSignal,
   ) {
     const { canvas } = this;
-    const boxAt = ({ target }: Event): Box | undefined => {
-      const group = target instanceof Element && target.closest("g");
-      return group ? this.boxes.get(group) : undefined;
-    };
-    canvas.addEventListener("click", (event) => this.zoomTo(boxAt(event)));
+    canvas.addEventListener("click", (event) => this.zoomTo(this.pointedAt(event)));
     canvas.addEventListener("scroll", () => this.reveal(canvas.scrollTop));
     addEventListener("resize", () => this.reveal(canvas.scrollTop), { signal });
     canvas.addEventListener("keydown", (event) => this.onKey(event));
     canvas.addEventListener("mousemove", (event) =>
-      this.describe(boxAt(event), event.clientX, event.clientY),
+      this.describe(this.pointedAt(event), event.clientX, event.clientY),
     );
     for (const type of ["mouseleave", "blur"])
       canvas.addEventListener(type, () => (this.tooltip.hidden = true));
@@ -152,15 +154,29 @@ export class FlameGraph {
     const last = (scrollTop + height) / ROW_HEIGHT + ROWS_AHEAD;
     const isDue = ({ row, width }: Box): boolean =>
       width >= LABEL_PIXELS || (row >= first && row <= last);
-    for (const box of this.undrawn.filter(isDue)) this.add(box);
-    this.undrawn = this.undrawn.filter((box) => !this.groups.has(box));
+    const outlines = new Map<string, string>();
+    for (const box of this.undrawn.filter(isDue)) {
+      if (box.width >= THIN_PIXELS || box.hidesMatch) this.add(box);
+      else if (this.scene) {
+        const color = colorOf(box, this.scene);
+        outlines.set(color, (outlines.get(color) ?? "") + outlineOf(box));
+      }
+    }
+    // They go first, so that they hide no frame's border.
+    for (const [fill, d] of outlines) this.drawing.prepend(svg("path", { fill, d }));
+    this.undrawn = this.undrawn.filter((box) => !isDue(box));
+  }
+
+  private pointedAt({ clientX, clientY }: MouseEvent): Box | undefined {
+    const { left, top } = this.drawing.getBoundingClientRect();
+    const row = Math.floor((clientY - top) / ROW_HEIGHT);
+    return this.layout && boxAt(this.layout, clientX - left, row);
   }
 
   private add(box: Box): void {
     if (!this.scene || this.groups.has(box)) return;
     const group = this.drawing.appendChild(frameOf(box, this.scene));
     this.groups.set(box, group);
-    this.boxes.set(group, box);
   }
 
   private zoomTo(box?: Box): void {

@@ -89,6 +89,13 @@ export function layOut(path: Node[], width: number, matches: Matcher): Layout | 
   return { boxes, focus, trimmedShare: trimmed / full };
 }
 
+export function boxAt({ boxes }: Layout, x: number, row: number): Box | undefined {
+  const spans = ({ left, width }: Box): boolean => x >= left && x < left + width;
+  let box = boxes.slice(0, 1).find(spans);
+  while (box && box.row !== row) box = box.children.find(spans);
+  return box;
+}
+
 /** Where an arrow key leads from a box. */
 export function neighbour({ boxes }: Layout, box: Box, key: string): Box | undefined {
   if (key === "ArrowUp") return box.parent;

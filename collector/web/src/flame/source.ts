@@ -29,12 +29,12 @@ export interface Bounded {
   total: number;
   /** Where rollups were read: no frame is low by more than this, and `matched` may be low too. */
   bound?: number;
+  /** In a comparison: the baseline's total and bound, before scaling. */
+  baseTotal?: number;
   baseBound?: number;
 }
 
 export interface Tree extends Bounded {
-  /** In a comparison: the baseline's total before scaling. */
-  baseTotal?: number;
   /** The untrimmed weight of the stacks that match the search. */
   matched?: number;
   data: Node;

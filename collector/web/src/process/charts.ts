@@ -38,12 +38,11 @@ class Timeline<R extends Stamped> {
     return { label, values: this.records.map((record) => known(read(record))) };
   }
 
-  /** A field's mean over each step. Unknown values spoil the sum, and then the latest stands in. */
+  /** A field's mean over each step. */
   mean(label: string, field: keyof R & string): Series {
     return this.level(label, (record) => {
-      const { min, sum, count } = record.rollup ?? {};
-      const isSound = count?.[field] && Number(min?.[field]) >= 0;
-      return isSound ? Number(sum?.[field]) / Number(count[field]) : (record[field] as number);
+      const count = record.rollup?.count?.[field];
+      return count ? Number(record.rollup?.sum?.[field]) / count : (record[field] as number);
     });
   }
 
