@@ -265,7 +265,7 @@ export function processCharts(history: History, processStart: number | undefined
     threads.chart("Threads", "Java threads alive, and started during each interval.", UNITS.count, [
       threads.mean("Live", "liveThreadCount"),
       threads.level("Peak", (r) => r.peakThreadCount),
-      threads.level("Started", (r) => r.rollup?.sum?.newThreadCount ?? r.newThreadCount),
+      threads.mean("Started", "newThreadCount"),
     ]),
     agent.chart("Agent's CPU", "Share of one core that the agent itself used.", UNITS.share, [
       agent.rate("Agent", (r) => r.agentCpuNanos, NANOS_IN_SECOND),

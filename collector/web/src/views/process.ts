@@ -22,7 +22,7 @@ import { emptyState } from "../ui/states";
 import type { Context, View } from "../view";
 
 const STEPS =
-  "This range is drawn in steps. A point is the mean of its step, or the sum for threads started. Pools, buffers and container levels are those at the step's end.";
+  "This range is drawn in steps. A point is the mean of its step. Pools, buffers and container levels are those at the step's end.";
 
 async function chosenProcess({ api, route }: Context): Promise<WholeProcess | undefined> {
   const [id] = valuesOf(route.where, "process");
