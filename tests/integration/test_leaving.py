@@ -71,11 +71,11 @@ def test_a_query_that_waits_for_clickhouse_ends_with_its_client(clickhouse, tmp_
     asked, hung_up = threading.Event(), threading.Event()
 
     class Relay(QuietHandler):
-        """Never answers a statement about the process "stuck"."""
+        """Never answers the statements of one query, which it knows by its time limit."""
 
         def do_POST(self):
             body = self.read_body()
-            if "=stuck" in self.path:
+            if "max_execution_time=543" in self.path:
                 asked.set()
                 self.rfile.read()
                 hung_up.set()
@@ -93,7 +93,7 @@ def test_a_query_that_waits_for_clickhouse_ends_with_its_client(clickhouse, tmp_
         store = clickhouse.store().replace(str(clickhouse.port), str(relay.server_port), 1)
         collector = stack.enter_context(Collector(tmp_path, "--store", store))
         collector.post([wordy_profile()])
-        client = ask(stack, collector, "/v1/profile?where=process=stuck&time-limit=10m")
+        client = ask(stack, collector, "/v1/profile?time-limit=543s")
         wait_until(asked.is_set, "the statement")
         client.close()
         wait_until(hung_up.is_set, "the collector to give up the statement")
