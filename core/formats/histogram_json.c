@@ -19,8 +19,8 @@ json_t *jp_histogram_to_json(const struct jp_histogram *histogram)
             return NULL;
     return json_pack("{si sI si sO}", "scale",
                      histogram->length ? histogram->scale : JP_HISTOGRAM_SCALE, "zeroCount",
-                     (json_int_t)histogram->zero_count, "offset", histogram->offset, "bucketCounts",
-                     counts);
+                     (json_int_t)histogram->zero_count, "offset",
+                     histogram->length ? histogram->offset : 0, "bucketCounts", counts);
 }
 
 static bool is_between(const json_t *value, json_int_t lowest, json_int_t highest)
