@@ -19,10 +19,47 @@ int records_prepare(struct query *query, struct jp_error *error)
     return 0;
 }
 
+static int add_to_step(void *context, const struct jp_record *record)
+{
+    const struct records *records = context;
+    struct query *query = records->query;
+    const int64_t step = reading_step(&query->reading, record);
+    const int64_t start = record->start_millis - record->start_millis % step;
+    const char *value = filter_value(query->stacks.by, record->json, NULL);
+    JP_AUTO_BUFFER struct jp_buffer key = {0};
+    jp_buffer_printf(&key, "%015" PRId64 " %08" PRId64 " %s", start, step, value);
+    if (key.failed)
+        return -ENOMEM;
+    if (!json_object_get(records->steps, key.data)) {
+        json_t *row =
+            json_pack("{ss ss sI sI s{}}", "type", record->type, "by", value, "startMillis",
+                      (json_int_t)start, "endMillis", (json_int_t)(start + step), ROLLUP_FIELD);
+        if (json_object_set_new(records->steps, key.data, row) != 0)
+            return -ENOMEM;
+        if (query_limits_hold(&query->limits, STEP_BYTES) != 0)
+            return -E2BIG;
+    }
+    json_t *row = json_object_get(records->steps, key.data);
+    return figures_add_statistics(json_object_get(row, ROLLUP_FIELD), record);
+}
+
 int records_run(struct query *query, struct source *source, void *result, struct jp_error *error)
 {
-    *(struct records *)result = (struct records){query, source};
-    return 0;
+    struct records *records = result;
+    *records = (struct records){query, source, NULL};
+    if (!query->stacks.by)
+        return 0;
+    struct selection selection = query->stacks.selection;
+    selection.with_agent = strcmp(query->stacks.by, FILTER_KEY_AGENT) == 0;
+    query->reading.by = query->stacks.by;
+    query->reading.in_steps = true;
+    records->steps = json_object();
+    return read_records(source, &selection, &query->reading, add_to_step, records, error);
+}
+
+void records_free(void *result)
+{
+    json_decref(((struct records *)result)->steps);
 }
 
 struct cursor {
@@ -38,57 +75,12 @@ static int visit_record(void *context, const struct jp_record *record)
     return cursor->visit(cursor->context, record);
 }
 
-/* The metrics of each step and each value of --by. */
-struct steps {
-    struct query *query;
-    json_t *rows;   /* By a key that sorts in that order. */
-    json_t *merged; /* By the same key; see figures_add(). */
-};
-
-static int add_to_step(void *context, const struct jp_record *record)
+static int visit_steps(json_t *steps, struct cursor *cursor)
 {
-    struct steps *steps = context;
-    struct query *query = steps->query;
-    const int64_t step = reading_step(&query->reading, record);
-    const int64_t start = record->start_millis - record->start_millis % step;
-    const char *value = filter_value(query->stacks.by, record->json, NULL);
-    JP_AUTO_BUFFER struct jp_buffer key = {0};
-    jp_buffer_printf(&key, "%" PRId64 " %" PRId64 " %s", start, step, value);
-    if (key.failed)
-        return -ENOMEM;
-    if (!json_object_get(steps->rows, key.data)) {
-        json_t *row = json_pack("{ss ss sI sI}", "type", record->type, "by", value, "startMillis",
-                                (json_int_t)start, "endMillis", (json_int_t)(start + step));
-        if (json_object_set_new(steps->rows, key.data, row) != 0 ||
-            json_object_set_new(steps->merged, key.data, json_object()) != 0)
-            return -ENOMEM;
-        if (query_limits_hold(&query->limits, STEP_BYTES) != 0)
-            return -E2BIG;
-    }
-    return figures_add(json_object_get(steps->merged, key.data), record);
-}
-
-static int visit_steps(const struct records *records, struct cursor *cursor, struct jp_error *error)
-{
-    struct query *query = records->query;
-    struct selection selection = query->stacks.selection;
-    selection.with_agent = strcmp(query->stacks.by, FILTER_KEY_AGENT) == 0;
-    query->reading.by = query->stacks.by;
-    query->reading.in_steps = true;
-    json_auto_t *rows = json_object();
-    json_auto_t *merged = json_object();
-    struct steps steps = {query, rows, merged};
-    int result =
-        read_records(records->source, &selection, &query->reading, add_to_step, &steps, error);
-    JP_AUTO_FREE const char **keys = sorted_keys(rows, NULL);
-    result = result == 0 && !keys ? -ENOMEM : result;
-    for (size_t i = 0; result == 0 && keys[i]; i++) {
-        json_t *row = json_object_get(rows, keys[i]);
-        json_t *statistics = figures_statistics(json_object_get(merged, keys[i]));
-        result = json_object_set(row, ROLLUP_FIELD, statistics) == 0
-                     ? visit_record(cursor, &(struct jp_record){.json = row})
-                     : -ENOMEM;
-    }
+    JP_AUTO_FREE const char **keys = sorted_keys(steps, NULL);
+    int result = keys ? 0 : -ENOMEM;
+    for (size_t i = 0; result == 0 && keys[i]; i++)
+        result = visit_record(cursor, &(struct jp_record){.json = json_object_get(steps, keys[i])});
     return result;
 }
 
@@ -97,7 +89,7 @@ int records_visit(const struct records *records, record_visitor visit, void *con
 {
     struct cursor cursor = {records->query, visit, context};
     if (records->query->stacks.by)
-        return visit_steps(records, &cursor, error);
+        return visit_steps(records->steps, &cursor);
     struct selection selection = records->query->stacks.selection;
     struct reading *reading = &records->query->reading;
     /* This is how a store is exported, so it gives no rollup unasked. */

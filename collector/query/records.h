@@ -6,11 +6,14 @@
 struct records {
     struct query *query;
     struct source *source;
+    json_t
+        *steps; /* With --by: a row for each step and value, by a key that sorts in that order. */
 };
 
 int records_prepare(struct query *query, struct jp_error *error);
-/* Fills a struct records, and reads nothing yet. */
+/* Fills a struct records. Without --by, it reads nothing yet. */
 int records_run(struct query *query, struct source *source, void *result, struct jp_error *error);
+void records_free(void *result);
 /* Reads the source, visits each selected record, and sets query->found. */
 int records_visit(const struct records *records, record_visitor visit, void *context,
                   struct jp_error *error);

@@ -64,5 +64,6 @@ const struct query_type records_query = {
     .prepare = records_prepare,
     .run = records_run,
     .result_size = sizeof(struct records),
+    .free_result = records_free,
     .explain_empty = explain_empty,
 };

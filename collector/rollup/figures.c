@@ -204,13 +204,13 @@ static int add(json_t *merged, const char *type, json_t *record, const json_t *g
 
 int figures_add(json_t *merged, const struct jp_record *record)
 {
-    const json_t *given = record->is_rollup ? json_object_get(record->json, ROLLUP_FIELD) : NULL;
-    return add(merged, record->type, record->json, given);
+    return add(merged, record->type, record->json, NULL);
 }
 
-json_t *figures_statistics(const json_t *merged)
+int figures_add_statistics(json_t *sums, const struct jp_record *record)
 {
-    return json_object_get(json_object_get(merged, ""), ROLLUP_FIELD);
+    const json_t *given = record->is_rollup ? json_object_get(record->json, ROLLUP_FIELD) : NULL;
+    return add_statistics(sums, record->json, given) == 0 ? 0 : -ENOMEM;
 }
 
 int figures_add_content(json_t *merged, const char *type, const struct rollup_content *content,

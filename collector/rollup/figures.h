@@ -20,8 +20,8 @@ int figures_add_content(json_t *merged, const char *type, const struct rollup_co
                         struct jp_error *error);
 int figures_write(json_t *merged, struct jp_buffer *out);
 
-/* Lends the ROLLUP_FIELD of merged metrics. */
-json_t *figures_statistics(const json_t *merged);
+/* Adds a record of metrics, which may be a rollup's, to the value of a ROLLUP_FIELD. */
+int figures_add_statistics(json_t *sums, const struct jp_record *record);
 
 /* Sets `out` to a new array of the content's records. */
 int figures_read(const struct rollup_content *content, json_t **out, struct jp_error *error);
