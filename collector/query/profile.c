@@ -325,6 +325,19 @@ static int add_processes(const struct query *query, struct source *source, struc
     return result;
 }
 
+/* Only a list of frames has their cut-off parts, and only a tree keeps what narrow() takes off. */
+static void state_bound(struct query *query, const struct profile *profile)
+{
+    const bool lists_frames = query->view == VIEW_FRAMES;
+    const bool is_whole =
+        query->view == VIEW_TREE || (query->focus.size == 0 && (lists_frames || !query->search));
+    jp_fail(&query->cut, 0, "from pruned rollups: %sno %s is low by more than %s%s%s",
+            is_whole ? "the total is exact, and " : "", lists_frames ? "frame" : "call path",
+            format_value(profile->unit, profile->cuts.bound).text,
+            profile->compared ? ", or in the baseline " : "",
+            profile->compared ? format_value(profile->unit, profile->base_cuts.bound).text : "");
+}
+
 /* Fills in everything beside the tree. */
 static int describe(struct query *query, struct source *source, struct profile *profile,
                     struct jp_error *error)
@@ -335,12 +348,7 @@ static int describe(struct query *query, struct source *source, struct profile *
     if (result != 0)
         return result;
     if (profile->cuts.bound > 0 || profile->base_cuts.bound > 0)
-        jp_fail(&query->cut, 0,
-                "from pruned rollups: the total is exact, and no frame is low by more than %s%s%s",
-                format_value(profile->unit, profile->cuts.bound).text,
-                profile->compared ? ", or in the baseline " : "",
-                profile->compared ? format_value(profile->unit, profile->base_cuts.bound).text
-                                  : "");
+        state_bound(query, profile);
     profile->kind = source->unit_unknown ? query->kind : query->stacks.selection.kind;
     profile->grouped = query->stacks.by != NULL;
     profile->marks_trimmed = query->min_width_percent > 0;
@@ -354,7 +362,7 @@ static int describe(struct query *query, struct source *source, struct profile *
 int profile_run(struct query *query, struct source *source, void *result, struct jp_error *error)
 {
     struct profile *profile = result;
-    struct side side = {query->stacks, source, &profile->tree, &profile->cuts};
+    struct side side = {query->stacks, source, &profile->tree, &profile->cuts, 0};
     side.stacks.lines |= query->view == VIEW_REPORT;
     int status = sums_read(query, &side, 1, error);
     if (status == 0)
@@ -442,9 +450,9 @@ int diff_run(struct query *query, struct source *source, void *result, struct jp
     struct profile *profile = result;
     struct profile baseline = {0};
     struct side sides[] = {
-        {query->stacks, source, &profile->tree, &profile->cuts},
+        {query->stacks, source, &profile->tree, &profile->cuts, 0},
         {query->stacks, query->baseline_source ? query->baseline_source : source, &baseline.tree,
-         &profile->base_cuts},
+         &profile->base_cuts, 0},
     };
     sides[1].stacks.selection = query->baseline;
     int status = sums_read(query, sides, JP_COUNT(sides), error);

@@ -154,12 +154,13 @@ static void explain_type(struct query *query)
                 selection->type ? selection->type : "record");
 }
 
-/* Finds the part of the request that left the result empty. */
-static int find_reason(struct query *query, struct source *source, struct jp_error *error)
+/* Finds the part of the request that left the result empty, unless what it lacks may have. */
+static int find_reason(struct query *query, struct source *source, bool lacks_some,
+                       struct jp_error *error)
 {
     const int result =
         source->processes(source, &query->stacks.selection, stop_at_once, NULL, error);
-    if (result > 0)
+    if (result > 0 && !lacks_some)
         explain_type(query);
     return result == 0 ? explain_processes(query, source, error) : JP_MIN(result, 0);
 }
@@ -169,9 +170,13 @@ static int explain(struct query *query, struct source *source, struct jp_error *
 {
     struct jp_error remarks;
     const bool has_remarks = query_remarks(query, &remarks);
-    /* What was left out may be the reason. Or the run knows the reason, and has given it. */
-    const bool needs_reason = !query->found && !has_remarks && !query->notice.text[0];
-    const int result = needs_reason ? find_reason(query, source, error) : 0;
+    const struct reading *reading = &query->reading;
+    const bool lacks_some = query->limits.skipped > 0 || query->cut.text[0] ||
+                            reading->cut_span_millis > 0 ||
+                            (reading->omits_sealed && reading->sealed_until_millis > 0);
+    /* A run that knows the reason has given it. */
+    const bool needs_reason = !query->found && !query->notice.text[0];
+    const int result = needs_reason ? find_reason(query, source, lacks_some, error) : 0;
     const struct jp_error reason = query->found ? (struct jp_error){0} : query->notice;
     jp_fail(&query->notice, 0, "%s%s%s", remarks.text, has_remarks && reason.text[0] ? "; " : "",
             reason.text);

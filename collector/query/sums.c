@@ -42,14 +42,16 @@ static bool is_zoomed_tree(const struct query *query)
 }
 
 /* Adds the stacks to the side's tree, and works out the totals of its nodes. */
-static int sum(struct query *query, const struct stack_query *stacks, const struct side *side,
+static int sum(struct query *query, const struct stack_query *stacks, struct side *side,
                struct jp_error *error)
 {
     struct jp_call_tree *tree = side->tree;
     struct cuts *cuts = side->cuts;
     jp_intern_free(&cuts->frames);
     *cuts = (struct cuts){0};
+    const size_t skipped = query->limits.skipped -= side->skipped;
     const int result = read_stacks(side->source, stacks, &query->reading, tree, cuts, error);
+    side->skipped = query->limits.skipped - skipped;
     if (result != 0 || jp_call_tree_failed(tree))
         return result != 0 ? result : -ENOMEM;
     jp_call_tree_sum(tree);
@@ -138,7 +140,7 @@ static bool hides_shown_node(const struct query *query, const struct stack_query
 }
 
 /* Replaces the sums of rollups with those of raw records. */
-static int sum_again(struct query *query, const struct side *side, struct jp_error *error)
+static int sum_again(struct query *query, struct side *side, struct jp_error *error)
 {
     struct jp_call_tree *tree = side->tree;
     struct jp_call_tree guide = *tree;

@@ -260,7 +260,8 @@ static uint64_t copy_nodes(struct pruning *p, uint64_t *totals, uint32_t max_nod
     struct node_state *states = p->node_states;
     for (uint32_t i = 0; i < p->old->samples.count; i++) {
         const struct jp_sample *sample = sample_at(p->old, i);
-        totals[sample->node] = jp_add_capped(totals[sample->node], sample->weight);
+        /* A sample without weight still has a count, so cutting it must raise the bound. */
+        totals[sample->node] = jp_add_capped(totals[sample->node], JP_MAX(sample->weight, 1));
     }
     for (uint32_t i = count - 1; i > ROOT; i--) {
         const uint32_t parent = p->nodes[i].parent;

@@ -142,9 +142,9 @@ static int visit_block(struct scan *scan, const struct rollup *rollup,
 {
     const json_int_t start = header->is_level ? rollup->last_millis : rollup->first_millis;
     json_auto_t *fields =
-        json_pack("{ss ss sI sI sI}", "kind", rollup->kind, "unit", header->unit, "seq",
-                  (json_int_t)header->seq, "startMillis", start, "epochMillis", start);
-    scan->plan.selection->limits->skipped += header->skipped;
+        json_pack("{ss ss sI sI sI sI}", "kind", rollup->kind, "unit", header->unit, "seq",
+                  (json_int_t)header->seq, "startMillis", start, "epochMillis", start,
+                  QUERY_SKIPPED_FIELD, (json_int_t)header->skipped);
     return fields ? visit_fields(scan, rollup, fields, block) : -ENOMEM;
 }
 

@@ -74,6 +74,8 @@ int query_limits_hold(struct query_limits *limits, size_t bytes)
 
 bool query_limits_skips(struct query_limits *limits, const struct jp_record *record)
 {
+    if (record->is_rollup)
+        limits->skipped += (size_t)jp_field_integer(record->json, QUERY_SKIPPED_FIELD);
     if (jp_field_integer(record->json, "encoding") <= JP_PROFILE_ENCODING)
         return false;
     limits->skipped++;

@@ -38,7 +38,11 @@ int query_limits_check_tree(struct query_limits *limits, const struct jp_call_tr
 int query_limits_check_rows(struct query_limits *limits, size_t rows);
 int query_limits_hold(struct query_limits *limits, size_t bytes);
 
-/* Whether this Profile record has an encoding that a newer version wrote. It is then counted. */
+/*
+ * Whether this Profile record has an encoding that a newer version wrote. It is then counted, as
+ * are those that a rollup's record says in this field that it lacks.
+ */
+#define QUERY_SKIPPED_FIELD "skipped"
 bool query_limits_skips(struct query_limits *limits, const struct jp_record *record);
 
 /* Passes writes on to `out`, and fails once the time is up. Closing it leaves `out` open. */

@@ -91,7 +91,7 @@ struct rollup_content {
     struct jp_span stacks; /* Empty where it was not asked for. */
 };
 
-#define ROLLUP_DAMAGED "a stored rollup is damaged; --resolution exact reads none"
+#define ROLLUP_DAMAGED "a stored rollup is damaged"
 
 /* A raw record without its content. */
 struct raw_entry {

@@ -1,4 +1,4 @@
-foreach name : ['codec', 'guard', 'packing']
+foreach name : ['codec', 'guard', 'packing', 'rollup']
   test(name, executable('test_' + name, 'test_' + name + '.c', dependencies: [cmocka_dep, collector_dep]))
 endforeach
 
