@@ -80,17 +80,18 @@ uint32_t profile_pruned_frame(const struct profile *profile)
     return is_pruned ? find_pruned_frame(&profile->tree) : UINT32_MAX;
 }
 
-static bool frame_matches(const struct jp_call_tree *tree, uint32_t frame, const char *search)
+static bool frame_matches(const struct profile *profile, uint32_t frame, const char *search)
 {
-    const char *name = jp_call_tree_name(tree, frame);
-    return !search || (strcasestr(name, search) && strcmp(name, JP_PRUNED_FRAME) != 0);
+    return !search || (strcasestr(jp_call_tree_name(&profile->tree, frame), search) &&
+                       frame != profile_pruned_frame(profile));
 }
 
-bool *find_matches(const struct jp_call_tree *tree, const char *search)
+bool *find_matches(const struct profile *profile, const char *search)
 {
+    const struct jp_call_tree *tree = &profile->tree;
     bool *matches = calloc(tree->names.count + 1, sizeof(*matches));
     for (uint32_t frame = 0; matches && frame < tree->names.count; frame++)
-        matches[frame] = frame_matches(tree, frame, search);
+        matches[frame] = frame_matches(profile, frame, search);
     return matches;
 }
 
@@ -150,17 +151,18 @@ static uint32_t find_focus(struct jp_call_tree *tree, const struct jp_buffer *pa
 }
 
 /* Takes the weight off each stack that misses the focus or the search. */
-static int narrow(struct jp_call_tree *tree, uint32_t focus, const char *search)
+static int narrow(struct profile *profile, const char *search)
 {
+    struct jp_call_tree *tree = &profile->tree;
     struct stack_so_far {
         bool focused;
         bool matched;
     };
     JP_AUTO_FREE struct stack_so_far *stacks = calloc(tree->nodes.count + 1, sizeof(*stacks));
-    JP_AUTO_FREE bool *matches = find_matches(tree, search);
+    JP_AUTO_FREE bool *matches = find_matches(profile, search);
     if (!stacks || !matches)
         return -ENOMEM;
-    stacks[focus].focused = true;
+    stacks[profile->focus].focused = true;
     for (uint32_t number = 1; number < tree->nodes.count; number++) {
         struct jp_call_node *node = jp_call_tree_node(tree, number);
         stacks[number].focused |= stacks[node->parent].focused;
@@ -187,7 +189,7 @@ static int shape(const struct query *query, struct profile *out, struct jp_error
         out->whole = jp_add_capped(out->whole, jp_call_tree_node(tree, number)->self);
     if (query->view == VIEW_TREE)
         return 0;
-    return narrow(tree, out->focus, query->view == VIEW_FRAMES ? NULL : query->search);
+    return narrow(out, query->view == VIEW_FRAMES ? NULL : query->search);
 }
 
 /* Whether the search leaves a list of frames empty, although the tree has weight. */
@@ -197,12 +199,12 @@ static bool lists_no_match(const struct query *query, const struct profile *prof
     if (!query->search || query->view != VIEW_FRAMES)
         return false;
     for (uint32_t i = 0; i < profile->cuts.frames.count; i++) {
-        if (frame_matches(tree, cut_sum_at(&profile->cuts, i)->frame, query->search))
+        if (frame_matches(profile, cut_sum_at(&profile->cuts, i)->frame, query->search))
             return false;
     }
     for (uint32_t number = 1; number < tree->nodes.count; number++) {
         const struct jp_call_node *node = jp_call_tree_node(tree, number);
-        if (node->total > 0 && frame_matches(tree, node->frame, query->search))
+        if (node->total > 0 && frame_matches(profile, node->frame, query->search))
             return false;
     }
     return true;

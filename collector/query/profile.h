@@ -55,4 +55,4 @@ uint64_t profile_scale(const struct profile *profile, uint64_t base_weight);
 /* The number of JP_PRUNED_FRAME, or UINT32_MAX if nothing was pruned. */
 uint32_t profile_pruned_frame(const struct profile *profile);
 /* For each frame, whether its name contains `search` in any letter case. The caller frees it. */
-bool *find_matches(const struct jp_call_tree *tree, const char *search);
+bool *find_matches(const struct profile *profile, const char *search);

@@ -8,7 +8,7 @@ int frame_ranking_init(struct frame_ranking *ranking, const struct profile *prof
     const size_t frame_count = profile->tree.names.count;
     *ranking = (struct frame_ranking){
         .profile = profile,
-        .matches = find_matches(&profile->tree, profile->search),
+        .matches = find_matches(profile, profile->search),
         .sums = calloc(frame_count + 1, sizeof(*ranking->sums)),
         .frames = calloc(frame_count + 1, sizeof(*ranking->frames)),
     };

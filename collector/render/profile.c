@@ -65,7 +65,7 @@ struct matched {
 static struct matched *sum_matched(const struct profile *profile)
 {
     const struct jp_call_tree *tree = &profile->tree;
-    JP_AUTO_FREE bool *matches = find_matches(tree, profile->search);
+    JP_AUTO_FREE bool *matches = find_matches(profile, profile->search);
     struct matched *sums = matches ? calloc(tree->nodes.count, sizeof(*sums)) : NULL;
     for (uint32_t number = tree->nodes.count - 1; sums && number > JP_CALL_ROOT; number--) {
         const struct jp_call_node *node = jp_call_tree_node(tree, number);

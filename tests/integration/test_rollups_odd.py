@@ -101,6 +101,12 @@ def test_the_largest_weights_stop_at_the_limit(store):
     assert json.loads(ask(store, "profile", "huge", format="tree")[0])["total"] == MOST
 
 
+def test_a_search_finds_a_frame_named_pruned_only_where_no_rollup_made_it(store):
+    flags = {"format": "collapsed", "search": "pruned"}
+    assert "[pruned];f " in ask(store, "profile", "huge", resolution="exact", **flags)[0]
+    assert ask(store, "profile", "wide", **flags)[0] == ""
+
+
 @pytest.mark.parametrize("resolution", ["auto", "exact"])
 def test_each_profile_of_a_newer_encoding_is_counted_once(store, resolution):
     tree, notice = ask(store, "profile", "newer", format="tree", min_width=1, resolution=resolution)
