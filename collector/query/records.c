@@ -33,7 +33,7 @@ static int add_to_step(void *context, const struct jp_record *record)
     if (!json_object_get(records->steps, key.data)) {
         json_t *row =
             json_pack("{ss ss sI sI s{}}", "type", record->type, "by", value, "startMillis",
-                      (json_int_t)start, "endMillis", (json_int_t)(start + step), ROLLUP_FIELD);
+                      (json_int_t)start, "endMillis", (json_int_t)start + step, ROLLUP_FIELD);
         if (json_object_set_new(records->steps, key.data, row) != 0)
             return -ENOMEM;
         if (query_limits_hold(&query->limits, STEP_BYTES) != 0)

@@ -49,7 +49,8 @@ static int sum(struct query *query, const struct stack_query *stacks, struct sid
     struct cuts *cuts = side->cuts;
     jp_intern_free(&cuts->frames);
     *cuts = (struct cuts){0};
-    const size_t skipped = query->limits.skipped -= side->skipped;
+    query->limits.skipped -= side->skipped;
+    const size_t skipped = query->limits.skipped;
     const int result = read_stacks(side->source, stacks, &query->reading, tree, cuts, error);
     side->skipped = query->limits.skipped - skipped;
     if (result != 0 || jp_call_tree_failed(tree))
