@@ -284,8 +284,7 @@ static void enforce_limits(struct store *store, const sigset_t *stop_signals)
         if (result < 0 && !failing)
             print_message("cannot remove old records: %s", error.text);
         failing = result < 0;
-        /* Even with more to remove, the pause lets waiting batches have their turn. */
-        pause = jp_timespec(result > 0 ? 10 * JP_NANOS_PER_MILLI : JP_NANOS_PER_SECOND);
+        pause = jp_timespec(result > 0 ? STORE_TRIM_PAUSE_NANOS : JP_NANOS_PER_SECOND);
     } while (sigtimedwait(stop_signals, NULL, &pause) < 0);
 }
 

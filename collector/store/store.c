@@ -16,8 +16,12 @@ static void *compact(void *argument)
 {
     struct store *store = argument;
     for (bool failing = false; !store->reads_cancelled;) {
-        const int64_t start = jp_epoch_millis();
         struct jp_error error;
+        if (store->engine->trims_before_building && store_trim(store, &error) > 0) {
+            nanosleep(&(struct timespec){.tv_nsec = STORE_TRIM_PAUSE_NANOS}, NULL);
+            continue;
+        }
+        const int64_t start = jp_epoch_millis();
         const int result = compactor_step(store->compactor, &error);
         if (result < 0 && !failing && !store->reads_cancelled)
             print_message("cannot build rollups: %s", error.text);

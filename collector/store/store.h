@@ -101,6 +101,8 @@ void store_cancel_reads(struct store *store);
  * and 0 once the store is within them and the space is back with the file system.
  */
 int store_trim(struct store *store, struct jp_error *error);
+/* Between two such steps, so that waiting batches have their turn. */
+#define STORE_TRIM_PAUSE_NANOS 10000000
 
 /*
  * Calls the editor on all controls, or else on the open ones of one process, and keeps its changes
@@ -121,6 +123,11 @@ struct store_engine {
     int (*open_source)(struct store *store, struct source **out, struct jp_error *error);
     void (*close_source)(struct source *source);
     int (*trim)(struct store *store, struct jp_error *error);
+    /*
+     * The compactor also calls trim(), and builds only when that has nothing left to do. Rollups
+     * could otherwise outrun a size limit, and senders would wait to make room for all of them.
+     */
+    bool trims_before_building;
     int (*edit_controls)(struct store *store, const char *process_uuid,
                          struct control_editor *editor, struct jp_error *error);
     int (*health)(struct store *store, struct jp_error *error);

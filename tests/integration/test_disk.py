@@ -108,6 +108,26 @@ def test_a_limit_frees_a_disk_that_has_no_byte_left(disk, limit):
         assert seqs(collector)[-2:] == [5000, 5001]
 
 
+def test_a_disk_that_has_no_byte_left_is_freed_by_sealing(disk):
+    starts = [now_millis() - 48 * HOUR + seq * 10_000 for seq in range(120)]
+    records = [
+        small_profile(seq, "cpu", ["a", "b", "c"])
+        | {"startMillis": start, "epochMillis": start, "noise": bulky(seq)["noise"]}
+        for seq, start in enumerate(starts)
+    ]
+    with disk.collector() as collector:
+        for first in range(0, 120, 20):
+            collector.post(records[first : first + 20])
+        wait_until(lambda: "backlog_slots 0" in collector.get("/metrics"), "the rollups")
+    # The reserve that the lower limit allows, or the rest of it would give the disk room.
+    os.truncate(disk.path / "jvmpulse.db-reserve", 4 * MIB // 16)
+    disk.fill()
+    with disk.collector("--max-size", "4m") as collector:
+        wait_until(lambda: (disk.path / "jvmpulse.db").stat().st_size < 3 * MIB, "it to shrink")
+        assert len(collector.records()) < 100
+        assert collector.profile("cpu").total == 12_000
+
+
 def test_records_that_age_on_a_full_disk_free_it(disk):
     with disk.collector("--retain", "1h") as collector:
         # On a machine too slow to post these in time, fewer are stored and none need removing.

@@ -67,6 +67,22 @@ def uuids(collector):
     return sorted(process["processUuid"] for process in collector.processes())
 
 
+def count_rows(collector, table):
+    with contextlib.closing(sqlite3.connect(collector.data / "jvmpulse.db")) as database:
+        return database.execute(f"SELECT count(*) FROM {table}").fetchone()[0]
+
+
+def tables_in_use(collector):
+    with contextlib.closing(sqlite3.connect(collector.data / "jvmpulse.db")) as database:
+        names = database.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
+    return [name for (name,) in names if name != "sqlite_sequence" and count_rows(collector, name)]
+
+
+def edit_store(collector, script):
+    with contextlib.closing(sqlite3.connect(collector.data / "jvmpulse.db")) as database:
+        database.executescript(script)
+
+
 def test_raw_records_go_before_their_rollups_and_retain_removes_both(tmp_path):
     early = [
         window(0, START, "driver", service="spark", identityPending=True),
@@ -102,15 +118,75 @@ def test_raw_records_go_before_their_rollups_and_retain_removes_both(tmp_path):
         assert total(collector, appId="app-1") == 200
         assert total(collector, process="executor") == 100
         assert reach(collector)["raw"] == START + gone * MINUTE
-    with contextlib.closing(sqlite3.connect(collector.data / "jvmpulse.db")) as database:
-        assert database.execute("SELECT count(*) FROM sealed_seqs").fetchone()[0] == 3 + gone % 2
+    assert count_rows(collector, "sealed_seqs") == 3 + gone % 2
 
     with Collector(tmp_path, "--retain", "1d") as collector:
         wait_until(lambda: uuids(collector) == [], "the processes to go")
         assert set(reach(collector).values()) == {None}
-    with contextlib.closing(sqlite3.connect(collector.data / "jvmpulse.db")) as database:
-        for table in ["minutes", "slots", "rollups", "identities", "contents", "rollup_stacks"]:
-            assert database.execute(f"SELECT count(*) FROM {table}").fetchone() == (0,)
+    assert tables_in_use(collector) == []
+
+
+def test_contents_that_no_rollup_names_go_in_time_or_with_their_slot(tmp_path):
+    def rebuild(seq):
+        collector.post([window(seq, start, jvmClassPath="/lib/a.jar:" * 50)])
+        wait_until(lambda: count_rows(collector, f"slots WHERE changes = {seq + 1}"), "a build")
+
+    start = now_millis() - 5 * MINUTE
+    with Collector(tmp_path) as collector:
+        rebuild(0)
+        rebuild(1)
+    assert count_rows(collector, "contents WHERE level = 0") == 2
+    # One is as a kill in mid-build leaves it. Then six minutes pass.
+    edit_store(
+        collector,
+        f"INSERT INTO contents VALUES (1000, 0, {start // MINUTE * MINUTE}, 1, 0, x'');"
+        f"INSERT INTO loose_contents VALUES (1000, {now_millis() + 30 * MINUTE});"
+        f"UPDATE loose_contents SET due_millis = due_millis - {6 * MINUTE}",
+    )
+    with Collector(tmp_path) as collector:
+        wait_until(lambda: count_rows(collector, "loose_contents") == 1, "the replaced one to go")
+        assert count_rows(collector, "contents WHERE level = 0") == 2
+        assert total(collector) == 200
+        # A host whose clock is a year ahead.
+        collector.post([window(0, start + 365 * DAY, "ahead")])
+    with Collector(tmp_path, "--retain", "1s") as collector:
+        wait_until(lambda: tables_in_use(collector) == ["minutes"], "all else to go")
+        wait_until(lambda: count_rows(collector, "minutes") == 1, "the future minute to go")
+
+
+@pytest.mark.all_only
+def test_rollups_that_cannot_be_sealed_yet_do_not_crowd_out_new_records(tmp_path):
+    """The day has not ended, and each minute brings new processes."""
+    first = now_millis() - 40 * MINUTE
+    with Collector(tmp_path, "--max-size", "2m") as collector:
+        for minute in range(36):
+            names = [f"{minute:02}-{i}" for i in range(2)]
+            start = first + minute * MINUTE
+            collector.post([wide_window(2 * minute + i, start, names[i]) for i in range(2)])
+            latest = heavy_window(minute, now_millis() + MINUTE, kind="other")
+            collector.post([latest])
+            assert collector.records()[-1] == latest
+        assert "00-0" not in uuids(collector)
+
+
+@pytest.mark.all_only
+def test_a_full_store_makes_room_as_fast_as_it_gains_rollups(tmp_path):
+    names = random.Random(1)
+    frames = [[names.randbytes(500).hex() for _ in range(3)] for _ in range(500)]
+    with Collector(tmp_path) as collector:
+        collector.post([window(i, START + i * MINUTE, frames=f) for i, f in enumerate(frames)])
+    edit_store(collector, "DELETE FROM rollups; DELETE FROM contents; DELETE FROM slots; VACUUM")
+    sizes = []
+
+    def is_built():
+        sizes.append((collector.data / "jvmpulse.db").stat().st_size)
+        return metrics(collector)["jvmpulse_rollup_backlog_slots"] == 0
+
+    with Collector(tmp_path, "--max-size", "1536k") as collector:
+        wait_until(is_built, "the rollups")
+        assert total(collector) == 50_000
+    # All the rollups at once would take three times the limit.
+    assert max(sizes) < 2.5 * MIB
 
 
 @pytest.mark.all_only

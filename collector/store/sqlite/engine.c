@@ -115,6 +115,7 @@ static const struct store_engine sqlite_engine = {
     .open_source = open_source,
     .close_source = reader_close,
     .trim = trim,
+    .trims_before_building = true,
     .edit_controls = edit_controls,
     .health = health,
     .usage = usage,

@@ -416,8 +416,9 @@ void rollups_remove(struct connection *writer, int64_t level, int64_t start_mill
                     int64_t due_millis)
 {
     connection_run(writer,
-                   "INSERT OR IGNORE INTO loose_contents"
-                   " SELECT id, ?3 FROM contents WHERE level = ?1 AND start_millis = ?2",
+                   "REPLACE INTO loose_contents SELECT id, min(?3, ifnull(due_millis, ?3))"
+                   " FROM contents LEFT JOIN loose_contents USING (id)"
+                   " WHERE level = ?1 AND start_millis = ?2",
                    "iii", level, start_millis, due_millis);
     connection_run(writer, "DELETE FROM rollups WHERE level = ?1 AND start_millis = ?2", "ii",
                    level, start_millis);

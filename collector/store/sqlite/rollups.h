@@ -8,7 +8,7 @@ extern const struct rollup_store sqlite_rollups;
 
 /*
  * In a transaction of the writer: removes the rollups of one slot, and leaves their contents to be
- * removed at that time.
+ * removed at that time or before.
  */
 void rollups_remove(struct connection *writer, int64_t level, int64_t start_millis,
                     int64_t due_millis);

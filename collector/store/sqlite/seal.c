@@ -10,47 +10,62 @@
  */
 static const int64_t shares[RESOLUTION_DAYS] = {4, 1, 1, 1, 1};
 
-static int64_t span_millis(int resolution)
+/* The piece that is the slot of this level around a time. */
+static struct victim piece_at(int resolution, int level, int64_t millis)
 {
-    return rollup_levels[JP_MIN(resolution, ROLLUP_LEVELS - 1)].span_millis;
+    const int64_t span = rollup_levels[level].span_millis;
+    return (struct victim){resolution, millis / span * span, (millis / span + 1) * span};
 }
 
-/* Takes the row's time, if there is a row, to the start of the slot that holds it. */
+static bool has_ended(struct victim victim)
+{
+    return victim.end_millis <= jp_epoch_millis();
+}
+
+/* Takes the row's time, if there is a row, to the slot that holds it. */
 static bool take_victim(struct connection *writer, sqlite3_stmt *row, int resolution,
                         struct victim *out)
 {
     if (!connection_step(writer, row))
         return false;
-    const int64_t millis = sqlite3_column_int64(row, 0);
-    *out = (struct victim){resolution, millis - (millis % span_millis(resolution))};
+    *out =
+        piece_at(resolution, JP_MIN(resolution, ROLLUP_LEVELS - 1), sqlite3_column_int64(row, 0));
     return true;
 }
 
-bool seal_oldest_day(struct connection *writer, struct victim *out)
+/* By age, so that a sender whose clock is ahead does not get to keep its records. */
+bool seal_oldest_minute(struct connection *writer, struct victim *out)
+{
+    AUTO_RESET sqlite3_stmt *row = connection_query(
+        writer, "SELECT start_millis FROM records ORDER BY age_millis LIMIT 1", "");
+    return take_victim(writer, row, RESOLUTION_RAW, out);
+}
+
+bool seal_oldest_ended(struct connection *writer, struct victim *out)
 {
     AUTO_RESET sqlite3_stmt *row = connection_query(
         writer, "SELECT start_millis FROM minutes ORDER BY start_millis LIMIT 1", "");
-    return take_victim(writer, row, RESOLUTION_DAYS, out);
+    if (!take_victim(writer, row, RESOLUTION_DAYS, out))
+        return false;
+    for (int level = ROLLUP_LEVELS - 2; level >= 0 && !has_ended(*out); level--)
+        *out = piece_at(RESOLUTION_DAYS, level, sqlite3_column_int64(row, 0));
+    return has_ended(*out);
 }
 
 static bool find_oldest(struct connection *writer, int resolution, int64_t oldest_millis,
                         struct victim *out)
 {
     if (resolution == RESOLUTION_DAYS)
-        return seal_oldest_day(writer, out);
-    if (resolution == RESOLUTION_RAW) {
-        /* By age, so that a sender whose clock is ahead does not get to keep its records. */
-        AUTO_RESET sqlite3_stmt *row = connection_query(
-            writer, "SELECT start_millis FROM records ORDER BY age_millis LIMIT 1", "");
-        return take_victim(writer, row, resolution, out);
-    }
+        return seal_oldest_ended(writer, out);
+    if (resolution == RESOLUTION_RAW)
+        return seal_oldest_minute(writer, out);
     /* The slot that retention has reached cannot be built, so the search starts after it. */
-    const int64_t span = span_millis(resolution);
-    AUTO_RESET sqlite3_stmt *row =
-        connection_query(writer,
-                         "SELECT start_millis FROM slots WHERE start_millis >= ?1 AND level = ?2"
-                         " AND bytes > 0 ORDER BY start_millis LIMIT 1",
-                         "ii", (oldest_millis + span - 1) / span * span, (int64_t)resolution - 1);
+    AUTO_RESET sqlite3_stmt *row = connection_query(
+        writer,
+        "SELECT start_millis FROM slots WHERE start_millis >= ?1 AND level = ?2"
+        " AND bytes > 0 ORDER BY start_millis LIMIT 1",
+        "ii", oldest_millis > 0 ? piece_at(resolution, resolution, oldest_millis).end_millis : 0,
+        (int64_t)resolution - 1);
     return take_victim(writer, row, resolution, out);
 }
 
@@ -66,11 +81,6 @@ static int64_t count_bytes(struct connection *writer, int resolution, int64_t fr
                           "iii", from, to, (int64_t)resolution - 1);
 }
 
-static bool has_ended(struct victim victim)
-{
-    return victim.start_millis + span_millis(victim.resolution) <= jp_epoch_millis();
-}
-
 /*
  * A resolution has nothing to give while its oldest piece has finer data inside, which would go
  * with it whatever its own share. A day that retention has reached can no longer be sealed, and so
@@ -83,7 +93,7 @@ static bool find_piece(struct connection *writer, int resolution, int64_t oldest
         return false;
     const int64_t start = out->start_millis;
     for (int finer = 0; finer < resolution && start >= oldest_millis; finer++) {
-        if (count_bytes(writer, finer, start, start + span_millis(resolution)) > 0)
+        if (count_bytes(writer, finer, start, out->end_millis) > 0)
             return false;
     }
     return resolution == RESOLUTION_RAW || has_ended(*out);
@@ -128,7 +138,9 @@ bool seal_choose(struct connection *writer, int64_t oldest_millis, unsigned stuc
         int most = 0;
         for (int i = 1; i < RESOLUTION_DAYS; i++)
             most = excess[i] > excess[most] ? i : most;
-        if (find_piece(writer, most, oldest_millis, stuck, out))
+        /* While raw is far below its share, what is oldest must go, and not what is newest. */
+        if (find_piece(writer, most, oldest_millis, stuck, out) &&
+            (has_ended(*out) || excess[most] * shares[most] > used / 4))
             return true;
         excess[most] = -1;
     }
@@ -145,7 +157,7 @@ enum seal_state seal_check(struct connection *writer, int64_t oldest_millis, str
         connection_run(writer,
                        "SELECT sum(changes) * (min(oldest_millis) >= ?3) FROM minutes"
                        " WHERE start_millis >= ?1 AND start_millis < ?2",
-                       "iii", start, start + span_millis(victim.resolution), oldest_millis);
+                       "iii", start, victim.end_millis, oldest_millis);
     if (changes == 0 || !has_ended(victim))
         return SEAL_IMPOSSIBLE;
     if (connection_run(writer, "SELECT changes FROM slots WHERE start_millis = ?1 AND level = ?2",
@@ -250,17 +262,18 @@ int64_t seal_apply(struct connection *writer, struct victim victim)
 {
     const int64_t level = victim.resolution;
     const int64_t from = victim.start_millis;
-    const int64_t to = from + span_millis(victim.resolution);
+    const int64_t to = victim.end_millis;
     const int64_t removed = remove_raw(writer, from, to);
-    remove_finer(writer, level, from, to);
     if (victim.resolution == RESOLUTION_DAYS) {
-        /* It is the oldest day, so all that is earlier than its end belongs to it. */
+        /* It is the oldest, so all that is earlier than its end belongs to it. */
+        remove_finer(writer, level, 0, to);
         connection_run(writer, "DELETE FROM slots WHERE start_millis < ?1", "i", to);
         connection_run(writer, "DELETE FROM minutes WHERE start_millis < ?1", "i", to);
         connection_run(writer, "DELETE FROM sealed_seqs WHERE start_millis < ?1", "i", to);
         seal_forget_identities(writer);
         return removed;
     }
+    remove_finer(writer, level, from, to);
     connection_run(writer,
                    "UPDATE rollups SET is_sealed = 1 WHERE level = ?1 AND start_millis = ?2", "ii",
                    level, from);

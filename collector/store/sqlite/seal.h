@@ -13,7 +13,9 @@
 
 struct victim {
     int resolution;
-    int64_t start_millis; /* Of the slot to seal, or of the day to remove. */
+    /* Of the slot to seal or, with RESOLUTION_DAYS, to remove. */
+    int64_t start_millis;
+    int64_t end_millis;
 };
 
 /*
@@ -22,8 +24,10 @@ struct victim {
  */
 bool seal_choose(struct connection *writer, int64_t oldest_millis, unsigned stuck,
                  struct victim *out);
-/* False if the store has no minutes. */
-bool seal_oldest_day(struct connection *writer, struct victim *out);
+/* That of the oldest raw record, if there is one. */
+bool seal_oldest_minute(struct connection *writer, struct victim *out);
+/* The oldest day, to be removed. If that has not ended, the longest part of it that has, if any. */
+bool seal_oldest_ended(struct connection *writer, struct victim *out);
 
 enum seal_state {
     SEAL_READY,
@@ -33,7 +37,7 @@ enum seal_state {
 enum seal_state seal_check(struct connection *writer, int64_t oldest_millis, struct victim victim);
 
 /*
- * Seals the slot, or removes the day. No build may be under way. Returns the number of raw records
+ * Seals or removes the slot. No build may be under way. Returns the number of raw records
  * that it removed. The contents of the rollups that it removed are loose, and due at once.
  */
 int64_t seal_apply(struct connection *writer, struct victim victim);

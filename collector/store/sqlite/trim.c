@@ -36,10 +36,12 @@ struct trim {
     struct trim_counts *removed;
     int64_t target_bytes;
     bool is_over_target; /* Even though all that has expired is gone. */
+    /* Of the latest step. */
     bool made_room;
-    /* For each level, the start of the latest slot that had to be built before its seal, or -1. */
+    bool needs_build;
+    struct victim victim;
+    /* For each level, the start of the latest slot that was built for its seal, or -1. */
     int64_t built_millis[ROLLUP_LEVELS];
-    int level_to_build; /* The level of the one that has yet to be built, or -1. */
 };
 
 struct step {
@@ -48,6 +50,7 @@ struct step {
     int64_t oldest_millis;
     int64_t deadline_nanos;
     int64_t max_rows;
+    bool may_seal;
     int64_t rows;
     bool unfinished;
     uint64_t removed_for_age;
@@ -138,10 +141,16 @@ static void expire(struct step *step)
         continue;
     if (step->unfinished)
         return;
-    /* For a day, a minute still tells the compactor that the slots around it have lost records. */
+    /*
+     * For a day, a minute still tells the compactor that the slots around it have lost records. One
+     * that a wrong clock has put in the future is in no slot yet.
+     */
     connection_run(step->writer,
                    "DELETE FROM minutes WHERE start_millis < ?1 AND newest_millis < ?1", "i",
                    step->oldest_millis - DAY_MILLIS);
+    connection_run(step->writer,
+                   "DELETE FROM minutes WHERE start_millis > ?1 AND newest_millis < ?2", "ii",
+                   jp_epoch_millis(), step->oldest_millis);
     step->trim->is_over_target = connection_used_bytes(step->writer) > step->trim->target_bytes;
     while (!step->unfinished && schema_count_minutes(step->writer) && did_row(step))
         continue;
@@ -152,76 +161,65 @@ static bool is_over_limit(struct step *step)
     return connection_used_bytes(step->writer) > database_max_bytes(step->trim->database);
 }
 
-/* Removes the oldest records without a seal, for as long as they are of this minute. */
-static void drop_records(struct step *step, int64_t minute)
+/* Removes records of the oldest minute without a seal. False if it removed none. */
+static bool drop_records(struct step *step)
 {
+    struct victim victim;
+    if (!is_over_limit(step) || !seal_oldest_minute(step->writer, &victim))
+        return false;
     /* Rollups that hold them must be built again, or a record sent again would count twice. */
     connection_run(
         step->writer,
         "UPDATE minutes SET changes = changes + 1 WHERE start_millis = ?1 AND EXISTS"
         " (SELECT 1 FROM rollups WHERE level = 0 AND start_millis = ?1 AND NOT is_sealed)",
-        "i", minute);
+        "i", victim.start_millis);
     while (!step->unfinished && is_over_limit(step) &&
            remove_record(step, connection_run(step->writer,
                                               "SELECT id * (start_millis / 60000 = ?1 / 60000)"
                                               " FROM records ORDER BY age_millis LIMIT 1",
-                                              "i", minute)))
+                                              "i", victim.start_millis)))
         step->removed_for_size++;
+    return true;
 }
 
-static void give_up(struct step *step, struct victim victim)
+static bool give_up(struct step *step, struct victim victim)
 {
-    step->removed_for_size += (uint64_t)seal_apply(step->writer, victim);
-    did_row(step);
-}
-
-static enum seal_state check_victim(const struct step *step, struct victim victim)
-{
-    const struct trim *trim = step->trim;
-    /* A seal cannot be made smaller, so a full disk that had no room for it once has none. */
-    if (victim.resolution == RESOLUTION_RAW && step->max_rows < CRAMPED_STEP_ROWS)
-        return SEAL_IMPOSSIBLE;
-    const enum seal_state state = seal_check(step->writer, step->oldest_millis, victim);
-    if (state == SEAL_NEEDS_BUILD &&
-        (!trim->compactor || trim->built_millis[victim.resolution] == victim.start_millis))
-        return SEAL_IMPOSSIBLE;
-    return state;
+    const int64_t records = seal_apply(step->writer, victim);
+    step->removed_for_size += (uint64_t)records;
+    step->rows += records;
+    return did_row(step);
 }
 
 /* Gives up one piece. False if it cannot, or not before a slot is built. */
 static bool free_piece(struct step *step)
 {
-    struct victim victim;
     /* Until the minutes are counted, there are no rollups, and only raw records can go. */
-    const bool is_counted = !connection_run(step->writer, "SELECT 1 FROM uncounted", "");
-    unsigned stuck = is_counted ? 0 : ~(1U << RESOLUTION_RAW);
-    while (seal_choose(step->writer, step->oldest_millis, stuck, &victim)) {
-        const enum seal_state state = is_counted ? check_victim(step, victim) : SEAL_IMPOSSIBLE;
-        if (state == SEAL_READY) {
-            give_up(step, victim);
-            return true;
-        }
-        if (state == SEAL_NEEDS_BUILD) {
-            step->trim->level_to_build = victim.resolution;
-            step->trim->built_millis[victim.resolution] = victim.start_millis;
+    if (connection_run(step->writer, "SELECT 1 FROM uncounted", ""))
+        return drop_records(step);
+    if (!step->may_seal && drop_records(step))
+        return true;
+    struct trim *trim = step->trim;
+    struct victim *victim = &trim->victim;
+    for (unsigned stuck = 0; seal_choose(step->writer, step->oldest_millis, stuck, victim);
+         stuck |= 1U << victim->resolution) {
+        const enum seal_state state = seal_check(step->writer, step->oldest_millis, *victim);
+        if (state == SEAL_READY)
+            return give_up(step, *victim);
+        trim->needs_build = state == SEAL_NEEDS_BUILD && trim->compactor &&
+                            trim->built_millis[victim->resolution] != victim->start_millis;
+        if (trim->needs_build)
             return false;
-        }
-        if (victim.resolution == RESOLUTION_RAW) {
-            if (!is_over_limit(step))
-                return false;
-            drop_records(step, victim.start_millis);
-            return true;
-        }
-        stuck |= 1U << victim.resolution;
+        if (victim->resolution == RESOLUTION_RAW)
+            return drop_records(step);
     }
-    if (!is_over_limit(step) || !seal_oldest_day(step->writer, &victim))
-        return false;
-    give_up(step, victim);
-    return true;
+    if (is_over_limit(step) && seal_oldest_ended(step->writer, victim))
+        return give_up(step, *victim);
+    return drop_records(step);
 }
 
 static void shrink(struct step *step)
 {
+    step->trim->made_room = step->trim->needs_build = false;
     while (!step->unfinished && connection_used_bytes(step->writer) > step->trim->target_bytes &&
            (remove_loose_content(step, INT64_MAX) || free_piece(step)))
         step->trim->made_room = true;
@@ -240,7 +238,8 @@ static bool vacuum(struct step *step)
     return after < before;
 }
 
-static int try_step(struct trim *trim, step_work work, int64_t max_rows, struct jp_error *error)
+static int try_step(struct trim *trim, step_work work, int64_t max_rows, bool may_seal,
+                    struct jp_error *error)
 {
     struct database *database = trim->database;
     struct step step = {
@@ -249,6 +248,7 @@ static int try_step(struct trim *trim, step_work work, int64_t max_rows, struct 
         .oldest_millis = database_oldest_millis(database),
         .deadline_nanos = jp_monotonic_nanos() + STEP_NANOS,
         .max_rows = max_rows,
+        .may_seal = may_seal,
     };
     if (schema_remove_leftovers(step.writer))
         return 1;
@@ -271,12 +271,15 @@ static int take_step(struct trim *trim, step_work work, struct jp_error *error)
 {
     struct database *database = trim->database;
     pthread_mutex_lock(&database->write_lock);
-    int result = try_step(trim, work, INT64_MAX, error);
+    int result = try_step(trim, work, INT64_MAX, true, error);
     if (result == -EIO && database->writer.lacked_space) {
         reserve_release(&database->reserve);
-        for (int64_t rows = CRAMPED_STEP_ROWS; rows > 0 && result == -EIO; rows /= 4) {
-            database_recover(database);
-            result = try_step(trim, work, rows, error);
+        /* A seal cannot be split. Records go without one only if not even one has room. */
+        for (int may_seal = 1; may_seal >= 0; may_seal--) {
+            for (int64_t rows = CRAMPED_STEP_ROWS; rows > 0 && result == -EIO; rows /= 4) {
+                database_recover(database);
+                result = try_step(trim, work, rows, may_seal, error);
+            }
         }
         if (result < 0)
             database_recover(database);
@@ -288,24 +291,24 @@ static int take_step(struct trim *trim, step_work work, struct jp_error *error)
 
 static int make_room(struct trim *trim, struct jp_error *error)
 {
-    trim->made_room = false;
+    trim->needs_build = false;
     for (int level = 0; level < ROLLUP_LEVELS; level++)
         trim->built_millis[level] = -1;
     if (trim->compactor)
         compactor_pause(trim->compactor);
     int result;
-    for (;;) {
-        trim->level_to_build = -1;
-        result = take_step(trim, shrink, error);
-        const int level = trim->level_to_build;
-        if (result < 0 || level < 0 || trim->made_room)
+    while ((result = take_step(trim, shrink, error)) >= 0 && trim->needs_build &&
+           !trim->made_room) {
+        const struct victim victim = trim->victim;
+        trim->built_millis[victim.resolution] = victim.start_millis;
+        /* After a failure the next step does without the seal, but a stop must cost no totals. */
+        result = compactor_build(trim->compactor, victim.resolution, victim.start_millis, error);
+        if (result == -ECANCELED)
             break;
-        /* A slot that this fails to build is still not current, and the next step sees that. */
-        (void)compactor_build(trim->compactor, level, trim->built_millis[level], error);
     }
     if (trim->compactor)
         compactor_resume(trim->compactor);
-    return result != 0 ? result : trim->level_to_build >= 0;
+    return result != 0 ? result : trim->needs_build;
 }
 
 static int step_towards(struct trim *trim, struct jp_error *error)
