@@ -5,7 +5,6 @@
 #include "processes.h"
 #include "schema.h"
 
-#include <errno.h>
 #include <string.h>
 
 /* The fields of a record that selection_judge() reads. */
@@ -26,13 +25,6 @@ struct writer {
     struct jp_buffer packed;
 };
 
-static bool check_memory(struct writer *writer, bool allocated)
-{
-    if (!allocated)
-        connection_fail(writer->connection, -ENOMEM, "out of memory");
-    return writer->connection->result == 0;
-}
-
 static char *describe_identity(const struct jp_record *record)
 {
     json_auto_t *identity = json_object();
@@ -52,7 +44,7 @@ static bool open_series(struct writer *writer, const struct store_record *record
     const char *type = record->parsed.type;
     const char *kind = record->parsed.kind ? record->parsed.kind : "";
     JP_AUTO_FREE char *identity = describe_identity(&record->parsed);
-    check_memory(writer, identity != NULL);
+    connection_check_memory(connection, identity != NULL);
 
     AUTO_RESET sqlite3_stmt *row = connection_query(
         connection,
@@ -80,7 +72,7 @@ static bool open_series(struct writer *writer, const struct store_record *record
                    " VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
                    "iittts", writer->process.id, period, type, kind, identity, &packed);
     writer->series = sqlite3_last_insert_rowid(connection->db);
-    return check_memory(writer, !writer->dictionary.failed);
+    return connection_check_memory(connection, !writer->dictionary.failed);
 }
 
 static bool is_stored(struct writer *writer, int64_t seq)

@@ -10,6 +10,13 @@ void connection_fail(struct connection *connection, int code, const char *cause)
         connection->result = jp_fail(&connection->error, code, "%s", cause);
 }
 
+bool connection_check_memory(struct connection *connection, bool allocated)
+{
+    if (!allocated)
+        connection_fail(connection, -ENOMEM, "out of memory");
+    return connection->result == 0;
+}
+
 static bool check(struct connection *connection, int status)
 {
     if (status == SQLITE_OK || status == SQLITE_ROW || status == SQLITE_DONE)
@@ -137,9 +144,7 @@ struct jp_span connection_blob(sqlite3_stmt *row, int column)
 
 static bool check_codec(struct connection *connection, int result)
 {
-    if (result == -ENOMEM)
-        connection_fail(connection, -ENOMEM, "out of memory");
-    else if (result != 0)
+    if (connection_check_memory(connection, result != -ENOMEM) && result != 0)
         connection_fail(connection, -EIO, "a stored record is damaged");
     return connection->result == 0;
 }

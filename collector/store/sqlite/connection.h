@@ -33,6 +33,8 @@ void connection_close(struct connection *connection);
 /* Returns the stuck failure, if any, rolls back what it interrupted, and clears it. */
 int connection_finish(struct connection *connection, struct jp_error *error);
 void connection_fail(struct connection *connection, int code, const char *cause);
+/* Fails unless `allocated`, and returns whether all is well. */
+bool connection_check_memory(struct connection *connection, bool allocated);
 
 /* Runs any number of statements that have no parameters. */
 void connection_execute(struct connection *connection, const char *sql);

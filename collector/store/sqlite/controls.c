@@ -80,8 +80,7 @@ void controls_edit(struct connection *connection, const char *process_uuid,
     json_auto_t *controls = load(connection, process_uuid);
     json_auto_t *before = json_deep_copy(controls);
     json_auto_t *summaries = json_object();
-    if (!before || !summaries)
-        connection_fail(connection, -ENOMEM, "out of memory");
+    connection_check_memory(connection, before && summaries);
 
     struct transaction transaction = {{controls, find_summary, NULL}, connection, summaries};
     struct jp_error error;

@@ -40,10 +40,8 @@ struct call_dictionary *dictionaries_load(struct connection *connection, struct 
                                           int64_t id, int64_t parts)
 {
     struct call_dictionary *dictionary = unpacker_dictionary(unpacker, id);
-    if (!dictionary) {
-        connection_fail(connection, -ENOMEM, "out of memory");
+    if (!connection_check_memory(connection, dictionary != NULL))
         return NULL;
-    }
     if (call_dictionary_parts(dictionary) >= parts)
         return dictionary;
     AUTO_RESET sqlite3_stmt *row = connection_query(

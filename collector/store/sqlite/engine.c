@@ -126,8 +126,7 @@ int store_open_sqlite(const char *folder, const struct store_limits *limits, str
                       struct jp_error *error)
 {
     struct sqlite_store *self = calloc(1, sizeof(*self));
-    /* A dictionary stays whole until its last record goes, so it must be a small part of the size.
-     */
+    /* A dictionary stays whole until its last record goes, so it must be small for the store. */
     const size_t share = limits->max_bytes > 0 ? (size_t)limits->max_bytes / 16 : SIZE_MAX;
     if (!self || !(self->packer = packer_create(JP_MIN(share, PACKING_DICTIONARY_BYTES)))) {
         free(self);

@@ -12,13 +12,6 @@
 #define SHORTEST_SHARED_BYTES 512
 #define LONGEST_SHARED_BYTES ((size_t)128 << 10)
 
-static bool check_memory(struct connection *connection, bool allocated)
-{
-    if (!allocated)
-        connection_fail(connection, -ENOMEM, "out of memory");
-    return connection->result == 0;
-}
-
 /*
  * Names a class path by its files without their folders, which differ between the containers of
  * YARN. Two that share a name need not be equal: it is only a dictionary, and gets less use.
@@ -74,7 +67,7 @@ static bool pack_json(struct connection *connection, const struct jp_buffer *dic
                       const json_t *json, struct jp_buffer *out)
 {
     JP_AUTO_FREE char *text = json_dumps(json, JSON_COMPACT);
-    return check_memory(connection, text != NULL) && text &&
+    return connection_check_memory(connection, text != NULL) && text &&
            connection_pack(connection, dictionary, text, strlen(text), out);
 }
 
@@ -102,8 +95,8 @@ static void save_records(struct process_writer *writer)
         json_t *stub = json_pack("{sO* sO* sO*}", "seq", json_object_get(record, "seq"),
                                  AGENT_VERSION, json_object_get(record, AGENT_VERSION),
                                  PROCESS_START, json_object_get(record, PROCESS_START));
-        check_memory(connection,
-                     json_object_set_new(writer->summary, summary_records[i], stub) == 0);
+        connection_check_memory(
+            connection, json_object_set_new(writer->summary, summary_records[i], stub) == 0);
     }
 }
 
@@ -112,7 +105,7 @@ static void save_row(const struct process_writer *writer)
     struct connection *connection = writer->connection;
     JP_AUTO_BUFFER struct jp_buffer scratch = {0};
     struct process_row row;
-    if (!check_memory(connection, process_row_of(writer->summary, &scratch, &row) == 0))
+    if (!connection_check_memory(connection, process_row_of(writer->summary, &scratch, &row) == 0))
         return;
     /* A buffer that stays empty is bound as NULL, which leaves its column as it is. */
     JP_AUTO_BUFFER struct jp_buffer identity = {0};
@@ -124,7 +117,7 @@ static void save_row(const struct process_writer *writer)
         process_row_encode(&row, PROCESS_PART_STATUS, &status);
     if (whole_record(writer->summary, SUMMARY_USAGE))
         process_row_encode(&row, PROCESS_PART_USAGE, &usage);
-    check_memory(connection, !identity.failed && !status.failed && !usage.failed);
+    connection_check_memory(connection, !identity.failed && !status.failed && !usage.failed);
     connection_run(connection,
                    "UPDATE process_index SET last_millis = ?2, first_arrival_millis = ?3,"
                    " last_arrival_millis = ?4, identity = ?5, status = coalesce(?6, status),"
@@ -158,8 +151,7 @@ void process_writer_close(struct process_writer *writer)
     *writer = (struct process_writer){.connection = connection};
 }
 
-/* The stored summary, without its records. NULL if there is none, or after a failure. */
-static json_t *read_head(struct connection *connection, const char *uuid, int64_t *id)
+json_t *processes_read_head(struct connection *connection, const char *uuid, int64_t *id)
 {
     AUTO_RESET sqlite3_stmt *row = connection_query(
         connection, "SELECT id, summary FROM processes WHERE uuid = ?1", "t", uuid);
@@ -176,7 +168,7 @@ bool process_writer_open(struct process_writer *writer, const char *uuid)
         return true;
     process_writer_close(writer);
     writer->uuid = strdup(uuid);
-    writer->summary = read_head(connection, uuid, &writer->id);
+    writer->summary = processes_read_head(connection, uuid, &writer->id);
     writer->is_kept = writer->summary != NULL;
     if (!writer->summary) {
         connection_run(connection, "INSERT INTO processes (uuid, summary) VALUES (?1, x'')", "t",
@@ -186,7 +178,7 @@ bool process_writer_open(struct process_writer *writer, const char *uuid)
                        writer->id);
         writer->summary = json_object();
     }
-    return check_memory(connection, writer->uuid && writer->summary);
+    return connection_check_memory(connection, writer->uuid && writer->summary);
 }
 
 void process_writer_add(struct process_writer *writer, const struct jp_record *record,
@@ -194,10 +186,10 @@ void process_writer_add(struct process_writer *writer, const struct jp_record *r
 {
     writer->is_changed = true;
     writer->is_kept |= arrival_millis > 0;
-    check_memory(writer->connection,
-                 process_summary_add(writer->summary, record) == 0 &&
-                     (arrival_millis == 0 ||
-                      process_summary_note_arrival(writer->summary, arrival_millis) == 0));
+    connection_check_memory(writer->connection,
+                            process_summary_add(writer->summary, record) == 0 &&
+                                (arrival_millis == 0 || process_summary_note_arrival(
+                                                            writer->summary, arrival_millis) == 0));
 }
 
 static char *find_unconverted(struct connection *connection)
@@ -211,7 +203,7 @@ static char *find_unconverted(struct connection *connection)
         return NULL;
     const char *uuid = (const char *)sqlite3_column_text(row, 0);
     char *copy = uuid ? strdup(uuid) : NULL;
-    check_memory(connection, copy != NULL);
+    connection_check_memory(connection, copy != NULL);
     return copy;
 }
 
@@ -311,7 +303,7 @@ int processes_scan(struct connection *connection, const struct selection *select
 json_t *processes_read_summary(struct connection *connection, const char *uuid)
 {
     int64_t id = 0;
-    json_auto_t *summary = read_head(connection, uuid, &id);
+    json_auto_t *summary = processes_read_head(connection, uuid, &id);
     if (!summary)
         return NULL;
     JP_AUTO_BUFFER struct jp_buffer class_path = {0};

@@ -6,9 +6,9 @@
  * latest_records   Those records, packed. The id is the process's times 4, plus the record's place
  *                  in summary_records, so that a batch rewrites about one page.
  * class_paths      The dictionary for each ProcessInfo with that class path, raw or latest. A
- * process keeps its first, and so a class path is stored once. process_index    A struct
- * process_row for each process. `last_period` is NULL, and the row empty, while its summary is
- * version 2's.
+ *                  process keeps its first, and so a class path is stored once.
+ * process_index    A struct process_row for each process. `last_period` is NULL, and the row empty,
+ *                  while its summary is version 2's.
  */
 #pragma once
 
@@ -48,5 +48,7 @@ bool processes_convert(struct connection *connection, int64_t deadline_nanos);
 /* A source's processes(). Returns 0 or the visitor's result; other failures stick. */
 int processes_scan(struct connection *connection, const struct selection *selection,
                    process_visitor visit, void *context);
-/* A whole summary. NULL if there is none, or after a failure. */
+/* The stored summary, without its records. NULL if there is none, or after a failure. */
+json_t *processes_read_head(struct connection *connection, const char *uuid, int64_t *id);
+/* The same, but whole. */
 json_t *processes_read_summary(struct connection *connection, const char *uuid);

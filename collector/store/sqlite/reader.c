@@ -39,8 +39,9 @@ struct reader {
     } dictionaries[CACHED_DICTIONARIES];
 };
 
-static bool may_continue(struct reader *reader)
+bool reader_may_continue(struct source *source)
 {
+    struct reader *reader = (struct reader *)source;
     if (*reader->cancelled)
         connection_fail(&reader->connection, -ECANCELED, "the collector is stopping");
     return reader->connection.result == 0;
@@ -50,8 +51,9 @@ static int scan_processes(struct source *source, const struct selection *selecti
                           process_visitor visit, void *context, struct jp_error *error)
 {
     struct reader *reader = (struct reader *)source;
-    const int result =
-        may_continue(reader) ? processes_scan(&reader->connection, selection, visit, context) : 0;
+    const int result = reader_may_continue(&reader->source)
+                           ? processes_scan(&reader->connection, selection, visit, context)
+                           : 0;
     const int failure = connection_finish(&reader->connection, error);
     return failure != 0 ? failure : result;
 }
@@ -61,7 +63,8 @@ static int read_summaries(struct source *source, const json_t *uuids, summary_vi
 {
     struct reader *reader = (struct reader *)source;
     int result = 0;
-    for (size_t i = 0; i < json_array_size(uuids) && result == 0 && may_continue(reader); i++) {
+    for (size_t i = 0;
+         i < json_array_size(uuids) && result == 0 && reader_may_continue(&reader->source); i++) {
         json_auto_t *summary = processes_read_summary(&reader->connection,
                                                       json_string_value(json_array_get(uuids, i)));
         result = summary ? visit(context, summary) : 0;
@@ -77,10 +80,7 @@ static const json_t *find_summary(struct reader *reader, const json_t *fields)
         return NULL;
     if (!json_object_get(reader->summaries, uuid)) {
         struct connection *connection = &reader->connection;
-        AUTO_RESET sqlite3_stmt *row = connection_query(
-            connection, "SELECT summary FROM processes WHERE uuid = ?1", "t", uuid);
-        json_auto_t *summary =
-            connection_step(connection, row) ? connection_unpack_json(connection, row, 0) : NULL;
+        json_auto_t *summary = processes_read_head(connection, uuid, &(int64_t){0});
         if (json_object_set_new(reader->summaries, uuid, process_late_facts(summary)) != 0)
             connection_fail(connection, -ENOMEM, "out of memory");
     }
@@ -121,8 +121,7 @@ static void list_series(struct connection *connection, const struct selection *s
                                            sqlite3_column_int64(row, 2)};
         jp_buffer_append(entries, &entry, sizeof(entry));
     }
-    if (entries->failed)
-        connection_fail(connection, -ENOMEM, "out of memory");
+    connection_check_memory(connection, !entries->failed);
 }
 
 /* The period's series of the selected type and kind, as `id`, `identity` and `kind`. */
@@ -134,25 +133,24 @@ static sqlite3_stmt *query_series(struct reader *reader, int64_t period)
                             "itt", period, reader->selection->type, reader->selection->kind);
 }
 
-static void list_period(struct reader *reader, int64_t period, struct jp_buffer *entries)
-{
-    struct connection *connection = &reader->connection;
-    AUTO_RESET sqlite3_stmt *row = query_series(reader, period);
-    while (may_continue(reader) && connection_step(connection, row)) {
-        if (is_selected(reader, sqlite3_column_text(row, 1)))
-            list_series(connection, reader->selection, sqlite3_column_int64(row, 0), entries);
-    }
-}
-
 static int compare_entries(const void *first, const void *second)
 {
     const struct reader_entry *a = first;
     const struct reader_entry *b = second;
     if (a->start_millis != b->start_millis)
-        return a->start_millis < b->start_millis ? -1 : 1;
-    if (a->seq != b->seq)
-        return a->seq < b->seq ? -1 : 1;
-    return (a->id > b->id) - (a->id < b->id);
+        return JP_COMPARE(a->start_millis, b->start_millis);
+    return a->seq != b->seq ? JP_COMPARE(a->seq, b->seq) : JP_COMPARE(a->id, b->id);
+}
+
+static void list_period(struct reader *reader, int64_t period, struct jp_buffer *entries)
+{
+    struct connection *connection = &reader->connection;
+    AUTO_RESET sqlite3_stmt *row = query_series(reader, period);
+    while (reader_may_continue(&reader->source) && connection_step(connection, row)) {
+        if (is_selected(reader, sqlite3_column_text(row, 1)))
+            list_series(connection, reader->selection, sqlite3_column_int64(row, 0), entries);
+    }
+    JP_SORT(*entries, struct reader_entry, compare_entries);
 }
 
 static const struct jp_buffer *find_dictionary(struct reader *reader, int64_t series)
@@ -216,23 +214,16 @@ static int visit_record(struct reader *reader, int64_t id, record_visitor visit,
     return result;
 }
 
-static void list_in_order(struct reader *reader, int64_t period, struct jp_buffer *entries)
-{
-    const size_t start = entries->size;
-    list_period(reader, period, entries);
-    const size_t count = (entries->size - start) / sizeof(struct reader_entry);
-    if (count > 0)
-        qsort(entries->data + start, count, sizeof(struct reader_entry), compare_entries);
-}
-
 /* Returns the visitor's result. The store's own failures stick to the connection. */
 static int scan_period(struct reader *reader, int64_t period, record_visitor visit, void *context)
 {
     JP_AUTO_BUFFER struct jp_buffer list = {0};
-    list_in_order(reader, period, &list);
+    list_period(reader, period, &list);
     const struct reader_entry *entries = (void *)list.data;
     int result = 0;
-    for (size_t i = 0; i < list.size / sizeof(*entries) && result == 0 && may_continue(reader); i++)
+    for (size_t i = 0;
+         i < list.size / sizeof(*entries) && result == 0 && reader_may_continue(&reader->source);
+         i++)
         result = visit_record(reader, entries[i].id, visit, context);
     return result;
 }
@@ -287,7 +278,8 @@ static int list_kinds_of_period(struct reader *reader, int64_t period, json_t *k
     struct connection *connection = &reader->connection;
     AUTO_RESET sqlite3_stmt *row = query_series(reader, period);
     int result = query_limits_check_time(reader->selection->limits);
-    while (result == 0 && may_continue(reader) && connection_step(connection, row)) {
+    while (result == 0 && reader_may_continue(&reader->source) &&
+           connection_step(connection, row)) {
         const char *kind = (const char *)sqlite3_column_text(row, 2);
         if (json_object_get(kinds, kind) || !is_selected(reader, sqlite3_column_text(row, 1)))
             continue;
@@ -327,7 +319,8 @@ static int list_raw_range(struct reader *reader, int64_t from, int64_t to, json_
                          " WHERE s.period = ?1 AND r.start_millis >= ?2 AND r.start_millis < ?3",
                          "iii", from / SCHEMA_PERIOD_MILLIS, from, to);
     int result = 0;
-    while (result == 0 && may_continue(reader) && connection_step(connection, row)) {
+    while (result == 0 && reader_may_continue(&reader->source) &&
+           connection_step(connection, row)) {
         const unsigned char *identity = sqlite3_column_text(row, 0);
         const char *key = (const char *)identity;
         if (!json_object_get(identities, key) &&
@@ -392,7 +385,8 @@ int reader_read_raw(struct source *source, const struct raw_entry *entries, size
     struct raw_reading reading = {.visit = visit, .context = context};
     select_everything(reader);
     int result = 0;
-    for (; reading.index < count && result == 0 && may_continue(reader); reading.index++)
+    for (; reading.index < count && result == 0 && reader_may_continue(&reader->source);
+         reading.index++)
         result = visit_record(reader, entries[reading.index].id, visit_raw, &reading);
     return result != 0 ? result : connection_finish(&reader->connection, error);
 }
@@ -412,11 +406,6 @@ struct connection *reader_connection(struct source *source)
 struct rollup_writes *reader_writes(struct source *source)
 {
     return &((struct reader *)source)->writes;
-}
-
-bool reader_may_continue(struct source *source)
-{
-    return may_continue((struct reader *)source);
 }
 
 /* A failure shows in the next read. It also ends the transaction, so there may be none to end. */
@@ -446,8 +435,7 @@ int reader_open(struct database *database, const atomic_bool *cancelled, struct 
     reader->summaries = json_object();
     connection_open(&reader->connection, database->path);
     reader->unpacker = unpacker_create();
-    if (!reader->unpacker)
-        connection_fail(&reader->connection, -ENOMEM, "out of memory");
+    connection_check_memory(&reader->connection, reader->unpacker != NULL);
     connection_execute(&reader->connection, "PRAGMA query_only = ON");
     const int result = connection_finish(&reader->connection, error);
     if (result != 0) {

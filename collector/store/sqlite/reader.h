@@ -5,8 +5,7 @@
 
 #include <stdatomic.h>
 
-/* Opens a connection of its own, and leaves `rollups` unset. Scans fail once `*cancelled` is set.
- */
+/* Opens its own connection, and leaves `rollups` unset. Scans fail once `*cancelled` is set. */
 int reader_open(struct database *database, const atomic_bool *cancelled, struct source **out,
                 struct jp_error *error);
 void reader_close(struct source *source);

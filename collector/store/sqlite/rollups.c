@@ -21,13 +21,6 @@
 /* publish() ends a transaction after the slot that passes this, since batches wait for it. */
 #define PUBLISH_NANOS (50 * JP_NANOS_PER_MILLI)
 
-static bool check_memory(struct connection *connection, bool allocated)
-{
-    if (!allocated)
-        connection_fail(connection, -ENOMEM, "out of memory");
-    return connection->result == 0;
-}
-
 /*
  * Within a slot, rollups are ordered by their widest scope, and then by their "place":
  *
@@ -128,7 +121,7 @@ static int survey(struct source *source, int64_t from_millis, int64_t to_millis,
         survey_slots(connection, from_millis, to_millis, &out->slots);
         survey_minutes(connection, from_millis, to_millis, &out->minutes);
     }
-    check_memory(connection, !out->slots.failed && !out->minutes.failed);
+    connection_check_memory(connection, !out->slots.failed && !out->minutes.failed);
     return finish_reading(connection, 0, error);
 }
 
@@ -192,7 +185,7 @@ static void narrow(struct listing *self)
         self->shift = PLACE_BITS;
         add_prefix(self, 0);
     }
-    check_memory(self->connection, !self->prefixes.failed);
+    connection_check_memory(self->connection, !self->prefixes.failed);
 }
 
 /* Lends the identity's completed fields. NULL if it is not selected. */
@@ -200,7 +193,7 @@ static json_t *judge(struct listing *self, int64_t id)
 {
     const uint32_t known = self->identities.count;
     const uint32_t number = jp_intern(&self->identities, &id, sizeof(id));
-    if (!check_memory(self->connection, !self->identities.failed))
+    if (!connection_check_memory(self->connection, !self->identities.failed))
         return NULL;
     struct judged_identity *identity = jp_intern_entry(&self->identities, number);
     if (number == known) {
@@ -246,7 +239,7 @@ static int list_range(struct listing *self, const struct slot_request *slot, int
             .content = (uint64_t)sqlite3_column_int64(row, 8),
             .is_sealed = sqlite3_column_int(row, 9) != 0,
         };
-        if (check_memory(self->connection, rollup.type && rollup.kind))
+        if (connection_check_memory(self->connection, rollup.type && rollup.kind))
             result = self->visit(self->context, &rollup);
     }
     return result;
@@ -302,7 +295,7 @@ struct pending_content {
 
 static void write_pending(struct connection *writer, struct jp_buffer *pending)
 {
-    check_memory(writer, !pending->failed);
+    connection_check_memory(writer, !pending->failed);
     for (size_t at = 0; at < pending->size && writer->result == 0;) {
         struct pending_content head;
         memcpy(&head, pending->data + at, sizeof(head));
@@ -323,7 +316,6 @@ static void write_pending(struct connection *writer, struct jp_buffer *pending)
                        jp_epoch_millis() + UNPUBLISHED_MILLIS);
     }
     jp_buffer_free(pending);
-    *pending = (struct jp_buffer){0};
 }
 
 /* Starts a transaction of the writer, with the pending contents in it. */
@@ -356,19 +348,17 @@ static int put(struct source *source, const struct rollup *rollup,
                                          (int64_t)rollup->content, content->totals.size,
                                          content->stacks.size};
     jp_buffer_append(&writes->pending, &head, sizeof(head));
-    if (content->totals.size > 0)
-        jp_buffer_append(&writes->pending, content->totals.data, content->totals.size);
-    if (content->stacks.size > 0)
-        jp_buffer_append(&writes->pending, content->stacks.data, content->stacks.size);
+    jp_buffer_append(&writes->pending, content->totals.data, content->totals.size);
+    jp_buffer_append(&writes->pending, content->stacks.data, content->stacks.size);
     const bool is_full = writes->pending.size >= PENDING_BYTES || writes->pending.failed;
     return is_full ? flush(writes, error) : 0;
 }
 
 static void copy_column(sqlite3_stmt *row, int column, struct jp_buffer *out)
 {
-    const void *bytes = sqlite3_column_blob(row, column);
+    const struct jp_span blob = connection_blob(row, column);
     out->size = 0;
-    jp_buffer_append(out, bytes ? bytes : "", (size_t)sqlite3_column_bytes(row, column));
+    jp_buffer_append(out, blob.data, blob.size);
 }
 
 /* Copies the content, so that no transaction is open while it is visited. False if it is gone. */
@@ -385,7 +375,7 @@ static bool fetch_content(struct connection *connection, const struct rollup *ro
         return false;
     copy_column(row, 0, totals);
     copy_column(row, 1, stacks);
-    return check_memory(connection, !totals->failed && !stacks->failed);
+    return connection_check_memory(connection, !totals->failed && !stacks->failed);
 }
 
 static int read_contents(struct source *source, const struct rollup *rollups, size_t count,
@@ -437,7 +427,7 @@ static void store_identity(struct connection *writer, const json_t *fields, int6
     if (out->fields == fields)
         return;
     JP_AUTO_FREE char *text = json_dumps(fields, JSON_COMPACT | JSON_SORT_KEYS);
-    check_memory(writer, text != NULL);
+    connection_check_memory(writer, text != NULL);
     const int64_t app_hash = hash_field(fields, "appId");
     out->fields = fields;
     out->place = find_place(fields);
