@@ -105,17 +105,6 @@ def check_totals(store: Store, ledger: Ledger, where: Where, span: Range) -> Non
         check("the stages' CPU time", sum(row["cpu"] for row in rows), sent.stage_cpu)
 
 
-def resolutions(store: Store) -> dict[str, tuple[int, int]]:
-    """The span and the bytes of each."""
-    listed = store.ask("resolutions", {})
-    return {each["name"]: (each["spanMillis"], each.get("bytes", 0)) for each in listed}
-
-
-def raw_bytes(store: Store) -> int:
-    """All that is not the content of a rollup, so the indexes count too."""
-    return store.stored_bytes() - sum(size for span, size in resolutions(store).values() if span)
-
-
 @dataclass
 class Bench:
     options: argparse.Namespace
@@ -225,7 +214,7 @@ class Bench:
             store.settle()
             elapsed, after, peak = time.monotonic() - began, store.cpu_seconds(), store.peak_mib()
             check_totals(store, ledger, {"appId": "app-etl"}, Range(start, start + DAY))
-            raw = raw_bytes(store)
+            raw = store.raw_bytes()
         own, engine = (after[0] - before[0]) / batches, (after[1] - before[1]) / batches
         print(
             f"  a batch: {sum(map(len, bodies)) / batches / 1024:.0f} KiB sent, "
@@ -241,14 +230,13 @@ class Bench:
 
     def storage(self, store: Store, count: int, stored: Range) -> None:
         """A pruned rollup hardly grows with its span, so a part of a slot counts as a whole one."""
-        raw = raw_bytes(store) / count * DAY / (stored.end - stored.start)
+        raw = store.raw_bytes() / count * DAY / (stored.end - stored.start)
         self.judge(f"raw: {raw / MIB:.0f} MiB for a JVM-day", raw <= MAX_RAW_DAY_MIB * MIB)
         daily = {"raw": raw}
-        for name, (span, size) in resolutions(store).items():
-            if span:
-                slots = (stored.end - 1) // span - stored.start // span + 1
-                daily[name] = size / count / slots * DAY / span
-                print(f"  {name}: {size / MIB:.1f} MiB, or {daily[name] / MIB:.2f} for a JVM-day")
+        for name, (span, size) in store.rollups().items():
+            slots = (stored.end - 1) // span - stored.start // span + 1
+            daily[name] = size / count / slots * DAY / span
+            print(f"  {name}: {size / MIB:.1f} MiB, or {daily[name] / MIB:.2f} for a JVM-day")
         sizes = list(daily.values())
         held = {name: DEFAULT_MAX_SIZE / sum(sizes[i:]) for i, name in enumerate(daily) if sizes[i]}
         days = ", ".join(f"{name} {jvm_days:,.0f}" for name, jvm_days in held.items())

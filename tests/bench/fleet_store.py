@@ -19,6 +19,13 @@ from support.wire import post
 MIB = 1 << 20
 ATTEMPTS = 20
 PATIENCE_SECONDS = 3600
+ROLLUP_TABLES = ("slots", "rollups", "contents")
+# The part of all contents that the latest builds of one level's slots name.
+LEVEL_SHARE = """
+SELECT sumIf(size, level = {level} AND content IN (
+    SELECT content FROM rollups WHERE generation IN (
+        SELECT argMax(generation, changes) FROM slots GROUP BY level, start_millis))) / sum(size)
+FROM (SELECT level, content, length(totals) + length(stacks) AS size FROM contents)"""
 
 
 def cpu_seconds(pid: int) -> float:
@@ -66,12 +73,31 @@ class Store:
                 sys.exit(f"the store did not settle\n{self.collector.stderr}")
             time.sleep(1)
 
+    def _table_bytes(self, test: str) -> int:
+        assert self.engine
+        parts = f"FROM system.parts WHERE active AND database = 'fleet' AND {test}"
+        return int(self.engine.query(f"SELECT sum(bytes_on_disk) {parts}"))
+
     def stored_bytes(self) -> int:
         if self.engine:
-            parts = "FROM system.parts WHERE active AND database = 'fleet'"
-            return int(self.engine.query(f"SELECT sum(bytes_on_disk) {parts}"))
+            return self._table_bytes("true")
         self.restart()  # Applies the write-ahead log.
         return (self.collector.data / "jvmpulse.db").stat().st_size
+
+    def rollups(self) -> dict[str, tuple[int, int]]:
+        """The span and the bytes of each resolution. With ClickHouse, the route has no bytes."""
+        levels = [each for each in self.ask("resolutions", {}) if each["spanMillis"]]
+        for level, each in enumerate(levels):
+            if self.engine:
+                share = float(self.engine.query(LEVEL_SHARE.format(level=level), "fleet"))
+                each["bytes"] = round(share * self._table_bytes(f"table IN {ROLLUP_TABLES}"))
+        return {each["name"]: (each["spanMillis"], each["bytes"]) for each in levels}
+
+    def raw_bytes(self) -> int:
+        """All that is no rollup, so the indexes count too."""
+        if self.engine:
+            return self._table_bytes(f"table NOT IN {ROLLUP_TABLES}")
+        return self.stored_bytes() - sum(size for _, size in self.rollups().values())
 
     def _post(self, body: bytes) -> None:
         """After a 503 it tries again, as an agent does."""
