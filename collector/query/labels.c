@@ -154,15 +154,16 @@ static bool can_use_index(const struct query *query)
 
 static int gather(struct labels *labels, struct source *source, struct reading *reading)
 {
-    struct selection selection = labels->query->selection;
-    selection.with_agent = !labels->uses_index;
+    struct stack_query asked = *labels->query;
+    asked.selection.with_agent = !labels->uses_index;
     const bool only_samples = labels->key && filter_key_labels_samples(labels->key);
     const bool only_index = labels->uses_index && labels->key && !only_samples;
+    reading->by = only_samples ? labels->key : NULL;
+    reading->lists_labels = !labels->key;
     const int result =
-        only_index ? 0
-                   : read_outlines(source, &selection, reading, add_record, labels, labels->error);
+        only_index ? 0 : read_outlines(source, &asked, reading, add_record, labels, labels->error);
     return result == 0 && labels->uses_index && !only_samples
-               ? source->processes(source, &selection, add_row, labels, labels->error)
+               ? source->processes(source, &asked.selection, add_row, labels, labels->error)
                : result;
 }
 
@@ -174,10 +175,6 @@ static int note_cut(struct query *query, const struct labels *labels)
         list_append(&list, keys[i]);
     if (list.data)
         jp_fail(&query->cut, 0, "only %zu values of: %s", labels->limit, list.data);
-    for (char *at = query->cut.text; *at; at++) {
-        if (*at < ' ' || *at > '~')
-            *at = '?';
-    }
     return keys && !list.failed ? 0 : -ENOMEM;
 }
 

@@ -137,7 +137,7 @@ struct query {
     bool found;
     struct reading reading;
     struct jp_error notice;
-    /* Set by run(), in ASCII, if the result has only some of what there is. */
+    /* Set by run() if the result has only some of what there is. */
     struct jp_error cut;
 };
 

@@ -165,6 +165,15 @@ static int find_reason(struct query *query, struct source *source, bool lacks_so
     return result == 0 ? explain_processes(query, source, error) : JP_MIN(result, 0);
 }
 
+/* A notice travels in a header. */
+static void make_ascii(struct jp_error *notice)
+{
+    for (char *at = notice->text; *at; at++) {
+        if (*at < ' ' || *at > '~')
+            *at = '?';
+    }
+}
+
 /* Sets query->notice to what the run skipped, or to the reason why it found nothing. */
 static int explain(struct query *query, struct source *source, struct jp_error *error)
 {
@@ -180,10 +189,7 @@ static int explain(struct query *query, struct source *source, struct jp_error *
     const struct jp_error reason = query->found ? (struct jp_error){0} : query->notice;
     jp_fail(&query->notice, 0, "%s%s%s", remarks.text, has_remarks && reason.text[0] ? "; " : "",
             reason.text);
-    for (char *at = query->notice.text; *at; at++) {
-        if (*at < ' ' || *at > '~')
-            *at = '?';
-    }
+    make_ascii(&query->notice);
     return query_outcome(query, result, error);
 }
 
@@ -210,6 +216,13 @@ static void remark_on_rollups(const struct query *query, struct jp_buffer *out)
         jp_fail(&remark, 0, "to make room, the store has kept only rollups of times before %s%s",
                 format_time(reading->sealed_until_millis).text, effect);
     add_remark(out, remark.text);
+    jp_fail(
+        &remark, 0,
+        reading->lists_labels
+            ? "the label %s has too many values for long rollups; --key lists it from finer data"
+            : "for part of the range only rollups remain, and those have lost the label %s",
+        reading->lost_label);
+    add_remark(out, reading->lost_label[0] ? remark.text : "");
     if (reading->cut_span_millis == 0 || reading->omits_sealed)
         return;
     jp_fail(&remark, 0,
@@ -229,6 +242,7 @@ const char *query_remarks(const struct query *query, struct jp_error *text)
     add_remark(&remarks, query->cut.text);
     remark_on_rollups(query, &remarks);
     jp_fail(text, 0, "%s", remarks.data ? remarks.data : "");
+    make_ascii(text);
     return remarks.size > 0 ? text->text : NULL;
 }
 

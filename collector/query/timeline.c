@@ -109,8 +109,7 @@ int timeline_run(struct query *query, struct source *source, void *result, struc
     struct timeline *timeline = result;
     struct window_scan scan = {.query = &query->stacks, .error = error};
     query->reading.in_steps = true;
-    int status =
-        read_outlines(source, &query->stacks.selection, &query->reading, add_window, &scan, error);
+    int status = read_outlines(source, &query->stacks, &query->reading, add_window, &scan, error);
     timeline->step_millis = 1000;
     if (status == 0)
         status = names_find_unit(query, source, &timeline->unit, error);

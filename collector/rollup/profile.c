@@ -55,8 +55,8 @@ static int pack_totals(const struct stored_profile *profile, struct jp_buffer *o
     put_texts(&header->dropped_keys, &columns[DROPPED_KEY_SIZES]);
     put_texts(&profile->totals.label_sets, &columns[TOTAL_LABEL_SIZES]);
     for (uint32_t i = 0; i < profile->totals.label_sets.count; i++) {
-        column_put(&columns[TOTALS], jp_block_totals(&profile->totals, i)->weight);
-        column_put(&columns[TOTALS], jp_block_totals(&profile->totals, i)->count);
+        column_put(&columns[TOTALS], jp_block_sample(&profile->totals, i)->weight);
+        column_put(&columns[TOTALS], jp_block_sample(&profile->totals, i)->count);
     }
     const int result = columns_pack(NULL, columns, TOTALS_COLUMNS, out);
     columns_free(columns, TOTALS_COLUMNS);
@@ -219,6 +219,15 @@ int stored_profile_read(const struct rollup *rollup, const struct rollup_content
     *out = (struct stored_profile){0};
     const int result = unpack(rollup->kind, content, out);
     return result == -EIO ? jp_fail(error, result, ROLLUP_DAMAGED) : result;
+}
+
+bool totals_have_key(const struct jp_block *totals, const char *key)
+{
+    for (uint32_t i = 0; i < totals->label_sets.count; i++) {
+        if (jp_labels_get(jp_block_labels(totals, i), key))
+            return true;
+    }
+    return false;
 }
 
 void stored_profile_free(struct stored_profile *profile)

@@ -27,14 +27,16 @@ struct profile_header {
     int64_t seq; /* Of its latest record. A level holds that record alone. */
     uint64_t bound;
     uint64_t skipped; /* Records in a newer encoding. */
-    /* Keys that label the totals but not the stacks, which had too many samples with them. */
+    /* Keys that the stacks have lost, as they made too many samples. The totals may still have
+     * them. */
     struct jp_intern dropped_keys;
 };
 
 /* As it is read. Starts as zeros. */
 struct stored_profile {
     struct profile_header header;
-    struct jp_block totals;      /* Has one sample for each label set, without a stack. */
+    struct jp_block
+        totals; /* Has one sample for each label set, in their order, without a stack. */
     struct jp_block stacks;      /* Empty unless the content came with its stacks. */
     struct jp_buffer cut_frames; /* With the frames and label sets of `stacks`. */
 };
@@ -45,6 +47,8 @@ struct stored_profile {
 int stored_profile_read(const struct rollup *rollup, const struct rollup_content *content,
                         struct stored_profile *out, struct jp_error *error);
 void stored_profile_free(struct stored_profile *profile);
+/* The totals have a dropped key on all the samples that had it, or on none. */
+bool totals_have_key(const struct jp_block *totals, const char *key);
 /* Appends the two parts of a content. Returns 0 or -ENOMEM. */
 int stored_profile_write(const struct stored_profile *profile, struct jp_buffer *totals,
                          struct jp_buffer *stacks);

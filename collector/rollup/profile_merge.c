@@ -11,11 +11,17 @@
 #define ENTRIES_PER_NODE 3
 /* Dropping each key is tried, to see which saves most. Any further keys are dropped untried. */
 #define MAX_TRIED_KEYS 8
+/* A Spark task's index multiplies the label sets, and means little without its stage. */
+#define FIRST_DROPPED_KEY "task"
+/* Past this many label sets the totals lose a label too, and past ten times as many at once. */
+#define MAX_LABEL_SETS 4000
 
 struct profile_merge {
     uint32_t max_nodes;
-    struct stored_profile result; /* Its stacks are those of `tree` once that is finished. */
+    struct stored_profile result; /* Its blocks are filled from the trees at the end. */
     struct rollup_tree tree;
+    struct rollup_tree totals;  /* All its samples are at the root. */
+    struct jp_intern lost_keys; /* Those that the totals have dropped. */
 };
 
 static const struct jp_kind no_kind = {.name = "", .unit = ""};
@@ -23,7 +29,7 @@ static const struct jp_kind no_kind = {.name = "", .unit = ""};
 static void start(struct profile_merge *merge)
 {
     merge->result = (struct stored_profile){0};
-    jp_block_init(&merge->result.totals, &no_kind);
+    rollup_tree_init(&merge->totals);
     rollup_tree_init(&merge->tree);
 }
 
@@ -31,6 +37,8 @@ static void clear(struct profile_merge *merge)
 {
     stored_profile_free(&merge->result);
     rollup_tree_free(&merge->tree);
+    rollup_tree_free(&merge->totals);
+    jp_intern_free(&merge->lost_keys);
 }
 
 struct profile_merge *profile_merge_create(uint32_t max_nodes)
@@ -55,44 +63,55 @@ static size_t count_entries(const struct rollup_tree *tree)
     return (size_t)tree->samples.count + JP_LENGTH(tree->cut_frames, struct cut_frame);
 }
 
-static void drop_key(struct profile_header *header, const char *key)
+static void add_key(struct jp_intern *keys, const char *key)
 {
-    jp_intern(&header->dropped_keys, key, strlen(key));
+    jp_intern(keys, key, strlen(key));
 }
 
 /* Lists the first keys that label the tree's samples, and drops the rest. */
-static void list_keys(struct profile_merge *merge, struct jp_intern *keys)
+static void list_keys(const struct rollup_tree *tree, struct jp_intern *keys,
+                      struct jp_intern *dropped)
 {
-    const struct jp_intern *sets = &merge->tree.label_sets;
+    const struct jp_intern *sets = &tree->label_sets;
     for (uint32_t i = 0; i < sets->count; i++) {
         struct jp_labels set = {jp_intern_entry(sets, i), jp_intern_key_size(sets, i)};
         for (struct jp_label label; jp_labels_next(&set, &label);) {
             uint32_t number;
-            if (keys->count < MAX_TRIED_KEYS)
-                jp_intern(keys, label.key, strlen(label.key));
-            else if (!jp_intern_find(keys, label.key, strlen(label.key), &number))
-                drop_key(&merge->result.header, label.key);
+            if (!jp_intern_find(keys, label.key, strlen(label.key), &number))
+                add_key(keys->count < MAX_TRIED_KEYS ? keys : dropped, label.key);
         }
     }
 }
 
 /* Drops the key that leaves the fewest samples. Returns 1, 0 if there is none, or -ENOMEM. */
-static int drop_costliest_key(struct profile_merge *merge)
+static int drop_costliest_key(const struct rollup_tree *tree, struct jp_intern *dropped)
 {
     JP_AUTO_INTERN struct jp_intern keys = {0};
-    list_keys(merge, &keys);
-    const char *best = NULL;
+    list_keys(tree, &keys, dropped);
+    uint32_t best = 0;
+    const bool is_chosen =
+        jp_intern_find(&keys, FIRST_DROPPED_KEY, strlen(FIRST_DROPPED_KEY), &best);
     size_t fewest = SIZE_MAX;
-    for (uint32_t i = 0; i < keys.count; i++) {
-        const size_t left = rollup_tree_samples_without(&merge->tree, jp_intern_entry(&keys, i));
-        if (left < fewest || !best) {
-            best = jp_intern_entry(&keys, i);
-            fewest = left;
-        }
+    for (uint32_t i = 0; !is_chosen && i < keys.count; i++) {
+        const size_t left = rollup_tree_samples_without(tree, jp_intern_entry(&keys, i));
+        best = left < fewest ? i : best;
+        fewest = JP_MIN(fewest, left);
     }
-    if (best)
-        drop_key(&merge->result.header, best);
-    return keys.failed || merge->result.header.dropped_keys.failed ? -ENOMEM : best != NULL;
+    if (keys.count > 0)
+        add_key(dropped, jp_intern_entry(&keys, best));
+    return keys.failed || dropped->failed ? -ENOMEM : keys.count > 0;
+}
+
+static int prune_tree(struct rollup_tree *tree, uint32_t max_nodes, size_t max_entries,
+                      struct jp_intern *dropped, uint64_t *bound)
+{
+    for (;;) {
+        int result = rollup_tree_prune(tree, max_nodes, dropped, bound);
+        if (result == 0 && count_entries(tree) > max_entries)
+            result = drop_costliest_key(tree, dropped);
+        if (result <= 0)
+            return result;
+    }
 }
 
 static int prune(struct profile_merge *merge, uint32_t max_nodes)
@@ -100,14 +119,14 @@ static int prune(struct profile_merge *merge, uint32_t max_nodes)
     struct profile_header *header = &merge->result.header;
     /* A level is one record, and a query may pass over it for a later one. So it stays whole. */
     max_nodes = header->is_level ? UINT32_MAX : max_nodes;
-    for (;;) {
-        int result =
-            rollup_tree_prune(&merge->tree, max_nodes, &header->dropped_keys, &header->bound);
-        if (result == 0 && count_entries(&merge->tree) > (size_t)max_nodes * ENTRIES_PER_NODE)
-            result = drop_costliest_key(merge);
-        if (result <= 0)
-            return result;
-    }
+    const int result = prune_tree(&merge->totals, 0, header->is_level ? SIZE_MAX : MAX_LABEL_SETS,
+                                  &merge->lost_keys, &header->bound);
+    for (uint32_t i = 0; i < merge->lost_keys.count; i++)
+        add_key(&header->dropped_keys, jp_intern_entry(&merge->lost_keys, i));
+    if (result != 0 || header->dropped_keys.failed)
+        return -ENOMEM;
+    return prune_tree(&merge->tree, max_nodes, (size_t)max_nodes * ENTRIES_PER_NODE,
+                      &header->dropped_keys, &header->bound);
 }
 
 static int add(struct profile_merge *merge, const struct profile_header *from,
@@ -129,20 +148,18 @@ static int add(struct profile_merge *merge, const struct profile_header *from,
     header->seq = JP_MAX(header->seq, from->seq);
     header->bound = jp_add_capped(header->bound, from->bound);
     header->skipped = skipped;
-    for (uint32_t i = 0; i < from->dropped_keys.count; i++)
-        drop_key(header, jp_intern_entry(&from->dropped_keys, i));
-    for (uint32_t i = 0; i < totals->label_sets.count; i++) {
-        struct jp_block *sums = &merge->result.totals;
-        const struct jp_totals *part = jp_block_totals(totals, i);
-        const uint32_t set = jp_block_add_label_set(sums, jp_block_labels(totals, i));
-        jp_block_add_sample(sums,
-                            (struct jp_sample){JP_BLOCK_ROOT, set, part->weight, part->count});
+    for (uint32_t i = 0; i < from->dropped_keys.count; i++) {
+        const char *key = jp_intern_entry(&from->dropped_keys, i);
+        add_key(totals_have_key(totals, key) ? &header->dropped_keys : &merge->lost_keys, key);
     }
-    if (!header->unit || header->dropped_keys.failed || jp_block_failed(&merge->result.totals) ||
+    if (!header->unit || header->dropped_keys.failed || merge->lost_keys.failed ||
+        rollup_tree_add_totals(&merge->totals, totals) != 0 ||
         rollup_tree_add(&merge->tree, stacks, cut_frames) != 0)
         return -ENOMEM;
-    const size_t size = count_entries(&merge->tree) + rollup_tree_size(&merge->tree);
-    return size > MAX_MERGED_ENTRIES ? prune(merge, NODES_AFTER_EARLY_PRUNING) : 0;
+    const bool is_large =
+        count_entries(&merge->tree) + rollup_tree_size(&merge->tree) > MAX_MERGED_ENTRIES ||
+        count_entries(&merge->totals) > (size_t)10 * MAX_LABEL_SETS;
+    return is_large ? prune(merge, NODES_AFTER_EARLY_PRUNING) : 0;
 }
 
 int profile_merge_add_record(struct profile_merge *merge, const struct jp_record *record,
@@ -169,7 +186,10 @@ const struct stored_profile *profile_merge_finish(struct profile_merge *merge)
     struct stored_profile *result = &merge->result;
     if (prune(merge, merge->max_nodes) != 0)
         return NULL;
+    jp_block_init(&result->totals, &no_kind);
     jp_block_init(&result->stacks, &no_kind);
+    rollup_tree_move(&merge->totals, &result->totals, &result->cut_frames);
+    jp_buffer_free(&result->cut_frames);
     rollup_tree_move(&merge->tree, &result->stacks, &result->cut_frames);
-    return jp_block_failed(&result->stacks) ? NULL : result;
+    return jp_block_failed(&result->totals) || jp_block_failed(&result->stacks) ? NULL : result;
 }

@@ -108,6 +108,16 @@ static uint32_t add_label_set(struct jp_intern *sets, struct jp_labels labels)
     return jp_intern(sets, labels.size ? labels.pairs : "", labels.size);
 }
 
+int rollup_tree_add_totals(struct rollup_tree *tree, const struct jp_block *block)
+{
+    for (uint32_t i = 0; i < block->label_sets.count; i++) {
+        const struct jp_totals *totals = jp_block_totals(block, i);
+        const uint32_t set = add_label_set(&tree->label_sets, jp_block_labels(block, i));
+        add_sample(&tree->samples, (struct jp_sample){ROOT, set, totals->weight, totals->count});
+    }
+    return check_memory(tree);
+}
+
 int rollup_tree_add(struct rollup_tree *tree, const struct jp_block *stacks,
                     const struct jp_buffer *cut_frames)
 {

@@ -18,6 +18,7 @@ void rollup_tree_free(struct rollup_tree *tree);
 size_t rollup_tree_size(const struct rollup_tree *tree);
 
 /* These return 0 or -ENOMEM. */
+int rollup_tree_add_totals(struct rollup_tree *tree, const struct jp_block *block);
 int rollup_tree_add(struct rollup_tree *tree, const struct jp_block *stacks,
                     const struct jp_buffer *cut_frames);
 /*

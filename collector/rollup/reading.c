@@ -30,6 +30,8 @@ struct scan {
     void *context;
     const struct rollup *batch; /* Those that are being read. */
 
+    const struct stack_query *query; /* Of a reading of profiles: it says which labels are read. */
+
     /* Of a reading of stacks. */
     struct stack_merge *merge;
     struct cuts *cuts; /* NULL where only totals are summed. */
@@ -155,13 +157,50 @@ static int read_profile(struct scan *scan, size_t index, const struct rollup_con
     return result == 0 ? query_limits_check_time(scan->plan.selection->limits) : result;
 }
 
+static bool reads_label(const struct scan *scan, const char *key)
+{
+    const char *by = scan->reading->by;
+    return stacks_reads_label(scan->query, key) || (by && strcmp(key, by) == 0);
+}
+
+/* Whether the rollup's totals, or else its stacks, have lost a label that the query reads. */
+static bool lacks_label(const struct scan *scan, const struct stored_profile *profile,
+                        bool of_totals)
+{
+    for (uint32_t i = 0; scan->query && i < profile->header.dropped_keys.count; i++) {
+        const char *key = jp_intern_entry(&profile->header.dropped_keys, i);
+        if (reads_label(scan, key) && (!of_totals || !totals_have_key(&profile->totals, key)))
+            return true;
+    }
+    return false;
+}
+
+/* For a rollup that no finer data can replace. Returns whether the query's filters can judge it. */
+static bool note_lost_labels(struct scan *scan, const struct stored_profile *profile)
+{
+    struct reading *reading = scan->reading;
+    bool can_judge = true;
+    for (uint32_t i = 0; scan->query && i < profile->header.dropped_keys.count; i++) {
+        const char *key = jp_intern_entry(&profile->header.dropped_keys, i);
+        const bool is_read = reading->lists_labels || reads_label(scan, key);
+        if (!is_read || totals_have_key(&profile->totals, key))
+            continue;
+        (void)snprintf(reading->lost_label, sizeof(reading->lost_label), "%s", key);
+        const struct stack_query filters = {.selection = scan->query->selection,
+                                            .states = scan->query->states};
+        can_judge = can_judge && !stacks_reads_label(&filters, key);
+    }
+    return can_judge;
+}
+
 static int visit_totals(void *context, size_t index, const struct rollup_content *content)
 {
     struct scan *scan = context;
     AUTO_STORED_PROFILE struct stored_profile profile;
     const int result = read_profile(scan, index, content, &profile);
-    return result == 0 ? visit_block(scan, &scan->batch[index], &profile.header, &profile.totals)
-                       : result;
+    if (result != 0 || !note_lost_labels(scan, &profile))
+        return result;
+    return visit_block(scan, &scan->batch[index], &profile.header, &profile.totals);
 }
 
 static int read_batch(struct scan *scan, const struct rollup *rollups, size_t count,
@@ -214,6 +253,77 @@ static int run(struct scan *scan, struct rollup_list *rollups, content_visitor v
     return result;
 }
 
+/* Which of a plan's rollups give way to their inputs. */
+struct verdicts {
+    struct scan *scan;
+    bool *must;
+    bool *thin;
+    size_t thin_count;
+};
+
+static int judge_totals(void *context, size_t index, const struct rollup_content *content)
+{
+    struct verdicts *verdicts = context;
+    struct scan *scan = verdicts->scan;
+    const struct stack_query *query = scan->query;
+    struct rollup *rollup = rollup_list_at(&scan->plan.rollups, index);
+    AUTO_STORED_PROFILE struct stored_profile profile;
+    const int result = read_profile(scan, index, content, &profile);
+    if (result != 0)
+        return result;
+    const bool has_lost_label = lacks_label(scan, &profile, true);
+    verdicts->must[index] = has_lost_label && !rollup->is_sealed;
+    if (has_lost_label || !scan->cuts)
+        return 0;
+    const uint64_t selected = stacks_sum(query, &profile.totals);
+    /* A level's latest record hides the earlier ones, even if none of its samples is selected. */
+    if (selected == 0 && !profile.header.is_level && profile.header.skipped == 0) {
+        rollup->records = 0;
+    } else if (!rollup->is_sealed) {
+        const bool wants_raw = query->selection.resolution != RESOLUTION_AUTO || query->lines;
+        verdicts->must[index] = wants_raw || lacks_label(scan, &profile, false);
+        verdicts->thin[index] = rollup->level > 0 && selected / THIN_FACTOR < profile.header.bound;
+        verdicts->thin_count += verdicts->thin[index];
+    }
+    return 0;
+}
+
+/*
+ * For a query that reads labels. The totals of a rollup tell whether it has a selected sample at
+ * all, and whether its stacks can answer. Those that can are settled, and the slots of the others
+ * are looked into, down to raw records.
+ */
+static int settle(struct scan *scan, struct rollup_list *settled)
+{
+    struct plan *plan = &scan->plan;
+    int result = 0;
+    for (size_t count; result == 0 && (count = rollup_list_count(&plan->rollups)) > 0;) {
+        JP_AUTO_FREE bool *flags = calloc(2 * count, sizeof(*flags));
+        if (!flags)
+            return -ENOMEM;
+        struct verdicts verdicts = {scan, flags, flags + count, 0};
+        result = read_batch(scan, rollup_list_at(&plan->rollups, 0), count, false, judge_totals,
+                            &verdicts);
+        for (size_t i = 0; verdicts.thin_count <= MAX_THIN_ROLLUPS && i < count; i++)
+            verdicts.must[i] |= verdicts.thin[i];
+        if (result == 0)
+            result = plan_refine(plan, verdicts.must, settled);
+    }
+    return result;
+}
+
+/* Runs the plan, once any rollups that cannot answer have given way. */
+static int settle_and_run(struct scan *scan, content_visitor visit)
+{
+    const struct stack_query *query = scan->query;
+    if (!query ||
+        (!stacks_tests_labels(query) && !stacks_group_key(query, 0) && !scan->reading->by))
+        return run(scan, &scan->plan.rollups, visit);
+    AUTO_ROLLUP_LIST struct rollup_list settled = {0};
+    const int result = settle(scan, &settled);
+    return result == 0 ? run(scan, &settled, visit) : result;
+}
+
 static int plan_and_run(struct scan *scan, int64_t few, content_visitor visit)
 {
     struct plan *plan = &scan->plan;
@@ -225,7 +335,7 @@ static int plan_and_run(struct scan *scan, int64_t few, content_visitor visit)
         result = plan->selection->resolution == RESOLUTION_AUTO ? choose_slots(scan, few)
                                                                 : plan_cover(plan, RAW_LEVEL);
     if (result == 0)
-        result = run(scan, &plan->rollups, visit);
+        result = settle_and_run(scan, visit);
     plan_free(plan);
     return result;
 }
@@ -245,10 +355,11 @@ int read_records(struct source *source, const struct selection *selection, struc
     return plan_and_run(&scan, are_long ? MAX_STEPS : FEW_OUTLINES, visit_figures);
 }
 
-int read_outlines(struct source *source, const struct selection *selection, struct reading *reading,
+int read_outlines(struct source *source, const struct stack_query *query, struct reading *reading,
                   record_visitor visit, void *context, struct jp_error *error)
 {
-    struct scan scan = {.plan = make_plan(source, selection, reading->by, error),
+    struct scan scan = {.plan = make_plan(source, &query->selection, reading->by, error),
+                        .query = query,
                         .reading = reading,
                         .read_gap = source->outlines,
                         .visit = visit,
@@ -327,27 +438,17 @@ int read_label_keys(struct source *source, const struct selection *selection, co
 {
     if (source->label_keys)
         return source->label_keys(source, selection, wanted, keys, error);
-    const struct selection profiles = select_profiles(selection);
+    const struct stack_query profiles = {.selection = select_profiles(selection)};
     struct key_search search = {wanted, keys, selection->limits, error};
-    const int result =
-        read_outlines(source, &profiles, &(struct reading){0}, search_keys, &search, error);
+    const int result = read_outlines(source, &profiles, &(struct reading){.by = wanted},
+                                     search_keys, &search, error);
     return JP_MIN(result, 0);
-}
-
-/* Whether the rollup's stacks lack a label that the query reads. */
-static bool lacks_label(const struct scan *scan, const struct profile_header *header)
-{
-    for (uint32_t i = 0; i < header->dropped_keys.count; i++) {
-        if (stacks_reads_label(scan->merge->query, jp_intern_entry(&header->dropped_keys, i)))
-            return true;
-    }
-    return false;
 }
 
 static int add_cut_frames(struct scan *scan, const struct rollup *rollup,
                           const struct stored_profile *profile)
 {
-    const struct stack_query *query = scan->merge->query;
+    const struct stack_query *query = scan->query;
     struct jp_call_tree *tree = scan->merge->tree;
     struct jp_intern *sums = &scan->cuts->frames;
     json_auto_t *fields = json_pack("{ss}", "kind", rollup->kind);
@@ -385,7 +486,7 @@ static int visit_as_pruned(struct scan *scan, const struct rollup *rollup,
     const uint32_t node = jp_block_add_node(block, JP_BLOCK_ROOT, frame, 0);
     for (uint32_t i = 0; i < block->samples.count; i++)
         JP_ITEMS(block->samples.entries, struct jp_sample)[i].node = node;
-    scan->cuts->bound = jp_add_capped(scan->cuts->bound, stacks_sum(scan->merge->query, block));
+    scan->cuts->bound = jp_add_capped(scan->cuts->bound, stacks_sum(scan->query, block));
     return jp_block_failed(block) ? -ENOMEM : visit_block(scan, rollup, &profile->header, block);
 }
 
@@ -395,9 +496,9 @@ static int visit_stacks(void *context, size_t index, const struct rollup_content
     const struct rollup *rollup = &scan->batch[index];
     AUTO_STORED_PROFILE struct stored_profile profile;
     int result = read_profile(scan, index, content, &profile);
-    if (result != 0)
+    if (result != 0 || !note_lost_labels(scan, &profile))
         return result;
-    if (lacks_label(scan, &profile.header))
+    if (lacks_label(scan, &profile, false))
         return visit_as_pruned(scan, rollup, &profile);
     scan->cuts->bound = jp_add_capped(scan->cuts->bound, profile.header.bound);
     scan->cuts->raw_records += rollup->is_sealed ? 0 : rollup->records;
@@ -405,64 +506,9 @@ static int visit_stacks(void *context, size_t index, const struct rollup_content
     return result == 0 ? visit_block(scan, rollup, &profile.header, &profile.stacks) : result;
 }
 
-/* Which of a plan's rollups give way to their inputs. */
-struct verdicts {
-    struct scan *scan;
-    bool *must;
-    bool *thin;
-    size_t thin_count;
-};
-
-static int judge_totals(void *context, size_t index, const struct rollup_content *content)
-{
-    struct verdicts *verdicts = context;
-    struct scan *scan = verdicts->scan;
-    const struct stack_query *query = scan->merge->query;
-    struct rollup *rollup = rollup_list_at(&scan->plan.rollups, index);
-    AUTO_STORED_PROFILE struct stored_profile profile;
-    const int result = read_profile(scan, index, content, &profile);
-    if (result != 0)
-        return result;
-    const uint64_t selected = stacks_sum(query, &profile.totals);
-    /* A level's latest record hides the earlier ones, even if none of its samples is selected. */
-    if (selected == 0 && !profile.header.is_level && profile.header.skipped == 0) {
-        rollup->records = 0;
-    } else if (!rollup->is_sealed) {
-        const bool wants_raw = query->selection.resolution != RESOLUTION_AUTO || query->lines;
-        verdicts->must[index] = wants_raw || lacks_label(scan, &profile.header);
-        verdicts->thin[index] = rollup->level > 0 && selected / THIN_FACTOR < profile.header.bound;
-        verdicts->thin_count += verdicts->thin[index];
-    }
-    return 0;
-}
-
-/*
- * For a query that reads labels. The totals of a rollup tell whether it has a selected sample at
- * all, and whether its stacks can answer. Those that can are settled, and the slots of the others
- * are looked into, down to raw records.
- */
-static int settle(struct scan *scan, struct rollup_list *settled)
-{
-    struct plan *plan = &scan->plan;
-    int result = 0;
-    for (size_t count; result == 0 && (count = rollup_list_count(&plan->rollups)) > 0;) {
-        JP_AUTO_FREE bool *flags = calloc(2 * count, sizeof(*flags));
-        if (!flags)
-            return -ENOMEM;
-        struct verdicts verdicts = {scan, flags, flags + count, 0};
-        result = read_batch(scan, rollup_list_at(&plan->rollups, 0), count, false, judge_totals,
-                            &verdicts);
-        for (size_t i = 0; verdicts.thin_count <= MAX_THIN_ROLLUPS && i < count; i++)
-            verdicts.must[i] |= verdicts.thin[i];
-        if (result == 0)
-            result = plan_refine(plan, verdicts.must, settled);
-    }
-    return result;
-}
-
 static int scan_stacks(struct scan *scan)
 {
-    const struct stack_query *query = scan->merge->query;
+    const struct stack_query *query = scan->query;
     struct plan *plan = &scan->plan;
     const bool tests_labels = stacks_tests_labels(query);
     const bool is_auto = query->selection.resolution == RESOLUTION_AUTO && !query->lines;
@@ -474,11 +520,7 @@ static int scan_stacks(struct scan *scan)
     if (result == 0)
         result = is_auto || tests_labels ? choose_slots(scan, FEW_PROFILES)
                                          : plan_cover(plan, RAW_LEVEL);
-    if (result != 0 || (!tests_labels && !query->by))
-        return result == 0 ? run(scan, &plan->rollups, visit_stacks) : result;
-    AUTO_ROLLUP_LIST struct rollup_list settled = {0};
-    result = settle(scan, &settled);
-    return result == 0 ? run(scan, &settled, visit_stacks) : result;
+    return result == 0 ? settle_and_run(scan, visit_stacks) : result;
 }
 
 uint32_t find_pruned_frame(const struct jp_call_tree *tree)
@@ -516,6 +558,7 @@ int read_stacks(struct source *source, const struct stack_query *query, struct r
                         .read_gap = query->sum_by ? source->outlines : source->records,
                         .visit = stacks_add_record,
                         .context = &merge,
+                        .query = &asked,
                         .merge = &merge};
     for (size_t i = 0; (key = stacks_group_key(query, i)); i++)
         scan.plan.scope = narrow_for(scan.plan.scope, key);

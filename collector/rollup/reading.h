@@ -10,8 +10,9 @@
 
 /* How a query wants rollups to be read, and what came of it. Starts as zeros. */
 struct reading {
-    const char *by; /* A key that the visitor reads from each record, or NULL. */
-    bool in_steps;  /* The result runs over time, so slots must be short against the range. */
+    const char *by;    /* A key that the visitor reads from each record, or NULL. */
+    bool in_steps;     /* The result runs over time, so slots must be short against the range. */
+    bool lists_labels; /* The visitor reads every label that a rollup has. */
 
     /* These are set before the first record is visited, and only grow. */
     size_t rollups;
@@ -19,6 +20,8 @@ struct reading {
     int64_t sealed_until_millis; /* Unless 0, raw records from before then have been removed. */
     bool omits_sealed;           /* The selection was exact, so the result lacks those. */
     int64_t cut_span_millis; /* Unless 0, an end of the range lies in a sealed slot this long. */
+    /* Set while visiting: a label that the query reads, and that a rollup's totals have lost. */
+    char lost_label[64];
 };
 
 /* The length of the step that a record counts in, for a result over time: a minute or more. */
@@ -28,7 +31,7 @@ int64_t reading_span(const struct jp_record *record);
 
 int read_records(struct source *source, const struct selection *selection, struct reading *reading,
                  record_visitor visit, void *context, struct jp_error *error);
-int read_outlines(struct source *source, const struct selection *selection, struct reading *reading,
+int read_outlines(struct source *source, const struct stack_query *query, struct reading *reading,
                   record_visitor visit, void *context, struct jp_error *error);
 int read_kinds(struct source *source, const struct selection *selection, json_t *kinds,
                struct jp_error *error);
