@@ -22,7 +22,9 @@ struct watched {
     int socket;
     bool encrypted;
     bool served;
-    bool probed; /* Only for the connection's own thread. */
+    /* These two are only for the connection's own thread. */
+    bool was_open; /* At some look during this request, the client had sent no FIN. */
+    bool probed;
     _Atomic int64_t deadline_nanos;
 };
 
@@ -207,6 +209,9 @@ void connection_received(struct MHD_Connection *connection, size_t bytes)
 
 void connection_answering(struct MHD_Connection *connection)
 {
+    struct watched *watched = find(connection);
+    if (watched)
+        watched->was_open = false;
     set_deadline(connection, NO_DEADLINE);
 }
 
@@ -217,19 +222,29 @@ void connection_answering(struct MHD_Connection *connection)
  * byte of urgent data, which TCP keeps out of the stream that the client, or its TLS, reads. That
  * is done only once, because a second urgent byte would push the first into the stream.
  *
+ * That byte is not harmless. A proxy that copies with splice(), such as Docker's, takes it for the
+ * end of the reply, and some firewalls move it into the stream. A client that half-closes does so
+ * right after its request, and one that gives up has waited first. So a FIN that is there at the
+ * first look is left alone, unless the collector has no slot to spare for a client that may be
+ * gone.
+ *
  * A tunnel such as `ssh -L` drops the byte and sends no reset. A browser never half-closes, so its
  * FIN is enough, and the page's queries end through a tunnel too.
  */
-bool connection_was_left(struct MHD_Connection *connection)
+bool connection_was_left(struct MHD_Connection *connection, bool is_crowded)
 {
     struct watched *watched = find(connection);
-    struct pollfd peer = {.fd = watched ? watched->socket : -1, .events = POLLRDHUP};
-    if (!watched || poll(&peer, 1, 0) <= 0)
+    if (!watched)
         return false;
+    struct pollfd peer = {.fd = watched->socket, .events = POLLRDHUP};
+    if (poll(&peer, 1, 0) <= 0) {
+        watched->was_open = true;
+        return false;
+    }
     if (peer.revents & (POLLERR | POLLHUP) ||
         MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "Sec-Fetch-Site"))
         return true;
-    if (!watched->probed)
+    if (!watched->probed && (watched->was_open || is_crowded))
         watched->probed = send(peer.fd, "\n", 1, MSG_OOB | MSG_DONTWAIT | MSG_NOSIGNAL) == 1;
     return false;
 }

@@ -30,5 +30,8 @@ void connection_received(struct MHD_Connection *connection, size_t bytes);
 /* Stops the clock while the request is answered. */
 void connection_answering(struct MHD_Connection *connection);
 
-/* Whether the client can no longer get a reply. Never blocks, and may take two calls to know. */
-bool connection_was_left(struct MHD_Connection *connection);
+/*
+ * Whether the client can no longer get a reply. Never blocks, and may take two calls to know. It
+ * tries harder if `is_crowded`, which says that every slot for queries is taken.
+ */
+bool connection_was_left(struct MHD_Connection *connection, bool is_crowded);

@@ -156,7 +156,9 @@ static ssize_t read_reply(struct stream *stream, char *bytes, size_t capacity)
 {
     struct pollfd writer = {.fd = stream->read_end, .events = POLLIN};
     while (TEMP_FAILURE_RETRY(poll(&writer, 1, HTTP_CLIENT_CHECK_MILLIS)) == 0) {
-        stream->was_left = connection_was_left(stream->connection);
+        int free_slots;
+        sem_getvalue(&stream->service->query_slots, &free_slots);
+        stream->was_left = connection_was_left(stream->connection, free_slots <= 0);
         if (stream->was_left)
             return -1;
     }
@@ -252,7 +254,7 @@ enum MHD_Result queries_answer(struct request *request)
     if (!stream || !request_take_slot(&request->service->query_slots, request->connection)) {
         free(stream);
         query_destroy(query);
-        if (connection_was_left(request->connection))
+        if (connection_was_left(request->connection, false))
             return hang_up(request);
         return reply_error(request, MHD_HTTP_SERVICE_UNAVAILABLE,
                            "the collector is busy, at its limit of %u queries; try again",

@@ -75,6 +75,6 @@ bool request_take_slot(sem_t *slots, struct MHD_Connection *wanted_by)
         const struct timespec until = jp_timespec(jp_clock_nanos(CLOCK_REALTIME) + step);
         if (TEMP_FAILURE_RETRY(sem_timedwait(slots, &until)) == 0)
             return true;
-    } while (wanted_by && !connection_was_left(wanted_by) && jp_monotonic_nanos() < deadline);
+    } while (wanted_by && !connection_was_left(wanted_by, true) && jp_monotonic_nanos() < deadline);
     return false;
 }

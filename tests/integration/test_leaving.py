@@ -4,6 +4,7 @@ import http.client
 import json
 import os
 import re
+import select
 import socket
 import threading
 from contextlib import ExitStack, closing
@@ -68,15 +69,15 @@ def test_a_query_that_waits_for_its_turn_ends_with_its_client(scheme, secrets, t
 
 @pytest.mark.all_only
 def test_a_query_that_waits_for_clickhouse_ends_with_its_client(clickhouse, tmp_path):
-    asked, hung_up = threading.Event(), threading.Event()
+    asked, hung_up = threading.Semaphore(0), threading.Event()
 
     class Relay(QuietHandler):
-        """Never answers the statements of one query, which it knows by its time limit."""
+        """Never answers the statements of the queries, which it knows by their time limit."""
 
         def do_POST(self):
             body = self.read_body()
             if "max_execution_time=543" in self.path:
-                asked.set()
+                asked.release()
                 self.rfile.read()
                 hung_up.set()
                 return
@@ -94,7 +95,16 @@ def test_a_query_that_waits_for_clickhouse_ends_with_its_client(clickhouse, tmp_
         collector = stack.enter_context(Collector(tmp_path, "--store", store))
         collector.post([wordy_profile()])
         client = ask(stack, collector, "/v1/profile?time-limit=543s")
-        wait_until(asked.is_set, "the statement")
+        # This one sends its FIN with its request, and would see urgent data as a proxy may.
+        script = stack.enter_context(closing(connect(collector, None)))
+        script.connect()
+        script.sock.setsockopt(socket.SOL_SOCKET, socket.SO_OOBINLINE, 1)
+        script.sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_CORK, 1)
+        script.request("GET", "/v1/profile?time-limit=543s")
+        half_close(script)
+        for _ in range(2):
+            wait_until(lambda: asked.acquire(blocking=False), "the statement")
+        assert select.select([script.sock], [], [], 1)[0] == []
         client.close()
         wait_until(hung_up.is_set, "the collector to give up the statement")
         wait_until(lambda: left(collector) == 1, "the query to end")
