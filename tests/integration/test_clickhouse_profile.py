@@ -1,4 +1,4 @@
-"""Runs and probes keep one order, whatever the ClickHouse user's profile sets."""
+"""Controls keep one order and reads are fresh, whatever the ClickHouse user's profile sets."""
 
 import json
 import threading
@@ -121,3 +121,26 @@ def test_of_two_claims_to_one_version_one_wins(clickhouse, tmp_path, profile, un
     assert statuses == {"shared": "failed", **dict.fromkeys(others, "pending")}
     rows = "SELECT DISTINCT name FROM controls WHERE version = 1 AND type = 'run'"
     assert clickhouse.query(rows, database).split() == [winner["id"]]
+
+
+class CachingFront(Front):
+    """As a profile with use_query_cache does for reads of records."""
+
+    def __init__(self, engine):
+        self.replies = {}
+        super().__init__(engine)
+
+    def answer(self, fields, body):
+        if fields.get("use_query_cache") == "0" or b"FROM records PREWHERE" not in body:
+            return self.forward(fields, body)
+        return self.replies.setdefault(body, self.forward(fields, body))
+
+
+def test_a_query_cache_hides_no_record(clickhouse, tmp_path):
+    """The compactor reads in the same way, and would leave the record out of rollups for good."""
+    with CachingFront(clickhouse) as front:
+        store = f"clickhouse://127.0.0.1:{front.server_port}/test_{uuid.uuid4().hex}"
+        with Collector(tmp_path, "--store", store, "--retain", "off") as collector:
+            for seq in range(2):
+                collector.post([note(seq)])
+                assert len(collector.get("/v1/records").splitlines()) == seq + 1

@@ -152,12 +152,6 @@ static void gather_records(struct commit *commit, struct waiting_batch *batch)
     }
 }
 
-static int insert(const struct commit *commit, const char *sql, const struct jp_buffer *rows,
-                  struct jp_error *error)
-{
-    return wire_insert(commit->committer->client, sql, rows, error);
-}
-
 struct minute_row {
     int64_t day;
     int64_t start_millis;
@@ -199,10 +193,10 @@ static int insert_minutes(const struct commit *commit, struct jp_error *error)
         wire_put_number(&out, commit->committer->arrival);
     }
     jp_intern_free(&minutes);
-    return insert(commit,
-                  "INSERT INTO minutes (day, start_millis, changes, oldest_millis, arrival)"
-                  " FORMAT RowBinary",
-                  &out, error);
+    return wire_insert(commit->committer->client,
+                       "INSERT INTO minutes (day, start_millis, changes, oldest_millis, arrival)"
+                       " FORMAT RowBinary",
+                       &out, error);
 }
 
 static int insert_landmarks(const struct commit *commit, struct jp_error *error)
@@ -222,8 +216,8 @@ static int insert_landmarks(const struct commit *commit, struct jp_error *error)
         wire_put_number(&out, (uint64_t)best->row->age_millis);
         put_span(&out, &best->rows->bytes, best->row->landmark_body);
     }
-    return insert(
-        commit,
+    return wire_insert(
+        commit->committer->client,
         "INSERT INTO processes (process, landmark, rank, age_millis, body) FORMAT RowBinary", &out,
         error);
 }
@@ -252,7 +246,8 @@ static int run_commit(struct commit *commit, struct jp_error *error)
     if (commit->taken.failed || commit->uuids.failed || commit->landmarks.failed)
         return fail_for_memory(error);
 
-    result = insert(commit,
+    result =
+        wire_insert(commit->committer->client,
                     "INSERT INTO dictionary_parts (day, dictionary, number, part) FORMAT RowBinary",
                     commit->parts, error);
     if (result == 0)
@@ -260,10 +255,10 @@ static int run_commit(struct commit *commit, struct jp_error *error)
     if (result == 0)
         result = insert_index_rows(commit, error);
     if (result == 0)
-        result = insert(commit,
-                        "INSERT INTO records (writer, arrival, " ROWS_RECORD_COLUMNS
-                        ") FORMAT RowBinary",
-                        &commit->records, error);
+        result = wire_insert(commit->committer->client,
+                             "INSERT INTO records (writer, arrival, " ROWS_RECORD_COLUMNS
+                             ") FORMAT RowBinary",
+                             &commit->records, error);
     return result == 0 ? insert_minutes(commit, error) : result;
 }
 

@@ -22,17 +22,13 @@ enum state {
     " last_arrival_millis, service, host, app_id, role, executor, pod, container, labels, info," \
     " status, usage"
 
-/* Of a part. The skipped bytes are its rank. */
-#define PART(column) "substring(" column ", 9)"
-
 static void put_part(struct jp_buffer *out, const struct process_row *row, int part, uint64_t rank,
                      struct jp_buffer *scratch)
 {
     scratch->size = 0;
     jp_buffer_append(scratch, &(uint64_t){htobe64(rank)}, sizeof(rank));
     process_row_encode(row, part, scratch);
-    /* A text that a record lacks stays, but the latest ProcessInfo replaces all of the one before.
-     */
+    /* A text that a record lacks stays, but a later ProcessInfo replaces all of the last one. */
     const bool is_given = part < PROCESS_PART_INFO ? scratch->size > sizeof(rank) : rank > 0;
     out->failed |= scratch->failed;
     wire_put_bytes(out, scratch->failed ? "" : scratch->data,
@@ -265,18 +261,17 @@ int process_index_scan(struct source *source, const struct selection *selection,
     if (text < 0)
         return fail_for_memory(error);
     AUTO_SELECT struct select select = {.reader = reader, .selection = selection};
+    /* The first 8 bytes of each part are its rank. */
     jp_buffer_printf(
         &select.sql,
-        "SELECT process, toUInt64(state = " INDEX_AWAITED "), first_millis, last_millis,"
-        " first_arrival_millis, last_arrival_millis, concat(" PART("service") ", " PART(
-            "host") ", " PART("app_id") ", " PART("role") ", " PART("executor") ", " PART("pod") ","
-                                                                                                 " " PART("container") ", " PART("labels") ", " PART("info") ", " PART(
-                                                                                                     "status") ", " PART("usage") ")"
-                                                                                                                                  " FROM process_index FINAL WHERE age_millis >= %" PRId64
-                                                                                                                                  " AND (state = " INDEX_AWAITED
-                                                                                                                                  " OR last_millis >= %" PRId64
-                                                                                                                                  " AND first_millis < %" PRId64
-                                                                                                                                  ")",
+        "SELECT process, toUInt64(state = " INDEX_AWAITED "), first_millis,"
+        " last_millis, first_arrival_millis, last_arrival_millis,"
+        " concat(substring(service, 9), substring(host, 9), substring(app_id, 9),"
+        " substring(role, 9), substring(executor, 9), substring(pod, 9),"
+        " substring(container, 9), substring(labels, 9), substring(info, 9),"
+        " substring(status, 9), substring(usage, 9))"
+        " FROM process_index FINAL WHERE age_millis >= %" PRId64 " AND (state = " INDEX_AWAITED
+        " OR last_millis >= %" PRId64 " AND first_millis < %" PRId64 ")",
         reader->oldest_millis, JP_MAX(selection->from_millis, 0), JP_MAX(selection->to_millis, 0));
     put_narrowing(&select, text, values);
     struct scan scan = {selection, visit, context, awaited, {0}};

@@ -150,6 +150,7 @@ int select_run(struct select *select, wire_visitor visit, void *context, struct 
         {"max_bytes_before_external_sort", "268435456", false},
         /* Answers depend on these, so the user's profile must not change them. */
         {"timeout_overflow_mode", "throw", false},
+        {"use_query_cache", "0", false},
         {"do_not_merge_across_partitions_select_final", "0", false},
         {0},
     };

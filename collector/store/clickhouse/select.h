@@ -50,8 +50,7 @@ struct select {
 void select_free(struct select *select);
 
 void select_put(struct select *select, const char *sql);
-/* A string literal in which all but letters, digits and '-' is escaped, so any text is safe in it.
- */
+/* A string literal that is safe for any text: all but letters, digits and '-' is escaped. */
 void select_put_text(struct select *select, const char *text);
 
 /* "FROM records PREWHERE", and the condition that they are retained and start in [from, to). */
