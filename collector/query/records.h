@@ -6,12 +6,12 @@
 struct records {
     struct query *query;
     struct source *source;
-    json_t
-        *steps; /* With --by: a row for each step and value, by a key that sorts in that order. */
+    /* Of a result that merges records, as --by does: by a key that sorts in their order. */
+    json_t *rows;
 };
 
 int records_prepare(struct query *query, struct jp_error *error);
-/* Fills a struct records. Without --by, it reads nothing yet. */
+/* Fills a struct records. Unless it merges records, it reads nothing yet. */
 int records_run(struct query *query, struct source *source, void *result, struct jp_error *error);
 void records_free(void *result);
 /* Reads the source, visits each selected record, and sets query->found. */

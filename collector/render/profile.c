@@ -349,6 +349,8 @@ static void write_process_stacks(struct json_writer *json, const struct process_
         jw_signed(json, "pid", jp_field_integer(process->summary, "pid"));
     jw_string(json, "unit", process->profile->unit);
     jw_unsigned(json, "total", jp_call_tree_node(tree, process->group)->total);
+    if (process->profile->cuts.bound > 0)
+        jw_unsigned(json, "bound", process->profile->cuts.bound);
     jw_array(json, "stacks");
     for (uint32_t i = 0; i < process->count && !ferror(json->out); i++) {
         const struct ranked_stack *stack = &process->stacks[i];

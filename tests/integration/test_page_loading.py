@@ -264,6 +264,20 @@ def test_charts_in_long_steps_show_rates_means_and_peaks(tab):
     expect(tab.card("Heap").locator(".legend li")).to_have_text(["Used 4 MiB", "Highest 9 MiB"])
 
 
+def test_a_step_that_the_range_cuts_is_a_mean_over_what_is_left(tab):
+    steps = {"startMillis": START - 20 * MINUTE, "stepMillis": HOUR}
+    amend(tab, r"/methods\?.*method=", lambda rows: [row | steps for row in rows])
+    span = {"from": str(START - 3 * MINUTE), "to": str(START + MINUTE)}
+    tab.open("methods", method="cart.Dao.load", **span)
+    expect(tab.card("Calls").locator(".legend strong")).to_have_text(["150", "0"])
+
+
+def test_stacks_from_pruned_rollups_say_so_even_if_none_that_is_shown_was_cut(tab):
+    amend(tab, "format=stacks-json", lambda rows: [row | {"bound": 1} for row in rows])
+    tab.open("stacks", where="service=cart")
+    expect(tab.page.locator(".bound")).to_contain_text("any other stack may be too low")
+
+
 def test_wrongly_typed_fields_break_no_view(browser, fresh_collector):
     fields = {
         "ProcessInfo": "pid cmdline mainClass jvmName processStartMillis agentVersion",

@@ -36,6 +36,11 @@ def usage(process, service, seq, minute, **numbers):
     return record(process, seq, "CpuAndMemory", PAST + minute * MINUTE, service=service, **numbers)
 
 
+def argument(seq, service):
+    own = {"className": "A", "methodName": "m", "metricName": f"arg.1.v{seq % 2}", "metricValue": 3}
+    return record(service, seq, "MethodArgument", PAST + seq % 3 * DAY // 2, **own)
+
+
 PLAIN = [(["main", "work"], 5, {"own": "x"})]
 WIDE = [(["main", f"caller{i}", "leaf"], 1 + i % 50, {}) for i in range(9000)]
 USAGE = [
@@ -58,6 +63,8 @@ RECORDS = [
     *profiles("keys", [([f"f{i}"], 1, {f"k{i}": "v"}) for i in range(2000)]),
     *(profiles("kinds", PLAIN, 1, i, f"k{i}", level=i % 2 == 0, unit=i)[0] for i in range(100)),
     *(latency(i, 1, scale=20, offset=1 << 25) for i in range(3001)),
+    *(argument(i, "values") for i in range(3001)),
+    argument(1, "decoy"),
     *USAGE,
 ]
 
@@ -95,6 +102,25 @@ def test_histograms_without_buckets_merge(store, file):
     exact = jvmpulse("methods", file, "--per=total", "--format=json").stdout
     assert json.loads(exact)[0]["count"] == 3001
     assert ask(store, "methods", "calls", per="total") == (exact, None)
+
+
+@pytest.mark.parametrize(("days", "sums"), [(9, [4503, 4500]), (0.25, [1503, 1500])])
+def test_each_value_of_an_argument_comes_once_however_many_slots_have_it(store, days, sums):
+    end = START + PAST + int(days * DAY)
+    text, _ = ask(store, "records", "values", type="MethodArgument", to=end)
+    rows = [json.loads(line) for line in text.splitlines()]
+    assert [(row["type"], row["metricName"], row["metricValue"]) for row in rows] == [
+        ("MethodArgument", f"arg.1.v{i}", total) for i, total in enumerate(sums)
+    ]
+
+
+def test_a_list_of_stacks_has_a_bound_only_where_some_were_pruned(store):
+    def first(service):
+        return json.loads(ask(store, "profile", service, format="stacks-json")[0])[0]
+
+    tree = json.loads(ask(store, "profile", "wide", format="tree")[0])
+    assert first("wide")["bound"] == tree["pruned"] > 0
+    assert "bound" not in first("weightless")
 
 
 def test_the_largest_weights_stop_at_the_limit(store):

@@ -35,12 +35,22 @@ export function moment(bound: string): number | undefined {
   return Number.isNaN(millis) ? undefined : millis;
 }
 
+/** The milliseconds of an age such as 15m, or else NaN. */
+function ageOf(bound: string): number {
+  const [, amount, unit = ""] = /^(\d+)([smhd])$/.exec(bound) ?? [];
+  return Number(amount) * (UNITS[unit] ?? 0);
+}
+
 /** A bound from the URL as the collector takes it, or "" for none. */
 export function boundAt(now: number, bound: string): string {
   if (bound === ALL) return "";
-  const [, amount, unit = ""] = /^(\d+)([smhd])$/.exec(bound) ?? [];
-  const age = Number(amount) * (UNITS[unit] ?? 0);
+  const age = ageOf(bound);
   return age >= LEAST_ROUNDED_AGE ? String(Math.max(0, minuteBefore(now - age))) : bound;
+}
+
+/** The epoch milliseconds that a bound from the URL stands for, if it has any. */
+export function timeAt(now: number, bound: string): number | undefined {
+  return moment(boundAt(now, bound)) ?? (now - ageOf(bound) || undefined);
 }
 
 /** The last hour, or the latest hour of data if the last one has little or none. */

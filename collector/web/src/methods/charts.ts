@@ -9,21 +9,37 @@ type Field = "count" | "thrown" | "sumMs" | "minMs" | "maxMs" | "p50Ms" | "p90Ms
 export const stepOf = (rows: MethodMinute[]): number =>
   rows.reduce((step, row) => Math.max(step, row.stepMillis ?? 0), MINUTE);
 
-/** The steps with calls and those next to a gap, so that no line is drawn across one. */
+/** The time that the rows were asked for, up to now. */
+export type Span = [from: number, to: number];
+
+/**
+ * The steps with calls and those next to a gap, so that no line is drawn across one. Steps are
+ * longer where only rollups remain.
+ */
 function timesOf(rows: MethodMinute[]): number[] {
-  const step = stepOf(rows);
-  const busy = [...new Set(rows.map((row) => row.startMillis))].sort((a, b) => a - b);
-  const around = busy.flatMap((time) => [time - step, time, time + step]).slice(1, -1);
-  return [...new Set(around)].sort((a, b) => a - b);
+  const steps = new Map(rows.map((row) => [row.startMillis, row.stepMillis ?? MINUTE]));
+  const busy = [...steps].sort(([a], [b]) => a - b);
+  const times = busy.flatMap(([time, step], i) => {
+    const [next = time, nextStep = 0] = busy[i + 1] ?? [];
+    const end = time + step;
+    return next > end ? [time, end, Math.max(end, next - nextStep)] : [time];
+  });
+  return [...new Set(times)];
+}
+
+/** How many minutes a row stands for. The span's ends cut the first and the last step short. */
+function minutesOf({ startMillis, stepMillis = MINUTE }: MethodMinute, [from, to]: Span): number {
+  const covered = Math.min(startMillis + stepMillis, to) - Math.max(startMillis, from);
+  return Math.max(covered / MINUTE, 1);
 }
 
 /** Sums are given for a minute, whatever the step. Without calls they are zero, and durations unknown. */
-function line(label: string, rows: MethodMinute[], field: Field, times: number[]): Series {
+function lineOf(rows: MethodMinute[], field: Field, times: number[], span: Span): Series["values"] {
   const isSum = ["count", "thrown", "sumMs"].includes(field);
-  const minutes = ({ stepMillis = MINUTE }: MethodMinute): number =>
-    isSum ? stepMillis / MINUTE : 1;
-  const values = new Map(rows.map((row) => [row.startMillis, row[field] / minutes(row)]));
-  return { label, values: times.map((time) => values.get(time) ?? (isSum ? 0 : null)) };
+  const values = new Map(
+    rows.map((row) => [row.startMillis, row[field] / (isSum ? minutesOf(row, span) : 1)]),
+  );
+  return times.map((time) => values.get(time) ?? (isSum ? 0 : null));
 }
 
 function meanings(rows: MethodMinute[]): { calls: string; time: string } {
@@ -35,11 +51,14 @@ function meanings(rows: MethodMinute[]): { calls: string; time: string } {
   };
 }
 
-export function mergedCharts(minutes: MethodMinute[]): Chart[] {
+export function mergedCharts(minutes: MethodMinute[], span: Span): Chart[] {
   const times = timesOf(minutes);
   const { calls, time } = meanings(minutes);
   const lines = (fields: Record<string, Field>): Series[] =>
-    Object.entries(fields).map(([label, field]) => line(label, minutes, field, times));
+    Object.entries(fields).map(([label, field]) => ({
+      label,
+      values: lineOf(minutes, field, times, span),
+    }));
   return [
     {
       title: "Calls",
@@ -65,6 +84,7 @@ export function mergedCharts(minutes: MethodMinute[]): Chart[] {
 /** A line for each of these values of the split, under its label. */
 export function splitCharts(
   minutes: MethodMinute[],
+  span: Span,
   labels: Map<string, string>,
   cut: string,
 ): Chart[] {
@@ -73,7 +93,7 @@ export function splitCharts(
   const lines = (field: Field): Series[] =>
     [...labels].map(([value, label]) => {
       const rows = minutes.filter(({ by = "" }) => by === value);
-      return line(label, rows, field, times);
+      return { label, values: lineOf(rows, field, times, span) };
     });
   const chart = (title: string, meaning: string, field: Field): Chart => ({
     title,

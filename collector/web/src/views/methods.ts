@@ -4,10 +4,10 @@ import { probeList } from "../controls/probes";
 import { processControls, Scope, timeControl } from "../flame/scope";
 import { count, millis } from "../format";
 import { argumentsCard } from "../methods/arguments";
-import { mergedCharts, splitCharts, stepOf } from "../methods/charts";
+import { mergedCharts, type Span, splitCharts, stepOf } from "../methods/charts";
 import { fullName, minutesTable, splitTable, totalsTable } from "../methods/tables";
 import { isLive, processName } from "../process/summary";
-import { MINUTE } from "../range";
+import { MINUTE, timeAt } from "../range";
 import type { MethodMinute, Process } from "../records";
 import { narrowed, navigate, type Route } from "../router";
 import { chartCard } from "../ui/chart";
@@ -102,7 +102,11 @@ async function methodDetails(method: string, context: Context): Promise<Child> {
 
   const most = (amount: number): string => ` The ${count(amount)} with the most time.`;
   const cut = isCut ? most(MOST_LINES) : "";
-  const charts = split.key ? splitCharts(minutes, new Map(labels), cut) : mergedCharts(minutes);
+  const [from, to] = ["from", "to"].map((name) => timeAt(api.now, route.get(name)));
+  const span: Span = [from ?? 0, Math.min(to ?? api.now, api.now)];
+  const charts = split.key
+    ? splitCharts(minutes, span, new Map(labels), cut)
+    : mergedCharts(minutes, span);
   const cards = charts.map((chart) => chartCard(chart, signal));
   const step = stepOf(minutes);
   return [
@@ -116,7 +120,7 @@ async function methodDetails(method: string, context: Context): Promise<Child> {
       ),
     card(
       step > MINUTE ? `By ${millis(step)}` : "By minute",
-      `Percentiles are within 5%.${isNarrowed ? cut : ""}`,
+      `Percentiles are within 5%. A row at an end of the range has only the calls inside it.${isNarrowed ? cut : ""}`,
       minutesTable(minutes, split),
     ),
   ];

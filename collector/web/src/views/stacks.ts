@@ -25,11 +25,15 @@ const DEPTHS = [1, 2, 3, 5, 10, 20, 50];
 const PAGE_SIZE = 24;
 /** How many pages without a sample are passed over before the user is asked to go on. */
 const MOST_EMPTY_PAGES = 8;
+const PRUNED =
+  "Those end in [pruned], so any other stack may be too low. Each process's total is exact.";
 
 interface ProcessStacks {
   processUuid: string;
   service: string;
   total: number;
+  /** Only where pruned rollups were read. */
+  bound?: number;
   /** Frames run from the innermost outwards. */
   stacks: { frames: string[]; value: number }[];
 }
@@ -126,8 +130,7 @@ export const stacksView: View = {
     const latest = new Latest(more, signal);
     const draw = ({ nodes, next }: Page): void => {
       columns.append(...nodes.map((node) => column(node, kind, context)));
-      if (nodes.some(({ stacks }) => stacks.some(({ frames }) => frames.includes("[pruned]"))))
-        fill(pruned, rollupNote("Those end in [pruned] here. Each process's total is exact."));
+      if (nodes.some(({ bound }) => bound)) fill(pruned, rollupNote(PRUNED));
       const showMore = button("Show more processes", () => {
         void latest.run((asking) => loadPage(api.until(asking), route, next ?? 0), draw);
       });
