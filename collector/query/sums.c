@@ -69,10 +69,8 @@ static bool follow_focus(const struct query *query, const struct jp_call_tree *t
     *node = JP_CALL_ROOT;
     const struct jp_buffer *path = &query->focus;
     for (size_t at = 0; at < path->size; at += strlen(path->data + at) + 1) {
-        struct jp_call_node key = {.parent = *node};
-        uint32_t child;
-        if (!jp_intern_find(&tree->names, path->data + at, strlen(path->data + at), &key.frame) ||
-            !jp_intern_find(&tree->nodes, &key, tree->nodes.key_size, &child))
+        const uint32_t child = jp_call_tree_find(tree, *node, path->data + at);
+        if (child == JP_CALL_ROOT)
             return false;
         *node = child;
     }

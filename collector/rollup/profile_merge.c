@@ -157,7 +157,7 @@ static int add(struct profile_merge *merge, const struct profile_header *from,
         rollup_tree_add(&merge->tree, stacks, cut_frames) != 0)
         return -ENOMEM;
     const bool is_large =
-        count_entries(&merge->tree) + rollup_tree_size(&merge->tree) > MAX_MERGED_ENTRIES ||
+        count_entries(&merge->tree) + merge->tree.calls.nodes.count > MAX_MERGED_ENTRIES ||
         count_entries(&merge->totals) > (size_t)10 * MAX_LABEL_SETS;
     return is_large ? prune(merge, NODES_AFTER_EARLY_PRUNING) : 0;
 }

@@ -2,24 +2,10 @@
 
 #include <errno.h>
 
-#define ROOT 0
-#define UNSET UINT32_MAX
 #define NODES_PER_CUT_FRAME 4
 /* Weights are ranked by their leading bits: the highest that is set, and this many after it. */
 #define RANK_BITS 4
 #define RANKS (65 << RANK_BITS)
-
-struct node {
-    uint32_t parent;
-    uint32_t frame;
-    uint32_t first_child;
-};
-
-struct branch {
-    uint32_t parent;
-    uint32_t frame;
-    uint32_t child;
-};
 
 #define SAMPLE_TABLE                                                    \
     ((struct jp_intern){.key_size = offsetof(struct jp_sample, weight), \
@@ -27,70 +13,28 @@ struct branch {
 
 void rollup_tree_init(struct rollup_tree *tree)
 {
-    *tree = (struct rollup_tree){
-        .branches = {.key_size = offsetof(struct branch, child),
-                     .entry_size = sizeof(struct branch)},
-        .samples = SAMPLE_TABLE,
-    };
-    jp_buffer_append(&tree->nodes, &(struct node){ROOT, UNSET, ROOT}, sizeof(struct node));
+    *tree = (struct rollup_tree){.samples = SAMPLE_TABLE};
+    (void)jp_call_tree_init(&tree->calls); /* A failure shows in the next call. */
 }
 
 void rollup_tree_free(struct rollup_tree *tree)
 {
-    jp_intern_free(&tree->names);
-    jp_buffer_free(&tree->types);
-    jp_buffer_free(&tree->nodes);
-    jp_intern_free(&tree->branches);
+    jp_call_tree_free(&tree->calls);
     jp_intern_free(&tree->label_sets);
     jp_intern_free(&tree->samples);
     jp_buffer_free(&tree->cut_frames);
 }
 
-size_t rollup_tree_size(const struct rollup_tree *tree)
-{
-    return JP_LENGTH(tree->nodes, struct node);
-}
-
 static int check_memory(const struct rollup_tree *tree)
 {
-    const bool failed = tree->names.failed || tree->types.failed || tree->nodes.failed ||
-                        tree->branches.failed || tree->label_sets.failed || tree->samples.failed ||
-                        tree->cut_frames.failed;
+    const bool failed = jp_call_tree_failed(&tree->calls) || tree->label_sets.failed ||
+                        tree->samples.failed || tree->cut_frames.failed;
     return failed ? -ENOMEM : 0;
 }
 
 static const struct jp_sample *sample_at(const struct rollup_tree *tree, uint32_t index)
 {
     return JP_ITEMS(tree->samples.entries, struct jp_sample) + index;
-}
-
-static uint32_t add_frame(struct rollup_tree *tree, const char *name, size_t size, char type)
-{
-    const uint32_t frame = jp_intern(&tree->names, name, size);
-    if (frame == tree->types.size)
-        jp_buffer_append(&tree->types, &type, 1);
-    return frame;
-}
-
-/* Most nodes have one child, which is found without the cost of a hash table. Needs room. */
-static uint32_t add_node(struct rollup_tree *tree, uint32_t parent, uint32_t frame)
-{
-    struct node *nodes = JP_ITEMS(tree->nodes, struct node);
-    const uint32_t next = (uint32_t)rollup_tree_size(tree);
-    uint32_t *link = &nodes[parent].first_child;
-    if (*link != ROOT && nodes[*link].frame != frame) {
-        const struct branch key = {parent, frame, ROOT};
-        const uint32_t number = jp_intern(&tree->branches, &key, tree->branches.key_size);
-        if (tree->branches.failed)
-            return ROOT;
-        link = &JP_ITEMS(tree->branches.entries, struct branch)[number].child;
-    }
-    if (*link == ROOT) {
-        *link = next;
-        nodes[next] = (struct node){parent, frame, ROOT};
-        tree->nodes.size += sizeof(struct node);
-    }
-    return *link;
 }
 
 static void add_sample(struct jp_intern *samples, struct jp_sample sample)
@@ -113,7 +57,8 @@ int rollup_tree_add_totals(struct rollup_tree *tree, const struct jp_block *bloc
     for (uint32_t i = 0; i < block->label_sets.count; i++) {
         const struct jp_totals *totals = jp_block_totals(block, i);
         const uint32_t set = add_label_set(&tree->label_sets, jp_block_labels(block, i));
-        add_sample(&tree->samples, (struct jp_sample){ROOT, set, totals->weight, totals->count});
+        add_sample(&tree->samples,
+                   (struct jp_sample){JP_CALL_ROOT, set, totals->weight, totals->count});
     }
     return check_memory(tree);
 }
@@ -125,17 +70,16 @@ int rollup_tree_add(struct rollup_tree *tree, const struct jp_block *stacks,
     JP_AUTO_FREE uint32_t *frames = calloc(stacks->frames.count + 1, sizeof(*frames));
     JP_AUTO_FREE uint32_t *sets = calloc(stacks->label_sets.count + 1, sizeof(*sets));
     JP_AUTO_FREE uint32_t *nodes = calloc(stacks->nodes.count + 1, sizeof(*nodes));
-    if (!frames || !sets || !nodes ||
-        !jp_buffer_reserve(&tree->nodes, stacks->nodes.count * sizeof(struct node)))
+    if (!frames || !sets || !nodes || check_memory(tree) != 0)
         return -ENOMEM;
     for (uint32_t i = 0; i < stacks->frames.count; i++)
-        frames[i] = add_frame(tree, jp_block_frame_name(stacks, i), jp_block_frame_size(stacks, i),
-                              (char)jp_block_frame_type(stacks, i));
+        frames[i] = jp_call_tree_frame(&tree->calls, jp_block_frame_name(stacks, i),
+                                       jp_block_frame_type(stacks, i));
     for (uint32_t i = 0; i < stacks->label_sets.count; i++)
         sets[i] = add_label_set(&tree->label_sets, jp_block_labels(stacks, i));
     for (uint32_t i = 1; i < stacks->nodes.count; i++) {
         const struct jp_node *node = jp_block_node(stacks, i);
-        nodes[i] = add_node(tree, nodes[node->parent], frames[node->frame]);
+        nodes[i] = jp_call_tree_child(&tree->calls, nodes[node->parent], frames[node->frame]);
     }
     for (uint32_t i = 0; i < stacks->samples.count; i++) {
         struct jp_sample sample = *jp_block_sample(stacks, i);
@@ -207,7 +151,7 @@ struct frame_state {
 
 struct pruning {
     const struct rollup_tree *old;
-    const struct node *nodes;
+    const struct jp_call_node *nodes;
     struct rollup_tree *new;
     uint32_t marker; /* The old tree's JP_PRUNED_FRAME. */
     struct node_state *node_states;
@@ -245,47 +189,48 @@ static uint32_t place_frame(struct pruning *p, uint32_t frame)
 {
     uint32_t *place = &p->frame_states[frame].place;
     if (*place == 0)
-        *place =
-            1 + add_frame(p->new, jp_intern_entry(&p->old->names, frame),
-                          jp_intern_key_size(&p->old->names, frame), p->old->types.data[frame]);
+        *place = 1 + jp_call_tree_frame(&p->new->calls, jp_call_tree_name(&p->old->calls, frame),
+                                        jp_call_tree_type(&p->old->calls, frame));
     return *place - 1;
 }
 
 static void enter_node(struct pruning *p, uint32_t number, bool is_cut)
 {
-    const struct node *node = &p->nodes[number];
+    const struct jp_call_node *node = &p->nodes[number];
     struct node_state *state = &p->node_states[number];
     state->is_outermost = p->frame_states[node->frame].on_stack++ == 0;
     state->is_cut = is_cut;
     state->place = p->node_states[node->parent].place;
     if (!is_cut)
-        state->place = add_node(p->new, state->place, place_frame(p, node->frame));
+        state->place =
+            jp_call_tree_child(&p->new->calls, state->place, place_frame(p, node->frame));
 }
 
 /* Copies the nodes that are kept, depth first, which packs best. Returns the heaviest that is not.
  */
 static uint64_t copy_nodes(struct pruning *p, uint64_t *totals, uint32_t max_nodes)
 {
-    const uint32_t count = (uint32_t)rollup_tree_size(p->old);
+    const uint32_t count = p->old->calls.nodes.count;
     struct node_state *states = p->node_states;
     for (uint32_t i = 0; i < p->old->samples.count; i++) {
         const struct jp_sample *sample = sample_at(p->old, i);
         /* A sample without weight still has a count, so cutting it must raise the bound. */
         totals[sample->node] = jp_add_capped(totals[sample->node], JP_MAX(sample->weight, 1));
     }
-    for (uint32_t i = count - 1; i > ROOT; i--) {
+    for (uint32_t i = count - 1; i > JP_CALL_ROOT; i--) {
         const uint32_t parent = p->nodes[i].parent;
         totals[parent] = jp_add_capped(totals[parent], totals[i]);
         states[i].sibling = states[parent].child;
         states[parent].child = i;
         /* An earlier pruning's leaf is cut again, which puts its weight where it was or higher. */
-        totals[i] = p->nodes[i].frame == p->marker && states[i].child == ROOT ? 0 : totals[i];
+        totals[i] =
+            p->nodes[i].frame == p->marker && states[i].child == JP_CALL_ROOT ? 0 : totals[i];
     }
     const uint64_t threshold = find_threshold(totals + 1, count - 1, max_nodes);
-    for (uint32_t at = states[ROOT].child; at != ROOT;) {
+    for (uint32_t at = states[JP_CALL_ROOT].child; at != JP_CALL_ROOT;) {
         enter_node(p, at, totals[at] < threshold);
         uint32_t next = states[at].child;
-        for (; next == ROOT && at != ROOT; at = p->nodes[at].parent) {
+        for (; next == JP_CALL_ROOT && at != JP_CALL_ROOT; at = p->nodes[at].parent) {
             p->frame_states[p->nodes[at].frame].on_stack--;
             next = states[at].sibling;
         }
@@ -314,7 +259,7 @@ static void copy_sample(struct pruning *p, struct jp_sample sample)
                      states[at].is_outermost ? sample.weight : 0);
     sample.node = states[leaf].place;
     if (states[leaf].is_cut)
-        sample.node = add_node(p->new, sample.node, place_frame(p, p->marker));
+        sample.node = jp_call_tree_child(&p->new->calls, sample.node, place_frame(p, p->marker));
     sample.label_set = p->set_places[sample.label_set];
     add_sample(&p->new->samples, sample);
 }
@@ -364,7 +309,7 @@ static uint64_t copy_cut_frames(struct pruning *p, uint64_t *weights, uint32_t m
     for (size_t i = 0; i < count; i++)
         weights[cuts[i].frame] =
             jp_add_capped(weights[cuts[i].frame], JP_MAX(cuts[i].self, cuts[i].total));
-    const uint64_t threshold = find_threshold(weights, p->old->names.count, max_frames);
+    const uint64_t threshold = find_threshold(weights, p->old->calls.names.count, max_frames);
     for (size_t i = 0; i < count; i++) {
         struct cut_frame cut = cuts[i];
         if (weights[cut.frame] < threshold)
@@ -378,21 +323,18 @@ static uint64_t copy_cut_frames(struct pruning *p, uint64_t *weights, uint32_t m
 int rollup_tree_prune(struct rollup_tree *tree, uint32_t max_nodes,
                       const struct jp_intern *dropped_keys, uint64_t *bound)
 {
-    const uint32_t marker =
-        add_frame(tree, JP_PRUNED_FRAME, strlen(JP_PRUNED_FRAME), JP_FRAME_MARKER);
-    const size_t count = rollup_tree_size(tree);
+    const uint32_t marker = jp_call_tree_frame(&tree->calls, JP_PRUNED_FRAME, JP_FRAME_MARKER);
+    const size_t count = tree->calls.nodes.count;
     struct rollup_tree new;
     rollup_tree_init(&new);
     JP_AUTO_FREE uint64_t *totals = calloc(count + 1, sizeof(*totals));
-    JP_AUTO_FREE uint64_t *weights = calloc(tree->names.count + 1, sizeof(*weights));
+    JP_AUTO_FREE uint64_t *weights = calloc(tree->calls.names.count + 1, sizeof(*weights));
     JP_AUTO_FREE struct node_state *node_states = calloc(count + 1, sizeof(*node_states));
     JP_AUTO_FREE struct frame_state *frame_states =
-        calloc(tree->names.count + 1, sizeof(*frame_states));
+        calloc(tree->calls.names.count + 1, sizeof(*frame_states));
     JP_AUTO_FREE uint32_t *set_places = strip_label_sets(tree, dropped_keys, &new.label_sets);
-    /* Each node that is kept, and the root, may get a leaf for what was cut. */
-    jp_buffer_reserve(&new.nodes, (2 * JP_MIN(count, max_nodes) + 1) * sizeof(struct node));
     struct pruning p = {.old = tree,
-                        .nodes = JP_ITEMS(tree->nodes, struct node),
+                        .nodes = JP_ITEMS(tree->calls.nodes.entries, struct jp_call_node),
                         .new = &new,
                         .marker = marker,
                         .node_states = node_states,
@@ -418,15 +360,15 @@ int rollup_tree_prune(struct rollup_tree *tree, uint32_t max_nodes,
 void rollup_tree_move(struct rollup_tree *tree, struct jp_block *stacks,
                       struct jp_buffer *cut_frames)
 {
-    for (uint32_t i = 0; i < tree->names.count; i++) {
+    for (uint32_t i = 0; i < tree->calls.names.count; i++) {
         stacks->scratch.size = 0;
-        jp_buffer_append(&stacks->scratch, &tree->types.data[i], 1);
-        jp_buffer_puts(&stacks->scratch, jp_intern_entry(&tree->names, i));
+        jp_buffer_append(&stacks->scratch, &tree->calls.types.data[i], 1);
+        jp_buffer_puts(&stacks->scratch, jp_intern_entry(&tree->calls.names, i));
         if (!stacks->scratch.failed)
             jp_intern_append(&stacks->frames, stacks->scratch.data, stacks->scratch.size);
     }
-    for (size_t i = 1; i < rollup_tree_size(tree); i++) {
-        const struct node *node = JP_ITEMS(tree->nodes, struct node) + i;
+    for (size_t i = 1; i < tree->calls.nodes.count; i++) {
+        const struct jp_call_node *node = jp_call_tree_node(&tree->calls, (uint32_t)i);
         jp_intern_append(&stacks->nodes, &(struct jp_node){node->parent, node->frame, 0},
                          sizeof(struct jp_node));
     }

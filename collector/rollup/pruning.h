@@ -1,13 +1,11 @@
 /* The tree of a rollup while it is built: stacks merged by frame name, with their label sets. */
 #pragma once
 
+#include "jvmpulse/model/call_tree.h"
 #include "rollup/profile.h"
 
 struct rollup_tree {
-    struct jp_intern names;
-    struct jp_buffer types; /* A letter for each name. */
-    struct jp_buffer nodes;
-    struct jp_intern branches; /* Finds each child of a node but the first. */
+    struct jp_call_tree calls; /* Never linked. Its weights are in `samples`. */
     struct jp_intern label_sets;
     struct jp_intern samples;    /* Of struct jp_sample. */
     struct jp_buffer cut_frames; /* Until pruning, several may have the same frame and label set. */
@@ -15,7 +13,6 @@ struct rollup_tree {
 
 void rollup_tree_init(struct rollup_tree *tree);
 void rollup_tree_free(struct rollup_tree *tree);
-size_t rollup_tree_size(const struct rollup_tree *tree);
 
 /* These return 0 or -ENOMEM. */
 int rollup_tree_add_totals(struct rollup_tree *tree, const struct jp_block *block);

@@ -40,7 +40,7 @@ static const struct filter_key {
 static const struct filter_key *find_key(const char *name)
 {
     for (size_t i = 0; i < JP_COUNT(filter_keys); i++) {
-        if (strcmp(filter_keys[i].name, name) == 0)
+        if (filter_keys[i].name[0] == name[0] && strcmp(filter_keys[i].name, name) == 0)
             return &filter_keys[i];
     }
     return NULL;
@@ -81,16 +81,18 @@ const char *filter_key_name(size_t index, bool *per_sample)
 const char *filter_value(const char *key, const json_t *fields, const struct jp_labels *label_set)
 {
     const struct filter_key *known = find_key(key);
-    const json_t *labels = json_object_get(fields, "labels");
     const char *value;
-    if (label_name(key))
+    if (known ? !known->field : !label_name(key)) {
+        value = label_set ? jp_labels_get(*label_set, key) : NULL;
+        return value ? value : "";
+    }
+    const json_t *labels = json_object_get(fields, "labels");
+    if (!known)
         value = jp_field_text(labels, label_name(key));
     else if (strcmp(key, FILTER_KEY_AGENT) == 0)
         value = process_agent_version(fields);
-    else if (known && known->field)
-        value = jp_field_text(fields, known->field);
     else
-        value = label_set ? jp_labels_get(*label_set, key) : NULL;
+        value = jp_field_text(fields, known->field);
     /* The option label.executor outranks what the agent has detected. */
     if (strcmp(key, "executor") == 0 && jp_field_text(labels, key))
         value = jp_field_text(labels, key);

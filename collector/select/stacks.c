@@ -49,7 +49,7 @@ static bool has_state(enum thread_states states, const char *state)
     const bool on_cpu = strcmp(state, "RUNNABLE") == 0;
     if (states == STATES_BUSY)
         return on_cpu || strcmp(state, "BLOCKED") == 0;
-    return states == STATES_ALL || on_cpu == (states == STATES_ON_CPU);
+    return on_cpu == (states == STATES_ON_CPU);
 }
 
 static uint32_t add_marker(struct jp_call_tree *tree, uint32_t parent, const char *name)
@@ -101,7 +101,8 @@ const char *stacks_group_key(const struct stack_query *query, size_t index)
 
 bool stacks_has_label_set(const struct stack_query *query, struct jp_labels label_set)
 {
-    return has_state(query->states, filter_value("state", NULL, &label_set)) &&
+    return (query->states == STATES_ALL ||
+            has_state(query->states, filter_value("state", NULL, &label_set))) &&
            selection_has_label_set(&query->selection, label_set);
 }
 
@@ -143,11 +144,27 @@ bool stacks_may_end_at(const struct stack_query *query, const struct jp_call_tre
     return parent < query->known_nodes && parent != query->whole_below;
 }
 
+/* Whether the query reads the same of both. Spark's neighbouring sets differ only in their task. */
+static bool read_alike(const struct stack_query *query, struct jp_labels a, struct jp_labels b)
+{
+    struct jp_label x;
+    struct jp_label y;
+    while (a.size > 0 && b.size > 0 && jp_labels_next(&a, &x) && jp_labels_next(&b, &y)) {
+        if (strcmp(x.key, y.key) != 0 ||
+            (strcmp(x.value, y.value) != 0 && stacks_reads_label(query, x.key)))
+            return false;
+    }
+    return a.size == b.size;
+}
+
 static uint32_t translate_label_set(struct translation *t, uint32_t index)
 {
     if (t->bases[index] == UNSET) {
         const struct stack_query *query = t->merge->query;
         const struct jp_labels set = jp_block_labels(t->block, index);
+        if (index > 0 && t->bases[index - 1] != UNSET &&
+            read_alike(query, set, jp_block_labels(t->block, index - 1)))
+            return t->bases[index] = t->bases[index - 1];
         const bool selected = stacks_has_label_set(query, set);
         t->bases[index] =
             selected ? stacks_group_node(query, t->record, set, t->merge->tree) : EXCLUDED;

@@ -3,16 +3,26 @@
 #include <errno.h>
 #include <string.h>
 
+struct branch {
+    uint32_t parent;
+    uint32_t frame;
+    uint32_t child;
+};
+
 bool jp_call_tree_failed(const struct jp_call_tree *tree)
 {
-    return tree->names.failed || tree->types.failed || tree->nodes.failed;
+    return tree->names.failed || tree->types.failed || tree->nodes.failed || tree->branches.failed;
 }
 
 int jp_call_tree_init(struct jp_call_tree *tree)
 {
-    *tree = (struct jp_call_tree){.nodes = {.key_size = offsetof(struct jp_call_node, self),
-                                            .entry_size = sizeof(struct jp_call_node)}};
-    jp_call_tree_child(tree, UINT32_MAX, UINT32_MAX);
+    *tree = (struct jp_call_tree){
+        .nodes = {.entry_size = sizeof(struct jp_call_node)},
+        .branches = {.key_size = offsetof(struct branch, child),
+                     .entry_size = sizeof(struct branch)},
+    };
+    const struct jp_call_node root = {.parent = UINT32_MAX, .frame = UINT32_MAX};
+    jp_intern_append(&tree->nodes, &root, sizeof(root));
     return jp_call_tree_failed(tree) ? -ENOMEM : 0;
 }
 
@@ -21,6 +31,7 @@ void jp_call_tree_free(struct jp_call_tree *tree)
     jp_intern_free(&tree->names);
     jp_buffer_free(&tree->types);
     jp_intern_free(&tree->nodes);
+    jp_intern_free(&tree->branches);
 }
 
 uint32_t jp_call_tree_frame(struct jp_call_tree *tree, const char *name, enum jp_frame_type type)
@@ -34,10 +45,42 @@ uint32_t jp_call_tree_frame(struct jp_call_tree *tree, const char *name, enum jp
     return frame;
 }
 
+/* Most nodes have one child, which lies next to them and is found without the hash table. */
 uint32_t jp_call_tree_child(struct jp_call_tree *tree, uint32_t parent, uint32_t frame)
 {
-    const struct jp_call_node key = {.parent = parent, .frame = frame};
-    return jp_intern(&tree->nodes, &key, tree->nodes.key_size);
+    const uint32_t first = jp_call_tree_node(tree, parent)->first_child;
+    if (first != JP_CALL_ROOT && jp_call_tree_node(tree, first)->frame == frame)
+        return first;
+    struct branch *branch = NULL;
+    if (first != JP_CALL_ROOT) {
+        const struct branch key = {parent, frame, JP_CALL_ROOT};
+        const uint32_t number = jp_intern(&tree->branches, &key, tree->branches.key_size);
+        if (tree->branches.failed)
+            return JP_CALL_ROOT;
+        branch = JP_ITEMS(tree->branches.entries, struct branch) + number;
+        if (branch->child != JP_CALL_ROOT)
+            return branch->child;
+    }
+    struct jp_call_node *node = jp_intern_extend(&tree->nodes, 1);
+    if (!node)
+        return JP_CALL_ROOT;
+    *node = (struct jp_call_node){.parent = parent, .frame = frame};
+    uint32_t *link = branch ? &branch->child : &jp_call_tree_node(tree, parent)->first_child;
+    return *link = tree->nodes.count - 1;
+}
+
+uint32_t jp_call_tree_find(const struct jp_call_tree *tree, uint32_t parent, const char *name)
+{
+    struct branch key = {.parent = parent};
+    const uint32_t first = jp_call_tree_node(tree, parent)->first_child;
+    if (first == JP_CALL_ROOT || !jp_intern_find(&tree->names, name, strlen(name), &key.frame))
+        return JP_CALL_ROOT;
+    if (jp_call_tree_node(tree, first)->frame == key.frame)
+        return first;
+    uint32_t number;
+    return jp_intern_find(&tree->branches, &key, tree->branches.key_size, &number)
+               ? JP_ITEMS(tree->branches.entries, struct branch)[number].child
+               : JP_CALL_ROOT;
 }
 
 uint32_t jp_call_tree_copy_node(const struct jp_call_tree *from, uint32_t number,
@@ -47,11 +90,6 @@ uint32_t jp_call_tree_copy_node(const struct jp_call_tree *from, uint32_t number
     const char *name = jp_call_tree_name(from, frame);
     return jp_call_tree_child(to, parent,
                               jp_call_tree_frame(to, name, jp_call_tree_type(from, frame)));
-}
-
-struct jp_call_node *jp_call_tree_node(const struct jp_call_tree *tree, uint32_t node)
-{
-    return jp_intern_entry(&tree->nodes, node);
 }
 
 const char *jp_call_tree_name(const struct jp_call_tree *tree, uint32_t frame)
@@ -88,9 +126,10 @@ void jp_call_tree_sum(struct jp_call_tree *tree)
 /* Chains the nodes that have a value, by frame, through next_sibling. */
 static void chain_nodes(struct jp_call_tree *tree, uint32_t *chains)
 {
-    for (uint32_t number = 1; number < tree->nodes.count; number++) {
+    for (uint32_t number = 0; number < tree->nodes.count; number++) {
         struct jp_call_node *node = jp_call_tree_node(tree, number);
-        if (node->total > 0) {
+        node->first_child = JP_CALL_ROOT;
+        if (number != JP_CALL_ROOT && node->total > 0) {
             node->next_sibling = chains[node->frame];
             chains[node->frame] = number;
         }
@@ -123,6 +162,7 @@ int jp_call_tree_link(struct jp_call_tree *tree, double trim_percent)
     if (jp_call_tree_failed(tree) || !chains || !order)
         return -ENOMEM;
     jp_call_tree_sum(tree);
+    jp_intern_free(&tree->branches);
     chain_nodes(tree, chains);
     for (uint32_t frame = 0; frame < frame_count; frame++)
         order[frame] = frame;

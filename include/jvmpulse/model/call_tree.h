@@ -11,7 +11,7 @@ struct jp_call_node {
     uint32_t parent;
     uint32_t frame;
     uint64_t self;
-    /* Set by jp_call_tree_link(). */
+    /* Set by jp_call_tree_link(). Until then, `first_child` is the child that was added first. */
     uint64_t total;
     uint32_t first_child;
     uint32_t next_sibling;
@@ -20,8 +20,9 @@ struct jp_call_node {
 struct jp_call_tree {
     struct jp_intern names;
     struct jp_buffer types;
-    struct jp_intern nodes;
-    uint64_t trimmed; /* The sum of the subtrees that trimming left out. */
+    struct jp_intern nodes;    /* Read by number alone. */
+    struct jp_intern branches; /* Finds each child of a node but the first. */
+    uint64_t trimmed;          /* The sum of the subtrees that trimming left out. */
 };
 
 /* Returns 0 or -ENOMEM; either way the tree is to be freed. */
@@ -35,6 +36,8 @@ void jp_call_tree_add(struct jp_call_tree *tree, uint32_t node, uint64_t value);
 /* Finds or adds in `to` the child of `parent` that has the frame of the node `number` of `from`. */
 uint32_t jp_call_tree_copy_node(const struct jp_call_tree *from, uint32_t number,
                                 struct jp_call_tree *to, uint32_t parent);
+/* Before linking: the child of `parent` with this name, or JP_CALL_ROOT if it has none. */
+uint32_t jp_call_tree_find(const struct jp_call_tree *tree, uint32_t parent, const char *name);
 /* Whether memory has run out in any of them. */
 bool jp_call_tree_failed(const struct jp_call_tree *tree);
 
@@ -56,7 +59,11 @@ void jp_call_tree_trim(struct jp_call_tree *tree, uint32_t top, double parent_pe
 /* After linking: leaves only the path to `node`, and what is under it. Totals stay as they are. */
 void jp_call_tree_focus(struct jp_call_tree *tree, uint32_t node);
 
-struct jp_call_node *jp_call_tree_node(const struct jp_call_tree *tree, uint32_t node);
+static inline struct jp_call_node *jp_call_tree_node(const struct jp_call_tree *tree, uint32_t node)
+{
+    return JP_ITEMS(tree->nodes.entries, struct jp_call_node) + node;
+}
+
 const char *jp_call_tree_name(const struct jp_call_tree *tree, uint32_t frame);
 enum jp_frame_type jp_call_tree_type(const struct jp_call_tree *tree, uint32_t frame);
 
