@@ -140,7 +140,7 @@ static int control_call_processes(const struct control_call *call, json_t **out,
     int result = remote_json(call->url, &listing, &processes, error);
     /* An older collector can only list them all, and whole. */
     listing.parameter_count = call->filter_count;
-    if (result == -EIO && strstr(error->text, "unknown option \"brief\""))
+    if (result == -EINVAL && strstr(error->text, "unknown option \"brief\""))
         result = remote_json(call->url, &listing, &processes, error);
     if (result != 0)
         return result;
