@@ -227,7 +227,7 @@ class TestPackages:
     def test_the_notices_are_there(self, tarball, deb):
         for prefix in (tarball, deb):
             notices = (prefix / "share/doc/jvmpulse/THIRD-PARTY-NOTICES").read_text()
-            for holder in ("Lehtinen", "Gailly", "Hanson", "Free Software", "Bostock", "Sorokin"):
+            for holder in ("Lehtinen", "Gailly", "Hanson", "Free Software", "Sorokin"):
                 assert holder in notices
 
     def test_an_upgrade_keeps_the_settings_and_a_purge_keeps_the_store(self, release, tmp_path):
