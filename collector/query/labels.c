@@ -78,10 +78,14 @@ static int add_row(void *context, const struct process_row *row)
 }
 
 /* Any key counts, unless a filter would take it for a key of the process. */
-static void add_label_set(struct labels *labels, struct jp_labels set)
+static void add_label_set(struct labels *labels, struct jp_labels set, struct jp_labels previous)
 {
-    for (struct jp_label label; jp_labels_next(&set, &label);) {
-        if (filter_key_labels_samples(label.key))
+    for (struct jp_label label, known; jp_labels_next(&set, &label);) {
+        /* Most sets differ from the one before in one value. */
+        const bool is_known = jp_labels_next(&previous, &known) &&
+                              strcmp(label.value, known.value) == 0 &&
+                              strcmp(label.key, known.key) == 0;
+        if (!is_known && filter_key_labels_samples(label.key))
             add_value(labels, label.key, label.value);
     }
 }
@@ -111,10 +115,12 @@ static int add_record(void *context, const struct jp_record *record)
     if (result != 0)
         return result;
     bool has_samples = false;
+    struct jp_labels previous = {0};
     for (uint32_t i = 0; i < record->block->label_sets.count; i++) {
         const struct jp_labels set = jp_block_labels(record->block, i);
         if (stacks_has_label_set(labels->query, set)) {
-            add_label_set(labels, set);
+            add_label_set(labels, set, previous);
+            previous = set;
             has_samples = true;
         }
     }

@@ -79,8 +79,8 @@ static int fetch(struct plan *plan)
     struct gap *gaps = JP_ITEMS(plan->gaps, struct gap);
     size_t kept = 0;
     for (size_t i = 0; i < JP_LENGTH(plan->gaps, struct gap); i++) {
-        if (kept > 0 && gaps[kept - 1].to_millis == gaps[i].from_millis)
-            gaps[kept - 1].to_millis = gaps[i].to_millis;
+        if (kept > 0 && gaps[kept - 1].to_millis >= gaps[i].from_millis)
+            gaps[kept - 1].to_millis = JP_MAX(gaps[kept - 1].to_millis, gaps[i].to_millis);
         else
             gaps[kept++] = gaps[i];
     }
@@ -92,13 +92,31 @@ static int fetch(struct plan *plan)
     return plan->gaps.failed ? -ENOMEM : result;
 }
 
-int plan_cover(struct plan *plan, int max_level)
+static void cover_days(struct plan *plan, int max_level)
 {
     plan->gaps.size = 0;
     plan->covered_millis = INT64_MIN;
     struct slot day;
     for (size_t at = 0; survey_next(&plan->survey, LONGEST_LEVEL, &at, &day);)
         cover(plan, LONGEST_LEVEL, day.start_millis, max_level);
+}
+
+int plan_prefer_raw(struct plan *plan, struct gap listed)
+{
+    struct jp_buffer gaps = plan->gaps;
+    plan->gaps = (struct jp_buffer){0};
+    cover_days(plan, RAW_LEVEL);
+    jp_buffer_free(&plan->gaps);
+    plan->gaps = gaps;
+    listed.from_millis = JP_MAX(listed.from_millis, plan->selection->from_millis);
+    listed.to_millis = JP_MIN(listed.to_millis, plan->selection->to_millis);
+    jp_buffer_append(&plan->gaps, &listed, sizeof(listed));
+    return fetch(plan);
+}
+
+int plan_cover(struct plan *plan, int max_level)
+{
+    cover_days(plan, max_level);
     /* Without sealed slots, raw records are read in one scan, whatever the survey has missed. */
     if (plan->survey.is_incomplete || (max_level == RAW_LEVEL && plan->sealed_until_millis == 0)) {
         const struct gap all = {plan->selection->from_millis, plan->selection->to_millis};

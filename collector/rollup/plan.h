@@ -37,6 +37,11 @@ int plan_start(struct plan *plan);
 /* Plans afresh, with the longest slots up to that level that are current and within the range. */
 int plan_cover(struct plan *plan, int max_level);
 /*
+ * Plans raw records in place of the rollups that are planned, whose records all start in `listed`.
+ * The rest of their slots has none of the selection, and so is not scanned.
+ */
+int plan_prefer_raw(struct plan *plan, struct gap listed);
+/*
  * Plans the slots of some rollups again from their inputs. `which` has an entry for each rollup,
  * and must choose no sealed one. The other slots' rollups move to `settled`, but for those whose
  * `records` was set to 0.

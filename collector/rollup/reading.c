@@ -81,7 +81,7 @@ static int choose_slots(struct scan *scan, int64_t few)
     if (result != 0 || records == 0)
         return result;
     if (records <= few)
-        return plan_cover(plan, RAW_LEVEL);
+        return plan_prefer_raw(plan, (struct gap){first, last + 1});
     if (!scan->reading->in_steps)
         return 0;
     int level = 0;
