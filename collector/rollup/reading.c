@@ -31,6 +31,7 @@ struct scan {
     const struct rollup *batch; /* Those that are being read. */
 
     const struct stack_query *query; /* Of a reading of profiles: it says which labels are read. */
+    bool skips_judging;              /* See sum_totals(). */
 
     /* Of a reading of stacks. */
     struct stack_merge *merge;
@@ -316,7 +317,7 @@ static int settle(struct scan *scan, struct rollup_list *settled)
 static int settle_and_run(struct scan *scan, content_visitor visit)
 {
     const struct stack_query *query = scan->query;
-    if (!query ||
+    if (!query || scan->skips_judging ||
         (!stacks_tests_labels(query) && !stacks_group_key(query, 0) && !scan->reading->by))
         return run(scan, &scan->plan.rollups, visit);
     AUTO_ROLLUP_LIST struct rollup_list settled = {0};
@@ -542,6 +543,25 @@ static void count_pruned(const struct jp_call_tree *tree, struct cuts *cuts)
     cuts->bound = JP_MIN(cuts->bound, cuts->pruned);
 }
 
+/* Totals seldom lack a label, so they are read once in that hope, and judged first only if it
+ * fails. */
+static int sum_totals(struct scan *scan)
+{
+    const struct scan fresh = *scan;
+    struct query_limits *limits = scan->query->selection.limits;
+    const size_t skipped = limits->skipped;
+    scan->skips_judging = true;
+    int result = stacks_finish(scan->merge, plan_and_run(scan, 0, visit_totals));
+    if (result != 0 || !scan->reading->lost_label[0])
+        return result;
+    *scan = fresh;
+    scan->reading->lost_label[0] = '\0';
+    limits->skipped = skipped;
+    jp_call_tree_free(scan->merge->tree);
+    result = jp_call_tree_init(scan->merge->tree);
+    return stacks_finish(scan->merge, result == 0 ? plan_and_run(scan, 0, visit_totals) : result);
+}
+
 int read_stacks(struct source *source, const struct stack_query *query, struct reading *reading,
                 struct jp_call_tree *tree, struct cuts *cuts, struct jp_error *error)
 {
@@ -563,7 +583,7 @@ int read_stacks(struct source *source, const struct stack_query *query, struct r
     for (size_t i = 0; (key = stacks_group_key(query, i)); i++)
         scan.plan.scope = narrow_for(scan.plan.scope, key);
     if (query->sum_by)
-        return stacks_finish(&merge, plan_and_run(&scan, 0, visit_totals));
+        return sum_totals(&scan);
     scan.cuts = cuts;
     cuts->frames.key_size = offsetof(struct cut_sum, self);
     cuts->frames.entry_size = sizeof(struct cut_sum);

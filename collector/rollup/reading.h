@@ -62,6 +62,6 @@ static inline struct cut_sum *cut_sum_at(const struct cuts *cuts, uint32_t index
 /* The tree's number for JP_PRUNED_FRAME, or UINT32_MAX. */
 uint32_t find_pruned_frame(const struct jp_call_tree *tree);
 
-/* Adds the query's stacks to `tree`. `cuts` may be NULL with `sum_by`. */
+/* Adds the query's stacks to `tree`. With `sum_by`, that must be empty, and `cuts` may be NULL. */
 int read_stacks(struct source *source, const struct stack_query *query, struct reading *reading,
                 struct jp_call_tree *tree, struct cuts *cuts, struct jp_error *error);

@@ -116,12 +116,12 @@ bool stacks_tests_labels(const struct stack_query *query)
 
 bool stacks_reads_label(const struct stack_query *query, const char *key)
 {
-    bool reads = query->states != STATES_ALL && strcmp(key, "state") == 0;
+    bool reads = (query->states != STATES_ALL || query->by_kind) && strcmp(key, "state") == 0;
     for (size_t i = 0; i < query->selection.filter_count; i++)
         reads = reads || strcmp(key, query->selection.filters[i].key) == 0;
-    for (size_t i = 0; stacks_group_key(query, i); i++)
-        reads = reads || strcmp(key, stacks_group_key(query, i)) == 0;
-    return reads;
+    for (const char *const *each = query->sum_by; each && *each; each++)
+        reads = reads || strcmp(key, *each) == 0;
+    return reads || (query->by && strcmp(key, query->by) == 0);
 }
 
 uint64_t stacks_sum(const struct stack_query *query, const struct jp_block *block)
