@@ -88,7 +88,20 @@ def figures(reading, fields):
     return found
 
 
-def check_between_two_readings(jvm):
+def highest_seen(jvm, since, until):
+    """The agent's peak includes its own readings. ZGC can take a page and give it back between two
+    of the beans', which then never know of it."""
+    readings = [e for e in records(jvm, "CpuAndMemory") if since <= e["epochMillis"] <= until]
+    highest = Counter()
+    for reading in readings:
+        for path, value in figures(reading, ["memoryPools"]).items():
+            if path.endswith("/usageUsed"):
+                peak = path.replace("/usageUsed", "/peakUsageUsed")
+                highest[peak] = max(highest[peak], value)
+    return highest
+
+
+def check_between_two_readings(jvm, reset_millis=0):
     """While nothing is collected, figures only grow, and most of them not at all."""
     for _ in range(20):
         first, record, second = ask_beans(jvm), next_window(jvm), ask_beans(jvm)
@@ -100,6 +113,8 @@ def check_between_two_readings(jvm):
     else:
         raise AssertionError("the JVM never came to rest")
     assert agents.keys() == before.keys()
+    for path, value in highest_seen(jvm, reset_millis, record["epochMillis"]).items():
+        after[path] = max(after[path], value)
     for path, value in agents.items():
         slack = CODE_SLACK if CODE_USED.search(path) else 0
         assert before[path] - slack <= value <= after[path] + slack, path
@@ -115,8 +130,9 @@ def test_every_figure_is_the_beans(java, gc):
         jvm.wait_for_output("ready")
         seen = check_between_two_readings(jvm)
         assert seen["bufferPools/mapped/None/memoryUsed"] == 1100
+        reset_millis = time.time() * 1000
         ask_beans(jvm, "reset")
-        check_between_two_readings(jvm)
+        check_between_two_readings(jvm, reset_millis)
         assert "WARNING" not in jvm.wait().stdout
 
 

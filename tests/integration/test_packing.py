@@ -29,6 +29,7 @@ def graph(collector):
     return json.loads(collector.get("/v1/profile", **query))
 
 
+@pytest.mark.all_only
 def test_random_queries_equal_those_on_a_file(tmp_path):
     records = random_profiles(24)
     with Collector(tmp_path) as collector:

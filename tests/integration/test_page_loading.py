@@ -13,6 +13,8 @@ from support.browser import chromium, open_tab
 from support.records import START, encode_stacks, record
 from support.wire import now_millis
 
+pytestmark = pytest.mark.all_only
+
 MIB = 2**20
 SECOND = 10**9
 MINUTE = 60_000
@@ -126,7 +128,6 @@ def test_a_process_opens_over_its_whole_life(tab):
     expect(tab.card("Heap").locator(".legend strong").first).to_have_text("1 MiB")
 
 
-@pytest.mark.all_only
 def test_no_view_asks_for_every_process_or_for_anything_twice(tab):
     requests = []
     tab.page.on("request", lambda request: requests.append(request))
@@ -162,7 +163,6 @@ def test_a_list_that_is_cut_says_so_and_can_be_searched(tab, label, text, title)
     expect(tab.page.locator(".filter-chip .value")).to_contain_text("229")
 
 
-@pytest.mark.all_only
 def test_applications_and_stacks_come_a_page_at_a_time(tab):
     tab.open("applications")
     links = tab.page.get_by_role("table", name="applications").get_by_role("link")
