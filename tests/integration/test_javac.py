@@ -10,7 +10,7 @@ from support.browser import chromium, open_tab
 from support.jvm import Jvm, agent_flag
 
 # The module system, which lets javac patch java.xml, came after JDK 8.
-pytestmark = [pytest.mark.min_jdk(11), pytest.mark.one_jdk]
+pytestmark = [pytest.mark.min_jdk(11), pytest.mark.one_jdk, pytest.mark.all_only]
 
 POSITIVE = r"(?:[1-9][\d.,]*|0\.\d*[1-9]\d*)"
 

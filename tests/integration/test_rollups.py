@@ -23,6 +23,8 @@ from support.rollups import (
     total_of,
 )
 
+pytestmark = pytest.mark.all_only
+
 WHOLE = [("from", FIRST), ("to", END)]
 
 
@@ -31,9 +33,7 @@ def recording(tmp_path_factory):
     return Recording(rollups.random_fleet(1), tmp_path_factory.mktemp("file") / "fleet.jsonl")
 
 
-@pytest.fixture(
-    scope="module", params=["sqlite", pytest.param("clickhouse", marks=pytest.mark.all_only)]
-)
+@pytest.fixture(scope="module", params=["sqlite", "clickhouse"])
 def store(request, recording, tmp_path_factory):
     is_sqlite = request.param == "sqlite"
     flags = [] if is_sqlite else ["--store", request.getfixturevalue("clickhouse").store()]
