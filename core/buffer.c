@@ -27,15 +27,6 @@ bool jp_buffer_grow(struct jp_buffer *buffer, size_t extra)
     return true;
 }
 
-void jp_buffer_append(struct jp_buffer *buffer, const void *bytes, size_t size)
-{
-    if (!jp_buffer_reserve(buffer, size))
-        return;
-    if (size > 0)
-        memcpy(buffer->data + buffer->size, bytes, size);
-    jp_buffer_advance(buffer, size);
-}
-
 void jp_buffer_puts(struct jp_buffer *buffer, const char *text)
 {
     jp_buffer_append(buffer, text, strlen(text));

@@ -3,6 +3,8 @@
 #include <string.h>
 
 #define FIRST_SLOT_COUNT 64
+/* A smaller table grows fourfold, since moving its slots costs more than the memory. */
+#define SMALL_SLOT_COUNT 16384
 #define MAX_ENTRIES (UINT32_C(1) << 30)
 
 struct jp_intern_slot {
@@ -10,30 +12,67 @@ struct jp_intern_slot {
     uint32_t number_plus_one;
 };
 
-static uint32_t hash_bytes(const char *bytes, size_t size)
+#define WORD sizeof(uint64_t)
+
+static inline uint64_t load_word(const char *bytes)
 {
-    const uint64_t golden_ratio = UINT64_C(0x9e3779b97f4a7c15);
-    uint64_t hash = size;
-    for (size_t at = 0; at < size; at += sizeof(uint64_t)) {
-        uint64_t word = 0;
-        if (size - at >= sizeof(word)) {
-            memcpy(&word, bytes + at, sizeof(word));
-        } else {
-            for (size_t i = at; i < size; i++)
-                word = word << 8 | (uint8_t)bytes[i];
-        }
-        hash = (hash ^ word) * golden_ratio;
-        hash ^= hash >> 32;
-    }
-    return (uint32_t)((hash * golden_ratio) >> 32);
+    uint64_t word;
+    memcpy(&word, bytes, WORD);
+    return word;
 }
 
-/* Keeps a quarter of the slots free, so that every probe ends soon. */
-static bool reserve_slot(struct jp_intern *table)
+/* Each factor is added too, so that a zero in one does not wipe out the other. */
+static inline uint64_t mix(uint64_t a, uint64_t b)
 {
-    if (table->count < table->slot_count / 4 * 3)
-        return true;
-    const size_t count = JP_MAX(table->slot_count * 2, FIRST_SLOT_COUNT);
+    const unsigned __int128 product =
+        (unsigned __int128)(a ^ UINT64_C(0x9e3779b97f4a7c15)) * (b ^ UINT64_C(0xbf58476d1ce4e5b9));
+    return ((uint64_t)product ^ (uint64_t)(product >> 64)) + a + b;
+}
+
+/* Takes two words at a time. The last two may overlap each other, and those before them. */
+static inline uint32_t hash_bytes(const char *bytes, size_t size)
+{
+    uint64_t hash = size;
+    if (size < WORD) {
+        for (size_t i = 0; i < size; i++)
+            hash = hash << 8 | (uint8_t)bytes[i];
+        return (uint32_t)mix(hash, 0);
+    }
+    for (size_t at = 0; size - at > 2 * WORD; at += 2 * WORD)
+        hash = mix(load_word(bytes + at), load_word(bytes + at + WORD) ^ hash);
+    hash = mix(load_word(bytes + size - JP_MIN(size, 2 * WORD)),
+               load_word(bytes + size - WORD) ^ hash);
+    return (uint32_t)mix(hash, size);
+}
+
+/* Most keys are of one or two words, for which a call to the C library costs more than the work. */
+static inline bool is_short(size_t size)
+{
+    return size >= WORD && size <= 2 * WORD;
+}
+
+static inline bool are_equal(const char *a, const char *b, size_t size)
+{
+    if (!is_short(size))
+        return memcmp(a, b, size) == 0;
+    return load_word(a) == load_word(b) && load_word(a + size - WORD) == load_word(b + size - WORD);
+}
+
+static inline void copy_key(char *to, const char *from, size_t size)
+{
+    if (is_short(size)) {
+        memcpy(to, from, WORD);
+        memcpy(to + size - WORD, from + size - WORD, WORD);
+    } else if (size > 0) {
+        memcpy(to, from, size);
+    }
+}
+
+static bool grow_slots(struct jp_intern *table)
+{
+    const size_t count = table->slot_count < SMALL_SLOT_COUNT
+                             ? JP_MAX(table->slot_count * 4, FIRST_SLOT_COUNT)
+                             : table->slot_count * 2;
     struct jp_intern_slot *slots =
         table->count < MAX_ENTRIES ? calloc(count, sizeof(*slots)) : NULL;
     if (!slots)
@@ -52,6 +91,12 @@ static bool reserve_slot(struct jp_intern *table)
     return true;
 }
 
+/* Keeps a quarter of the slots free, so that every probe ends soon. */
+static inline bool reserve_slot(struct jp_intern *table)
+{
+    return table->count < table->slot_count / 4 * 3 || grow_slots(table);
+}
+
 static inline bool append_entry(struct jp_intern *table, const void *key, size_t size)
 {
     const bool is_fixed = table->entry_size > 0;
@@ -61,11 +106,11 @@ static inline bool append_entry(struct jp_intern *table, const void *key, size_t
         return false;
     char *entry = table->entries.data + table->entries.size;
     table->entries.size += total;
-    if (size > 0)
-        memcpy(entry, key, size);
+    copy_key(entry, key, size);
     entry[total] = '\0';
     if (is_fixed) {
-        memset(entry + size, 0, total - size);
+        if (total > size)
+            memset(entry + size, 0, total - size);
         return true;
     }
     entry[size] = '\0';
@@ -75,15 +120,15 @@ static inline bool append_entry(struct jp_intern *table, const void *key, size_t
 }
 
 /* The key's slot, or else the free one where it belongs. */
-static struct jp_intern_slot *probe(const struct jp_intern *table, const void *key, size_t size,
-                                    uint32_t hash)
+static inline struct jp_intern_slot *probe(const struct jp_intern *table, const void *key,
+                                           size_t size, uint32_t hash)
 {
     const size_t mask = table->slot_count - 1;
     size_t at = hash & mask;
     for (; table->slots[at].number_plus_one != 0; at = (at + 1) & mask) {
         const uint32_t number = table->slots[at].number_plus_one - 1;
         if (table->slots[at].hash == hash && jp_intern_key_size(table, number) == size &&
-            memcmp(jp_intern_entry(table, number), key, size) == 0)
+            are_equal(jp_intern_entry(table, number), key, size))
             break;
     }
     return &table->slots[at];
@@ -120,14 +165,19 @@ void jp_intern_append(struct jp_intern *table, const void *entry, size_t size)
     table->count += !table->failed;
 }
 
+void jp_intern_reserve(struct jp_intern *table, size_t count, size_t bytes)
+{
+    table->failed = table->failed || !jp_buffer_reserve(&table->entries, bytes + count) ||
+                    !jp_buffer_reserve(&table->ends, count * sizeof(size_t));
+}
+
 void jp_intern_append_from(struct jp_intern *table, const struct jp_intern *from,
                            const uint32_t *numbers, uint32_t count)
 {
     size_t bytes = 0;
     for (uint32_t i = 0; i < count; i++)
-        bytes += jp_intern_key_size(from, numbers[i]) + 1;
-    table->failed = table->failed || !jp_buffer_reserve(&table->entries, bytes) ||
-                    !jp_buffer_reserve(&table->ends, count * sizeof(size_t));
+        bytes += jp_intern_key_size(from, numbers[i]);
+    jp_intern_reserve(table, count, bytes);
     for (uint32_t i = 0; i < count && !table->failed; i++, table->count++)
         append_entry(table, jp_intern_entry(from, numbers[i]),
                      jp_intern_key_size(from, numbers[i]));

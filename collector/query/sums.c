@@ -33,6 +33,13 @@ static bool needs_whole_stacks(const struct query *query)
     return query->reverse || query->stacks.depth > 0 || query->stacks.use_samples || is_narrowed;
 }
 
+/* Whether the result ranks or searches what frames have in the parts that rollups cut off. */
+static bool reads_cut_frames(const struct query *query)
+{
+    return !needs_whole_stacks(query) &&
+           (query->view == VIEW_FRAMES || (query->view == VIEW_TREE && query->search));
+}
+
 /* Whether the result has only the nodes on the way to the focus and below it. */
 static bool is_zoomed_tree(const struct query *query)
 {
@@ -48,7 +55,7 @@ static int sum(struct query *query, const struct stack_query *stacks, struct sid
     struct jp_call_tree *tree = side->tree;
     struct cuts *cuts = side->cuts;
     jp_intern_free(&cuts->frames);
-    *cuts = (struct cuts){0};
+    *cuts = (struct cuts){.sums_frames = reads_cut_frames(query)};
     query->limits.skipped -= side->skipped;
     const size_t skipped = query->limits.skipped;
     const int result = read_stacks(side->source, stacks, &query->reading, tree, cuts, error);
@@ -56,10 +63,8 @@ static int sum(struct query *query, const struct stack_query *stacks, struct sid
     if (result != 0 || jp_call_tree_failed(tree))
         return result != 0 ? result : -ENOMEM;
     jp_call_tree_sum(tree);
-    if (needs_whole_stacks(query)) {
+    if (needs_whole_stacks(query))
         cuts->bound = cuts->pruned;
-        jp_intern_free(&cuts->frames);
-    }
     return 0;
 }
 

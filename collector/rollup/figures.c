@@ -244,7 +244,7 @@ int figures_read(const struct rollup_content *content, json_t **out, struct jp_e
 {
     JP_AUTO_BUFFER struct jp_buffer bytes = {0};
     struct column text;
-    const int result = columns_open(NULL, content->totals, &bytes, &text, 1);
-    *out = result == 0 ? json_loadb((char *)text.at, (size_t)(text.end - text.at), 0, NULL) : NULL;
+    const int result = columns_open(content->totals, &bytes, &text, 1);
+    *out = result == 0 ? json_loadb((char *)text.at, column_bytes_left(&text), 0, NULL) : NULL;
     return result == -ENOMEM || json_is_array(*out) ? result : jp_fail(error, -EIO, ROLLUP_DAMAGED);
 }

@@ -123,6 +123,7 @@ static bool is_label_set(struct jp_span text)
 static void take_texts(struct column *sizes, bool (*is_valid)(struct jp_span),
                        struct jp_intern *out)
 {
+    jp_intern_reserve(out, column_bytes_left(sizes), column_bytes_left(sizes + 1));
     while (column_has_more(sizes)) {
         const struct jp_span text = column_take_bytes(sizes + 1, column_take(sizes));
         if (is_valid(text))
@@ -140,7 +141,7 @@ static void take_totals(struct column *columns, const char *kind, struct stored_
     header->bound = column_take(&columns[HEADER]);
     header->skipped = column_take(&columns[HEADER]);
     const struct jp_span unit =
-        column_take_bytes(&columns[UNIT], (uint64_t)(columns[UNIT].end - columns[UNIT].at));
+        column_take_bytes(&columns[UNIT], column_bytes_left(&columns[UNIT]));
     header->unit = strndup(unit.data, unit.size);
     take_texts(&columns[DROPPED_KEY_SIZES], is_name, &header->dropped_keys);
 
@@ -149,13 +150,13 @@ static void take_totals(struct column *columns, const char *kind, struct stored_
     jp_block_init(&out->totals, declared ? declared : &told);
     jp_block_init(&out->stacks, declared ? declared : &told);
     take_texts(&columns[TOTAL_LABEL_SIZES], is_label_set, &out->totals.label_sets);
-    for (uint32_t i = 0; i < out->totals.label_sets.count; i++) {
+    const uint32_t count = out->totals.label_sets.count;
+    struct jp_sample *samples = jp_intern_extend(&out->totals.samples, count);
+    for (uint32_t i = 0; samples && i < count; i++) {
         struct jp_totals totals = {.weight = column_take(&columns[TOTALS])};
         totals.count = column_take(&columns[TOTALS]);
         jp_buffer_append(&out->totals.totals, &totals, sizeof(totals));
-        jp_intern_append(&out->totals.samples,
-                         &(struct jp_sample){JP_BLOCK_ROOT, i, totals.weight, totals.count},
-                         sizeof(struct jp_sample));
+        samples[i] = (struct jp_sample){JP_BLOCK_ROOT, i, totals.weight, totals.count};
     }
 }
 
@@ -164,21 +165,24 @@ static void take_stacks(struct column *columns, struct stored_profile *out)
     struct jp_block *block = &out->stacks;
     take_texts(&columns[FRAME_SIZES], is_frame, &block->frames);
     take_texts(&columns[LABEL_SIZES], is_label_set, &block->label_sets);
-    for (uint32_t i = 1, unused = 0; column_has_more(&columns[NODE_PARENTS]); i++) {
+    struct jp_node *node;
+    for (uint32_t i = 1, unused = 0;
+         column_has_more(&columns[NODE_PARENTS]) && (node = jp_intern_extend(&block->nodes, 1));
+         i++) {
         const uint32_t step = column_take_index(&columns[NODE_PARENTS], i + 1);
         const uint32_t code = column_take_index(&columns[NODE_FRAMES], block->frames.count + 1);
-        const struct jp_node node = {i - step, code == 0 ? unused++ : code - 1, 0};
-        jp_intern_append(&block->nodes, &node, sizeof(node));
-        if (step == 0 || node.frame >= block->frames.count)
+        *node = (struct jp_node){i - step, code == 0 ? unused++ : code - 1, 0};
+        if (step == 0 || node->frame >= block->frames.count)
             columns[NODE_PARENTS] = (struct column){0};
     }
-    for (struct jp_sample sample = {0}; column_has_more(&columns[SAMPLE_NODES]);) {
-        sample.node += (uint32_t)column_take(&columns[SAMPLE_NODES]);
-        sample.label_set = column_take_index(&columns[SAMPLE_LABELS], block->label_sets.count);
-        sample.weight = column_take(&columns[SAMPLE_WEIGHTS]);
-        sample.count = column_take(&columns[SAMPLE_COUNTS]);
-        jp_intern_append(&block->samples, &sample, sizeof(sample));
-        if (sample.node >= block->nodes.count)
+    struct jp_sample *sample;
+    for (uint32_t leaf = 0; column_has_more(&columns[SAMPLE_NODES]) &&
+                            (sample = jp_intern_extend(&block->samples, 1));) {
+        sample->node = leaf += (uint32_t)column_take(&columns[SAMPLE_NODES]);
+        sample->label_set = column_take_index(&columns[SAMPLE_LABELS], block->label_sets.count);
+        sample->weight = column_take(&columns[SAMPLE_WEIGHTS]);
+        sample->count = column_take(&columns[SAMPLE_COUNTS]);
+        if (leaf >= block->nodes.count)
             columns[SAMPLE_NODES] = (struct column){0};
     }
     while (column_has_more(&columns[CUT_FRAMES])) {
@@ -195,13 +199,13 @@ static int unpack(const char *kind, const struct rollup_content *content,
 {
     JP_AUTO_BUFFER struct jp_buffer bytes = {0};
     struct column columns[STACKS_COLUMNS];
-    int result = columns_open(NULL, content->totals, &bytes, columns, TOTALS_COLUMNS);
+    int result = columns_open(content->totals, &bytes, columns, TOTALS_COLUMNS);
     if (result != 0)
         return result;
     take_totals(columns, kind, out);
     bool is_whole = columns_are_used_up(columns, TOTALS_COLUMNS);
     if (content->stacks.size > 0) {
-        result = columns_open(NULL, content->stacks, &bytes, columns, STACKS_COLUMNS);
+        result = columns_open(content->stacks, &bytes, columns, STACKS_COLUMNS);
         if (result != 0)
             return result;
         take_stacks(columns, out);

@@ -26,10 +26,12 @@ struct translation {
     const struct jp_block *block;
     bool is_rollup;
     uint32_t *frames;
-    uint32_t *bases; /* For each label set, the node that its stacks grow from. */
+    uint32_t *bases;            /* For each label set, the node that its stacks grow from. */
+    struct jp_intern read_sets; /* The label sets, with only the labels that the query reads. */
+    uint32_t *read_bases;       /* As `bases`, for those. */
     struct placement *placements;
     uint32_t *path;
-    struct jp_buffer name;
+    struct jp_buffer text;
 };
 
 static struct query_limits *limits_of(const struct stack_merge *merge)
@@ -69,7 +71,9 @@ static uint32_t kind_node(const json_t *fields, const struct jp_labels *label_se
         kind = on_cpu ? "wall/on_cpu" : "wall/off_cpu";
     }
     JP_AUTO_BUFFER struct jp_buffer name = {0};
-    jp_buffer_printf(&name, "[%s]", kind);
+    jp_buffer_puts(&name, "[");
+    jp_buffer_puts(&name, kind);
+    jp_buffer_puts(&name, "]");
     tree->names.failed |= name.failed;
     return name.failed ? JP_CALL_ROOT : add_marker(tree, JP_CALL_ROOT, name.data);
 }
@@ -144,32 +148,26 @@ bool stacks_may_end_at(const struct stack_query *query, const struct jp_call_tre
     return parent < query->known_nodes && parent != query->whole_below;
 }
 
-/* Whether the query reads the same of both. Spark's neighbouring sets differ only in their task. */
-static bool read_alike(const struct stack_query *query, struct jp_labels a, struct jp_labels b)
-{
-    struct jp_label x;
-    struct jp_label y;
-    while (a.size > 0 && b.size > 0 && jp_labels_next(&a, &x) && jp_labels_next(&b, &y)) {
-        if (strcmp(x.key, y.key) != 0 ||
-            (strcmp(x.value, y.value) != 0 && stacks_reads_label(query, x.key)))
-            return false;
-    }
-    return a.size == b.size;
-}
-
+/* Many of Spark's sets differ only in their task, so those that read alike are judged once. */
 static uint32_t translate_label_set(struct translation *t, uint32_t index)
 {
-    if (t->bases[index] == UNSET) {
-        const struct stack_query *query = t->merge->query;
-        const struct jp_labels set = jp_block_labels(t->block, index);
-        if (index > 0 && t->bases[index - 1] != UNSET &&
-            read_alike(query, set, jp_block_labels(t->block, index - 1)))
-            return t->bases[index] = t->bases[index - 1];
-        const bool selected = stacks_has_label_set(query, set);
-        t->bases[index] =
-            selected ? stacks_group_node(query, t->record, set, t->merge->tree) : EXCLUDED;
+    if (t->bases[index] != UNSET)
+        return t->bases[index];
+    const struct stack_query *query = t->merge->query;
+    struct jp_labels rest = jp_block_labels(t->block, index);
+    t->text.size = 0;
+    for (struct jp_label label; jp_labels_next(&rest, &label);) {
+        if (stacks_reads_label(query, label.key))
+            jp_buffer_append(&t->text, label.key, (size_t)(rest.pairs - label.key));
     }
-    return t->bases[index];
+    const struct jp_labels read = jp_labels_in(&t->text);
+    const uint32_t known = t->read_sets.count;
+    const uint32_t number = jp_intern(&t->read_sets, read.size ? read.pairs : "", read.size);
+    if (number == known)
+        t->read_bases[number] = stacks_has_label_set(query, read)
+                                    ? stacks_group_node(query, t->record, read, t->merge->tree)
+                                    : EXCLUDED;
+    return t->bases[index] = t->read_bases[number];
 }
 
 static uint32_t translate_frame(struct translation *t, const struct jp_node *node)
@@ -181,9 +179,9 @@ static uint32_t translate_frame(struct translation *t, const struct jp_node *nod
     const enum jp_frame_type type = jp_block_frame_type(t->block, node->frame);
     if (!with_line)
         return t->frames[node->frame] = jp_call_tree_frame(t->merge->tree, name, type);
-    t->name.size = 0;
-    jp_buffer_printf(&t->name, "%s:%u", name, node->line);
-    return jp_call_tree_frame(t->merge->tree, t->name.failed ? name : t->name.data, type);
+    t->text.size = 0;
+    jp_buffer_printf(&t->text, "%s:%u", name, node->line);
+    return jp_call_tree_frame(t->merge->tree, t->text.failed ? name : t->text.data, type);
 }
 
 static uint32_t translate_stack(struct translation *t, uint32_t leaf, uint32_t base)
@@ -231,9 +229,10 @@ static int add_samples(struct translation *t)
 {
     t->frames = allocate_unset(t->block->frames.count, sizeof(*t->frames));
     t->bases = allocate_unset(t->block->label_sets.count, sizeof(*t->bases));
+    t->read_bases = allocate_unset(t->block->label_sets.count, sizeof(*t->read_bases));
     t->placements = allocate_unset(t->block->nodes.count, sizeof(*t->placements));
     t->path = allocate_unset(t->block->nodes.count, sizeof(*t->path));
-    if (!t->frames || !t->bases || !t->placements || !t->path)
+    if (!t->frames || !t->bases || !t->read_bases || !t->placements || !t->path)
         return -ENOMEM;
     for (size_t i = 0; i < t->block->samples.count; i++) {
         const struct jp_sample *sample = jp_block_sample(t->block, i);
@@ -245,7 +244,7 @@ static int add_samples(struct translation *t)
         if (result != 0)
             return result;
     }
-    return t->name.failed ? -ENOMEM : 0;
+    return t->text.failed || t->read_sets.failed ? -ENOMEM : 0;
 }
 
 static int add_profile(const struct stack_merge *merge, const struct jp_record *record)
@@ -259,9 +258,11 @@ static int add_profile(const struct stack_merge *merge, const struct jp_record *
         result = add_samples(&t);
     free(t.frames);
     free(t.bases);
+    jp_intern_free(&t.read_sets);
+    free(t.read_bases);
     free(t.placements);
     free(t.path);
-    jp_buffer_free(&t.name);
+    jp_buffer_free(&t.text);
     return result;
 }
 

@@ -21,26 +21,18 @@ struct location {
     uint32_t other_callees;
 };
 
-/* What an unpacker and its dictionaries share, until the last of them has gone. */
-struct decompressor {
-    size_t references;
-    ZSTD_DCtx *context;
-};
-
 struct call_dictionary {
     int64_t id;
     size_t references;
     uint64_t last_use;
     uint32_t parts;
     bool is_spoilt; /* A part was added only in part. */
-    struct decompressor *decompressor;
     struct jp_intern frames;
     struct jp_buffer locations;
     struct jp_buffer others; /* Of uint32_t. */
 };
 
 struct unpacker {
-    struct decompressor *decompressor;
     uint64_t uses;
     size_t count;
     struct call_dictionary *dictionaries[MAX_DICTIONARIES];
@@ -95,7 +87,7 @@ static int add_part(struct call_dictionary *dictionary, struct column *columns)
 {
     uint64_t unused_frame = dictionary->frames.count;
     for (struct column *texts = &columns[PART_FRAMES]; column_has_more(texts);) {
-        const uint8_t *end = memchr(texts->at, 0, (size_t)(texts->end - texts->at));
+        const uint8_t *end = memchr(texts->at, 0, column_bytes_left(texts));
         if (!end || end == texts->at)
             return -EIO;
         jp_intern_append(&dictionary->frames, texts->at, (size_t)(end - texts->at));
@@ -131,9 +123,7 @@ int call_dictionary_add(struct call_dictionary *dictionary, struct jp_span part,
 {
     JP_AUTO_BUFFER struct jp_buffer bytes = {0};
     struct column columns[PART_COLUMNS];
-    int result = dictionary->is_spoilt ? -EIO
-                                       : columns_open(dictionary->decompressor->context, part,
-                                                      &bytes, columns, PART_COLUMNS);
+    int result = dictionary->is_spoilt ? -EIO : columns_open(part, &bytes, columns, PART_COLUMNS);
     if (result == 0)
         result = add_part(dictionary, columns);
     dictionary->is_spoilt = result != 0;
@@ -234,15 +224,14 @@ static int read_stacks(const struct packed_block *packed, struct jp_block *block
     JP_AUTO_BUFFER struct jp_buffer bytes = {0};
     struct column columns[STACKS_COLUMNS];
     const struct jp_span stacks = {packed->bytes + packed->totals_size, packed->stacks_size};
-    int result =
-        columns_open(dictionary->decompressor->context, stacks, &bytes, columns, STACKS_COLUMNS);
+    int result = columns_open(stacks, &bytes, columns, STACKS_COLUMNS);
     if (result != 0)
         return result;
     const uint64_t frame_count = column_take(&columns[STACKS_SIZES]);
     const uint64_t node_count = column_take(&columns[STACKS_SIZES]);
     const uint64_t sample_count = column_take(&columns[STACKS_SIZES]);
     if (frame_count > dictionary->frames.count || node_count > MAX_NODES ||
-        sample_count > (size_t)(columns[STACKS_LEAVES].end - columns[STACKS_LEAVES].at))
+        sample_count > column_bytes_left(&columns[STACKS_LEAVES]))
         return -EIO;
     struct jp_node *nodes = jp_intern_extend(&block->nodes, (uint32_t)node_count);
     struct jp_sample *samples = jp_intern_extend(&block->samples, (uint32_t)sample_count);
@@ -275,19 +264,10 @@ static int decode(struct jp_block_decoder *decoder, enum jp_columns wanted, stru
     return explain(jp_block_failed(block) ? -ENOMEM : result, error);
 }
 
-static void release_decompressor(struct decompressor *decompressor)
-{
-    if (decompressor && --decompressor->references == 0) {
-        ZSTD_freeDCtx(decompressor->context);
-        free(decompressor);
-    }
-}
-
 static void release_dictionary(struct call_dictionary *dictionary)
 {
     if (!dictionary || --dictionary->references > 0)
         return;
-    release_decompressor(dictionary->decompressor);
     jp_intern_free(&dictionary->frames);
     jp_buffer_free(&dictionary->locations);
     jp_buffer_free(&dictionary->others);
@@ -370,11 +350,7 @@ struct call_dictionary *unpacker_dictionary(struct unpacker *unpacker, int64_t i
     struct call_dictionary *dictionary = malloc(sizeof(*dictionary));
     if (!dictionary)
         return NULL;
-    *dictionary = (struct call_dictionary){.id = id,
-                                           .references = 1,
-                                           .last_use = ++unpacker->uses,
-                                           .decompressor = unpacker->decompressor};
-    unpacker->decompressor->references++;
+    *dictionary = (struct call_dictionary){.id = id, .references = 1, .last_use = ++unpacker->uses};
     jp_buffer_append(&dictionary->locations, &(struct location){0}, sizeof(struct location));
     if (dictionary->locations.failed) {
         release_dictionary(dictionary);
@@ -385,14 +361,7 @@ struct call_dictionary *unpacker_dictionary(struct unpacker *unpacker, int64_t i
 
 struct unpacker *unpacker_create(void)
 {
-    struct unpacker *unpacker = calloc(1, sizeof(*unpacker));
-    if (unpacker && (unpacker->decompressor = malloc(sizeof(struct decompressor)))) {
-        *unpacker->decompressor = (struct decompressor){1, ZSTD_createDCtx()};
-        if (unpacker->decompressor->context)
-            return unpacker;
-    }
-    unpacker_free(unpacker);
-    return NULL;
+    return calloc(1, sizeof(struct unpacker));
 }
 
 void unpacker_free(struct unpacker *unpacker)
@@ -401,6 +370,5 @@ void unpacker_free(struct unpacker *unpacker)
         return;
     while (unpacker->count > 0)
         drop_dictionary(unpacker, 0);
-    release_decompressor(unpacker->decompressor);
     free(unpacker);
 }

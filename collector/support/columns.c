@@ -1,11 +1,42 @@
 #include "support/columns.h"
 
 #include <errno.h>
+#include <pthread.h>
 
 #define LEVEL 1
 /* A column of this size pays for a table of codes of its own. */
 #define OWN_BLOCK_BYTES 200
 #define MAX_COLUMNS_BYTES ((size_t)1 << 30)
+
+/*
+ * To make a context, Zstandard asks the processor for its features. In a virtual machine that takes
+ * longer than unpacking a small rollup, so each thread keeps the contexts that it has used.
+ */
+struct contexts {
+    ZSTD_CCtx *compressor;
+    ZSTD_DCtx *decompressor;
+};
+
+static _Thread_local struct contexts own;
+static pthread_key_t freed_at_exit;
+static bool has_key;
+
+static void free_contexts(void *contexts)
+{
+    ZSTD_freeCCtx(own.compressor);
+    ZSTD_freeDCtx(own.decompressor);
+    own = (struct contexts){0};
+}
+
+__attribute__((constructor)) static void create_key(void)
+{
+    has_key = pthread_key_create(&freed_at_exit, free_contexts) == 0;
+}
+
+static bool free_at_thread_exit(void)
+{
+    return has_key && pthread_setspecific(freed_at_exit, &own) == 0;
+}
 
 ZSTD_CCtx *columns_compressor(void)
 {
@@ -36,8 +67,9 @@ static bool compress_column(ZSTD_CCtx *compressor, const struct jp_buffer *colum
 int columns_pack(ZSTD_CCtx *compressor, const struct jp_buffer *columns, size_t count,
                  struct jp_buffer *out)
 {
-    ZSTD_CCtx *own = compressor ? NULL : columns_compressor();
-    if (!compressor && !(compressor = own))
+    if (!compressor && !own.compressor && free_at_thread_exit())
+        own.compressor = columns_compressor();
+    if (!compressor && !(compressor = own.compressor))
         return -ENOMEM;
     JP_AUTO_BUFFER struct jp_buffer sizes = {0};
     size_t total = 0;
@@ -53,7 +85,6 @@ int columns_pack(ZSTD_CCtx *compressor, const struct jp_buffer *columns, size_t 
             columns[i].size < OWN_BLOCK_BYTES ? ZSTD_e_continue : ZSTD_e_flush;
         is_well = compress_column(compressor, &columns[i], i + 1 < count ? then : ZSTD_e_end, out);
     }
-    ZSTD_freeCCtx(own);
     return is_well ? 0 : -ENOMEM;
 }
 
@@ -78,7 +109,7 @@ uint64_t column_take_long(struct column *column)
 
 struct jp_span column_take_bytes(struct column *column, uint64_t size)
 {
-    if (!column->at || size > (size_t)(column->end - column->at)) {
+    if (!column->at || size > column_bytes_left(column)) {
         *column = (struct column){0};
         return (struct jp_span){"", 0};
     }
@@ -95,21 +126,19 @@ bool columns_are_used_up(const struct column *columns, size_t count)
     return true;
 }
 
-int columns_open(ZSTD_DCtx *decompressor, struct jp_span packed, struct jp_buffer *bytes,
-                 struct column *columns, size_t count)
+int columns_open(struct jp_span packed, struct jp_buffer *bytes, struct column *columns,
+                 size_t count)
 {
     /* The values that stand for an error or an unknown size are larger still. */
     const unsigned long long size = ZSTD_getFrameContentSize(packed.data, packed.size);
     bytes->size = 0;
     if (size > MAX_COLUMNS_BYTES)
         return -EIO;
-    if (!jp_buffer_reserve(bytes, size))
+    if (!own.decompressor && free_at_thread_exit())
+        own.decompressor = ZSTD_createDCtx();
+    if (!own.decompressor || !jp_buffer_reserve(bytes, size))
         return -ENOMEM;
-    const size_t unpacked =
-        decompressor
-            ? ZSTD_decompressDCtx(decompressor, bytes->data, size, packed.data, packed.size)
-            : ZSTD_decompress(bytes->data, size, packed.data, packed.size);
-    if (unpacked != size)
+    if (ZSTD_decompressDCtx(own.decompressor, bytes->data, size, packed.data, packed.size) != size)
         return -EIO;
     struct column rest = {(uint8_t *)bytes->data, (uint8_t *)bytes->data + size};
     struct column sizes = rest;

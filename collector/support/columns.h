@@ -25,7 +25,7 @@ static inline void column_put(struct jp_buffer *column, uint64_t number)
 
 /* A context for columns_pack(); NULL when memory runs out. Free it with ZSTD_freeCCtx(). */
 ZSTD_CCtx *columns_compressor(void);
-/* Appends to `out`. Without a compressor it makes one for the call. Returns 0 or -ENOMEM. */
+/* Appends to `out`. Without a compressor it uses the thread's own. Returns 0 or -ENOMEM. */
 int columns_pack(ZSTD_CCtx *compressor, const struct jp_buffer *columns, size_t count,
                  struct jp_buffer *out);
 void columns_free(struct jp_buffer *columns, size_t count);
@@ -36,18 +36,21 @@ struct column {
     const uint8_t *end;
 };
 
-/*
- * The columns point into `bytes`, whose content it replaces. The decompressor may be NULL. Returns
- * 0, -ENOMEM, or -EIO for damaged bytes.
- */
-int columns_open(ZSTD_DCtx *decompressor, struct jp_span packed, struct jp_buffer *bytes,
-                 struct column *columns, size_t count);
+/* The columns point into `bytes`, which it fills anew. Returns 0, -ENOMEM, or -EIO if damaged. */
+int columns_open(struct jp_span packed, struct jp_buffer *bytes, struct column *columns,
+                 size_t count);
 /* Whether each was read exactly to its end. */
 bool columns_are_used_up(const struct column *columns, size_t count);
 
 static inline bool column_has_more(const struct column *column)
 {
     return column->at != column->end;
+}
+
+/* No column has more numbers than bytes. */
+static inline size_t column_bytes_left(const struct column *column)
+{
+    return (size_t)(column->end - column->at);
 }
 
 uint64_t column_take_long(struct column *column);

@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 /*
  * Starts as {0}. `data` ends in a NUL that `size` does not count. When memory runs out, `failed`
@@ -33,7 +34,6 @@ struct jp_span {
     ((buffer).size > 0 ? qsort((buffer).data, JP_LENGTH(buffer, type), sizeof(type), compare) \
                        : (void)0)
 
-void jp_buffer_append(struct jp_buffer *buffer, const void *bytes, size_t size);
 void jp_buffer_puts(struct jp_buffer *buffer, const char *text);
 /* The JVM's modified UTF-8 becomes UTF-8, and NUL or an invalid byte becomes U+FFFD. */
 void jp_buffer_put_utf8(struct jp_buffer *buffer, const char *bytes, size_t size);
@@ -55,6 +55,15 @@ static inline void jp_buffer_advance(struct jp_buffer *buffer, size_t size)
 {
     buffer->size += size;
     buffer->data[buffer->size] = '\0';
+}
+
+static inline void jp_buffer_append(struct jp_buffer *buffer, const void *bytes, size_t size)
+{
+    if (!jp_buffer_reserve(buffer, size))
+        return;
+    if (size > 0)
+        memcpy(buffer->data + buffer->size, bytes, size);
+    jp_buffer_advance(buffer, size);
 }
 
 /* Appends one complete gzip member. Returns 0 or -ENOMEM. */

@@ -29,6 +29,8 @@ void jp_intern_append(struct jp_intern *table, const void *entry, size_t size);
 /* The same for the keys of any length that have these numbers in another table. */
 void jp_intern_append_from(struct jp_intern *table, const struct jp_intern *from,
                            const uint32_t *numbers, uint32_t count);
+/* Makes room for `count` more keys of any length, which have `bytes` in all. */
+void jp_intern_reserve(struct jp_intern *table, size_t count, size_t bytes);
 /* Whether the key is there. It adds nothing. */
 bool jp_intern_find(const struct jp_intern *table, const void *key, size_t size, uint32_t *number);
 /* How much memory it has filled. */

@@ -82,7 +82,7 @@ static void assert_equal_records(const struct jp_record *first, const struct jp_
 static void decompress(struct jp_span packed, size_t count, struct jp_buffer *out)
 {
     struct column columns[STACKS_COLUMNS];
-    assert_int_equal(columns_open(NULL, packed, out, columns, count), 0);
+    assert_int_equal(columns_open(packed, out, columns, count), 0);
     out->size = (size_t)((const char *)columns[count - 1].end - out->data);
 }
 
