@@ -2,7 +2,7 @@ collector_inc = include_directories('.')
 collector_deps = [pprof_dep, protobuf_c_dep, core_dep, jansson_dep, zlib_dep, curl_dep, threads_dep]
 
 # Everything but the command line, so that unit tests can link it.
-collector_sources = files('support/columns.c', 'support/message.c', 'support/search.c', 'support/units.c')
+collector_sources = files('support/columns.c', 'support/message.c', 'support/random_id.c', 'support/search.c', 'support/units.c')
 
 subdir('select')
 subdir('rollup')

@@ -5,13 +5,13 @@
 #include "control/runs.h"
 
 #include "jvmpulse/clock.h"
+#include "support/random_id.h"
 
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/random.h>
 
 #define DEFAULT_SECONDS 30
 #define NOT_PICKED_UP "the agent never picked the run up"
@@ -209,11 +209,11 @@ int runs_start(struct control_set *set, json_t *request, json_t **reply, struct 
     if (result != 0)
         return result;
 
-    uint64_t random = 0;
-    if (getrandom(&random, sizeof(random), 0) < 0)
-        return jp_fail(error, -EIO, "cannot choose an id: %s", strerror(errno));
+    const int64_t random = random_id(error);
+    if (random < 0)
+        return (int)random;
     char id[JP_RUN_ID_SIZE];
-    (void)snprintf(id, sizeof(id), "%012" PRIx64, random >> 16);
+    (void)snprintf(id, sizeof(id), "%012" PRIx64, (uint64_t)random >> 15);
 
     const json_t *processes = json_object_get(request, "processes");
     for (size_t i = 0; i < json_array_size(processes); i++) {

@@ -14,9 +14,9 @@
 #include "rollup/profile_merge.h"
 #include "select/process.h"
 #include "select/query_limits.h"
+#include "support/random_id.h"
 
 #include <errno.h>
-#include <sys/random.h>
 
 /* There is a rollup for each process, so these decide what a store can hold. */
 #define PROCESS_NODES 4000
@@ -74,10 +74,9 @@ struct pass {
 
 static int make_name(uint64_t *name, struct jp_error *error)
 {
-    if (getrandom(name, sizeof(*name), 0) < 0)
-        return jp_fail(error, -errno, "cannot get a random number: %s", strerror(errno));
-    *name = *name >> 1 | 1;
-    return 0;
+    const int64_t id = random_id(error);
+    *name = (uint64_t)JP_MAX(id, 0);
+    return (int)JP_MIN(id, 0);
 }
 
 static bool is_profile(const struct rollup *rollup)

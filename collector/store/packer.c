@@ -1,9 +1,9 @@
 #include "packed_format.h"
 #include "packing.h"
+#include "support/random_id.h"
 
 #include <errno.h>
 #include <string.h>
-#include <sys/random.h>
 
 /*
  * Services are spread over this many dictionaries an hour. With one for each, hundreds of services
@@ -101,9 +101,9 @@ static uint32_t service_group(const struct jp_record *record)
     return hash % SERVICE_GROUPS;
 }
 
-/* NULL, with errno, if there are no random numbers. */
+/* After make_room(). NULL if there are no random numbers. */
 static struct open_dictionary *choose_dictionary(struct packer *packer, uint32_t group,
-                                                 int64_t hour)
+                                                 int64_t hour, struct jp_error *error)
 {
     struct open_dictionary *vacant = NULL;
     for (size_t i = 0; i < MAX_DICTIONARIES; i++) {
@@ -116,11 +116,11 @@ static struct open_dictionary *choose_dictionary(struct packer *packer, uint32_t
         if (each->id == 0)
             vacant = each;
     }
-    uint64_t random;
-    if (!vacant || getrandom(&random, sizeof(random), 0) < 0)
+    const int64_t id = random_id(error);
+    if (!vacant || id < 0)
         return NULL;
     *vacant = (struct open_dictionary){
-        .id = (int64_t)(random % INT64_MAX) + 1,
+        .id = id,
         .hour = hour,
         .group = group,
         .locations = {.key_size = offsetof(struct location, first_callee),
@@ -345,9 +345,9 @@ int packer_pack(struct packer *packer, const struct jp_record *record, int64_t a
 
     make_room(packer);
     struct open_dictionary *dictionary = packer->dictionary =
-        choose_dictionary(packer, service_group(record), age_millis / PACKING_HOUR_MILLIS);
+        choose_dictionary(packer, service_group(record), age_millis / PACKING_HOUR_MILLIS, error);
     if (!dictionary)
-        return jp_fail(error, -EIO, "cannot get a random number: %s", strerror(errno));
+        return -EIO;
     dictionary->last_use = ++packer->uses;
     free_output(packer);
     result = pack(packer, record);

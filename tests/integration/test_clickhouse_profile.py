@@ -5,8 +5,6 @@ import threading
 import urllib.parse
 import uuid
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
-from http.client import HTTPConnection
 
 import pytest
 
@@ -34,11 +32,7 @@ class Handler(QuietHandler):
     def do_POST(self):
         body = self.read_body()
         fields = dict(urllib.parse.parse_qsl(self.path.partition("?")[2], keep_blank_values=True))
-        status, reply = self.server.answer(fields, body)
-        self.send_response(status)
-        self.send_header("Content-Length", str(len(reply)))
-        self.end_headers()
-        self.wfile.write(reply)
+        self.reply(*self.server.answer(fields, body))
 
 
 class Front(LoopbackServer):
@@ -75,10 +69,7 @@ class Front(LoopbackServer):
             self.first_answered.set()
 
     def forward(self, fields, body):
-        with closing(HTTPConnection("127.0.0.1", self.engine.port, timeout=60)) as connection:
-            connection.request("POST", f"/?{urllib.parse.urlencode(self.profile | fields)}", body)
-            response = connection.getresponse()
-            return response.status, response.read()
+        return self.engine.forward(f"/?{urllib.parse.urlencode(self.profile | fields)}", body)
 
 
 def start_run(collector, processes):

@@ -6,14 +6,12 @@ import random
 import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
-from http.client import HTTPConnection
 from pathlib import Path
 from urllib.error import HTTPError
 
 import pytest
 
 from support.collector import Collector, jvmpulse
-from support.loopback import LoopbackServer, QuietHandler
 from support.paths import ROOT
 from support.random_graphs import assert_equal_trees, random_profiles, random_query, save
 from support.records import encode_stacks, record
@@ -122,24 +120,13 @@ def test_a_copy_without_an_outline_changes_no_answer(clickhouse, database, colle
 @contextlib.contextmanager
 def behind_a_relay(clickhouse, tmp_path, before_statement):
     """A collector whose every request to ClickHouse is first shown to `before_statement`."""
-
-    class Relay(QuietHandler):
-        def do_POST(self):
-            body = self.read_body()
-            before_statement(self.path.encode() + body)
-            with contextlib.closing(HTTPConnection("127.0.0.1", clickhouse.port)) as engine:
-                engine.request("POST", self.path, body)
-                reply = engine.getresponse()
-                content = reply.read()
-            self.send_response_only(reply.status)
-            self.send_header("Content-Length", str(len(content)))
-            self.end_headers()
-            self.wfile.write(content)
-
-    with LoopbackServer(Relay) as relay:
-        store = clickhouse.store().replace(str(clickhouse.port), str(relay.server_port), 1)
-        with Collector(tmp_path, "--store", store) as collector:
-            yield collector
+    with (
+        clickhouse.relayed_store(
+            lambda request, body: before_statement(request.path.encode() + body)
+        ) as store,
+        Collector(tmp_path, "--store", store) as collector,
+    ):
+        yield collector
 
 
 @pytest.mark.all_only

@@ -1,6 +1,5 @@
 """A query ends when its client leaves, and not when the client has only finished sending."""
 
-import http.client
 import json
 import os
 import re
@@ -12,7 +11,6 @@ from contextlib import ExitStack, closing
 import pytest
 
 from support.collector import Collector
-from support.loopback import LoopbackServer, QuietHandler
 from support.records import encode_stacks, record
 from support.waiting import wait_until
 from support.wire import connect, lines, send
@@ -71,27 +69,15 @@ def test_a_query_that_waits_for_its_turn_ends_with_its_client(scheme, secrets, t
 def test_a_query_that_waits_for_clickhouse_ends_with_its_client(clickhouse, tmp_path):
     asked, hung_up = threading.Semaphore(0), threading.Event()
 
-    class Relay(QuietHandler):
-        """Never answers the statements of the queries, which it knows by their time limit."""
+    def never_answer_queries(request, body):
+        """It knows their statements by their time limit."""
+        if "max_execution_time=543" in request.path:
+            asked.release()
+            request.rfile.read()
+            hung_up.set()
+            raise ConnectionError
 
-        def do_POST(self):
-            body = self.read_body()
-            if "max_execution_time=543" in self.path:
-                asked.release()
-                self.rfile.read()
-                hung_up.set()
-                return
-            with closing(http.client.HTTPConnection("127.0.0.1", clickhouse.port)) as engine:
-                engine.request("POST", self.path, body)
-                reply = engine.getresponse()
-                content = reply.read()
-            self.send_response_only(reply.status)
-            self.send_header("Content-Length", str(len(content)))
-            self.end_headers()
-            self.wfile.write(content)
-
-    with LoopbackServer(Relay) as relay, ExitStack() as stack:
-        store = clickhouse.store().replace(str(clickhouse.port), str(relay.server_port), 1)
+    with clickhouse.relayed_store(never_answer_queries) as store, ExitStack() as stack:
         collector = stack.enter_context(Collector(tmp_path, "--store", store))
         collector.post([wordy_profile()])
         client = ask(stack, collector, "/v1/profile?time-limit=543s")

@@ -2,12 +2,12 @@
 
 #include "jvmpulse/clock.h"
 #include "jvmpulse/text.h"
+#include "support/random_id.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/random.h>
 
 #define MAX_ATTEMPTS 200
 /* A crash of the server can use up a token and keep no rows. That version is passed over. */
@@ -180,9 +180,8 @@ static int claim(struct commit *self, int64_t version, const struct jp_buffer *r
 
 static int commit_all(struct commit *self)
 {
-    if (getrandom(&self->id, sizeof self->id, 0) < 0)
-        return jp_fail(&self->error, -EIO, "cannot choose an id: %s", strerror(errno));
-    int result = choose_settings(self);
+    self->id = random_id(&self->error);
+    int result = self->id < 0 ? (int)self->id : choose_settings(self);
     if (result == 0)
         result = catch_up(self);
     for (int attempt = 0, in_vain = 0; result == 0 && !self->kept; attempt++) {

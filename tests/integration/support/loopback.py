@@ -19,6 +19,12 @@ class QuietHandler(BaseHTTPRequestHandler):
             raise ConnectionError("the client hung up within its request")
         return body
 
+    def reply(self, status: int, body: bytes) -> None:
+        self.send_response_only(status)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
     def log_message(self, *message: Any, **details: Any) -> None:
         pass
 
