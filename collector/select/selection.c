@@ -199,6 +199,15 @@ int selection_narrow(const struct selection *selection, json_t *values)
     return PROCESS_TEXTS;
 }
 
+bool selection_may_have_process(const struct selection *selection, const char *uuid)
+{
+    for (size_t i = 0; uuid && i < selection->filter_count; i++) {
+        if (!selection->filters[i].excludes && strcmp(selection->filters[i].key, "process") == 0)
+            return allows(selection, "process", uuid);
+    }
+    return true;
+}
+
 bool selection_filters_processes(const struct selection *selection)
 {
     for (size_t i = 0; i < selection->filter_count; i++) {

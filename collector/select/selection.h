@@ -71,6 +71,9 @@ int selection_visit_summary(const struct selection *selection, const json_t *sum
  */
 int selection_narrow(const struct selection *selection, json_t *values);
 
+/* False if the filters name processes, and not this one. A NULL uuid may be any. */
+bool selection_may_have_process(const struct selection *selection, const char *uuid);
+
 /* If false, every series passes. */
 bool selection_filters_processes(const struct selection *selection);
 /* False if the record is not selected, whatever its process's summary will say. */

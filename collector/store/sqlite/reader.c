@@ -99,11 +99,16 @@ json_t *reader_judge(struct source *source, const unsigned char *identity)
     return result > 0 ? json_incref(fields) : NULL;
 }
 
-static bool is_selected(struct reader *reader, const unsigned char *identity)
+/* Takes a row of query_series(). */
+static bool is_selected(struct reader *reader, sqlite3_stmt *series)
 {
     if (!selection_filters_processes(reader->selection))
         return true;
-    json_auto_t *fields = reader_judge(&reader->source, identity);
+    /* To judge an identity takes twenty times as long. */
+    if (!selection_may_have_process(reader->selection,
+                                    (const char *)sqlite3_column_text(series, 3)))
+        return false;
+    json_auto_t *fields = reader_judge(&reader->source, sqlite3_column_text(series, 1));
     return fields != NULL;
 }
 
@@ -124,13 +129,15 @@ static void list_series(struct connection *connection, const struct selection *s
     connection_check_memory(connection, !entries->failed);
 }
 
-/* The period's series of the selected type and kind, as `id`, `identity` and `kind`. */
+/* The period's series of the selected type and kind, as `id`, `identity`, `kind` and `uuid`. */
 static sqlite3_stmt *query_series(struct reader *reader, int64_t period)
 {
-    return connection_query(&reader->connection,
-                            "SELECT id, identity, kind FROM series WHERE period = ?1"
-                            " AND (?2 IS NULL OR type = ?2) AND (?3 IS NULL OR kind = ?3)",
-                            "itt", period, reader->selection->type, reader->selection->kind);
+    return connection_query(
+        &reader->connection,
+        "SELECT s.id, identity, kind, uuid"
+        " FROM series s CROSS JOIN processes p ON p.id = s.process WHERE period = ?1"
+        " AND (?2 IS NULL OR type = ?2) AND (?3 IS NULL OR kind = ?3)",
+        "itt", period, reader->selection->type, reader->selection->kind);
 }
 
 static int compare_entries(const void *first, const void *second)
@@ -147,7 +154,7 @@ static void list_period(struct reader *reader, int64_t period, struct jp_buffer 
     struct connection *connection = &reader->connection;
     AUTO_RESET sqlite3_stmt *row = query_series(reader, period);
     while (reader_may_continue(&reader->source) && connection_step(connection, row)) {
-        if (is_selected(reader, sqlite3_column_text(row, 1)))
+        if (is_selected(reader, row))
             list_series(connection, reader->selection, sqlite3_column_int64(row, 0), entries);
     }
     JP_SORT(*entries, struct reader_entry, compare_entries);
@@ -281,7 +288,7 @@ static int list_kinds_of_period(struct reader *reader, int64_t period, json_t *k
     while (result == 0 && reader_may_continue(&reader->source) &&
            connection_step(connection, row)) {
         const char *kind = (const char *)sqlite3_column_text(row, 2);
-        if (json_object_get(kinds, kind) || !is_selected(reader, sqlite3_column_text(row, 1)))
+        if (json_object_get(kinds, kind) || !is_selected(reader, row))
             continue;
         JP_AUTO_BUFFER struct jp_buffer list = {0};
         list_series(connection, reader->selection, sqlite3_column_int64(row, 0), &list);
