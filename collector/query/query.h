@@ -5,6 +5,7 @@
 #pragma once
 
 #include "jvmpulse/buffer.h"
+#include "rollup/record_reading.h"
 #include "rollup/stack_reading.h"
 #include "select/query_limits.h"
 #include "select/source.h"

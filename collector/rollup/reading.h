@@ -1,7 +1,6 @@
 /*
- * Queries read a source through these functions. On a store they choose between rollups and raw
- * records, as the selection's resolution allows. Otherwise they do what source.h says of the
- * operations with the same names.
+ * Queries read a source through record_reading.h and stack_reading.h. On a store those choose
+ * between rollups and raw records, as the selection's resolution allows.
  */
 #pragma once
 
@@ -27,12 +26,3 @@ struct reading {
 int64_t reading_step(const struct reading *reading, const struct jp_record *record);
 /* The span of the slot whose rollup gave a visitor this record; 0 for a raw record. */
 int64_t reading_span(const struct jp_record *record);
-
-int read_records(struct source *source, const struct selection *selection, struct reading *reading,
-                 record_visitor visit, void *context, struct jp_error *error);
-int read_outlines(struct source *source, const struct stack_query *query, struct reading *reading,
-                  record_visitor visit, void *context, struct jp_error *error);
-int read_kinds(struct source *source, const struct selection *selection, json_t *kinds,
-               struct jp_error *error);
-int read_label_keys(struct source *source, const struct selection *selection, const char *wanted,
-                    json_t *keys, struct jp_error *error);

@@ -13,6 +13,7 @@ units = {
   'cluster/cluster': [],
   'core/histogram': [],
   'core/block': [],
+  'core/intern': [],
   'core/text': [],
   'methods/pattern': files('../../agent/profilers/methods/pattern.c'),
   'methods/tally': status_sources + cost_sources + files('../../agent/profilers/methods/tally.c'),
