@@ -8,10 +8,7 @@
 #define OWN_BLOCK_BYTES 200
 #define MAX_COLUMNS_BYTES ((size_t)1 << 30)
 
-/*
- * To make a context, Zstandard asks the processor for its features. In a virtual machine that takes
- * longer than unpacking a small rollup, so each thread keeps the contexts that it has used.
- */
+/* Making a context is a large part of the work on a small rollup, so each thread keeps its own. */
 struct contexts {
     ZSTD_CCtx *compressor;
     ZSTD_DCtx *decompressor;
