@@ -12,10 +12,9 @@ struct cut_sum {
     uint64_t total;
 };
 
-/* What pruning has done to a tree. Starts as zeros but for `sums_frames`; the caller frees
- * `frames`. */
+/* What pruning has done to a tree. Starts as zeros; the caller frees `frames`. */
 struct cuts {
-    bool sums_frames; /* Whether to fill `frames`. */
+    bool sums_frames; /* The caller sets this to have `frames` filled. */
     uint64_t bound;
     uint64_t pruned;         /* The weight of the stacks that were cut short. */
     struct jp_intern frames; /* Of struct cut_sum. */

@@ -47,6 +47,7 @@ bool jp_buffer_grow(struct jp_buffer *buffer, size_t extra);
 /* To write in place: make room for `extra` bytes after `size`, then count those written. */
 static inline bool jp_buffer_reserve(struct jp_buffer *buffer, size_t extra)
 {
+    /* Room implies `data`, but the static analyzer cannot tell. */
     return (buffer->data && !buffer->failed && extra < buffer->capacity - buffer->size) ||
            jp_buffer_grow(buffer, extra);
 }

@@ -104,7 +104,7 @@ static bool is_selected(struct reader *reader, sqlite3_stmt *series)
 {
     if (!selection_filters_processes(reader->selection))
         return true;
-    /* To judge an identity takes twenty times as long. */
+    /* This spares parsing the identity, and reading the summary of one that is pending. */
     if (!selection_may_have_process(reader->selection,
                                     (const char *)sqlite3_column_text(series, 3)))
         return false;
