@@ -10,11 +10,10 @@ import time
 from http import HTTPStatus
 from pathlib import Path
 
-from support import jdks
-from support.paths import AGENT, CACHE, ROOT
+from support import artifacts, jdks
+from support.paths import AGENT, ROOT
 
 SPRING = ROOT / "tests/bench/spring"
-SPRING_JARS = CACHE / "spring-3.4.1"
 SERVICE_SECONDS = 90
 PAUSE_SECONDS = 0.05
 
@@ -22,19 +21,6 @@ PAUSE_SECONDS = 0.05
 def record_spark(folder: Path) -> None:
     command = [str(ROOT / "examples/spark/run"), f"file={folder}/spark-%p.jsonl"]
     subprocess.run(command, check=True, stdout=sys.stderr)
-
-
-def fetch_spring() -> None:
-    if SPRING_JARS.exists():
-        return
-    partial = SPRING_JARS.with_name("spring.partial")
-    goal = [
-        "dependency:copy-dependencies",
-        "-DincludeScope=runtime",
-        f"-DoutputDirectory={partial}",
-    ]
-    subprocess.run(["mvn", "-q", "-B", "-f", SPRING / "pom.xml", *goal], check=True)
-    partial.rename(SPRING_JARS)
 
 
 def place_orders(port: int) -> None:
@@ -57,10 +43,11 @@ def place_orders(port: int) -> None:
 
 
 def record_service(file: Path) -> None:
-    fetch_spring()
+    subprocess.run([ROOT / "tools/bootstrap", "frameworks"], check=True)
+    jars = ":".join(map(str, artifacts.framework("spring3", "tomcat10")))
     jdk = jdks.preferred(17)
     with tempfile.TemporaryDirectory() as classes:
-        path = ["-cp", f"{SPRING_JARS}/*:{classes}"]
+        path = ["-cp", f"{jars}:{classes}"]
         subprocess.run([jdk.javac, *path, "-d", classes, SPRING / "Orders.java"], check=True)
         timed = "methods=orders.Orders.place,methods=orders.Orders.spending"
         agent = f"-agentpath:{AGENT}=file={file},service=orders,{timed}"

@@ -1,4 +1,4 @@
-"""The Maven artifacts of tools/artifacts.txt, which tools/bootstrap installs."""
+"""The jars of tools/artifacts.txt and tools/frameworks.txt, which tools/bootstrap installs."""
 
 import platform
 import zipfile
@@ -14,6 +14,15 @@ def jar(artifact: str) -> Path:
     if not path.exists():
         raise LookupError(f"{path.name} is not installed; run tools/bootstrap test")
     return path
+
+
+def framework(*names: str) -> list[Path]:
+    """The jars of these lines of tools/frameworks.txt."""
+    folders = [CACHE / "frameworks" / name for name in names]
+    for folder in folders:
+        if not folder.exists():
+            raise LookupError(f"{folder.name} is not installed; run tools/bootstrap frameworks")
+    return [path for folder in folders for path in sorted(folder.glob("*.jar"))]
 
 
 def async_profiler(folder: Path) -> Path:

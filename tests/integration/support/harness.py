@@ -56,6 +56,13 @@ def compile_java(
     )
 
 
+def edited_copy(name: str, source_root: Path, script: str) -> Path:
+    """Returns a folder with every source file under source_root, after a script for sed."""
+    edit = 'out=$1 script=$2; shift 2; for file; do sed "$script" "$file" >"$out/${file##*/}"; done'
+    sources = sorted(source_root.rglob("*.java"))
+    return _cached(name, sources, lambda out: ["sh", "-ec", edit, "sh", out, script])
+
+
 @functools.cache
 def kotlin_classpath() -> str:
     """The Kotlin workloads, as Kotlin's own compiler makes them, and their libraries."""
