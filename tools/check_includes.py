@@ -27,6 +27,7 @@ LAYERS = {
         "jvm",
         "hotspot",
         "sampling",
+        "calls",
         "bytecode",
         "integrations profilers ship",
         "runtime",
