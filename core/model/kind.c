@@ -87,6 +87,23 @@ const struct jp_kind jp_kinds[JP_KIND_COUNT + 1] = {
             .pyroscope_name = "memory",
             .pyroscope = {{"space", "bytes"}, {{"inuse_space", "bytes"}}},
         },
+    [JP_KIND_HOLDER] =
+        {
+            .name = "holder",
+            .unit = "nanoseconds",
+            .title = "Lock holders",
+            .measure = "that others waited",
+            .meaning = "What threads were doing while they held a lock or a pooled connection that "
+                       "others waited for: width is the time that the others waited, and the last "
+                       "frame is the lock's class.",
+            .when_empty = "No thread kept another waiting for a lock",
+            .why_empty = "no thread waited for a lock, or the JVM ran with lock=off",
+            .typical_weight = 10e6,
+            .notable_weight = 500e6,
+            .pprof = {{"holder_delay", "nanoseconds"}, {{"holder_delay", "nanoseconds"}}},
+            .pyroscope_name = "holder",
+            .pyroscope = {{"holder", "nanoseconds"}, {{"delay", "nanoseconds"}}},
+        },
 };
 
 const struct jp_kind *jp_kind_find(const char *name)

@@ -11,6 +11,7 @@ enum jp_kind_id {
     JP_KIND_LOCK,
     JP_KIND_ALLOC,
     JP_KIND_LIVE,
+    JP_KIND_HOLDER,
     JP_KIND_COUNT,
 };
 
