@@ -345,7 +345,8 @@ int runs_main(int argc, char **argv)
 static const char probe_help[] =
     "Usage: jvmpulse probe URL [PATTERN --where KEY=VALUE [--off]] [OPTION...]\n\n"
     "Times the methods that match PATTERN in the chosen live JVMs, which must run with\n"
-    "control=all. 'jvmpulse methods' shows the durations. Without PATTERN, lists all probes.\n\n"
+    "control=all. 'jvmpulse methods' shows the durations. Without PATTERN, lists all probes.\n"
+    "If --where names only services, their later JVMs get the probe too, so a deploy keeps it.\n\n"
     "Options:\n"
     "  --where KEY=VALUE     the processes, as for 'jvmpulse processes'; repeatable\n"
     "  --off                 take the probe out again\n"
@@ -358,7 +359,8 @@ static const char probe_help[] =
 static int print_probes(const json_t *probes)
 {
     struct table table = {0};
-    table_add_columns(&table, "lllrl", "PATTERN", "PROCESS", "STATUS", "MATCHED", "REASON");
+    table_add_columns(&table, "lllrll", "PATTERN", "PROCESS", "STATUS", "MATCHED", "SERVICE",
+                      "REASON");
     for (size_t i = 0; i < json_array_size(probes); i++) {
         const json_t *probe = json_array_get(probes, i);
         table_add(&table, jp_field_text(probe, "pattern"));
@@ -368,42 +370,106 @@ static int print_probes(const json_t *probes)
             table_add_number(&table, (uint64_t)jp_field_integer(probe, "matched"));
         else
             table_add(&table, NULL);
+        table_add(&table, jp_field_text(probe, "service"));
         table_add(&table, jp_field_text(probe, "reason"));
     }
     return table_finish(&table, stdout);
 }
 
-static bool is_taken_anywhere(const json_t *probes, const char *pattern, const json_t *processes)
+/* Whether a row is of the call's pattern, and has one of these values in the field `key`. */
+static bool is_among(const json_t *row, const struct control_call *call, const char *key,
+                     const json_t *targets)
+{
+    for (size_t i = 0; i < json_array_size(targets); i++)
+        if (json_equal(json_array_get(targets, i), json_object_get(row, key)))
+            return field_is(row, "pattern", call->pattern);
+    return false;
+}
+
+static bool is_taken_anywhere(const json_t *probes, const struct control_call *call,
+                              const char *key, const json_t *targets)
 {
     for (size_t i = 0; i < json_array_size(probes); i++) {
-        const json_t *probe = json_array_get(probes, i);
-        if (!field_is(probe, "pattern", pattern) || field_is(probe, "status", "failed"))
-            continue;
-        for (size_t j = 0; j < json_array_size(processes); j++)
-            if (json_equal(json_array_get(processes, j), json_object_get(probe, "processUuid")))
-                return true;
+        const json_t *row = json_array_get(probes, i);
+        if (is_among(row, call, key, targets) && !field_is(row, "status", "failed"))
+            return true;
     }
     return false;
+}
+
+/* `field` is "processes" or "services". The caller frees `*probes`. */
+static int send_switch(const struct control_call *call, const char *field, json_t *targets,
+                       json_t **probes, struct jp_error *error)
+{
+    json_auto_t *request = json_pack("{sO so sb}", field, targets, "pattern",
+                                     jp_json_cstring(call->pattern), "on", !call->off);
+    const int result = remote_json(
+        call->url, &(struct remote_call){.route = "probes", .body = request}, probes, error);
+    return result == 0 ? print_list(call, *probes, print_probes, error) : result;
+}
+
+static int switch_for_processes(const struct control_call *call, struct jp_error *error)
+{
+    json_auto_t *processes = NULL;
+    json_auto_t *probes = NULL;
+    int result = control_call_processes(call, &processes, error);
+    if (result == 0)
+        result = send_switch(call, "processes", processes, &probes, error);
+    if (result == 0 && !call->off && !is_taken_anywhere(probes, call, "processUuid", processes))
+        return jp_fail(error, -EIO, "none of the processes can take the probe");
+    return result;
+}
+
+static int switch_on_for_services(const struct control_call *call, json_t *services,
+                                  struct jp_error *error)
+{
+    json_auto_t *probes = NULL;
+    const int result = send_switch(call, "services", services, &probes, error);
+    if (result == -EINVAL && strstr(error->text, "unknown field \"services\"")) {
+        print_message("this collector is too old to keep a probe for a service's later JVMs");
+        return switch_for_processes(call, error);
+    }
+    if (result == 0 && !is_taken_anywhere(probes, call, "service", services))
+        return jp_fail(error, -EIO,
+                       "none of the processes can take the probe; it stays set for later ones");
+    return result;
+}
+
+static int switch_off_for_services(const struct control_call *call, json_t *services,
+                                   struct jp_error *error)
+{
+    json_auto_t *before = NULL;
+    json_auto_t *after = NULL;
+    const int result =
+        remote_json(call->url, &(struct remote_call){.route = "probes"}, &before, error);
+    for (size_t i = 0; result == 0 && i < json_array_size(before); i++)
+        if (is_among(json_array_get(before, i), call, "service", services))
+            return send_switch(call, "services", services, &after, error);
+    return result == 0 ? switch_for_processes(call, error) : result;
+}
+
+/* NULL unless there are filters, and each of them is service=NAME. */
+static json_t *named_services(const struct control_call *call)
+{
+    static const char key[] = "service=";
+    json_auto_t *services = json_array();
+    for (size_t i = 0; i < call->filter_count; i++) {
+        const char *filter = call->filters[i].value;
+        if (strncmp(filter, key, strlen(key)) != 0 || !filter[strlen(key)])
+            return NULL;
+        json_array_append_new(services, jp_json_cstring(filter + strlen(key)));
+    }
+    return json_array_size(services) > 0 ? json_incref(services) : NULL;
 }
 
 static int switch_probe(const struct control_call *call, struct jp_error *error)
 {
     if (jp_probe_validate(call->pattern))
         return jp_fail(error, -EINVAL, "%s", jp_probe_validate(call->pattern));
-    json_auto_t *processes = NULL;
-    int result = control_call_processes(call, &processes, error);
-    if (result != 0)
-        return result;
-    json_auto_t *request = json_pack("{sO so sb}", "processes", processes, "pattern",
-                                     jp_json_cstring(call->pattern), "on", !call->off);
-    json_auto_t *probes = NULL;
-    result = remote_json(call->url, &(struct remote_call){.route = "probes", .body = request},
-                         &probes, error);
-    if (result == 0)
-        result = print_list(call, probes, print_probes, error);
-    if (result == 0 && !call->off && !is_taken_anywhere(probes, call->pattern, processes))
-        return jp_fail(error, -EIO, "none of the processes can take the probe");
-    return result;
+    json_auto_t *services = named_services(call);
+    if (!services)
+        return switch_for_processes(call, error);
+    return (call->off ? switch_off_for_services : switch_on_for_services)(call, services, error);
 }
 
 static int probe(const struct control_call *call, struct jp_error *error)

@@ -19,6 +19,9 @@ enum control_action {
 int controls_perform(struct store *store, enum control_action action, json_t *request,
                      json_t **reply, struct jp_error *error);
 
-/* After a process's POST: takes note of what it has reported, and writes its desired state. */
-int controls_write_desired_state(struct store *store, const char *process_uuid,
+/*
+ * After a process's POST: takes note of what it has reported, and writes its desired state.
+ * `service` is what the batch said of the process, or NULL.
+ */
+int controls_write_desired_state(struct store *store, const char *process_uuid, const char *service,
                                  struct jp_buffer *out, struct jp_error *error);

@@ -1,1 +1,1 @@
-collector_sources += files('controls.c', 'probes.c', 'runs.c', 'targets.c')
+collector_sources += files('controls.c', 'probes.c', 'runs.c', 'services.c', 'targets.c')

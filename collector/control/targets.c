@@ -29,8 +29,7 @@ static int check_field(const char *key, const char *const *known, struct jp_erro
     return fail_unknown(error, "field", key, &valid);
 }
 
-int targets_check(struct control_set *set, json_t *request, const char *const *known,
-                  struct jp_error *error)
+int request_check_fields(json_t *request, const char *const *known, struct jp_error *error)
 {
     const char *key;
     json_t *value;
@@ -38,6 +37,14 @@ int targets_check(struct control_set *set, json_t *request, const char *const *k
         if (check_field(key, known, error) != 0)
             return -EINVAL;
     }
+    return 0;
+}
+
+int targets_check(struct control_set *set, json_t *request, const char *const *known,
+                  struct jp_error *error)
+{
+    if (request_check_fields(request, known, error) != 0)
+        return -EINVAL;
     const json_t *processes = json_object_get(request, "processes");
     const size_t count = json_array_size(processes);
     if (count == 0 || count > CONTROL_MAX_PROCESSES)
@@ -93,10 +100,15 @@ json_t *find_entry(const json_t *array, const char *key, const char *value)
     return NULL;
 }
 
-json_t *target_report(const json_t *summary, const char *list, const char *key, const char *value)
+json_t *target_reports(const json_t *summary, const char *list)
 {
     const json_t *report = json_object_get(json_object_get(summary, "agentStatus"), "control");
-    return find_entry(json_object_get(report, list), key, value);
+    return json_object_get(report, list);
+}
+
+json_t *target_report(const json_t *summary, const char *list, const char *key, const char *value)
+{
+    return find_entry(target_reports(summary, list), key, value);
 }
 
 json_t *control_find(struct control_set *set, const char *type, const char *name,

@@ -12,7 +12,9 @@ typedef int control_step(struct control_set *set, json_t *request, json_t **repl
 bool field_is(const json_t *object, const char *key, const char *value);
 bool field_is_true(const json_t *object, const char *key);
 
-/* Checks that the request has no other fields than `known`, and that it names known processes. */
+/* Checks that the request has no other fields than `known`, which ends with NULL. */
+int request_check_fields(json_t *request, const char *const *known, struct jp_error *error);
+/* The same, and that it names known processes. */
 int targets_check(struct control_set *set, json_t *request, const char *const *known,
                   struct jp_error *error);
 
@@ -24,7 +26,8 @@ const char *target_silent(const json_t *summary);
 const char *target_permission(const json_t *summary);
 /* Whether a live process would have reported since then. */
 bool target_is_overdue(const json_t *summary, int64_t since_millis);
-/* The entry of AgentStatus's `control.LIST` that has this value, or NULL. */
+/* AgentStatus's `control.LIST`, and its entry that has this value. Either may be NULL. */
+json_t *target_reports(const json_t *summary, const char *list);
 json_t *target_report(const json_t *summary, const char *list, const char *key, const char *value);
 json_t *find_entry(const json_t *array, const char *key, const char *value);
 

@@ -3,6 +3,7 @@
 #include "bounds.h"
 #include "jvmpulse/intern.h"
 #include "jvmpulse/text.h"
+#include "select/process.h"
 
 #include <errno.h>
 #include <libdeflate.h>
@@ -168,6 +169,17 @@ int batch_open(struct batch *batch, const char *body, size_t size, struct jp_err
     const int result = inflate_body(body, size, &batch->inflated, error);
     return result != 0 ? result
                        : read_lines(batch, batch->inflated.data, batch->inflated.size, error);
+}
+
+const char *batch_service_of(const struct batch *batch, const char *process_uuid)
+{
+    for (size_t i = count_entries(batch); i-- > 0;) {
+        const struct jp_record *record = &entry_at(batch, i)->record.parsed;
+        if (record->json && strcmp(record->process_uuid, process_uuid) == 0)
+            return identity_is_pending(record->json) ? NULL
+                                                     : jp_field_text(record->json, "service");
+    }
+    return NULL;
 }
 
 void batch_close(struct batch *batch)

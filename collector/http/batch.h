@@ -20,4 +20,7 @@ struct batch {
 int batch_open(struct batch *batch, const char *body, size_t size, struct jp_error *error);
 void batch_close(struct batch *batch);
 
+/* Before the records are read: the service of that process, if the batch readily tells; or NULL. */
+const char *batch_service_of(const struct batch *batch, const char *process_uuid);
+
 bool batch_is_gzip(const char *body, size_t size);

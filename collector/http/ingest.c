@@ -29,11 +29,23 @@ static void count_outcome(struct request *request, const struct store_outcome *o
     metrics->expired_records += outcome->expired;
 }
 
+/* The process that asks for its desired state, in a version that we can write; or NULL. */
+static const char *asking_process(struct request *request)
+{
+    static const char version[] = JP_ORDERS_VERSION " ";
+    const char *wish = request_header(request, JP_ORDERS_HEADER);
+    return wish && strncmp(wish, version, strlen(version)) == 0 ? wish + strlen(version) : NULL;
+}
+
+/* Sets `*service` to a copy of the asking process's service, if the batch has that. */
 static int store_body(struct request *request, sem_t **slot, struct store_outcome *outcome,
-                      struct jp_error *error)
+                      char **service, struct jp_error *error)
 {
     struct batch batch;
     int result = batch_open(&batch, request->body.data, request->body.size, error);
+    const char *process = asking_process(request);
+    const char *named = result == 0 && process ? batch_service_of(&batch, process) : NULL;
+    *service = named ? strdup(named) : NULL;
     struct kafka_tee tee;
     kafka_tee_open(&tee, request->service->kafka, &batch.records);
     tee.records.copied = leave_slot;
@@ -50,21 +62,15 @@ static int store_body(struct request *request, sem_t **slot, struct store_outcom
     return result;
 }
 
-/* False if the sender asks for no version that we can write. It then keeps its present state. */
-static bool write_desired_state(struct request *request, struct jp_buffer *out)
+/* A sender that gets no desired state keeps its present one. */
+static enum MHD_Result acknowledge(struct request *request, const struct store_outcome *outcome,
+                                   const char *service)
 {
-    static const char version[] = JP_ORDERS_VERSION " ";
-    const char *wish = request_header(request, JP_ORDERS_HEADER);
-    struct jp_error ignored;
-    return wish && strncmp(wish, version, strlen(version)) == 0 &&
-           controls_write_desired_state(request->service->store, wish + strlen(version), out,
-                                        &ignored) == 0;
-}
-
-static enum MHD_Result acknowledge(struct request *request, const struct store_outcome *outcome)
-{
+    const char *process = asking_process(request);
     JP_AUTO_BUFFER struct jp_buffer desired = {0};
-    if (write_desired_state(request, &desired))
+    struct jp_error ignored;
+    if (process && controls_write_desired_state(request->service->store, process, service, &desired,
+                                                &ignored) == 0)
         return reply_bytes(request, MHD_HTTP_OK, "text/plain; charset=utf-8", desired.data,
                            desired.size);
     return reply_json(request, MHD_HTTP_OK,
@@ -94,7 +100,8 @@ enum MHD_Result ingest_answer(struct request *request)
     struct store_outcome outcome;
     struct jp_error error;
     sem_t *slot = &request->service->ingest_slots;
-    const int result = store_body(request, &slot, &outcome, &error);
+    JP_AUTO_FREE char *service = NULL;
+    const int result = store_body(request, &slot, &outcome, &service, &error);
     leave_slot(&slot);
     request_drop_body(request);
 
@@ -105,5 +112,5 @@ enum MHD_Result ingest_answer(struct request *request)
     if (result != 0)
         return reply_error(request, MHD_HTTP_SERVICE_UNAVAILABLE, "cannot store the batch: %s",
                            error.text);
-    return acknowledge(request, &outcome);
+    return acknowledge(request, &outcome, service);
 }

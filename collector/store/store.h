@@ -57,7 +57,12 @@ struct store_usage {
  * A control is what is asked of one process: a JSON object that `processUuid`, `type` ("run" or
  * "probe") and `name` identify. The store also reads `createdMillis`, and `open`, which is true
  * while the process has yet to act on it or report.
+ *
+ * A control of the type below belongs to no process: its `processUuid` is empty. The store never
+ * forgets it. It is never `open`, so that a collector of an earlier release leaves it alone.
  */
+#define CONTROL_SERVICE_PROBE "service_probe"
+
 struct control_set {
     /* Oldest first. Change or append to them; to delete one, set its `removed` to true. */
     json_t *controls;
@@ -105,9 +110,10 @@ int store_trim(struct store *store, struct jp_error *error);
 #define STORE_TRIM_PAUSE_NANOS 10000000
 
 /*
- * Calls the editor on all controls, or else on the open ones of one process, and keeps its changes
- * durably. If another collector edits the same processes meanwhile, the editor is called again, and
- * only its last call counts. Adding a control forgets the closed ones past the limits above.
+ * Calls the editor on all controls, or else on the open ones of one process and the probes of all
+ * services, and keeps its changes durably. If another collector edits the same processes meanwhile,
+ * the editor is called again, and only its last call counts. Adding a control forgets the closed
+ * ones past the limits above.
  */
 int store_edit_controls(struct store *store, const char *process_uuid,
                         struct control_editor *editor, struct jp_error *error);

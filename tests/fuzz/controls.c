@@ -49,12 +49,8 @@ static void settle_and_add(json_t *control, struct jp_desired_state *desired)
         json_object_set_new(control, "name", json_string("5f1c"));
     if (field_is_true(control, "open"))
         (is_run ? run_settle : probe_settle)(control, summary);
-    if (!field_is_true(control, "open"))
-        return;
-    if (is_run)
+    if (is_run && field_is_true(control, "open"))
         run_add_to_desired(control, summary, desired);
-    else
-        probe_add_to_desired(control, desired);
 }
 
 static void check_desired_state(struct control_set *set)
@@ -62,6 +58,7 @@ static void check_desired_state(struct control_set *set)
     struct jp_desired_state desired = {0};
     for (size_t i = 0; i < json_array_size(set->controls); i++)
         settle_and_add(json_array_get(set->controls, i), &desired);
+    probes_wanted(set, PROCESS, NULL, &desired.probes);
     JP_AUTO_BUFFER struct jp_buffer text = {0};
     jp_desired_state_write(&desired, PROCESS, &text);
     struct jp_desired_state read;

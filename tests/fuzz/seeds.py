@@ -137,6 +137,7 @@ def controls() -> Seeds:
         {"pattern": "a.B.*", "on": False},
     ]
     lines = [json.dumps({"processes": ["p1"], **body}) + "\n" for body in bodies]
+    lines += [json.dumps({"services": ["s"], **body}) + "\n" for body in bodies[-2:]]
     for line in lines:
         yield _status(0, "pending") + line + _status(1, "running")
     yield _status(0, "pending") + "".join(lines) + _status(1, "finished")

@@ -13,7 +13,7 @@
 #define INDEX_BITS 20
 
 #define SELECT_ROWS "SELECT version, position, body FROM controls FINAL WHERE "
-#define IS_HEAD "(process = '' AND type = 'head')"
+#define IS_SHARED "(process = '' AND type IN ('head', '" CONTROL_SERVICE_PROBE "') AND NOT removed)"
 #define IN_ORDER " ORDER BY position, name, process FORMAT TSVRaw"
 
 struct edit {
@@ -90,8 +90,8 @@ static int load(struct edit *self, const char *process_uuid, struct jp_error *er
     const struct clickhouse_value process[] = {{.name = "process", .value = process_uuid}, {0}};
     const struct clickhouse_statement statement = {
         .sql = process_uuid ? SELECT_ROWS
-                   "(process = {process:String} AND open) OR " IS_HEAD IN_ORDER
-                            : SELECT_ROWS "(process != '' AND NOT removed) OR " IS_HEAD IN_ORDER,
+                   "(process = {process:String} AND open) OR " IS_SHARED IN_ORDER
+                            : SELECT_ROWS "(process != '' AND NOT removed) OR " IS_SHARED IN_ORDER,
         .parameters = process_uuid ? process : NULL,
         .settings = control_log_read_settings,
     };
@@ -113,13 +113,18 @@ static bool is_run(const json_t *control)
     return strcmp(jp_field_text(control, "type"), "run") == 0;
 }
 
+static bool is_probe(const json_t *control)
+{
+    return strcmp(jp_field_text(control, "type"), "probe") == 0;
+}
+
 static void expect_those_in_use(struct control_set *set)
 {
     json_auto_t *uuids = json_array();
     size_t i;
     json_t *control;
     json_array_foreach (set->controls, i, control) {
-        if (is_set(control, "open") || !is_run(control))
+        if (is_set(control, "open") || is_probe(control))
             json_array_append(uuids, json_object_get(control, "processUuid"));
     }
     expect(set, uuids);
@@ -150,7 +155,7 @@ static void forget_old_probes(struct control_set *set)
     size_t closed = 0;
     for (size_t i = json_array_size(set->controls); i-- > 0;) {
         json_t *probe = json_array_get(set->controls, i);
-        if (is_run(probe) || is_set(probe, "removed"))
+        if (!is_probe(probe) || is_set(probe, "removed"))
             continue;
         closed += !is_set(probe, "open");
         if ((!is_set(probe, "open") && closed > STORE_KEPT_FAILED_PROBES) ||

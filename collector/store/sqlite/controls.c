@@ -26,7 +26,8 @@ static json_t *load(struct connection *connection, const char *process_uuid)
     AUTO_RESET sqlite3_stmt *row =
         process_uuid
             ? connection_query(connection,
-                               "SELECT body FROM controls WHERE process = ?1 AND open ORDER BY id",
+                               "SELECT body FROM controls WHERE process IN (?1, '')"
+                               " AND (open OR type = '" CONTROL_SERVICE_PROBE "') ORDER BY id",
                                "t", process_uuid)
             : connection_query(connection, "SELECT body FROM controls ORDER BY id", "");
     while (connection_step(connection, row)) {

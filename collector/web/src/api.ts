@@ -1,5 +1,5 @@
 // The collector's HTTP API. URLs are relative, so the page works under a proxy's path prefix.
-import type { Probe, Run, RunRequest } from "./controls/types";
+import type { Probe, ProbeTargets, Run, RunRequest } from "./controls/types";
 import type { Declarations } from "./declarations";
 import { boundAt } from "./range";
 import type { Grouping, MethodMinute, Process, Records, WholeProcess } from "./records";
@@ -95,8 +95,8 @@ export class Api {
     return JSON.parse(await this.request("probes")) as Probe[];
   }
 
-  async switchProbe(processes: string[], pattern: string, on: boolean): Promise<void> {
-    await this.post("probes", { processes, pattern, on });
+  async switchProbe(targets: ProbeTargets, pattern: string, on: boolean): Promise<void> {
+    await this.post("probes", { ...targets, pattern, on });
   }
 
   async session(): Promise<Session> {

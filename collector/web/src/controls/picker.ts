@@ -12,13 +12,15 @@ type Needs = "sampling" | "all";
 
 export interface Picker {
   element: HTMLElement;
+  /** Of the JVMs that it lists at first. */
+  services: string[];
   /** The ticked processes' identifiers. Throws if there are none. */
   chosen(): string[];
 }
 
 const SHORT_LIST = 6;
 /** As many as one request to the collector may name. */
-const MOST_LISTED = 256;
+export const MOST_LISTED = 256;
 
 function refusal({ control }: Process, needs: Needs): string | undefined {
   if (control === undefined) return "Has not reported its settings yet";
@@ -112,6 +114,7 @@ export async function processPicker(
       list,
       cut,
     ),
+    services: [...new Set(all.members?.map((each) => each.service))].sort(),
     chosen() {
       if (ticked.size === 0) throw new Error("Choose at least one JVM.");
       return [...ticked];

@@ -1,13 +1,28 @@
 // "Time this method": a dialog that switches a probe on in running JVMs, and off again.
 import { Api } from "../api";
 import { Names } from "../process/names";
-import { Route, selectsProcesses } from "../router";
+import { Route, selectsProcesses, valuesOf } from "../router";
 import { button, type Child, fill, h, link } from "../ui/dom";
 import { openDialog } from "../ui/dialog";
 import { causeOf, Requests } from "../ui/live";
 import { loadingState } from "../ui/states";
 import { processPicker } from "./picker";
 import { probeList } from "./probes";
+import type { ProbeTargets } from "./types";
+
+function serviceForm(services: string[], switchOn: (service: string) => void): Child {
+  const choice = h(
+    "select",
+    { "aria-label": "Service" },
+    services.map((value) => h("option", { value }, value)),
+  );
+  return h(
+    "div.tools",
+    choice,
+    button("Switch on for the service", () => switchOn(choice.value)),
+    h("span.note", "In all its JVMs with control=all, also those that start later."),
+  );
+}
 
 async function probeForm(method: string, where: string[], signal: AbortSignal): Promise<Child> {
   const api = new Api(signal);
@@ -16,19 +31,24 @@ async function probeForm(method: string, where: string[], signal: AbortSignal): 
     processPicker({ api, signal }, where, "all"),
     probeList({ api, signal, names: new Names(api), where, pattern: method }, false),
   ]);
-  if (!picker) return h("p.faint", "No JVM of this selection is running.");
-
   const requests = new Requests();
-  const switchOn = button(
-    "Switch on",
-    () => void requests.send(() => api.switchProbe(picker.chosen(), method, true)),
-  );
+  const send = (targets: () => ProbeTargets): void =>
+    void requests.send(() => api.switchProbe(targets(), method, true));
+  const services = [...new Set([...(picker?.services ?? []), ...valuesOf(where, "service")])];
+  const forService =
+    services.length > 0 && serviceForm(services, (name) => send(() => ({ services: [name] })));
+  if (!picker) {
+    const none = h("p.faint", "No JVM of this selection is running.");
+    return [none, forService, requests.failure, probes];
+  }
+
+  const switchOn = button("Switch on", () => send(() => ({ processes: picker.chosen() })));
   switchOn.classList.add("primary");
   const figures = link(
     selected.with({ method: method.includes("*") ? null : method }),
     "See the method's figures",
   );
-  return [picker.element, requests.failure, h("div.tools", switchOn, figures), probes];
+  return [picker.element, h("div.tools", switchOn, figures), forService, requests.failure, probes];
 }
 
 /** `frameName` may end in a line number, and `where` may hold filters on samples. */

@@ -26,8 +26,14 @@ export interface Run extends Omit<RunRequest, "processes" | "rate"> {
   processes: RunMember[];
 }
 
+export type ProbeTargets = { processes: string[] } | { services: string[] };
+
 export interface Probe {
-  processUuid: string;
+  /** Absent while no process of the probe's service is live. */
+  processUuid?: string;
+  /** If the probe is set for a whole service. It then has a row for each live process, up to 256. */
+  service?: string;
+  liveProcesses?: number;
   pattern: string;
   status: "pending" | "on" | "failed";
   matched?: number;

@@ -1,6 +1,6 @@
 // The durations of timed methods, over the whole selection and minute by minute.
 import { timeThisMethod } from "../controls/probe";
-import { probeList } from "../controls/probes";
+import { isOfSelectedService, probeList } from "../controls/probes";
 import { processControls, Scope, timeControl } from "../flame/scope";
 import { count, millis } from "../format";
 import { argumentsCard } from "../methods/arguments";
@@ -67,11 +67,13 @@ async function probesCard(context: Context): Promise<Child> {
     "p.faint.padded",
     "None is switched on. Methods named in an agent's own options are listed on its process's page.",
   );
-  const [process, list] = await Promise.all([
+  const [process, probes, list] = await Promise.all([
     likeliestToRun(context),
+    context.api.probes(),
     probeList({ ...context, where: route.where }, none),
   ]);
-  return process && card("Probes", patternForm(route), list);
+  const isWaiting = probes.some((probe) => isOfSelectedService(probe, route.where));
+  return (process ?? isWaiting) && card("Probes", patternForm(route), list);
 }
 
 const slowestFirst = (rows: MethodMinute[]): MethodMinute[] =>
