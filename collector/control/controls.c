@@ -95,7 +95,8 @@ static int brief(struct control_editor *editor, struct control_set *set, struct 
 int controls_write_desired_state(struct store *store, const char *process_uuid, const char *service,
                                  struct jp_buffer *out, struct jp_error *error)
 {
-    struct briefing briefing = {.editor = {brief}, .process_uuid = process_uuid, .service = service};
+    struct briefing briefing = {
+        .editor = {brief}, .process_uuid = process_uuid, .service = service};
     const int result = store_edit_controls(store, process_uuid, &briefing.editor, error);
     if (result != 0)
         return result;

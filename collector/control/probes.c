@@ -235,10 +235,9 @@ static int service_on(struct control_set *set, const char *pattern, const char *
         return jp_fail(error, -EINVAL, "%d probes are set for services; switch one off first",
                        MAX_SERVICE_PROBES);
     /* No pattern has an equals sign, so the name is unique. */
-    json_t *probe =
-        json_pack("{ss ss++ ss ss ss sI}", "type", CONTROL_SERVICE_PROBE, "name", pattern, "=",
-                  service, "processUuid", "", "pattern", pattern, "service", service,
-                  "createdMillis", (json_int_t)jp_epoch_millis());
+    json_t *probe = json_pack("{ss ss++ ss ss ss sI}", "type", CONTROL_SERVICE_PROBE, "name",
+                              pattern, "=", service, "processUuid", "", "pattern", pattern,
+                              "service", service, "createdMillis", (json_int_t)jp_epoch_millis());
     return allocated(json_array_append_new(set->controls, probe), error);
 }
 

@@ -108,30 +108,6 @@ def test_from_the_fleet_to_a_method_s_exact_times_and_off_again(tab, collector, 
     expect(cells.nth(1)).to_have_text("40")
 
 
-def test_a_service_s_probe_is_shown_and_switched_off_while_no_jvm_runs(tab, collector):
-    def report(process, seq, **fields):
-        fields |= {"type": "AgentStatus", "service": "<b>batch", "intervalMillis": 60_000}
-        collector.post([note(seq, process, settings={"control": "all"}, **fields)])
-
-    report("old", 0)
-    tab.open("methods", where="service=<b>batch")
-    tab.card("Probes").get_by_role("textbox").fill("a.B.c")
-    press(tab.page, "Time a method")
-    dialog = tab.page.get_by_role("dialog")
-    press(dialog, "Switch on for the service")
-    expect(dialog.get_by_role("table")).to_contain_text("The service <b>batch")
-    report("old", 1, final=True)
-    tab.page.reload()
-    expect(tab.card("Probes")).to_contain_text("pending Waits for the service's next JVM")
-    in_force = [{"pattern": "a.B.c", "status": "on", "matched": 2}]
-    report("new", 0, control={"probes": in_force}, patterns=in_force)
-    expect(tab.card("Probes")).to_contain_text("on Times 2 methods")
-    report("new", 1, final=True)
-    expect(tab.card("Probes")).to_contain_text("None is running")
-    press(tab.card("Probes"), "Switch off for the service")
-    expect(tab.card("Probes")).to_contain_text("None is switched on")
-
-
 def test_argument_values_are_counted_and_stay_text(tab, collector, jvms):
     serve(jvms["sampling"], "greeted", 20)
     wait_for_a_later_report(collector, jvms["sampling"])
@@ -193,3 +169,27 @@ def test_run_fails_with_its_reason_when_the_jvm_is_killed(tab, java, collector):
         row = tab.cells("runs", "doomed")
         expect(row.get_by_role("link", name="Flame graph")).to_be_visible()
     expect(row.nth(4)).to_have_text(re.compile(r"^failed \w+"))
+
+
+def test_a_service_s_probe_is_shown_and_switched_off_while_no_jvm_runs(tab, collector):
+    def report(process, seq, **fields):
+        fields |= {"type": "AgentStatus", "service": "<b>batch", "intervalMillis": 60_000}
+        collector.post([note(seq, process, pid=0, settings={"control": "all"}, **fields)])
+
+    report("old", 0)
+    tab.open("methods", where="service=<b>batch")
+    tab.card("Probes").get_by_role("textbox").fill("a.B.c")
+    press(tab.page, "Time a method")
+    dialog = tab.page.get_by_role("dialog")
+    press(dialog, "Switch on for the service")
+    expect(dialog.get_by_role("table")).to_contain_text("The service <b>batch")
+    report("old", 1, final=True)
+    tab.page.reload()
+    expect(tab.card("Probes")).to_contain_text("pending Waits for the service's next JVM")
+    in_force = [{"pattern": "a.B.c", "status": "on", "matched": 2}]
+    report("new", 0, control={"probes": in_force}, patterns=in_force)
+    expect(tab.card("Probes")).to_contain_text("on Times 2 methods")
+    report("new", 1, final=True)
+    expect(tab.card("Probes")).to_contain_text("None is running")
+    press(tab.card("Probes"), "Switch off for the service")
+    expect(tab.card("Probes")).to_contain_text("None is switched on")

@@ -93,7 +93,9 @@ def test_a_deploy_and_a_restart_of_the_collector_keep_it(java, store, request, t
         assert not shown
         for jvm in (decoy, refusing, new):
             jvm.order("call")
-        assert [row for row in probe(FIRST, "--where=service=shop", "--off") if "service" in row] == []
+        assert [
+            row for row in probe(FIRST, "--where=service=shop", "--off") if "service" in row
+        ] == []
         await_patterns(new)
         new.order("call")
         for jvm in (decoy, refusing, new):
