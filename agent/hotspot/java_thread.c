@@ -23,6 +23,7 @@ static bool find_status(JNIEnv *jni, uintptr_t own)
     jobject owner = NULL;
     jfieldID field = NULL;
     (*jvm_env())->GetCurrentThread(jvm_env(), &owner);
+    out->id_field = find_field(jni, owner, "tid", "J", &field);
     if (vm.release >= FIRST_RELEASE_WITH_HOLDER) {
         out->holder_field =
             find_field(jni, owner, "holder", "Ljava/lang/Thread$FieldHolder;", &field);

@@ -13,6 +13,7 @@ extern struct java_thread_layout {
     ptrdiff_t from_jni;
     uintptr_t holder_field; /* In a java.lang.Thread; 0 where that has the status itself. */
     uintptr_t status_field;
+    uintptr_t id_field;
 } java_thread_layout;
 
 /* After heap_init(). False if the calling thread is not as the tables say. */
@@ -39,6 +40,9 @@ struct registers java_thread_anchor(uintptr_t thread);
 
 /* Its Thread.State, as the bits of JVMTI's GetThreadState; 0 while its object is being moved. */
 jint java_thread_status(uintptr_t thread);
+
+/* The Thread.tid of the virtual thread that it carries, or 0. */
+int64_t java_thread_mounted_id(uintptr_t thread);
 
 bool java_thread_waits_for_monitor(uintptr_t thread);
 

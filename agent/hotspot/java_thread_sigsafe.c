@@ -90,6 +90,16 @@ jint java_thread_status(uintptr_t thread)
     return 0;
 }
 
+int64_t java_thread_mounted_id(uintptr_t thread)
+{
+    if (!vm_has(vm.thread_current_handle) || !java_thread_layout.id_field)
+        return 0;
+    const uintptr_t current = heap_read_root(vm_read(thread, vm.thread_current_handle));
+    if (!current || current == heap_read_root(vm_read(thread, vm.thread_object_handle)))
+        return 0;
+    return (int64_t)memory_word(current + java_thread_layout.id_field);
+}
+
 bool java_thread_waits_for_monitor(uintptr_t thread)
 {
     return os_state(thread) == OS_MONITOR_WAIT;

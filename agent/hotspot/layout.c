@@ -142,6 +142,7 @@ static const struct row frame_rows[] = {
     FIELD(thread_os_thread, "Thread", "_osthread", 21, LAST),
     FIELD(thread_object, "JavaThread", "_threadObj", 8, 15),
     FIELD(thread_object_handle, "JavaThread", "_threadObj", 16, LAST),
+    FIELD(thread_current_handle, "JavaThread", "_vthread", 21, LAST),
     FIELD(thread_vframe_array, "JavaThread", "_vframe_array_head", 8, LAST),
     FIELD(vframe_array_frames, "vframeArray", "_frames", 8, LAST),
     FIELD(os_thread_id, "OSThread", "_thread_id", 8, LAST),

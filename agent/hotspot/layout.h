@@ -51,7 +51,8 @@ struct vm_layout {
 
     /* Threads. */
     struct vm_field thread_state, thread_anchor, thread_stack_base, thread_stack_size;
-    struct vm_field thread_os_thread, thread_object, thread_object_handle, thread_vframe_array;
+    struct vm_field thread_os_thread, thread_object, thread_object_handle, thread_current_handle,
+        thread_vframe_array;
     struct vm_field os_thread_id, os_thread_state, vframe_array_frames;
     struct vm_field anchor_sp, anchor_fp, anchor_pc, wrapper_anchor;
 

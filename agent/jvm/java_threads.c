@@ -29,6 +29,7 @@ struct layout {
     int tid;
 };
 
+static _Atomic(jfieldID) java_id_field;
 static atomic_bool adopting;
 /* Never held across a call into the JVM. */
 static pthread_mutex_t adoption_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -49,6 +50,11 @@ static bool may_have_ended(JNIEnv *jni)
 {
     return ended.failed ||
            (ended.size && memmem(ended.data, ended.size, (const void *)&jni, sizeof(jni)));
+}
+
+static int64_t java_id_of(JNIEnv *jni, jthread java)
+{
+    return java_id_field ? (*jni)->GetLongField(jni, java, java_id_field) : 0;
 }
 
 static char *java_thread_of(JNIEnv *jni, const struct layout *layout, jthread java)
@@ -85,14 +91,17 @@ static void adopt(JNIEnv *jni, const struct layout *layout, jthread java)
     if (!reference)
         return;
     JNIEnv *its_jni = (JNIEnv *)(java_thread + layout->jni);
+    const int64_t java_id = java_id_of(jni, java);
 
     pthread_mutex_lock(&adoption_lock);
     const pid_t tid = may_have_ended(its_jni) ? 0 : tid_of(layout, java_thread);
     struct thread *thread = tid > 0 ? threads_add(tid) : NULL;
     jthread none = NULL;
     const bool kept = thread && atomic_compare_exchange_strong(&thread->java, &none, reference);
-    if (kept)
+    if (kept) {
+        thread->java_id = java_id;
         thread->jni = its_jni;
+    }
     pthread_mutex_unlock(&adoption_lock);
     if (!kept)
         (*jni)->DeleteGlobalRef(jni, reference);
@@ -231,6 +240,7 @@ static void JNICALL on_thread_start(jvmtiEnv *env, JNIEnv *jni, jthread java)
     struct thread *thread = threads_add(gettid());
     if (!thread)
         return;
+    thread->java_id = java_id_of(jni, java);
     thread->jni = jni;
     /* Before the name is read, since the thread's creator may be changing it just now. */
     (*env)->SetThreadLocalStorage(env, java, thread);
@@ -300,6 +310,7 @@ static void name_known_threads(JNIEnv *jni)
         jthread java = thread_borrow(thread);
         if (java) {
             (*threads_env)->SetThreadLocalStorage(threads_env, java, thread);
+            thread->java_id = java_id_of(jni, java);
             read_name(jni, thread, java);
             thread_return(jni, thread, java);
         }
@@ -310,6 +321,7 @@ void threads_adopt(JNIEnv *jni)
 {
     if (!threads_env)
         return;
+    java_id_field = jvm_thread_field(jni, "tid", "J");
     if (!adopt_existing_threads(jni))
         status_off("existingThreads", "this JVM does not describe its threads, so those that "
                                       "started before the agent have no Java frames");

@@ -23,6 +23,7 @@ struct thread {
     _Atomic uint32_t serial; /* Changes when the slot gets a new thread. */
     JNIEnv *_Atomic jni;     /* NULL unless it is a Java thread now. */
     _Atomic(jthread) java;   /* Reach it with thread_borrow(). */
+    _Atomic int64_t java_id; /* Thread.tid, while `jni` is set. */
 
     /*
      * Kept by sampling/thread_labels.h, which says how. The version lies beside the fields above,

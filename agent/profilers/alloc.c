@@ -45,8 +45,9 @@ static void JNICALL on_sampled(jvmtiEnv *env, JNIEnv *jni, jthread java, jobject
     if (weight == 0)
         return;
     const int64_t begun = cost_callback_begin((uint64_t)jp_monotonic_nanos());
+    const struct thread *thread = thread_of_event();
     struct label_set labels;
-    thread_labels(thread_of_event(), &labels);
+    thread_labels(thread, &labels);
     char *signature = NULL;
     (*env)->GetClassSignature(env, class, &signature, NULL);
 
@@ -55,6 +56,7 @@ static void JNICALL on_sampled(jvmtiEnv *env, JNIEnv *jni, jthread java, jobject
                             .labels = &labels,
                             .weight = weight,
                             .count = 1};
+    sample.origin = origin_of(thread); /* Reading the stack has checked the fault guard. */
     if (records)
         sample_record(JP_KIND_ALLOC, &sample);
     live_follow(jni, object, &sample);

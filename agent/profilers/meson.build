@@ -17,5 +17,6 @@ agent_sources += files(
   'wall.c',
 )
 
+subdir('calls')
 subdir('methods')
 subdir('metrics')

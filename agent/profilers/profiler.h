@@ -37,17 +37,20 @@ struct profiler {
 /*
  * Every profiler, in the order in which they start and drain. NAME stands for NAME_profiler. The
  * overhead limit comes before the kinds that it thins, and the sampler before all that walk stacks.
+ * Every kind drains between `calls` and `slow_calls`.
  */
 // clang-format off
 #define EACH_PROFILER(X) \
     X(metrics) \
     X(methods) \
+    X(calls) \
     X(overhead_limit) \
     X(sampler) \
     X(cpu) \
     X(wall) \
     X(lock) \
-    X(alloc)
+    X(alloc) \
+    X(slow_calls)
 // clang-format on
 
 #define DECLARE_PROFILER(name) extern const struct profiler name##_profiler;

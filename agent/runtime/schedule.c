@@ -40,7 +40,7 @@ struct periods {
     int64_t ms[3];
 };
 
-static struct periods periods_of(const struct options *settings)
+static struct periods periods_of(const struct schedule *schedule, const struct options *settings)
 {
     const int64_t interval_ms = settings->interval_ns / JP_NANOS_PER_MILLI;
     const bool times_methods = settings->methods.count > 0;
@@ -48,22 +48,24 @@ static struct periods periods_of(const struct options *settings)
     return (struct periods){{
         interval_ms,
         has_method_window ? settings->method_window_ns / JP_NANOS_PER_MILLI : interval_ms,
-        times_methods ? MINUTE_MS : interval_ms,
+        times_methods || (schedule->has_requests && settings->endpoints) ? MINUTE_MS : interval_ms,
     }};
 }
 
-static int64_t boundary_at_or_before(const struct options *settings, int64_t time)
+static int64_t boundary_at_or_before(const struct schedule *schedule,
+                                     const struct options *settings, int64_t time)
 {
-    const struct periods periods = periods_of(settings);
+    const struct periods periods = periods_of(schedule, settings);
     int64_t last = INT64_MIN;
     for (size_t i = 0; i < JP_COUNT(periods.ms); i++)
         last = JP_MAX(last, round_down(time, periods.ms[i]));
     return last;
 }
 
-static int64_t boundary_after(const struct options *settings, int64_t time)
+static int64_t boundary_after(const struct schedule *schedule, const struct options *settings,
+                              int64_t time)
 {
-    const struct periods periods = periods_of(settings);
+    const struct periods periods = periods_of(schedule, settings);
     int64_t next = INT64_MAX;
     for (size_t i = 0; i < JP_COUNT(periods.ms); i++)
         next = JP_MIN(next, round_down(time, periods.ms[i]) + periods.ms[i]);
@@ -74,7 +76,7 @@ int64_t schedule_remaining(struct schedule *schedule, const struct options *sett
                            struct instant now)
 {
     const int64_t time = window_time(schedule, now);
-    return JP_MAX(boundary_after(settings, schedule->start_ms) - time, 0);
+    return JP_MAX(boundary_after(schedule, settings, schedule->start_ms) - time, 0);
 }
 
 struct window schedule_cut(struct schedule *schedule, const struct options *settings,
@@ -84,14 +86,15 @@ struct window schedule_cut(struct schedule *schedule, const struct options *sett
     const int64_t method_window_ms = settings->method_window_ns / JP_NANOS_PER_MILLI;
     struct window window = {.start_ms = schedule->start_ms, .final = final};
     window.end_ms = final ? JP_MAX(time, window.start_ms + 1)
-                          : JP_MAX(boundary_at_or_before(settings, time),
-                                   boundary_after(settings, window.start_ms));
+                          : JP_MAX(boundary_at_or_before(schedule, settings, time),
+                                   boundary_after(schedule, settings, window.start_ms));
     window.method_window_start_ms = round_down(window.start_ms, method_window_ms);
     window.ends_method_window =
         final || window.end_ms >= window.method_window_start_ms + method_window_ms;
 
     schedule->start_ms = window.end_ms;
-    const int64_t catch_up_ms = (boundary_after(settings, window.end_ms) - window.end_ms) / 10;
+    const int64_t catch_up_ms =
+        (boundary_after(schedule, settings, window.end_ms) - window.end_ms) / 10;
     schedule->lead_ms -= JP_MIN(schedule->lead_ms, catch_up_ms);
     return window;
 }

@@ -21,6 +21,7 @@ struct schedule {
     int64_t start_ms; /* Of the open window. */
     int64_t lead_ms;
     struct instant last_reading;
+    bool has_requests; /* The caller sets it. A request must count in its own minute. */
 };
 
 void schedule_init(struct schedule *schedule, struct instant now);

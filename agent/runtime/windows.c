@@ -5,6 +5,7 @@
 #include "jvm/threads.h"
 #include "profilers/profiler.h"
 #include "runtime/schedule.h"
+#include "sampling/requests.h"
 #include "settings/snapshot.h"
 #include "ship/shipper.h"
 #include "support/cost.h"
@@ -109,6 +110,7 @@ static struct instant now(void)
 
 static int64_t window_remaining_ms(void)
 {
+    schedule.has_requests = requests_seen;
     return schedule_remaining(&schedule, settings_current(), now());
 }
 

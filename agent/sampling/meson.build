@@ -1,7 +1,10 @@
 agent_sources += files(
   'labels_sigsafe.c',
+  'origin_sigsafe.c',
   'pool_tasks.c',
   'pool_tasks_sigsafe.c',
+  'requests.c',
+  'requests_sigsafe.c',
   'samples.c',
   'samples_sigsafe.c',
   'table.c',

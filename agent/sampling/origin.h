@@ -9,9 +9,10 @@
 /* A plain value, which whoever keeps a sample for later copies. {0} is outside all calls. */
 struct origin {
     int64_t java_id;   /* Thread.tid, which for a carrier is that of its virtual thread. */
-    int64_t nanos;     /* Monotonic. */
+    int64_t nanos;     /* Monotonic; 0 unless methods are timed. */
     uint64_t request;  /* Or 0. */
     uint32_t endpoint; /* As far as it was known. It gives the sample its label `endpoint`. */
+    uint32_t halvings; /* Set by sample_record(): in its calls it stands for 2^halvings samples. */
 };
 
 /*
@@ -31,4 +32,27 @@ int64_t origin_java_id(const struct thread *thread);
 static inline struct origin origin_without_call(struct origin origin)
 {
     return (struct origin){.endpoint = origin.endpoint};
+}
+
+/*
+ * What origin_of() leaves for calls to find as they end. Marks only rise and are shared, so a call
+ * may be told of a sample that is another's, but never misses its own.
+ */
+#define SAMPLED_MARKS 4096
+
+extern struct sampled_calls {
+    _Atomic int64_t threads[SAMPLED_MARKS];  /* By Java id: the time of the latest sample. */
+    _Atomic int64_t requests[SAMPLED_MARKS]; /* By request: the highest with a sample. */
+    _Atomic bool times_methods;
+} sampled_calls;
+
+static inline bool request_was_sampled(uint64_t request)
+{
+    return sampled_calls.requests[request % SAMPLED_MARKS] >= (int64_t)request;
+}
+
+/* JvmpulseProbe.java makes the same test. */
+static inline bool thread_was_sampled_since(int64_t java_id, int64_t nanos)
+{
+    return sampled_calls.threads[(uint64_t)java_id % SAMPLED_MARKS] >= nanos;
 }

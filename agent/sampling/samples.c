@@ -5,7 +5,9 @@
 #include "hotspot/method_names.h"
 #include "hotspot/stub_names.h"
 #include "jvm/class_names.h"
+#include "jvmpulse/model/calls.h"
 #include "jvmpulse/util.h"
+#include "sampling/requests.h"
 #include "sampling/thread_labels.h"
 #include "stacks/native/kernel_copy.h"
 #include "stacks/native/native.h"
@@ -21,6 +23,7 @@ static struct node_pool pool;
 static _Atomic bool has_table[JP_KIND_COUNT];
 static int64_t kept_stack_bytes;
 static int64_t reported_bytes;
+static const struct call_matcher *matcher;
 
 static void divide_memory(int64_t cap)
 {
@@ -64,6 +67,11 @@ void samples_borrow_memory(int64_t bytes)
     pool.used += bytes / NODE_BYTES + (bytes < 0 ? -1 : 1);
 }
 
+void samples_match_calls(const struct call_matcher *new_matcher)
+{
+    matcher = new_matcher;
+}
+
 /* The tables are at their fullest just before a drain, so that is the size to report. */
 static void report_memory(void)
 {
@@ -79,6 +87,7 @@ struct exporter {
     JNIEnv *jni;
     const struct table_half *half;
     struct jp_block *block;
+    struct jp_buffer *call_samples;
     uint32_t *exported; /* The block's node for each of the table's; 0 if no sample needs it. */
 };
 
@@ -114,13 +123,17 @@ static void report_losses(struct label_losses *losses)
 }
 
 /* The path from a sample's last label up to the root gives its labels in reverse. */
-static uint32_t export_labels(const struct exporter *out, const union node *sample)
+static uint32_t export_labels(const struct exporter *out, uint32_t last, uint32_t endpoint)
 {
     const union node *nodes = out->half->nodes;
-    struct jp_label room[1 + LABEL_SET_MAX_LABELS];
+    struct jp_label room[2 + LABEL_SET_MAX_LABELS];
     struct jp_label *labels = room + JP_COUNT(room);
     size_t count = 0;
-    for (uint32_t at = (uint32_t)sample->key.bci; at; at = nodes[at].parent, count++) {
+    if (endpoint_name(endpoint)) {
+        *--labels = (struct jp_label){JP_LABEL_ENDPOINT, endpoint_name(endpoint)};
+        count++;
+    }
+    for (uint32_t at = last; at; at = nodes[at].parent, count++) {
         const struct label label = node_label(&nodes[at]);
         *--labels = (struct jp_label){label.key->name, label.value};
         if (label.key->gives_way)
@@ -132,6 +145,27 @@ static uint32_t export_labels(const struct exporter *out, const union node *samp
         count++;
     }
     return jp_block_add_labels(out->block, labels, count);
+}
+
+static void export_sample(const struct exporter *out, const union node *node)
+{
+    uint32_t last_label = (uint32_t)node->key.bci;
+    const union node *last = &out->half->nodes[last_label];
+    struct origin origin = {0};
+    if (last->key.type == NODE_ORIGIN) {
+        origin = node_origin(last);
+        last_label = last->parent;
+    }
+    if (origin.request)
+        origin.endpoint = matcher->endpoint_of(&origin);
+    const union node *totals = node + 1;
+    const struct jp_sample sample = {out->exported[node->parent],
+                                     export_labels(out, last_label, origin.endpoint),
+                                     totals->weight, totals->count};
+    jp_block_add_sample(out->block, sample);
+    if (origin.java_id)
+        jp_buffer_append(out->call_samples, &(struct call_sample){sample, origin},
+                         sizeof(struct call_sample));
 }
 
 /* Leaves out the beginnings of stacks for whose ends there was no room. */
@@ -188,14 +222,22 @@ static uint64_t export_overflow(const struct exporter *out)
     return weight;
 }
 
-/* Adds the half's samples to `block`. Returns their total weight, or -ENOMEM. */
-static int64_t export_samples(JNIEnv *jni, const struct table_half *half, struct jp_block *block)
+struct export_result {
+    JNIEnv *jni;
+    struct jp_block *block;
+    struct jp_buffer *call_samples;
+    bool has_weight;
+    bool failed;
+};
+
+/* Adds the half's samples to the block. Returns their total weight, or -ENOMEM. */
+static int64_t export_samples(const struct export_result *to, const struct table_half *half)
 {
     const uint32_t used = half->used;
     JP_AUTO_FREE uint32_t *exported = calloc(used, sizeof(*exported));
     if (!exported)
         return -ENOMEM;
-    const struct exporter out = {jni, half, block, exported};
+    const struct exporter out = {to->jni, half, to->block, to->call_samples, exported};
     memory_guard_check(false);
     mark_needed(&out, used);
     announce_native_frames(&out, used);
@@ -206,9 +248,7 @@ static int64_t export_samples(JNIEnv *jni, const struct table_half *half, struct
         if (node->key.type == NODE_SAMPLE) {
             const union node *totals = node + 1;
             if (totals->weight)
-                jp_block_add_sample(block, (struct jp_sample){exported[node->parent],
-                                                              export_labels(&out, node),
-                                                              totals->weight, totals->count});
+                export_sample(&out, node);
             total += totals->weight;
         } else if (exported[i]) {
             exported[i] = export_node(&out, node);
@@ -217,17 +257,10 @@ static int64_t export_samples(JNIEnv *jni, const struct table_half *half, struct
     return (int64_t)total;
 }
 
-struct export_result {
-    JNIEnv *jni;
-    struct jp_block *block;
-    bool has_weight;
-    bool failed;
-};
-
 static void export_half(const struct table_half *half, void *context)
 {
     struct export_result *result = context;
-    const int64_t weight = export_samples(result->jni, half, result->block);
+    const int64_t weight = export_samples(result, half);
     result->has_weight |= weight > 0;
     result->failed |= weight < 0;
 }
@@ -248,12 +281,17 @@ void samples_drain(enum jp_kind_id kind, JNIEnv *jni, const struct window *windo
     block.period = samples_period(kind);
 
     struct table *table = &sample_tables.tables[kind];
-    struct export_result result = {.jni = jni, .block = &block};
+    JP_AUTO_BUFFER struct jp_buffer calls = {0};
+    struct export_result result = {.jni = jni, .block = &block, .call_samples = &calls};
+    sample_tables.call_samples[kind] = 0;
     const int stalled_writers = table_drain(table, export_half, &result);
     if (result.failed || stalled_writers < 0)
         sink_emit_block(sink, NULL);
     else if (result.has_weight || block.kind.is_level) /* A level of nothing is news too. */
         sink_emit_block(sink, &block);
+    if (!block.kind.is_level && !jp_block_failed(&block))
+        matcher->match(kind, &block, JP_ITEMS(calls, struct call_sample),
+                       JP_LENGTH(calls, struct call_sample), sink);
 
     if (window->final && stalled_writers > 0)
         status_dropped("unfinishedSamples", (uint64_t)stalled_writers);

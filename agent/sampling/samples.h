@@ -33,9 +33,28 @@ void samples_borrow_memory(int64_t bytes);
 void samples_drain(enum jp_kind_id kind, JNIEnv *jni, const struct window *window,
                    struct record_sink *sink);
 
+/* A sample of a block, or a part of one, that may lie inside a request or a timed call. */
+struct call_sample {
+    struct jp_sample sample;
+    struct origin origin;
+};
+
+/* For the code that matches samples with calls. Both run within samples_drain(). */
+struct call_matcher {
+    /* The endpoint of a sample's request, which may be better known by now. */
+    uint32_t (*endpoint_of)(const struct origin *origin);
+    /* Gets every drain's block, even an empty one, with its samples that have an origin. */
+    void (*match)(enum jp_kind_id kind, const struct jp_block *block,
+                  const struct call_sample *samples, size_t count, struct record_sink *sink);
+};
+
+/* Call once, before the first drain. */
+void samples_match_calls(const struct call_matcher *matcher);
+
 /* Shared by samples.c and samples_sigsafe.c. */
 extern struct sample_tables {
     struct table tables[JP_KIND_COUNT];
     _Atomic int64_t periods[JP_KIND_COUNT];
+    _Atomic uint32_t call_samples[JP_KIND_COUNT]; /* Since the last drain. */
     _Atomic uint32_t depth;
 } sample_tables;

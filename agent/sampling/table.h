@@ -19,11 +19,13 @@
  *  - A writer counts itself in `writers` before it touches a half. The reader clears a half only
  *    after it has turned writers to the other one and has seen that count at zero.
  *  - No weight is lost. As room runs out, first the labels that give way lose their values, then
- *    stacks become [table_full] with their labels, and last the weight goes to `overflow_weight`.
+ *    stacks become [table_full] with their labels and endpoint, and last the weight goes to
+ *    `overflow_weight`.
  */
 #pragma once
 
 #include "sampling/labels.h"
+#include "sampling/origin.h"
 #include "stacks/frame.h"
 
 #define TABLE_BUCKETS 32768
@@ -38,6 +40,7 @@ struct sample {
     const char *marker;             /* A literal that stands in for an empty stack, or NULL. */
     const char *leaf_class;         /* A class signature that ends the stack, or NULL. */
     const struct label_set *labels; /* NULL if there are none. */
+    struct origin origin;
     uint64_t weight;
     uint64_t count;
 };
@@ -50,7 +53,8 @@ enum node_type {
      */
     NODE_TEXT = FRAME_TYPES,
     NODE_CLASS,  /* id: the text node of a class signature */
-    NODE_SAMPLE, /* bci: the node of its last label, or 0. Its totals follow the node. */
+    NODE_ORIGIN, /* As a text, with the bytes of a struct origin. It follows the last label. */
+    NODE_SAMPLE, /* bci: the node of its origin or last label, or 0. Its totals follow the node. */
 };
 
 /* Node 0 is the root. */
@@ -74,7 +78,7 @@ static inline uint32_t node_text_size(struct frame key)
 /* How many places of the array a node takes, with the text or totals that follow it. */
 static inline uint32_t node_span(struct frame key)
 {
-    if (key.type == NODE_TEXT)
+    if (key.type == NODE_TEXT || key.type == NODE_ORIGIN)
         return 2 + node_text_size(key) / sizeof(union node);
     return key.type == NODE_SAMPLE ? 2 : 1;
 }
@@ -87,6 +91,13 @@ static inline const char *node_text(const union node *node)
 static inline struct label node_label(const union node *node)
 {
     return (struct label){(const struct label_key *)node->key.id, node_text(node)};
+}
+
+static inline struct origin node_origin(const union node *node)
+{
+    struct origin origin;
+    memcpy(&origin, node + 1, sizeof(origin));
+    return origin;
 }
 
 struct table_half {

@@ -96,11 +96,15 @@ static uint32_t intern(const struct writer *writer, uint32_t parent, struct fram
     return intern_node(writer, parent, key, NULL);
 }
 
+static int32_t hash_and_size(const char *bytes, size_t size)
+{
+    const uint32_t hash = (uint32_t)(hash_bytes(bytes, size) >> (32 + TABLE_TEXT_SIZE_BITS));
+    return (int32_t)(hash << TABLE_TEXT_SIZE_BITS | size);
+}
+
 static struct frame text_key(const struct label_key *label, const char *text)
 {
-    const uint32_t size = (uint32_t)strnlen(text, TABLE_MAX_TEXT);
-    const uint32_t hash = (uint32_t)(hash_bytes(text, size) >> (32 + TABLE_TEXT_SIZE_BITS));
-    return (struct frame){.bci = (int32_t)(hash << TABLE_TEXT_SIZE_BITS | size),
+    return (struct frame){.bci = hash_and_size(text, strnlen(text, TABLE_MAX_TEXT)),
                           .type = NODE_TEXT,
                           .id = (uintptr_t)label};
 }
@@ -181,6 +185,17 @@ static uint32_t intern_labels(struct writer *writer, const struct sample *sample
     return node;
 }
 
+static uint32_t intern_origin(const struct writer *writer, uint32_t labels, struct origin origin)
+{
+    if (writer->may_use_reserve)
+        origin = origin_without_call(origin);
+    if (!origin.java_id && !origin.endpoint)
+        return labels;
+    const char *bytes = (const char *)&origin;
+    const struct frame key = {.bci = hash_and_size(bytes, sizeof(origin)), .type = NODE_ORIGIN};
+    return intern_node(writer, labels, key, bytes);
+}
+
 static void count_lost_values(const union node *nodes, uint32_t labels)
 {
     for (uint32_t at = labels; at; at = nodes[at].parent) {
@@ -193,10 +208,11 @@ static void count_lost_values(const union node *nodes, uint32_t labels)
 static bool add_at(struct writer *writer, uint32_t leaf, const struct sample *sample)
 {
     const uint32_t labels = leaf == NO_ROOM ? NO_ROOM : intern_labels(writer, sample);
-    if (labels == NO_ROOM)
+    const uint32_t last = intern_origin(writer, labels, sample->origin);
+    if (last == NO_ROOM)
         return false;
     const uint32_t node =
-        intern(writer, leaf, (struct frame){.type = NODE_SAMPLE, .bci = (int32_t)labels});
+        intern(writer, leaf, (struct frame){.type = NODE_SAMPLE, .bci = (int32_t)last});
     if (node == NO_ROOM)
         return false;
     if (writer->has_given_way)

@@ -47,6 +47,7 @@ struct options {
     char *pyroscope;
     char *pyroscope_tenant;
     bool pyroscope_sample_labels;
+    bool pyroscope_endpoints;
     char *service;
     json_t *labels; /* An object of strings, or NULL. */
     int64_t flush_timeout_ns;
@@ -60,6 +61,7 @@ struct options {
     int64_t alloc_bytes;
     bool lock;
     bool live;
+    bool endpoints;
     enum cpu_engine cpu_engine;
     enum walker_kind walker;
     bool exact_positions;

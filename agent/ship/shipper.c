@@ -114,7 +114,7 @@ static void emit(struct record_sink *sink, struct record record)
     record.fields = fields;
     bool wanted_as_lines = !fields; /* The batcher counts the loss. */
     for (int i = 0; routes[i]; i++) {
-        if (encoders[i] && fields)
+        if (encoders[i] && fields && !record.only_as_json)
             encoders[i]->add(encoders[i], &record);
         wanted_as_lines |= outboxes[i] && !encoders[i];
     }

@@ -23,8 +23,9 @@ struct window {
 struct record {
     const char *type;
     json_t *fields;                       /* NULL when memory ran out. */
-    const struct jp_block *block;         /* Of a Profile; otherwise NULL. */
-    const struct jp_histogram *histogram; /* Of a MethodLatency; otherwise NULL. */
+    const struct jp_block *block;         /* Of a Profile or SlowCalls; otherwise NULL. */
+    const struct jp_histogram *histogram; /* Of a MethodLatency or EndpointLatency. */
+    bool only_as_json;                    /* It repeats samples that the other formats have had. */
 };
 
 struct record_sink {
@@ -41,5 +42,5 @@ static inline void sink_emit(struct record_sink *sink, const char *type, json_t 
 static inline void sink_emit_block(struct record_sink *sink, const struct jp_block *block)
 {
     const bool is_whole = block && !jp_block_failed(block);
-    sink->emit(sink, (struct record){"Profile", is_whole ? json_object() : NULL, block, NULL});
+    sink->emit(sink, (struct record){"Profile", is_whole ? json_object() : NULL, .block = block});
 }

@@ -16,7 +16,7 @@ units = {
   'core/intern': [],
   'core/text': [],
   'methods/pattern': files('../../agent/profilers/methods/pattern.c'),
-  'methods/tally': status_sources + cost_sources + files('../../agent/profilers/methods/tally.c'),
+  'calls/tally': status_sources + cost_sources + files('../../agent/calls/tally.c'),
   'metrics/cgroup': files(
     '../../agent/profilers/metrics/cgroup.c',
     '../../agent/profilers/metrics/procfs.c',
@@ -27,6 +27,7 @@ units = {
   'runtime/windows': settings_sources + cost_sources + files(
     '../../agent/runtime/schedule.c',
     '../../agent/runtime/windows.c',
+    '../../agent/sampling/requests_sigsafe.c',
   ),
   'settings/options': settings_sources,
   'ship/chance': [],

@@ -15,6 +15,7 @@ public final class JvmpulseProbe {
     private static final int THROWN = 32;
     private static final int BUCKETS = 40;
 
+    private static final long SLOW_LEAST_NS = 1000000;
     private static final int LANE_MASK = 4095;
     private static final int FRACTION_BITS = 52;
     private static final long FRACTION_MASK = (1L << FRACTION_BITS) - 1;
@@ -28,10 +29,11 @@ public final class JvmpulseProbe {
     private static final long STRIPES = layout(1);
     private static final long LANES = layout(2);
     private static final long BUCKET_STEPS = layout(3);
+    private static final long SAMPLE_TIMES = layout(4); // sampled_calls.threads, by lane.
 
     static {
         // Binding a native method runs JDK code, so it must not wait for a probe. No method has -1.
-        addSlowly(-1, 0, 0, false);
+        addSlowly(-1, 0, 0, 0, false, false);
     }
 
     private JvmpulseProbe() {}
@@ -41,21 +43,32 @@ public final class JvmpulseProbe {
     }
 
     public static void returned(long start, int id) {
-        add(id, System.nanoTime() - start, false);
+        add(id, start, System.nanoTime() - start, false, false);
     }
 
     public static void threw(long start, int id) {
-        add(id, System.nanoTime() - start, true);
+        add(id, start, System.nanoTime() - start, true, false);
     }
 
-    private static void add(int id, long nanos, boolean thrown) {
+    /** For a call that was suspended, and so has not had this thread to itself. */
+    static void resumedAndEnded(long start, int id, boolean thrown) {
+        add(id, start, System.nanoTime() - start, thrown, true);
+    }
+
+    private static void add(int id, long start, long nanos, boolean thrown, boolean resumed) {
         JvmpulseMemory memory = MEMORY;
-        long lane = memory.getLong(Thread.currentThread(), THREAD_ID) & LANE_MASK;
+        long thread = memory.getLong(Thread.currentThread(), THREAD_ID);
+        long lane = thread & LANE_MASK;
         long stripe = memory.getByte(null, LANES + lane);
         long cell = memory.getLong(null, DIRECTORY + (id * STRIPES + stripe) * 8);
         long bucket = cell + BUCKETS + slot(nanos) * 8;
-        if (nanos <= 0 || cell == 0 || !memory.compareAndSetLong(null, cell, 0, 1)) {
-            addSlowly(id, (int) lane, nanos, thrown);
+        // A long call may be listed as slow, and one with a sample must be matched with it.
+        if (nanos <= 0
+                || nanos >= SLOW_LEAST_NS
+                || memory.getLong(null, SAMPLE_TIMES + lane * 8) >= start
+                || cell == 0
+                || !memory.compareAndSetLong(null, cell, 0, 1)) {
+            addSlowly(id, thread, start, nanos, thrown, resumed);
             return;
         }
         // No call from here on needs more stack than the one that took the lock.
@@ -93,5 +106,6 @@ public final class JvmpulseProbe {
 
     private static native long layout(int field);
 
-    private static native void addSlowly(int id, int lane, long nanos, boolean thrown);
+    private static native void addSlowly(
+            int id, long thread, long start, long nanos, boolean thrown, boolean resumed);
 }

@@ -120,11 +120,8 @@ public final class JvmpulseSuspendCall extends WeakReference<Object> {
             if (call == null) {
                 return;
             }
-            if (result != null && isOfClass(result, FAILURE)) {
-                JvmpulseProbe.threw(call.start, call.id);
-            } else {
-                JvmpulseProbe.returned(call.start, call.id);
-            }
+            boolean thrown = result != null && isOfClass(result, FAILURE);
+            JvmpulseProbe.resumedAndEnded(call.start, call.id, thrown);
         }
     }
 

@@ -1,9 +1,11 @@
 /* The opt-in engine: JVMTI's MethodEntry and MethodExit, which report every call of every method.
  */
+#include "calls/calls.h"
 #include "jvm/jvm.h"
 #include "jvmpulse/clock.h"
 #include "profilers/methods/engine.h"
 #include "profilers/methods/selection.h"
+#include "sampling/origin.h"
 #include "support/cost.h"
 #include "support/status.h"
 
@@ -162,7 +164,12 @@ static void JNICALL on_exit_method(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread,
     const int64_t begun = cost_callback_begin((uint64_t)now);
     struct call *call = innermost_call();
     if (call && call->method == method) { /* Or else it began before timing did. */
-        tally_add((uint32_t)id, (uint32_t)gettid(), now - call->start_ns, thrown);
+        const struct ended_call ended = {.java_id = origin_java_id(thread_of_event()),
+                                         .start_ns = call->start_ns,
+                                         .end_ns = now,
+                                         .method = (uint32_t)id,
+                                         .thrown = thrown};
+        calls_method_ended(jni, ended, (uint32_t)ended.java_id, false);
         pop(call);
     }
     cost_callback_end(begun);

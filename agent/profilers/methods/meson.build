@@ -6,7 +6,6 @@ agent_sources += files(
   'probe_classes.c',
   'probes.c',
   'selection.c',
-  'tally.c',
 )
 
 embedded_classes = {

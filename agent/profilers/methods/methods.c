@@ -13,9 +13,6 @@
 #include "support/cost.h"
 #include "support/status.h"
 
-/* How long one drain waits, in all, for threads that were preempted while adding a call. */
-#define WRITER_TIMEOUT_NS (100 * JP_NANOS_PER_MILLI)
-
 static const struct engine *chosen = &probes_engine;
 static const struct engine *running;
 
@@ -50,8 +47,9 @@ static bool reserve_memory(const struct options *options)
 {
     static bool reserved;
     const int64_t share = memory_share(options->memory_bytes, MEMORY_METHODS);
-    if (!reserved && tally_init(share / 3) == 0) {
-        selection_init(share - share / 3);
+    const int64_t cell_bytes = tally_cell_bytes(options->memory_bytes);
+    if (!reserved && tally_init(cell_bytes) == 0) {
+        selection_init(share - cell_bytes);
         reserved = true;
     }
     static bool reserved_for_arguments;
@@ -115,14 +113,9 @@ static json_t *method_record(const struct method_family *family, int64_t start_m
 static void emit_latency(const struct timed_method *method, const struct tally *tally,
                          const struct window *window, struct record_sink *sink)
 {
-    const struct durations *calls = &tally->durations;
-    json_t *fields =
-        json_pack("{so sI sI sI sI sI}", "descriptor", jp_json_cstring(method->descriptor), "count",
-                  (json_int_t)calls->count, "thrown", (json_int_t)tally->thrown, "sumNanos",
-                  (json_int_t)calls->sum_ns, "minNanos", (json_int_t)calls->min_ns, "maxNanos",
-                  (json_int_t)calls->max_ns);
-    fields = method_record(method->family, window->start_ms, window->end_ms, fields);
-    sink->emit(sink, (struct record){"MethodLatency", fields, .histogram = &tally->histogram});
+    json_t *fields = json_pack("{so}", "descriptor", jp_json_cstring(method->descriptor));
+    tally_emit(tally, "MethodLatency",
+               method_record(method->family, window->start_ms, window->end_ms, fields), sink);
 }
 
 static void emit_metric(const struct method_family *family, const char *type, const char *name,
@@ -174,7 +167,7 @@ static void emit_durations(const struct method_family *family, const struct wind
 static void drain(JNIEnv *jni, const struct window *window, struct record_sink *sink)
 {
     const uint32_t count = selection_count();
-    const int64_t deadline = jp_monotonic_nanos() + WRITER_TIMEOUT_NS;
+    const int64_t deadline = jp_monotonic_nanos() + TALLY_WRITER_TIMEOUT_NS;
     for (uint32_t id = 0; id < count; id++) {
         const struct timed_method *method = selection_method(id);
         struct tally tally = tally_take(id, deadline, window->final);

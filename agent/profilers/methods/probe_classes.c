@@ -2,6 +2,7 @@
 
 #include "bytecode/instrument.h"
 #include "bytecode/rewriter.h"
+#include "calls/calls.h"
 #include "jvm/jvm.h"
 #include "jvm/natives.h"
 #include "jvmpulse/util.h"
@@ -11,7 +12,7 @@
 #include "profilers/methods/probe_bytes.h"
 #include "profilers/methods/selection.h"
 #include "profilers/methods/suspend_bytes.h"
-#include "profilers/methods/tally.h"
+#include "sampling/origin.h"
 #include "support/status.h"
 
 #include <stdatomic.h>
@@ -76,21 +77,31 @@ static bool bound_here;
 
 JNIEXPORT jlong JNICALL Java_java_lang_JvmpulseProbe_layout(JNIEnv *jni, jclass probe, jint field);
 JNIEXPORT void JNICALL Java_java_lang_JvmpulseProbe_addSlowly(JNIEnv *jni, jclass probe, jint id,
-                                                              jint lane, jlong nanos,
-                                                              jboolean thrown);
+                                                              jlong thread, jlong start,
+                                                              jlong nanos, jboolean thrown,
+                                                              jboolean resumed);
 
 jlong Java_java_lang_JvmpulseProbe_layout(JNIEnv *jni, jclass probe, jint field)
 {
     const struct tally_layout tally = tally_layout();
-    const jlong fields[] = {tally.directory, tally.stripes, tally.lanes, tally.bucket_steps};
+    const jlong fields[] = {tally.directory, tally.stripes, tally.lanes, tally.bucket_steps,
+                            (intptr_t)sampled_calls.threads};
     bound_here = true;
     return fields[field];
 }
 
-void Java_java_lang_JvmpulseProbe_addSlowly(JNIEnv *jni, jclass probe, jint id, jint lane,
-                                            jlong nanos, jboolean thrown)
+void Java_java_lang_JvmpulseProbe_addSlowly(JNIEnv *jni, jclass probe, jint id, jlong thread,
+                                            jlong start, jlong nanos, jboolean thrown,
+                                            jboolean resumed)
 {
-    tally_add((uint32_t)id, (uint32_t)lane, nanos, thrown);
+    if ((uint32_t)id >= selection_count())
+        return;
+    const struct ended_call call = {.java_id = resumed ? 0 : thread,
+                                    .start_ns = start,
+                                    .end_ns = start + nanos,
+                                    .method = (uint32_t)id,
+                                    .thrown = thrown};
+    calls_method_ended(jni, call, (uint32_t)thread, !selection_method(call.method)->is_in_jdk);
 }
 
 bool probe_class_define(JNIEnv *jni)
@@ -100,7 +111,7 @@ bool probe_class_define(JNIEnv *jni)
         probe_bytes,
         sizeof(probe_bytes),
         {{"layout", "(I)J", (void *)Java_java_lang_JvmpulseProbe_layout},
-         {"addSlowly", "(IIJZ)V", (void *)Java_java_lang_JvmpulseProbe_addSlowly}}};
+         {"addSlowly", "(IJJJZZ)V", (void *)Java_java_lang_JvmpulseProbe_addSlowly}}};
     static bool defined;
     if (!defined)
         defined = define_with_enter(jni, &embedded) && bound_here;

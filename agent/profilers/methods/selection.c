@@ -265,6 +265,15 @@ static struct family *intern_family(const struct method_name *method)
     return family;
 }
 
+static bool is_in_jdk(const char *class_name)
+{
+    static const char *const packages[] = {"java.", "jdk.", "sun."};
+    for (size_t i = 0; i < JP_COUNT(packages); i++)
+        if (strncmp(class_name, packages[i], strlen(packages[i])) == 0)
+            return true;
+    return false;
+}
+
 static struct overload *intern_overload(const struct method_name *method)
 {
     struct family *family = intern_family(method);
@@ -278,7 +287,8 @@ static struct overload *intern_overload(const struct method_name *method)
     if (!added)
         return NULL;
     memcpy(added->descriptor, method->descriptor.at, method->descriptor.left);
-    added->method = (struct timed_method){&family->family, added->descriptor};
+    added->method = (struct timed_method){&family->family, added->descriptor,
+                                          is_in_jdk(family->family.class_name)};
     added->id = (int)method_count;
     added->next = family->overloads;
     family->overloads = by_id[added->id] = added;

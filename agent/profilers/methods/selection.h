@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bytecode/rewriter.h"
-#include "profilers/methods/tally.h"
+#include "calls/tally.h"
 #include "settings/options.h"
 
 #include <jansson.h>
@@ -17,6 +17,7 @@ struct method_family {
 struct timed_method {
     struct method_family *family;
     const char *descriptor;
+    bool is_in_jdk;
 };
 
 /* Call once, first. The names of methods take at most `bytes`. */

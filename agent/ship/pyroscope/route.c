@@ -1,5 +1,6 @@
 /* Pushes profiles to Pyroscope: one request for each part of each kind's window. */
 #include "ship/route.h"
+#include "jvmpulse/model/calls.h"
 
 #include "jvmpulse/ascii.h"
 #include "jvmpulse/formats/pprof_writer.h"
@@ -65,18 +66,16 @@ static size_t fitting_size(const char *text, size_t limit)
     return limit;
 }
 
-static void choose_sample_labels(struct jp_labels label_set, struct sample_labels *out)
+/* No sample has both Spark's labels and Flink's, which leaves a place for `endpoint`. */
+static void choose_label(struct jp_labels label_set, const char *name, struct sample_labels *out)
 {
-    out->count = 0;
-    for (size_t i = 0; i < PYROSCOPE_SAMPLE_LABELS; i++) {
-        const char *value = jp_labels_get(label_set, sample_names[i]);
-        const size_t size = fitting_size(value, PYROSCOPE_MAX_VALUE);
-        if (size == 0)
-            continue;
-        memcpy(out->values[i], value, size);
-        out->values[i][size] = '\0';
-        out->items[out->count++] = (struct jp_label){sample_names[i], out->values[i]};
-    }
+    const char *value = jp_labels_get(label_set, name);
+    const size_t size = fitting_size(value, PYROSCOPE_MAX_VALUE);
+    if (size == 0 || out->count == PYROSCOPE_SAMPLE_LABELS)
+        return;
+    char *copy = memcpy(out->values[out->count], value, size);
+    copy[size] = '\0';
+    out->items[out->count++] = (struct jp_label){name, copy};
 }
 
 static bool is_among(const char *name, const char *const *names, size_t count)
@@ -152,6 +151,7 @@ static json_t *series_labels(const json_t *record, const char *profile_name)
 struct parts {
     const struct jp_block *block;
     bool labels_samples;
+    bool labels_endpoints;
     size_t next_sample; /* Starts as 0. No part is left once it is the number of samples. */
 };
 
@@ -202,8 +202,12 @@ static size_t fill_stack(struct part *part, uint32_t at)
 static void add_sample(struct part *part, const struct jp_sample *sample)
 {
     const struct parts *parts = part->parts;
-    if (parts->labels_samples)
-        choose_sample_labels(jp_block_labels(parts->block, sample->label_set), &part->labels);
+    const struct jp_labels label_set = jp_block_labels(parts->block, sample->label_set);
+    part->labels.count = 0;
+    for (size_t i = 0; parts->labels_samples && i < JP_COUNT(sample_names); i++)
+        choose_label(label_set, sample_names[i], &part->labels);
+    if (parts->labels_endpoints)
+        choose_label(label_set, JP_LABEL_ENDPOINT, &part->labels);
     /* Of two sample types, the first takes the counts. */
     const bool has_counts = parts->block->kind.pyroscope.samples[1].type != NULL;
     const struct jp_pprof_sample written = {
@@ -247,6 +251,7 @@ enum {
 struct pyroscope {
     struct encoder encoder;
     bool labels_samples;
+    bool labels_endpoints;
 };
 
 static void write_request(json_t *labels, const struct jp_buffer *pprof, struct jp_buffer *out)
@@ -286,7 +291,12 @@ static bool submit_parts(struct pyroscope *pyroscope, const struct record *recor
     json_auto_t *labels = series_labels(record->fields, block->kind.pyroscope_name);
     if (!labels)
         return false;
-    struct parts parts = {block, .labels_samples = pyroscope->labels_samples};
+    struct parts parts = {block, .labels_samples = pyroscope->labels_samples,
+                          .labels_endpoints = pyroscope->labels_endpoints};
+    if (parts.labels_endpoints && json_object_get(labels, JP_LABEL_ENDPOINT)) {
+        status_warn("pyroscope_endpoints has no effect, since label.endpoint has taken that name");
+        parts.labels_endpoints = false;
+    }
     while (parts.next_sample < block->samples.count) {
         const int64_t start = encoder_date_part(&pyroscope->encoder, block);
         JP_AUTO_BUFFER struct jp_buffer pprof = {0};
@@ -318,6 +328,7 @@ static struct encoder *open_encoder(const struct options *options)
     *pyroscope = (struct pyroscope){
         .encoder = {.add = add, .destroy = destroy},
         .labels_samples = options->pyroscope_sample_labels,
+        .labels_endpoints = options->pyroscope_endpoints,
     };
     return &pyroscope->encoder;
 }
@@ -373,7 +384,8 @@ static const char *address(const struct options *options)
 static bool same(const struct options *a, const struct options *b)
 {
     return route_same_text(a->pyroscope_tenant, b->pyroscope_tenant) &&
-           a->pyroscope_sample_labels == b->pyroscope_sample_labels;
+           a->pyroscope_sample_labels == b->pyroscope_sample_labels &&
+           a->pyroscope_endpoints == b->pyroscope_endpoints;
 }
 
 const struct route pyroscope_route = {

@@ -37,6 +37,8 @@ enum metric {
     PROCESS_DISK,
     METHOD_DURATION,
     METHOD_EXCEPTIONS,
+    ENDPOINT_DURATION,
+    ENDPOINT_EXCEPTIONS,
     AGENT_CPU,
     AGENT_MEMORY,
     AGENT_DROPPED,
@@ -69,6 +71,10 @@ static const struct definition {
                          "Elapsed time of a timed method's calls."},
     [METHOD_EXCEPTIONS] = {"jvmpulse.method.exceptions", CHANGE, "{call}",
                            "Calls of a timed method that ended by exception."},
+    [ENDPOINT_DURATION] = {"jvmpulse.endpoint.duration", SPREAD, "ns",
+                           "Elapsed time of an endpoint's requests."},
+    [ENDPOINT_EXCEPTIONS] = {"jvmpulse.endpoint.exceptions", CHANGE, "{request}",
+                             "Requests that ended by exception."},
     [AGENT_CPU] = {"jvmpulse.agent.cpu.time", TOTAL, "s", "CPU time of the agent."},
     [AGENT_MEMORY] = {"jvmpulse.agent.memory.used", LEVEL, "By", "The agent's tables and queues."},
     [AGENT_DROPPED] = {"jvmpulse.agent.dropped", TOTAL, "{item}", "What the agent has lost."},
@@ -214,9 +220,9 @@ static void put_threads(struct writer *writer, const json_t *record)
     put_whole(writer, THREAD_COUNT, record, "liveThreadCount");
 }
 
-static void put_durations(struct writer *writer, const json_t *record,
-                          const struct jp_histogram *histogram)
+static void put_durations(struct writer *writer, enum metric metric, const json_t *record)
 {
+    const struct jp_histogram *histogram = writer->histogram;
     JpOtlp__Buckets buckets = JP_OTLP__BUCKETS__INIT;
     buckets.offset = histogram->offset;
     buckets.n_counts = histogram->length;
@@ -235,7 +241,7 @@ static void put_durations(struct writer *writer, const json_t *record,
     point.positive = &buckets;
     JpOtlp__ExponentialSeries series = JP_OTLP__EXPONENTIAL_SERIES__INIT;
     series.point = &point;
-    jp_otlp_put(&writer->metrics->points[METHOD_DURATION], &series.base);
+    jp_otlp_put(&writer->metrics->points[metric], &series.base);
 }
 
 /* The unit stays nanoseconds: no bucket's bounds would be exact in seconds. */
@@ -250,8 +256,15 @@ static void put_method(struct writer *writer, const json_t *record)
     }
     set_attribute(writer, 0, "code.function.name", name.data);
     set_attribute(writer, 1, "jvmpulse.method.descriptor", jp_field_text(record, "descriptor"));
-    put_durations(writer, record, writer->histogram);
+    put_durations(writer, METHOD_DURATION, record);
     put_whole(writer, METHOD_EXCEPTIONS, record, "thrown");
+}
+
+static void put_endpoint(struct writer *writer, const json_t *record)
+{
+    set_attribute(writer, 0, "jvmpulse.endpoint", jp_field_text(record, "endpoint"));
+    put_durations(writer, ENDPOINT_DURATION, record);
+    put_whole(writer, ENDPOINT_EXCEPTIONS, record, "thrown");
 }
 
 static void put_status(struct writer *writer, const json_t *record)
@@ -272,8 +285,12 @@ static const struct {
     const char *type;
     void (*put)(struct writer *writer, const json_t *record);
 } sources[] = {
-    {"MethodLatency", put_method}, {"CpuAndMemory", put_cpu_and_memory}, {"IO", put_io},
-    {"ThreadInfo", put_threads},   {"AgentStatus", put_status},
+    {"MethodLatency", put_method},
+    {"CpuAndMemory", put_cpu_and_memory},
+    {"IO", put_io},
+    {"ThreadInfo", put_threads},
+    {"AgentStatus", put_status},
+    {"EndpointLatency", put_endpoint},
 };
 
 struct jp_otlp_metrics *jp_otlp_metrics_create(void)

@@ -32,7 +32,7 @@ struct jp_otlp_metrics;
 struct jp_otlp_metrics *jp_otlp_metrics_create(void);
 void jp_otlp_metrics_destroy(struct jp_otlp_metrics *metrics);
 /*
- * False if the record gives no point. `histogram` is that of a MethodLatency. Sums since the start
+ * False if the record gives no point. `histogram` is that of a latency record. Sums since the start
  * count from `process_start_millis`.
  */
 bool jp_otlp_metrics_add(struct jp_otlp_metrics *metrics, const char *type, const json_t *record,

@@ -1,4 +1,4 @@
-#include "profilers/methods/tally.h"
+#include "calls/tally.h"
 
 #include <pthread.h>
 #include <setjmp.h>

@@ -1,12 +1,18 @@
-/* Where the calls of timed methods are added up, by the method's id. Both engines write here. */
+/* Where calls are added up: those of timed methods by the method's id, and then requests. */
 #pragma once
 
-#include "jvmpulse/model/histogram.h"
+#include "jvmpulse/clock.h"
+#include "sampling/requests.h"
+#include "support/cost.h"
+#include "support/record_sink.h"
 
 #include <stdbool.h>
 #include <stddef.h>
 
 #define TALLY_MAX_METHODS 10000
+#define TALLY_IDS (TALLY_MAX_METHODS + ENDPOINT_IDS)
+/* How long one drain waits, in all, for threads that were preempted while adding a call. */
+#define TALLY_WRITER_TIMEOUT_NS (100 * JP_NANOS_PER_MILLI)
 
 /* A call whose start time has this added to it is not counted. */
 #define TALLY_UNCOUNTED_NS (INT64_C(1) << 62)
@@ -35,7 +41,13 @@ struct tally_layout {
     int64_t bucket_steps;
 };
 
-/* Call once, first. Cells for hot methods take at most `cell_bytes`. Returns 0 or -ENOMEM. */
+/* The part of the option `memory` that the cells of hot methods and endpoints may take. */
+static inline int64_t tally_cell_bytes(int64_t memory_bytes)
+{
+    return memory_share(memory_bytes, MEMORY_METHODS) / 3;
+}
+
+/* Call first; later calls do nothing. Returns 0 or -ENOMEM, after which nothing is counted. */
 int tally_init(int64_t cell_bytes);
 struct tally_layout tally_layout(void);
 
@@ -51,3 +63,7 @@ void tally_add(uint32_t id, uint32_t lane, int64_t nanos, bool thrown);
  * last.
  */
 struct tally tally_take(uint32_t id, int64_t deadline, bool last);
+
+/* Emits a latency record: `fields`, which it takes over, and the tally's figures. */
+void tally_emit(const struct tally *tally, const char *type, json_t *fields,
+                struct record_sink *sink);

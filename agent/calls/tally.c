@@ -6,10 +6,8 @@
  * Whoever sets a cell's lock owns it, and no writer waits for one. A call for which no cell is
  * free goes to the method's own tally, under a mutex that is held for a few additions.
  */
-#include "profilers/methods/tally.h"
+#include "calls/tally.h"
 
-#include "jvmpulse/clock.h"
-#include "support/cost.h"
 #include "support/status.h"
 
 #include <errno.h>
@@ -90,14 +88,16 @@ size_t tally_bytes_per_method(void)
 
 int tally_init(int64_t cell_bytes)
 {
+    if (shared)
+        return 0;
     const long processors = sysconf(_SC_NPROCESSORS_ONLN);
     stripes = (uint32_t)JP_MIN(JP_MAX(processors, 2) * 2, MAX_STRIPES);
     /* Pages are touched only as ids come into use. */
-    void *memory = calloc(TALLY_MAX_METHODS, tally_bytes_per_method());
+    void *memory = calloc(TALLY_IDS, tally_bytes_per_method());
     if (!memory)
         return -ENOMEM;
     shared = memory;
-    directory = (void *)(shared + TALLY_MAX_METHODS);
+    directory = (void *)(shared + TALLY_IDS);
     cells_left = cell_bytes / (int64_t)sizeof(struct cell);
     compute_bucket_steps();
     return 0;
@@ -179,7 +179,7 @@ static void add_to_shared(struct shared_tally *method, int64_t nanos, bool throw
 
 void tally_add(uint32_t id, uint32_t lane, int64_t nanos, bool thrown)
 {
-    if (id >= TALLY_MAX_METHODS || nanos < -TALLY_UNCOUNTED_NS / 2)
+    if (!shared || id >= TALLY_IDS || nanos < -TALLY_UNCOUNTED_NS / 2)
         return;
     const bool is_hot = shared[id].calls == CALLS_BEFORE_CELLS;
     struct cell *cell = is_hot && nanos > 0 ? lock_some_cell(id, lane % LANES) : NULL;
@@ -238,6 +238,8 @@ static void take_cell(struct cell *cell, int64_t deadline, bool last, struct tal
 
 struct tally tally_take(uint32_t id, int64_t deadline, bool last)
 {
+    if (!shared)
+        return (struct tally){0};
     pthread_mutex_lock(&shared[id].mutex);
     struct tally taken = shared[id].tally;
     shared[id].tally = (struct tally){0};
@@ -248,4 +250,19 @@ struct tally tally_take(uint32_t id, int64_t deadline, bool last)
             take_cell(cell, deadline, last, &taken);
     }
     return taken;
+}
+
+void tally_emit(const struct tally *tally, const char *type, json_t *fields,
+                struct record_sink *sink)
+{
+    const struct durations *calls = &tally->durations;
+    json_t *figures =
+        json_pack("{sI sI sI sI sI}", "count", (json_int_t)calls->count, "thrown",
+                  (json_int_t)tally->thrown, "sumNanos", (json_int_t)calls->sum_ns, "minNanos",
+                  (json_int_t)calls->min_ns, "maxNanos", (json_int_t)calls->max_ns);
+    if (json_object_update_new(fields, figures) != 0) {
+        json_decref(fields);
+        fields = NULL;
+    }
+    sink->emit(sink, (struct record){type, fields, .histogram = &tally->histogram});
 }

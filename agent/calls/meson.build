@@ -1,0 +1,1 @@
+agent_sources += files('calls.c', 'slow_list.c', 'tally.c')

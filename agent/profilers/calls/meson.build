@@ -1,0 +1,1 @@
+agent_sources += files('calls.c', 'matching.c', 'slow_calls.c', 'spans.c')
