@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "calls/calls.h"
+#include "calls/ended_call.h"
 #include "jvm/threads.h"
 
 /* JvmpulseProbe.java knows this one. */

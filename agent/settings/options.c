@@ -348,7 +348,7 @@ static const struct option_row option_rows[] = {
     {OPTION("pyroscope_tenant", tenant, pyroscope_tenant),
      .expects = "up to 150 letters, digits and characters of " TENANT_MARKS},
     {OPTION("pyroscope_sample_labels", switch, pyroscope_sample_labels), "on", "on or off"},
-    {OPTION("pyroscope_endpoints", switch, pyroscope_endpoints), "off", "on or off"},
+    {OPTION("export_endpoints", switch, export_endpoints), "off", "on or off"},
     {OPTION("service", text, service), .expects = "a name"},
     {OPTION("interval", duration, interval_ns), "10s", "a duration from 10ms to 1h", MILLIS(10),
      HOURS(1)},

@@ -47,7 +47,7 @@ struct options {
     char *pyroscope;
     char *pyroscope_tenant;
     bool pyroscope_sample_labels;
-    bool pyroscope_endpoints;
+    bool export_endpoints;
     char *service;
     json_t *labels; /* An object of strings, or NULL. */
     int64_t flush_timeout_ns;

@@ -122,6 +122,7 @@ struct otlp_encoder {
     json_t *defaults;
     json_t *service; /* OTEL_SERVICE_NAME, or NULL. */
     json_t *process_info;
+    bool with_endpoints;
     /* For metrics alone: what has been gathered, and the last record that gave some of it. */
     struct jp_otlp_metrics *metrics;
     size_t records;
@@ -171,8 +172,10 @@ static void add_metrics(struct otlp_encoder *self, const struct record *record)
 static void add_profile(struct otlp_encoder *self, const struct record *record)
 {
     json_auto_t *resource = describe_resource(self, record->fields);
-    struct jp_otlp_parts parts = {
-        .block = record->block, .run = jp_field_text(record->fields, "run"), .resource = resource};
+    struct jp_otlp_parts parts = {.block = record->block,
+                                  .run = jp_field_text(record->fields, "run"),
+                                  .resource = resource,
+                                  .with_endpoints = self->with_endpoints};
     while (parts.next_sample < record->block->samples.count) {
         JP_AUTO_BUFFER struct jp_buffer body = {0};
         jp_otlp_next_part(&parts, encoder_date_part(&self->encoder, record->block), &body);
@@ -218,6 +221,7 @@ static struct encoder *create_profiles_encoder(const struct options *options)
         .encoder = {add, flush_metrics, .destroy = destroy},
         .defaults = json_object(),
         .service = service && *service ? jp_json_cstring(service) : NULL,
+        .with_endpoints = options->export_endpoints,
     };
     const size_t bad =
         jp_otlp_read_pairs(getenv(ATTRIBUTES_VARIABLE), take_attribute, self->defaults);
@@ -243,6 +247,11 @@ static const char *address(const struct options *options)
     return options->otlp;
 }
 
+static bool same_labels(const struct options *a, const struct options *b)
+{
+    return a->export_endpoints == b->export_endpoints;
+}
+
 const struct route otlp_metrics_route = {
     .kind = "otlp",
     .address = address,
@@ -254,6 +263,7 @@ const struct route otlp_metrics_route = {
 const struct route otlp_profiles_route = {
     .kind = "otlpProfiles",
     .address = address,
+    .same = same_labels,
     .destination = open_profiles,
     .encoder = create_profiles_encoder,
     .remote = true,

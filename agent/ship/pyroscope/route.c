@@ -294,7 +294,7 @@ static bool submit_parts(struct pyroscope *pyroscope, const struct record *recor
     struct parts parts = {block, .labels_samples = pyroscope->labels_samples,
                           .labels_endpoints = pyroscope->labels_endpoints};
     if (parts.labels_endpoints && json_object_get(labels, JP_LABEL_ENDPOINT)) {
-        status_warn("pyroscope_endpoints has no effect, since label.endpoint has taken that name");
+        status_warn("Pyroscope does not get the endpoints, since label.endpoint has their name");
         parts.labels_endpoints = false;
     }
     while (parts.next_sample < block->samples.count) {
@@ -328,7 +328,7 @@ static struct encoder *open_encoder(const struct options *options)
     *pyroscope = (struct pyroscope){
         .encoder = {.add = add, .destroy = destroy},
         .labels_samples = options->pyroscope_sample_labels,
-        .labels_endpoints = options->pyroscope_endpoints,
+        .labels_endpoints = options->export_endpoints,
     };
     return &pyroscope->encoder;
 }
@@ -385,7 +385,7 @@ static bool same(const struct options *a, const struct options *b)
 {
     return route_same_text(a->pyroscope_tenant, b->pyroscope_tenant) &&
            a->pyroscope_sample_labels == b->pyroscope_sample_labels &&
-           a->pyroscope_endpoints == b->pyroscope_endpoints;
+           a->export_endpoints == b->export_endpoints;
 }
 
 const struct route pyroscope_route = {

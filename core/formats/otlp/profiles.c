@@ -2,6 +2,7 @@
  */
 #include "jvmpulse/clock.h"
 #include "jvmpulse/intern.h"
+#include "jvmpulse/model/calls.h"
 #include "wire.h"
 
 #include <string.h>
@@ -145,11 +146,20 @@ static int32_t stack_index(struct encoder *encoder, uint32_t leaf)
     return encoder->stack_count;
 }
 
-static void put_sample(struct encoder *encoder, const struct jp_sample *from)
+/* Pyroscope makes a series of each set of attributes, which these two would multiply. */
+static bool is_left_out(const char *key, bool with_endpoints)
+{
+    return strcmp(key, JP_LABEL_PEER) == 0 ||
+           (!with_endpoints && strcmp(key, JP_LABEL_ENDPOINT) == 0);
+}
+
+static void put_sample(struct encoder *encoder, const struct jp_sample *from, bool with_endpoints)
 {
     encoder->sample_labels.size = 0;
     struct jp_labels set = jp_block_labels(encoder->block, from->label_set);
     for (struct jp_label pair; jp_labels_next(&set, &pair);) {
+        if (is_left_out(pair.key, with_endpoints))
+            continue;
         const int32_t label =
             label_index(encoder, strcmp(pair.key, "thread") ? pair.key : "thread.name", pair.value);
         jp_buffer_append(&encoder->sample_labels, &label, sizeof(label));
@@ -259,7 +269,7 @@ void jp_otlp_next_part(struct jp_otlp_parts *parts, int64_t start_millis, struct
     put_header(&encoder, parts->run, start_millis);
     const size_t end = JP_MIN(parts->next_sample + MAX_SAMPLES, block->samples.count);
     do
-        put_sample(&encoder, jp_block_sample(block, parts->next_sample++));
+        put_sample(&encoder, jp_block_sample(block, parts->next_sample++), parts->with_endpoints);
     while (parts->next_sample < end && !is_full(&encoder));
     finish(&encoder, parts->resource, out);
 }

@@ -46,6 +46,7 @@ struct jp_otlp_parts {
     const struct jp_block *block;
     const char *run; /* May be NULL. */
     json_t *resource;
+    bool with_endpoints;
     size_t next_sample; /* Starts as 0. No part is left once it is the number of samples. */
 };
 

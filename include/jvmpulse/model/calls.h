@@ -9,6 +9,7 @@
 #define JP_CALLS_PREFIX "calls."
 
 #define JP_LABEL_ENDPOINT "endpoint"
+#define JP_LABEL_PEER "peer"
 /* A timed method. The samples of a request itself lack it. */
 #define JP_LABEL_CALL "call"
 /* A result of jp_duration_floor(), in decimal. */
