@@ -20,3 +20,4 @@ agent_sources += files(
 subdir('calls')
 subdir('methods')
 subdir('metrics')
+subdir('pauses')

@@ -60,6 +60,7 @@ struct options {
     int64_t wall_ns;
     int64_t alloc_bytes;
     bool lock;
+    bool exceptions;
     bool live;
     bool endpoints;
     enum cpu_engine cpu_engine;

@@ -104,6 +104,23 @@ const struct jp_kind jp_kinds[JP_KIND_COUNT + 1] = {
             .pyroscope_name = "holder",
             .pyroscope = {{"holder", "nanoseconds"}, {{"delay", "nanoseconds"}}},
         },
+    [JP_KIND_EXCEPTION] =
+        {
+            .name = "exception",
+            .unit = "count",
+            .title = "Exceptions",
+            .measure = "exceptions",
+            .meaning = "Where exceptions were made, whether or not they were caught: width is "
+                       "their number, and the last frame is the exception's class.",
+            .when_empty = "No exception was seen",
+            .why_empty = "no exception with a stack trace was made, or the JVM ran with "
+                         "exceptions=off",
+            .typical_weight = 1,
+            .notable_weight = 100,
+            .pprof = {{"exceptions", "count"}, {{"exceptions", "count"}}},
+            .pyroscope_name = "exception",
+            .pyroscope = {{"exception", "count"}, {{"exception", "count"}}},
+        },
 };
 
 const struct jp_kind *jp_kind_find(const char *name)

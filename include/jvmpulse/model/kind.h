@@ -12,6 +12,7 @@ enum jp_kind_id {
     JP_KIND_ALLOC,
     JP_KIND_LIVE,
     JP_KIND_HOLDER,
+    JP_KIND_EXCEPTION,
     JP_KIND_COUNT,
 };
 
