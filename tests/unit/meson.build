@@ -10,13 +10,14 @@ settings_sources = status_sources + files(
 # 'FOLDER/NAME' is the test in FOLDER/test_NAME.c, with the agent's sources that it needs.
 units = {
   'bytecode/rewriter': bytecode_sources,
+  'calls/slow_list': files('../../agent/calls/slow_list.c'),
+  'calls/tally': status_sources + cost_sources + files('../../agent/calls/tally.c'),
   'cluster/cluster': [],
   'core/histogram': [],
   'core/block': [],
   'core/intern': [],
   'core/text': [],
   'methods/pattern': files('../../agent/profilers/methods/pattern.c'),
-  'calls/tally': status_sources + cost_sources + files('../../agent/calls/tally.c'),
   'metrics/cgroup': files(
     '../../agent/profilers/metrics/cgroup.c',
     '../../agent/profilers/metrics/procfs.c',
@@ -47,6 +48,10 @@ units = {
     '../../agent/sampling/thread_labels_sigsafe.c',
     '../../agent/sampling/thread_names.c',
   ),
+  'sampling/requests': status_sources + cost_sources + files(
+    '../../agent/sampling/requests.c',
+    '../../agent/sampling/requests_sigsafe.c',
+  ),
   'sampling/table': files(
     '../../agent/sampling/labels_sigsafe.c',
     '../../agent/sampling/table.c',
@@ -73,7 +78,7 @@ foreach unit, sources : units
       link_with: name in need_whole_agent ? [agent_parts] : [],
       dependencies: [unit_deps, jni_dep],
     ),
-    suite: name in ['cpu_account', 'labels', 'table', 'threads'] ? ['concurrent'] : [],
+    suite: name in ['cpu_account', 'labels', 'requests', 'table', 'threads'] ? ['concurrent'] : [],
     timeout: folder in ['sampling', 'stacks'] ? 120 : 30,
   )
 endforeach
