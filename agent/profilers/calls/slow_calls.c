@@ -6,9 +6,12 @@
 #include "profilers/calls/matching.h"
 #include "profilers/calls/spans.h"
 #include "profilers/methods/selection.h"
+#include "profilers/pauses/history.h"
 #include "profilers/profiler.h"
 
 #include <inttypes.h>
+
+#define PAUSES_PER_CALL 5
 
 static struct slow_list list;
 static struct jp_block samples;
@@ -37,21 +40,40 @@ static json_t *describe_method(const struct ended_call *call)
 }
 
 /* `epoch_ns` is what to add to a monotonic time. */
+static json_int_t epoch_millis(int64_t monotonic_ns, int64_t epoch_ns)
+{
+    return (monotonic_ns + epoch_ns) / JP_NANOS_PER_MILLI;
+}
+
+/* NULL if there are none. */
+static json_t *describe_pauses(const struct ended_call *call, int64_t epoch_ns)
+{
+    struct pause pauses[PAUSES_PER_CALL];
+    const size_t count = pauses_overlapping(call->start_ns, call->end_ns, PAUSES_PER_CALL, pauses);
+    json_t *all = count > 0 ? json_array() : NULL;
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(all, json_pack("{sI sI so}", "startMillis",
+                                             epoch_millis(pauses[i].start_ns, epoch_ns),
+                                             "durationNanos", (json_int_t)pauses[i].duration_ns,
+                                             "cause", jp_json_cstring(pauses[i].cause)));
+    return all;
+}
+
 static json_t *describe(const struct slow_call *slow, int64_t epoch_ns)
 {
     const struct ended_call *call = &slow->call;
     const struct trace_id *trace = &slow->trace;
     const char *endpoint = endpoint_name(call->endpoint);
-    return json_pack("{sI sI so* so* so so* so*}", "startMillis",
-                     (json_int_t)((call->start_ns + epoch_ns) / JP_NANOS_PER_MILLI),
-                     "durationNanos", (json_int_t)(call->end_ns - call->start_ns), "endpoint",
+    json_t *trace_id = trace->high || trace->low
+                           ? json_sprintf("%016" PRIx64 "%016" PRIx64, trace->high, trace->low)
+                           : NULL;
+    return json_pack("{sI sI so* so* so so* so* so*}", "startMillis",
+                     epoch_millis(call->start_ns, epoch_ns), "durationNanos",
+                     (json_int_t)(call->end_ns - call->start_ns), "endpoint",
                      endpoint ? jp_json_cstring(endpoint) : NULL, "call",
                      call->request ? NULL : describe_method(call), "thread",
-                     jp_json_cstring(slow->thread), "traceId",
-                     trace->high || trace->low
-                         ? json_sprintf("%016" PRIx64 "%016" PRIx64, trace->high, trace->low)
-                         : NULL,
-                     "thrown", call->thrown ? json_true() : NULL);
+                     jp_json_cstring(slow->thread), "traceId", trace_id, "thrown",
+                     call->thrown ? json_true() : NULL, "pauses", describe_pauses(call, epoch_ns));
 }
 
 static void drain(JNIEnv *jni, const struct window *window, struct record_sink *sink)

@@ -50,7 +50,6 @@ static void windows_end_on_both_periods(void **state)
 
 static void expect_ends(struct options options, const int64_t *seconds, size_t count)
 {
-    begin(1, 0);
     options.interval_ns = 45 * JP_NANOS_PER_SECOND;
     options.method_window_ns = 300 * JP_NANOS_PER_SECOND;
     settings = options;
@@ -64,13 +63,18 @@ static void expect_ends(struct options options, const int64_t *seconds, size_t c
 static void timed_calls_never_share_a_window_with_another_minute(void **state)
 {
     static const int64_t ends[] = {45, 60, 90, 120, 135, 180, 225, 240, 270, 300, 315};
+    begin(1, 0);
     expect_ends((struct options){.methods.count = 1}, ends, JP_COUNT(ends));
+    begin(1, 0);
+    schedule.has_requests = true;
+    expect_ends((struct options){.endpoints = true}, ends, JP_COUNT(ends));
 }
 
 static void minutes_end_no_window_while_nothing_is_timed(void **state)
 {
     static const int64_t ends[] = {45, 90, 135, 180, 225, 270, 300, 315};
-    expect_ends((struct options){.arguments.count = 1}, ends, JP_COUNT(ends));
+    begin(1, 0);
+    expect_ends((struct options){.arguments.count = 1, .endpoints = true}, ends, JP_COUNT(ends));
 }
 
 static void a_step_back_keeps_order_and_is_paid_back(void **state)

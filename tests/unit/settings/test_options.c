@@ -39,12 +39,32 @@ static void defaults_are_as_documented(void **state)
     AUTO_OPTIONS struct options options;
     assert_int_equal(options_load(NULL, NULL, &options), 0);
     json_auto_t *shown = options_describe(&options);
-    json_auto_t *expected = json_pack(
-        "{ss ss ss ss ss ss ss ss ss ss ss ss ss ss ss ss ss ss ss}", "control", "sampling",
-        "interval", "10s", "flush_timeout", "2s", "cpu", "10ms", "wall", "100ms", "alloc", "512k",
-        "lock", "on", "live", "off", "cpu_engine", "auto", "method_engine", "probes",
-        "method_window", "60s", "depth", "1024", "memory", "32m", "disk", "256m", "strict", "off",
-        "exact_positions", "on", "pyroscope_sample_labels", "on", "budget", "2%", "walker", "auto");
+    static const char *const defaults[][2] = {
+        {"control", "sampling"},
+        {"interval", "10s"},
+        {"flush_timeout", "2s"},
+        {"cpu", "10ms"},
+        {"wall", "100ms"},
+        {"alloc", "512k"},
+        {"lock", "on"},
+        {"live", "off"},
+        {"cpu_engine", "auto"},
+        {"method_engine", "probes"},
+        {"method_window", "60s"},
+        {"depth", "1024"},
+        {"memory", "32m"},
+        {"disk", "256m"},
+        {"strict", "off"},
+        {"exact_positions", "on"},
+        {"pyroscope_sample_labels", "on"},
+        {"budget", "2%"},
+        {"walker", "auto"},
+        {"endpoints", "on"},
+        {"export_endpoints", "off"},
+    };
+    json_auto_t *expected = json_object();
+    for (size_t i = 0; i < JP_COUNT(defaults); i++)
+        json_object_set_new(expected, defaults[i][0], json_string(defaults[i][1]));
     assert_true(json_equal(shown, expected));
 }
 
