@@ -6,6 +6,9 @@
 #include "support/cost.h"
 #include "support/status.h"
 
+/* The last quarter of the room for sampled calls is kept for those of this length. */
+#define LONG_CALL_NS (100 * JP_NANOS_PER_MILLI)
+
 /* Held for one append, which only calls with a sample need. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct jp_buffer sampled;
@@ -39,9 +42,10 @@ void calls_start(JNIEnv *jni, int64_t bytes)
 
 static void keep_sampled(const struct ended_call *call)
 {
+    const bool is_long = call->end_ns - call->start_ns >= LONG_CALL_NS;
     pthread_mutex_lock(&lock);
     const size_t before = sampled.size;
-    if (before < max_sampled_bytes)
+    if (before < (is_long ? max_sampled_bytes : max_sampled_bytes / 4 * 3))
         jp_buffer_append(&sampled, call, sizeof(*call));
     if (sampled.size == before)
         unmatched++;

@@ -56,7 +56,7 @@ static void JNICALL on_sampled(jvmtiEnv *env, JNIEnv *jni, jthread java, jobject
                             .labels = &labels,
                             .weight = weight,
                             .count = 1};
-    sample.origin = origin_of(thread); /* Reading the stack has checked the fault guard. */
+    sample.origin = origin_unmarked(thread); /* Reading the stack has checked the fault guard. */
     if (records)
         sample_record(JP_KIND_ALLOC, &sample);
     live_follow(jni, object, &sample);

@@ -122,7 +122,7 @@ static void record(struct thread *thread, const ucontext_t *context,
         wall.weight += take_leftover(sampler_state(thread), &labels);
     cpu.stack = wall.stack = stack;
     cpu.labels = wall.labels = &labels;
-    cpu.origin = wall.origin = origin_of(buffer >= 0 ? thread : NULL);
+    cpu.origin = wall.origin = origin_unmarked(buffer >= 0 ? thread : NULL);
     if (cpu.weight)
         sample_record(JP_KIND_CPU, &cpu);
     if (wall.weight) {

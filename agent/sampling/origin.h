@@ -25,6 +25,13 @@ struct origin origin_of(const struct thread *thread);
 /* The same for a thread that need not be on a carrier. */
 struct origin origin_of_java_id(int64_t java_id);
 
+/*
+ * Its two halves. A thread that records its own sample at once needs only the first:
+ * sample_record() then tells the calls, unless it thins the sample out.
+ */
+struct origin origin_unmarked(const struct thread *thread);
+struct origin origin_mark(struct origin origin);
+
 /* Signal-safe. The Java id of what runs on this thread now, or 0 if that cannot be read. */
 int64_t origin_java_id(const struct thread *thread);
 

@@ -23,25 +23,38 @@ static void raise_to(_Atomic int64_t *mark, int64_t value)
     }
 }
 
-struct origin origin_of_java_id(int64_t java_id)
+struct origin origin_mark(struct origin origin)
+{
+    if (origin.request)
+        raise_to(&sampled_calls.requests[origin.request % SAMPLED_MARKS], (int64_t)origin.request);
+    if (origin.nanos)
+        raise_to(&sampled_calls.threads[(uint64_t)origin.java_id % SAMPLED_MARKS], origin.nanos);
+    return origin;
+}
+
+static struct origin read_origin(int64_t java_id)
 {
     const struct request_binding binding = request_of_thread(java_id);
-    struct origin origin = {.request = binding.request, .endpoint = binding.endpoint};
-    if (origin.request) {
-        origin.java_id = java_id;
-        raise_to(&sampled_calls.requests[origin.request % SAMPLED_MARKS], (int64_t)origin.request);
-    }
-    if (java_id && sampled_calls.times_methods) {
-        origin.java_id = java_id;
-        origin.nanos = jp_clock_nanos(CLOCK_MONOTONIC);
-        raise_to(&sampled_calls.threads[(uint64_t)java_id % SAMPLED_MARKS], origin.nanos);
-    }
-    return origin;
+    const bool needs_time = java_id && sampled_calls.times_methods;
+    return (struct origin){.java_id = binding.request || needs_time ? java_id : 0,
+                           .nanos = needs_time ? jp_clock_nanos(CLOCK_MONOTONIC) : 0,
+                           .request = binding.request,
+                           .endpoint = binding.endpoint};
+}
+
+struct origin origin_unmarked(const struct thread *thread)
+{
+    if (!requests_seen && !sampled_calls.times_methods)
+        return (struct origin){0};
+    return read_origin(origin_java_id(thread));
 }
 
 struct origin origin_of(const struct thread *thread)
 {
-    if (!requests_seen && !sampled_calls.times_methods)
-        return (struct origin){0};
-    return origin_of_java_id(origin_java_id(thread));
+    return origin_mark(origin_unmarked(thread));
+}
+
+struct origin origin_of_java_id(int64_t java_id)
+{
+    return origin_mark(read_origin(java_id));
 }

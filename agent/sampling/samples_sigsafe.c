@@ -30,7 +30,7 @@ static struct origin thin_calls(enum jp_kind_id kind, const struct sample *sampl
             return origin_without_call(origin);
     }
     sample_tables.call_samples[kind]++;
-    return origin;
+    return origin_mark(origin);
 }
 
 void sample_record(enum jp_kind_id kind, const struct sample *sample)
