@@ -166,6 +166,27 @@ static const struct row frame_rows[] = {
     STATIC(narrow_oop_shift, "CompressedOops", "_shift", 23, LAST),
 };
 
+static const struct row monitor_rows[] = {
+    FIELD(thread_pending_monitor, "JavaThread", "_current_pending_monitor", 12, LAST),
+    FIELD(thread_pending_monitor, "Thread", "_current_pending_monitor", 8, 16),
+    FIELD(thread_waiting_monitor, "JavaThread", "_current_waiting_monitor", 12, LAST),
+    FIELD(thread_waiting_monitor, "Thread", "_current_waiting_monitor", 8, 16),
+    FIELD(thread_owner_id, "JavaThread", "_monitor_owner_id", 24, LAST),
+    FIELD(thread_lock_stack, "JavaThread", "_lock_stack", 21, LAST),
+    FIELD(lock_stack_top, "LockStack", "_top", 21, LAST),
+    FIELD(lock_stack_base, "LockStack", "_base[0]", 21, LAST),
+    FIELD(monitor_owner, "ObjectMonitor", "_owner", 8, LAST),
+    FIELD(monitor_stack_locker, "ObjectMonitor", "_stack_locker", 24, 25),
+    FIELD(monitor_metadata, "ObjectMonitor", "_metadata", 24, LAST),
+    FIELD(monitor_object, "ObjectMonitor", "_object", 8, LAST),
+    STATIC(narrow_klass_base, "Universe", "_narrow_klass._base", 8, 12),
+    STATIC(narrow_klass_base, "CompressedKlassPointers", "_narrow_klass._base", 13, 22),
+    STATIC(narrow_klass_base, "CompressedKlassPointers", "_base", 21, LAST),
+    STATIC(narrow_klass_shift, "Universe", "_narrow_klass._shift", 8, 12),
+    STATIC(narrow_klass_shift, "CompressedKlassPointers", "_narrow_klass._shift", 13, 22),
+    STATIC(narrow_klass_shift, "CompressedKlassPointers", "_shift", 21, LAST),
+};
+
 static bool resolve(const struct row *row)
 {
     void *member = (char *)&vm + row->member;
@@ -208,6 +229,8 @@ static const char *resolve_rows(const struct row *rows, size_t count)
 const char *layout_resolve(enum layout_part part)
 {
     vm.release = jvm_version();
+    if (part == LAYOUT_MONITORS)
+        return resolve_rows(monitor_rows, JP_COUNT(monitor_rows));
     return part == LAYOUT_METHODS ? resolve_rows(method_rows, JP_COUNT(method_rows))
                                   : resolve_rows(frame_rows, JP_COUNT(frame_rows));
 }

@@ -59,6 +59,12 @@ struct vm_layout {
     /* The heap. */
     uintptr_t heap, narrow_oop_base, narrow_oop_shift, mirror_klass_offset;
     struct vm_field heap_in_pause, heap_collections;
+
+    /* Monitors. */
+    struct vm_field thread_pending_monitor, thread_waiting_monitor, thread_owner_id;
+    struct vm_field thread_lock_stack, lock_stack_top, lock_stack_base;
+    struct vm_field monitor_owner, monitor_stack_locker, monitor_metadata, monitor_object;
+    uintptr_t narrow_klass_base, narrow_klass_shift;
 };
 
 extern struct vm_layout vm;
@@ -67,6 +73,7 @@ extern struct vm_layout vm;
 enum layout_part {
     LAYOUT_METHODS,
     LAYOUT_FRAMES,
+    LAYOUT_MONITORS,
 };
 
 /* Fills that part of `vm`. Returns NULL, or the entry that this JVM lacks. */

@@ -12,6 +12,8 @@ agent_sources += files(
   'layout.c',
   'method_names.c',
   'methods_sigsafe.c',
+  'monitors.c',
+  'monitors_sigsafe.c',
   'scopes_sigsafe.c',
   'stack_chunks.c',
   'stack_chunks_sigsafe.c',

@@ -169,6 +169,15 @@ jclass jvm_boot_class(JNIEnv *jni, const char *name)
     return jvm_clear_exception(jni) ? NULL : class;
 }
 
+char *jvm_signature_of(JNIEnv *jni, jobject object)
+{
+    char *signature = NULL;
+    jclass class = (*jni)->GetObjectClass(jni, object);
+    (*plain_env)->GetClassSignature(plain_env, class, &signature, NULL);
+    (*jni)->DeleteLocalRef(jni, class);
+    return signature;
+}
+
 bool jvm_class_has_status(jclass class, jint wanted)
 {
     jint status = 0;

@@ -82,6 +82,9 @@ JNIEnv *jvm_own_jni(void);
 /* A class of the boot loader, or NULL. Unlike FindClass, it runs no loader or initialiser. */
 jclass jvm_boot_class(JNIEnv *jni, const char *name);
 
+/* The signature of the object's class, for jvm_free(); or NULL. */
+char *jvm_signature_of(JNIEnv *jni, jobject object);
+
 /* Whether the class has this JVMTI_CLASS_STATUS_ bit. False for NULL. */
 bool jvm_class_has_status(jclass class, jint wanted);
 

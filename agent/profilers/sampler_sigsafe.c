@@ -5,6 +5,7 @@
 #include "jvmpulse/util.h"
 #include "profilers/overhead_limit.h"
 #include "profilers/perf_events.h"
+#include "profilers/running_holders.h"
 #include "support/chance.h"
 #include "support/cost.h"
 
@@ -198,7 +199,9 @@ void sampler_on_signal(int signo, siginfo_t *info, void *context)
     const int64_t cpu_now = jp_clock_nanos(CLOCK_THREAD_CPUTIME_ID);
     struct thread *thread = thread_current();
     struct outcome outcome = {.kind = JP_KIND_CPU};
-    if (thread) {
+    if (thread && holder_traps_on_signal(thread, info, context)) {
+        outcome.kind = JP_KIND_HOLDER;
+    } else if (thread) {
         forget_former_thread(sampler_state(thread), thread->serial);
         if (!is_user_event(info))
             count_timer_signal(thread, signo, cpu_now);

@@ -1,5 +1,7 @@
 agent_sources += files(
   'labels_sigsafe.c',
+  'loans.c',
+  'lock_waits.c',
   'origin_sigsafe.c',
   'pool_tasks.c',
   'pool_tasks_sigsafe.c',

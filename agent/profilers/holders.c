@@ -1,0 +1,470 @@
+/*
+ * The holder profile. Waits are timed exactly, and add up by place (sampling/lock_waits.h). Only the
+ * question whom to charge is sampled, so the totals equal those of the lock profile.
+ *
+ * While threads wait, jvmpulse-holder takes *looks* at random moments. A look draws one waiter of
+ * each place, finds who holds its lock, and charges that thread with the place's pending time:
+ *
+ * - A holder that does not run has its stack read from outside.
+ * - The time of a running one is set aside until a sample fills its trap (running_holders.h).
+ * - A pool's time goes to the borrowers of its connections in turn (sampling/loans.h).
+ *
+ * The time after a wait's last look goes to the holder of that look.
+ */
+#include "profilers/holders.h"
+
+#include "arch/memory.h"
+#include "hotspot/java_thread.h"
+#include "hotspot/walker.h"
+#include "jvm/jvm.h"
+#include "jvmpulse/clock.h"
+#include "profilers/lock_owners.h"
+#include "profilers/overhead_limit.h"
+#include "profilers/running_holders.h"
+#include "profilers/sampler.h"
+#include "sampling/loans.h"
+#include "support/cost.h"
+#include "support/status.h"
+
+#define THREAD_NAME "jvmpulse-holder"
+#define LOCAL_REFERENCES 64
+
+/*
+ * Rare contention is looked at closely, and steady contention cheaply. Each look adds to a debt that
+ * time pays off, and the mean gap between looks grows with the debt.
+ */
+#define SHORTEST_GAP_NS JP_NANOS_PER_MILLI
+#define STEADY_GAP_NS (20 * JP_NANOS_PER_MILLI)
+#define MOST_DEBT_NS (1000 * STEADY_GAP_NS)
+/* While no new wait begins, the gap also grows to this part of the latest one's length. */
+#define LOOKS_PER_WAIT 32
+#define LONGEST_GAP_NS (100 * JP_NANOS_PER_MILLI)
+
+/* A handle of JNI is the address of a slot, with tags in these bits. */
+#define HANDLE_TAGS ((uintptr_t)3)
+
+/* What the looks of this window know of one place. */
+struct account {
+    struct sighting latest; /* Of any look that charged it at once. */
+    struct sighting latest_running;
+    int64_t running_ns; /* Set aside for the trap. */
+    bool was_waited_at; /* In the last look. */
+    bool was_running;   /* The holder, in the last look that found one. */
+    struct thread *holder;
+    struct holder_trap *trap;
+    jobject synchronizer; /* A global reference, for the trap. */
+    pid_t timer_tid;
+    uint32_t turn;
+};
+
+/* Guards all that follows. No thread of the application takes it. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t switched_on = PTHREAD_COND_INITIALIZER;
+static _Atomic bool is_on;
+static bool may_signal;
+static struct account accounts[WAIT_PLACES];
+static struct frame frames[STACK_MAX_DEPTH + 1];
+
+static void record(const struct wait_place *place, const struct sighting *holder, int64_t nanos)
+{
+    if (nanos <= 0)
+        return;
+    const struct sample sample = {.stack = holder->stack,
+                                  .marker = holder->marker ? holder->marker : "[unsampled]",
+                                  .leaf_class = place->signature,
+                                  .labels = holder->labels,
+                                  .origin = holder->origin,
+                                  .weight = nanos,
+                                  .count = 1};
+    sample_record(JP_KIND_HOLDER, &sample);
+}
+
+/* All of a sighting but its stack. */
+static struct sighting sighting_of(const struct thread *thread)
+{
+    struct label_set labels;
+    thread_labels(thread, &labels);
+    return (struct sighting){.labels = label_set_clone(&labels), .origin = origin_of(thread)};
+}
+
+/* Running holders. */
+
+static void delete_timer(struct account *account)
+{
+    const int timer = atomic_exchange(&account->trap->timer, 0);
+    if (timer)
+        sampler_timer_delete(timer - 1);
+    account->timer_tid = 0;
+}
+
+static void empty_trap(const struct wait_place *place, struct account *account)
+{
+    struct holder_trap *trap = account->trap;
+    if (!trap || trap->state != TRAP_FULL)
+        return;
+    sighting_replace(&account->latest_running,
+                     (struct sighting){java_stack_copy(trap->stack), NULL,
+                                       label_set_clone(&trap->labels), trap->origin});
+    trap->state = TRAP_IDLE;
+    record(place, &account->latest_running, account->running_ns);
+    account->running_ns = 0;
+}
+
+/* False if a handler has the trap, or has just filled it. */
+static bool unset_trap(JNIEnv *jni, struct account *account)
+{
+    enum trap_state state = TRAP_SET;
+    if (!atomic_compare_exchange_strong(&account->trap->state, &state, TRAP_IDLE) &&
+        state != TRAP_IDLE)
+        return false;
+    if (account->synchronizer)
+        (*jni)->DeleteGlobalRef(jni, account->synchronizer);
+    account->synchronizer = NULL;
+    return true;
+}
+
+static struct holder_trap *take_trap(void)
+{
+    static struct frame stacks[HOLDER_TRAPS][STACK_MAX_DEPTH + 1];
+    if (holder_traps_in_use == UINT32_MAX)
+        return NULL;
+    const int index = __builtin_ctz(~holder_traps_in_use);
+    holder_traps[index].stack.frames = stacks[index];
+    holder_traps_in_use |= 1U << index;
+    return &holder_traps[index];
+}
+
+static void return_trap(JNIEnv *jni, struct account *account)
+{
+    if (!account->trap)
+        return;
+    delete_timer(account);
+    if (!unset_trap(jni, account))
+        return;
+    holder_traps_in_use &= ~(1U << (account->trap - holder_traps));
+    account->trap = NULL;
+}
+
+/* The timer fires at the next tick of the kernel that finds the holder running. */
+static void hasten_sample(struct account *account, pid_t tid)
+{
+    if (account->timer_tid != tid) {
+        delete_timer(account);
+        const int timer = sampler_timer_create(tid);
+        if (timer < 0)
+            return;
+        account->trap->timer = timer + 1;
+        account->timer_tid = tid;
+    }
+    sampler_timer_set(account->trap->timer - 1, 0, 1, 0);
+}
+
+static void set_trap(JNIEnv *jni, const struct wait_place *place, struct account *account,
+                     struct lock awaited)
+{
+    if (!account->trap && may_signal)
+        account->trap = take_trap();
+    struct holder_trap *trap = account->trap;
+    if (!trap || !unset_trap(jni, account))
+        return;
+    if (awaited.synchronizer)
+        account->synchronizer = (*jni)->NewGlobalRef(jni, awaited.synchronizer);
+    trap->place = place;
+    trap->monitor = awaited.monitor;
+    trap->root = (uintptr_t)account->synchronizer & ~HANDLE_TAGS;
+    trap->owner_offset = lock_owner_offset();
+    trap->state = TRAP_SET;
+    hasten_sample(account, account->holder->tid);
+}
+
+/* One look. */
+
+/* The stack counts if the thread still holds the lock, and its CPU clock has not moved. */
+static bool read_sleeper(JNIEnv *jni, struct lock awaited, struct owner owner, struct sighting *out)
+{
+    JNIEnv *its_jni = owner.thread->jni;
+    const clockid_t clock = thread_cpu_clock(owner.thread->tid);
+    if (!its_jni || java_thread_in_java(java_thread_of(its_jni)))
+        return false;
+    const int64_t cpu = jp_clock_nanos(clock);
+    const uint32_t depth = samples_depth();
+    struct stack stack = {frames, 0};
+    if (java_thread_in_java(java_thread_of(its_jni)))
+        return false;
+    *out = sighting_of(owner.thread);
+    walker_walk_anchor(its_jni, false, &stack, depth + 1);
+    stack_truncate(&stack, depth);
+    out->stack = java_stack_copy(stack);
+    return owners_are_same(jni, owner, lock_owner(jni, awaited, owner.thread)) &&
+           owner.thread->jni == its_jni && jp_clock_nanos(clock) == cpu;
+}
+
+static struct sighting sighting_by_name(JNIEnv *jni, struct owner owner)
+{
+    struct sighting sighting = {.marker = owner.marker};
+    if (owner.java) {
+        char name[THREAD_NAME_SIZE];
+        struct label_set labels;
+        owner_name(jni, owner, name);
+        labels_of_thread_name(name[0] ? name : "[virtual]", &labels);
+        sighting.labels = label_set_clone(&labels);
+    }
+    return sighting;
+}
+
+static struct sighting read_unmounted(JNIEnv *jni, struct lock awaited, struct owner owner)
+{
+    owner.marker = UNKNOWN_HOLDER;
+    return sighting_by_name(jni, owner);
+}
+
+/* Takes over the sighting. Without one, the time stays pending. */
+static void charge(struct wait_place *place, struct account *account, struct sighting holder)
+{
+    if (!sighting_exists(&holder))
+        return;
+    record(place, &holder, atomic_exchange(&place->pending_ns, 0));
+    sighting_replace(&account->latest, holder);
+    account->was_running = false;
+}
+
+static void charge_thread(JNIEnv *jni, struct wait_place *place, struct account *account,
+                          struct lock awaited, struct owner owner)
+{
+    struct sighting asleep = {0};
+    account->holder = owner.thread;
+    if (read_sleeper(jni, awaited, owner, &asleep) && sighting_exists(&asleep)) {
+        charge(place, account, asleep);
+        return;
+    }
+    sighting_replace(&asleep, (struct sighting){0});
+    account->running_ns += atomic_exchange(&place->pending_ns, 0);
+    account->was_running = true;
+    set_trap(jni, place, account, awaited);
+}
+
+static void look_at_lock(JNIEnv *jni, struct wait_place *place, struct account *account,
+                         const struct waiter *waiter)
+{
+    struct lock awaited = {.monitor = waiter->awaited.id};
+    if (place->kind == WAIT_FOR_OWNED_LOCK)
+        awaited = lock_parked_on(jni, waiter_thread(jni, waiter));
+    struct owner owner = awaited.monitor || awaited.synchronizer
+                             ? lock_owner(jni, awaited, account->holder)
+                             : (struct owner){.marker = UNKNOWN_HOLDER};
+    if (!waiter_still_waits(waiter))
+        return;
+    /* It has the monitor, and has not yet said so. */
+    if (awaited.monitor && !owner.marker && owner_java_id(jni, owner) == waiter->java_id)
+        owner = (struct owner){.marker = BETWEEN_HOLDERS};
+
+    if (owner.marker)
+        charge(place, account, sighting_by_name(jni, owner));
+    else if (owner.thread)
+        charge_thread(jni, place, account, awaited, owner);
+    else
+        charge(place, account, read_unmounted(jni, awaited, owner));
+}
+
+static void look_at_pool(struct wait_place *place, struct account *account, struct awaited pool)
+{
+    struct sighting borrower = loan_at((uint32_t)pool.id, pool.connections, account->turn++);
+    if (!sighting_exists(&borrower))
+        borrower.marker = UNKNOWN_HOLDER;
+    charge(place, account, borrower);
+}
+
+static void charge_latest(struct wait_place *place, struct account *account)
+{
+    const int64_t nanos = atomic_exchange(&place->pending_ns, 0);
+    if (account->was_running)
+        account->running_ns += nanos;
+    else if (place->kind == WAIT_FOR_SHARED_LOCK)
+        record(place, &(struct sighting){.marker = SHARED_LOCK}, nanos);
+    else
+        record(place, &account->latest, nanos);
+}
+
+static void look_at_place(JNIEnv *jni, struct wait_place *place, struct account *account, int entry)
+{
+    const struct waiter waiter = entry < 0 ? (struct waiter){0} : waiter_at(entry);
+    const bool is_waited_at = waiter.since && waiter.place == place;
+    empty_trap(place, account);
+    if (!is_waited_at) {
+        if (account->was_waited_at && (account->was_running || sighting_exists(&account->latest)))
+            charge_latest(place, account);
+    } else if (place->kind == WAIT_FOR_POOL) {
+        look_at_pool(place, account, waiter.awaited);
+    } else if ((*jni)->PushLocalFrame(jni, LOCAL_REFERENCES) == JNI_OK) {
+        look_at_lock(jni, place, account, &waiter);
+        (*jni)->PopLocalFrame(jni, NULL);
+    } else {
+        jvm_clear_exception(jni);
+    }
+    account->was_waited_at = is_waited_at;
+}
+
+/* Returns the start of the latest wait under way, or 0. */
+static int64_t look(JNIEnv *jni)
+{
+    int drawn[WAIT_PLACES];
+    const int64_t latest = lock_waits_draw(drawn);
+    if (latest)
+        memory_guard_check(false);
+    for (uint32_t i = 1; walker.uses_tables && i < wait_places_used; i++)
+        look_at_place(jni, &wait_places[i], &accounts[i], drawn[i]);
+    return latest;
+}
+
+/* Charges all the time that is left, and forgets the holders that were seen. */
+static void settle(JNIEnv *jni)
+{
+    look(jni);
+    for (uint32_t i = 0; i < wait_places_used; i++) {
+        struct wait_place *place = &wait_places[i];
+        struct account *account = &accounts[i];
+        if (place->pending_ns)
+            charge_latest(place, account);
+        empty_trap(place, account);
+        return_trap(jni, account);
+        record(place, &account->latest_running, account->running_ns);
+        account->running_ns = 0;
+        account->was_running = false;
+        sighting_replace(&account->latest, (struct sighting){0});
+        sighting_replace(&account->latest_running, (struct sighting){0});
+    }
+    /* The look has used up the news of a wait that may have begun while the thread slept. */
+    lock_waits_wake();
+}
+
+/* The thread that looks. */
+
+struct pace {
+    int64_t paid_at; /* When the debt will be paid off. */
+    unsigned seed;
+};
+
+/* A random time, so that a wait is hit in proportion to its length. */
+static void nap(struct pace *pace)
+{
+    const int64_t now = jp_monotonic_nanos();
+    const int64_t debt = JP_MIN(JP_MAX(pace->paid_at - now, 0), MOST_DEBT_NS);
+    pace->paid_at = now + debt + STEADY_GAP_NS;
+    const double share = (double)debt / MOST_DEBT_NS;
+    const double mean = (SHORTEST_GAP_NS + share * share * (STEADY_GAP_NS - SHORTEST_GAP_NS)) *
+                        (double)overhead_limit_factor(JP_KIND_HOLDER);
+    const struct timespec time = jp_timespec((int64_t)(2 * mean * rand_r(&pace->seed) / RAND_MAX));
+    nanosleep(&time, NULL);
+}
+
+static void await_next_look(int64_t latest)
+{
+    const int64_t gap = JP_MIN((jp_monotonic_nanos() - latest) / LOOKS_PER_WAIT, LONGEST_GAP_NS);
+    if (!latest)
+        lock_waits_await(-1);
+    else if (gap > SHORTEST_GAP_NS)
+        lock_waits_await(gap * overhead_limit_factor(JP_KIND_HOLDER));
+}
+
+static bool anyone_waits(void)
+{
+    for (uint32_t i = 1; i < wait_places_used; i++)
+        if (wait_places[i].waiters > 0 || wait_places[i].pending_ns)
+            return true;
+    return false;
+}
+
+/* It joins the JVM at the first wait, and leaves it at a stop, as an exiting JVM would wait for it. */
+static void take_looks(void)
+{
+    struct pace pace = {.seed = (unsigned)jp_monotonic_nanos()};
+    JNIEnv *jni = NULL;
+    int64_t cpu_before = jp_clock_nanos(CLOCK_THREAD_CPUTIME_ID);
+    for (int64_t latest = 0; is_on; await_next_look(latest)) {
+        if (!jni && anyone_waits())
+            jni = jvm_join(THREAD_NAME);
+        nap(&pace);
+        pthread_mutex_lock(&lock);
+        int drawn[WAIT_PLACES];
+        const bool goes_on = is_on;
+        if (goes_on)
+            latest = jni ? look(jni) : lock_waits_draw(drawn);
+        pthread_mutex_unlock(&lock);
+        if (!goes_on)
+            break;
+        const int64_t cpu = jp_clock_nanos(CLOCK_THREAD_CPUTIME_ID);
+        overhead_limit_charge(JP_KIND_HOLDER, cpu - cpu_before);
+        cpu_before = cpu;
+    }
+    if (jni)
+        (*jvm_vm())->DetachCurrentThread(jvm_vm());
+}
+
+static void run(void *unused)
+{
+    for (;;) {
+        pthread_mutex_lock(&lock);
+        while (!is_on)
+            pthread_cond_wait(&switched_on, &lock);
+        pthread_mutex_unlock(&lock);
+        take_looks();
+    }
+}
+
+void holders_stop(JNIEnv *jni)
+{
+    loans_follow(false);
+    pthread_mutex_lock(&lock);
+    if (is_on)
+        settle(jni);
+    is_on = false;
+    pthread_mutex_unlock(&lock);
+    lock_waits_wake();
+}
+
+/* Time that was waited while no holders were sought belongs to no window of this profile. */
+static void discard_pending(void)
+{
+    int drawn[WAIT_PLACES];
+    lock_waits_draw(drawn);
+    for (uint32_t i = 0; i < wait_places_used; i++)
+        wait_places[i].pending_ns = 0;
+}
+
+void holders_start(JNIEnv *jni, const struct options *options, const char *obstacle)
+{
+    static bool has_thread;
+    pthread_t thread;
+    if (!obstacle && !has_thread) {
+        has_thread = cost_start_thread(THREAD_NAME, run, NULL, &thread) == 0;
+        obstacle = has_thread ? NULL : "its thread could not be started";
+    }
+    status_on("holder");
+    if (obstacle)
+        status_off("holder", "%s", obstacle);
+    if (obstacle || !samples_start(JP_KIND_HOLDER, options, 0)) {
+        holders_stop(jni);
+        return;
+    }
+    const bool has_handler = sampler_start(jni, "runningHolders");
+    loans_follow(true);
+    pthread_mutex_lock(&lock);
+    if (!is_on)
+        discard_pending();
+    may_signal = has_handler;
+    is_on = true;
+    pthread_cond_signal(&switched_on);
+    pthread_mutex_unlock(&lock);
+    lock_waits_wake();
+}
+
+void holders_settle(JNIEnv *jni)
+{
+    pthread_mutex_lock(&lock);
+    if (is_on)
+        settle(jni);
+    else
+        discard_pending();
+    wait_places_release();
+    pthread_mutex_unlock(&lock);
+}

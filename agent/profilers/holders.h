@@ -1,0 +1,10 @@
+/* The holder profile. It is part of the lock profiler, which calls these. */
+#pragma once
+
+#include "profilers/profiler.h"
+
+/* `obstacle` is from lock_owners_start(). */
+void holders_start(JNIEnv *jni, const struct options *options, const char *obstacle);
+void holders_stop(JNIEnv *jni);
+/* Before the table is drained: records all the time waited so far. */
+void holders_settle(JNIEnv *jni);
