@@ -6,6 +6,7 @@
 
 #include "hotspot/code_cache.h"
 #include "hotspot/scopes.h"
+#include "hotspot/stack_chunks.h"
 #include "stacks/frame.h"
 
 struct java_walk {
@@ -50,6 +51,13 @@ enum walk_state java_walk_unpacking(struct java_walk *walk);
 /* Appends a frame of a compiled method, and those into which it is inlined. */
 bool java_walk_append_scopes(struct java_walk *walk, const struct blob *method,
                              struct position position);
+
+/* Appends the frozen frames of one chunk. False if they are not sound. */
+bool java_walk_chunk(struct java_walk *walk, const struct stack_chunk *chunk);
+
+/* Whether the frames after the first `thawed` fill the stack, or end where a virtual thread starts.
+ */
+bool java_walk_reached_entry(const struct java_walk *walk, uint32_t thawed);
 
 /* top_frame_sigsafe.c: the frame that a signal has interrupted. */
 

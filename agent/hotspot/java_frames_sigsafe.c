@@ -17,13 +17,10 @@
 #include "hotspot/java_thread.h"
 #include "hotspot/layout.h"
 #include "hotspot/methods.h"
-#include "hotspot/stack_chunks.h"
 
-#define CONTINUATION "jdk/internal/vm/Continuation"
 #define FIRST_RELEASE_WITH_UPCALLS 19
 /* The frame data of an upcall is a frame anchor, and then the thread. */
 #define UPCALL_THREAD (3 * sizeof(uintptr_t))
-#define STACK_CHUNKS_MAX 1024
 
 static enum walk_state goes_on_if(bool stepped)
 {
@@ -144,12 +141,32 @@ static enum walk_state step_native_method(struct java_walk *walk, const struct b
     if (!position_of_method(method, &position))
         return WALK_BROKEN;
     if (!has_left_java)
-        return method_is(position.method, CONTINUATION, "enterSpecial") ? WALK_WHOLE : WALK_BROKEN;
+        return method_is(position.method, CONTINUATION_CLASS, "enterSpecial") ? WALK_WHOLE
+                                                                              : WALK_BROKEN;
     java_walk_append(walk, (struct frame){-1, FRAME_JAVA, position.method});
     return goes_on_if(frame_pop(&walk->at, method->code.frame_bytes, walk->bounds));
 }
 
-static bool append_chunk(struct java_walk *walk, const struct stack_chunk *chunk)
+/*
+ * From JDK 24 the JVM unmounts a thread that waits for a monitor. Its innermost frame can then be
+ * that of Object.wait0, or of the stub through which compiled code has called the JVM.
+ */
+static bool append_frozen_blob(struct java_walk *walk, const struct blob *blob)
+{
+    struct position position;
+    const bool after_stub = walk->after_stub;
+    walk->after_stub = blob->kind == BLOB_STUB;
+    if (blob->kind == BLOB_METHOD)
+        return append_compiled(walk, blob, after_stub);
+    if (!walk->at_anchor)
+        return false;
+    if (blob->kind != BLOB_NATIVE_METHOD || !position_of_method(blob, &position))
+        return blob->kind == BLOB_STUB;
+    java_walk_append(walk, (struct frame){-1, FRAME_JAVA, position.method});
+    return true;
+}
+
+bool java_walk_chunk(struct java_walk *walk, const struct stack_chunk *chunk)
 {
     walk->bounds = chunk->frames;
     struct frozen_extent last = {chunk->sp, chunk->sp, chunk->sp};
@@ -164,23 +181,24 @@ static bool append_chunk(struct java_walk *walk, const struct stack_chunk *chunk
                 return false;
         } else {
             walk->at.sp = last.caller_own_sp;
-            if (blob.kind != BLOB_METHOD || !append_compiled(walk, &blob, false))
+            if (!append_frozen_blob(walk, &blob))
                 return false;
             const uintptr_t next = walk->at.sp + blob.code.frame_bytes;
             last = (struct frozen_extent){next, next, next + FRAME_RECORD_SIZE};
         }
+        walk->at_anchor = false;
         if (last.caller_sp <= sp)
             return false;
     }
     return true;
 }
 
-static bool ends_in_continuation_entry(const struct java_walk *walk, uint32_t thawed)
+bool java_walk_reached_entry(const struct java_walk *walk, uint32_t thawed)
 {
     if (walk->stack.depth == walk->capacity)
         return true;
     return walk->stack.depth > thawed &&
-           method_is(walk->stack.frames[walk->stack.depth - 1].id, CONTINUATION, "enter");
+           method_is(walk->stack.frames[walk->stack.depth - 1].id, CONTINUATION_CLASS, "enter");
 }
 
 /* The frozen frames count only if they are all there, and no collection has moved them meanwhile.
@@ -193,10 +211,10 @@ static enum walk_state append_frozen(struct java_walk *walk, uintptr_t entry_off
     bool more = stack_chunk_of_entry(memory_word(walk->thread + entry_offset), &chunk);
     bool sound = more;
     for (int i = 0; more && sound && i < STACK_CHUNKS_MAX; i++) {
-        sound = append_chunk(walk, &chunk);
+        sound = java_walk_chunk(walk, &chunk);
         more = walk->stack.depth < walk->capacity && stack_chunk_to_parent(&chunk);
     }
-    if (sound && ends_in_continuation_entry(walk, thawed) && collections == heap_collections())
+    if (sound && java_walk_reached_entry(walk, thawed) && collections == heap_collections())
         return WALK_WHOLE;
     walk->stack.depth = thawed;
     return WALK_FROZEN;

@@ -20,6 +20,7 @@ agent_sources += files(
   'stale_positions_sigsafe.c',
   'stub_names.c',
   'top_frame_sigsafe.c',
+  'unmounted.c',
   'walker.c',
   'walker_sigsafe.c',
 )

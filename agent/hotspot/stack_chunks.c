@@ -6,21 +6,19 @@
 
 #include <stdatomic.h>
 
-#define CHUNK_CLASS "jdk/internal/vm/StackChunk"
 #define LOCAL_REFERENCES 8
 /* The low bit of a Klass's layout helper is a flag, and the rest is the size of an object. */
 #define LAYOUT_HELPER_FLAG 1U
 
 static uintptr_t field_offset(JNIEnv *jni, jclass class, const char *name, const char *type)
 {
-    jfieldID field = class ? (*jni)->GetFieldID(jni, class, name, type) : NULL;
-    return jvm_clear_exception(jni) ? 0 : heap_field_offset(field);
+    return heap_field_offset(jvm_field(jni, class, name, type));
 }
 
 /* A continuation has been frozen, so both classes are initialised, and this runs no Java code. */
 static bool find_offsets(JNIEnv *jni, struct stack_chunk_layout *out)
 {
-    jclass continuation = jvm_boot_class(jni, "jdk/internal/vm/Continuation");
+    jclass continuation = jvm_boot_class(jni, CONTINUATION_CLASS);
     jclass chunk = jvm_boot_class(jni, CHUNK_CLASS);
     out->tail = field_offset(jni, continuation, "tail", "L" CHUNK_CLASS ";");
     out->parent = field_offset(jni, chunk, "parent", "L" CHUNK_CLASS ";");

@@ -9,6 +9,11 @@
 
 #include <jni.h>
 
+#define CONTINUATION_CLASS "jdk/internal/vm/Continuation"
+#define CHUNK_CLASS "jdk/internal/vm/StackChunk"
+/* A walk follows no more than so many. */
+#define STACK_CHUNKS_MAX 1024
+
 /* Offsets in the objects. They can be found only once the program has used a virtual thread. */
 extern struct stack_chunk_layout {
     _Atomic bool ready;
@@ -26,6 +31,9 @@ struct stack_chunk {
     uintptr_t sp; /* At `frames.high` or above if it is empty. */
     struct stack_bounds frames;
 };
+
+/* Signal-safe, once the layout is ready. `object` may be 0. */
+bool stack_chunk_open(uintptr_t object, struct stack_chunk *chunk);
 
 /* Signal-safe. The youngest chunk of the continuation with this ContinuationEntry. */
 bool stack_chunk_of_entry(uintptr_t entry, struct stack_chunk *chunk);

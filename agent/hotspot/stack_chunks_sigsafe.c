@@ -13,7 +13,7 @@ static uintptr_t words_at(uintptr_t object, uintptr_t field)
     return WORD * memory_unsigned(object + field, sizeof(jint));
 }
 
-static bool open_chunk(uintptr_t object, struct stack_chunk *chunk)
+bool stack_chunk_open(uintptr_t object, struct stack_chunk *chunk)
 {
     const struct stack_chunk_layout *layout = &stack_chunk_layout;
     if (!object)
@@ -37,10 +37,10 @@ bool stack_chunk_of_entry(uintptr_t entry, struct stack_chunk *chunk)
         return false;
     }
     const uintptr_t continuation = memory_word(entry + ENTRY_CONTINUATION);
-    return open_chunk(heap_read_reference(continuation, stack_chunk_layout.tail), chunk);
+    return stack_chunk_open(heap_read_reference(continuation, stack_chunk_layout.tail), chunk);
 }
 
 bool stack_chunk_to_parent(struct stack_chunk *chunk)
 {
-    return open_chunk(heap_read_reference(chunk->object, stack_chunk_layout.parent), chunk);
+    return stack_chunk_open(heap_read_reference(chunk->object, stack_chunk_layout.parent), chunk);
 }

@@ -184,11 +184,16 @@ bool jvm_class_has_status(jclass class, jint wanted)
     return class && !(*plain_env)->GetClassStatus(plain_env, class, &status) && (status & wanted);
 }
 
+jfieldID jvm_field(JNIEnv *jni, jclass class, const char *name, const char *type)
+{
+    jfieldID field = class ? (*jni)->GetFieldID(jni, class, name, type) : NULL;
+    return jvm_clear_exception(jni) ? NULL : field;
+}
+
 jfieldID jvm_thread_field(JNIEnv *jni, const char *name, const char *type)
 {
     jclass class = jvm_boot_class(jni, "java/lang/Thread");
-    jfieldID field = class ? (*jni)->GetFieldID(jni, class, name, type) : NULL;
-    jvm_clear_exception(jni);
+    jfieldID field = jvm_field(jni, class, name, type);
     (*jni)->DeleteLocalRef(jni, class);
     return field;
 }

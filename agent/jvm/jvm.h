@@ -88,6 +88,9 @@ char *jvm_signature_of(JNIEnv *jni, jobject object);
 /* Whether the class has this JVMTI_CLASS_STATUS_ bit. False for NULL. */
 bool jvm_class_has_status(jclass class, jint wanted);
 
+/* An instance field of a class that is initialised, or NULL. Accepts NULL. */
+jfieldID jvm_field(JNIEnv *jni, jclass class, const char *name, const char *type);
+
 /* A field of java.lang.Thread, or NULL. */
 jfieldID jvm_thread_field(JNIEnv *jni, const char *name, const char *type);
 

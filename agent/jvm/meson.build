@@ -7,6 +7,7 @@ agent_sources += files(
   'java_threads.c',
   'jvm.c',
   'natives.c',
+  'pollers.c',
   'sampled_allocs.c',
   'threads.c',
   'threads_sigsafe.c',

@@ -23,6 +23,7 @@ static uint16_t free_slots[THREADS_MAX];
 static uint32_t free_count;
 static pthread_mutex_t scan_lock = PTHREAD_MUTEX_INITIALIZER;
 static void (*_Atomic after_scan)(void);
+static void (*_Atomic on_leaving)(const struct thread *thread);
 static struct name_labels unknown_labels;
 
 int threads_init(void)
@@ -130,8 +131,16 @@ struct thread *threads_add(pid_t tid)
     return thread;
 }
 
+void threads_on_leaving(void (*function)(const struct thread *thread))
+{
+    on_leaving = function;
+}
+
 void threads_leave_jvm(struct thread *thread)
 {
+    void (*function)(const struct thread *) = on_leaving;
+    if (function)
+        function(thread);
     const int64_t cpu = jp_clock_nanos(CLOCK_THREAD_CPUTIME_ID);
     pthread_mutex_lock(&lock);
     thread->cpu_on_leaving = cpu;
@@ -177,32 +186,19 @@ void threads_visit(void (*visit)(struct thread *thread, void *argument), void *a
     }
 }
 
-static bool read_task_file(pid_t tid, const char *file, char *text, size_t capacity)
-{
-    char path[64];
-    snprintf(path, sizeof(path), "/proc/self/task/%d/%s", tid, file);
-    const int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return false;
-    const ssize_t size = read(fd, text, capacity - 1);
-    close(fd);
-    text[size > 0 ? size : 0] = '\0';
-    return size > 0;
-}
-
-bool thread_is_runnable(pid_t tid)
+char thread_kernel_state(pid_t tid)
 {
     char stat[64]; /* "tid (name) state ..." */
     const char *name_end =
-        read_task_file(tid, "stat", stat, sizeof(stat)) ? strrchr(stat, ')') : NULL;
-    return name_end && strncmp(name_end, ") R", 3) == 0;
+        thread_read_file(tid, "stat", stat, sizeof(stat)) ? strrchr(stat, ')') : NULL;
+    return name_end && name_end[1] == ' ' ? name_end[2] : '\0';
 }
 
 /* A new thread bears its parent's name until it sets its own, so each is read in two scans. */
 static void adopt_kernel_name(struct thread *thread)
 {
     char name[32];
-    if (thread->name_reads_left == 0 || !read_task_file(thread->tid, "comm", name, sizeof(name)))
+    if (thread->name_reads_left == 0 || !thread_read_file(thread->tid, "comm", name, sizeof(name)))
         return;
     name[strcspn(name, "\n")] = '\0';
     struct name_labels labels;

@@ -91,6 +91,8 @@ void thread_name_fit(const char *name, char fitted[THREAD_NAME_SIZE]);
 /* Finds or makes the thread's slot. NULL if there is no room, which is counted. */
 struct thread *threads_add(pid_t tid);
 void threads_leave_jvm(struct thread *thread);
+/* Sets what that calls first, on the thread itself and with no lock held. */
+void threads_on_leaving(void (*function)(const struct thread *thread));
 /* `name_version` was read before `name` was. False if a name has been set since, perhaps a newer.
  */
 bool threads_rename_if_unchanged(struct thread *thread, uint32_t name_version, const char *name);
@@ -106,8 +108,8 @@ void threads_visit(void (*visit)(struct thread *thread, void *argument), void *a
 /* Tells the former observer that all threads are removed, and this one (or none) of them all. */
 void threads_observe(const struct thread_observer *observer);
 
-/* Whether the kernel has the thread on a CPU or waiting for one. */
-bool thread_is_runnable(pid_t tid);
+/* The letter in its `stat` file, or NUL. 'R' is on a CPU or waiting for one. */
+char thread_kernel_state(pid_t tid);
 
 /* java_threads.c: what the JVM says of them. */
 
@@ -142,6 +144,8 @@ struct thread *thread_find(pid_t tid);
 struct thread *thread_current(void);
 /* Accepts NULL. */
 void thread_name(const struct thread *thread, char name[THREAD_NAME_SIZE]);
+/* Reads the start of /proc/self/task/TID/FILE, and ends it with NUL. `file` is a short literal. */
+bool thread_read_file(pid_t tid, const char *file, char *text, size_t capacity);
 
 static inline uint32_t thread_slot(const struct thread *thread)
 {

@@ -1,5 +1,6 @@
 #include "jvm/threads.h"
 
+#include <fcntl.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -35,4 +36,24 @@ void thread_name(const struct thread *thread, char name[THREAD_NAME_SIZE])
             return;
     }
     memcpy(name, THREAD_UNKNOWN, sizeof(THREAD_UNKNOWN));
+}
+
+bool thread_read_file(pid_t tid, const char *file, char *text, size_t capacity)
+{
+    char path[64] = "/proc/self/task/";
+    char *end = path + strlen(path);
+    for (pid_t rest = tid; rest > 0; rest /= 10)
+        end++;
+    *end = '/';
+    memcpy(end + 1, file, strlen(file) + 1);
+    for (pid_t rest = tid; rest > 0; rest /= 10)
+        *--end = (char)('0' + rest % 10);
+
+    const long fd = tid > 0 ? syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC) : -1;
+    if (fd < 0)
+        return false;
+    const long size = syscall(SYS_read, fd, text, capacity - 1);
+    syscall(SYS_close, fd);
+    text[size > 0 ? size : 0] = '\0';
+    return size > 0;
 }

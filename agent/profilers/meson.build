@@ -7,10 +7,14 @@ agent_sources += files(
   'cpu_engines.c',
   'deadlocks.c',
   'holders.c',
+  'cpu_wait.c',
+  'cpu_wait_sigsafe.c',
   'live.c',
   'lock.c',
   'lock_owners.c',
   'overhead_limit.c',
+  'peer_names.c',
+  'peers.c',
   'perf_events.c',
   'perf_events_sigsafe.c',
   'profilers.c',
@@ -18,6 +22,7 @@ agent_sources += files(
   'sampler.c',
   'sampler_sigsafe.c',
   'sleepers.c',
+  'virtual_requests.c',
   'wall.c',
 )
 

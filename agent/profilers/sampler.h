@@ -16,7 +16,10 @@
 
 /* As many handlers as this can run at once. */
 #define SAMPLER_BUFFERS 128
-#define SAMPLER_BUFFER_FRAMES (STACK_MAX_DEPTH + 1)
+/* The first is for [cpu_wait], and the last for [truncated]. */
+#define SAMPLER_BUFFER_FRAMES (1 + STACK_MAX_DEPTH + 1)
+/* As `pending_wall_request`: the wait for a core has been taken out of the pending time. */
+#define WALL_WAIT_SETTLED UINT64_MAX
 
 struct sampler {
     struct cpu_process_account cpu_account;
@@ -34,7 +37,9 @@ struct sampled_thread {
     _Atomic int cpu_timer; /* While `cpu` is open: the thread's timer, or -1. */
 
     _Atomic int64_t pending_wall_ns;
-    _Atomic uint32_t pending_wall_serial; /* Whose time that is; perhaps a former thread's. */
+    _Atomic uint32_t pending_wall_serial;  /* Whose time that is; perhaps a former thread's. */
+    _Atomic uint64_t pending_wall_request; /* In which the thread spent that time, or 0. */
+    _Atomic int64_t past_wait_ns; /* Its wait for a core, if it has ended. wall.c records that. */
 
     /* Only the handler uses these. It clears them when it finds a new thread in the slot. */
     _Atomic uint32_t handler_serial;

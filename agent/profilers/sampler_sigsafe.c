@@ -3,6 +3,7 @@
 #include "hotspot/walker.h"
 #include "jvmpulse/clock.h"
 #include "jvmpulse/util.h"
+#include "profilers/cpu_wait.h"
 #include "profilers/overhead_limit.h"
 #include "profilers/perf_events.h"
 #include "profilers/running_holders.h"
@@ -101,15 +102,37 @@ static int take_buffer(void)
     return -1;
 }
 
+/*
+ * Records the pending time in `wall`, and `leftover`. The part that was a wait for a core gets its
+ * leaf, unless it belongs to a request that the thread has left; see "Requests" in wall.c.
+ */
+static void record_wall(struct thread *thread, struct sample wall, int64_t leftover)
+{
+    struct sampled_thread *state = sampler_state(thread);
+    const uint64_t request = wall.weight ? state->pending_wall_request : wall.origin.request;
+    const int64_t runnable = (int64_t)wall.weight + leftover;
+    const int64_t wait = request == WALL_WAIT_SETTLED ? 0 : cpu_wait_within(thread, runnable);
+    wall.weight = runnable - wait;
+    if (wall.weight)
+        sample_record(JP_KIND_WALL, &wall);
+    if (request != wall.origin.request) {
+        state->past_wait_ns += wait;
+    } else if (wait) {
+        wall.stack = stack_with_leaf(wall.stack, CPU_WAIT);
+        wall.weight = wait;
+        sample_record(JP_KIND_WALL, &wall);
+    }
+}
+
 static void record(struct thread *thread, const ucontext_t *context,
                    const struct kernel_stack *kernel, struct sample cpu, struct sample wall)
 {
-    struct frame no_buffer = frame_marker("[unsampled]");
-    struct stack stack = {&no_buffer, 1};
+    struct frame no_buffer[2] = {[1] = frame_marker("[unsampled]")};
+    struct stack stack = {no_buffer + 1, 1};
     const int buffer = walker_has_room(thread, context) ? take_buffer() : -1;
     if (buffer >= 0) {
         const uint32_t depth = samples_depth();
-        stack = (struct stack){sampler.buffers + (size_t)buffer * SAMPLER_BUFFER_FRAMES, 0};
+        stack = (struct stack){sampler.buffers + (size_t)buffer * SAMPLER_BUFFER_FRAMES + 1, 0};
         for (; stack.depth < JP_MIN(kernel->depth, depth); stack.depth++)
             stack.frames[stack.depth] =
                 (struct frame){.type = FRAME_KERNEL, .id = kernel->addresses[stack.depth]};
@@ -119,16 +142,16 @@ static void record(struct thread *thread, const ucontext_t *context,
 
     struct label_set labels;
     thread_labels(thread, &labels);
-    if (thread->jni && buffer >= 0)
-        wall.weight += take_leftover(sampler_state(thread), &labels);
+    const int64_t leftover =
+        thread->jni && buffer >= 0 ? take_leftover(sampler_state(thread), &labels) : 0;
     cpu.stack = wall.stack = stack;
     cpu.labels = wall.labels = &labels;
     cpu.origin = wall.origin = origin_unmarked(buffer >= 0 ? thread : NULL);
     if (cpu.weight)
         sample_record(JP_KIND_CPU, &cpu);
-    if (wall.weight) {
+    if (wall.weight || leftover) {
         label_set_add(&labels, &state_label, "RUNNABLE");
-        sample_record(JP_KIND_WALL, &wall);
+        record_wall(thread, wall, leftover);
     }
     if (buffer >= 0)
         atomic_store_explicit(&sampler.buffer_taken[buffer], false, memory_order_release);

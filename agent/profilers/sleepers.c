@@ -16,6 +16,7 @@
 #include "jvm/virtual_threads.h"
 #include "jvmpulse/clock.h"
 #include "jvmpulse/util.h"
+#include "profilers/peers.h"
 
 #include <string.h>
 
@@ -36,7 +37,7 @@ static const char *sleep_state(pid_t tid, jint state)
                  JVMTI_THREAD_STATE_PARKED))
         return state & JVMTI_THREAD_STATE_WAITING_WITH_TIMEOUT ? "TIMED_WAITING" : "WAITING";
     /* That leaves runnable threads, and carriers, which "wait" while they run a virtual thread. */
-    return thread_is_runnable(tid) ? NULL : "IO_WAIT";
+    return thread_kernel_state(tid) == 'R' ? NULL : "IO_WAIT";
 }
 
 /* For a thread whose object the collector is moving. Whether a wait has a timeout stays unknown. */
@@ -96,10 +97,8 @@ static void read_by_anchor(struct observation *observation, uint32_t depth)
     if (!state || observation->thread->jni != its_jni || has_run(observation))
         return;
 
-    if (is_stopped) {
-        frames[0] = frame_marker("[gc_pause]");
-        stack = (struct stack){frames, stack.depth + 1};
-    }
+    if (is_stopped)
+        stack = stack_with_leaf(stack, "[gc_pause]");
     stack_truncate(&stack, depth);
     observation->state = state;
     observation->stack = java_stack_copy(stack);
@@ -181,14 +180,31 @@ size_t sleepers_batch_size(void)
                                                                                 : OBSERVATIONS_MAX;
 }
 
+static void read_peer(struct observation *observation)
+{
+    if (!observation->state || strcmp(observation->state, "IO_WAIT") != 0 ||
+        !observation->stack.depth ||
+        !peer_of_sleeper(observation->thread, observation->stack.frames[0], observation->peer) ||
+        has_run(observation))
+        observation->peer[0] = '\0';
+}
+
 void sleepers_read(JNIEnv *jni, struct observation *observations, size_t count, uint32_t depth)
 {
-    if (!walker.uses_tables) {
+    const bool by_anchor = walker.uses_tables;
+    if (!by_anchor)
         read_by_jvmti(jni, observations, count, depth);
-        return;
+    for (size_t i = 0; i < count; i++) {
+        if (by_anchor)
+            read_by_anchor(&observations[i], depth);
+        read_peer(&observations[i]);
     }
-    for (size_t i = 0; i < count; i++)
-        read_by_anchor(&observations[i], depth);
+}
+
+uintptr_t sleeper_place(const struct thread *thread)
+{
+    JNIEnv *its_jni = thread->jni;
+    return its_jni && walker.uses_tables ? java_thread_anchor(java_thread_of(its_jni)).sp : 0;
 }
 
 bool sleepers_in_pause(void)

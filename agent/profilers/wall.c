@@ -20,8 +20,8 @@
  *     what the poll found               +4                   4
  *
  * So each round adds exactly one round's weight to the thread's total, and the split between its
- * stacks is true on average. Both hold for a cycle that is cut short too, as by a CPU sample or new
- * labels, which show without a poll that the thread has woken.
+ * stacks is true on average. Both hold for a cycle that is cut short too. A CPU sample, new labels,
+ * another request or another depth of stack show without a poll that the thread has woken.
  *
  * Leftovers
  * ---------
@@ -30,17 +30,25 @@
  * has less than its share of time before it. The two cancel: the leftover time goes to the next
  * first sample of a thread with the same labels. Threads that come and go then get the profile that
  * one thread of a pool would.
+ *
+ * Requests
+ * --------
+ * A sleep lies within one request, and keeps its origin. Pending time may go to a sample in the
+ * thread's next request. For time on a core that evens out, since samples fall in proportion to it.
+ * A wait for a core (cpu_wait.h) does not: it stays with its own request, and has no stack.
  */
 #include "arch/memory.h"
 #include "hotspot/java_stack.h"
 #include "hotspot/stack_chunks.h"
 #include "jvm/jvm.h"
-#include "jvm/virtual_threads.h"
 #include "jvmpulse/clock.h"
+#include "profilers/cpu_wait.h"
 #include "profilers/overhead_limit.h"
 #include "profilers/sampler.h"
 #include "profilers/sleepers.h"
+#include "profilers/virtual_requests.h"
 #include "sampling/pool_tasks.h"
+#include "sampling/requests.h"
 #include "support/cost.h"
 #include "support/status.h"
 #include "support/wait.h"
@@ -63,6 +71,9 @@
 struct sleep {
     const char *state;        /* NULL if there is no sleep. */
     struct label_set *labels; /* What it waits for, or NULL. They are read again in every round. */
+    char *peer;               /* Or NULL. */
+    struct origin origin;
+    uintptr_t place; /* sleeper_place() */
     int64_t cpu;
     bool is_provisional; /* It may change although the thread does not run, as a pause ends. */
     bool is_held;        /* It waits for the JVM, so a pause that begins later would stop it. */
@@ -92,6 +103,7 @@ struct watch {
     int timer;
     int timer_signal;
     int64_t last_seen_running;
+    struct origin running_origin; /* Where that was. */
 };
 
 struct round {
@@ -121,8 +133,8 @@ static struct {
 
 /* Leftovers. */
 
-/* Records running time for which there is no stack. */
-static void record_unsampled(const struct label_set *labels, int64_t nanos)
+static void record_without_stack(const char *marker, const struct label_set *labels,
+                                 struct origin origin, int64_t nanos)
 {
     if (nanos <= 0)
         return;
@@ -130,8 +142,13 @@ static void record_unsampled(const struct label_set *labels, int64_t nanos)
     label_set_add_all(&running, labels);
     label_set_add(&running, &state_label, "RUNNABLE");
     const struct sample sample = {
-        .marker = "[unsampled]", .labels = &running, .weight = nanos, .count = 1};
+        .marker = marker, .labels = &running, .origin = origin, .weight = nanos, .count = 1};
     sample_record(JP_KIND_WALL, &sample);
+}
+
+static void record_unsampled(const struct label_set *labels, int64_t nanos)
+{
+    record_without_stack("[unsampled]", labels, (struct origin){0}, nanos);
 }
 
 /* The index of the leftover with this key, or else of an empty one, or else -1. */
@@ -188,9 +205,12 @@ static void flush(const struct watch *watch, struct sleep *sleep)
     label_set_add_all(&labels, watch->labels);
     label_set_add(&labels, &state_label, sleep->state);
     label_set_add_all(&labels, sleep->labels);
+    if (sleep->peer)
+        label_set_add(&labels, &peer_label, sleep->peer);
     const struct sample sample = {.stack = sleep->stack,
                                   .marker = "[table_full]",
                                   .labels = &labels,
+                                  .origin = sleep->origin,
                                   .weight = sleep->weight,
                                   .count = JP_MAX(sleep->count, 1)};
     sample_record(JP_KIND_WALL, &sample);
@@ -204,11 +224,33 @@ static void end_sleep(const struct watch *watch, struct sleep *sleep)
     flush(watch, sleep);
     java_stack_free(&sleep->stack);
     free(sleep->labels);
+    free(sleep->peer);
     *sleep = (struct sleep){0};
+}
+
+/* If the thread has left the request of its pending time, records that request's wait for a core.
+ */
+static void settle_past_request(struct thread *thread, const struct watch *watch)
+{
+    struct sampled_thread *state = sampler_state(thread);
+    if (!state->pending_wall_ns && !state->past_wait_ns)
+        return;
+    const uint64_t request = watch->running_origin.request;
+    if (state->pending_wall_request == request && thread->serial == watch->serial &&
+        request_of_thread(origin_java_id(thread)).request != request) {
+        state->pending_wall_request = WALL_WAIT_SETTLED;
+        const int64_t pending = atomic_exchange(&state->pending_wall_ns, 0);
+        const int64_t wait = cpu_wait_within(thread, pending);
+        state->pending_wall_ns += pending - wait;
+        state->past_wait_ns += wait;
+    }
+    record_without_stack(CPU_WAIT, watch->labels, watch->running_origin,
+                         atomic_exchange(&state->past_wait_ns, 0));
 }
 
 static void leave_pending(struct thread *thread, const struct watch *watch)
 {
+    settle_past_request(thread, watch);
     add_leftover(watch->labels, atomic_exchange(&sampler_state(thread)->pending_wall_ns, 0));
 }
 
@@ -225,6 +267,7 @@ static void forget(struct thread *thread, struct watch *watch)
 
 static void charge_running(struct thread *thread, struct watch *watch, int64_t elapsed)
 {
+    sampler_state(thread)->pending_wall_request = watch->running_origin.request;
     sampler_state(thread)->pending_wall_serial = watch->serial;
     sampler_state(thread)->pending_wall_ns += elapsed;
     const int64_t cpu_period = sampler.cpu_account.period_ns;
@@ -292,6 +335,7 @@ static void charge_observation(const struct round *round, const struct observati
     struct watch *watch = &watches[thread_slot(thread)];
     if (!observation->state) {
         watch->last_seen_running = round->now;
+        watch->running_origin = observation->origin;
         charge_running(thread, watch, rounds * round->elapsed);
         return;
     }
@@ -305,6 +349,9 @@ static void charge_observation(const struct round *round, const struct observati
     watch->sleep = (struct sleep){
         .state = observation->state,
         .labels = label_set_clone(&labels),
+        .peer = observation->peer[0] ? strdup(observation->peer) : NULL,
+        .origin = observation->origin,
+        .place = sleeper_place(thread),
         .cpu = observation->cpu,
         .is_provisional = observation->is_provisional,
         .is_held = observation->is_held,
@@ -327,18 +374,30 @@ static void observe(struct round *round, struct thread *thread, int64_t cpu, int
 {
     if (!update_labels(thread, &watches[thread_slot(thread)]))
         return;
-    round->observations[round->count] = (struct observation){.thread = thread, .cpu = cpu};
+    round->observations[round->count] =
+        (struct observation){.thread = thread, .cpu = cpu, .origin = origin_of(thread)};
     round->rounds[round->count++] = rounds;
     if (round->count >= sleepers_batch_size())
         finish_observations(round);
 }
 
-/* Tells without a system call whether the thread has woken: by new labels, or a CPU sample. */
+/* One call must not get a whole cycle's weight, or none. Where there are no calls, it evens out. */
+static bool may_be_in_another_call(const struct thread *thread, const struct sleep *sleep)
+{
+    if (!sleep->state || (!requests_seen && !sampled_calls.times_methods))
+        return false;
+    const int64_t java_id = sleep->origin.java_id ? sleep->origin.java_id : thread->java_id;
+    return request_of_thread(java_id).request != sleep->origin.request ||
+           sleeper_place(thread) != sleep->place;
+}
+
+/* Tells without a system call whether the thread has woken. */
 static bool has_woken(const struct thread *thread, struct watch *watch)
 {
     const int64_t before = watch->accounted_cpu_ns;
     watch->accounted_cpu_ns = sampler_state(thread)->cpu.accounted_cpu_ns;
-    return watch->accounted_cpu_ns != before || thread->labels_version != watch->labels_version;
+    return watch->accounted_cpu_ns != before || thread->labels_version != watch->labels_version ||
+           may_be_in_another_call(thread, &watch->sleep);
 }
 
 static void begin_cycle(struct watch *watch, uint32_t longest)
@@ -426,6 +485,7 @@ static void charge_threads(JNIEnv *jni, int64_t elapsed, uint32_t longest_cycle,
         watch->serial = serial;
         if (!serial || (i + number) % stride != 0)
             continue;
+        settle_past_request(thread, watch);
         if (watch->sleep.state && sampler_state(thread)->pending_wall_ns &&
             round.now - watch->last_seen_running > WALL_LEFTOVER_AFTER_NS)
             leave_pending(thread, watch);
@@ -436,6 +496,7 @@ static void charge_threads(JNIEnv *jni, int64_t elapsed, uint32_t longest_cycle,
         charge(&round, thread);
     }
     finish_observations(&round);
+    virtual_requests_charge(jni, elapsed, stride);
     if (!sleepers_in_pause())
         stack_chunks_prepare();
 }
@@ -445,6 +506,7 @@ static void flush_all(void)
 {
     memory_guard_check(false);
     for (uint32_t i = 0; i < thread_registry.slots_used; i++) {
+        settle_past_request(&thread_registry.slots[i], &watches[i]);
         flush(&watches[i], &watches[i].sleep);
         flush(&watches[i], &watches[i].cycle.former);
     }
@@ -611,9 +673,8 @@ static void drain(JNIEnv *jni, const struct window *window, struct record_sink *
     flush_all();
     const bool sampling = period != 0;
     pthread_mutex_unlock(&lock);
-    if (sampling && virtual_threads_in_use(jni))
-        status_off("unmountedThreads",
-                   "the wall profile shows a virtual thread only while it is on a carrier");
+    if (sampling)
+        virtual_requests_report(jni);
     samples_drain(JP_KIND_WALL, jni, window, sink);
 }
 

@@ -7,6 +7,7 @@ agent_sources += files(
   'pool_tasks_sigsafe.c',
   'requests.c',
   'requests_sigsafe.c',
+  'request_threads.c',
   'samples.c',
   'samples_sigsafe.c',
   'table.c',

@@ -233,3 +233,16 @@ void thread_name_without_ids(const char *name, char label[THREAD_NAME_SIZE])
     if (!drop_counters(label) && had_ids)
         snprintf(label, THREAD_NAME_SIZE, "[id]");
 }
+
+void name_mask_ids(char *name)
+{
+    turn_ids_into_counters(name);
+    for (char *at = name; *at;) {
+        const size_t counter = counter_length(name, at);
+        if (counter) {
+            *at = '*';
+            memmove(at + 1, at + counter, strlen(at + counter) + 1);
+        }
+        at += JP_MAX(span(at, jp_is_digit), 1);
+    }
+}

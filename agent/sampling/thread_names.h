@@ -8,3 +8,6 @@
  * threads of a pool share one label: `pool-1-thread-3` gives `pool-thread`.
  */
 void thread_name_without_ids(const char *name, char label[THREAD_NAME_SIZE]);
+
+/* Puts `*` in the place of each such number or identifier: `part-0042.log` gives `part-*.log`. */
+void name_mask_ids(char *name);

@@ -33,6 +33,13 @@ static inline struct frame frame_marker(const char *literal)
     return (struct frame){.type = FRAME_MARKER, .id = (uintptr_t)literal};
 }
 
+/* The stack's buffer must have room for one frame before its first. */
+static inline struct stack stack_with_leaf(struct stack stack, const char *marker)
+{
+    stack.frames[-1] = frame_marker(marker);
+    return (struct stack){stack.frames - 1, stack.depth + 1};
+}
+
 /* Keeps the innermost `limit` frames. A stack must be captured one deeper to show the cut. */
 static inline void stack_truncate(struct stack *stack, uint32_t limit)
 {

@@ -6,6 +6,7 @@
 #include "jvmpulse/clock.h"
 #include "jvmpulse/text.h"
 #include "jvmpulse/util.h"
+#include "profilers/cpu_wait.h"
 #include "profilers/metrics/cgroup.h"
 #include "profilers/metrics/jvm_figures.h"
 #include "profilers/metrics/procfs.h"
@@ -147,6 +148,7 @@ static void describe_cpu(json_t *record)
     const double cores = (double)(now.process_ns - previous.process_ns) /
                          (double)JP_MAX(now.monotonic_ns - previous.monotonic_ns, 1);
     json_object_set_new(record, "processCpuTime", json_integer(now.process_ns));
+    procfs_set_known(record, "cpuWaitNanos", cpu_wait_total());
     json_object_set_new(record, "processCpuCores", json_real(cores));
     json_object_set_new(record, "processCpuLoad", json_real(JP_MIN(cores / processors, 1.0)));
     json_object_set_new(record, "systemCpuLoad", json_real(host_load(previous.host, now.host)));
@@ -192,6 +194,7 @@ static void metrics_start(JNIEnv *jni, const struct options *options)
     if (!previous.monotonic_ns)
         previous = read_own_cpu();
     jvm_figures_prepare(jni);
+    cpu_wait_follow_threads();
 }
 
 /* These read files, so they wait for the window thread and do not hold up `main`. */

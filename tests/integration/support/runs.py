@@ -26,13 +26,15 @@ class Run:
         *args: object,
         options: str = "interval=1s",
         jvm_flags: Sequence[str] = (),
+        launcher: Sequence[str] = (),
     ) -> None:
         self.collector = collector
         self.service = f"{workload}-{uuid.uuid4()}"
         self.measured: dict[str, Any] = {}
         destination = f"collector={collector.url},service={self.service},flush_timeout=30s"
+        options = f"{destination},{options}"
         self.jvm = java.start(
-            workload, *args, options=f"{destination},{options}", jvm_flags=jvm_flags
+            workload, *args, options=options, jvm_flags=jvm_flags, launcher=launcher
         )
 
     def finish(self) -> "Run":
