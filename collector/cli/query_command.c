@@ -74,6 +74,8 @@ static void print_query_help(const struct query_type *type)
         fputs(",\n  ", stdout);
         print_keys(true);
     }
+    for (const char *const *key = type->keys; key && *key; key++)
+        printf(key == type->keys ? ",\n  %s" : ", %s", *key);
     fputs(".\n\nExamples:\n", stdout);
     for (const char *const *example = type->examples; *example; example++)
         printf("  jvmpulse %s %s\n", type->name, *example);

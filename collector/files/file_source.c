@@ -211,6 +211,8 @@ static int read_collapsed(const struct file_scan *scan, struct line_reader *read
         return jp_fail(scan->error, -EINVAL,
                        "not a JSON record; only profile and diff read collapsed stacks");
     const struct stack_query *query = scan->merge->query;
+    if (query->selection.profiles == PROFILES_OF_CALLS)
+        return jp_fail(scan->error, -EINVAL, "collapsed stacks tell nothing of requests and calls");
     if (query->selection.filter_count > 0 || query->selection.from_millis != INT64_MIN ||
         query->selection.to_millis != INT64_MAX || query->states == STATES_ON_CPU ||
         query->states == STATES_OFF_CPU)

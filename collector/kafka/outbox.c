@@ -27,8 +27,9 @@ static const char schema[] = "BEGIN;"
 
 /* These have their queues from the start, so that no number of strange types crowds them out. */
 static const char *const own_types[] = {
-    "ProcessInfo",   "CpuAndMemory",   "IO",          "ThreadInfo", "Profile",
-    "MethodLatency", "MethodDuration", "AgentStatus", "Stacktrace", "MethodArgument",
+    "ProcessInfo",     "CpuAndMemory",   "IO",          "ThreadInfo", "Profile",
+    "MethodLatency",   "MethodDuration", "AgentStatus", "Stacktrace", "MethodArgument",
+    "EndpointLatency", "SlowCalls",      "Pause",       "Deadlock",
 };
 
 struct queue {

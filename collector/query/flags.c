@@ -77,7 +77,8 @@ int parse_kind(const struct flag_use *use)
 /* A query over samples takes any key here, as it takes any kind. */
 static int check_key(const struct query *query, const char *key, struct jp_error *error)
 {
-    if (query_type_reads_samples(query->type) || !filter_key_labels_samples(key))
+    if (!filter_key_labels_samples(key) ||
+        (query_type_takes_key(query->type, key) && !filter_key_is_internal(key)))
         return 0;
     JP_AUTO_BUFFER struct jp_buffer names = {0};
     if (!filter_key_is_declared(key)) {
@@ -85,7 +86,7 @@ static int check_key(const struct query *query, const char *key, struct jp_error
         return fail_unknown(error, "key", key, &names);
     }
     for (const struct query_type *const *type = query->catalog; *type; type++) {
-        if (query_type_reads_samples(*type))
+        if (query_type_takes_key(*type, key))
             list_append(&names, (*type)->name);
     }
     JP_AUTO_BUFFER struct jp_buffer list = {0};

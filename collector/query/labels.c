@@ -1,5 +1,6 @@
 #include "query/labels.h"
 
+#include "select/durations.h"
 #include "select/selection.h"
 #include "select/stacks.h"
 #include "support/message.h"
@@ -85,7 +86,7 @@ static void add_label_set(struct labels *labels, struct jp_labels set, struct jp
         const bool is_known = jp_labels_next(&previous, &known) &&
                               strcmp(label.value, known.value) == 0 &&
                               strcmp(label.key, known.key) == 0;
-        if (!is_known && filter_key_labels_samples(label.key))
+        if (!is_known && filter_key_labels_samples(label.key) && !filter_key_is_internal(label.key))
             add_value(labels, label.key, label.value);
     }
 }
@@ -114,15 +115,22 @@ static int add_record(void *context, const struct jp_record *record)
     const int result = jp_record_decode(record, JP_COLUMNS_TOTALS, labels->error);
     if (result != 0)
         return result;
+    /* Beside the plain profiles, those by duration tell only the names of timed methods. */
+    const bool tells_only_calls =
+        labels->query->selection.profiles == PROFILES_PLAIN && kind_is_of_calls(record->kind);
     bool has_samples = false;
     struct jp_labels previous = {0};
     for (uint32_t i = 0; i < record->block->label_sets.count; i++) {
         const struct jp_labels set = jp_block_labels(record->block, i);
-        if (stacks_has_label_set(labels->query, set)) {
-            add_label_set(labels, set, previous);
-            previous = set;
-            has_samples = true;
+        if (!stacks_has_label_set(labels->query, set))
+            continue;
+        if (tells_only_calls) {
+            add_value(labels, JP_LABEL_CALL, jp_labels_get(set, JP_LABEL_CALL));
+            continue;
         }
+        add_label_set(labels, set, previous);
+        previous = set;
+        has_samples = true;
     }
     if (has_samples && labels->uses_index)
         add_value(labels, RUN_KEY, filter_value(RUN_KEY, record->json, NULL));
@@ -164,6 +172,8 @@ static int gather(struct labels *labels, struct source *source, struct reading *
     asked.selection.with_agent = !labels->uses_index;
     const bool only_samples = labels->key && filter_key_labels_samples(labels->key);
     const bool only_index = labels->uses_index && labels->key && !only_samples;
+    if (!labels->key && asked.selection.profiles == PROFILES_PLAIN)
+        asked.selection.profiles = PROFILES_ALL;
     reading->by = only_samples ? labels->key : NULL;
     reading->lists_labels = !labels->key;
     const int result =

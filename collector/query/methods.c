@@ -2,6 +2,7 @@
 
 #include "jvmpulse/descriptor.h"
 #include "jvmpulse/formats/histogram_json.h"
+#include "jvmpulse/model/calls.h"
 #include "select/selection.h"
 
 #include <errno.h>
@@ -15,6 +16,8 @@ struct merge {
     const struct reading *reading;
     struct jp_error *error;
     const char *method; /* The only one that counts, as CLASS.METHOD; NULL for all. */
+    const struct selection *selection;
+    struct jp_buffer name; /* That of the record at hand, as a label set. */
 };
 
 uint64_t method_row_quantile(const struct method_row *row, double rank)
@@ -25,18 +28,21 @@ uint64_t method_row_quantile(const struct method_row *row, double rank)
     return JP_MAX((uint64_t)estimate, row->min_nanos);
 }
 
-static uint32_t intern_name(struct methods *methods, const json_t *record, const char *key)
+static const char *text_of(const json_t *record, const char *key)
 {
-    const char *name = jp_field_text(record, key);
-    return jp_intern(&methods->names, name ? name : "", name ? strlen(name) : 0);
+    const char *text = jp_field_text(record, key);
+    return text ? text : "";
 }
 
-static uint32_t intern_group(struct methods *methods, const json_t *record)
+static uint32_t intern_name(struct methods *methods, const char *name)
 {
-    if (!methods->by || strcmp(methods->by, BY_OVERLOAD) != 0) {
-        const char *value = methods->by ? filter_value(methods->by, record, NULL) : "";
-        return jp_intern(&methods->names, value, strlen(value));
-    }
+    return jp_intern(&methods->names, name, strlen(name));
+}
+
+static uint32_t intern_group(struct methods *methods, const json_t *record, struct jp_labels name)
+{
+    if (!methods->by || strcmp(methods->by, BY_OVERLOAD) != 0)
+        return intern_name(methods, methods->by ? filter_value(methods->by, record, &name) : "");
     const char *descriptor = jp_field_text(record, "descriptor");
     JP_AUTO_BUFFER struct jp_buffer types = {0};
     if (descriptor)
@@ -64,30 +70,43 @@ static size_t row_bytes(const struct methods *methods, const struct method_row *
            jp_intern_key_size(&methods->names, (uint32_t)row->group);
 }
 
-static bool is_method(const json_t *record, const char *name)
+/* The label that a sample inside the record's calls has, so that filters mean the same here. */
+static struct jp_labels name_of(struct merge *merge, const json_t *record)
 {
-    const char *class_name = jp_field_text(record, "className");
-    const char *method_name = jp_field_text(record, "methodName");
-    const size_t size = class_name ? strlen(class_name) : 0;
-    return class_name && method_name && strncmp(name, class_name, size) == 0 && name[size] == '.' &&
-           strcmp(name + size + 1, method_name) == 0;
+    struct jp_buffer *pairs = &merge->name;
+    pairs->size = 0;
+    if (merge->methods->of_endpoints) {
+        jp_labels_put(pairs, JP_LABEL_ENDPOINT, text_of(record, "endpoint"));
+    } else {
+        jp_labels_put(pairs, JP_LABEL_CALL, text_of(record, "className"));
+        if (!pairs->failed)
+            pairs->data[pairs->size - 1] = '.';
+        const char *method = text_of(record, "methodName");
+        jp_buffer_append(pairs, method, strlen(method) + 1);
+    }
+    return jp_labels_in(pairs);
 }
 
 static int add_record(void *context, const struct jp_record *record)
 {
-    const struct merge *merge = context;
+    struct merge *merge = context;
     struct methods *methods = merge->methods;
     const json_t *json = record->json;
     const uint64_t count = jp_field_integer(json, "count");
-    if (count == 0 || (merge->method && !is_method(json, merge->method)))
+    const struct jp_labels name = name_of(merge, json);
+    if (merge->name.failed)
+        return -ENOMEM;
+    if (count == 0 || !selection_has_label_set(merge->selection, name) ||
+        (merge->method && strcmp(merge->method, filter_value(JP_LABEL_CALL, NULL, &name)) != 0))
         return 0;
     const int64_t minute = record->start_millis - record->start_millis % MILLIS_PER_MINUTE;
     const int64_t step = reading_step(merge->reading, record);
     const struct method_row key = {
         .period = methods->per_total ? 0 : minute - minute % step,
-        .class_name = intern_name(methods, json, "className"),
-        .method_name = intern_name(methods, json, "methodName"),
-        .group = intern_group(methods, json),
+        .class_name = intern_name(methods, methods->of_endpoints ? "" : text_of(json, "className")),
+        .method_name =
+            intern_name(methods, text_of(json, methods->of_endpoints ? "endpoint" : "methodName")),
+        .group = intern_group(methods, json, name),
     };
     const uint32_t number = jp_intern(&methods->rows, &key, methods->rows.key_size);
     if (methods->names.failed || methods->rows.failed)
@@ -150,18 +169,23 @@ int methods_run(struct query *query, struct source *source, void *result, struct
     *methods = (struct methods){
         .rows = {.key_size = offsetof(struct method_row, count),
                  .entry_size = sizeof(struct method_row)},
+        .of_endpoints = strcmp(query->type->record_type, "EndpointLatency") == 0,
         .per_total = query->per_total,
+        .with_histograms = query->with_histograms,
         .by = query->stacks.by,
     };
     struct selection selection = query->stacks.selection;
     selection.with_agent = methods->by && strcmp(methods->by, FILTER_KEY_AGENT) == 0;
+    selection.met_calls = &query->met_calls;
     /* Rollups merge histograms without loss, so the longest may answer for a total. */
     if (methods->per_total && selection.resolution == RESOLUTION_FINEST)
         selection.resolution = RESOLUTION_AUTO;
     query->reading.by = methods->by;
     query->reading.in_steps = !methods->per_total;
-    struct merge merge = {methods, selection.limits, &query->reading, error, query->search};
+    struct merge merge = {methods, selection.limits, &query->reading,
+                          error,   query->search,    .selection = &selection};
     const int status = read_records(source, &selection, &query->reading, add_record, &merge, error);
+    jp_buffer_free(&merge.name);
     query->found = methods->rows.count > 0;
     /* Sorting spoils the table's index, which is no longer needed. */
     if (status == 0 && query->limit > 0 && methods->rows.count > query->limit)

@@ -1,4 +1,7 @@
-/* The methods query: MethodLatency records, merged into a row for each method and period. */
+/*
+ * The methods and endpoints queries: MethodLatency or EndpointLatency records, merged into a row
+ * for each name and period.
+ */
 #pragma once
 
 #include "jvmpulse/intern.h"
@@ -12,8 +15,8 @@ struct method_row {
     /* The key. */
     int64_t period;
     uint32_t class_name;
-    uint32_t method_name;
-    uint64_t group; /* The value of --by, as a name. Its width leaves the key no padding. */
+    uint32_t method_name; /* Or the endpoint, whose class is "". */
+    uint64_t group;       /* The value of --by, as a name. Its width leaves the key no padding. */
 
     uint64_t count;
     int64_t start_millis; /* Of its first minute. */
@@ -28,7 +31,9 @@ struct method_row {
 struct methods {
     struct jp_intern names;
     struct jp_intern rows; /* By period, and then by name. */
+    bool of_endpoints;
     bool per_total;
+    bool with_histograms;
     const char *by; /* NULL unless the rows are split. */
 };
 

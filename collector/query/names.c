@@ -1,6 +1,7 @@
 #include "query/names.h"
 
 #include "jvmpulse/model/kind.h"
+#include "query/calls.h"
 #include "select/selection.h"
 #include "support/message.h"
 
@@ -87,8 +88,13 @@ static int check_kind(struct search *search)
     if (!query->kind || jp_kind_find(query->kind))
         return 0;
     const int result = search_data(search, query->kind, query->met_kinds);
-    if (result != 0 || json_object_get(query->met_kinds, query->kind))
+    if (result != 0)
         return result;
+    const json_t *told = json_object_get(query->met_kinds, query->kind);
+    if (told)
+        return json_is_true(json_object_get(told, "level"))
+                   ? calls_refuse_level(query, search->error)
+                   : 0;
     JP_AUTO_BUFFER struct jp_buffer valid = {0};
     for (const struct jp_kind *kind = jp_kinds; kind->name; kind++)
         list_append(&valid, kind->name);
@@ -104,7 +110,7 @@ static int check_kind(struct search *search)
 static int check_key(struct search *search, const char *key)
 {
     json_t *met = search->query->met_keys;
-    if (filter_key_is_declared(key))
+    if (filter_key_is_declared(key) || filter_key_is_internal(key))
         return 0;
     const int result = search_data(search, key, met);
     if (result != 0 || json_object_get(met, key))
@@ -114,7 +120,7 @@ static int check_key(struct search *search, const char *key)
     const char *name;
     json_t *value;
     json_object_foreach (met, name, value) {
-        if (!filter_key_is_declared(name))
+        if (!filter_key_is_declared(name) && !filter_key_is_internal(name))
             list_append(&valid, name);
     }
     return refuse(search, "key", key, &valid);

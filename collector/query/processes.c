@@ -46,13 +46,14 @@ void processes_free(void *result)
     shortlist_free(&((struct processes *)result)->list);
 }
 
-void processes_explain_empty(struct query *query)
+int processes_explain_empty(struct query *query, struct source *source, struct jp_error *error)
 {
     const char *status = query->listing.statuses ? " has that status" : "";
     const char *words = query->search ? " has all the words of the search" : "";
     if (*status || *words)
         jp_fail(&query->notice, 0, "no process in the selection%s%s%s", status,
                 *status && *words ? " and" : "", words);
+    return 0;
 }
 
 /* Text is a fraction of the size of parsed JSON. */

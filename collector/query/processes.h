@@ -16,7 +16,7 @@ struct processes {
 int processes_run(struct query *query, struct source *source, void *result, struct jp_error *error);
 void processes_free(void *result);
 /* The `explain_empty` of a query that uses listing_scan(). */
-void processes_explain_empty(struct query *query);
+int processes_explain_empty(struct query *query, struct source *source, struct jp_error *error);
 
 typedef int (*whole_visitor)(void *context, const char *json);
 /* Reads the listed processes' whole summaries, a few at a time, and visits them in order. */

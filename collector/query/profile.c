@@ -1,6 +1,7 @@
 #include "query/profile.h"
 
 #include "jvmpulse/model/kind.h"
+#include "query/calls.h"
 #include "query/kinds.h"
 #include "query/names.h"
 #include "select/selection.h"
@@ -52,11 +53,12 @@ int profile_prepare(struct query *query, struct jp_error *error)
 {
     if (query->order == ORDER_DEFAULT)
         query->order = query->type->has_baseline ? ORDER_CHANGE : ORDER_SELF;
-    const int result = query_prepare_kind(query, error);
+    int result = query_prepare_kind(query, error);
     if (result == 0 && query->view == VIEW_REPORT)
-        return prepare_report(query, error);
-    return result == 0 && query->view == VIEW_TOP_STACKS ? prepare_top_stacks(query, error)
-                                                         : result;
+        result = prepare_report(query, error);
+    if (result == 0 && query->view == VIEW_TOP_STACKS)
+        result = prepare_top_stacks(query, error);
+    return result == 0 ? calls_prepare(query, error) : result;
 }
 
 struct weights profile_weights(const struct profile *profile, uint32_t node)
@@ -364,7 +366,7 @@ static int describe(struct query *query, struct source *source, struct profile *
 int profile_run(struct query *query, struct source *source, void *result, struct jp_error *error)
 {
     struct profile *profile = result;
-    struct side side = {query->stacks, source, &profile->tree, &profile->cuts, 0};
+    struct side side = {query->stacks, source, &profile->tree, .cuts = &profile->cuts};
     side.stacks.lines |= query->view == VIEW_REPORT;
     int status = sums_read(query, &side, 1, error);
     if (status == 0)
@@ -452,9 +454,9 @@ int diff_run(struct query *query, struct source *source, void *result, struct jp
     struct profile *profile = result;
     struct profile baseline = {0};
     struct side sides[] = {
-        {query->stacks, source, &profile->tree, &profile->cuts, 0},
+        {query->stacks, source, &profile->tree, .cuts = &profile->cuts},
         {query->stacks, query->baseline_source ? query->baseline_source : source, &baseline.tree,
-         &profile->base_cuts, 0},
+         .cuts = &profile->base_cuts},
     };
     sides[1].stacks.selection = query->baseline;
     int status = sums_read(query, sides, JP_COUNT(sides), error);

@@ -40,7 +40,9 @@ struct profile {
     json_t *processes; /* Of an export: an array with the service and host of each. */
     json_t *kinds;     /* Of VIEW_REPORT: the rows of the kinds query. */
     json_t *summaries; /* Of VIEW_TOP_STACKS: each process's, by the name of its root frame. */
-    const struct methods *methods; /* Borrowed. A caller may add them for a report to show. */
+    /* Borrowed. A caller may add them for a report to show. */
+    const struct methods *methods;
+    const struct methods *endpoints;
 };
 
 int profile_prepare(struct query *query, struct jp_error *error);

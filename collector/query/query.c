@@ -34,6 +34,15 @@ bool query_type_reads_samples(const struct query_type *type)
     return type->record_type && strcmp(type->record_type, "Profile") == 0;
 }
 
+bool query_type_takes_key(const struct query_type *type, const char *key)
+{
+    for (const char *const *own = type->keys; own && *own; own++) {
+        if (strcmp(*own, key) == 0)
+            return true;
+    }
+    return query_type_reads_samples(type);
+}
+
 static const struct query_format *default_format(const struct query_type *type,
                                                  enum query_caller caller)
 {
@@ -128,6 +137,9 @@ int query_parse(const struct query_type *const *catalog, const char *name,
                                                  .to_millis = INT64_MAX,
                                                  .filters = query->filters,
                                                  .limits = &query->limits};
+    query->stacks.selection.profiles =
+        query_type_reads_samples(type) ? PROFILES_PLAIN : PROFILES_ALL;
+    query->slower_than_nanos = query->faster_than_nanos = NO_BOUND;
     query->baseline = query->stacks.selection;
     query->baseline.filters = query->baseline_filters;
     int result = query->met_kinds && query->met_keys

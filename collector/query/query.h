@@ -11,6 +11,8 @@
 #include "select/source.h"
 
 #define QUERY_MAX_FILTERS 256
+#define QUERY_IMPLIED_FILTERS 3 /* See calls.h. */
+#define NO_BOUND (-1)
 
 struct query;
 
@@ -59,6 +61,8 @@ struct query_type {
 
     /* The macros below make these lists, and end each with a NULL or an entry with no name. */
     const struct query_flag *const *flags;
+    /* Optional, for a query that reads no profiles: the keys of samples that it takes. */
+    const char *const *keys;
     const struct query_format *formats; /* The first is the default. */
     const char *const *examples;        /* Arguments, for the help. */
 
@@ -73,11 +77,12 @@ struct query_type {
     /* Optional. Frees what the result holds, whether or not run() succeeded. */
     void (*free_result)(void *result);
     /* Optional. Sets query->notice where processes were selected, and still nothing was found. */
-    void (*explain_empty)(struct query *query);
+    int (*explain_empty)(struct query *query, struct source *source, struct jp_error *error);
 };
 
 #define FLAGS(...) ((const struct query_flag *const[]){__VA_ARGS__, NULL})
 #define FORMATS(...) ((const struct query_format[]){__VA_ARGS__, {0}})
+#define KEYS(...) ((const char *const[]){__VA_ARGS__, NULL})
 #define EXAMPLES(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 enum frame_order {
@@ -122,10 +127,13 @@ struct query {
     struct selection baseline;
     struct source *baseline_source; /* Borrowed; NULL to read the query's source twice. */
     bool per_total;                 /* One row for the whole range, and not for each minute. */
+    bool with_histograms;
+    int64_t slower_than_nanos; /* Both as they were given, or NO_BOUND. */
+    int64_t faster_than_nanos;
     int64_t now_millis;
 
-    struct filter filters[QUERY_MAX_FILTERS];
-    struct filter baseline_filters[QUERY_MAX_FILTERS];
+    struct filter filters[QUERY_MAX_FILTERS + QUERY_IMPLIED_FILTERS];
+    struct filter baseline_filters[QUERY_MAX_FILTERS + QUERY_IMPLIED_FILTERS];
     struct jp_buffer values; /* The text that the fields above point into. */
     struct query_limits limits;
 
@@ -134,6 +142,7 @@ struct query {
     json_t *met_keys;
     int64_t name_search_millis; /* The limit of the search for them. */
 
+    struct met_calls met_calls;
     void *result;
     bool found;
     struct reading reading;
@@ -172,6 +181,8 @@ int query_outcome(const struct query *query, int result, struct jp_error *error)
 
 /* Whether the keys that label samples apply, beside those that label processes. */
 bool query_type_reads_samples(const struct query_type *type);
+/* Whether it takes this key of samples. */
+bool query_type_takes_key(const struct query_type *type, const char *key);
 /* A prepare() for a query over one kind: the one that was given, or else the default. */
 int query_prepare_kind(struct query *query, struct jp_error *error);
 

@@ -8,6 +8,10 @@ struct records {
     struct source *source;
     /* Of a result that merges records, as --by does: by a key that sorts in their order. */
     json_t *rows;
+    /* For --limit. */
+    int (*compare)(const void *, const void *, void *rows); /* In place of that order. */
+    int64_t step_millis;                                    /* Unless 0, each step has one pause. */
+    size_t most_rows;                                       /* The limits are charged for these. */
 };
 
 int records_prepare(struct query *query, struct jp_error *error);

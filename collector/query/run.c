@@ -1,6 +1,7 @@
 #include "query/run.h"
 
 #include "jvmpulse/model/kind.h"
+#include "query/calls.h"
 #include "query/names.h"
 #include "select/selection.h"
 #include "support/message.h"
@@ -123,12 +124,7 @@ static void explain_profile(struct query *query)
     const char *kind = query->stacks.selection.kind;
     const struct jp_kind *declared = jp_kind_find(kind);
     JP_AUTO_BUFFER struct jp_buffer filters = {0};
-    for (size_t i = 0; i < query->stacks.selection.filter_count; i++) {
-        const struct filter *filter = &query->filters[i];
-        if (filter->per_sample)
-            jp_buffer_printf(&filters, " %s%s=%s", filter->key, filter->excludes ? "!" : "",
-                             filter->value);
-    }
+    calls_put_filters(query, &filters);
     if (query->stacks.states == STATES_BUSY)
         jp_buffer_puts(&filters, " a thread that is not idle");
     else if (query->stacks.states != STATES_ALL)
@@ -142,16 +138,18 @@ static void explain_profile(struct query *query)
         jp_fail(&query->notice, 0, "no %s samples in the selection", kind);
 }
 
-static void explain_type(struct query *query)
+static int explain_type(struct query *query, struct source *source, struct jp_error *error)
 {
     const struct selection *selection = &query->stacks.selection;
-    if (query->type->explain_empty)
-        query->type->explain_empty(query);
+    int result = calls_explain_empty(query, source, error);
+    if (result == 0 && !query->notice.text[0] && query->type->explain_empty)
+        result = query->type->explain_empty(query, source, error);
     if (!query->notice.text[0] && selection->kind)
         explain_profile(query);
     if (!query->notice.text[0])
         jp_fail(&query->notice, 0, "no %s in the selection",
                 selection->type ? selection->type : "record");
+    return result;
 }
 
 /* Finds the part of the request that left the result empty, unless what it lacks may have. */
@@ -161,7 +159,7 @@ static int find_reason(struct query *query, struct source *source, bool lacks_so
     const int result =
         source->processes(source, &query->stacks.selection, stop_at_once, NULL, error);
     if (result > 0 && !lacks_some)
-        explain_type(query);
+        return explain_type(query, source, error);
     return result == 0 ? explain_processes(query, source, error) : JP_MIN(result, 0);
 }
 
@@ -198,12 +196,6 @@ const char *query_notice(const struct query *query)
     return query->notice.text[0] ? query->notice.text : NULL;
 }
 
-static void add_remark(struct jp_buffer *out, const char *remark)
-{
-    if (*remark)
-        jp_buffer_printf(out, "%s%s", out->size > 0 ? "; " : "", remark);
-}
-
 static void remark_on_rollups(const struct query *query, struct jp_buffer *out)
 {
     const struct reading *reading = &query->reading;
@@ -215,21 +207,21 @@ static void remark_on_rollups(const struct query *query, struct jp_buffer *out)
     if (reading->sealed_until_millis > 0 && (is_unasked || *effect))
         jp_fail(&remark, 0, "to make room, the store has kept only rollups of times before %s%s",
                 format_time(reading->sealed_until_millis).text, effect);
-    add_remark(out, remark.text);
+    remarks_append(out, remark.text);
     jp_fail(
         &remark, 0,
         reading->lists_labels
             ? "the label %s has too many values for long rollups; --key lists it from finer data"
             : "for part of the range only rollups remain, and those have lost the label %s",
         reading->lost_label);
-    add_remark(out, reading->lost_label[0] ? remark.text : "");
+    remarks_append(out, reading->lost_label[0] ? remark.text : "");
     if (reading->cut_span_millis == 0 || reading->omits_sealed)
         return;
     jp_fail(&remark, 0,
             "at an end of the range only rollups of %" PRId64
             " minutes remain, and each counts whole in the range where it starts",
             reading->cut_span_millis / ROLLUP_MINUTE_MILLIS);
-    add_remark(out, remark.text);
+    remarks_append(out, remark.text);
 }
 
 const char *query_remarks(const struct query *query, struct jp_error *text)
@@ -239,7 +231,8 @@ const char *query_remarks(const struct query *query, struct jp_error *text)
         jp_buffer_printf(&remarks,
                          "profiles skipped because their encoding needs a newer jvmpulse: %zu",
                          (size_t)query->limits.skipped);
-    add_remark(&remarks, query->cut.text);
+    remarks_append(&remarks, query->cut.text);
+    calls_remark(query, &remarks);
     remark_on_rollups(query, &remarks);
     jp_fail(text, 0, "%s", remarks.data ? remarks.data : "");
     make_ascii(text);

@@ -58,7 +58,10 @@ static int sum(struct query *query, const struct stack_query *stacks, struct sid
     *cuts = (struct cuts){.sums_frames = reads_cut_frames(query)};
     query->limits.skipped -= side->skipped;
     const size_t skipped = query->limits.skipped;
+    const size_t rounded = query->reading.rounded_rollups - side->rounded_rollups;
+    query->reading.rounded_rollups = rounded;
     const int result = read_stacks(side->source, stacks, &query->reading, tree, cuts, error);
+    side->rounded_rollups = query->reading.rounded_rollups - rounded;
     side->skipped = query->limits.skipped - skipped;
     if (result != 0 || jp_call_tree_failed(tree))
         return result != 0 ? result : -ENOMEM;

@@ -26,7 +26,8 @@ struct side {
     struct source *source;
     struct jp_call_tree *tree; /* Starts as zeros, and is left unlinked. */
     struct cuts *cuts;
-    size_t skipped; /* Its part of the query's count, which a second reading replaces. */
+    size_t skipped;         /* Its part of the query's count, which a second reading replaces. */
+    size_t rounded_rollups; /* Likewise. */
 };
 
 int sums_read(struct query *query, struct side *sides, size_t count, struct jp_error *error);

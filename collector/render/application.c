@@ -1,4 +1,5 @@
 #include "query/application.h"
+#include "query/calls.h"
 #include "query/flags.h"
 #include "render/json_writer.h"
 #include "render/table.h"
@@ -266,12 +267,12 @@ static const struct query_flag application_flag_limit = {
     "limit", "N", parse_count, FIELD(uint32_t, limit),
     .help = "list only the first N stages or operators"};
 
-static void explain_empty(struct query *query)
+static int explain_empty(struct query *query, struct source *source, struct jp_error *error)
 {
-    jp_fail(&query->notice, 0,
-            "no sample in the selection has the label %s; Spark's executors and Flink's "
-            "TaskManagers add them while tasks run",
-            query->stacks.by ? query->stacks.by : "stage or operator");
+    return jp_fail(&query->notice, 0,
+                   "no sample in the selection has the label %s; Spark's executors and Flink's "
+                   "TaskManagers add them while tasks run",
+                   query->stacks.by ? query->stacks.by : "stage or operator");
 }
 
 const struct query_type application_query = {
@@ -284,6 +285,7 @@ const struct query_type application_query = {
                        {"json", CONTENT_JSON, .render = render_json}),
     .examples = EXAMPLES("http://127.0.0.1:4747 --where appId=app-20260131090000-0007",
                          "executor-*.jsonl --kind alloc --limit 10"),
+    .prepare = calls_prepare,
     .run = application_run,
     .result_size = sizeof(struct matrix),
     .free_result = application_free,

@@ -14,6 +14,9 @@
     X(labels) \
     X(application) \
     X(methods) \
+    X(endpoints) \
+    X(slow) \
+    X(deadlocks) \
     X(records) \
     X(groups)
 // clang-format on

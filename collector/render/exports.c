@@ -147,6 +147,7 @@ static int write_report_data(const struct profile *profile, FILE *out)
     jw_string(&json, "frameTypes", tree->types.data ? tree->types.data : "");
     jw_bool(&json, "showsLines", profile->shows_lines);
     write_methods(&json, "methods", profile->methods);
+    write_methods(&json, "endpoints", profile->endpoints);
     int result = jw_value(&json, "processes", profile->processes);
     if (result == 0)
         result = jw_value(&json, "kinds", profile->kinds);

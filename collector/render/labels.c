@@ -1,4 +1,6 @@
 #include "query/labels.h"
+#include "jvmpulse/model/calls.h"
+#include "query/calls.h"
 #include "query/flags.h"
 #include "render/json_writer.h"
 #include "render/table.h"
@@ -49,7 +51,7 @@ static const struct query_flag labels_flag_search = {
 static const struct query_flag labels_flag_limit = {
     "limit", "N", parse_count, FIELD(uint32_t, limit), .help = "values for each key (default 200)"};
 
-static void explain_empty(struct query *query)
+static int explain_empty(struct query *query, struct source *source, struct jp_error *error)
 {
     const char *key = query->listing.key;
     if (query->search)
@@ -57,20 +59,25 @@ static void explain_empty(struct query *query)
                 key ? key : "any key", query->search);
     else if (key)
         jp_fail(&query->notice, 0, "the key \"%.80s\" has no value in the selection", key);
+    return 0;
 }
 
 /* Without --kind, it reads every kind. */
 static int prepare(struct query *query, struct jp_error *error)
 {
-    return query->kind ? query_prepare_kind(query, error) : 0;
+    if (query->listing.key && strcmp(query->listing.key, JP_LABEL_CALL) == 0)
+        query->stacks.by = JP_LABEL_CALL;
+    const int result = query->kind ? query_prepare_kind(query, error) : 0;
+    return result == 0 ? calls_prepare(query, error) : result;
 }
 
 const struct query_type labels_query = {
     .name = "labels",
     .summary = "list the keys and values that profiles can be filtered by",
     .record_type = "Profile",
-    .flags = FLAGS(&labels_flag_kind, COMMON_FLAGS, &flag_state, &labels_flag_key,
-                   &labels_flag_search, &labels_flag_limit, &flag_resolution, &flag_time_limit),
+    .flags = FLAGS(&labels_flag_kind, COMMON_FLAGS, &flag_state, &flag_slower_than,
+                   &flag_faster_than, &labels_flag_key, &labels_flag_search, &labels_flag_limit,
+                   &flag_resolution, &flag_time_limit),
     .formats = FORMATS({"table", CONTENT_TEXT, .render = render_table},
                        {"json", CONTENT_JSON, .render = render_json}),
     .examples = EXAMPLES("http://127.0.0.1:4747 --where service=checkout --from 15m"),

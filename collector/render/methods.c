@@ -1,11 +1,11 @@
 #include "render/methods.h"
 
-#include "jvmpulse/clock.h"
+#include "jvmpulse/model/calls.h"
+#include "query/calls.h"
 #include "query/flags.h"
 #include "render/table.h"
 #include "support/units.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 static const struct {
@@ -22,13 +22,22 @@ static uint64_t duration_nanos(const struct method_row *row, size_t column)
                                     : method_row_quantile(row, ranks[column - JP_COUNT(exact)]);
 }
 
-/* Exact to the nanosecond, which a double would not be. */
-static struct short_text exact_millis(uint64_t nanos)
+static const char *name_field(const struct methods *methods)
 {
-    struct short_text result;
-    snprintf(result.text, sizeof(result.text), "%" PRIu64 ".%06" PRIu64, nanos / JP_NANOS_PER_MILLI,
-             nanos % JP_NANOS_PER_MILLI);
-    return result;
+    return methods->of_endpoints ? "endpoint" : "methodName";
+}
+
+static void write_histogram(struct json_writer *json, const struct jp_histogram *histogram)
+{
+    jw_object(json, "histogram");
+    jw_signed(json, "scale", histogram->length > 0 ? histogram->scale : JP_HISTOGRAM_SCALE);
+    jw_unsigned(json, "zeroCount", histogram->zero_count);
+    jw_signed(json, "offset", histogram->length > 0 ? histogram->offset : 0);
+    jw_array(json, "bucketCounts");
+    for (uint32_t i = 0; i < histogram->length; i++)
+        jw_unsigned(json, NULL, histogram->counts[i]);
+    jw_end_array(json);
+    jw_end_object(json);
 }
 
 void write_methods(struct json_writer *json, const char *key, const struct methods *methods)
@@ -37,8 +46,9 @@ void write_methods(struct json_writer *json, const char *key, const struct metho
     for (uint32_t i = 0; methods && i < methods->rows.count && !ferror(json->out); i++) {
         const struct method_row *row = jp_intern_entry(&methods->rows, i);
         jw_row(json);
-        jw_string(json, "className", methods_name(methods, row->class_name));
-        jw_string(json, "methodName", methods_name(methods, row->method_name));
+        if (!methods->of_endpoints)
+            jw_string(json, "className", methods_name(methods, row->class_name));
+        jw_string(json, name_field(methods), methods_name(methods, row->method_name));
         jw_signed(json, "startMillis", row->start_millis);
         if (row->step_millis > ROLLUP_MINUTE_MILLIS)
             jw_signed(json, "stepMillis", row->step_millis);
@@ -46,9 +56,11 @@ void write_methods(struct json_writer *json, const char *key, const struct metho
         jw_unsigned(json, "thrown", row->thrown);
         for (size_t column = 0; column < JP_COUNT(durations); column++)
             jw_literal(json, durations[column].field,
-                       exact_millis(duration_nanos(row, column)).text);
+                       format_exact_millis(duration_nanos(row, column)).text);
         if (methods->by)
             jw_string(json, "by", methods_name(methods, row->group));
+        if (methods->with_histograms)
+            write_histogram(json, &row->histogram);
         jw_end_object(json);
     }
     jw_end_array(json);
@@ -70,12 +82,13 @@ static int render_csv(const void *result, FILE *out, struct jp_error *error)
         BY = NAMES + COUNTS + JP_COUNT(durations)
     };
     const struct methods *methods = result;
-    const size_t field_count = methods->by ? BY + 1 : BY;
-    const char *fields[] = {"className", "methodName", "startMillis",
-                            "count",     "thrown",     [BY] = "by"};
+    const size_t first = methods->of_endpoints ? 1 : 0;
+    const size_t field_count = (methods->by ? BY + 1 : BY) - first;
+    const char *fields[] = {"className", name_field(methods), "startMillis", "count",
+                            "thrown",    [BY] = "by"};
     for (size_t column = 0; column < JP_COUNT(durations); column++)
         fields[NAMES + COUNTS + column] = durations[column].field;
-    print_csv_row(out, fields, field_count);
+    print_csv_row(out, fields + first, field_count);
 
     struct short_text numbers[BY - NAMES];
     for (size_t i = 0; i < JP_COUNT(numbers); i++)
@@ -89,8 +102,8 @@ static int render_csv(const void *result, FILE *out, struct jp_error *error)
         numbers[1] = format_value("count", row->count);
         numbers[2] = format_value("count", row->thrown);
         for (size_t column = 0; column < JP_COUNT(durations); column++)
-            numbers[COUNTS + column] = exact_millis(duration_nanos(row, column));
-        print_csv_row(out, fields, field_count);
+            numbers[COUNTS + column] = format_exact_millis(duration_nanos(row, column));
+        print_csv_row(out, fields + first, field_count);
     }
     return 0;
 }
@@ -106,7 +119,7 @@ static int render_table(const void *result, FILE *out, struct jp_error *error)
         table_add_columns(&table, "r", durations[column].heading);
     if (methods->by)
         table_add_columns(&table, "l", "BY");
-    table_add_columns(&table, "l", "METHOD");
+    table_add_columns(&table, "l", methods->of_endpoints ? "ENDPOINT" : "METHOD");
     for (uint32_t i = 0; i < methods->rows.count; i++) {
         const struct method_row *row = jp_intern_entry(&methods->rows, i);
         table_add(&table, format_time(row->start_millis).text);
@@ -117,8 +130,8 @@ static int render_table(const void *result, FILE *out, struct jp_error *error)
         if (methods->by)
             table_add(&table, methods_name(methods, row->group));
         JP_AUTO_BUFFER struct jp_buffer name = {0};
-        jp_buffer_printf(&name, "%s.%s", methods_name(methods, row->class_name),
-                         methods_name(methods, row->method_name));
+        jp_buffer_printf(&name, "%s%s%s", methods_name(methods, row->class_name),
+                         methods->of_endpoints ? "" : ".", methods_name(methods, row->method_name));
         table_add(&table, name.data);
     }
     return table_finish(&table, out);
@@ -155,29 +168,67 @@ static const struct query_flag methods_flag_by = {
 static const struct query_flag methods_flag_per = {
     "per", "PERIOD", parse_per, .help = "a row for each minute (the default), or one total"};
 
-static void explain_empty(struct query *query)
+static const struct query_flag methods_flag_histogram = {
+    "histogram", NULL, parse_switch, FIELD(bool, with_histograms),
+    .help = "in JSON, add each row's histogram"};
+static const struct query_flag endpoints_flag_by = {
+    "by", "KEY", parse_by, .help = "split by a key such as process or host"};
+
+static int explain_methods(struct query *query, struct source *source, struct jp_error *error)
 {
     if (query->search)
-        jp_fail(&query->notice, 0, "no call of %.200s was timed", query->search);
-    else
-        jp_fail(&query->notice, 0,
-                "no timed method was called; the agent's methods= option chooses what to time");
+        return jp_fail(&query->notice, 0, "no call of %.200s was timed", query->search);
+    return jp_fail(&query->notice, 0, "%s",
+                   query->met_calls.timed ? "no timed method passes the filters on call"
+                                          : "no timed method was called; the agent's methods= "
+                                            "option chooses what to time");
 }
+
+static int explain_endpoints(struct query *query, struct source *source, struct jp_error *error)
+{
+    if (!query->met_calls.requests)
+        return calls_explain_no_request(query, source, "no request was seen", error);
+    return jp_fail(&query->notice, 0, "no request passes the filters on endpoint");
+}
+
+#define LATENCY_FLAGS \
+    &methods_flag_limit, &methods_flag_histogram, &flag_resolution, &flag_time_limit
+
+static const struct query_format formats[] = {
+    {"table", CONTENT_TEXT, .render = render_table},
+    {"json", CONTENT_JSON, .render = render_json},
+    {"csv", "text/csv; charset=utf-8", .render = render_csv},
+    {0},
+};
 
 const struct query_type methods_query = {
     .name = "methods",
     .summary = "show the durations of timed methods, by minute",
     .record_type = "MethodLatency",
     .flags = FLAGS(COMMON_FLAGS, &methods_flag_by, &methods_flag_per, &methods_flag_method,
-                   &methods_flag_limit, &flag_resolution, &flag_time_limit),
-    .formats = FORMATS({"table", CONTENT_TEXT, .render = render_table},
-                       {"json", CONTENT_JSON, .render = render_json},
-                       {"csv", "text/csv; charset=utf-8", .render = render_csv}),
+                   LATENCY_FLAGS),
+    .keys = KEYS(JP_LABEL_CALL),
+    .formats = formats,
     .examples = EXAMPLES("http://127.0.0.1:4747 --where service=checkout --from 1h",
                          "run.jsonl --per total --format csv --output methods.csv",
                          "http://127.0.0.1:4747 --per total --by host"),
     .run = methods_run,
     .result_size = sizeof(struct methods),
     .free_result = methods_free,
-    .explain_empty = explain_empty,
+    .explain_empty = explain_methods,
+};
+
+const struct query_type endpoints_query = {
+    .name = "endpoints",
+    .summary = "show the durations of requests, by endpoint and minute",
+    .record_type = "EndpointLatency",
+    .flags = FLAGS(COMMON_FLAGS, &endpoints_flag_by, &methods_flag_per, LATENCY_FLAGS),
+    .keys = KEYS(JP_LABEL_ENDPOINT),
+    .formats = formats,
+    .examples = EXAMPLES("http://127.0.0.1:4747 --where service=checkout --from 1h --per total",
+                         "run.jsonl --where 'endpoint=GET /order/{id}' --format csv"),
+    .run = methods_run,
+    .result_size = sizeof(struct methods),
+    .free_result = methods_free,
+    .explain_empty = explain_endpoints,
 };

@@ -6,6 +6,7 @@
 #include "support/units.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <math.h>
 
 static void put_memory(struct jp_buffer *note, const char *name, double used, double limit)
@@ -28,6 +29,10 @@ static void add_note(struct table *table, const struct listed_process *process)
         put_memory(&note, "last RSS", numbers[PROCESS_RSS_BYTES],
                    numbers[PROCESS_MEMORY_LIMIT_BYTES]);
     }
+    const int64_t deadlocked = process_deadlocked_threads(process->row);
+    if (deadlocked > 0)
+        jp_buffer_printf(&note, "%s%" PRId64 " threads in a deadlock (see jvmpulse deadlocks)",
+                         note.size > 0 ? "; " : "", deadlocked);
     table->cells.failed |= note.failed;
     table_add(table, note.data);
 }
@@ -39,7 +44,8 @@ static int render_table(const void *result, FILE *out, struct jp_error *error)
         return 0;
     bool has_notes = false;
     for (size_t i = 0; i < processes->count; i++)
-        has_notes |= processes->items[i].status == PROCESS_VANISHED;
+        has_notes |= processes->items[i].status == PROCESS_VANISHED ||
+                     process_deadlocked_threads(processes->items[i].row) > 0;
     struct table table = {0};
     table_add_columns(&table, "llrllll", "SERVICE", "HOST", "PID", "STATUS", "FIRST", "LAST",
                       "PROCESS");

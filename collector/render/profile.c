@@ -1,4 +1,5 @@
 /* A profile or a diff as stacks, as a tree, and as lists of its heaviest frames and stacks. */
+#include "query/calls.h"
 #include "query/flags.h"
 #include "query/ranking.h"
 #include "render/exports.h"
@@ -417,9 +418,9 @@ static const struct query_flag profile_flag_sort = {
 static const struct query_flag diff_flag_sort = {
     "sort", "ORDER", parse_sort, .help = "change (the default), self, total or name"};
 
-#define TREE_FLAGS                                                                               \
-    &flag_by, &flag_state, &flag_depth, &flag_trim, &flag_min_width, &flag_reverse, &flag_focus, \
-        &flag_search
+#define TREE_FLAGS                                                                        \
+    &flag_by, &flag_state, &flag_slower_than, &flag_faster_than, &flag_depth, &flag_trim, \
+        &flag_min_width, &flag_reverse, &flag_focus, &flag_search
 
 const struct query_type profile_query = {
     .name = "profile",
@@ -440,14 +441,16 @@ const struct query_type profile_query = {
                         .file_name = "jvmpulse.pb.gz", .is_binary = true},
                        {"speedscope", CONTENT_JSON, export_speedscope, .view = VIEW_EXPORT,
                         .file_name = "jvmpulse.speedscope.json"}),
-    .examples = EXAMPLES("http://127.0.0.1:4747 --where service=checkout --from 15m | head -20",
-                         "run.jsonl --kind wall --state off_cpu --by thread",
-                         "run.jsonl --kind alloc --format collapsed --output alloc.txt",
-                         "run.jsonl --format html --output report.html",
-                         "run.jsonl --lines --format pprof --output cpu.pb.gz",
-                         "run.jsonl --search hashmap --sort total --limit 10",
-                         "run.jsonl --reverse --focus java.util.HashMap.resize --format collapsed",
-                         "http://127.0.0.1:4747 --kind wall --format stacks --depth 5"),
+    .examples =
+        EXAMPLES("http://127.0.0.1:4747 --where service=checkout --from 15m | head -20",
+                 "run.jsonl --kind wall --state off_cpu --by thread",
+                 "run.jsonl --kind wall --where 'endpoint=GET /order/{id}' --slower-than 200ms",
+                 "run.jsonl --kind alloc --format collapsed --output alloc.txt",
+                 "run.jsonl --format html --output report.html",
+                 "run.jsonl --lines --format pprof --output cpu.pb.gz",
+                 "run.jsonl --search hashmap --sort total --limit 10",
+                 "run.jsonl --reverse --focus java.util.HashMap.resize --format collapsed",
+                 "http://127.0.0.1:4747 --kind wall --format stacks --depth 5"),
     .prepare = profile_prepare,
     .run = profile_run,
     .result_size = sizeof(struct profile),

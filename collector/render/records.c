@@ -26,9 +26,13 @@ static int render_lines(const void *result, FILE *out, struct jp_error *error)
     return records_visit(result, print_record, &(struct printer){out, error}, error);
 }
 
-static const char *const known_types[] = {
-    "Profile", "MethodDuration", "MethodLatency", "MethodArgument", "CpuAndMemory",
-    "IO",      "ThreadInfo",     "ProcessInfo",   "AgentStatus",    NULL};
+static const char *const known_types[] = {"Profile",       "MethodDuration",
+                                          "MethodLatency", "MethodArgument",
+                                          "CpuAndMemory",  "IO",
+                                          "ThreadInfo",    "ProcessInfo",
+                                          "AgentStatus",   "EndpointLatency",
+                                          "SlowCalls",     "Pause",
+                                          "Deadlock",      NULL};
 
 /* Any type is accepted, because a newer agent's records are kept. */
 static int parse_type(const struct flag_use *use)
@@ -46,18 +50,24 @@ static const struct query_flag records_flag_by = {
     "by", "KEY", parse_by,
     .help = "for metrics: statistics for each minute and value, such as service"};
 
+static const struct query_flag records_flag_limit = {
+    "limit", "N", parse_count, FIELD(uint32_t, limit),
+    .help = "at most N pauses, the longest of their times; or the N latest deadlocks"};
+
 /* For a type that this version does not know, the notice lists those that it knows. */
-static void explain_empty(struct query *query)
+static int explain_empty(struct query *query, struct source *source, struct jp_error *error)
 {
     if (query->stacks.selection.type)
         parse_choice("type", query->stacks.selection.type, known_types, &query->notice);
+    return 0;
 }
 
 const struct query_type records_query = {
     .name = "records",
     .summary = "print records as JSON lines",
     .has_no_time_limit = true, /* It takes no memory, and is how a store is exported. */
-    .flags = FLAGS(&records_flag_type, COMMON_FLAGS, &records_flag_by, &flag_resolution),
+    .flags = FLAGS(&records_flag_type, COMMON_FLAGS, &records_flag_by, &records_flag_limit,
+                   &flag_resolution),
     .formats = FORMATS({"jsonl", "application/x-ndjson", .render = render_lines}),
     .examples = EXAMPLES("http://127.0.0.1:4747 --type CpuAndMemory --where service=checkout",
                          "run.jsonl.gz --type AgentStatus"),

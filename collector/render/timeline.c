@@ -1,4 +1,5 @@
 #include "query/timeline.h"
+#include "query/calls.h"
 #include "query/flags.h"
 #include "render/json_writer.h"
 #include "render/table.h"
@@ -38,16 +39,22 @@ static int render_json(const void *result, FILE *out, struct jp_error *error)
     return 0;
 }
 
+static int prepare(struct query *query, struct jp_error *error)
+{
+    const int result = query_prepare_kind(query, error);
+    return result == 0 ? calls_prepare(query, error) : result;
+}
+
 const struct query_type timeline_query = {
     .name = "timeline",
     .summary = "show a profile's total over time",
     .record_type = "Profile",
-    .flags = FLAGS(&flag_kind, COMMON_FLAGS, &flag_state, &flag_value, &flag_resolution,
-                   &flag_time_limit),
+    .flags = FLAGS(&flag_kind, COMMON_FLAGS, &flag_state, &flag_slower_than, &flag_faster_than,
+                   &flag_value, &flag_resolution, &flag_time_limit),
     .formats = FORMATS({"table", CONTENT_TEXT, .render = render_table},
                        {"json", CONTENT_JSON, .render = render_json}),
     .examples = EXAMPLES("http://127.0.0.1:4747 --kind alloc --where service=checkout --from 6h"),
-    .prepare = query_prepare_kind,
+    .prepare = prepare,
     .run = timeline_run,
     .result_size = sizeof(struct timeline),
 };

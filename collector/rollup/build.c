@@ -12,6 +12,7 @@
 #include "rollup/figures.h"
 #include "rollup/list.h"
 #include "rollup/profile_merge.h"
+#include "rollup/slow_calls.h"
 #include "select/process.h"
 #include "select/query_limits.h"
 #include "support/random_id.h"
@@ -21,6 +22,8 @@
 /* There is a rollup for each process, so these decide what a store can hold. */
 #define PROCESS_NODES 4000
 #define SHARED_NODES 16000
+#define PROCESS_CALLS ((struct slow_list){.slowest = 20, .of_each_name = 3, .most = 100})
+#define SHARED_CALLS ((struct slow_list){.slowest = 50, .of_each_name = 5, .most = 300})
 /* Marks the fields of a level's rollup. Queries take each process's latest, so none is merged. */
 #define LEVEL_FIELD "level"
 
@@ -70,6 +73,7 @@ struct pass {
     uint32_t group;
     struct profile_merge *profile;
     json_t *figures;
+    struct slow_list calls; /* If it has room, it gives `figures` their one record. */
 };
 
 static int make_name(uint64_t *name, struct jp_error *error)
@@ -199,6 +203,20 @@ static int put_content(struct build *build, struct rollup *group,
     return result == 0 ? add_made(build, group) : result;
 }
 
+static int write_figures(struct pass *pass, const struct rollup *group, struct jp_buffer *out)
+{
+    if (pass->calls.most == 0)
+        return figures_write(pass->figures, out);
+    json_auto_t *record = NULL;
+    const int result = slow_list_to_record(&pass->calls, &record);
+    json_auto_t *times = json_pack("{sI sI}", "startMillis", (json_int_t)group->first_millis,
+                                   "epochMillis", (json_int_t)group->last_millis);
+    if (result != 0 || json_object_update(record, times) != 0 ||
+        json_object_set(pass->figures, "", record) != 0)
+        return -ENOMEM;
+    return figures_write(pass->figures, out);
+}
+
 /* Stores the group that is being merged, which may have had no input, and starts on the next. */
 static int finish_group(struct pass *pass)
 {
@@ -213,11 +231,12 @@ static int finish_group(struct pass *pass)
     int result = -ENOMEM;
     if (profile || pass->figures)
         result = profile ? stored_profile_write(profile, &totals, &stacks)
-                         : figures_write(pass->figures, &totals);
+                         : write_figures(pass, group, &totals);
     if (result == 0 && profile && profile->header.is_level)
         result = mark_as_level(group);
     profile_merge_destroy(pass->profile);
     json_decref(pass->figures);
+    slow_list_free(&pass->calls);
     pass->profile = NULL;
     pass->figures = NULL;
     const struct rollup_content content = {{totals.data, totals.size}, {stacks.data, stacks.size}};
@@ -242,6 +261,8 @@ static int begin_input(struct pass *pass, const struct input *input)
             profile_merge_create(pass->scope == SCOPE_PROCESS ? PROCESS_NODES : SHARED_NODES);
     else
         pass->figures = json_object();
+    if (strcmp(input->rollup.type, SLOW_CALLS_TYPE) == 0)
+        pass->calls = pass->scope == SCOPE_PROCESS ? PROCESS_CALLS : SHARED_CALLS;
     return pass->profile || pass->figures ? 0 : -ENOMEM;
 }
 
@@ -251,8 +272,20 @@ static int merge_record(void *context, size_t index, const struct jp_record *rec
     const int result = begin_input(pass, input_at(pass, index));
     if (result != 0)
         return result;
-    return pass->profile ? profile_merge_add_record(pass->profile, record, pass->build->error)
-                         : figures_add(pass->figures, record);
+    if (pass->profile)
+        return profile_merge_add_record(pass->profile, record, pass->build->error);
+    if (pass->calls.most > 0)
+        return slow_list_add(&pass->calls, record->json, false);
+    /* An older collector has stored the types that it did not know without checking them. */
+    struct jp_error ignored;
+    return jp_record_validate(record, &ignored) == -EINVAL ? 0 : figures_add(pass->figures, record);
+}
+
+static int merge_calls(struct pass *pass, const struct rollup_content *content)
+{
+    json_auto_t *records = NULL;
+    const int result = figures_read(content, &records, pass->build->error);
+    return result == 0 ? slow_list_add(&pass->calls, json_array_get(records, 0), true) : result;
 }
 
 static int merge_content(void *context, size_t index, const struct rollup_content *content)
@@ -265,6 +298,8 @@ static int merge_content(void *context, size_t index, const struct rollup_conten
     int result = begin_input(pass, input);
     if (result != 0)
         return result;
+    if (pass->calls.most > 0)
+        return merge_calls(pass, content);
     if (pass->figures)
         return figures_add_content(pass->figures, input->rollup.type, content, pass->build->error);
     AUTO_STORED_PROFILE struct stored_profile profile;
@@ -330,6 +365,7 @@ static int run_pass(struct pass *pass, int result)
     free(pass->fields_key);
     profile_merge_destroy(pass->profile);
     json_decref(pass->figures);
+    slow_list_free(&pass->calls);
     return result;
 }
 

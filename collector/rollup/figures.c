@@ -1,6 +1,8 @@
 #include "rollup/figures.h"
 
 #include "jvmpulse/formats/histogram_json.h"
+#include "rollup/events.h"
+#include "rollup/slow_calls.h"
 #include "support/columns.h"
 
 #include <errno.h>
@@ -36,7 +38,8 @@ bool figures_are_metrics(const char *type)
 bool figures_roll_up(const char *type)
 {
     return strcmp(type, "MethodLatency") == 0 || strcmp(type, "MethodArgument") == 0 ||
-           figures_are_metrics(type);
+           strcmp(type, "EndpointLatency") == 0 || strcmp(type, SLOW_CALLS_TYPE) == 0 ||
+           is_event_type(type) || figures_are_metrics(type);
 }
 
 enum operation {
@@ -169,12 +172,14 @@ static int count_as_other(json_t *record)
                                json_sprintf("%.*s:other", (int)(dot - name), name));
 }
 
-static int add_method(json_t *merged, bool is_argument, json_t *record)
+static int add_method(json_t *merged, const char *type, json_t *record)
 {
+    const bool is_argument = strcmp(type, "MethodArgument") == 0;
     /* The methods query passes over such a record, whose minimum is not that of any call. */
     if (!is_argument && jp_field_integer(record, "count") == 0)
         return 0;
     const char *last = is_argument ? "metricName" : "descriptor";
+    last = strcmp(type, "EndpointLatency") == 0 ? "endpoint" : last;
     json_auto_t *copy = copy_figures(record);
     JP_AUTO_BUFFER struct jp_buffer key = {0};
     put_method_key(&key, copy, last);
@@ -194,11 +199,24 @@ static int add_method(json_t *merged, bool is_argument, json_t *record)
            fold_field(held, copy, "seq", MOST);
 }
 
+/* A rollup of several processes cannot tell whose an event was, so that stays with it. */
+static int add_event(json_t *merged, const char *type, json_t *record)
+{
+    static const char *const kept_fields[] = {"processUuid", "service", "host"};
+    json_auto_t *copy = copy_figures(record);
+    for (size_t i = 0; i < JP_COUNT(kept_fields); i++) {
+        if (json_object_set(copy, kept_fields[i], json_object_get(record, kept_fields[i])) != 0)
+            return -ENOMEM;
+    }
+    return events_roll_up(merged, type, copy);
+}
+
 static int add(json_t *merged, const char *type, json_t *record, const json_t *given)
 {
-    const int result = figures_are_metrics(type)
-                           ? add_metrics(merged, record, given)
-                           : add_method(merged, strcmp(type, "MethodArgument") == 0, record);
+    if (is_event_type(type))
+        return add_event(merged, type, record);
+    const int result = figures_are_metrics(type) ? add_metrics(merged, record, given)
+                                                 : add_method(merged, type, record);
     return result == 0 ? 0 : -ENOMEM;
 }
 

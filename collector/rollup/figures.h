@@ -1,6 +1,7 @@
 /*
- * The content of a rollup of timed methods, counted arguments or process metrics: records of the
- * same type, merged without loss of what queries read, and without their identity.
+ * The content of any rollup but a profile's: records of the same type, without their identity.
+ * Those of timed methods, endpoints, counted arguments and process metrics are merged without loss
+ * of what queries read. For the others, see events.h and slow_calls.h.
  */
 #pragma once
 
@@ -14,7 +15,8 @@ bool figures_roll_up(const char *type);
 /* Whether they are metrics, whose rollups show the latest record with statistics of all. */
 bool figures_are_metrics(const char *type);
 
-/* `merged` starts as an empty object. Each returns 0 or a negative errno. */
+/* `merged` starts as an empty object. The first two take no SlowCalls. Each returns 0 or a negative
+ * errno. */
 int figures_add(json_t *merged, const struct jp_record *record);
 int figures_add_content(json_t *merged, const char *type, const struct rollup_content *content,
                         struct jp_error *error);

@@ -12,6 +12,12 @@
 #include "jvmpulse/model/block.h"
 #include "select/rollup_store.h"
 
+/*
+ * Among the dropped keys, this says that each `duration`, in the stacks and the totals alike, has
+ * been rounded down by duration_coarse_floor().
+ */
+#define FINE_DURATIONS "duration:fine"
+
 /* What a frame had in the cut-off parts of one label set's stacks. */
 struct cut_frame {
     uint32_t frame;
@@ -42,6 +48,11 @@ struct stored_profile {
 };
 
 #define AUTO_STORED_PROFILE __attribute__((cleanup(stored_profile_free)))
+
+static inline bool keys_have(const struct jp_intern *keys, const char *key)
+{
+    return jp_intern_find(keys, key, strlen(key), &(uint32_t){0});
+}
 
 /* Returns 0, -ENOMEM, or -EIO for damaged bytes. Either way `out` is to be freed. */
 int stored_profile_read(const struct rollup *rollup, const struct rollup_content *content,

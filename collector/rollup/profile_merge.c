@@ -1,5 +1,6 @@
 #include "rollup/profile_merge.h"
 
+#include "jvmpulse/model/calls.h"
 #include "rollup/pruning.h"
 
 #include <errno.h>
@@ -15,6 +16,10 @@
 #define FIRST_DROPPED_KEY "task"
 /* Past this many label sets the totals lose a label too, and past ten times as many at once. */
 #define MAX_LABEL_SETS 4000
+/* Endpoints and durations multiply the entries, so with those both limits are this much wider. */
+#define ROOM_FOR_REQUESTS 4
+/* A tree with durations keeps its labels at the cost of its nodes, down to this part of them. */
+#define MOST_SHRINKING 8
 
 struct profile_merge {
     uint32_t max_nodes;
@@ -68,6 +73,18 @@ static void add_key(struct jp_intern *keys, const char *key)
     jp_intern(keys, key, strlen(key));
 }
 
+/* Queries of requests cannot do without these, so they go only after all others, in this order. */
+static const char *const last_keys[] = {JP_LABEL_ENDPOINT, JP_LABEL_DURATION, JP_LABEL_CALL};
+
+static bool is_last_key(const char *key)
+{
+    for (size_t i = 0; i < JP_COUNT(last_keys); i++) {
+        if (strcmp(key, last_keys[i]) == 0)
+            return true;
+    }
+    return false;
+}
+
 /* Lists the first keys that label the tree's samples, and drops the rest. */
 static void list_keys(const struct rollup_tree *tree, struct jp_intern *keys,
                       struct jp_intern *dropped)
@@ -76,42 +93,83 @@ static void list_keys(const struct rollup_tree *tree, struct jp_intern *keys,
     for (uint32_t i = 0; i < sets->count; i++) {
         struct jp_labels set = {jp_intern_entry(sets, i), jp_intern_key_size(sets, i)};
         for (struct jp_label label; jp_labels_next(&set, &label);) {
-            uint32_t number;
-            if (!jp_intern_find(keys, label.key, strlen(label.key), &number))
-                add_key(keys->count < MAX_TRIED_KEYS ? keys : dropped, label.key);
+            if (!keys_have(keys, label.key))
+                add_key(keys->count < MAX_TRIED_KEYS || is_last_key(label.key) ? keys : dropped,
+                        label.key);
         }
     }
 }
 
-/* Drops the key that leaves the fewest samples. Returns 1, 0 if there is none, or -ENOMEM. */
-static int drop_costliest_key(const struct rollup_tree *tree, struct jp_intern *dropped)
+/* What goes as soon as a tree has too many entries, or NULL. */
+static const char *find_first_key(const struct jp_intern *keys, const struct jp_intern *dropped)
 {
-    JP_AUTO_INTERN struct jp_intern keys = {0};
-    list_keys(tree, &keys, dropped);
-    uint32_t best = 0;
-    const bool is_chosen =
-        jp_intern_find(&keys, FIRST_DROPPED_KEY, strlen(FIRST_DROPPED_KEY), &best);
-    size_t fewest = SIZE_MAX;
-    for (uint32_t i = 0; !is_chosen && i < keys.count; i++) {
-        const size_t left = rollup_tree_samples_without(tree, jp_intern_entry(&keys, i));
-        best = left < fewest ? i : best;
-        fewest = JP_MIN(fewest, left);
-    }
-    if (keys.count > 0)
-        add_key(dropped, jp_intern_entry(&keys, best));
-    return keys.failed || dropped->failed ? -ENOMEM : keys.count > 0;
+    if (keys_have(keys, FIRST_DROPPED_KEY))
+        return FIRST_DROPPED_KEY;
+    if (!keys_have(keys, JP_LABEL_DURATION))
+        return NULL;
+    if (keys_have(keys, "thread"))
+        return "thread";
+    if (keys_have(keys, JP_LABEL_PEER))
+        return JP_LABEL_PEER;
+    return keys_have(dropped, FINE_DURATIONS) ? NULL : FINE_DURATIONS;
 }
 
+/* The key without which the fewest samples are left, or NULL if there is none. */
+static const char *find_costliest_key(const struct rollup_tree *tree, const struct jp_intern *keys)
+{
+    const bool has_durations = keys_have(keys, JP_LABEL_DURATION);
+    const char *best = NULL;
+    size_t fewest = SIZE_MAX;
+    for (uint32_t i = 0; i < keys->count; i++) {
+        const char *key = jp_intern_entry(keys, i);
+        const size_t left =
+            has_durations && is_last_key(key) ? SIZE_MAX : rollup_tree_samples_without(tree, key);
+        best = left < fewest ? key : best;
+        fewest = JP_MIN(fewest, left);
+    }
+    for (size_t i = 0; !best && i < JP_COUNT(last_keys); i++)
+        best = keys_have(keys, last_keys[i]) ? last_keys[i] : NULL;
+    return best && strcmp(best, JP_LABEL_ENDPOINT) == 0 && keys_have(keys, JP_LABEL_PEER)
+               ? JP_LABEL_PEER
+               : best;
+}
+
+/* Prunes, and then gives up one thing after another until the entries are few enough. */
 static int prune_tree(struct rollup_tree *tree, uint32_t max_nodes, size_t max_entries,
                       struct jp_intern *dropped, uint64_t *bound)
 {
+    const uint32_t least_nodes = max_nodes / MOST_SHRINKING;
     for (;;) {
-        int result = rollup_tree_prune(tree, max_nodes, dropped, bound);
-        if (result == 0 && count_entries(tree) > max_entries)
-            result = drop_costliest_key(tree, dropped);
-        if (result <= 0)
+        const int result = rollup_tree_prune(tree, max_nodes, dropped, bound);
+        if (result != 0 || count_entries(tree) <= max_entries)
             return result;
+        JP_AUTO_INTERN struct jp_intern keys = {0};
+        list_keys(tree, &keys, dropped);
+        const char *key = find_first_key(&keys, dropped);
+        const bool has_durations = keys_have(&keys, JP_LABEL_DURATION);
+        if (!key && (has_durations || keys_have(&keys, JP_LABEL_ENDPOINT)) &&
+            count_entries(tree) <= JP_MIN(max_entries * ROOM_FOR_REQUESTS, MAX_MERGED_ENTRIES / 3))
+            return 0;
+        if (!key && has_durations && max_nodes > least_nodes) {
+            max_nodes /= 2;
+            continue;
+        }
+        key = key ? key : find_costliest_key(tree, &keys);
+        if (key)
+            add_key(dropped, key);
+        if (keys.failed || dropped->failed || !key)
+            return keys.failed || dropped->failed ? -ENOMEM : 0;
     }
+}
+
+static int prune_totals(struct profile_merge *merge)
+{
+    struct profile_header *header = &merge->result.header;
+    const int result = prune_tree(&merge->totals, 0, header->is_level ? SIZE_MAX : MAX_LABEL_SETS,
+                                  &merge->lost_keys, &header->bound);
+    for (uint32_t i = 0; i < merge->lost_keys.count; i++)
+        add_key(&header->dropped_keys, jp_intern_entry(&merge->lost_keys, i));
+    return result != 0 || header->dropped_keys.failed ? -ENOMEM : 0;
 }
 
 static int prune(struct profile_merge *merge, uint32_t max_nodes)
@@ -119,14 +177,15 @@ static int prune(struct profile_merge *merge, uint32_t max_nodes)
     struct profile_header *header = &merge->result.header;
     /* A level is one record, and a query may pass over it for a later one. So it stays whole. */
     max_nodes = header->is_level ? UINT32_MAX : max_nodes;
-    const int result = prune_tree(&merge->totals, 0, header->is_level ? SIZE_MAX : MAX_LABEL_SETS,
-                                  &merge->lost_keys, &header->bound);
-    for (uint32_t i = 0; i < merge->lost_keys.count; i++)
-        add_key(&header->dropped_keys, jp_intern_entry(&merge->lost_keys, i));
-    if (result != 0 || header->dropped_keys.failed)
-        return -ENOMEM;
-    return prune_tree(&merge->tree, max_nodes, (size_t)max_nodes * ENTRIES_PER_NODE,
-                      &header->dropped_keys, &header->bound);
+    int result = prune_totals(merge);
+    if (result == 0)
+        result = prune_tree(&merge->tree, max_nodes, (size_t)max_nodes * ENTRIES_PER_NODE,
+                            &header->dropped_keys, &header->bound);
+    if (result != 0 || !keys_have(&header->dropped_keys, FINE_DURATIONS) ||
+        keys_have(&merge->lost_keys, FINE_DURATIONS))
+        return result;
+    add_key(&merge->lost_keys, FINE_DURATIONS);
+    return merge->lost_keys.failed ? -ENOMEM : prune_totals(merge);
 }
 
 static int add(struct profile_merge *merge, const struct profile_header *from,

@@ -1,5 +1,7 @@
 #include "rollup/pruning.h"
 
+#include "select/durations.h"
+
 #include <errno.h>
 
 #define NODES_PER_CUT_FRAME 4
@@ -96,6 +98,13 @@ int rollup_tree_add(struct rollup_tree *tree, const struct jp_block *stacks,
     return check_memory(tree);
 }
 
+static void put_coarse_duration(struct jp_buffer *pairs, int64_t nanos)
+{
+    jp_buffer_append(pairs, JP_LABEL_DURATION, sizeof(JP_LABEL_DURATION));
+    jp_buffer_put_decimal(pairs, (uint64_t)duration_coarse_floor(nanos));
+    jp_buffer_append(pairs, "", 1);
+}
+
 /* Adds the tree's label sets, without those keys, to `out`. Returns their indexes there, or NULL.
  */
 static uint32_t *strip_label_sets(const struct rollup_tree *tree, const struct jp_intern *keys,
@@ -104,12 +113,19 @@ static uint32_t *strip_label_sets(const struct rollup_tree *tree, const struct j
     const struct jp_intern *sets = &tree->label_sets;
     uint32_t *places = calloc(sets->count + 1, sizeof(*places));
     JP_AUTO_BUFFER struct jp_buffer pairs = {0};
+    const bool is_coarse = keys_have(keys, FINE_DURATIONS);
     for (uint32_t i = 0; places && i < sets->count; i++) {
         struct jp_labels set = {jp_intern_entry(sets, i), jp_intern_key_size(sets, i)};
         pairs.size = 0;
         for (struct jp_label label; jp_labels_next(&set, &label);) {
-            uint32_t number;
-            if (!jp_intern_find(keys, label.key, strlen(label.key), &number))
+            if (keys_have(keys, label.key))
+                continue;
+            const int64_t nanos = is_coarse && strcmp(label.key, JP_LABEL_DURATION) == 0
+                                      ? duration_parse(label.value)
+                                      : -1;
+            if (nanos >= 0)
+                put_coarse_duration(&pairs, nanos);
+            else
                 jp_buffer_append(&pairs, label.key, (size_t)(set.pairs - label.key));
         }
         places[i] = add_label_set(out, jp_labels_in(&pairs));

@@ -20,6 +20,7 @@ struct reading {
     int64_t cut_span_millis; /* Unless 0, an end of the range lies in a sealed slot this long. */
     /* Set while visiting: a label that the query reads, and that a rollup's totals have lost. */
     char lost_label[64];
+    size_t rounded_rollups; /* Likewise: those that are too coarse for a bound on durations. */
 };
 
 /* The length of the step that a record counts in, for a result over time: a minute or more. */

@@ -1,7 +1,10 @@
 #include "rollup/record_reading.h"
 
+#include "rollup/events.h"
 #include "rollup/figures.h"
+#include "rollup/slow_calls.h"
 #include "rollup/sweep.h"
+#include "select/durations.h"
 #include "select/query_limits.h"
 #include "select/selection.h"
 #include "select/stacks.h"
@@ -34,7 +37,9 @@ int read_records(struct source *source, const struct selection *selection, struc
                           .read_gap = source->records,
                           .visit = visit,
                           .context = context};
-    const bool are_long = asked.type && figures_are_metrics(asked.type);
+    const bool are_long =
+        asked.type && (figures_are_metrics(asked.type) || strcmp(asked.type, DEADLOCK_TYPE) == 0 ||
+                       strcmp(asked.type, SLOW_CALLS_TYPE) == 0);
     return sweep_run(&sweep, are_long ? SWEEP_MAX_STEPS : FEW_OUTLINES, visit_figures);
 }
 
@@ -83,8 +88,9 @@ int read_kinds(struct source *source, const struct selection *selection, json_t 
     AUTO_ROLLUP_LIST struct rollup_list unknown = {0};
     for (size_t i = 0; result == 0 && i < rollup_list_count(&sweep.plan.rollups); i++) {
         const struct rollup *rollup = rollup_list_at(&sweep.plan.rollups, i);
-        if (jp_kind_find(rollup->kind))
-            result = source_add_kind(kinds, jp_kind_find(rollup->kind));
+        const struct jp_kind *declared = jp_kind_find(kind_without_prefix(rollup->kind));
+        if (declared)
+            result = source_add_kind(kinds, declared);
         else if (!json_object_get(unknown.names, rollup->kind))
             result = rollup_list_add(&unknown, rollup);
     }

@@ -1,6 +1,7 @@
 #include "rollup/sweep.h"
 
 #include "rollup/figures.h"
+#include "select/durations.h"
 #include "select/query_limits.h"
 #include "select/selection.h"
 
@@ -10,6 +11,8 @@
 #define THIN_FACTOR 20
 /* If no more rollups are too thin, the samples are likely to be in a few of their shorter slots. */
 #define MAX_THIN_ROLLUPS 16
+/* Up to so many records are read rather than round a bound on durations. */
+#define MAX_RECORDS_FOR_DURATIONS 1500
 
 enum rollup_scope sweep_narrow_scope(enum rollup_scope scope, const char *key)
 {
@@ -54,6 +57,8 @@ int sweep_choose_slots(struct sweep *sweep, int64_t few)
         return result;
     if (records <= few)
         return plan_prefer_raw(plan, (struct gap){first, last + 1});
+    sweep->rounds_durations =
+        plan->selection->resolution == RESOLUTION_AUTO && records > MAX_RECORDS_FOR_DURATIONS;
     if (!sweep->reading->in_steps)
         return 0;
     int level = 0;
@@ -71,7 +76,7 @@ static int complete(const struct rollup *rollup, json_t *own)
     const int failed = json_object_set_new(json_object_get(own, ROLLUP_FIELD), "spanMillis",
                                            json_integer(slot_span(rollup->level))) |
                        json_object_set_new(own, "type", json_string(rollup->type)) |
-                       json_object_set_new(own, "processUuid", json_string("")) |
+                       json_object_update_missing_new(own, json_pack("{ss}", "processUuid", "")) |
                        json_object_update(own, rollup->fields);
     return failed ? -ENOMEM : 0;
 }
@@ -121,13 +126,46 @@ bool sweep_lacks_label(const struct sweep *sweep, const struct stored_profile *p
     return false;
 }
 
+/*
+ * Whether a bound lies inside one of the rollup's steps of duration that has samples. Their label
+ * is the step's start, so they are selected as if the bound were its end.
+ */
+static bool rounds_a_bound(const struct sweep *sweep, const struct stored_profile *profile)
+{
+    const struct selection *selection = sweep->plan.selection;
+    bool is_coarse = false;
+    for (uint32_t i = 0; i < profile->header.dropped_keys.count; i++)
+        is_coarse |= strcmp(jp_intern_entry(&profile->header.dropped_keys, i), FINE_DURATIONS) == 0;
+    for (size_t i = 0; is_coarse && i < selection->filter_count; i++) {
+        const int64_t bound = selection->filters[i].nanos;
+        const int64_t step = duration_coarse_floor(bound);
+        for (uint32_t set = 0; step != bound && set < profile->totals.label_sets.count; set++) {
+            const struct jp_labels labels = jp_block_labels(&profile->totals, set);
+            if (duration_parse(filter_value(JP_LABEL_DURATION, NULL, &labels)) == step)
+                return true;
+        }
+    }
+    return false;
+}
+
+/* A list of the plain profiles' labels takes only `call` from these, where that is at hand. */
+static bool is_only_for_calls(const struct sweep *sweep, const struct stored_profile *profile)
+{
+    return sweep->reading->lists_labels && sweep->plan.selection->profiles == PROFILES_ALL &&
+           kind_is_of_calls(profile->totals.kind.name);
+}
+
 bool sweep_note_lost_labels(struct sweep *sweep, const struct stored_profile *profile)
 {
     struct reading *reading = sweep->reading;
+    if (is_only_for_calls(sweep, profile))
+        return !sweep_lacks_label(sweep, profile, true);
+    reading->rounded_rollups += rounds_a_bound(sweep, profile);
     bool can_judge = true;
     for (uint32_t i = 0; sweep->query && i < profile->header.dropped_keys.count; i++) {
         const char *key = jp_intern_entry(&profile->header.dropped_keys, i);
-        const bool is_read = reading->lists_labels || reads_label(sweep, key);
+        const bool is_listed = !filter_key_is_internal(key) && strcmp(key, FINE_DURATIONS) != 0;
+        const bool is_read = (reading->lists_labels && is_listed) || reads_label(sweep, key);
         if (!is_read || totals_have_key(&profile->totals, key))
             continue;
         (void)snprintf(reading->lost_label, sizeof(reading->lost_label), "%s", key);
@@ -214,15 +252,17 @@ static int judge_totals(void *context, size_t index, const struct rollup_content
     struct rollup *rollup = rollup_list_at(&sweep->plan.rollups, index);
     AUTO_STORED_PROFILE struct stored_profile profile;
     const int result = sweep_read_profile(sweep, index, content, &profile);
-    if (result != 0)
+    if (result != 0 || is_only_for_calls(sweep, &profile))
         return result;
-    const bool has_lost_label = sweep_lacks_label(sweep, &profile, true);
+    const bool is_rounded = rounds_a_bound(sweep, &profile);
+    const bool has_lost_label =
+        sweep_lacks_label(sweep, &profile, true) || (is_rounded && !sweep->rounds_durations);
     verdicts->must[index] = has_lost_label && !rollup->is_sealed;
     if (has_lost_label || !sweep->cuts)
         return 0;
     const uint64_t selected = stacks_sum(query, &profile.totals);
     /* A level's latest record hides the earlier ones, even if none of its samples is selected. */
-    if (selected == 0 && !profile.header.is_level && profile.header.skipped == 0) {
+    if (selected == 0 && !is_rounded && !profile.header.is_level && profile.header.skipped == 0) {
         rollup->records = 0;
     } else if (!rollup->is_sealed) {
         const bool wants_raw = query->selection.resolution != RESOLUTION_AUTO || query->lines;

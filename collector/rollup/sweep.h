@@ -21,6 +21,7 @@ struct sweep {
 
     const struct stack_query *query; /* Of a reading of profiles: it says which labels are read. */
     bool skips_judging;              /* Rollups are visited whatever labels they have lost. */
+    bool rounds_durations;           /* Those with coarse durations do not give way. */
 
     /* Of a reading of stacks. */
     struct stack_merge *merge;

@@ -14,6 +14,7 @@
 /* The field of ProcessInfo that has the agent's version. */
 #define AGENT_VERSION "agentVersion"
 #define PROCESS_START "processStartMillis"
+#define DEADLOCKED_THREADS "deadlockedThreads" /* A field of AgentStatus. */
 /* The fields of a summary that hold its latest ProcessInfo, AgentStatus and CpuAndMemory. */
 #define SUMMARY_INFO "info"
 #define SUMMARY_STATUS "agentStatus"

@@ -139,6 +139,7 @@ static size_t count_problems(const json_t *status)
     const json_t *warnings = json_object_get(status, "warnings");
     size_t count = json_array_size(warnings) + json_object_size(json_object_get(status, "off")) +
                    json_object_size(json_object_get(status, "thinned"));
+    count += json_object_get(status, DEADLOCKED_THREADS) != NULL;
     const char *what;
     json_t *value;
     json_object_foreach (json_object_get(status, "dropped"), what, value)
@@ -163,6 +164,9 @@ static size_t put_problems(const json_t *status, struct jp_buffer *out)
         if (json_array_size(value) + json_object_size(value) > 0)
             out->failed |= json_object_set_new(problems, fields[i], json_deep_copy(value)) != 0;
     }
+    if (jp_field_integer(status, DEADLOCKED_THREADS) > 0)
+        out->failed |= json_object_set(problems, DEADLOCKED_THREADS,
+                                       json_object_get(status, DEADLOCKED_THREADS)) != 0;
     process_record_clean(SUMMARY_STATUS, problems);
     const size_t count = count_problems(problems);
     JP_AUTO_FREE char *text = count > 0 ? json_dumps(problems, JSON_COMPACT) : NULL;
@@ -337,6 +341,13 @@ bool process_silence_is_long(const json_t *summary, int64_t silence_millis)
     struct process_row row;
     read_numbers(summary, &row);
     return is_long_silence(&row, silence_millis);
+}
+
+int64_t process_deadlocked_threads(const struct process_row *row)
+{
+    const char *text = process_text(row, PROCESS_PROBLEMS);
+    json_auto_t *problems = strstr(text, DEADLOCKED_THREADS) ? json_loads(text, 0, NULL) : NULL;
+    return jp_field_integer(problems, DEADLOCKED_THREADS);
 }
 
 static double share(double part, double whole)

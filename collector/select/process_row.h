@@ -103,6 +103,9 @@ enum process_status process_status(const json_t *summary, int64_t now_millis);
 /* Whether the process would have reported within so long a time, were it live. */
 bool process_silence_is_long(const json_t *summary, int64_t silence_millis);
 
+/* As of its latest AgentStatus. */
+int64_t process_deadlocked_threads(const struct process_row *row);
+
 /* Of the time since it started, and of one core since its first report. NAN if not known. */
 double process_pause_share(const struct process_row *row);
 double process_agent_cpu_share(const struct process_row *row);

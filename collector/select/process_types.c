@@ -45,7 +45,8 @@ static const struct rule *const info_rules =
            .type = TEXT});
 
 static const struct rule *const status_rules =
-    RULES({"intervalMillis agentCpuNanos agentMemoryBytes walks brokenWalks", .type = NUMBER},
+    RULES({"intervalMillis agentCpuNanos agentMemoryBytes walks brokenWalks " DEADLOCKED_THREADS,
+           .type = NUMBER},
           {"cpuEngine methodEngine walker", .type = TEXT}, {"final stopped", .type = SWITCH},
           {"settings control", .type = OBJECT}, {"untimed", .type = ARRAY},
           {"warnings", ARRAY, .inside = EACH(TEXT)}, {"off", OBJECT, .inside = EACH(TEXT)},

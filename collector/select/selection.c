@@ -1,5 +1,6 @@
 #include "select/selection.h"
 
+#include "select/durations.h"
 #include "select/process.h"
 #include "select/query_limits.h"
 #include "support/message.h"
@@ -35,6 +36,9 @@ static const struct filter_key {
     {.name = "operator"},
     {.name = "subtask"},
     {.name = "wait"},
+    {.name = JP_LABEL_ENDPOINT},
+    {.name = JP_LABEL_CALL},
+    {.name = JP_LABEL_PEER},
 };
 
 static const struct filter_key *find_key(const char *name)
@@ -61,6 +65,11 @@ bool filter_key_labels_samples(const char *key)
 bool filter_key_is_declared(const char *key)
 {
     return find_key(key) || label_name(key);
+}
+
+bool filter_key_is_internal(const char *key)
+{
+    return strcmp(key, JP_LABEL_DURATION) == 0 || strcmp(key, JP_LABEL_SLOW_CALL) == 0;
 }
 
 void filter_keys_list(struct jp_buffer *list)
@@ -125,14 +134,34 @@ int filter_set_value(const char *key, json_t *fields, json_t *value)
     return json_object_set_new(labels, label_name(key), value) == 0 ? 0 : -ENOMEM;
 }
 
+/* A filter on `call` may leave out the package. */
+static bool matches(const struct filter *filter, const char *value)
+{
+    if (strcmp(filter->value, value) == 0)
+        return true;
+    if (strcmp(filter->key, JP_LABEL_CALL) != 0)
+        return false;
+    const char *method = strrchr(value, '.');
+    const char *package_end = method ? memrchr(value, '.', (size_t)(method - value)) : NULL;
+    return package_end && strcmp(filter->value, package_end + 1) == 0;
+}
+
 static bool allows(const struct selection *selection, const char *key, const char *value)
 {
     for (size_t i = 0; i < selection->filter_count; i++) {
         const struct filter *filter = &selection->filters[i];
-        if (!filter->excludes && strcmp(filter->key, key) == 0 && strcmp(filter->value, value) == 0)
+        if (!filter->excludes && strcmp(filter->key, key) == 0 && matches(filter, value))
             return true;
     }
     return false;
+}
+
+static bool holds(const struct selection *selection, const struct filter *filter, const char *value)
+{
+    if (filter->test == FILTER_EQUALS)
+        return filter->excludes ? !matches(filter, value) : allows(selection, filter->key, value);
+    const int64_t nanos = duration_parse(value);
+    return nanos >= 0 && (nanos >= filter->nanos) == (filter->test == FILTER_AT_LEAST);
 }
 
 /* One of the three is given. */
@@ -145,8 +174,7 @@ static bool passes(const struct selection *selection, const json_t *fields,
             continue;
         const char *value =
             row ? filter_row_value(filter->key, row) : filter_value(filter->key, fields, label_set);
-        if (filter->excludes ? strcmp(filter->value, value) == 0
-                             : !allows(selection, filter->key, value))
+        if (!holds(selection, filter, value))
             return false;
     }
     return true;
@@ -159,7 +187,27 @@ static bool selection_has_process(const struct selection *selection, const json_
 
 bool selection_has_label_set(const struct selection *selection, struct jp_labels label_set)
 {
+    struct met_calls *met = selection->met_calls;
+    if (met)
+        *(jp_labels_get(label_set, JP_LABEL_CALL) ? &met->timed : &met->requests) = true;
     return passes(selection, NULL, NULL, &label_set);
+}
+
+bool selection_allows(const struct selection *selection, const char *key, const char *value)
+{
+    for (size_t i = 0; i < selection->filter_count; i++) {
+        const struct filter *filter = &selection->filters[i];
+        if (strcmp(filter->key, key) == 0 && !holds(selection, filter, value))
+            return false;
+    }
+    return true;
+}
+
+bool selection_has_kind(const struct selection *selection, const char *kind)
+{
+    if (selection->profiles == (kind_is_of_calls(kind) ? PROFILES_PLAIN : PROFILES_OF_CALLS))
+        return false;
+    return !selection->kind || strcmp(selection->kind, kind_without_prefix(kind)) == 0;
 }
 
 int selection_visit_process(const struct selection *selection, const struct process_row *row,
@@ -254,7 +302,7 @@ static bool is_in_range(const struct selection *selection, const struct jp_recor
 {
     if (selection->type && strcmp(selection->type, record->type) != 0)
         return false;
-    if (selection->kind && (!record->kind || strcmp(selection->kind, record->kind) != 0))
+    if (!selection_has_kind(selection, record->kind ? record->kind : ""))
         return false;
     return record->start_millis >= selection->from_millis &&
            record->start_millis < selection->to_millis;

@@ -11,6 +11,8 @@
  * a newer agent may send it, and the source's label_keys() tells whether one has.
  */
 bool filter_key_is_declared(const char *key);
+/* A label that ties a sample to its call. Users never see it, and cannot name it. */
+bool filter_key_is_internal(const char *key);
 /* If false, it labels processes. */
 bool filter_key_labels_samples(const char *key);
 /* Adds the declared keys to a list of choices; see list_append(). */
@@ -30,12 +32,17 @@ const char *filter_row_value(const char *key, const struct process_row *row);
 int filter_set_value(const char *key, json_t *fields, json_t *value);
 
 bool selection_has_label_set(const struct selection *selection, struct jp_labels label_set);
+/* Whether the value passes the filters on its key. */
+bool selection_allows(const struct selection *selection, const char *key, const char *value);
 
 /*
  * The rest is for sources. A record's own fields do not always tell whether it is selected; see
  * process.h. So a source passes the summary of the record's process too, or its late facts. That
  * may be NULL where selection_needs_more() is false without it.
  */
+
+/* Takes the kind as a record has it, or "" for a record that is no Profile. */
+bool selection_has_kind(const struct selection *selection, const char *kind);
 
 /* Whether the selection needs a fact that neither these fields nor this summary has. */
 bool selection_needs_more(const struct selection *selection, const json_t *fields,

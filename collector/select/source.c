@@ -1,6 +1,7 @@
 #include "select/source.h"
 
 #include "jvmpulse/model/kind.h"
+#include "select/durations.h"
 #include "select/query_limits.h"
 
 #include <errno.h>
@@ -31,10 +32,11 @@ int source_find_processes(struct source *source, const char *key, json_t *values
 
 int source_add_kind(json_t *kinds, const struct jp_kind *kind)
 {
-    if (json_object_get(kinds, kind->name))
+    const char *name = kind_without_prefix(kind->name);
+    if (json_object_get(kinds, name))
         return 0;
     json_t *entry = json_pack("{ss sb}", "unit", kind->unit, "level", kind->is_level);
-    return json_object_set_new(kinds, kind->name, entry) == 0 ? 0 : -ENOMEM;
+    return json_object_set_new(kinds, name, entry) == 0 ? 0 : -ENOMEM;
 }
 
 int source_note_kind(void *kinds, const struct jp_record *record)

@@ -11,6 +11,12 @@ struct query_limits;
 struct jp_buffer;
 struct jp_call_tree;
 
+enum filter_test {
+    FILTER_EQUALS,
+    FILTER_AT_LEAST, /* These two compare a duration with `nanos`. */
+    FILTER_BELOW,
+};
+
 /*
  * Filters with different keys must all hold; of those with one key, any may. An empty value
  * matches where the key is absent. Each filter that excludes must hold, whatever its key.
@@ -20,6 +26,22 @@ struct filter {
     const char *value;
     bool per_sample; /* The key labels samples (thread, state, ...), not processes. */
     bool excludes;   /* KEY!=VALUE */
+    bool is_implied; /* It follows from other flags than --where. */
+    enum filter_test test;
+    int64_t nanos;
+};
+
+/* Profiles by duration repeat the samples of the plain ones, so no sum may have both. */
+enum profile_family {
+    PROFILES_ALL,
+    PROFILES_PLAIN,
+    PROFILES_OF_CALLS,
+};
+
+/* Which sorts of call had a sample, whether or not it passed the filters. */
+struct met_calls {
+    bool requests;
+    bool timed;
 };
 
 enum resolution {
@@ -30,7 +52,8 @@ enum resolution {
 
 struct selection {
     const char *type; /* NULL for every type. */
-    const char *kind; /* Of Profile records; NULL for every kind. */
+    const char *kind; /* Of Profile records; NULL for every kind. K stands for calls.K too. */
+    enum profile_family profiles;
     /* Holds start_millis in [from, to). INT64_MIN and INT64_MAX stand for no bound. */
     int64_t from_millis;
     int64_t to_millis;
@@ -39,6 +62,7 @@ struct selection {
     bool with_agent; /* The visitor reads the key `agent`, so records come with their version. */
     enum resolution resolution;
     struct query_limits *limits; /* Of the query that reads the selection. */
+    struct met_calls *met_calls; /* Optional. Set as label sets are tested. */
 };
 
 enum thread_states {

@@ -3,6 +3,7 @@
 #include "jvmpulse/formats/record.h"
 #include "jvmpulse/model/block.h"
 #include "jvmpulse/text.h"
+#include "select/durations.h"
 #include "select/query_limits.h"
 #include "select/selection.h"
 
@@ -64,8 +65,7 @@ static uint32_t kind_node(const json_t *fields, const struct jp_labels *label_se
                           struct jp_call_tree *tree)
 {
     const char *kind = jp_field_text(fields, "kind");
-    if (!kind)
-        kind = "";
+    kind = kind ? kind_without_prefix(kind) : "";
     if (strcmp(kind, "wall") == 0) {
         const bool on_cpu = has_state(STATES_ON_CPU, filter_value("state", NULL, label_set));
         kind = on_cpu ? "wall/on_cpu" : "wall/off_cpu";

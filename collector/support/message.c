@@ -54,6 +54,12 @@ void list_append(struct jp_buffer *list, const char *item)
     jp_buffer_printf(list, "%s%s", list->size > 0 ? ", " : "", item);
 }
 
+void remarks_append(struct jp_buffer *remarks, const char *remark)
+{
+    if (*remark)
+        jp_buffer_printf(remarks, "%s%s", remarks->size > 0 ? "; " : "", remark);
+}
+
 int fail_unknown(struct jp_error *error, const char *what, const char *given,
                  const struct jp_buffer *valid)
 {

@@ -17,6 +17,8 @@ void print_message(const char *format, ...) JP_PRINTF(1, 2);
 
 /* Adds to a list that is separated by commas. */
 void list_append(struct jp_buffer *list, const char *item);
+/* Adds to one that is separated by semicolons, unless the remark is empty. */
+void remarks_append(struct jp_buffer *remarks, const char *remark);
 /* Returns -EINVAL, with an error that names the valid choices. */
 int fail_unknown(struct jp_error *error, const char *what, const char *given,
                  const struct jp_buffer *valid);

@@ -1,5 +1,6 @@
 #include "support/units.h"
 
+#include "jvmpulse/clock.h"
 #include "jvmpulse/util.h"
 
 #include <inttypes.h>
@@ -17,6 +18,15 @@ struct short_text format_time(int64_t epoch_millis)
     return result;
 }
 
+struct short_text format_time_millis(int64_t epoch_millis)
+{
+    struct short_text result = format_time(epoch_millis);
+    char *zone = strchr(result.text, 'Z');
+    if (zone)
+        snprintf(zone, sizeof(".000Z"), ".%03uZ", (unsigned)((uint64_t)epoch_millis % 1000));
+    return result;
+}
+
 static struct short_text format_scaled(double value, double step, const char *const units[4])
 {
     int unit = 0;
@@ -30,6 +40,23 @@ static struct short_text format_scaled(double value, double step, const char *co
 struct short_text format_nanos(double nanos)
 {
     return format_scaled(nanos, 1000, (const char *const[]){"ns", "us", "ms", "s"});
+}
+
+struct short_text format_exact_millis(uint64_t nanos)
+{
+    struct short_text result;
+    snprintf(result.text, sizeof(result.text), "%" PRIu64 ".%06" PRIu64, nanos / JP_NANOS_PER_MILLI,
+             nanos % JP_NANOS_PER_MILLI);
+    return result;
+}
+
+struct short_text format_duration_flag(int64_t nanos)
+{
+    const double millis = (double)nanos / JP_NANOS_PER_MILLI;
+    struct short_text result;
+    snprintf(result.text, sizeof(result.text), millis < 1000 ? "%.10gms" : "%.10gs",
+             millis < 1000 ? millis : millis / 1000);
+    return result;
 }
 
 struct short_text format_bytes(double bytes)

@@ -203,3 +203,23 @@ int jp_block_read_columns(const json_t *record, const struct jp_span bulk[JP_BUL
     jp_buffer_free(&block->scratch);
     return result;
 }
+
+int jp_block_from_json(const json_t *record, struct jp_block *out, struct jp_error *error)
+{
+    jp_block_read_header(record, out);
+    char *texts[JP_BULK_FIELDS];
+    struct jp_span bulk[JP_BULK_FIELDS];
+    int result = 0;
+    for (size_t i = 0; i < JP_BULK_FIELDS; i++) {
+        const json_t *field = json_object_get(record, jp_bulk_names[i]);
+        texts[i] = field ? json_dumps(field, JSON_COMPACT | JSON_ENCODE_ANY) : NULL;
+        bulk[i] = (struct jp_span){texts[i], texts[i] ? strlen(texts[i]) : 0};
+        if (field && !texts[i])
+            result = jp_fail(error, -ENOMEM, "out of memory");
+    }
+    if (result == 0)
+        result = jp_block_read_columns(record, bulk, JP_COLUMNS_ALL, out, error);
+    for (size_t i = 0; i < JP_BULK_FIELDS; i++)
+        free(texts[i]);
+    return result;
+}

@@ -26,6 +26,7 @@ enum field_type {
     COUNT,
     MILLIS,
     LABELS,
+    LIST,
 };
 
 struct field {
@@ -40,6 +41,7 @@ static const char *const expectations[] = {
     [COUNT] = "a whole number, 0 or more",
     [MILLIS] = "a time in epoch milliseconds",
     [LABELS] = "an object with string values",
+    [LIST] = "an array",
 };
 
 static const struct field common_fields[] = {
@@ -54,10 +56,39 @@ static const struct field profile_fields[] = {
     {"encoding", COUNT, false},
 };
 
+static const struct field method_fields[] = {{"className", TEXT, false},
+                                             {"methodName", TEXT, false}};
+static const struct field endpoint_fields[] = {{"endpoint", TEXT, false}};
 static const struct field latency_fields[] = {
-    {"className", TEXT, false}, {"methodName", TEXT, false}, {"count", COUNT, false},
-    {"thrown", COUNT, false},   {"sumNanos", COUNT, false},  {"minNanos", COUNT, false},
-    {"maxNanos", COUNT, false},
+    {"count", COUNT, false},    {"thrown", COUNT, false},   {"sumNanos", COUNT, false},
+    {"minNanos", COUNT, false}, {"maxNanos", COUNT, false},
+};
+
+static const struct field slow_calls_fields[] = {
+    {"calls", LIST, false},
+    {"longestOmittedNanos", COUNT, true},
+    {"encoding", COUNT, true},
+};
+
+static const struct field call_fields[] = {
+    {"startMillis", MILLIS, false}, {"durationNanos", COUNT, false}, {"endpoint", TEXT, true},
+    {"call", TEXT, true},           {"thread", TEXT, true},          {"traceId", TEXT, true},
+    {"pauses", LIST, true},
+};
+
+static const struct field pause_fields[] = {
+    {"startMillis", MILLIS, false},        {"durationNanos", COUNT, false}, {"cause", TEXT, true},
+    {"timeToSafepointNanos", COUNT, true}, {"heapAfterBytes", COUNT, true},
+};
+
+static const struct field deadlock_fields[] = {{"sinceMillis", MILLIS, false},
+                                               {"threads", LIST, false}};
+
+static const struct field waiter_fields[] = {
+    {"thread", TEXT, false},
+    {"lock", TEXT, true},
+    {"heldBy", TEXT, true},
+    {"stack", LIST, true},
 };
 
 static bool has_type(json_t *value, enum field_type type)
@@ -74,6 +105,8 @@ static bool has_type(json_t *value, enum field_type type)
         return number >= 0 && number <= MAX_MILLIS;
     case LABELS:
         return jp_is_label_set(value);
+    case LIST:
+        return json_is_array(value);
     }
     return false;
 }
@@ -391,12 +424,71 @@ static int validate_latency(const json_t *json, struct jp_error *error)
     return result == 0 ? 0 : jp_fail(error, result, "bad histogram: %s", cause);
 }
 
+static int check_each(const json_t *list, const struct field *fields, size_t count,
+                      struct jp_error *error)
+{
+    int result = 0;
+    for (size_t i = 0; i < json_array_size(list) && result == 0; i++)
+        result = check_fields(json_array_get(list, i), fields, count, error);
+    return result;
+}
+
+static int validate_slow_calls(const json_t *json, struct jp_error *error)
+{
+    const json_t *calls = json_object_get(json, "calls");
+    int result = check_each(calls, call_fields, JP_COUNT(call_fields), error);
+    for (size_t i = 0; i < json_array_size(calls) && result == 0; i++)
+        result = check_each(json_object_get(json_array_get(calls, i), "pauses"), pause_fields,
+                            JP_COUNT(pause_fields), error);
+    if (result != 0 || !json_object_get(json, "encoding"))
+        return result;
+    JP_AUTO_BLOCK struct jp_block block = {0};
+    result = jp_block_from_json(json, &block, error);
+    if (result == 0)
+        result = limit_block(&block, error);
+    return result == -ENOTSUP ? 0 : result;
+}
+
+static int validate_deadlock(const json_t *json, struct jp_error *error)
+{
+    const json_t *threads = json_object_get(json, "threads");
+    const int result = check_each(threads, waiter_fields, JP_COUNT(waiter_fields), error);
+    for (size_t i = 0; i < json_array_size(threads) && result == 0; i++) {
+        const json_t *stack = json_object_get(json_array_get(threads, i), "stack");
+        for (size_t depth = 0; depth < json_array_size(stack); depth++) {
+            if (!json_is_string(json_array_get(stack, depth)))
+                return jp_fail(error, -EINVAL, "the field \"stack\" must hold only strings");
+        }
+    }
+    return result;
+}
+
+static const struct {
+    const char *type;
+    const struct field *fields;
+    size_t field_count;
+    int (*validate_rest)(const json_t *json, struct jp_error *error);
+} checked_types[] = {
+    {"MethodLatency", method_fields, JP_COUNT(method_fields), validate_latency},
+    {"EndpointLatency", endpoint_fields, JP_COUNT(endpoint_fields), validate_latency},
+    {"SlowCalls", slow_calls_fields, JP_COUNT(slow_calls_fields), validate_slow_calls},
+    {"Pause", pause_fields, JP_COUNT(pause_fields), NULL},
+    {"Deadlock", deadlock_fields, JP_COUNT(deadlock_fields), validate_deadlock},
+};
+
 int jp_record_validate(const struct jp_record *record, struct jp_error *error)
 {
     if (record->block)
         return validate_profile(record, error);
-    if (strcmp(record->type, "MethodLatency") == 0)
-        return validate_latency(record->json, error);
+    for (size_t i = 0; i < JP_COUNT(checked_types); i++) {
+        if (strcmp(record->type, checked_types[i].type) != 0)
+            continue;
+        const int result = check_fields(record->json, checked_types[i].fields,
+                                        checked_types[i].field_count, error);
+        return result == 0 && checked_types[i].validate_rest
+                   ? checked_types[i].validate_rest(record->json, error)
+                   : result;
+    }
     return 0;
 }
 

@@ -39,6 +39,15 @@ QUERIES = [
     "methods&format=table&per=total",
     "methods&format=csv&by=host",
     "methods",
+    "methods&where=call=B.c&histogram",
+    "endpoints&format=csv&where=endpoint=GET /a/{id}&by=host",
+    "slow&format=table&where=endpoint=GET /a/{id}&limit=1",
+    "slow&faster-than=1s&depth=1",
+    "profile&kind=wall&slower-than=1.25ms&faster-than=2s&format=html",
+    "timeline&kind=wall&where=call=B.c&slower-than=1ms",
+    "labels&key=call&slower-than=0",
+    "deadlocks&format=text",
+    "records&type=Pause&limit=1",
     "records&type=AgentStatus&where=appId=app-1",
 ]
 
@@ -63,7 +72,7 @@ def _profile(kind: str, seq: int, process: str = "p1", **fields: Any) -> str:
     return _record("Profile", seq, process, kind=kind, endMillis=end, **stacks, **fields)
 
 
-def _latency(seq: int, scale: int) -> str:
+def _latency(seq: int, scale: int, record_type: str = "MethodLatency") -> str:
     histogram = {"scale": scale, "zeroCount": 1, "offset": 10 << scale, "bucketCounts": [2, 0, 1]}
     figures: dict[str, Any] = {
         "count": 4,
@@ -72,9 +81,30 @@ def _latency(seq: int, scale: int) -> str:
         "minNanos": 0,
         "maxNanos": 1400,
     }
-    return _record(
-        "MethodLatency", seq, className="a.B", methodName="c", histogram=histogram, **figures
-    )
+    method = {"className": "a.B", "methodName": "c"}
+    figures |= method if record_type == "MethodLatency" else {"endpoint": "GET /a/{id}"}
+    return _record(record_type, seq, histogram=histogram, **figures)
+
+
+def _calls_profile() -> str:
+    request = {"state": "IO_WAIT", "endpoint": "GET /a/{id}", "duration": "20000000"}
+    timed = request | {"call": "a.B.c", "duration": "1300000"}
+    samples = [(["a.B.c", "read"], 10**8, labels) for labels in (request, timed)]
+    return _record("Profile", 1, kind="calls.wall", unit="nanoseconds", **encode_stacks(samples))
+
+
+def _slow_calls(seq: int) -> str:
+    pause = {"startMillis": START, "durationNanos": 10**6, "cause": "G1"}
+    request = {"startMillis": START, "durationNanos": seq * 10**8, "endpoint": "GET /a/{id}"}
+    calls = [request | {"traceId": "0f" * 16, "pauses": [pause]}, request | {"call": "a.B.c"}]
+    samples = [(["a.B.c", "read"], 10**8, {"slowCall": index, "peer": "db:1"}) for index in "01"]
+    stacks = encode_stacks(samples)
+    return _record("SlowCalls", seq, calls=calls, longestOmittedNanos=10**7, kind="wall", **stacks)
+
+
+def _deadlock(seq: int) -> str:
+    cycle = [{"thread": a, "lock": "a.L", "heldBy": b, "stack": ["a.B.c"]} for a, b in ("xy", "yx")]
+    return _record("Deadlock", seq, sinceMillis=START, threads=cycle)
 
 
 def _status(seq: int, run: str) -> str:
@@ -100,6 +130,16 @@ def _recording(query: str) -> str:
     """Only the records that the query reads, so that no change to the input is wasted."""
     if query.startswith("methods"):
         return _latency(1, 3) + _latency(2, 1)
+    if query.startswith("endpoints"):
+        return _latency(1, 3, "EndpointLatency") + _status(2, "running")
+    if query.startswith("slow"):
+        return _slow_calls(1) + _slow_calls(2)
+    if query.startswith("deadlocks"):
+        return _deadlock(1) + _deadlock(2)
+    if "Pause" in query:
+        return "".join(_record("Pause", seq, durationNanos=seq, cause="G1") for seq in (1, 2))
+    if "slower-than" in query:
+        return _calls_profile() + _status(2, "running")
     if query.startswith(("processes", "groups", "records")):
         memory: dict[str, Any] = {"heapMemoryTotalUsed": 5e6, "vmRSS": 10**8, "processCpuLoad": 0.5}
         info = _record("ProcessInfo", 0, pid=7, mainClass="Shop", identityPending=True)

@@ -71,12 +71,17 @@ static int write_report(const struct recording *recording, const char *path, str
     int result = ask(recording, "methods", "per", "total", &methods, error);
     if (result != 0)
         return result;
+    AUTO_ANSWER struct answer endpoints;
+    result = ask(recording, "endpoints", "per", "total", &endpoints, error);
+    if (result != 0)
+        return result;
     AUTO_ANSWER struct answer report;
     result = ask(recording, "profile", "format", "html", &report, error);
     if (result != 0)
         return result;
     struct profile *profile = report.query->result;
     profile->methods = methods.query->result;
+    profile->endpoints = endpoints.query->result;
     FILE *out = fopen(path, "we");
     if (!out)
         return jp_fail(error, -EIO, "cannot write %s: %s", path, strerror(errno));

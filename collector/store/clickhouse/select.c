@@ -1,5 +1,6 @@
 #include "select.h"
 
+#include "select/durations.h"
 #include "select/query_limits.h"
 #include "select/selection.h"
 
@@ -102,9 +103,15 @@ void select_put_filters(struct select *select, enum filtered_table table)
         select_put_text(select, selection->type);
     }
     if (selection->kind) {
-        select_put(select, " AND kind = ");
+        select_put(select, " AND kind IN (");
         select_put_text(select, selection->kind);
+        select_put(select, ", concat('" JP_CALLS_PREFIX "', ");
+        select_put_text(select, selection->kind);
+        select_put(select, "))");
     }
+    if (selection->profiles != PROFILES_ALL)
+        jp_buffer_printf(&select->sql, " AND kind %sLIKE '" JP_CALLS_PREFIX "%%'",
+                         selection->profiles == PROFILES_PLAIN ? "NOT " : "");
     for (size_t i = 0; i < selection->filter_count; i++)
         put_filter(select, i, table);
 }

@@ -9,6 +9,7 @@
 #include "dictionaries.h"
 #include "processes.h"
 #include "schema.h"
+#include "select/durations.h"
 #include "select/process.h"
 #include "select/query_limits.h"
 #include "select/selection.h"
@@ -102,6 +103,9 @@ json_t *reader_judge(struct source *source, const unsigned char *identity)
 /* Takes a row of query_series(). */
 static bool is_selected(struct reader *reader, sqlite3_stmt *series)
 {
+    const char *kind = (const char *)sqlite3_column_text(series, 2);
+    if (kind && !selection_has_kind(reader->selection, kind))
+        return false;
     if (!selection_filters_processes(reader->selection))
         return true;
     /* This spares parsing the identity, and reading the summary of one that is pending. */
@@ -136,7 +140,8 @@ static sqlite3_stmt *query_series(struct reader *reader, int64_t period)
         &reader->connection,
         "SELECT s.id, identity, kind, uuid"
         " FROM series s CROSS JOIN processes p ON p.id = s.process WHERE period = ?1"
-        " AND (?2 IS NULL OR type = ?2) AND (?3 IS NULL OR kind = ?3)",
+        " AND (?2 IS NULL OR type = ?2) AND (?3 IS NULL OR kind IN (?3, '" JP_CALLS_PREFIX
+        "' || ?3))",
         "itt", period, reader->selection->type, reader->selection->kind);
 }
 
@@ -288,7 +293,7 @@ static int list_kinds_of_period(struct reader *reader, int64_t period, json_t *k
     while (result == 0 && reader_may_continue(&reader->source) &&
            connection_step(connection, row)) {
         const char *kind = (const char *)sqlite3_column_text(row, 2);
-        if (json_object_get(kinds, kind) || !is_selected(reader, row))
+        if (json_object_get(kinds, kind_without_prefix(kind)) || !is_selected(reader, row))
             continue;
         JP_AUTO_BUFFER struct jp_buffer list = {0};
         list_series(connection, reader->selection, sqlite3_column_int64(row, 0), &list);

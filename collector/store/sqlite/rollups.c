@@ -3,6 +3,7 @@
 #include "jvmpulse/clock.h"
 #include "jvmpulse/intern.h"
 #include "reader.h"
+#include "select/durations.h"
 #include "select/process.h"
 #include "select/query_limits.h"
 #include "select/selection.h"
@@ -213,7 +214,8 @@ static int list_range(struct listing *self, const struct slot_request *slot, int
         "SELECT identity, type, kind, narrowest, first_offset, last_offset, records, digest,"
         " content, is_sealed FROM rollups"
         " WHERE level = ?1 AND start_millis = ?2 AND widest = ?3 AND place >= ?4 AND place < ?5"
-        " AND (?6 IS NULL OR type = ?6) AND (?7 IS NULL OR kind = ?7)"
+        " AND (?6 IS NULL OR type = ?6) AND (?7 IS NULL OR kind IN (?7, '" JP_CALLS_PREFIX
+        "' || ?7))"
         " AND narrowest <= ?8 AND is_sealed >= ?9",
         "iiiiittii", (int64_t)slot->level, slot->start_millis, widest, prefix << self->shift,
         (prefix + 1) << self->shift, self->selection->type, self->selection->kind,
@@ -221,6 +223,9 @@ static int list_range(struct listing *self, const struct slot_request *slot, int
         (int64_t)slot->only_sealed);
     int result = 0;
     while (result == 0 && connection_step(self->connection, row)) {
+        const char *kind = (const char *)sqlite3_column_text(row, 2);
+        if (kind && !selection_has_kind(self->selection, kind))
+            continue;
         json_t *fields = judge(self, sqlite3_column_int64(row, 0));
         if (!fields)
             continue;
@@ -228,7 +233,7 @@ static int list_range(struct listing *self, const struct slot_request *slot, int
             .level = slot->level,
             .start_millis = slot->start_millis,
             .type = (const char *)sqlite3_column_text(row, 1),
-            .kind = (const char *)sqlite3_column_text(row, 2),
+            .kind = kind,
             .narrowest = (enum rollup_scope)sqlite3_column_int(row, 3),
             .widest = (enum rollup_scope)widest,
             .fields = fields,

@@ -55,6 +55,10 @@ void jp_block_read_header(const json_t *record, struct jp_block *out);
 int jp_block_read_columns(const json_t *record, const struct jp_span bulk[JP_BULK_FIELDS],
                           enum jp_columns columns, struct jp_block *block, struct jp_error *error);
 
+/* The same for a whole block, which it starts, from a record that was parsed with all its fields.
+ */
+int jp_block_from_json(const json_t *record, struct jp_block *out, struct jp_error *error);
+
 /* The first step of that: the label sets, with totals of 0. */
 int jp_block_read_label_sets(const json_t *record, struct jp_block *block, struct jp_error *error);
 

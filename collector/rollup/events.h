@@ -1,0 +1,27 @@
+/*
+ * Pauses and deadlocks do not add up, so a rollup keeps some of their records as they were: the
+ * longest pauses, and the latest record of each cycle of threads.
+ */
+#pragma once
+
+#include "jvmpulse/formats/record.h"
+
+#define PAUSE_TYPE "Pause"
+#define DEADLOCK_TYPE "Deadlock"
+
+static inline bool is_event_type(const char *type)
+{
+    return strcmp(type, PAUSE_TYPE) == 0 || strcmp(type, DEADLOCK_TYPE) == 0;
+}
+
+/* Whether the first is to be kept rather than the second. No two records tie. */
+bool event_outranks(const char *type, const json_t *one, const json_t *other);
+/* Appends a text that the records of one pause, or of one cycle, have in common. */
+void event_put_key(const char *type, const json_t *event, struct jp_buffer *key);
+
+/* `kept` is an object. Both take a reference to the event, and return 0 or -ENOMEM. */
+
+/* Puts the event under this key, unless one that outranks it is there. */
+int events_keep(json_t *kept, const char *type, const struct jp_buffer *key, json_t *event);
+/* Keeps as many as a rollup has. */
+int events_roll_up(json_t *kept, const char *type, json_t *event);
