@@ -46,16 +46,26 @@ uint32_t capture_parameter_count(struct cursor descriptor)
     return count;
 }
 
-const char *capture_load(const struct method *method, uint32_t argument, struct jp_buffer *out)
+struct cursor capture_find(const struct method *method, uint32_t argument, uint32_t *slot)
 {
     struct cursor in = method->descriptor;
     cursor_u8(&in);
-    uint32_t slot = !method->is_static;
-    const struct parameter_type *type = next_parameter(&in);
-    for (; type && argument > 1; argument--) {
-        slot += type->slots;
-        type = next_parameter(&in);
+    *slot = !method->is_static;
+    for (; argument > 1; argument--) {
+        const struct parameter_type *type = next_parameter(&in);
+        if (!type)
+            return (struct cursor){.failed = true};
+        *slot += type->slots;
     }
+    const struct cursor start = in;
+    return next_parameter(&in) ? cursor_since(&in, start) : (struct cursor){.failed = true};
+}
+
+const char *capture_load(const struct method *method, uint32_t argument, struct jp_buffer *out)
+{
+    uint32_t slot;
+    struct cursor in = capture_find(method, argument, &slot);
+    const struct parameter_type *type = next_parameter(&in);
     if (!type || slot > UINT8_MAX)
         return NULL;
     put_u8(out, type->load);

@@ -17,6 +17,9 @@ struct captures {
 /* The number of parameters in a method's descriptor, without `this`. */
 uint32_t capture_parameter_count(struct cursor descriptor);
 
+/* The type of an argument, from 1, and its slot. A failed cursor if there is no such argument. */
+struct cursor capture_find(const struct method *method, uint32_t argument, uint32_t *slot);
+
 /*
  * Appends the instruction that loads an argument, from 1. Returns the descriptor of the `count`
  * that takes it, or NULL if the method has no such argument.

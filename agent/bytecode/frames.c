@@ -2,18 +2,6 @@
 
 #include <errno.h>
 
-enum type_tag {
-    TYPE_TOP,
-    TYPE_INTEGER,
-    TYPE_FLOAT,
-    TYPE_DOUBLE,
-    TYPE_LONG,
-    TYPE_NULL,
-    TYPE_UNINITIALIZED_THIS,
-    TYPE_OBJECT,
-    TYPE_UNINITIALIZED,
-};
-
 enum frame_kind {
     FRAME_ONE_ITEM = 64,
     FRAME_RESERVED = 128,
@@ -25,11 +13,6 @@ enum frame_kind {
 /* Full frames can be far larger than the compact ones that they replace. */
 enum {
     MAX_TABLE_BYTES = 4 << 20
-};
-
-struct frame_type {
-    uint8_t tag;
-    uint16_t value; /* A class constant, or the offset of a `new`. */
 };
 
 static struct frame_type read_type(struct cursor *in)
@@ -47,7 +30,7 @@ static void add_local(struct frames *frames, struct frame_type type)
         frames->in.failed = true;
 }
 
-static struct frame_type read_parameter(struct cursor *in, struct pool *pool)
+struct frame_type frame_type_read(struct cursor *in, struct pool *pool)
 {
     const struct cursor start = *in;
     uint32_t letter = cursor_u8(in);
@@ -70,12 +53,13 @@ static struct frame_type read_parameter(struct cursor *in, struct pool *pool)
     return (struct frame_type){letter == 'F' ? TYPE_FLOAT : TYPE_INTEGER, 0};
 }
 
-int frames_open(struct frames *frames, const struct method *method)
+/* Without `needs_locals`, a method that has no frames adds nothing to the pool. */
+static int open_frames(struct frames *frames, const struct method *method, bool needs_locals)
 {
     *frames =
         (struct frames){.in = method->stack_map, .capacity = method->max_locals, .offset = -1};
     frames->left = frames->in.left ? cursor_u16(&frames->in) : 0;
-    if (!frames->left)
+    if (!frames->left && !needs_locals)
         return 0;
     frames->locals = calloc(frames->capacity + 1, sizeof(*frames->locals));
     if (!frames->locals)
@@ -88,8 +72,13 @@ int frames_open(struct frames *frames, const struct method *method)
     struct cursor parameters = method->descriptor;
     cursor_u8(&parameters);
     while (parameters.left && *parameters.at != ')')
-        add_local(frames, read_parameter(&parameters, method->pool));
+        add_local(frames, frame_type_read(&parameters, method->pool));
     return parameters.left && !frames->in.failed ? 0 : -EBADMSG;
+}
+
+int frames_open(struct frames *frames, const struct method *method)
+{
+    return open_frames(frames, method, false);
 }
 
 void frames_close(struct frames *frames)
@@ -165,71 +154,101 @@ static void put_type(struct jp_buffer *out, struct layout *layout, struct frame_
         put_u16(out, layout_place(layout, type.value));
 }
 
-/* Begins a full frame: its own locals, unusable ones up to the added one, and that. */
-static bool put_full_locals(struct jp_buffer *out, struct layout *layout,
-                            const struct frames *frames, struct frame_type added, uint32_t delta)
+struct frame_writer {
+    struct jp_buffer *out;
+    struct layout *layout;
+    const struct added_frames *added;
+    uint32_t after_previous;
+    bool has_added_locals; /* The frame before had them. */
+};
+
+static void put_head(struct frame_writer *writer, enum frame_kind kind, uint32_t offset)
+{
+    put_u8(writer->out, kind);
+    put_u16(writer->out, offset - writer->after_previous);
+    writer->after_previous = offset + 1;
+}
+
+/* A frame's own locals, unusable ones up to those added, those, and `last` unless it is TOP. */
+static bool put_full_locals(struct frame_writer *writer, const struct frames *frames,
+                            struct frame_type last)
 {
     uint32_t slots = 0;
     for (uint32_t i = 0; i < frames->local_count; i++)
         slots += frames->locals[i].tag == TYPE_LONG || frames->locals[i].tag == TYPE_DOUBLE ? 2 : 1;
     if (slots > frames->capacity)
         return false;
-    put_u8(out, FRAME_FULL);
-    put_u16(out, delta);
-    put_u16(out, frames->local_count + (frames->capacity - slots) + 1);
+    put_u16(writer->out, frames->local_count + (frames->capacity - slots) +
+                             writer->added->local_count + (last.tag != TYPE_TOP));
     for (uint32_t i = 0; i < frames->local_count; i++)
-        put_type(out, layout, frames->locals[i]);
+        put_type(writer->out, writer->layout, frames->locals[i]);
     for (; slots < frames->capacity; slots++)
-        put_u8(out, TYPE_TOP);
-    put_type(out, layout, added);
+        put_u8(writer->out, TYPE_TOP);
+    for (uint32_t i = 0; i < writer->added->local_count; i++)
+        put_type(writer->out, writer->layout, writer->added->locals[i]);
+    if (last.tag != TYPE_TOP)
+        put_type(writer->out, writer->layout, last);
+    writer->has_added_locals = true;
+    return true;
+}
+
+static bool put_added_frame(struct frame_writer *writer, const struct frames *frames,
+                            const struct added_frame *frame)
+{
+    const bool has_item = frame->stack.tag != TYPE_TOP;
+    if (frame->locals == FRAME_OF_PARAMETERS) {
+        put_head(writer, has_item ? FRAME_ONE_ITEM_EXTENDED : FRAME_SAME_EXTENDED, frame->offset);
+    } else {
+        put_head(writer, FRAME_FULL, frame->offset);
+        if (!put_full_locals(writer, frames, frame->outcome))
+            return false;
+        put_u16(writer->out, has_item);
+    }
+    if (has_item)
+        put_type(writer->out, writer->layout, frame->stack);
+    return true;
+}
+
+static bool put_moved_frame(struct frame_writer *writer, struct frames *frames)
+{
+    const uint32_t offset = layout_place(writer->layout, frames->offset);
+    if (frames->same_locals && writer->has_added_locals) {
+        put_head(writer, frames->stack_count ? FRAME_ONE_ITEM_EXTENDED : FRAME_SAME_EXTENDED,
+                 offset);
+    } else {
+        put_head(writer, FRAME_FULL, offset);
+        if (!put_full_locals(writer, frames, (struct frame_type){0}))
+            return false;
+        put_u16(writer->out, frames->stack_count);
+    }
+    while (frames->stack.left)
+        put_type(writer->out, writer->layout, read_type(&frames->stack));
     return true;
 }
 
 int frames_write(const struct method *method, struct layout *layout,
-                 const struct probe_frames *probes, struct jp_buffer *out)
+                 const struct added_frames *added, struct jp_buffer *out)
 {
+    const struct added_frame *next = added->items;
+    const struct added_frame *end = next + added->count;
     __attribute__((cleanup(frames_close))) struct frames frames;
-    const int error = frames_open(&frames, method);
+    const int error = open_frames(&frames, method, next < end && next->locals == FRAME_AT_ENTRY);
     if (error)
         return error;
 
-    const struct frame_type added = {probes->local_class ? TYPE_OBJECT : TYPE_LONG,
-                                     probes->local_class};
-    put_u16(out, frames.left + (probes->handler != 0) + (probes->store ? 2 : 0));
-    uint32_t after_previous = 0;
-    if (probes->store) {
-        put_u8(out, FRAME_SAME_EXTENDED);
-        put_u16(out, probes->first_call);
-        put_u8(out, FRAME_ONE_ITEM_EXTENDED);
-        put_u16(out, probes->store - probes->first_call - 1);
-        put_type(out, layout, added);
-        after_previous = probes->store + 1;
-    }
-    bool has_added_local = false;
+    struct frame_writer writer = {out, layout, added, 0, false};
+    put_u16(out, frames.left + added->count);
+    for (; next < end && next->locals != FRAME_AT_EXIT; next++)
+        if (!put_added_frame(&writer, &frames, next))
+            return -EBADMSG;
     while (frames_next(&frames)) {
-        if (frames.offset >= (int64_t)method->code.left)
+        if (frames.offset >= (int64_t)method->code.left || !put_moved_frame(&writer, &frames))
             return -EBADMSG;
-        const uint32_t delta = layout_place(layout, frames.offset) - after_previous;
-        if (frames.same_locals && has_added_local) {
-            put_u8(out, frames.stack_count ? FRAME_ONE_ITEM_EXTENDED : FRAME_SAME_EXTENDED);
-            put_u16(out, delta);
-        } else if (put_full_locals(out, layout, &frames, added, delta)) {
-            put_u16(out, frames.stack_count);
-        } else {
-            return -EBADMSG;
-        }
-        while (frames.stack.left)
-            put_type(out, layout, read_type(&frames.stack));
-        after_previous += delta + 1;
-        has_added_local = true;
         if (out->size > MAX_TABLE_BYTES)
             return -E2BIG;
     }
-    if (probes->handler) {
-        frames.local_count = 0;
-        put_full_locals(out, layout, &frames, added, probes->handler - after_previous);
-        put_u16(out, 1);
-        put_type(out, layout, (struct frame_type){TYPE_OBJECT, probes->throwable});
-    }
+    frames.local_count = 0;
+    for (; next < end; next++)
+        put_added_frame(&writer, &frames, next);
     return frames.in.failed ? -EBADMSG : 0;
 }

@@ -4,6 +4,31 @@
 #include "bytecode/instructions.h"
 #include "bytecode/method.h"
 
+enum type_tag {
+    TYPE_TOP,
+    TYPE_INTEGER,
+    TYPE_FLOAT,
+    TYPE_DOUBLE,
+    TYPE_LONG,
+    TYPE_NULL,
+    TYPE_UNINITIALIZED_THIS,
+    TYPE_OBJECT,
+    TYPE_UNINITIALIZED,
+};
+
+struct frame_type {
+    uint8_t tag;
+    uint16_t value; /* A class constant, or the offset of a `new`. */
+};
+
+/* Reads one type of a descriptor. Both add the class to the pool. */
+struct frame_type frame_type_read(struct cursor *in, struct pool *pool);
+
+static inline struct frame_type frame_type_of_class(struct pool *pool, const char *name)
+{
+    return (struct frame_type){TYPE_OBJECT, (uint16_t)pool_add_class(pool, cursor_of_text(name))};
+}
+
 /* Walks a method's frames, expanding each. */
 struct frames {
     struct cursor in;
@@ -31,21 +56,35 @@ bool frames_next(struct frames *frames);
 /* How many objects in the frame await a constructor, `this` among them; 0 if `this` does not. */
 uint32_t frames_unconstructed(const struct frames *frames);
 
-/* What the probes add to the frames. The offsets are those of the new code, and 0 for none. */
-struct probe_frames {
-    /* The class constant of the added local, or 0 if that is a long. */
-    uint32_t local_class;
-    /* Jump targets in the entry probe, with an empty stack and with the local's value on it. */
-    uint32_t first_call;
-    uint32_t store;
-    /* The catch-all, and the class constant that it catches. */
-    uint32_t handler;
-    uint32_t throwable;
+enum {
+    MAX_ADDED_LOCALS = 11,
+    MAX_ADDED_FRAMES = 8,
 };
 
-/*
- * Writes the body of a StackMapTable for the moved code, with the added local in each of its
- * frames. Returns 0, -EBADMSG, -E2BIG or -ENOMEM.
- */
+struct added_frame {
+    enum {
+        FRAME_OF_PARAMETERS, /* In the entry, before the added locals are set. */
+        FRAME_AT_ENTRY,      /* The parameters and the added locals. */
+        FRAME_AT_EXIT,       /* After the old code: the added locals alone. */
+    } locals;
+    struct frame_type outcome; /* At an exit, one more local after those; or TOP. */
+    struct frame_type stack;   /* The only item, or TOP for none. */
+    uint32_t offset;           /* In the new code. */
+};
+
+/* What a rewriting adds: locals that the old code carries along, and frames, in order. */
+struct added_frames {
+    struct frame_type locals[MAX_ADDED_LOCALS];
+    uint32_t local_count;
+    struct added_frame items[MAX_ADDED_FRAMES];
+    uint32_t count;
+};
+
+static inline void frames_add_local(struct added_frames *added, struct frame_type type)
+{
+    added->locals[added->local_count++] = type;
+}
+
+/* Writes the body of a StackMapTable for the new code. Returns 0, -EBADMSG, -E2BIG or -ENOMEM. */
 int frames_write(const struct method *method, struct layout *layout,
-                 const struct probe_frames *probes, struct jp_buffer *out);
+                 const struct added_frames *added, struct jp_buffer *out);

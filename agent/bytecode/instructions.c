@@ -35,11 +35,6 @@ static bool is_switch(uint32_t opcode)
     return opcode == OP_TABLESWITCH || opcode == OP_LOOKUPSWITCH;
 }
 
-static bool is_return(uint32_t opcode)
-{
-    return opcode >= OP_IRETURN && opcode <= OP_RETURN;
-}
-
 static bool is_short_jump(uint32_t opcode)
 {
     return (opcode >= OP_IFEQ && opcode <= OP_JSR) || opcode == OP_IFNULL || opcode == OP_IFNONNULL;

@@ -4,8 +4,12 @@
 #include "bytecode/bytes.h"
 
 enum opcode {
+    OP_NOP = 0x00,
     OP_ACONST_NULL = 0x01,
+    OP_ICONST_0 = 0x03,
     OP_LCONST_0 = 0x09,
+    OP_FCONST_0 = 0x0b,
+    OP_DCONST_0 = 0x0e,
     OP_SIPUSH = 0x11,
     OP_LDC = 0x12,
     OP_LDC_W = 0x13,
@@ -14,8 +18,10 @@ enum opcode {
     OP_FLOAD = 0x17,
     OP_DLOAD = 0x18,
     OP_ALOAD = 0x19,
+    OP_ISTORE = 0x36,
     OP_LSTORE = 0x37,
     OP_ASTORE = 0x3a,
+    OP_POP = 0x57,
     OP_DUP = 0x59,
     OP_DUP2 = 0x5c,
     OP_IAND = 0x7e,
@@ -42,6 +48,11 @@ enum opcode {
     OP_GOTO_W = 0xc8,
     OP_JSR_W = 0xc9,
 };
+
+static inline bool is_return(uint32_t opcode)
+{
+    return opcode >= OP_IRETURN && opcode <= OP_RETURN;
+}
 
 struct instruction {
     uint32_t offset;

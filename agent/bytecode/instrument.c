@@ -2,95 +2,9 @@
 
 #include "bytecode/capture.h"
 #include "bytecode/coroutines.h"
-#include "bytecode/frames.h"
-#include "bytecode/instructions.h"
+#include "bytecode/new_code.h"
 
 #include <errno.h>
-
-/* Type annotations inside code, which name their targets by offset. */
-
-/* From table 4.7.20-B of the JVM specification. */
-enum target_type {
-    TARGET_LOCAL_VARIABLE = 0x40,
-    TARGET_RESOURCE_VARIABLE = 0x41,
-    TARGET_EXCEPTION_PARAMETER = 0x42,
-    TARGET_INSTANCEOF = 0x43, /* From here on, a target starts with an offset. */
-    TARGET_CAST = 0x47,       /* From here on, the index of a type argument follows it. */
-    TARGET_LAST = 0x4b,
-};
-
-enum {
-    MAX_NESTING = 32
-};
-
-/* An annotation's elements have names, and an array's have none. */
-struct element_list {
-    uint32_t left;
-    bool named;
-};
-
-/* Keeps its own stack: classes load on the application's threads, which may have little left. */
-static void skip_annotation(struct cursor *in)
-{
-    struct element_list lists[MAX_NESTING];
-    size_t depth = 0;
-    cursor_u16(in);
-    lists[depth++] = (struct element_list){cursor_u16(in), true};
-    while (depth && !in->failed) {
-        struct element_list *list = &lists[depth - 1];
-        if (!list->left) {
-            depth--;
-            continue;
-        }
-        list->left--;
-        cursor_take(in, list->named ? 2 : 0);
-        const uint32_t tag = cursor_u8(in);
-        if (tag != '[')
-            cursor_take(in, tag == 'e' ? 4 : 2);
-        if (tag != '[' && tag != '@')
-            continue;
-        if (depth == MAX_NESTING)
-            in->failed = true;
-        else
-            lists[depth++] = (struct element_list){cursor_u16(in), tag == '@'};
-    }
-}
-
-static void move_target(struct layout *layout, struct cursor *in, struct jp_buffer *out)
-{
-    const uint32_t type = cursor_u8(in);
-    put_u8(out, type);
-    if (type == TARGET_LOCAL_VARIABLE || type == TARGET_RESOURCE_VARIABLE) {
-        layout_move_table(layout, in, true, 2, out);
-    } else if (type == TARGET_EXCEPTION_PARAMETER) {
-        put_u16(out, cursor_u16(in)); /* Handlers keep their indexes. */
-    } else if (type >= TARGET_INSTANCEOF && type <= TARGET_LAST) {
-        const uint32_t offset = cursor_u16(in);
-        put_u16(out, offset ? layout_debug_place(layout, offset) : layout_place(layout, 0));
-        put_bytes(out, cursor_take(in, type >= TARGET_CAST));
-    } else {
-        in->failed = true;
-    }
-}
-
-/*
- * Writes the body of a Runtime(In)VisibleTypeAnnotations attribute for the moved code. False if it
- * makes no sense; a JVM never reads it, so that is no reason to refuse the method.
- */
-static bool annotations_move(const struct layout *layout, struct cursor in, struct jp_buffer *out)
-{
-    struct layout own = *layout; /* So that a bad offset here does not condemn the method. */
-    uint32_t left = cursor_u16(&in);
-    put_u16(out, left);
-    for (; left && !in.failed; left--) {
-        move_target(&own, &in, out);
-        const struct cursor rest = in;
-        cursor_take(&in, (size_t)cursor_u8(&in) * 2); /* The path into the type. */
-        skip_annotation(&in);
-        put_bytes(out, cursor_since(&in, rest));
-    }
-    return !in.failed && !in.left && !own.bad_offset;
-}
 
 /*
  * A rewritten method reads as if it had been written so:
@@ -103,8 +17,7 @@ static bool annotations_move(const struct layout *layout, struct cursor in, stru
  *         throw thrown;
  *     }
  *
- * `start` lies after all other locals, so none of them moves. Arguments are captured before all
- * this, and a method that only captures them has no probe.
+ * Arguments are captured before all this, and a method that only captures them has no probe.
  *
  * A call of a suspend function (see coroutines.h) can outlast the method's return, and its state
  * machine is entered more than once. So in place of `start` it has an object, or null if this entry
@@ -133,52 +46,12 @@ struct rewrite {
     const struct probe_constants *constants;
     uint32_t id;
     uint32_t suspend_call; /* That class's constant; 0 unless this is a suspend function. */
-    struct insertions insertions;
-    struct layout layout;
-    struct jp_buffer code;
-    struct jp_buffer handlers;
-    struct probe_frames frames; /* There is no handler if it would cover nothing. */
+    struct new_code new;
 };
 
 static void rewrite_free(struct rewrite *rewrite)
 {
-    layout_free(&rewrite->layout);
-    jp_buffer_free(&rewrite->insertions.exit);
-    jp_buffer_free(&rewrite->insertions.hook);
-    jp_buffer_free(&rewrite->code);
-    jp_buffer_free(&rewrite->handlers);
-}
-
-static void put_local_access(struct jp_buffer *out, enum opcode opcode, uint32_t slot)
-{
-    if (slot > UINT8_MAX)
-        put_u8(out, OP_WIDE);
-    put_u8(out, opcode);
-    put_number(out, slot, slot > UINT8_MAX ? 2 : 1);
-}
-
-static void put_instruction(struct jp_buffer *out, enum opcode opcode, uint32_t operand)
-{
-    put_u8(out, opcode);
-    put_u16(out, operand);
-}
-
-/* Returns the jump's offset, for land_jump(). */
-static size_t put_jump(struct jp_buffer *out, enum opcode opcode)
-{
-    const size_t offset = out->size;
-    put_instruction(out, opcode, 0);
-    return offset;
-}
-
-/* Makes the jump lead to the next instruction, and returns that one's offset. */
-static uint32_t land_jump(struct jp_buffer *out, size_t jump)
-{
-    if (!out->failed) {
-        out->data[jump + 1] = (char)((out->size - jump) >> 8);
-        out->data[jump + 2] = (char)(out->size - jump);
-    }
-    return (uint32_t)out->size;
+    new_code_free(&rewrite->new);
 }
 
 static void put_exit_probe(struct rewrite *rewrite, bool threw, struct jp_buffer *out)
@@ -210,7 +83,7 @@ static int put_captures(struct rewrite *rewrite, uint32_t *enter)
     const uint32_t owner = pool_add_class(method->pool, cursor_of_text(method->counting_class));
     if (!method->is_untimed)
         *enter = pool_add_method(method->pool, owner, "enter", "()J");
-    return capture_write(method, method->captures, owner, &rewrite->code);
+    return capture_write(method, method->captures, owner, &rewrite->new.code);
 }
 
 /* A method that is not timed sets `start` too, so that frames are of one kind. */
@@ -219,23 +92,24 @@ static int put_entry(struct rewrite *rewrite)
     uint32_t enter;
     const int error = put_captures(rewrite, &enter);
     if (rewrite->method->is_untimed)
-        put_u8(&rewrite->code, OP_LCONST_0);
+        put_u8(&rewrite->new.code, OP_LCONST_0);
     else
-        put_instruction(&rewrite->code, OP_INVOKESTATIC, enter);
-    put_local_access(&rewrite->code, OP_LSTORE, rewrite->method->max_locals);
+        put_instruction(&rewrite->new.code, OP_INVOKESTATIC, enter);
+    put_local_access(&rewrite->new.code, OP_LSTORE, rewrite->method->max_locals);
+    frames_add_local(&rewrite->new.frames, (struct frame_type){TYPE_LONG, 0});
     return error;
 }
 
 static bool put_completion(struct rewrite *rewrite)
 {
     const uint32_t last = capture_parameter_count(rewrite->method->descriptor);
-    return capture_load(rewrite->method, last, &rewrite->code) != NULL;
+    return capture_load(rewrite->method, last, &rewrite->new.code) != NULL;
 }
 
 /* Returns the offset of the jump that a resumption takes, with null on the stack. */
 static size_t put_resumption_test(struct rewrite *rewrite, struct state_machine machine)
 {
-    struct jp_buffer *out = &rewrite->code;
+    struct jp_buffer *out = &rewrite->new.code;
     put_completion(rewrite);
     put_instruction(out, OP_INSTANCEOF, machine.class);
     const size_t if_other_class = put_jump(out, OP_IFEQ);
@@ -246,16 +120,18 @@ static size_t put_resumption_test(struct rewrite *rewrite, struct state_machine 
     put_u8(out, OP_ACONST_NULL);
     const size_t resumption = put_jump(out, OP_GOTO);
     land_jump(out, if_other_class);
-    rewrite->frames.first_call = land_jump(out, if_recursion);
+    land_jump(out, if_recursion);
+    new_code_add_frame(&rewrite->new, (struct added_frame){FRAME_OF_PARAMETERS});
     return resumption;
 }
 
 static int put_suspend_entry(struct rewrite *rewrite)
 {
     const struct method *method = rewrite->method;
-    struct jp_buffer *out = &rewrite->code;
+    struct jp_buffer *out = &rewrite->new.code;
     rewrite->suspend_call = pool_add_class(method->pool, cursor_of_text(SUSPEND_CALL_CLASS));
-    rewrite->frames.local_class = pool_add_class(method->pool, cursor_of_text("java/lang/Object"));
+    const struct frame_type object = frame_type_of_class(method->pool, "java/lang/Object");
+    frames_add_local(&rewrite->new.frames, object);
     const struct state_machine machine = find_state_machine(method->pool, method->code);
     const size_t resumption = machine.class ? put_resumption_test(rewrite, machine) : 0;
 
@@ -274,8 +150,11 @@ static int put_suspend_entry(struct rewrite *rewrite)
                         pool_add_method(method->pool, rewrite->suspend_call, "begin",
                                         "(Ljava/lang/Object;IJ)Ljava/lang/Object;"));
     }
-    if (machine.class)
-        rewrite->frames.store = land_jump(out, resumption);
+    if (machine.class) {
+        land_jump(out, resumption);
+        new_code_add_frame(&rewrite->new,
+                           (struct added_frame){FRAME_OF_PARAMETERS, .stack = object});
+    }
     put_local_access(out, OP_ASTORE, method->max_locals);
     return 0;
 }
@@ -293,37 +172,22 @@ static void put_resumption_hook(const struct method *method, struct jp_buffer *o
 static int move_code(struct rewrite *rewrite)
 {
     const struct method *method = rewrite->method;
-    struct insertions *insertions = &rewrite->insertions;
-    insertions->entry_size = rewrite->code.size;
+    struct insertions *insertions = &rewrite->new.insertions;
     if (!method->is_untimed)
         put_exit_probe(rewrite, false, &insertions->exit);
     insertions->hook_offset = method->resumption;
     if (method->resumption)
         put_resumption_hook(method, &insertions->hook);
-    const int error =
-        layout_plan(&rewrite->layout, method->code, insertions, method->stack_map.left > 0);
-    return error ? error : layout_write(&rewrite->layout, &rewrite->code);
-}
-
-static void move_handlers(struct rewrite *rewrite)
-{
-    for (struct cursor in = rewrite->method->handlers; in.left;) {
-        for (int field = 0; field < 3; field++) /* Start, end and target. */
-            put_u16(&rewrite->handlers, layout_place(&rewrite->layout, cursor_u16(&in)));
-        put_u16(&rewrite->handlers, cursor_u16(&in));
-    }
+    return new_code_move_body(&rewrite->new);
 }
 
 /* Sends what is thrown between two old offsets to the catch-all, which follows the code. */
 static void cover(struct rewrite *rewrite, size_t start, size_t end)
 {
-    if (start == end)
-        return;
-    rewrite->frames.handler = (uint32_t)rewrite->code.size;
-    put_u16(&rewrite->handlers, layout_place(&rewrite->layout, (int64_t)start));
-    put_u16(&rewrite->handlers, layout_place(&rewrite->layout, (int64_t)end));
-    put_u16(&rewrite->handlers, rewrite->frames.handler);
-    put_u16(&rewrite->handlers, 0);
+    struct layout *layout = &rewrite->new.layout;
+    if (start != end)
+        new_code_catch(&rewrite->new, layout_place(layout, (int64_t)start),
+                       layout_place(layout, (int64_t)end));
 }
 
 static bool calls_constructor(const struct pool *pool, struct instruction at)
@@ -368,100 +232,33 @@ static int cover_constructor(struct rewrite *rewrite)
 
 static int add_catch_all(struct rewrite *rewrite)
 {
+    const size_t handlers_before = rewrite->new.handlers.size;
     int error = 0;
     if (rewrite->method->is_constructor)
         error = cover_constructor(rewrite);
     else
         cover(rewrite, 0, rewrite->method->code.left);
-    if (rewrite->frames.handler) {
-        put_exit_probe(rewrite, true, &rewrite->code);
-        put_u8(&rewrite->code, OP_ATHROW);
+    if (rewrite->new.handlers.size > handlers_before) {
+        const struct frame_type thrown = {TYPE_OBJECT, rewrite->constants->throwable};
+        new_code_add_frame(&rewrite->new, (struct added_frame){FRAME_AT_EXIT, .stack = thrown});
+        put_exit_probe(rewrite, true, &rewrite->new.code);
+        put_u8(&rewrite->new.code, OP_ATHROW);
     }
     return error;
-}
-
-/* False for what is left out: an unknown attribute may hold offsets, and no JVM reads it. */
-static bool move_debug_table(struct layout *layout, struct cursor name, struct cursor in,
-                             struct jp_buffer *out)
-{
-    if (cursor_is(name, "RuntimeVisibleTypeAnnotations") ||
-        cursor_is(name, "RuntimeInvisibleTypeAnnotations"))
-        return annotations_move(layout, in, out);
-    const bool has_ranges =
-        cursor_is(name, "LocalVariableTable") || cursor_is(name, "LocalVariableTypeTable");
-    if (!has_ranges && !cursor_is(name, "LineNumberTable"))
-        return false;
-    layout_move_table(layout, &in, has_ranges, has_ranges ? 6 : 2, out);
-    return true;
-}
-
-static uint32_t move_debug_tables(struct rewrite *rewrite, struct jp_buffer *out)
-{
-    uint32_t count = 0;
-    struct cursor in = rewrite->method->attributes;
-    for (uint32_t left = cursor_u16(&in); left; left--) {
-        const uint32_t name_index = cursor_u16(&in);
-        const struct cursor name = pool_text(rewrite->method->pool, name_index);
-        const struct cursor body = cursor_take(&in, cursor_u32(&in));
-        JP_AUTO_BUFFER struct jp_buffer table = {0};
-        if (move_debug_table(&rewrite->layout, name, body, &table)) {
-            put_attribute(out, name_index, &table);
-            count++;
-        }
-    }
-    return count;
-}
-
-static int put_attributes(struct rewrite *rewrite, struct jp_buffer *out)
-{
-    JP_AUTO_BUFFER struct jp_buffer attributes = {0};
-    uint32_t count = move_debug_tables(rewrite, &attributes);
-    if (rewrite->method->class_version >= FIRST_VERSION_WITH_FRAMES) {
-        JP_AUTO_BUFFER struct jp_buffer table = {0};
-        const int error = frames_write(rewrite->method, &rewrite->layout, &rewrite->frames, &table);
-        if (error)
-            return error;
-        put_attribute(&attributes, rewrite->constants->stack_map_name, &table);
-        count++;
-    }
-    put_u16(out, count);
-    put_buffer(out, &attributes);
-    if (rewrite->layout.bad_offset)
-        return -EBADMSG;
-    return count > UINT16_MAX ? -E2BIG : 0;
 }
 
 int instrument_method(const struct method *method, const struct probe_constants *constants,
                       uint32_t id, struct jp_buffer *out)
 {
-    __attribute__((cleanup(rewrite_free))) struct rewrite rewrite = {.method = method,
-                                                                     .constants = constants,
-                                                                     .id = id,
-                                                                     .frames.throwable =
-                                                                         constants->throwable};
+    __attribute__((cleanup(rewrite_free))) struct rewrite rewrite = {
+        .method = method, .constants = constants, .id = id, .new.method = method};
     int error =
         is_suspend_function(method->descriptor) ? put_suspend_entry(&rewrite) : put_entry(&rewrite);
     if (!error)
         error = move_code(&rewrite);
     if (error)
         return error;
-    move_handlers(&rewrite);
+    new_code_move_handlers(&rewrite.new);
     error = method->is_untimed ? 0 : add_catch_all(&rewrite);
-    if (error)
-        return error;
-
-    const uint32_t max_stack = JP_MAX(method->max_stack, 1) + PROBE_STACK;
-    const uint32_t max_locals = method->max_locals + START_SLOTS;
-    const size_t handler_count = rewrite.handlers.size / HANDLER_SIZE;
-    if (max_stack > UINT16_MAX || max_locals > UINT16_MAX || rewrite.code.size > UINT16_MAX ||
-        handler_count > UINT16_MAX)
-        return -E2BIG;
-    put_u16(out, max_stack);
-    put_u16(out, max_locals);
-    put_u32(out, (uint32_t)rewrite.code.size);
-    put_buffer(out, &rewrite.code);
-    put_u16(out, (uint32_t)handler_count);
-    put_buffer(out, &rewrite.handlers);
-    error = put_attributes(&rewrite, out);
-    return out->failed ? -ENOMEM : error;
+    return error ? error : new_code_write(&rewrite.new, PROBE_STACK, START_SLOTS, out);
 }

@@ -12,7 +12,6 @@ struct probe_constants {
     uint32_t returned;
     uint32_t threw;
     uint32_t throwable;
-    uint32_t stack_map_name;
 };
 
 /*

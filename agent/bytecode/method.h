@@ -14,6 +14,7 @@ struct method {
     struct pool *pool;
     uint32_t class_version;
     uint32_t this_class;
+    uint32_t stack_map_name; /* The constant "StackMapTable". */
     bool is_static;
     bool is_constructor; /* And has a superclass to call. */
     struct cursor descriptor;
@@ -23,7 +24,7 @@ struct method {
     uint32_t resumption; /* In Kotlin's resume loop, the offset of the call to report; else 0. */
 
     uint32_t max_stack;
-    uint32_t max_locals; /* Hence the slot of the added local for the call under way. */
+    uint32_t max_locals; /* Hence the slot of the first added local. */
     struct cursor code;
     struct cursor handlers;
     struct cursor attributes; /* From their count on. */

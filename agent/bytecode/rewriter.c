@@ -14,9 +14,11 @@ enum {
 };
 
 struct class_rewrite {
-    const struct rewriter *rewriter;
+    const struct rewriter *rewriter; /* One of the two is NULL. */
+    const struct adviser *adviser;
     struct pool pool;
     struct probe_constants constants;
+    uint32_t stack_map_name;
     uint32_t version;
     uint32_t this_class;
     bool has_superclass;
@@ -38,23 +40,25 @@ static void add_probe_constants(struct class_rewrite *class)
     class->constants.returned = pool_add_method(pool, probe, "returned", "(JI)V");
     class->constants.threw = pool_add_method(pool, probe, "threw", "(JI)V");
     class->constants.throwable = pool_add_class(pool, cursor_of_text("java/lang/Throwable"));
-    class->constants.stack_map_name = pool_add_text(pool, cursor_of_text("StackMapTable"));
+}
+
+static bool is_own_class(const struct class_rewrite *class, struct cursor name)
+{
+    if (class->adviser)
+        return cursor_is(name, ADVICE_FAILURE_CLASS);
+    const struct capturer *capturer = class->rewriter->capturer;
+    return cursor_is(name, class->rewriter->probe_class) || cursor_is(name, SUSPEND_CALL_CLASS) ||
+           (capturer && cursor_is(name, capturer->counting_class));
 }
 
 /* Another agent may redefine a class from bytes that it took after they were rewritten. */
-static bool has_probes(const struct class_rewrite *class, struct cursor code)
+static bool was_rewritten(const struct class_rewrite *class, struct cursor code)
 {
-    const struct capturer *capturer = class->rewriter->capturer;
     struct cursor in = code;
-    for (struct instruction at; instruction_next(code, &in, &at);) {
-        if (at.opcode != OP_INVOKESTATIC)
-            continue;
-        const struct cursor owner = pool_method_class(&class->pool, cursor_u16(&at.operands));
-        if (cursor_is(owner, class->rewriter->probe_class) ||
-            cursor_is(owner, SUSPEND_CALL_CLASS) ||
-            (capturer && cursor_is(owner, capturer->counting_class)))
+    for (struct instruction at; instruction_next(code, &in, &at);)
+        if (at.opcode == OP_INVOKESTATIC &&
+            is_own_class(class, pool_method_class(&class->pool, cursor_u16(&at.operands))))
             return true;
-    }
     return false;
 }
 
@@ -75,6 +79,8 @@ static const char *reason_for(int error)
         return "its class has no room for more constants";
     case -ENOTSUP:
         return "this version of Kotlin resumes coroutines in an unknown way";
+    case -EINVAL:
+        return "it lacks something that its advice asks for";
     case -ENOMEM:
         return "memory ran out";
     default:
@@ -101,34 +107,71 @@ static int read_code(struct method *method, struct cursor attribute)
     return fits && !in->failed && !in->left ? 0 : -EBADMSG;
 }
 
+/* What is to be done to one method. */
+struct choice {
+    struct method_name name;
+    uint32_t access;
+    int id;
+    struct captures captures;
+    const struct hook *hook;
+    const char *advice_class;
+};
+
+/* Tells whether there is anything. */
+static bool choose(const struct class_rewrite *class, struct choice *choice)
+{
+    const struct rewriter *rewriter = class->rewriter;
+    const struct adviser *adviser = class->adviser;
+    if (adviser) {
+        choice->hook = adviser->choose(&choice->name, choice->access, &choice->advice_class);
+        return choice->hook != NULL;
+    }
+    choice->id = rewriter->choose(rewriter->context, &choice->name, choice->access);
+    if (rewriter->capturer)
+        rewriter->capturer->choose(&choice->name, choice->access, &choice->captures);
+    return choice->id >= 0 || choice->captures.count || is_resume_loop(&choice->name);
+}
+
+static int add_probes(struct class_rewrite *class, const struct choice *choice,
+                      struct method *method, struct jp_buffer *out)
+{
+    method->is_untimed = choice->id < 0;
+    if (choice->captures.count) {
+        method->captures = &choice->captures;
+        method->counting_class = class->rewriter->capturer->counting_class;
+    }
+    if (is_resume_loop(&choice->name)) {
+        method->resumption = find_resumption(&class->pool, method->code);
+        if (!method->resumption)
+            return -ENOTSUP;
+    }
+    return instrument_method(method, &class->constants, (uint32_t)choice->id, out);
+}
+
 /* Returns 0 with a new Code attribute in `out`, or else leaves the pool as it was. */
-static int rewrite_code(struct class_rewrite *class, const struct method_name *name,
-                        uint32_t access, int id, const struct captures *captures,
+static int rewrite_code(struct class_rewrite *class, const struct choice *choice,
                         struct cursor code, struct jp_buffer *out)
 {
+    const struct method_name *name = &choice->name;
     struct method method = {
         .pool = &class->pool,
         .class_version = class->version,
         .this_class = class->this_class,
+        .stack_map_name = class->stack_map_name,
         /* Before version 51, a static initialiser's flags were ignored. */
-        .is_static = (access & ACCESS_STATIC) || cursor_is(name->name, "<clinit>"),
+        .is_static = (choice->access & ACCESS_STATIC) || cursor_is(name->name, "<clinit>"),
         .is_constructor = class->has_superclass && cursor_is(name->name, "<init>"),
         .descriptor = name->descriptor,
-        .is_untimed = id < 0,
-        .captures = captures->count ? captures : NULL,
-        .counting_class = captures->count ? class->rewriter->capturer->counting_class : NULL,
     };
     int error = read_code(&method, code);
     if (error)
         return error;
-    if (has_probes(class, method.code))
+    if (was_rewritten(class, method.code))
         return -EALREADY;
-    method.resumption = is_resume_loop(name) ? find_resumption(&class->pool, method.code) : 0;
-    if (is_resume_loop(name) && !method.resumption)
-        return -ENOTSUP;
 
     const struct pool earlier = class->pool;
-    error = instrument_method(&method, &class->constants, (uint32_t)id, out);
+    error = choice->hook ? advise_method(&method, choice->hook, choice->advice_class, out)
+                         : add_probes(class, choice, &method, out);
     if (!error && pool_overflowed(&class->pool))
         error = -ENOSPC;
     if (error)
@@ -136,18 +179,20 @@ static int rewrite_code(struct class_rewrite *class, const struct method_name *n
     return error;
 }
 
-static void refuse(const struct rewriter *rewriter, const struct method_name *name, int id,
-                   const struct captures *captures, const char *reason)
+static void refuse(const struct class_rewrite *class, const struct choice *choice,
+                   const char *reason)
 {
-    if (id >= 0 || is_resume_loop(name))
-        rewriter->refused(rewriter->context, name, reason);
-    if (captures->count)
-        rewriter->capturer->refused(name, reason);
+    const struct rewriter *rewriter = class->rewriter;
+    if (class->adviser)
+        class->adviser->refused(&choice->name, reason);
+    else if (choice->id >= 0 || is_resume_loop(&choice->name))
+        rewriter->refused(rewriter->context, &choice->name, reason);
+    if (choice->captures.count)
+        rewriter->capturer->refused(&choice->name, reason);
 }
 
 static void copy_method(struct class_rewrite *class, struct cursor *in)
 {
-    const struct rewriter *rewriter = class->rewriter;
     const struct cursor start = *in;
     const uint32_t access = cursor_u16(in);
     struct method_name name = {.class_name = pool_class_name(&class->pool, class->this_class)};
@@ -159,27 +204,24 @@ static void copy_method(struct class_rewrite *class, struct cursor *in)
         return;
     put_bytes(&class->methods, cursor_since(in, start));
 
-    const int id = rewriter->choose(rewriter->context, &name, access);
-    struct captures captures = {0};
-    if (rewriter->capturer)
-        rewriter->capturer->choose(&name, access, &captures);
-    const bool is_chosen = id >= 0 || captures.count || is_resume_loop(&name);
+    struct choice choice = {.name = name, .access = access};
+    const bool is_chosen = choose(class, &choice);
     if (is_chosen && (access & (ACCESS_NATIVE | ACCESS_ABSTRACT)))
-        refuse(rewriter, &name, id, &captures, "it has no bytecode");
+        refuse(class, &choice, "it has no bytecode");
     for (; attributes && !in->failed; attributes--) {
         const struct cursor attribute = *in;
         const uint32_t name_index = cursor_u16(in);
         const struct cursor body = cursor_take(in, cursor_u32(in));
         if (is_chosen && cursor_is(pool_text(&class->pool, name_index), "Code")) {
             JP_AUTO_BUFFER struct jp_buffer code = {0};
-            const int error = rewrite_code(class, &name, access, id, &captures, body, &code);
+            const int error = rewrite_code(class, &choice, body, &code);
             if (!error) {
                 put_attribute(&class->methods, name_index, &code);
                 class->rewritten++;
                 continue;
             }
             if (error != -EALREADY)
-                refuse(rewriter, &name, id, &captures, reason_for(error));
+                refuse(class, &choice, reason_for(error));
         }
         put_bytes(&class->methods, cursor_since(in, attribute));
     }
@@ -201,11 +243,11 @@ static void read_declaration(struct class_rewrite *class, struct cursor *in)
     }
 }
 
-int rewrite_class(const struct rewriter *rewriter, const void *bytes, size_t size,
-                  struct jp_buffer *out)
+static int copy_class(const struct rewriter *rewriter, const struct adviser *adviser,
+                      const void *bytes, size_t size, struct jp_buffer *out)
 {
-    __attribute__((cleanup(class_rewrite_free))) struct class_rewrite class = {.rewriter =
-                                                                                   rewriter};
+    __attribute__((cleanup(class_rewrite_free))) struct class_rewrite class = {.rewriter = rewriter,
+                                                                               .adviser = adviser};
     struct cursor in = {bytes, size, false};
     if (cursor_u32(&in) != CLASS_MAGIC)
         return -EBADMSG;
@@ -214,7 +256,9 @@ int rewrite_class(const struct rewriter *rewriter, const void *bytes, size_t siz
     const int error = pool_read(&in, &class.pool);
     if (error)
         return error;
-    add_probe_constants(&class);
+    if (rewriter)
+        add_probe_constants(&class);
+    class.stack_map_name = pool_add_text(&class.pool, cursor_of_text("StackMapTable"));
 
     const struct cursor after_pool = in;
     read_declaration(&class, &in);
@@ -233,6 +277,18 @@ int rewrite_class(const struct rewriter *rewriter, const void *bytes, size_t siz
     put_buffer(out, &class.methods);
     put_bytes(out, in);
     return out->failed ? -ENOMEM : class.rewritten;
+}
+
+int rewrite_class(const struct rewriter *rewriter, const void *bytes, size_t size,
+                  struct jp_buffer *out)
+{
+    return copy_class(rewriter, NULL, bytes, size, out);
+}
+
+int advise_class(const struct adviser *adviser, const void *bytes, size_t size,
+                 struct jp_buffer *out)
+{
+    return copy_class(NULL, adviser, bytes, size, out);
 }
 
 static const char *new_name(struct cursor entry, const struct renaming *renamings, size_t count)

@@ -1,6 +1,7 @@
-/* Puts timing probes into a class file: bytes in, bytes out. Needs no JVM, and trusts no input. */
+/* Puts probes or advice into a class file: bytes in, bytes out. Needs no JVM, trusts no input. */
 #pragma once
 
+#include "bytecode/advice.h"
 #include "bytecode/capture.h"
 
 #define REWRITER_MAX_ID INT16_MAX
@@ -47,6 +48,17 @@ struct rewriter {
  */
 int rewrite_class(const struct rewriter *rewriter, const void *bytes, size_t size,
                   struct jp_buffer *out);
+
+struct adviser {
+    /* Is asked about every method. Returns its hook and the class of that one's advice, or NULL. */
+    const struct hook *(*choose)(const struct method_name *method, uint32_t access,
+                                 const char **advice_class);
+    void (*refused)(const struct method_name *method, const char *reason);
+};
+
+/* As rewrite_class(), for advice. A method that has probes gets its advice around them. */
+int advise_class(const struct adviser *adviser, const void *bytes, size_t size,
+                 struct jp_buffer *out);
 
 struct renaming {
     const char *from;

@@ -1,0 +1,38 @@
+/*
+ * Puts an integration's advice into a framework's methods.
+ *
+ * Each class is looked at when the JVM has linked it, before any of its code runs. If a hook names
+ * it and it has the methods, it is retransformed. So the JVM verifies the new code before it is
+ * used, and no class-file hook slows down the loading of other classes.
+ */
+#pragma once
+
+#include "bytecode/advice.h"
+#include "hooks/java_classes.h"
+#include "settings/options.h"
+
+#include <jansson.h>
+
+/*
+ * The hooks for one framework. They work together or not at all: if a class lacks a hooked method,
+ * or advice misses a JvmpulseMember, all are taken out and `off.NAME` in AgentStatus says why. Rows
+ * with the same class and method are alternatives, of which one must match. A method takes one hook.
+ */
+struct hook_set {
+    const char *name;                              /* In AgentStatus, such as "tomcat". */
+    bool (*is_wanted)(const struct options *options);
+    struct java_class *advice;                     /* Defined when the first class is hooked. */
+    const struct hook *hooks;
+    size_t count;
+};
+
+/* Before hooks_load(). */
+void hooks_register(const struct hook_set *set);
+
+/* As the functions of struct profiler. NULL for `options` takes all hooks out. */
+void hooks_load(const struct options *options);
+void hooks_apply(JNIEnv *jni, const struct options *options);
+void hooks_describe(json_t *status);
+
+/* JvmpulseMember, which is defined before any advice. */
+extern struct java_class member_class;
