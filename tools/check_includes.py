@@ -29,6 +29,7 @@ LAYERS = {
         "sampling",
         "calls",
         "bytecode",
+        "hooks",
         "integrations profilers ship",
         "runtime",
         ".",

@@ -243,12 +243,12 @@ static void put_entry(struct advised *advised)
 
     const size_t after_call = put_jump(&new->code, OP_GOTO);
     new_code_catch(new, start, after_call);
-    put_guard(advised, (struct added_frame){FRAME_AT_ENTRY}, &jump);
+    put_guard(advised, (struct added_frame){.locals = FRAME_AT_ENTRY}, &jump);
     const struct added_frame *second_handler = &new->frames.items[new->frames.count - 1];
     land_jump(&new->code, after_call);
     land_jump(&new->code, second_handler->offset - jump.size);
     land_jump(&new->code, new->code.size - jump.size);
-    new_code_add_frame(new, (struct added_frame){FRAME_AT_ENTRY});
+    new_code_add_frame(new, (struct added_frame){.locals = FRAME_AT_ENTRY});
     put_u8(&new->code, OP_NOP); /* The old code may start with a frame of its own. */
 }
 
@@ -281,7 +281,9 @@ static void guard_returns(struct advised *advised, size_t call_start, size_t cal
     put_load(&go_on, advised->result);
     put_u8(&go_on, OP_IRETURN + kind_of(advised->result));
     if (returns)
-        put_guard(advised, (struct added_frame){FRAME_AT_EXIT, advised->result_type}, &go_on);
+        put_guard(advised,
+                  (struct added_frame){.locals = FRAME_AT_EXIT, .outcome = advised->result_type},
+                  &go_on);
 }
 
 static void put_catch_all(struct advised *advised)
@@ -293,15 +295,17 @@ static void put_catch_all(struct advised *advised)
     put_u8(&go_on, OP_ATHROW);
 
     new_code_catch(new, layout_place(&new->layout, 0),
-                   layout_place(&new->layout, (int64_t)new->method->code.left));
-    new_code_add_frame(new, (struct added_frame){FRAME_AT_EXIT, .stack = advised->throwable});
+                   layout_place(&new->layout, (int64_t) new->method->code.left));
+    new_code_add_frame(new,
+                       (struct added_frame){.locals = FRAME_AT_EXIT, .stack = advised->throwable});
     put_store(&new->code, thrown);
     const size_t start = new->code.size;
     put_call(advised, AT_THROW, &new->code);
     const size_t end = new->code.size;
     put_buffer(&new->code, &go_on);
     new_code_catch(new, start, end);
-    put_guard(advised, (struct added_frame){FRAME_AT_EXIT, advised->throwable}, &go_on);
+    put_guard(advised, (struct added_frame){.locals = FRAME_AT_EXIT, .outcome = advised->throwable},
+              &go_on);
 }
 
 static int put_body_with_exits(struct advised *advised)

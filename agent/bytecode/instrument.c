@@ -121,7 +121,7 @@ static size_t put_resumption_test(struct rewrite *rewrite, struct state_machine 
     const size_t resumption = put_jump(out, OP_GOTO);
     land_jump(out, if_other_class);
     land_jump(out, if_recursion);
-    new_code_add_frame(&rewrite->new, (struct added_frame){FRAME_OF_PARAMETERS});
+    new_code_add_frame(&rewrite->new, (struct added_frame){.locals = FRAME_OF_PARAMETERS});
     return resumption;
 }
 
@@ -153,7 +153,7 @@ static int put_suspend_entry(struct rewrite *rewrite)
     if (machine.class) {
         land_jump(out, resumption);
         new_code_add_frame(&rewrite->new,
-                           (struct added_frame){FRAME_OF_PARAMETERS, .stack = object});
+                           (struct added_frame){.locals = FRAME_OF_PARAMETERS, .stack = object});
     }
     put_local_access(out, OP_ASTORE, method->max_locals);
     return 0;
@@ -240,7 +240,8 @@ static int add_catch_all(struct rewrite *rewrite)
         cover(rewrite, 0, rewrite->method->code.left);
     if (rewrite->new.handlers.size > handlers_before) {
         const struct frame_type thrown = {TYPE_OBJECT, rewrite->constants->throwable};
-        new_code_add_frame(&rewrite->new, (struct added_frame){FRAME_AT_EXIT, .stack = thrown});
+        new_code_add_frame(&rewrite->new,
+                           (struct added_frame){.locals = FRAME_AT_EXIT, .stack = thrown});
         put_exit_probe(rewrite, true, &rewrite->new.code);
         put_u8(&rewrite->new.code, OP_ATHROW);
     }

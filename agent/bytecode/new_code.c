@@ -63,13 +63,13 @@ void new_code_catch(struct new_code *new, size_t start, size_t end)
 {
     put_u16(&new->handlers, (uint32_t)start);
     put_u16(&new->handlers, (uint32_t)end);
-    put_u16(&new->handlers, (uint32_t)new->code.size);
+    put_u16(&new->handlers, (uint32_t) new->code.size);
     put_u16(&new->handlers, 0);
 }
 
 void new_code_add_frame(struct new_code *new, struct added_frame frame)
 {
-    frame.offset = (uint32_t)new->code.size;
+    frame.offset = (uint32_t) new->code.size;
     new->frames.items[new->frames.count++] = frame;
 }
 
@@ -194,7 +194,7 @@ static uint32_t move_debug_tables(struct new_code *new, struct jp_buffer *out)
 static int put_attributes(struct new_code *new, struct jp_buffer *out)
 {
     JP_AUTO_BUFFER struct jp_buffer attributes = {0};
-    uint32_t count = move_debug_tables(rewrite, &attributes);
+    uint32_t count = move_debug_tables(new, &attributes);
     if (new->method->class_version >= FIRST_VERSION_WITH_FRAMES) {
         JP_AUTO_BUFFER struct jp_buffer table = {0};
         const int error = frames_write(new->method, &new->layout, &new->frames, &table);
@@ -221,7 +221,7 @@ int new_code_write(struct new_code *new, uint32_t added_stack, uint32_t added_sl
         return -E2BIG;
     put_u16(out, max_stack);
     put_u16(out, max_locals);
-    put_u32(out, (uint32_t)new->code.size);
+    put_u32(out, (uint32_t) new->code.size);
     put_buffer(out, &new->code);
     put_u16(out, (uint32_t)handler_count);
     put_buffer(out, &new->handlers);

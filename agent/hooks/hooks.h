@@ -15,13 +15,14 @@
 
 /*
  * The hooks for one framework. They work together or not at all: if a class lacks a hooked method,
- * or advice misses a JvmpulseMember, all are taken out and `off.NAME` in AgentStatus says why. Rows
- * with the same class and method are alternatives, of which one must match. A method takes one hook.
+ * or advice misses a JvmpulseMember, all are taken out, and `off` in AgentStatus says why under
+ * "integration.NAME". Rows with the same class and method are alternatives, of which one must
+ * match. A method takes one hook.
  */
 struct hook_set {
-    const char *name;                              /* In AgentStatus, such as "tomcat". */
+    const char *name; /* In AgentStatus, such as "tomcat". */
     bool (*is_wanted)(const struct options *options);
-    struct java_class *advice;                     /* Defined when the first class is hooked. */
+    struct java_class *advice; /* Is defined when the first class is hooked. */
     const struct hook *hooks;
     size_t count;
 };
@@ -32,7 +33,8 @@ void hooks_register(const struct hook_set *set);
 /* As the functions of struct profiler. NULL for `options` takes all hooks out. */
 void hooks_load(const struct options *options);
 void hooks_apply(JNIEnv *jni, const struct options *options);
+void hooks_tick(void);
 void hooks_describe(json_t *status);
 
-/* JvmpulseMember, which is defined before any advice. */
-extern struct java_class member_class;
+/* When hooks last came back after a time without them, or 0. Advice missed what ended meanwhile. */
+int64_t hooks_resumed_ns(void);

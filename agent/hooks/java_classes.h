@@ -7,6 +7,7 @@
 #include <jni.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 struct class_file {
     const char *name;
@@ -21,7 +22,7 @@ struct java_class {
     const JNINativeMethod *natives;
     struct java_class *needs; /* Is defined first; or NULL. */
 
-    jclass defined; /* A global reference, once java_class_define() has succeeded. */
+    _Atomic(jclass) defined; /* A global reference, once java_class_define() has succeeded. */
     bool was_tried;
 };
 

@@ -29,17 +29,13 @@ static void JNICALL on_class_load(jvmtiEnv *env, JNIEnv *jni, jthread thread, jc
 {
 }
 
-void agct_load(void)
-{
-    const jvmtiEventCallbacks callbacks = {.ClassLoad = on_class_load,
-                                           .ClassPrepare = on_class_prepare};
-    agct_env = jvm_listen_shared(NULL, &callbacks);
-}
-
 bool agct_start(JNIEnv *jni)
 {
     if (async_get_call_trace)
         return true;
+    if (!agct_env)
+        agct_env = jvm_listen(NULL, &(jvmtiEventCallbacks){.ClassLoad = on_class_load,
+                                                           .ClassPrepare = on_class_prepare});
     call_trace_function *function = (call_trace_function *)jvm_symbol("AsyncGetCallTrace");
     if (!function || !jvm_enable(agct_env, JVMTI_EVENT_CLASS_LOAD, true) ||
         !jvm_enable(agct_env, JVMTI_EVENT_CLASS_PREPARE, true))

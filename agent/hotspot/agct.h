@@ -18,9 +18,6 @@ typedef void call_trace_function(struct call_trace *trace, jint depth, void *con
 /* NULL unless it has started. */
 extern call_trace_function *_Atomic async_get_call_trace;
 
-/* While loading. Costs nothing unless agct_start() follows. */
-void agct_load(void);
-
 /* Has the JVM make a jmethodID for every method, from now on. False if it lacks the function. */
 bool agct_start(JNIEnv *jni);
 void agct_stop(void);

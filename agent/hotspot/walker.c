@@ -40,7 +40,6 @@ static void choose_positions(bool exact)
 
 void walker_load(bool exact_positions)
 {
-    agct_load();
     choose_positions(exact_positions);
     stub_names_load();
 }

@@ -9,6 +9,16 @@ static const struct integration *const integrations[] = {
     NULL,
 };
 
+// clang-format off
+static const struct hook_set *const hook_sets[] = {
+    &jdk_server_hooks,
+    &jetty_hooks,
+    &servlet_hooks,
+    &spring_mvc_hooks,
+    &tomcat_hooks,
+};
+// clang-format on
+
 static bool fit_name(const char *name, char fitted[THREAD_NAME_SIZE])
 {
     for (const struct integration *const *it = integrations; *it; it++)
@@ -65,4 +75,6 @@ void integrations_register(void)
     thread_labels_init(&all.threads);
     cluster_set_detector(&all.cluster);
     class_names_set_simplifier(all.simplify_class_name);
+    for (size_t i = 0; i < JP_COUNT(hook_sets); i++)
+        hooks_register(hook_sets[i]);
 }

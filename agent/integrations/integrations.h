@@ -1,9 +1,10 @@
 /*
- * What the agent knows of one framework. An integration only labels threads, tidies names and says
- * who the process is. Nothing in the folders below knows of it.
+ * What the agent knows of each framework. An integration labels threads, tidies names, says who the
+ * process is, or has hooks in the framework's methods. Nothing in the folders below knows of it.
  */
 #pragma once
 
+#include "hooks/hooks.h"
 #include "jvm/cluster.h"
 #include "sampling/thread_labels.h"
 
@@ -20,6 +21,12 @@ struct integration {
 
 extern const struct integration flink_integration;
 extern const struct integration spark_integration;
+
+extern const struct hook_set jdk_server_hooks;
+extern const struct hook_set jetty_hooks;
+extern const struct hook_set servlet_hooks;
+extern const struct hook_set spring_mvc_hooks;
+extern const struct hook_set tomcat_hooks;
 
 /* Hooks all into the folders below. Call once, before identity_init() and the profilers' load().
  */

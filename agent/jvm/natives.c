@@ -3,6 +3,7 @@
 #include "jvm/jvm.h"
 #include "jvm/vm_structs.h"
 
+#include <pthread.h>
 #include <stdatomic.h>
 
 /*
@@ -59,7 +60,7 @@ static bool define_binder(JNIEnv *jni)
     return binder != NULL;
 }
 
-bool natives_register(JNIEnv *jni, jclass class, const JNINativeMethod *methods, jint count)
+static bool run_job(JNIEnv *jni, jclass class, const JNINativeMethod *methods, jint count)
 {
     if (!binder && !define_binder(jni))
         return false;
@@ -72,6 +73,15 @@ bool natives_register(JNIEnv *jni, jclass class, const JNINativeMethod *methods,
     jvm_clear_exception(jni);
     (*jni)->DeleteGlobalRef(jni, job.class);
     return job.done;
+}
+
+bool natives_register(JNIEnv *jni, jclass class, const JNINativeMethod *methods, jint count)
+{
+    static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&mutex);
+    const bool done = run_job(jni, class, methods, count);
+    pthread_mutex_unlock(&mutex);
+    return done;
 }
 
 /*

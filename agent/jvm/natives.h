@@ -6,7 +6,7 @@
 
 /*
  * RegisterNatives, without HotSpot's warning on the program's output. Tells whether the methods are
- * bound. For one caller at a time.
+ * bound.
  */
 bool natives_register(JNIEnv *jni, jclass class, const JNINativeMethod *methods, jint count);
 

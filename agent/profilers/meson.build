@@ -9,6 +9,7 @@ agent_sources += files(
   'holders.c',
   'cpu_wait.c',
   'cpu_wait_sigsafe.c',
+  'hooks.c',
   'live.c',
   'lock.c',
   'lock_owners.c',

@@ -49,6 +49,7 @@ struct profiler {
     X(cpu) \
     X(wall) \
     X(lock) \
+    X(hooks) \
     X(alloc) \
     X(slow_calls)
 // clang-format on

@@ -8,16 +8,9 @@ agent_sources += files(
   'selection.c',
 )
 
-embedded_classes = {
-  'probe_bytes': ['JvmpulseProbe.java', 'JvmpulseMemory.java'],
-  'argument_bytes': ['JvmpulseArguments.java', 'JvmpulseProbe.java', 'JvmpulseMemory.java'],
-  'suspend_bytes': ['JvmpulseSuspendCall.java', 'JvmpulseProbe.java', 'JvmpulseMemory.java'],
-}
-foreach name, sources : embedded_classes
-  agent_sources += custom_target(
-    name,
-    input: sources,
-    output: name + '.h',
-    command: [find_program('python3'), files('embed_probe.py'), javac, '@OUTPUT@', '@INPUT@'],
-  )
-endforeach
+agent_sources += custom_target(
+  'probe_bytes',
+  input: ['JvmpulseProbe.java', 'JvmpulseArguments.java', 'JvmpulseSuspendCall.java', memory_java],
+  output: ['probe_bytes.h', 'argument_bytes.h', 'suspend_bytes.h'],
+  command: embed_classes,
+)

@@ -1,10 +1,9 @@
 #include "profilers/methods/probe_classes.h"
 
 #include "bytecode/instrument.h"
-#include "bytecode/rewriter.h"
 #include "calls/calls.h"
+#include "hooks/java_classes.h"
 #include "jvm/jvm.h"
-#include "jvm/natives.h"
 #include "jvmpulse/util.h"
 #include "profilers/methods/argument_bytes.h"
 #include "profilers/methods/arguments.h"
@@ -16,59 +15,6 @@
 #include "support/status.h"
 
 #include <stdatomic.h>
-
-static const struct renaming for_jdk_8[] = {
-    {"java/lang/JvmpulseMemory", "sun/misc/Unsafe"},
-    {"Ljava/lang/JvmpulseMemory;", "Lsun/misc/Unsafe;"},
-    {"()Ljava/lang/JvmpulseMemory;", "()Lsun/misc/Unsafe;"},
-    {"compareAndSetLong", "compareAndSwapLong"},
-    {"putLongRelease", "putOrderedLong"},
-};
-
-static const struct renaming for_later_jdks[] = {
-    {"java/lang/JvmpulseMemory", "jdk/internal/misc/Unsafe"},
-    {"Ljava/lang/JvmpulseMemory;", "Ljdk/internal/misc/Unsafe;"},
-    {"()Ljava/lang/JvmpulseMemory;", "()Ljdk/internal/misc/Unsafe;"},
-};
-
-/* A class that the agent carries as bytes. */
-struct embedded_class {
-    const char *name;
-    const void *bytes;
-    size_t size;
-    JNINativeMethod natives[2]; /* The second may be zeros. */
-};
-
-/* Returns a local reference; or NULL, perhaps with an exception pending. */
-static jclass define_and_bind(JNIEnv *jni, const struct embedded_class *embedded)
-{
-    const bool is_8 = jvm_version() == 8;
-    JP_AUTO_BUFFER struct jp_buffer bytes = {0};
-    if (rename_constants(embedded->bytes, embedded->size, is_8 ? for_jdk_8 : for_later_jdks,
-                         is_8 ? JP_COUNT(for_jdk_8) : JP_COUNT(for_later_jdks), &bytes) < 0)
-        return NULL;
-    jclass class = (*jni)->DefineClass(jni, embedded->name, NULL, (const jbyte *)bytes.data,
-                                       (jsize)bytes.size);
-    /*
-     * The JVM finds the native methods by name, since RegisterNatives would print a warning on the
-     * application's stdout. But it does not search an agent until its first attach has returned.
-     */
-    if (!class || !jvm_was_attached() ||
-        natives_register(jni, class, embedded->natives, embedded->natives[1].name ? 2 : 1))
-        return class;
-    (*jni)->DeleteLocalRef(jni, class);
-    return NULL;
-}
-
-/* Looking up a method initialises the class, which must happen before any probe runs. */
-static bool define_with_enter(JNIEnv *jni, const struct embedded_class *embedded)
-{
-    jclass class = define_and_bind(jni, embedded);
-    const bool works = class && (*jni)->GetStaticMethodID(jni, class, "enter", "()J");
-    jvm_clear_exception(jni);
-    (*jni)->DeleteLocalRef(jni, class);
-    return works;
-}
 
 /* JvmpulseProbe. */
 
@@ -106,16 +52,13 @@ void Java_java_lang_JvmpulseProbe_addSlowly(JNIEnv *jni, jclass probe, jint id, 
 
 bool probe_class_define(JNIEnv *jni)
 {
-    static const struct embedded_class embedded = {
-        PROBE_CLASS,
-        probe_bytes,
-        sizeof(probe_bytes),
-        {{"layout", "(I)J", (void *)Java_java_lang_JvmpulseProbe_layout},
-         {"addSlowly", "(IJJJZZ)V", (void *)Java_java_lang_JvmpulseProbe_addSlowly}}};
-    static bool defined;
-    if (!defined)
-        defined = define_with_enter(jni, &embedded) && bound_here;
-    return defined;
+    static const JNINativeMethod natives[] = {
+        {"layout", "(I)J", (void *)Java_java_lang_JvmpulseProbe_layout},
+        {"addSlowly", "(IJJJZZ)V", (void *)Java_java_lang_JvmpulseProbe_addSlowly},
+        {0},
+    };
+    static struct java_class class = {.files = probe_bytes, .natives = natives};
+    return java_class_define(jni, &class) && bound_here;
 }
 
 /* JvmpulseArguments. */
@@ -170,15 +113,12 @@ void Java_java_lang_JvmpulseArguments_add(JNIEnv *jni, jclass class, jint id, ji
 
 bool argument_class_define(JNIEnv *jni)
 {
-    static const struct embedded_class embedded = {
-        ARGUMENT_CLASS,
-        argument_bytes,
-        sizeof(argument_bytes),
-        {{"add", "(IILjava/lang/String;)V", (void *)Java_java_lang_JvmpulseArguments_add}}};
-    static bool defined;
-    if (!defined)
-        defined = define_with_enter(jni, &embedded);
-    return defined;
+    static const JNINativeMethod natives[] = {
+        {"add", "(IILjava/lang/String;)V", (void *)Java_java_lang_JvmpulseArguments_add},
+        {0},
+    };
+    static struct java_class class = {.files = argument_bytes, .natives = natives};
+    return java_class_define(jni, &class);
 }
 
 /* JvmpulseSuspendCall. */
@@ -219,19 +159,15 @@ void Java_java_lang_JvmpulseSuspendCall_cutShort(JNIEnv *jni, jclass class, jint
 
 bool suspend_class_define(JNIEnv *jni)
 {
-    static const struct embedded_class embedded = {
-        SUSPEND_CALL_CLASS,
-        suspend_bytes,
-        sizeof(suspend_bytes),
-        {{"cutShort", "(II)V", (void *)Java_java_lang_JvmpulseSuspendCall_cutShort}}};
-    if (suspend_call)
-        return true;
-    jclass class = define_and_bind(jni, &embedded);
-    if (class) /* Looking up a method initialises the class. */
-        forget_all = (*jni)->GetStaticMethodID(jni, class, "forgetAll", "()V");
-    jvm_clear_exception(jni);
-    suspend_call = forget_all ? (*jni)->NewGlobalRef(jni, class) : NULL;
-    (*jni)->DeleteLocalRef(jni, class);
+    static const JNINativeMethod natives[] = {
+        {"cutShort", "(II)V", (void *)Java_java_lang_JvmpulseSuspendCall_cutShort},
+        {0},
+    };
+    static struct java_class class = {.files = suspend_bytes, .natives = natives};
+    if (!suspend_call && java_class_define(jni, &class)) {
+        forget_all = (*jni)->GetStaticMethodID(jni, class.defined, "forgetAll", "()V");
+        suspend_call = jvm_clear_exception(jni) ? NULL : class.defined;
+    }
     return suspend_call != NULL;
 }
 

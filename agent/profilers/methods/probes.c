@@ -1,6 +1,5 @@
 /* The default engine: rewrites the chosen methods as their classes load, and no others. */
-#include "jvm/jvm.h"
-#include "jvm/vm_structs.h"
+#include "hooks/transform.h"
 #include "profilers/methods/arguments.h"
 #include "profilers/methods/engine.h"
 #include "profilers/methods/probe_classes.h"
@@ -11,7 +10,6 @@
 #include <errno.h>
 #include <stdatomic.h>
 
-static jvmtiEnv *env;
 static atomic_bool rewriting;
 static atomic_bool can_capture; /* Set once the class that counts arguments exists. */
 
@@ -31,39 +29,25 @@ static void refused(void *context, const struct method_name *method, const char 
     selection_refuse(method, reason);
 }
 
-static void JNICALL on_class_file(jvmtiEnv *jvmti, JNIEnv *jni, jclass redefined, jobject loader,
-                                  const char *name, jobject domain, jint size,
-                                  const unsigned char *bytes, jint *new_size,
-                                  unsigned char **new_bytes)
+static bool add_probes(const char *name, bool is_loaded, struct cursor bytes, struct jp_buffer *out)
 {
+    if (!rewriting)
+        return false;
     COST_SCOPE;
-    /* A loader need not give the name; then the rewriter reads it. */
-    if (!rewriting || (name && !wants_class(cursor_of_text(name))))
-        return;
+    if (name && !wants_class(cursor_of_text(name)))
+        return false;
     const struct rewriter rewriter = {PROBE_CLASS, choose, refused, NULL,
                                       can_capture ? &argument_capturer : NULL};
-    JP_AUTO_BUFFER struct jp_buffer out = {0};
-    int result = rewrite_class(&rewriter, bytes, (size_t)size, &out);
-    if (result > 0 && (*jvmti)->Allocate(jvmti, (jlong)out.size, new_bytes) != JVMTI_ERROR_NONE)
-        result = -ENOMEM;
-    if (result > 0) {
-        memcpy(*new_bytes, out.data, out.size);
-        *new_size = (jint)out.size;
-    } else if (result < 0 && name) {
+    const int result = rewrite_class(&rewriter, bytes.at, bytes.left, out);
+    if (result < 0 && name)
         status_warn("the methods of %s are not timed: %s", name,
                     result == -ENOMEM ? "memory ran out" : "its class file is malformed");
-    }
+    return result > 0;
 }
 
-/* The hook stays off until VMInit: with one on at its start, the JVM refuses its AOT cache. */
 static bool acquire(void)
 {
-    if (!env)
-        env = jvm_new_env();
-    const jvmtiCapabilities wanted = {.can_retransform_classes = 1};
-    const jvmtiEventCallbacks callbacks = {.ClassFileLoadHook = on_class_file};
-    return env && (*env)->AddCapabilities(env, &wanted) == JVMTI_ERROR_NONE &&
-           (*env)->SetEventCallbacks(env, &callbacks, sizeof(callbacks)) == JVMTI_ERROR_NONE;
+    return transform_acquire(TRANSFORMER_PROBES, add_probes);
 }
 
 /*
@@ -87,6 +71,7 @@ static void link_class(JNIEnv *jni, jclass class)
 static bool has_affected_method(jclass class, struct cursor class_name,
                                 enum selection_change change)
 {
+    jvmtiEnv *env = jvm_env();
     jint count = 0;
     jmethodID *methods = NULL;
     bool found = (*env)->GetClassMethods(env, class, &count, &methods) != JVMTI_ERROR_NONE;
@@ -108,8 +93,10 @@ static bool affects_arguments(struct cursor name, enum selection_change change)
                                : argument_patterns_want_class(name, change == SELECTION_ENDED));
 }
 
-static bool is_affected(JNIEnv *jni, jclass class, enum selection_change change)
+static bool is_affected(JNIEnv *jni, jclass class, void *context)
 {
+    const enum selection_change change = *(const enum selection_change *)context;
+    jvmtiEnv *env = jvm_env();
     char *signature = NULL;
     (*env)->GetClassSignature(env, class, &signature, NULL);
     const struct cursor name = class_name_in(signature);
@@ -124,56 +111,16 @@ static bool is_affected(JNIEnv *jni, jclass class, enum selection_change change)
     return affected;
 }
 
-static void retransform_alone(jclass class)
+static void refused_class(struct cursor name, int error)
 {
-    const jvmtiError error = (*env)->RetransformClasses(env, 1, &class);
-    char *signature = NULL;
-    if (error && (*env)->GetClassSignature(env, class, &signature, NULL) == JVMTI_ERROR_NONE) {
-        const struct cursor name = class_name_in(signature);
-        status_warn("the JVM refused to change the timed methods of %.*s (JVMTI error %d)",
-                    (int)name.left, (const char *)name.at, error);
-    }
-    jvm_free(signature);
-}
-
-/* The JVM hands the hook each class's original bytes, so this both adds and removes probes. */
-static void retransform_loaded_classes(JNIEnv *jni, enum selection_change change)
-{
-    jclass *classes = NULL;
-    const jint count = loaded_classes(jni, &classes);
-    jint affected = 0;
-    for (jint i = 0; i < count; i++) {
-        if (is_affected(jni, classes[i], change))
-            classes[affected++] = classes[i];
-        else
-            (*jni)->DeleteLocalRef(jni, classes[i]);
-    }
-    /* Together they take one pause, but one class's failure fails them all. */
-    const bool failed = affected && (*env)->RetransformClasses(env, affected, classes);
-    for (jint i = 0; i < affected; i++) {
-        if (failed)
-            retransform_alone(classes[i]);
-        (*jni)->DeleteLocalRef(jni, classes[i]);
-    }
-    jvm_free(classes);
-}
-
-/*
- * Under -Xshare:dump, JDK 11 would archive the probes, and no JVM could start from that archive
- * without the agent. In a training run, JDK 25 crashes at exit if a core class was retransformed.
- */
-static bool jvm_archives_its_own_classes(void)
-{
-    bool is_default;
-    const char *const *training =
-        jvm_version() >= 25 ? vm_flag("AOTConfiguration", &is_default) : NULL;
-    return (training && *training) || (jvm_version() < 17 && jvm_flag_is_on("DumpSharedSpaces"));
+    status_warn("the JVM refused to change the timed methods of %.*s (JVMTI error %d)",
+                (int)name.left, (const char *)name.at, error);
 }
 
 static const char *apply(JNIEnv *jni, bool on)
 {
-    if (on && jvm_archives_its_own_classes())
-        return "this JVM is making an AOT cache or a CDS archive, which must hold no probes";
+    if (on && transform_obstacle())
+        return transform_obstacle();
     if (on && !probe_class_define(jni))
         return "the JVM refused the probe class; another copy of the agent may have defined it";
     if (on && jvm_version() == 8 && jvm_flag_is_on("UseSharedSpaces"))
@@ -184,12 +131,15 @@ static const char *apply(JNIEnv *jni, bool on)
             status_off("arguments", "the JVM refused the class that counts them");
     }
     const enum selection_change if_on = rewriting ? SELECTION_REPLACED : SELECTION_STARTED;
-    rewriting = on;
-    jvm_enable(env, JVMTI_EVENT_CLASS_FILE_LOAD_HOOK, true);
-    retransform_loaded_classes(jni, on ? if_on : SELECTION_ENDED);
+    enum selection_change change = on ? if_on : SELECTION_ENDED;
+    const bool was_on = atomic_exchange(&rewriting, on);
+    if (on && !was_on)
+        transform_hold();
+    transform_loaded_classes(jni, is_affected, &change, refused_class);
     selection_forget_previous();
     argument_patterns_applied();
-    jvm_enable(env, JVMTI_EVENT_CLASS_FILE_LOAD_HOOK, on);
+    if (was_on && !on)
+        transform_release();
     return NULL;
 }
 

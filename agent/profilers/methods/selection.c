@@ -151,14 +151,15 @@ static bool contains(struct cursor text, const char *part)
 bool selection_is_off_limits(struct cursor class_name)
 {
     static const char *const classes[] = {
-        "java/lang/JvmpulseArguments",   "java/lang/JvmpulseProbe",
-        "java/lang/JvmpulseSuspendCall", "java/lang/Object",
-        "jdk/internal/misc/Unsafe",      "jdk/internal/vm/Continuation",
+        "java/lang/Object",
+        "jdk/internal/misc/Unsafe",
+        "jdk/internal/vm/Continuation",
     };
     for (size_t i = 0; i < JP_COUNT(classes); i++)
         if (cursor_is(class_name, classes[i]))
             return true;
-    return contains(class_name, "$$Lambda") || contains(class_name, "java/lang/invoke/LambdaForm$");
+    return contains(class_name, "java/lang/Jvmpulse") || contains(class_name, "$$Lambda") ||
+           contains(class_name, "java/lang/invoke/LambdaForm$");
 }
 
 /*

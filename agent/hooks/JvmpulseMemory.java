@@ -2,7 +2,7 @@ package java.lang;
 
 import java.lang.reflect.Field;
 
-/** Stands in for the JDK's Unsafe, whose name varies; probe_class.c puts in the real one. */
+/** Stands in for the JDK's Unsafe, whose name varies; java_classes.c puts in the real one. */
 final class JvmpulseMemory {
     private JvmpulseMemory() {}
 
@@ -11,6 +11,12 @@ final class JvmpulseMemory {
     native long objectFieldOffset(Field field);
 
     native byte getByte(Object base, long offset);
+
+    native int getInt(Object base, long offset);
+
+    native Object getObject(Object base, long offset);
+
+    native long getAndAddLong(Object base, long offset, long added);
 
     native long getLong(Object base, long offset);
 
