@@ -4,6 +4,7 @@
 #include "hooks/members.h"
 #include "integrations/request_classes.h"
 #include "integrations/route_classes.h"
+#include "sampling/request_threads.h"
 #include "sampling/requests.h"
 #include "support/status.h"
 
@@ -52,10 +53,15 @@ jlong Java_java_lang_JvmpulseRequest_newId(JNIEnv *jni, jclass class)
 void Java_java_lang_JvmpulseRequest_setBinding(JNIEnv *jni, jclass class, jlong java_id,
                                                jlong request, jint endpoint, jobject virtual_thread)
 {
-    if (request)
+    if (request) {
         request_bind(java_id, (uint64_t)request, (uint32_t)endpoint);
-    else
+        if (virtual_thread)
+            request_thread_keep(jni, java_id, virtual_thread);
+    } else {
+        if (virtual_thread)
+            request_thread_drop(jni, java_id);
         request_unbind(java_id);
+    }
 }
 
 void Java_java_lang_JvmpulseRequest_lost(JNIEnv *jni, jclass class)
