@@ -57,6 +57,7 @@ class HostileRun:
     ) -> None:
         self.samples: Counter[str] = Counter()
         self.weights: Counter[str] = Counter()
+        self.requests: Counter[str] = Counter()  # By endpoint.
         self.frames: set[str] = set()
         self.windows = 0
         self.most_agent_bytes = 0
@@ -130,6 +131,8 @@ class HostileRun:
                 if record["type"] == "AgentStatus":
                     self.windows += 1
                     self.most_agent_bytes = max(self.most_agent_bytes, record["agentMemoryBytes"])
+                elif record["type"] == "EndpointLatency":
+                    self.requests[record["endpoint"]] += record["count"]
                 elif record["type"] == "Profile":
                     self.frames.update(record["frames"])
                     numbers = record["samples"].split()

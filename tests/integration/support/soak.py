@@ -1,6 +1,6 @@
 """Runs every hostile workload at once at 1 ms sampling, in one JVM for each JDK, side by side.
 
-Fails on a crash, a hang, a wrong result in a workload, or memory that keeps growing.
+Fails on a crash, a hang, a wrong result or count of requests, or memory that keeps growing.
 """
 
 import argparse
@@ -14,7 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
-from support import harness, hostile, jdks
+from support import hostile, jdks, spring
 from support.jvm import Java
 
 MB = 1 << 20
@@ -86,17 +86,27 @@ def watch(run: hostile.HostileRun, name: str, minutes: float) -> list[int]:
     return readings
 
 
+def check_requests(run: hostile.HostileRun, rounds: int) -> None:
+    """Each round of SpringService sends one request to each of its routes."""
+    if run.latest["AgentStatus"]["settings"]["endpoints"] == "off":
+        return
+    for endpoint in ("GET /order/{id}", "GET /async/{id}", "GET /api/items/{id}"):
+        if run.requests[endpoint] != rounds:
+            raise AssertionError(f"{run.requests[endpoint]} of {rounds} counted for {endpoint}")
+
+
 def soak(java: Java, collector: str, flags: argparse.Namespace) -> Outcome:
     name = f"{java.jdk} {collector}"
     options = ",".join([hostile.HARD_SAMPLING, "interval=1s,method_window=5s", *flags.options])
     jvm_flags = [*hostile.collector_flags(collector), *hostile.EAGER_JIT]
     jvm_flags.append("-XX:ReservedCodeCacheSize=16m")
-    hazards = hostile.every_hazard(java.jdk)
+    jvm_flags += spring.hazard_flags(java.jdk)
+    hazards = [*hostile.every_hazard(java.jdk), "SpringService"]
     run = hostile.HostileRun(java, hazards, options, jvm_flags, flags.seed, RETURN_FREED_CHUNKS)
     with run:
         try:
             grown = growth(watch(run, name, flags.minutes))
-            run.finish()
+            check_requests(run, run.finish().measured["SpringService"])
         except (AssertionError, OSError) as failure:
             say(f"{name}: {failure}")
             return Outcome(False, f"{name}: FAILED: {str(failure).splitlines()[0]}", run.walks)
@@ -137,7 +147,7 @@ def parse_flags() -> argparse.Namespace:
 def main() -> int:
     flags = parse_flags()
     for jdk in flags.jdk:
-        harness.classpath(jdk)
+        spring.hazard_flags(jdk)  # Compiles the workloads.
     scratch = Path(tempfile.mkdtemp(prefix="jvmpulse-soak-"))
     say(f"seed {flags.seed}; the JVMs' output and crash logs are in {scratch}")
     runs = [

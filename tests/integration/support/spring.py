@@ -6,12 +6,14 @@ import os
 import re
 import secrets
 import time
+import zipfile
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
 from support import artifacts, harness
+from support.jdks import Jdk
 from support.jvm import Java, Jvm
 
 MAIN = "jvmpulse.harness.spring.Shop"
@@ -47,14 +49,49 @@ BOOT3_JETTY = Stack(("spring3", "jetty12", "resteasy6"), _RESTEASY)
 @functools.cache
 def classes(stack: Stack) -> Path:
     sources = harness.SOURCES / "spring"
-    if stack != BOOT2:
-        return harness.compile_java("spring3", sources, 8, *artifacts.framework(*BOOT3.frameworks))
-    sources = harness.edited_copy("spring2-sources", sources, "s/jakarta[.]/javax./g")
-    return harness.compile_java("spring2", sources, 8, *artifacts.framework(*stack.frameworks))
+    if stack == BOOT2:
+        sources = harness.edited_copy("spring2-sources", sources, "s/jakarta[.]/javax./g")
+    jars = artifacts.framework(*(BOOT2 if stack == BOOT2 else BOOT3).frameworks)
+    return harness.compile_java(stack.frameworks[0], sources, 8, harness.classes(), *jars)
 
 
 def classpath(stack: Stack) -> str:
     return os.pathsep.join(map(str, [classes(stack), *artifacts.framework(*stack.frameworks)]))
+
+
+def hazard_flags(jdk: Jdk) -> list[str]:
+    """What a JVM needs to run the hazard SpringService. The JDKs share the stacks out."""
+    stack = BOOT2 if jdk.version < 17 else BOOT3_JETTY if jdk.version == 21 else BOOT3
+    settings = [setting.removeprefix("--") for setting in SETTINGS]
+    settings += [f"jaxrs={stack.jax_rs}", "java.io.tmpdir=."]
+    settings.append(f"spring.threads.virtual.enabled={jdk.version > 21}")
+    # A client that tried again by itself would spoil the count of requests.
+    settings.append("http.keepAlive=false")
+    path = os.pathsep.join([harness.classpath(jdk), classpath(stack)])
+    return ["-cp", path, *(f"-D{setting}" for setting in settings)]
+
+
+def fat_jar(stack: Stack, jar: Path) -> Path:
+    """Packs Spring Boot 3's service as its build plugins do, with its libraries nested in it."""
+    manifest = "Main-Class: org.springframework.boot.loader.launch.JarLauncher\n"
+    (launcher,) = artifacts.framework("loader3")
+    with zipfile.ZipFile(jar, "w") as out, zipfile.ZipFile(launcher) as loader:
+        out.writestr("META-INF/MANIFEST.MF", f"{manifest}Start-Class: {MAIN}\n")
+        for name in loader.namelist():
+            if name.startswith(("org/", "META-INF/services/")):
+                out.writestr(name, loader.read(name))
+        for path in [classes(stack), *classes(stack).rglob("*")]:
+            out.write(path, "BOOT-INF/classes" / path.relative_to(classes(stack)))
+        for name, path in {p.name: p for p in artifacts.framework(*stack.frameworks)}.items():
+            out.write(path, f"BOOT-INF/lib/{name}")
+    return jar
+
+
+def opentelemetry_flags() -> list[str]:
+    """OpenTelemetry's Java agent, which then sends nothing anywhere."""
+    (agent,) = artifacts.framework("opentelemetry")
+    exporters = [f"-Dotel.{signal}.exporter=none" for signal in ("traces", "metrics", "logs")]
+    return [f"-javaagent:{agent}", *exporters, "-Dotel.javaagent.logging=none"]
 
 
 @dataclass(frozen=True)
@@ -83,10 +120,13 @@ class Shop:
         *settings: str,
         options: str | None = "",
         jvm_flags: Sequence[str] = QUICK,
+        jar: Path | None = None,
     ) -> "Shop":
         flags = ["-cp", classpath(stack), "-Djava.io.tmpdir=.", *jvm_flags]
         arguments = [*SETTINGS, f"--jaxrs={stack.jax_rs}", *settings]
-        return cls(java.start(MAIN, *arguments, options=options, jvm_flags=flags))
+        if jar:
+            flags.append("-jar")
+        return cls(java.start(str(jar or MAIN), *arguments, options=options, jvm_flags=flags))
 
     def send(self, route: str, times: int = 1) -> list[Reply]:
         """Sends requests for a route such as "GET /order/{id}", one after the other."""

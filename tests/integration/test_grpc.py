@@ -1,0 +1,122 @@
+"""The methods of a real gRPC server as endpoints, beside OpenTelemetry's agent."""
+
+import os
+import re
+from collections import Counter
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import pytest
+
+from support import artifacts, harness, spring
+from support.served import Served
+
+pytestmark = [pytest.mark.all_only, pytest.mark.one_jdk]
+
+PACKAGE = "jvmpulse.harness.grpc"
+GET = "shop.Orders/Get"
+RARE_PATH = f"{PACKAGE}.OrderServer.rarePath"
+
+
+class Call(NamedTuple):
+    method: str
+    status: str
+    answer: str
+    trace_id: str
+    nanos: str
+
+    @property
+    def endpoint(self):
+        return "gRPC [unmatched]" if spring.SECRET in self.method else self.method
+
+
+@dataclass(frozen=True)
+class Run(Served):
+    calls: list[Call]
+
+
+@pytest.fixture(scope="module")
+def run(java, collector):
+    jars = artifacts.framework("grpc")
+    classes = harness.compile_java("grpc", harness.SOURCES / "grpc", 8, *jars)
+    flags = ["-cp", os.pathsep.join(map(str, [classes, *jars])), *spring.QUICK]
+    service = f"grpc-{java.jdk}"
+    server = java.start(
+        f"{PACKAGE}.OrderServer",
+        options=f"{Served(collector, service).options},methods={RARE_PATH}",
+        jvm_flags=[*flags, *spring.opentelemetry_flags()],
+    )
+    server.wait_for_output("\nready\n", timeout=300)
+    (port,) = re.findall(r"^port=(\d+)$", server.stdout, re.M)
+    client = java.run(f"{PACKAGE}.OrderClient", port, 3600, 10, options=None, jvm_flags=flags)
+    server.wait()
+    return Run(collector, service, [Call(*line.split()) for line in client.stdout.splitlines()])
+
+
+def test_counts_equal_the_clients(run):
+    rows = run.endpoints()
+    assert {name: row["count"] for name, row in rows.items()} == Counter(
+        call.endpoint for call in run.calls
+    )
+    assert {name: row["thrown"] for name, row in rows.items() if row["thrown"]} == {
+        "shop.Orders/Fail": 10
+    }
+
+
+def test_the_server_answers_as_it_does_alone(run):
+    assert {(call.endpoint, call.status) for call in run.calls if call.status != "OK"} == {
+        ("shop.Orders/Fail", "UNKNOWN"),
+        ("shop.Orders/Refuse", "NOT_FOUND"),
+        ("shop.Orders/Watch", "CANCELLED"),
+        ("gRPC [unmatched]", "UNIMPLEMENTED"),
+    }
+
+
+def test_a_name_that_the_client_made_up_is_in_no_record(run):
+    records = run.ask("records")
+    assert GET in records
+    assert spring.SECRET not in records
+
+
+@pytest.mark.parametrize(
+    ("method", "least_ms"),
+    [("Get", 20), ("Later", 100), ("Checked", 100), ("List", 100), ("Watch", 100), ("Chat", 400)],
+)
+def test_a_call_is_timed_from_its_start_to_its_close(run, method, least_ms):
+    row = run.endpoints()[f"shop.Orders/{method}"]
+    assert row["minMs"] >= least_ms
+    seen = sum(int(call.nanos) for call in run.calls if call.method == row["endpoint"])
+    assert row["meanMs"] * row["count"] <= 1.5 * seen / 1e6
+
+
+@pytest.mark.parametrize(
+    ("frame", "endpoint"),
+    [
+        ("OrderServer.get", GET),
+        ("OrderServer.list", "shop.Orders/List"),
+        ("OrderServer$Chat.onNext", "shop.Orders/Chat"),
+        ("OrderServer$Chat.onCompleted", "shop.Orders/Chat"),
+        ("OrderServer$TokenCheck.interceptCall", "shop.Orders/Checked"),
+        ("OrderServer.handedWork", ""),
+    ],
+)
+def test_each_callback_is_labelled(run, frame, endpoint):
+    labelled = run.profile("wall", endpoint=endpoint).through(frame).under("Methods.sleep")
+    assert labelled == run.profile("wall").through(frame).under("Methods.sleep") > 0
+
+
+def test_the_slow_calls_profile_blames_the_rare_path(run):
+    slow = run.profile("wall", "--slower-than=200ms", endpoint=GET)
+    assert slow.under("rarePath") > 0.8 * slow.total
+
+
+def test_slow_calls_have_their_stacks_and_the_clients_trace_ids(run):
+    sent = {call.trace_id: call for call in run.calls}
+    traced = [call for call in run.slow() if call["endpoint"] != "gRPC [unmatched]"]
+    rare = set()
+    for call in traced:
+        assert sent[call["traceId"]].endpoint == call["endpoint"]
+        if any(RARE_PATH in stack["frames"] for stack in call["stacks"]):
+            assert sent[call["traceId"]].answer == "1"
+            rare.add(call.get("call", call["endpoint"]))
+    assert rare == {GET, RARE_PATH}

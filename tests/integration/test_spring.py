@@ -1,0 +1,215 @@
+"""Why a request was slow, on real Spring Boot services and with the default options."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import pytest
+
+from support import jdks, spring
+from support.jvm import Java
+from support.served import Served
+
+pytestmark = pytest.mark.all_only
+
+ORDER = "GET /order/{id}"
+RARE_PATH = "jvmpulse.harness.spring.Orders.rarePath"
+UNMATCHED = "GET [unmatched]"
+# Routes that the service does not have. All others are their own endpoints.
+ENDPOINTS = {
+    "GET /nothing/{id}": UNMATCHED,
+    "GET /refused/{id}": UNMATCHED,
+    "GET /api/nothing/{id}": "GET /api/*",
+}
+ODD_ROUTES = {
+    **dict.fromkeys(ENDPOINTS, (1, 2)),
+    "GET /fail/{id}": (1, 3),
+    "GET /parse": (1, 20),
+    "GET /work": (1, 15),
+    "GET /api/items/{id}/broken": (1, 2),
+    "GET /api/items/{id}/reviews/{review}": (1, 3),
+    "POST /api/items": (1, 4),
+}
+# Each waits 100 ms, the period of wall sampling, ten times or more.
+WAITING_ROUTES = dict.fromkeys(
+    ["GET /filtered/{id}", "GET /async/{id}", "GET /handoff", "GET /api/items/{id}", "GET /peers"],
+    (1, 15),
+)
+CONTENDED_ROUTES = {
+    f"GET /{lock}/{role}": plan
+    for lock in ("monitor", "lock", "pool")
+    for role, plan in {"hold": (3 if lock == "pool" else 2, 10), "decoy": (2, 8)}.items()
+}
+
+
+@dataclass(frozen=True)
+class Setup:
+    jdk: int
+    stack: spring.Stack
+    traced: bool = False
+    virtual: bool = False  # And from a fat jar.
+
+
+SETUPS = {
+    "boot2": Setup(8, spring.BOOT2),
+    "boot3-traced": Setup(17, spring.BOOT3, traced=True),
+    "boot3-jetty-traced": Setup(21, spring.BOOT3_JETTY, traced=True),
+    "boot3-virtual": Setup(25, spring.BOOT3, virtual=True),
+}
+
+
+@dataclass(frozen=True)
+class Run(Served):
+    setup: Setup
+    replies: list[spring.Reply]
+    measured: dict
+
+
+@pytest.fixture(scope="module", params=SETUPS)
+def run(request, collector, tmp_path_factory):
+    setup, folder = SETUPS[request.param], tmp_path_factory.mktemp(request.param)
+    options = Served(collector, request.param).options
+    java = Java(jdks.find(setup.jdk), folder)
+    request.addfinalizer(java.close)
+    shop = spring.Shop.start(
+        java,
+        setup.stack,
+        f"--spring.threads.virtual.enabled={setup.virtual}",
+        options=f"{options},methods={RARE_PATH}" if setup.traced else options,
+        jvm_flags=[*spring.QUICK, *(spring.opentelemetry_flags() if setup.traced else [])],
+        jar=spring.fat_jar(setup.stack, folder / "shop.jar") if setup.virtual else None,
+    )
+    shop.send("POST /order/{id}", 50)
+    shop.send("GET /pool/leak")
+    shop.load(ODD_ROUTES)
+    victims = {f"GET /{lock}/pass": (2, 10) for lock in ("monitor", "lock", "pool")}
+    shop.load(WAITING_ROUTES | CONTENDED_ROUTES | victims)
+    shop.load({ORDER: (12, 300)})
+    return Run(collector, request.param, setup, shop.replies, shop.jvm.wait().measured)
+
+
+def test_counts_equal_the_clients(run):
+    sent = Counter(ENDPOINTS.get(reply.route, reply.route) for reply in run.replies)
+    assert {name: row["count"] for name, row in run.endpoints().items()} == sent
+
+
+def test_the_service_answers_as_it_does_alone(run):
+    failures = {reply.route: reply.status for reply in run.replies if reply.status != 200}
+    assert failures == {
+        "GET /nothing/{id}": 404,
+        "GET /api/nothing/{id}": 404,
+        "GET /fail/{id}": 500,
+        "GET /api/items/{id}/broken": 500,
+    }
+    assert not {"hooks", "tomcat", "jetty", "spring", "jersey", "resteasy", "opentelemetry"} & set(
+        run.status().get("off", {})
+    )
+
+
+@pytest.mark.parametrize(
+    ("route", "inside"),
+    [
+        (ORDER, ["usualPath", "rarePath"]),
+        ("GET /filtered/{id}", ["checkToken"]),
+        ("GET /async/{id}", ["asyncWork"]),
+    ],
+)
+def test_time_lies_between_the_handlers_and_the_clients(run, route, inside):
+    row = run.endpoints()[route]
+    total = row["meanMs"] * row["count"] * 1e6
+    assert sum(run.measured[name] for name in inside) <= total
+    # The server has a little left to do once the client has its answer.
+    assert total <= 1.5 * sum(reply.nanos for reply in run.replies if reply.route == route)
+
+
+def test_the_slow_requests_profile_blames_the_rare_path(run):
+    everything = run.profile("wall", endpoint=ORDER)
+    assert everything.under("usualPath") > 3 * everything.under("rarePath")
+    slow = run.profile("wall", "--slower-than=200ms", endpoint=ORDER)
+    assert slow.under("rarePath") > 0.8 * slow.total
+    assert slow.under("rarePath") == pytest.approx(run.measured["rarePath"], rel=0.2)
+    assert run.profile("wall", "--faster-than=200ms", endpoint=ORDER).under("rarePath") == 0
+
+
+@pytest.mark.parametrize(
+    ("kind", "frame", "endpoint"),
+    [
+        ("cpu", "Orders.work", "GET /work"),
+        ("alloc", "Orders.work", "GET /work"),
+        ("exception", "Orders.parse", "GET /parse"),
+        ("lock", "Locks.monitorVictim", "GET /monitor/pass"),
+        ("lock", "Locks.lockVictim", "GET /lock/pass"),
+        ("holder", "Locks.holdMonitor", "GET /monitor/hold"),
+        ("holder", "Locks.holdLock", "GET /lock/hold"),
+        ("holder", "Pool.slowReport", "GET /pool/hold"),
+        ("wall", "Shop.checkToken", "GET /filtered/{id}"),
+        ("wall", "Catalog.item", "GET /api/items/{id}"),
+        ("wall", "Orders.handOff", "GET /handoff"),
+    ],
+)
+def test_samples_carry_their_endpoint(run, kind, frame, endpoint):
+    assert run.profile(kind, endpoint=endpoint).under(frame) == run.profile(kind).under(frame) > 0
+
+
+def test_work_that_is_handed_off_has_no_endpoint(run):
+    everything, unlabelled = run.profile("wall"), run.profile("wall", endpoint="")
+    assert unlabelled.under("handedWork") == everything.under("handedWork") > 0
+    assert unlabelled.under("asyncWork") == everything.under("asyncWork")
+
+
+def test_no_record_has_a_path_or_a_query_string(run):
+    records = run.ask("records")
+    assert ORDER in records
+    assert spring.SECRET not in records
+
+
+def test_slow_lists_the_rare_requests_with_their_stacks(run):
+    calls = run.slow("--slower-than=220ms", endpoint=ORDER, call="")
+    rare = [c for c in calls if any(RARE_PATH in stack["frames"] for stack in c["stacks"])]
+    assert len(rare) >= 3
+    assert calls == sorted(calls, key=lambda call: -call["durationMs"])
+
+
+def test_trace_ids_are_those_that_the_client_sent(run):
+    calls = run.slow()
+    if not run.setup.traced:
+        assert calls
+        assert not any("traceId" in call for call in calls)
+        return
+    sent = {reply.trace_id: reply for reply in run.replies}
+    for call in calls:
+        reply = sent[call["traceId"]]
+        assert call["endpoint"] == ENDPOINTS.get(reply.route, reply.route)
+        if "call" in call or any(RARE_PATH in stack["frames"] for stack in call["stacks"]):
+            assert reply.body == "rare"
+    assert {RARE_PATH, ORDER, "GET /async/{id}"} <= {c.get("call", c["endpoint"]) for c in calls}
+
+
+@pytest.mark.parametrize(
+    ("lock", "holder", "decoy", "waits"),
+    [
+        ("Locks$Stock", "holdMonitor", "monitorDecoy", "monitorWait"),
+        ("ReentrantLock$NonfairSync", "holdLock", "lockDecoy", "lockWait"),
+    ],
+)
+def test_holder_names_the_true_holder(run, lock, holder, decoy, waits):
+    held = run.profile("holder").through(lock)
+    assert held.under(holder) > 0.9 * run.measured[waits]
+    assert held.under(holder) < 1.1 * run.measured[waits]
+    assert held.under(decoy) == 0
+
+
+def test_holder_names_who_had_the_connections(run):
+    held = run.profile("holder").through("HikariPool")
+    assert held.under("slowReport") > held.under("leak") > held.under("poolDecoy")
+    waited = run.profile("lock").under("Pool.borrow")
+    assert waited == pytest.approx(run.measured["poolWait"], rel=0.1)
+
+
+def test_waits_for_a_socket_name_the_peer(run):
+    slow = run.profile("wall", peer=f"127.0.0.1:{run.measured['slowPeerPort']}")
+    assert slow.under("Peers.ask") == pytest.approx(run.measured["slowPeerWait"], rel=0.35)
+
+
+def test_exceptions_are_counted(run):
+    thrown = run.profile("exception", endpoint="GET /parse").under("NumberFormatException")
+    assert thrown == pytest.approx(run.measured["parseFailures"], rel=0.1)
