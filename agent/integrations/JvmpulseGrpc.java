@@ -1,5 +1,7 @@
 package java.lang;
 
+import java.util.Arrays;
+import java.util.List;
 import java.util.Map;
 
 /**
@@ -7,19 +9,22 @@ import java.util.Map;
  * thread counts. Its callbacks may each run on another thread, and find it by its ServerStream.
  */
 public final class JvmpulseGrpc {
-    private static final String SET = "grpc";
-    private static final JvmpulseMember SERVER = JvmpulseMember.field(SET, "this$0");
-    private static final JvmpulseMember REGISTRY = JvmpulseMember.field(SET, "registry");
-    private static final JvmpulseMember METHODS = JvmpulseMember.field(SET, "methods");
-    private static final JvmpulseMember STARTED_CALL = JvmpulseMember.field(SET, "call");
-    private static final JvmpulseMember LISTENER_CALL = JvmpulseMember.field(SET, "call");
-    private static final JvmpulseMember CALL_STREAM = JvmpulseMember.field(SET, "stream");
-    private static final JvmpulseMember LISTENER_STREAM = JvmpulseMember.field(SET, "stream");
-    private static final JvmpulseMember METHOD = JvmpulseMember.field(SET, "method");
-    private static final JvmpulseMember NAME = JvmpulseMember.field(SET, "fullMethodName");
-    private static final JvmpulseMember IS_GENERATED =
-        JvmpulseMember.field(SET, "sampledToLocalTracing");
-    private static final JvmpulseRoute UNMATCHED = JvmpulseRoute.ROOT.then("gRPC [unmatched]");
+    private static final JvmpulseMember SERVER = field("this$0");
+    private static final JvmpulseMember REGISTRY = field("registry");
+    private static final JvmpulseMember METHODS = field("methods");
+    private static final JvmpulseMember STARTED_CALL = field("call");
+    private static final JvmpulseMember LISTENER_CALL = field("call");
+    private static final JvmpulseMember CALL_STREAM = field("stream");
+    private static final JvmpulseMember LISTENER_STREAM = field("stream");
+    private static final JvmpulseMember METHOD = field("method");
+    private static final JvmpulseMember NAME = field("fullMethodName");
+    private static final JvmpulseMember IS_GENERATED = field("sampledToLocalTracing");
+    private static final JvmpulseMember CODE = field("code");
+
+    /** The codes that stand for an HTTP status of 500 or more. */
+    private static final List<String> SERVER_ERRORS = Arrays.asList(
+        "UNKNOWN", "DEADLINE_EXCEEDED", "UNIMPLEMENTED", "INTERNAL", "UNAVAILABLE", "DATA_LOSS");
+    private static final JvmpulseRoute UNMATCHED = JvmpulseRoute.ROOT.then("gRPC /*");
 
     private JvmpulseGrpc() {}
 
@@ -45,49 +50,39 @@ public final class JvmpulseGrpc {
         Object method = METHOD.get(call);
         if (IS_GENERATED.getBoolean(method))
             request.name(JvmpulseRoute.ROOT.then((String) NAME.get(method)));
-        return new Callback(request);
+        return JvmpulseRequest.enter(request);
     }
 
     public static Object calling(Object listener) {
-        JvmpulseRequest request = requestOf(LISTENER_CALL.get(listener));
-        return request == null ? null : new Callback(request);
+        return JvmpulseRequest.enter(requestOf(LISTENER_CALL.get(listener)));
     }
 
     /** gRPC ends a call whose callback throws. */
     public static void called(Object entered, Object thrown) {
-        Callback callback = (Callback) entered;
-        if (callback == null)
-            return;
-        if (thrown != null)
-            callback.request.end(true);
-        JvmpulseRequest.unbind(callback.outer);
+        if (entered != null && thrown != null)
+            JvmpulseRequest.current().end(true);
+        JvmpulseRequest.leave(entered);
     }
 
-    public static void callClosed(Object call) {
-        end(requestOf(call));
+    public static void callClosed(Object call, Object status) {
+        end(requestOf(call), SERVER_ERRORS.contains(String.valueOf(CODE.get(status))));
     }
 
     /** For the calls that the application did not close: cancelled ones, and unknown methods. */
     public static void streamClosed(Object listener) {
-        end(JvmpulseRequest.keptFor(LISTENER_STREAM.get(listener)));
+        end(JvmpulseRequest.keptFor(LISTENER_STREAM.get(listener)), false);
     }
 
     private static JvmpulseRequest requestOf(Object call) {
         return JvmpulseRequest.keptFor(CALL_STREAM.get(call));
     }
 
-    private static void end(JvmpulseRequest request) {
+    private static void end(JvmpulseRequest request, boolean thrown) {
         if (request != null)
-            request.end(false);
+            request.end(thrown);
     }
 
-    private static final class Callback {
-        final JvmpulseRequest request;
-        final JvmpulseRequest outer;
-
-        Callback(JvmpulseRequest request) {
-            this.request = request;
-            outer = request.bind();
-        }
+    private static JvmpulseMember field(String name) {
+        return JvmpulseMember.field("grpc", name);
     }
 }

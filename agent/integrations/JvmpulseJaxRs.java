@@ -21,7 +21,7 @@ public final class JvmpulseJaxRs {
     public static void jerseyMatched(Object routing) {
         JvmpulseRequest request = JvmpulseRequest.current();
         List<?> templates = (List<?>) TEMPLATES.get(routing);
-        if (request == null || templates == null)
+        if (request == null || request.hasTemplate() || templates == null)
             return;
         String path = "";
         for (Object template : templates)
@@ -41,7 +41,7 @@ public final class JvmpulseJaxRs {
 
     public static void resteasyMatched(Object invoker) {
         JvmpulseRequest request = JvmpulseRequest.current();
-        if (request != null)
+        if (request != null && !request.hasTemplate())
             request.template(resteasyPath(LOCATED.get(), METHOD.get(invoker)));
     }
 

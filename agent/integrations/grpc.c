@@ -17,7 +17,7 @@ static const struct hook hooks[] = {
     CALLBACK("messagesAvailable"),
     CALLBACK("halfClosed"),
     CALLBACK("onReady"),
-    {CALL, "close", "(", .enter = {"callClosed", "t"}},
+    {CALL, "close", "(Lio/grpc/Status;", .enter = {"callClosed", "t1"}},
     {STREAM_LISTENER, "closed", "(", .enter = {"streamClosed", "t"}},
 };
 

@@ -11,8 +11,12 @@ static const struct integration *const integrations[] = {
 
 // clang-format off
 static const struct hook_set *const hook_sets[] = {
+    &grpc_hooks,
     &jdk_server_hooks,
+    &jersey_hooks,
     &jetty_hooks,
+    &opentelemetry_hooks,
+    &resteasy_hooks,
     &servlet_hooks,
     &spring_mvc_hooks,
     &tomcat_hooks,
@@ -77,4 +81,5 @@ void integrations_register(void)
     class_names_set_simplifier(all.simplify_class_name);
     for (size_t i = 0; i < JP_COUNT(hook_sets); i++)
         hooks_register(hook_sets[i]);
+    calls_set_trace_reader(opentelemetry_current_trace);
 }

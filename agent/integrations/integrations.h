@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "calls/calls.h"
 #include "hooks/hooks.h"
 #include "jvm/cluster.h"
 #include "sampling/thread_labels.h"
@@ -22,11 +23,18 @@ struct integration {
 extern const struct integration flink_integration;
 extern const struct integration spark_integration;
 
+extern const struct hook_set grpc_hooks;
 extern const struct hook_set jdk_server_hooks;
+extern const struct hook_set jersey_hooks;
 extern const struct hook_set jetty_hooks;
+extern const struct hook_set opentelemetry_hooks;
+extern const struct hook_set resteasy_hooks;
 extern const struct hook_set servlet_hooks;
 extern const struct hook_set spring_mvc_hooks;
 extern const struct hook_set tomcat_hooks;
+
+/* For calls_set_trace_reader(). Gives none unless OpenTelemetry's Java agent is there. */
+struct trace_id opentelemetry_current_trace(JNIEnv *jni);
 
 /* Hooks all into the folders below. Call once, before identity_init() and the profilers' load().
  */

@@ -1,7 +1,10 @@
 agent_sources += files(
   'flink.c',
+  'grpc.c',
   'integrations.c',
+  'jax_rs.c',
   'jdk_server.c',
+  'opentelemetry.c',
   'requests.c',
   'servlets.c',
   'spark.c',
@@ -9,8 +12,11 @@ agent_sources += files(
 
 # Each generated header, and the Java source whose classes it holds.
 embedded_classes = {
+  'grpc_classes': 'JvmpulseGrpc.java',
+  'jax_rs_classes': 'JvmpulseJaxRs.java',
   'jdk_server_classes': 'JvmpulseJdkServer.java',
   'jetty_classes': 'JvmpulseJetty.java',
+  'opentelemetry_classes': 'JvmpulseTraces.java',
   'request_classes': 'JvmpulseRequest.java',
   'route_classes': 'JvmpulseRoute.java',
   'servlet_classes': 'JvmpulseServlets.java',

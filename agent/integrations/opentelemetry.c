@@ -1,5 +1,4 @@
 /* Trace ids from OpenTelemetry's Java agent. The advice is JvmpulseTraces.java. */
-#include "calls/calls.h"
 #include "integrations/integrations.h"
 #include "integrations/opentelemetry_classes.h"
 #include "integrations/requests.h"

@@ -27,7 +27,7 @@ class Call(NamedTuple):
 
     @property
     def endpoint(self):
-        return "gRPC [unmatched]" if spring.SECRET in self.method else self.method
+        return "gRPC /*" if spring.SECRET in self.method else self.method
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ def test_the_server_answers_as_it_does_alone(run):
         ("shop.Orders/Fail", "UNKNOWN"),
         ("shop.Orders/Refuse", "NOT_FOUND"),
         ("shop.Orders/Watch", "CANCELLED"),
-        ("gRPC [unmatched]", "UNIMPLEMENTED"),
+        ("gRPC /*", "UNIMPLEMENTED"),
     }
 
 
@@ -86,7 +86,7 @@ def test_a_call_is_timed_from_its_start_to_its_close(run, method, least_ms):
     row = run.endpoints()[f"shop.Orders/{method}"]
     assert row["minMs"] >= least_ms
     seen = sum(int(call.nanos) for call in run.calls if call.method == row["endpoint"])
-    assert row["meanMs"] * row["count"] <= 1.5 * seen / 1e6
+    assert row["sumMs"] <= 1.5 * seen / 1e6
 
 
 @pytest.mark.parametrize(
@@ -112,7 +112,7 @@ def test_the_slow_calls_profile_blames_the_rare_path(run):
 
 def test_slow_calls_have_their_stacks_and_the_clients_trace_ids(run):
     sent = {call.trace_id: call for call in run.calls}
-    traced = [call for call in run.slow() if call["endpoint"] != "gRPC [unmatched]"]
+    traced = [call for call in run.slow() if call["endpoint"] != "gRPC /*"]
     rare = set()
     for call in traced:
         assert sent[call["traceId"]].endpoint == call["endpoint"]

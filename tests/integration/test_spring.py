@@ -13,7 +13,7 @@ pytestmark = pytest.mark.all_only
 
 ORDER = "GET /order/{id}"
 RARE_PATH = "jvmpulse.harness.spring.Orders.rarePath"
-UNMATCHED = "GET [unmatched]"
+UNMATCHED = "GET /*"
 # Routes that the service does not have. All others are their own endpoints.
 ENDPOINTS = {
     "GET /nothing/{id}": UNMATCHED,
@@ -100,9 +100,7 @@ def test_the_service_answers_as_it_does_alone(run):
         "GET /fail/{id}": 500,
         "GET /api/items/{id}/broken": 500,
     }
-    assert not {"hooks", "tomcat", "jetty", "spring", "jersey", "resteasy", "opentelemetry"} & set(
-        run.status().get("off", {})
-    )
+    assert not [key for key in run.status().get("off", {}) if key.startswith("integration")]
 
 
 @pytest.mark.parametrize(
@@ -115,7 +113,7 @@ def test_the_service_answers_as_it_does_alone(run):
 )
 def test_time_lies_between_the_handlers_and_the_clients(run, route, inside):
     row = run.endpoints()[route]
-    total = row["meanMs"] * row["count"] * 1e6
+    total = row["sumMs"] * 1e6
     assert sum(run.measured[name] for name in inside) <= total
     # The server has a little left to do once the client has its answer.
     assert total <= 1.5 * sum(reply.nanos for reply in run.replies if reply.route == route)
