@@ -2,7 +2,7 @@
 import type { Probe, ProbeTargets, Run, RunRequest } from "./controls/types";
 import type { Declarations } from "./declarations";
 import { boundAt } from "./range";
-import type { Grouping, MethodMinute, Process, Records, WholeProcess } from "./records";
+import type { Grouping, Latency, Process, Records, WholeProcess } from "./records";
 import { type Changes, Route } from "./router";
 
 export interface Session {
@@ -17,7 +17,9 @@ export const SIGNED_OUT = "jvmpulse-signed-out";
 export const INCOMPLETE = "jvmpulse-incomplete";
 
 /** The queries that rollups can answer. */
-const ROLLED_UP = "profile diff timeline labels kinds application methods records".split(" ");
+const ROLLED_UP = "profile diff timeline labels kinds application methods endpoints records".split(
+  " ",
+);
 const BOUNDS = ["from", "to", "base-from", "base-to"];
 
 /** How far the collector's clock is ahead of the browser's, going by its latest reply. */
@@ -74,7 +76,7 @@ export class Api {
     return lines.map((line) => JSON.parse(line) as Records[T]).sort((a, b) => a.seq - b.seq);
   }
 
-  methods(values: Changes): Promise<MethodMinute[]> {
+  methods(values: Changes): Promise<Latency[]> {
     return this.get("methods", values);
   }
 

@@ -59,6 +59,20 @@ export const dateTime: Format = (epochMillis) =>
 export const clock: Format = (epochMillis) =>
   new Date(epochMillis).toLocaleTimeString(undefined, { hourCycle: "h23" });
 
+/** To the millisecond, as a log has it. */
+export const instant: Format = (epochMillis) =>
+  new Date(epochMillis).toLocaleString(undefined, {
+    month: "short",
+    day: "numeric",
+    hour: "2-digit",
+    minute: "2-digit",
+    second: "2-digit",
+    fractionalSecondDigits: 3,
+    hourCycle: "h23",
+  });
+
+export const capital = (word: string): string => word.charAt(0).toUpperCase() + word.slice(1);
+
 export function ago(epochMillis: number): string {
   const seconds = Math.max(0, (Date.now() - epochMillis) / 1000);
   const steps: Scale = [

@@ -5,6 +5,7 @@ import "./styles/data.css";
 import "./styles/controls.css";
 import "./styles/flame.css";
 import "./styles/application.css";
+import "./styles/calls.css";
 
 import { Api, INCOMPLETE, type Session, SIGNED_OUT } from "./api";
 import { declared } from "./declarations";
@@ -19,6 +20,7 @@ import { emptyState, errorState, loadingState } from "./ui/states";
 import type { View } from "./view";
 import { applicationsView } from "./views/applications";
 import { compareView } from "./views/compare";
+import { endpointsView } from "./views/endpoints";
 import { methodsView } from "./views/methods";
 import { processView } from "./views/process";
 import { processesView } from "./views/processes";
@@ -34,6 +36,7 @@ const TABS = new Map([
   ["compare", compareView],
   ["stacks", stacksView],
   ["methods", methodsView],
+  ["endpoints", endpointsView],
   ["runs", runsView],
   ["applications", applicationsView],
 ]);
@@ -137,7 +140,12 @@ async function chooseRange(api: Api, route: Route): Promise<boolean> {
   return latest !== undefined;
 }
 
-async function load(view: View, asked: Route, signal: AbortSignal): Promise<void> {
+async function load(
+  view: View,
+  asked: Route,
+  signal: AbortSignal,
+  shown: Promise<void>,
+): Promise<void> {
   if (!session) {
     session = await new Api(signal).session();
     if (session.signedIn) drawHeader(asked);
@@ -156,7 +164,7 @@ async function load(view: View, asked: Route, signal: AbortSignal): Promise<void
   // The links depend on the range and on the declared keys.
   for (const [i, [name, tab]] of [...TABS].entries())
     header.querySelector(`#header-${i}`)?.setAttribute("href", tabRoute(name, tab).href);
-  const context = { route, api, signal, names: new Names(api) };
+  const context = { route, api, signal, shown, names: new Names(api) };
   fill(controls, hasProcesses && [view.controls?.(context), !view.isTimeless && reachNote(api)]);
   const drawn = hasProcesses ? await view.content(context) : welcome(context, required);
   signal.throwIfAborted();
@@ -176,9 +184,11 @@ async function show(): Promise<void> {
   gaps.hidden = true;
   notices.clear();
   fill(content, loadingState());
+  let onShown = (): void => undefined;
+  const shown = new Promise<void>((resolve) => (onShown = resolve));
   try {
     if (view) {
-      await load(view, route, signal);
+      await load(view, route, signal, shown);
     } else {
       fill(controls);
       fill(
@@ -190,6 +200,7 @@ async function show(): Promise<void> {
     if (signal.aborted) return;
     fill(content, errorState(error));
   }
+  onShown();
   main.setAttribute("aria-busy", "false");
   if (focused && document.activeElement === document.body)
     document.getElementById(focused)?.focus();

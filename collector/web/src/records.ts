@@ -25,6 +25,7 @@ export interface ProcessInfo extends Stamped {
 export interface CpuAndMemory extends Stamped {
   processCpuCores?: number;
   processCpuTime?: number;
+  cpuWaitNanos?: number;
   processCpuLoad?: number;
   systemCpuLoad?: number;
   availableProcessors?: number;
@@ -84,7 +85,25 @@ export interface MethodArgument extends Stamped {
   metricValue: number;
 }
 
+export interface Pause extends Stamped {
+  processUuid: string;
+  startMillis: number;
+  durationNanos: number;
+  cause?: string;
+  timeToSafepointNanos?: number;
+  heapAfterBytes?: number;
+}
+
+export interface Deadlock extends Stamped {
+  processUuid: string;
+  sinceMillis?: number;
+  /** The cycle, in order. Stacks run from the outermost frame inwards. */
+  threads?: { thread?: string; lock?: string; heldBy?: string; stack?: string[] }[];
+}
+
 export interface Records {
+  Pause: Pause;
+  Deadlock: Deadlock;
   MethodArgument: MethodArgument;
   CpuAndMemory: CpuAndMemory;
   IO: IO;
@@ -147,9 +166,19 @@ export interface Grouping {
   groups: Group[];
 }
 
-export interface MethodMinute {
-  className: string;
-  methodName: string;
+/** Bucket i holds the nanoseconds above b^i and up to b^(i+1), where b = 2^(2^-scale). */
+export interface Histogram {
+  scale: number;
+  zeroCount: number;
+  offset: number;
+  bucketCounts: number[];
+}
+
+/** A row of the query `methods`, which has the first two names, or of `endpoints`. */
+export interface Latency {
+  className?: string;
+  methodName?: string;
+  endpoint?: string;
   startMillis: number;
   /** If the row covers more than a minute. */
   stepMillis?: number;
@@ -163,6 +192,22 @@ export interface MethodMinute {
   p99Ms: number;
   /** The value of the key that the rows were split by. */
   by?: string;
+  histogram?: Histogram;
+}
+
+/** A row of the query `slow`. */
+export interface SlowCall {
+  startMillis: number;
+  durationMs: number;
+  endpoint?: string;
+  call?: string;
+  thread?: string;
+  processUuid: string;
+  traceId?: string;
+  thrown?: boolean;
+  pauses?: { startMillis: number; durationMs: number; cause?: string }[];
+  /** Frames run from the outermost inwards. */
+  stacks?: { frames: string[]; state?: string; peer?: string; durationMs: number }[];
 }
 
 export type FrameType = "java" | "native" | "jvm" | "kernel" | "class" | "marker";
@@ -171,3 +216,6 @@ export type FrameType = "java" | "native" | "jvm" | "kernel" | "class" | "marker
 export function itemsOf<Item extends object>(list: Item[] | undefined): Item[] {
   return Array.isArray(list) ? list.filter((item: unknown) => item instanceof Object) : [];
 }
+
+/** The same for what should be a text. */
+export const textOf = (value: unknown): string => (typeof value === "string" ? value : "");

@@ -7,6 +7,12 @@ export type Changes = Record<string, string | string[] | null>;
 /** The parameters that choose records. They keep their names in the HTTP API. */
 const SELECTION = ["where", "from", "to"];
 
+/** The prefix of the parameters of a view's second graph. */
+export const OTHER = "other-";
+
+/** For a change after which the stacks are others. */
+export const NO_ZOOM: Changes = { zoom: null, [`${OTHER}zoom`]: null };
+
 /** A filter on whole processes. Only profiles take the others, which choose samples. */
 export function selectsProcesses(filter: string): boolean {
   const [, key = ""] = /^(.*?)!?=/s.exec(filter) ?? [];

@@ -9,6 +9,8 @@ export interface Context {
   names: Names;
   /** Aborts when the user leaves the view. */
   signal: AbortSignal;
+  /** Resolves once the content is on the page. What only annotates it is asked for after that. */
+  shown: Promise<void>;
 }
 
 export interface View {

@@ -1,7 +1,7 @@
 // An application's ranking and its matrix. Every amount is a link to its flame graph.
 import { declared } from "../declarations";
 import { type Kind, toKind } from "../flame/kinds";
-import { percent, plural, UNKNOWN } from "../format";
+import { capital, percent, plural, UNKNOWN } from "../format";
 import { narrowed, type Route } from "../router";
 import { button, card, type Child, fill, h, link, swatch } from "../ui/dom";
 import { type Column, meter, table } from "../ui/table";
@@ -18,7 +18,6 @@ const SHARES: [share: keyof Shares, title: string, color: string, ...filters: st
 ];
 
 const collator = new Intl.Collator("en", { numeric: true });
-const capital = (word: string): string => word.charAt(0).toUpperCase() + word.slice(1);
 
 /** A level ranks nothing, since it does not add up over a stage's time. */
 export const rankingKinds = (): Kind[] =>

@@ -2,8 +2,11 @@
 import uPlot from "uplot";
 
 import { clock, dateTime } from "../format";
+import { Pauses } from "../process/pauses";
 import { ALL, minuteAfter, minuteBefore } from "../range";
+import type { Changes } from "../router";
 import { themeColor } from "../theme";
+import type { Marker } from "../ui/chart";
 import { button, fill, h, later, onWidth } from "../ui/dom";
 import type { Context } from "../view";
 import { measureQuery } from "./controls";
@@ -21,17 +24,15 @@ export interface Timeline {
 }
 
 /** A chosen range is shown amid its surroundings, so that it can be widened as well as narrowed. */
-function timelineOf({ api, route }: Context, scope: Scope): Promise<Timeline> {
+function chartedRange(scope: Scope): Changes {
   const [from, to] = scope.bounds;
-  const query = { ...scope.query, ...measureQuery(route) };
-  if (from !== undefined && to !== undefined) {
-    const margin = Math.max(2 * (to - from), LEAST_MARGIN_MILLIS);
-    Object.assign(query, {
-      from: String(minuteBefore(Math.max(0, from - margin))),
-      to: String(minuteAfter(to + margin)),
-    });
-  } else if (from !== undefined || to !== undefined) Object.assign(query, { from: null, to: null });
-  return api.get("timeline", query);
+  if (from === undefined && to === undefined) return { from: scope.from, to: scope.to };
+  if (from === undefined || to === undefined) return { from: null, to: null };
+  const margin = Math.max(2 * (to - from), LEAST_MARGIN_MILLIS);
+  return {
+    from: String(minuteBefore(Math.max(0, from - margin))),
+    to: String(minuteAfter(to + margin)),
+  };
 }
 
 class Brush {
@@ -49,6 +50,7 @@ class Brush {
     private readonly scope: Scope,
     private readonly kind: Kind,
     private readonly reading: HTMLElement,
+    private readonly markPauses: Marker,
   ) {
     this.start = points[0]?.[0] ?? 0;
     this.step = stepMillis;
@@ -114,7 +116,7 @@ class Brush {
         { stroke: color, fill: `${color}38`, width: 1.5, paths, points: { show: false } },
       ],
       hooks: {
-        ready: [() => this.markScope()],
+        ready: [() => this.markScope(), this.markPauses],
         setCursor: [
           ({ cursor: { left = -1 } }) => {
             if (left >= 0) this.read(this.indexAt(left), this.indexAt(left));
@@ -193,14 +195,19 @@ export function brush(context: Context, scope: Scope): HTMLElement {
     fill(area, h("p.nothing", text));
     fill(reading);
   };
-  const drawn = Promise.all([timelineOf(context, scope), kindOf(context)]).then(
+  const range = chartedRange(scope);
+  const query = { ...scope.query, ...range, ...measureQuery(context.route) };
+  const pauses = new Pauses(context, () => ({ ...scope.processQuery, ...range }));
+  const drawn = Promise.all([context.api.get<Timeline>("timeline", query), kindOf(context)]).then(
     ([timeline, kind]) => {
-      if (timeline.points.length === 0) say("No samples to chart.");
-      else new Brush(timeline, scope, kind, reading).mount(area, context.signal);
+      const { points, stepMillis } = timeline;
+      const marker = pauses.marker(points[0]?.[0], (points.at(-1)?.[0] ?? 0) + stepMillis);
+      if (points.length === 0) say("No samples to chart.");
+      else new Brush(timeline, scope, kind, reading, marker).mount(area, context.signal);
     },
     (error: unknown) => say(`The timeline could not be loaded. ${(error as Error).message}`),
   );
   later(area, drawn, () => undefined);
   const isChosen = scope.bounds.some((bound) => bound !== undefined);
-  return h("div.brush", area, h("div.brush-notes", reading, isChosen && clear));
+  return h("div.brush", area, h("div.brush-notes", reading, isChosen && clear), pauses.list());
 }

@@ -1,13 +1,14 @@
 // What the views of profiles share: the choice of kind and shape, and what they offer for a frame.
 import type { Api } from "../api";
 import { declared, type KindRow } from "../declarations";
-import { type Changes, navigate, type Route } from "../router";
+import { withStatus } from "../process/reasons";
+import { type Changes, navigate, NO_ZOOM, type Route } from "../router";
 import { button, type Child, h, later, link } from "../ui/dom";
 import { dropdown } from "../ui/selection";
 import { emptyState } from "../ui/states";
 import type { Context } from "../view";
 import { type Kind, kindName, kindsOf, STATES } from "./kinds";
-import type { Labels } from "./scope";
+import { type Labels, Scope } from "./scope";
 
 const EXPORTS: [format: string, title: string, extension: string][] = [
   ["html", "HTML report", "html"],
@@ -17,9 +18,15 @@ const EXPORTS: [format: string, title: string, extension: string][] = [
   ["tree", "JSON tree", "json"],
 ];
 
+const THRESHOLDS: [parameter: string, title: string][] = [
+  ["slower-than", "Calls of at least"],
+  ["faster-than", "Calls shorter than"],
+];
+
 /** The parameters that say what is measured. */
 export function measureQuery(route: Route): Changes {
-  return { kind: kindName(route), state: route.get("state") };
+  const limits = THRESHOLDS.map(([name]) => [name, route.get(name)] as const);
+  return { kind: kindName(route), state: route.get("state"), ...Object.fromEntries(limits) };
 }
 
 /** Those, and the ones that shape the stacks. */
@@ -41,13 +48,13 @@ function addSegments(control: HTMLElement, tabs: HTMLElement[]): HTMLElement {
   return control;
 }
 
-const segments = (label: string, tabs: HTMLElement[]): HTMLElement =>
+export const segments = (label: string, tabs: HTMLElement[]): HTMLElement =>
   addSegments(h("nav.segments", { "aria-label": label }), tabs);
 
 function kindLinks(route: Route, kinds: KindRow[]): HTMLElement[] {
   const by = route.get("by") === "state" ? null : route.get("by"); // Most kinds have no state.
   return kinds.map(({ name, title }) =>
-    link(route.with({ kind: name, by, state: null, zoom: null }), title, name === kindName(route)),
+    link(route.with({ ...NO_ZOOM, kind: name, by, state: null }), title, name === kindName(route)),
   );
 }
 
@@ -76,7 +83,7 @@ export function stateControls(route: Route): Child {
 export function splitControl(route: Route, labels: Promise<Labels>): HTMLElement {
   const current = route.get("by");
   const control = dropdown("Split by", [["", "Nothing"]], current, (by) =>
-    navigate({ by, zoom: null }),
+    navigate({ by, ...NO_ZOOM }),
   );
   later(control, labels, (known) => {
     const keys = Object.keys(known).filter((key) => key !== current);
@@ -91,10 +98,17 @@ export function resolutionChip(route: Route): Child {
   return route.get("resolution") === "exact" && button("Raw records ✕", toRollups);
 }
 
+export function thresholdChips(route: Route): Child {
+  return THRESHOLDS.map(
+    ([name, title]) =>
+      route.get(name) && button(`${title} ${route.get(name)} ✕`, () => navigate({ [name]: null })),
+  );
+}
+
 export function linesToggle(route: Route): HTMLElement {
   const isOn = route.get("lines") === "true";
   const toggle = button("Line numbers", () =>
-    navigate({ lines: isOn ? null : "true", zoom: null }),
+    navigate({ lines: isOn ? null : "true", ...NO_ZOOM }),
   );
   toggle.id = "line-numbers";
   toggle.setAttribute("aria-pressed", String(isOn));
@@ -115,10 +129,16 @@ export function exportMenu(api: Api, query: Changes, kind: Kind): HTMLElement {
   return menu;
 }
 
-export function noSamples(kind: Kind, where = "this selection"): Child {
-  return emptyState(`No samples in ${where}`, [
+export function noSamples(
+  context: Context,
+  kind: Kind,
+  where = "this selection",
+  scope = new Scope(context.route),
+): Child {
+  const state = emptyState(`No samples in ${where}`, [
     kind.whenEmpty,
-    kind.declared && [", or the agents run with ", h("code", `${kind.name}=off`)],
+    kind.declared && ", unless the agents do not record this",
     ". Try fewer filters or a longer time range.",
   ]);
+  return kind.declared ? withStatus(state, context, scope.processQuery, kind.name) : state;
 }

@@ -16,6 +16,10 @@ import { follow, matcher } from "./tree";
 
 export interface Options {
   signal: AbortSignal;
+  /** For one of two graphs side by side: what it shows. */
+  title?: Child;
+  /** Keeps its parameters in the URL, and its ids, apart from those of the graph beside it. */
+  prefix?: string;
   /** The first frame of each stack names a group, and stays first when the graph is reversed. */
   isSplit?: boolean;
   /** More controls for the graph's header. */
@@ -46,11 +50,9 @@ class Explorer {
   private readonly heading = h("h2");
   private readonly matched = h("output.note");
   private readonly search = h("input", {
-    id: "search-frames",
     type: "search",
     placeholder: "Search frames  ( / )",
     "aria-label": "Search frames",
-    value: Route.current().get("search"),
   });
   private readonly reverse = button("Reverse", () =>
     this.change({ reverse: !this.question.reverse, focus: [] }),
@@ -58,6 +60,7 @@ class Explorer {
   private readonly bound = h("div");
   private readonly selected = h("div.selected");
   private readonly legend = h("ul.legend");
+  private readonly prefix: string;
   private readonly graph: FlameGraph;
   private readonly latest: Latest;
   private readonly table: FrameTable;
@@ -69,20 +72,26 @@ class Explorer {
     private readonly options: Options,
   ) {
     const route = Route.current();
+    const prefix = (this.prefix = options.prefix ?? "");
+    this.search.id = `${prefix}search-frames`;
+    this.search.value = route.get(`${prefix}search`);
     this.question = {
-      focus: route.params.getAll("zoom"),
-      search: route.get("search").trim(),
-      reverse: route.get("reverse") === "true",
+      focus: route.params.getAll(`${prefix}zoom`),
+      search: this.search.value.trim(),
+      reverse: route.get(`${prefix}reverse`) === "true",
     };
     this.graph = new FlameGraph(
       {
         onZoom: (focus) => this.change({ focus }),
         onDrawn: (layout, scene) => this.annotate(layout, scene),
       },
+      { id: `${prefix}flame-graph`, opensAtFork: Boolean(options.title) },
       options.signal,
     );
     this.latest = new Latest(this.graph.element, options.signal);
-    this.table = new FrameTable(source, kind.format, options.signal, (row) => this.pick(row));
+    this.table = new FrameTable(source, kind.format, prefix, options.signal, (row) =>
+      this.pick(row),
+    );
     this.listenToSearch();
   }
 
@@ -91,11 +100,13 @@ class Explorer {
     const asked = this.ask(options.signal);
     void this.table.search(this.question.search);
     const tree = await asked;
+    const title = options.title && h("h2.side-title", options.title);
     if (tree.total === 0 || tree.baseTotal === 0)
-      return options.whenEmpty?.(tree) ?? emptyState("No samples", `${kind.whenEmpty}.`);
+      return [title, options.whenEmpty?.(tree) ?? emptyState("No samples", `${kind.whenEmpty}.`)];
     this.draw(tree);
     const tools = h("div.tools", this.matched, this.search, this.reverse, options.tools);
     return [
+      title,
       h(
         "section.card.explorer",
         h("header", this.heading, tools),
@@ -113,17 +124,17 @@ class Explorer {
     const { signal } = this.options;
     onTyped(this.search, signal, () => {
       this.question.search = this.search.value.trim();
-      remember({ search: this.question.search });
+      remember({ [`${this.prefix}search`]: this.question.search });
       this.reload();
       void this.table.search(this.question.search);
     });
     // A click on another control can draw the view again from the URL before the delay is over.
     this.search.addEventListener("change", () => {
-      if (!signal.aborted) remember({ search: this.search.value.trim() });
+      if (!signal.aborted) remember({ [`${this.prefix}search`]: this.search.value.trim() });
     });
     const shortcut = (event: KeyboardEvent): void => {
       const isTyping = event.target instanceof Element && event.target.closest("input, dialog");
-      if (event.key !== "/" || isTyping) return;
+      if (event.key !== "/" || isTyping || this.prefix) return;
       event.preventDefault();
       this.search.select();
     };
@@ -148,7 +159,8 @@ class Explorer {
 
   private change(changes: Partial<TreeQuestion>): void {
     const { focus, reverse } = Object.assign(this.question, changes);
-    remember({ zoom: focus, reverse: reverse ? "true" : null }, "push");
+    const { prefix } = this;
+    remember({ [`${prefix}zoom`]: focus, [`${prefix}reverse`]: reverse ? "true" : null }, "push");
     this.reload();
   }
 
@@ -210,4 +222,9 @@ class Explorer {
 /** Reads its zoom, search, order and direction from the URL, and keeps them there. */
 export function explorer(source: Source, kind: Kind, options: Options): Promise<Child> {
   return new Explorer(source, kind, options).open();
+}
+
+export async function sideBySide(...explorers: Promise<Child>[]): Promise<HTMLElement> {
+  const sides = (await Promise.all(explorers)).map((side) => h("div.stack", side));
+  return h("div.pair.sides", sides);
 }

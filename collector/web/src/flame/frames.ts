@@ -81,6 +81,7 @@ export class FrameTable {
   constructor(
     private readonly source: Source,
     private readonly format: Format,
+    private readonly prefix: string,
     signal: AbortSignal,
     onPick: (row: FrameRow) => void,
   ) {
@@ -94,7 +95,7 @@ export class FrameTable {
         button([swatch(frameColor(row)), h("code", row.name)], () => onPick(row), "plain"),
     };
     this.columns = [name, ...(isComparison ? comparisonColumns : profileColumns)(format)];
-    const wanted = Route.current().get("sort");
+    const wanted = Route.current().get(`${prefix}sort`);
     const sort = this.columns.find((column) => column.sort === wanted)?.sort;
     this.question = {
       search: "",
@@ -125,11 +126,11 @@ export class FrameTable {
     const isName = sort === "name";
     const direction = sort !== this.question.sort ? "none" : isName ? "ascending" : "descending";
     const reorder = (): void => {
-      remember({ sort: sort ?? null });
+      remember({ [`${this.prefix}sort`]: sort ?? null });
       void this.load({ sort });
     };
     const label = sort && button(title, reorder, "plain");
-    if (label) label.id = `frames-by-${sort}`;
+    if (label) label.id = `${this.prefix}frames-by-${sort}`;
     return h(
       "th",
       { scope: "col", title: help, class: !isName && "number", "aria-sort": sort && direction },
@@ -147,7 +148,7 @@ export class FrameTable {
     const more = button(`Show more (${count(found - frames.length)} left)`, () => {
       void this.load({ limit: frames.length + 4 * PAGE_SIZE });
     });
-    more.id = "more-frames";
+    more.id = `${this.prefix}more-frames`;
     const headings = this.columns.map((column) => this.heading(column));
     const rows = frames.map((row) => h("tr", cells(row)));
     fill(

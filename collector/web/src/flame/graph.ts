@@ -2,6 +2,7 @@
 // down, so those are drawn only when their row is about to be scrolled into sight. The thinnest
 // get no elements of their own: one path paints all those of a colour.
 import { fill, h, onWidth } from "../ui/dom";
+import { placeTooltip, TOOLTIP_GAP } from "../ui/tooltip";
 import { description, type Scale } from "./amounts";
 import { changeColor, frameColor, MATCH_COLOR } from "./colors";
 import { type Box, boxAt, type Layout, layOut, neighbour } from "./layout";
@@ -14,9 +15,17 @@ const THIN_PIXELS = 3;
 const THIN_GAP = 0.25;
 const LABEL_PIXELS = 35;
 const ROWS_AHEAD = 5;
-const TOOLTIP_GAP = 14;
 /** How many callers stay in sight above a frame that was zoomed to. */
 const CALLERS_IN_SIGHT = 6;
+
+/** A frame with this share of the whole is still part of the trunk. */
+const TRUNK_SHARE = 0.95;
+
+interface Setup {
+  id: string;
+  /** It opens scrolled past the callers that all stacks share, such as a server's own. */
+  opensAtFork: boolean;
+}
 
 export interface Scene extends Scale {
   /** From the root to the node that fills the width. */
@@ -64,9 +73,15 @@ function frameOf(box: Box, scene: Scene): SVGElement {
   return frame;
 }
 
+function endOfTrunk(root: Box): Box {
+  let end = root;
+  while (end.children[0] && end.children[0].width >= TRUNK_SHARE * root.width)
+    end = end.children[0];
+  return end;
+}
+
 export class FlameGraph {
   private readonly canvas = h("div.flame", {
-    id: "flame-graph",
     tabindex: "0",
     role: "application",
     "aria-label": "Flame graph. Arrow keys move, Enter zooms in and Escape zooms out.",
@@ -87,9 +102,11 @@ export class FlameGraph {
 
   constructor(
     private readonly listener: Listener,
+    private readonly setup: Setup,
     signal: AbortSignal,
   ) {
     const { canvas } = this;
+    canvas.id = setup.id;
     canvas.addEventListener("click", (event) => this.zoomTo(this.pointedAt(event)));
     canvas.addEventListener("scroll", () => this.reveal(canvas.scrollTop));
     addEventListener("resize", () => this.reveal(canvas.scrollTop), { signal });
@@ -126,7 +143,10 @@ export class FlameGraph {
     if (!layout) return;
     const { canvas } = this;
     const focusTop = (layout.focus.row - CALLERS_IN_SIGHT) * ROW_HEIGHT;
-    const top = layout.focus.row === this.layout?.focus.row ? canvas.scrollTop : focusTop;
+    const skipsTrunk = this.setup.opensAtFork && layout.focus.row === 0 && !scene.isReversed;
+    const first = skipsTrunk ? endOfTrunk(layout.focus) : layout.focus;
+    const firstTop = (first.row - CALLERS_IN_SIGHT) * ROW_HEIGHT;
+    const top = layout.focus.row === this.layout?.focus.row ? canvas.scrollTop : firstTop;
     this.layout = layout;
     this.tooltip.hidden = true;
     this.drawing = svg("svg", {
@@ -136,7 +156,7 @@ export class FlameGraph {
     this.groups.clear();
     this.undrawn = layout.boxes;
     this.reveal(top);
-    this.setCursor(layout.focus);
+    this.setCursor(first);
     const drawing = h("div", this.drawing);
     fill(canvas, drawing);
     // Room below lets a deep focus scroll to the top, where the window's edge cannot hide it.
@@ -216,8 +236,6 @@ export class FlameGraph {
     tooltip.hidden = !box;
     if (!box || !scene) return;
     fill(tooltip, description(box, scene));
-    const fitsBelow = y + TOOLTIP_GAP + tooltip.offsetHeight < innerHeight;
-    tooltip.style.left = `${Math.min(x + TOOLTIP_GAP, innerWidth - tooltip.offsetWidth - 2 * TOOLTIP_GAP)}px`;
-    tooltip.style.top = `${fitsBelow ? y + TOOLTIP_GAP : y - TOOLTIP_GAP - tooltip.offsetHeight}px`;
+    placeTooltip(tooltip, x, y);
   }
 }

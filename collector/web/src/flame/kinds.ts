@@ -13,6 +13,15 @@ const FORMATS = new Map([
   ["bytes", bytes],
 ]);
 
+/** A scaled count, such as a baseline's bound, has a fraction that means nothing. */
+const wholeCount: Format = (value) => count(Math.round(value));
+
+/** The waits for locks, by the stack that waited and by the stack that held the lock. */
+export const LOCK_SIDES = new Map([
+  ["lock", "Who waited"],
+  ["holder", "Who held the lock"],
+]);
+
 /** Samples by what the thread was doing. The names are those of the HTTP API. */
 export const STATES = [
   { name: "", title: "Full" },
@@ -22,7 +31,7 @@ export const STATES = [
 
 export function toKind(row: KindRow, state = ""): Kind {
   const measure = STATES.find(({ name }) => name === state)?.measure ?? row.measure;
-  return { ...row, measure, format: FORMATS.get(row.unit) ?? count };
+  return { ...row, measure, format: FORMATS.get(row.unit) ?? wholeCount };
 }
 
 export const kindName = (route: Route): string =>

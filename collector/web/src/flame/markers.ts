@@ -7,6 +7,7 @@ export const MARKERS = new Map([
   ["[truncated]", "Stacks deeper than the agent's depth option. Their innermost frames are kept."],
   ["[pruned]", "Rare stacks that a rollup has cut short. Their weight is kept."],
   ["[gc_pause]", "Time for which a garbage collection had stopped the thread, at this stack."],
+  ["[cpu_wait]", "Time for which the thread was ready to run at this stack, but had no core."],
   ["[gc_active]", "Samples that AsyncGetCallTrace could not walk during a garbage collection."],
   ["[deoptimizing]", "Compiled frames that the JVM was replacing with interpreted ones."],
   ["[frozen]", "A virtual thread's outer frames, which lay on the heap and could not be read."],

@@ -3,7 +3,7 @@ import type { Api } from "../api";
 import { clock, dateTime } from "../format";
 import { processTitle } from "../process/summary";
 import { ALL, moment, RANGES } from "../range";
-import { type Changes, navigate, type Route, selectsProcesses, valuesOf } from "../router";
+import { type Changes, navigate, NO_ZOOM, type Route, selectsProcesses, valuesOf } from "../router";
 import { button, type Child, h } from "../ui/dom";
 import { type Choice, type Groups, MOST_CHOICES, remoteDropdown } from "../ui/lists";
 import { dropdown } from "../ui/selection";
@@ -159,7 +159,7 @@ export function processControls({ api }: Context, scope: Scope): Child {
         const kept = scope.where.filter(
           (filter) => ![key, "process"].includes(filter.split("=")[0] ?? ""),
         );
-        scope.change({ where: value ? [...kept, `${key}=${value}`] : kept, zoom: null });
+        scope.change({ where: value ? [...kept, `${key}=${value}`] : kept, ...NO_ZOOM });
       },
     });
   };

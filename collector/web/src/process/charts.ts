@@ -10,7 +10,7 @@ import {
 import { type Chart, type Series, type Unit, UNITS } from "../ui/chart";
 import { countsCycles, namedItems } from "./collections";
 
-export type History = { [T in Exclude<keyof Records, "MethodArgument">]: Records[T][] };
+export type History = { [T in "CpuAndMemory" | "IO" | "ThreadInfo" | "AgentStatus"]: Records[T][] };
 type Read<R> = (record: R) => number | null | undefined;
 
 /** A window that opens this soon after the process did is its first. */
@@ -121,6 +121,12 @@ function cpuCharts(line: Timeline<CpuAndMemory>): Chart[] {
       line.mean("Process", "processCpuLoad"),
       line.mean("Host", "systemCpuLoad"),
     ]),
+    line.chart(
+      "Waiting for a core",
+      "Time in each second that threads were ready to run but had no core, summed over threads.",
+      UNITS.millis,
+      [line.rate("Waited", (r) => r.cpuWaitNanos, NANOS_IN_MILLI)],
+    ),
   ];
 }
 

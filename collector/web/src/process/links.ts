@@ -8,6 +8,7 @@ export function viewLinks(selected: Route, anyLive: boolean): HTMLElement {
     "nav.links",
     declared.kinds.map(({ name, title }) => link(selected.to("profile", { kind: name }), title)),
     link(selected.to("methods"), "Methods"),
+    link(selected.to("endpoints"), "Endpoints"),
     anyLive && link(selected.to("runs"), "Profile now"),
   );
 }

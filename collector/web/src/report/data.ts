@@ -1,7 +1,7 @@
 // The data that collector/render/exports.c embeds in a report, and the trees that it stands for.
 import type { KindRow } from "../declarations";
 import type { Node } from "../flame/source";
-import type { FrameType, MethodMinute } from "../records";
+import type { FrameType, Latency } from "../records";
 
 export interface ReportData {
   /** The kind that was asked for, or "". */
@@ -13,7 +13,7 @@ export interface ReportData {
   startMillis: number;
   endMillis: number;
   processes: { service?: string; host?: string }[];
-  methods: MethodMinute[];
+  methods: Latency[];
   /** Whether line numbers show at first. Recorded frames always carry them, as NAME:LINE. */
   showsLines: boolean;
   frames: string[];

@@ -10,7 +10,7 @@ import { explorer } from "../flame/explorer";
 import { STATES, toKind } from "../flame/kinds";
 import { memorySource } from "../flame/memory";
 import { count, dateTime, plural } from "../format";
-import { plainTotalsTable } from "../methods/tables";
+import { plainTotalsTable } from "../calls/tables";
 import { navigate, refresh, Route } from "../router";
 import { isDark, startTheme, toggleTheme } from "../theme";
 import { button, card, type Child, fill, h, link } from "../ui/dom";

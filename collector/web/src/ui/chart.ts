@@ -53,6 +53,9 @@ export interface Chart {
   series: Series[];
 }
 
+/** Puts marks on a plot, once it has been drawn. */
+export type Marker = (plot: uPlot) => void;
+
 const HEIGHT = 160;
 const COLORS = 8;
 const DAY = 1440 * MINUTE;
@@ -95,6 +98,7 @@ function plotOptions(
   { unit, times, series }: Chart,
   width: number,
   onCursor: (index?: number) => void,
+  mark: Marker,
 ): uPlot.Options {
   const [first, last] = [times[0] ?? 0, times.at(-1) ?? 0];
   const lines = series.map((_, i) => ({
@@ -115,11 +119,11 @@ function plotOptions(
     },
     axes: axes(unit),
     series: [{}, ...lines],
-    hooks: { setCursor: [(plot) => onCursor(plot.cursor.idx ?? undefined)] },
+    hooks: { ready: [mark], setCursor: [(plot) => onCursor(plot.cursor.idx ?? undefined)] },
   };
 }
 
-export function chartCard(chart: Chart, signal: AbortSignal): HTMLElement {
+export function chartCard(chart: Chart, signal: AbortSignal, mark: Marker): HTMLElement {
   const { unit, times, series } = chart;
   const readings = series.map(() => h("strong"));
   const isLong = (times.at(-1) ?? 0) - (times[0] ?? 0) > DAY;
@@ -140,7 +144,7 @@ export function chartCard(chart: Chart, signal: AbortSignal): HTMLElement {
     if (plot) plot.setSize({ width, height: HEIGHT });
     else
       plot = new uPlot(
-        plotOptions(chart, width, read),
+        plotOptions(chart, width, read, mark),
         [times, ...series.map(({ values }) => values)],
         area,
       );

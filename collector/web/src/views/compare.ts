@@ -12,10 +12,11 @@ import {
   stateControls,
 } from "../flame/controls";
 import { explorer } from "../flame/explorer";
-import { kindOf } from "../flame/kinds";
+import { kindOf, LOCK_SIDES } from "../flame/kinds";
 import { remoteSource } from "../flame/remote";
 import { chips, filterControl, labelsOf, processChoices, Scope, timeControl } from "../flame/scope";
 import { dateTime } from "../format";
+import { deadlocks } from "../process/deadlocks";
 import { processTitle } from "../process/summary";
 import type { Process } from "../records";
 import { type Changes, navigate, type Route } from "../router";
@@ -152,8 +153,15 @@ export const compareView: View = {
       tools: linesToggle(route),
       actions: ({ name, type }) =>
         type === "java" && button("Time this method", () => timeThisMethod(name, selection.where)),
-      whenEmpty: ({ total }) => noSamples(kind, total === 0 ? "the selection" : "the baseline"),
+      whenEmpty: ({ total }) =>
+        total === 0
+          ? noSamples(context, kind, "the selection")
+          : noSamples(context, kind, "the baseline", baseline),
     });
-    return [meaning, graph];
+    return [
+      LOCK_SIDES.has(kind.name) && deadlocks(context, selection.processQuery),
+      meaning,
+      graph,
+    ];
   },
 };

@@ -1,9 +1,11 @@
 // One process: all that its agent reports.
+import { ENDPOINTS, METHODS } from "../calls/subject";
+import { totalsTable } from "../calls/tables";
 import { Scope, timeControl } from "../flame/scope";
 import { bytes, cores, count, millis, nanos, optional } from "../format";
-import { totalsTable } from "../methods/tables";
 import { processCharts } from "../process/charts";
 import { cycleCollectors, pauseMillis } from "../process/collections";
+import { deadlocks } from "../process/deadlocks";
 import {
   abruptEndBanner,
   agentCard,
@@ -12,9 +14,10 @@ import {
   warningsBanner,
 } from "../process/details";
 import { viewLinks } from "../process/links";
+import { Pauses } from "../process/pauses";
 import { isLive, processName, statusBadge } from "../process/summary";
 import { ALL, minuteAfter, minuteBefore } from "../range";
-import type { WholeProcess } from "../records";
+import type { Latency, WholeProcess } from "../records";
 import { type Changes, Route, valuesOf } from "../router";
 import { chartCard } from "../ui/chart";
 import { card, fill, h, later, link, stat } from "../ui/dom";
@@ -97,33 +100,43 @@ export const processView: View = {
       );
     }
     const selection = withinLife(route, process);
-    const [CpuAndMemory, IO, ThreadInfo, AgentStatus, methods] = await Promise.all([
+    const [CpuAndMemory, IO, ThreadInfo, AgentStatus, methods, endpoints] = await Promise.all([
       api.records("CpuAndMemory", selection),
       api.records("IO", selection),
       api.records("ThreadInfo", selection),
       api.records("AgentStatus", selection),
       api.methods({ ...route.selection, per: "total" }),
+      api.get<Latency[]>("endpoints", { ...route.selection, per: "total" }),
     ]);
     const charts = processCharts(
       { CpuAndMemory, IO, ThreadInfo, AgentStatus },
       process.info?.processStartMillis,
     );
+    const pauses = new Pauses(context, () => selection);
     return [
+      deadlocks(context, selection),
       abruptEndBanner(process),
       warningsBanner(process.agentStatus),
       latestFigures(process),
       CpuAndMemory.some(({ rollup }) => rollup) && h("p.meaning", STEPS),
+      pauses.list(),
       charts.length > 0
         ? h(
             "div.grid",
-            charts.map((chart) => chartCard(chart, signal)),
+            charts.map((chart) => chartCard(chart, signal, pauses.marker())),
           )
         : emptyState("No metrics in this time range", "Try a longer one."),
+      endpoints.length > 0 &&
+        card(
+          "Endpoints",
+          "Choose one to see its slow requests.",
+          totalsTable(ENDPOINTS, endpoints, route.to("endpoints")),
+        ),
       methods.length > 0 &&
         card(
           "Timed methods",
           "Choose one to see it by minute.",
-          totalsTable(methods, route.to("methods")),
+          totalsTable(METHODS, methods, route.to("methods")),
         ),
       h("div.pair", identityCard(process), agentCard(process)),
       latestRecordsCard({

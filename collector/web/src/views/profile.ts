@@ -1,5 +1,6 @@
 // The flame graph of one kind, merged over the selection.
 import { timeThisMethod } from "../controls/probe";
+import { declared } from "../declarations";
 import { brush } from "../flame/brush";
 import {
   exportMenu,
@@ -10,9 +11,10 @@ import {
   shapeQuery,
   splitControl,
   stateControls,
+  thresholdChips,
 } from "../flame/controls";
-import { explorer } from "../flame/explorer";
-import { kindOf } from "../flame/kinds";
+import { explorer, type Options, sideBySide } from "../flame/explorer";
+import { type Kind, kindOf, LOCK_SIDES, toKind } from "../flame/kinds";
 import { remoteSource } from "../flame/remote";
 import {
   chips,
@@ -22,8 +24,27 @@ import {
   Scope,
   timeControl,
 } from "../flame/scope";
-import { button, h } from "../ui/dom";
-import type { View } from "../view";
+import { deadlocks } from "../process/deadlocks";
+import { OTHER, selectsProcesses } from "../router";
+import { button, type Child, h } from "../ui/dom";
+import type { Context, View } from "../view";
+
+const OWN_LABELS =
+  " A filter on samples chooses waiters by their own labels, and holders by theirs.";
+
+function graph(context: Context, kind: Kind, side: Partial<Options> = {}): Promise<Child> {
+  const { route, api, signal } = context;
+  const query = { ...new Scope(route).query, ...shapeQuery(route), kind: kind.name };
+  return explorer(remoteSource(api, "profile", query), kind, {
+    ...side,
+    signal,
+    isSplit: route.get("by") !== "",
+    tools: [!side.prefix && linesToggle(route), exportMenu(api, query, kind)],
+    actions: ({ name, type }) =>
+      type === "java" && button("Time this method", () => timeThisMethod(name, route.where)),
+    whenEmpty: () => noSamples(context, kind),
+  });
+}
 
 export const profileView: View = {
   title: "Flame graphs",
@@ -40,24 +61,36 @@ export const profileView: View = {
         timeControl(scope),
         splitControl(route, labelsOf(api, route, scope)),
       ),
-      h("div.narrowing", stateControls(route), chips(context, scope), resolutionChip(route)),
+      h(
+        "div.narrowing",
+        stateControls(route),
+        chips(context, scope),
+        thresholdChips(route),
+        resolutionChip(route),
+      ),
     ];
   },
 
   async content(context) {
-    const { route, api, signal } = context;
+    const { route } = context;
     const kind = await kindOf(context);
     const scope = new Scope(route);
-    const query = { ...scope.query, ...shapeQuery(route) };
-    const timeline = h("section.card", h("p.meaning.lead", kind.meaning), brush(context, scope));
-    const graph = await explorer(remoteSource(api, "profile", query), kind, {
-      signal,
-      isSplit: route.get("by") !== "",
-      tools: [linesToggle(route), exportMenu(api, query, kind)],
-      actions: ({ name, type }) =>
-        type === "java" && button("Time this method", () => timeThisMethod(name, scope.where)),
-      whenEmpty: () => noSamples(kind),
-    });
-    return [timeline, graph];
+    const sides = declared.kinds
+      .filter(({ name }) => LOCK_SIDES.has(name))
+      .map((row) => toKind(row));
+    const isLock = LOCK_SIDES.has(kind.name);
+    const meaning = h(
+      "p.meaning.lead",
+      kind.meaning,
+      isLock && !route.where.every(selectsProcesses) && OWN_LABELS,
+    );
+    const timeline = h("section.card", meaning, brush(context, scope));
+    if (!isLock) return [timeline, await graph(context, kind)];
+    const side = (each: Kind): Promise<Child> =>
+      graph(context, each, {
+        title: LOCK_SIDES.get(each.name),
+        prefix: each.name === kind.name ? "" : OTHER,
+      });
+    return [deadlocks(context, scope.processQuery), timeline, await sideBySide(...sides.map(side))];
   },
 };

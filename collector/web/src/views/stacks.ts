@@ -10,14 +10,16 @@ import {
   shapeQuery,
   stateControls,
 } from "../flame/controls";
-import { type Kind, kindOf } from "../flame/kinds";
+import { type Kind, kindOf, LOCK_SIDES } from "../flame/kinds";
 import { chips, filterControl, processControls, Scope, timeControl } from "../flame/scope";
 import { percent, plural } from "../format";
+import { deadlocks } from "../process/deadlocks";
 import { processName } from "../process/summary";
 import { navigate, type Route, valuesOf } from "../router";
-import { button, card, type Child, fill, h, link } from "../ui/dom";
+import { button, card, fill, h, link } from "../ui/dom";
 import { Latest } from "../ui/latest";
 import { dropdown } from "../ui/selection";
+import { frameLine } from "../ui/stack";
 import { meter } from "../ui/table";
 import type { Context, View } from "../view";
 
@@ -39,12 +41,6 @@ interface ProcessStacks {
 }
 
 const depthOf = (route: Route): string => route.get("depth") || "10";
-
-/** The package stays faint, so that the eye finds the method. */
-function frameLine(name: string): Child {
-  const [, prefix = "", rest = name] = /^((?:[a-z]\w*\.)+)([A-Z$].*)$/s.exec(name) ?? [];
-  return h("li", h("code", h("span.faint", prefix), rest));
-}
 
 function column(node: ProcessStacks, kind: Kind, { route, names }: Context): HTMLElement {
   const where = [
@@ -124,7 +120,8 @@ export const stacksView: View = {
   async content(context) {
     const { route, api, signal } = context;
     const [kind, first] = await Promise.all([kindOf(context), loadPage(api, route, 0)]);
-    if (first.nodes.length === 0 && !first.next) return noSamples(kind);
+    const stuck = LOCK_SIDES.has(kind.name) && deadlocks(context, new Scope(route).processQuery);
+    if (first.nodes.length === 0 && !first.next) return [stuck, noSamples(context, kind)];
 
     const [pruned, columns, more] = [h("div"), h("div.nodes"), h("div.tools")];
     const latest = new Latest(more, signal);
@@ -141,6 +138,7 @@ export const stacksView: View = {
     const meaning =
       "The heaviest stacks of each process, innermost frame first, without idle threads. A process that differs from its neighbours is the one to look at.";
     return [
+      stuck,
       h("div.controls", h("p.meaning", meaning), linesToggle(route)),
       pruned,
       columns,

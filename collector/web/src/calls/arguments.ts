@@ -3,7 +3,7 @@ import { count, percent } from "../format";
 import type { MethodArgument } from "../records";
 import { card, type Child, h } from "../ui/dom";
 import { type Column, meter, table } from "../ui/table";
-import { fullName, methodName } from "./tables";
+import { fullName, nameCell } from "./tables";
 
 interface Tally extends MethodArgument {
   argument: string;
@@ -47,7 +47,7 @@ export function argumentsCard(records: MethodArgument[]): Child {
     return meter(share, [count(metricValue), " ", h("span.note", percent(share))]);
   };
   const columns: Column<Tally>[] = [
-    { title: "Method", key: fullName, cell: methodName },
+    { title: "Method", key: fullName, cell: nameCell },
     { title: "Argument", key: (row) => Number(row.argument) },
     { title: "Value", key: (row) => row.metricName, cell: valueCell },
     { title: "Calls", numeric: true, key: (row) => row.metricValue, cell: callsCell },

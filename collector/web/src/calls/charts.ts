@@ -1,12 +1,13 @@
-// One method's calls over time: by minute, or over a long range in longer steps.
-import { millis } from "../format";
+// The calls of one method or endpoint over time: by minute, or over a long range in longer steps.
+import { capital, millis } from "../format";
 import { MINUTE } from "../range";
-import type { MethodMinute } from "../records";
+import type { Latency } from "../records";
 import { type Chart, type Series, UNITS } from "../ui/chart";
+import type { Subject } from "./subject";
 
 type Field = "count" | "thrown" | "sumMs" | "minMs" | "maxMs" | "p50Ms" | "p90Ms" | "p99Ms";
 
-export const stepOf = (rows: MethodMinute[]): number =>
+export const stepOf = (rows: Latency[]): number =>
   rows.reduce((step, row) => Math.max(step, row.stepMillis ?? 0), MINUTE);
 
 /** The time that the rows were asked for, up to now. */
@@ -16,7 +17,7 @@ export type Span = [from: number, to: number];
  * The steps with calls and those next to a gap, so that no line is drawn across one. Steps are
  * longer where only rollups remain.
  */
-function timesOf(rows: MethodMinute[]): number[] {
+function timesOf(rows: Latency[]): number[] {
   const steps = new Map(rows.map((row) => [row.startMillis, row.stepMillis ?? MINUTE]));
   const busy = [...steps].sort(([a], [b]) => a - b);
   const times = busy.flatMap(([time, step], i) => {
@@ -28,13 +29,13 @@ function timesOf(rows: MethodMinute[]): number[] {
 }
 
 /** How many minutes a row stands for. The span's ends cut the first and the last step short. */
-function minutesOf({ startMillis, stepMillis = MINUTE }: MethodMinute, [from, to]: Span): number {
+function minutesOf({ startMillis, stepMillis = MINUTE }: Latency, [from, to]: Span): number {
   const covered = Math.min(startMillis + stepMillis, to) - Math.max(startMillis, from);
   return Math.max(covered / MINUTE, 1);
 }
 
 /** Sums are given for a minute, whatever the step. Without calls they are zero, and durations unknown. */
-function lineOf(rows: MethodMinute[], field: Field, times: number[], span: Span): Series["values"] {
+function lineOf(rows: Latency[], field: Field, times: number[], span: Span): Series["values"] {
   const isSum = ["count", "thrown", "sumMs"].includes(field);
   const values = new Map(
     rows.map((row) => [row.startMillis, row[field] / (isSum ? minutesOf(row, span) : 1)]),
@@ -42,18 +43,18 @@ function lineOf(rows: MethodMinute[], field: Field, times: number[], span: Span)
   return times.map((time) => values.get(time) ?? (isSum ? 0 : null));
 }
 
-function meanings(rows: MethodMinute[]): { calls: string; time: string } {
+function meanings(noun: string, rows: Latency[]): { calls: string; time: string } {
   const step = stepOf(rows);
   const mean = step > MINUTE ? `, as a mean over ${millis(step)}` : "";
   return {
-    calls: `Calls that ended in each minute${mean}.`,
-    time: `Elapsed time of each minute's calls, summed${mean}.`,
+    calls: `${capital(noun)}s that ended in each minute${mean}.`,
+    time: `Elapsed time of each minute's ${noun}s, summed${mean}.`,
   };
 }
 
-export function mergedCharts(minutes: MethodMinute[], span: Span): Chart[] {
+export function mergedCharts({ noun }: Subject, minutes: Latency[], span: Span): Chart[] {
   const times = timesOf(minutes);
-  const { calls, time } = meanings(minutes);
+  const { calls, time } = meanings(noun, minutes);
   const lines = (fields: Record<string, Field>): Series[] =>
     Object.entries(fields).map(([label, field]) => ({
       label,
@@ -61,10 +62,10 @@ export function mergedCharts(minutes: MethodMinute[], span: Span): Chart[] {
     }));
   return [
     {
-      title: "Calls",
+      title: `${capital(noun)}s`,
       meaning: calls,
       unit: UNITS.count,
-      series: lines({ Calls: "count", Threw: "thrown" }),
+      series: lines({ [`${capital(noun)}s`]: "count", Threw: "thrown" }),
     },
     {
       title: "Total time",
@@ -74,7 +75,7 @@ export function mergedCharts(minutes: MethodMinute[], span: Span): Chart[] {
     },
     {
       title: "Duration",
-      meaning: "How long one call took.",
+      meaning: `How long one ${noun} took.`,
       unit: UNITS.millis,
       series: lines({ p50: "p50Ms", p90: "p90Ms", p99: "p99Ms", Min: "minMs", Max: "maxMs" }),
     },
@@ -83,13 +84,14 @@ export function mergedCharts(minutes: MethodMinute[], span: Span): Chart[] {
 
 /** A line for each of these values of the split, under its label. */
 export function splitCharts(
-  minutes: MethodMinute[],
+  { noun }: Subject,
+  minutes: Latency[],
   span: Span,
   labels: Map<string, string>,
   cut: string,
 ): Chart[] {
   const times = timesOf(minutes);
-  const { calls, time } = meanings(minutes);
+  const { calls, time } = meanings(noun, minutes);
   const lines = (field: Field): Series[] =>
     [...labels].map(([value, label]) => {
       const rows = minutes.filter(({ by = "" }) => by === value);
@@ -103,8 +105,8 @@ export function splitCharts(
     series: lines(field),
   });
   return [
-    chart("Calls", calls, "count"),
+    chart(`${capital(noun)}s`, calls, "count"),
     chart("Total time", time, "sumMs"),
-    chart("p99", "99 of 100 calls took no longer.", "p99Ms"),
+    chart("p99", `99 of 100 ${noun}s took no longer.`, "p99Ms"),
   ];
 }

@@ -1,0 +1,28 @@
+// What the views of methods and of endpoints differ in.
+import { type Changes, NO_ZOOM } from "../router";
+
+export interface Subject {
+  /** Names both the view and its query. */
+  query: "methods" | "endpoints";
+  /** The URL's parameter for the chosen one. */
+  parameter: "method" | "endpoint";
+  /** The filter key that chooses its samples. */
+  key: "call" | "endpoint";
+  noun: "call" | "request";
+}
+
+export const METHODS: Subject = {
+  query: "methods",
+  parameter: "method",
+  key: "call",
+  noun: "call",
+};
+export const ENDPOINTS: Subject = {
+  query: "endpoints",
+  parameter: "endpoint",
+  key: "endpoint",
+  noun: "request",
+};
+
+/** Takes the choice of slow calls out of a URL. */
+export const NO_TAIL: Changes = { ...NO_ZOOM, "slower-than": null };

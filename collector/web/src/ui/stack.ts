@@ -1,0 +1,23 @@
+// One stack as a list of frames.
+import { plural } from "../format";
+import { button, type Child, h } from "./dom";
+
+/** The package stays faint, so that the eye finds the method. */
+export function frameLine(name: string): HTMLElement {
+  const [, prefix = "", rest = name] = /^((?:[a-z]\w*\.)+)([A-Z$].*)$/s.exec(name) ?? [];
+  return h("li", h("code", h("span.faint", prefix), rest));
+}
+
+/** Lists the innermost frames first, as a thread dump does, and the others on request. */
+export function stackList(outermostFirst: string[], atFirst: number): Child {
+  const frames = [...outermostFirst].reverse();
+  const list = h("ol.frame-list", { tabindex: "-1" }, frames.slice(0, atFirst).map(frameLine));
+  const showRest = (): void => {
+    list.append(...frames.slice(atFirst).map(frameLine));
+    list.focus({ preventScroll: true });
+    more.remove();
+  };
+  const more = button(`Show ${plural(frames.length - atFirst, "more caller")}`, showRest, "plain");
+  more.classList.add("more");
+  return [list, frames.length > atFirst && more];
+}
