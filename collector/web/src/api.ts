@@ -17,9 +17,8 @@ export const SIGNED_OUT = "jvmpulse-signed-out";
 export const INCOMPLETE = "jvmpulse-incomplete";
 
 /** The queries that rollups can answer. */
-const ROLLED_UP = "profile diff timeline labels kinds application methods endpoints records".split(
-  " ",
-);
+const ROLLED_UP =
+  "profile diff timeline labels kinds application methods endpoints slow records".split(" ");
 const BOUNDS = ["from", "to", "base-from", "base-to"];
 
 /** How far the collector's clock is ahead of the browser's, going by its latest reply. */
@@ -39,11 +38,12 @@ export class Api {
   constructor(
     private readonly signal: AbortSignal,
     readonly now = Date.now() + clockAheadMillis,
+    private readonly onNotice?: (notice: string) => void,
   ) {}
 
   /** For requests that may end before the view does. It shares no replies with this one. */
-  until(signal: AbortSignal): Api {
-    return new Api(signal, this.now);
+  until(signal: AbortSignal, onNotice = this.onNotice): Api {
+    return new Api(signal, this.now, onNotice);
   }
 
   /** For what is asked over and over, and so is to be answered anew. */
@@ -150,6 +150,7 @@ export class Api {
     if (response.status === 401 && path !== "session") dispatchEvent(new Event(SIGNED_OUT));
     if (!response.ok) throw await failureOf(response);
     const detail = response.headers.get("Jvmpulse-Notice");
+    if (detail) this.onNotice?.(detail);
     if (/skipped because|only rollups/.test(detail ?? ""))
       dispatchEvent(new CustomEvent(INCOMPLETE, { detail }));
     return response.text();

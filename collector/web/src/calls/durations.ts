@@ -4,6 +4,7 @@ import type { Latency } from "../records";
 
 /** The agent files samples under their call's duration in these steps, and to two significant digits. */
 export const LEAST_THRESHOLD = 100_000;
+const ROLLUP_STEPS = [80, 60, 50, 40, 30, 25, 20, 15, 12, 10];
 const UNITS: Record<string, number> = { ns: 1, us: 1e3, ms: 1e6, s: 1e9, m: 6e10, h: 3.6e12 };
 
 /** Its calls lasted from `shortest` to `longest`, both included. */
@@ -19,6 +20,12 @@ export interface Bucket {
 export function thresholdAt(duration: number): number {
   const step = Math.max(10 ** (String(Math.floor(duration)).length - 2), LEAST_THRESHOLD);
   return Math.max(Math.floor(duration / step) * step, LEAST_THRESHOLD);
+}
+
+/** The same for large rollups, which know fewer durations. */
+export function coarseThresholdAt(threshold: number): number {
+  const unit = 10 ** (String(threshold).length - 2);
+  return thresholdAt(unit * (ROLLUP_STEPS.find((step) => unit * step <= threshold) ?? 10));
 }
 
 /** As the URL and the collector take it. */

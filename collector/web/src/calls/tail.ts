@@ -17,6 +17,7 @@ import type { Context } from "../view";
 import {
   type Bucket,
   bucketsOf,
+  coarseThresholdAt,
   LEAST_THRESHOLD,
   parseThreshold,
   sizesOfSides,
@@ -91,8 +92,8 @@ class Tail {
   }
 
   /** The name goes into the URL too, since another may have the most time when a link is opened. */
-  private change(changes: Changes): void {
-    remember({ [this.subject.parameter]: fullName(this.whole), ...changes }, "push");
+  private change(changes: Changes, how: "push" | "replace" = "push"): void {
+    remember({ [this.subject.parameter]: fullName(this.whole), ...changes }, how);
     const focused = document.activeElement?.id;
     this.draw();
     if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
@@ -158,7 +159,13 @@ class Tail {
       own,
       subject: { noun },
     } = this;
-    const context = { ...this.context, signal, api: this.context.api.until(signal) };
+    // The collector would round up, which could leave the chosen calls on the fast side.
+    const onNotice = (notice: string): void => {
+      const coarse = coarseThresholdAt(threshold);
+      if (signal.aborted || coarse === threshold || !notice.includes("rounded")) return;
+      this.change({ "slower-than": thresholdText(coarse) }, "replace");
+    };
+    const context = { ...this.context, signal, api: this.context.api.until(signal, onNotice) };
     const route = Route.current();
     const name = route.get("kind") || DEFAULT_KIND;
     const row = declared.kinds.find((each) => each.name === name);

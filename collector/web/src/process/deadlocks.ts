@@ -7,7 +7,7 @@ import { causeOf } from "../ui/live";
 import { stackList } from "../ui/stack";
 import type { Context } from "../view";
 
-const MOST_PROCESSES = 20;
+const MOST_CYCLES = 20;
 const FRAMES_AT_FIRST = 8;
 
 function cycle({ threads }: Deadlock): HTMLElement {
@@ -30,7 +30,7 @@ function cycle({ threads }: Deadlock): HTMLElement {
 
 /** Replicas tend to have the same deadlock, so only the latest is open at first. */
 function banner(found: Deadlock[], { names }: Context): Child {
-  const entries = found.slice(0, MOST_PROCESSES).map((deadlock, i) => {
+  const entries = found.slice(0, MOST_CYCLES).map((deadlock, i) => {
     const { processUuid, sinceMillis, endMillis, epochMillis, threads } = deadlock;
     const summary = h(
       "summary",
@@ -45,7 +45,7 @@ function banner(found: Deadlock[], { names }: Context): Child {
     { role: "alert" },
     h("h2", found.length === 1 ? "Deadlock" : "Deadlocks"),
     entries,
-    found.length > MOST_PROCESSES && h("p.note", `Only the latest ${MOST_PROCESSES} are listed.`),
+    found.length > MOST_CYCLES && h("p.note", `Only the latest ${MOST_CYCLES} are listed.`),
   );
 }
 
@@ -53,9 +53,7 @@ function banner(found: Deadlock[], { names }: Context): Child {
 export function deadlocks(context: Context, selection: Changes): HTMLElement {
   const place = h("div.optional");
   const drawn = context.shown
-    .then(() =>
-      context.api.records("Deadlock", { ...selection, limit: String(MOST_PROCESSES + 1) }),
-    )
+    .then(() => context.api.records("Deadlock", { ...selection, limit: String(MOST_CYCLES + 1) }))
     .then(
       (found) =>
         found.length > 0 &&

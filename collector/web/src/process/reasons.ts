@@ -13,6 +13,8 @@ const OPTIONS = new Map([
   ["holder", "lock"],
   ["exception", "exceptions"],
 ]);
+/** The keys of `off` that tell why requests are not timed: one for each framework. */
+const FRAMEWORKS = /^(hooks|endpoints|servlet|spring|grpc|jersey|resteasy|jax|http|jdk)/;
 /** An agent has these if and only if it has the option `endpoints`. */
 const WITH_ENDPOINTS = ["endpoints", "calls", "holder", "exception"];
 
@@ -26,7 +28,9 @@ function reasonsOf({ agentStatus, info }: WholeProcess, feature: string): string
   if (settings?.[option] === "off" || settings?.[option] === false)
     return [`The agent runs with ${option}=off.`];
   return Object.entries(off)
-    .filter(([key]) => key.startsWith(feature) || key === option)
+    .filter(([key]) =>
+      feature === "endpoints" ? FRAMEWORKS.test(key) : key.startsWith(feature) || key === option,
+    )
     .map(([key, reason]) => `${key} is off: ${textOf(reason)}`);
 }
 

@@ -1,5 +1,5 @@
 // A process in a few words, as lists and headings show it.
-import { count } from "../format";
+import { count, plural } from "../format";
 import { type AgentStatus, itemsOf, type Process } from "../records";
 import { h } from "../ui/dom";
 
@@ -25,12 +25,13 @@ export function statusBadge({ status }: Process): HTMLElement {
 
 /** Everything that makes this process's data less than was asked for. */
 export function problems(status: AgentStatus | undefined): string[] {
-  const { off = {}, dropped = {}, thinned = {}, patterns } = status ?? {};
+  const { off = {}, dropped = {}, thinned = {}, patterns, deadlockedThreads } = status ?? {};
   const warnings = (status?.warnings ?? []).filter((each: unknown) => typeof each === "string");
   const unmatched = itemsOf(patterns).filter(
     ({ pattern, matched }) => !matched && !warnings.some((warning) => warning.includes(pattern)),
   );
   return [
+    ...(deadlockedThreads ? [`Deadlock of ${plural(deadlockedThreads, "thread")}`] : []),
     ...warnings,
     ...Object.entries(off).map(([feature, reason]) => `${feature} is off: ${reason}`),
     ...Object.entries(dropped).flatMap(([what, amount]) =>
