@@ -7,7 +7,7 @@ export const MARKERS = new Map([
   ["[truncated]", "Stacks deeper than the agent's depth option. Their innermost frames are kept."],
   ["[pruned]", "Rare stacks that a rollup has cut short. Their weight is kept."],
   ["[gc_pause]", "Time for which a garbage collection had stopped the thread, at this stack."],
-  ["[cpu_wait]", "Time for which the thread was ready to run at this stack, but had no core."],
+  ["[cpu_wait]", "The thread could have run, but had no core. A virtual thread had no carrier."],
   ["[between_holders]", "The lock was free, and the next thread had not yet woken to take it."],
   ["[shared_lock]", "Held by readers or as permits, whose holders the JVM does not record."],
   ["[unknown_holder]", "Held by a thread or a borrower that the agent could not find."],
