@@ -1,14 +1,13 @@
 """The page's endpoints, slow calls, pauses, lock holders and deadlocks, on known records."""
 
-import collections
 import itertools
-import math
 import re
 
 import pytest
 from playwright.sync_api import expect
 
 from support.browser import chromium, open_tab
+from support.calls import Call, latency
 from support.collector import jvmpulse
 from support.records import START, encode_stacks, record
 
@@ -27,13 +26,9 @@ def sent(record_type, process="shop", offset=0, **fields):
     return record(process, next(SEQUENCE), record_type, offset, **fields)
 
 
-def latency(record_type, millis, **fields):
-    nanos = [round(each * MILLI) for each in millis]
-    buckets = collections.Counter(math.ceil(8 * math.log2(each)) - 1 for each in nanos)
-    counts = [buckets[i] for i in range(min(buckets), max(buckets) + 1)]
-    histogram = {"scale": 3, "zeroCount": 0, "offset": min(buckets), "bucketCounts": counts}
-    figures = {"sumNanos": sum(nanos), "minNanos": min(nanos), "maxNanos": max(nanos)}
-    return sent(record_type, count=len(nanos), thrown=0, histogram=histogram, **figures, **fields)
+def timed(record_type, millis, **fields):
+    made = [Call("shop", START, round(each * MILLI), ORDER, []) for each in millis]
+    return sent(record_type, **latency(made), **fields)
 
 
 def stacks(kind, samples, unit="nanoseconds"):
@@ -46,9 +41,9 @@ def within(millis, **labels):
 
 def requests():
     """294 orders take 20 ms and 6 take over 230. A slower endpoint and a timed method are decoys."""
-    yield latency("EndpointLatency", [20] * 294 + [231] * 5 + [238], endpoint=ORDER)
-    yield latency("EndpointLatency", [900], endpoint=ODD)
-    yield latency("MethodLatency", [5.1] * 3 + [5.3] * 2 + [400], **FIND)
+    yield timed("EndpointLatency", [20] * 294 + [231] * 5 + [238], endpoint=ORDER)
+    yield timed("EndpointLatency", [900], endpoint=ODD)
+    yield timed("MethodLatency", [5.1] * 3 + [5.3] * 2 + [400], **FIND)
     wall = [
         (USUAL, 5880 * MILLI, within(20)),
         (USUAL, 120 * MILLI, within(230)),
@@ -112,7 +107,8 @@ def processes():
             "shop": {"settings": current},
             "old": {"settings": {"cpu": "10ms"}},
             "off": {"settings": {"endpoints": "off", "exceptions": "off"}},
-            "odd": {"settings": current, "off": {"grpc": "<b>no such field", "kernelFrames": "x"}},
+            "odd": {"settings": current, "off": {"integration.grpc": "<b>new", "kernelFrames": "x"}},
+            "batch": {"settings": current, "integrations": []},
         }.items(),
         1,
     ):
@@ -198,6 +194,17 @@ def test_a_method_takes_the_keyboard_and_percentiles(tab):
     expect(side(tab, 1)).to_contain_text("No such request")
     tab.page.go_back()
     expect(side(tab, 0)).to_contain_text("Slow: 6 requests")
+
+
+def test_a_threshold_that_rollups_would_round_up_moves_down(tab):
+    def as_from_rollups(route):
+        reply = route.fetch()
+        notice = {"Jvmpulse-Notice": "for part of the range 230ms was rounded up to 250ms"}
+        route.fulfill(response=reply, headers=reply.headers | notice)
+
+    tab.page.route(re.compile("v1/profile.*format=tree.*slower-than=230ms"), as_from_rollups, times=1)
+    tab.open("endpoints", **{"slower-than": "230ms"})
+    expect(side(tab, 0)).to_contain_text("Slow: 6 requests of 200 ms or more")
 
 
 def test_a_slow_request_opens_to_its_pauses_and_stacks(tab):
@@ -294,11 +301,12 @@ def test_exceptions_are_counts_on_the_page_and_in_a_report(tab, collector, tmp_p
 def test_an_empty_view_gives_the_reason_of_each_agent(tab):
     reasons = tab.page.locator(".state li")
     tab.open("endpoints", where="service!=shop")
-    expect(reasons).to_have_count(3)
+    expect(reasons).to_have_count(4)
     assert set(reasons.all_inner_texts()) == {
         "1 process of old: The agent, version 0.1.0, is too old to record this.",
         "1 process of off: The agent runs with endpoints=off.",
-        "1 process of odd: grpc is off: <b>no such field",
+        "1 process of odd: integration.grpc is off: <b>new",
+        "1 process of batch: The agent has found no server that it knows in the JVM.",
     }
     tab.open("profile", kind="exception", where="service=off")
     expect(reasons).to_have_text(["1 process of off: The agent runs with exceptions=off."])

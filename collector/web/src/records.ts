@@ -70,6 +70,7 @@ export interface AgentStatus extends Stamped {
   methodEngine?: string;
   off?: Record<string, string>;
   warnings?: string[];
+  integrations?: string[];
   deadlockedThreads?: number;
   dropped?: Record<string, number>;
   thinned?: Record<string, number>;

@@ -9,6 +9,8 @@ export interface Subject {
   /** The filter key that chooses its samples. */
   key: "call" | "endpoint";
   noun: "call" | "request";
+  /** What counts as thrown. */
+  thrown: string;
 }
 
 export const METHODS: Subject = {
@@ -16,12 +18,14 @@ export const METHODS: Subject = {
   parameter: "method",
   key: "call",
   noun: "call",
+  thrown: "Calls that ended in an exception",
 };
 export const ENDPOINTS: Subject = {
   query: "endpoints",
   parameter: "endpoint",
   key: "endpoint",
   noun: "request",
+  thrown: "Requests that failed, as with an exception or an HTTP status of 500 or more",
 };
 
 /** Takes the choice of slow calls out of a URL. */

@@ -5,7 +5,7 @@ import type { Latency } from "../records";
 import type { Route } from "../router";
 import { type Child, h, link } from "../ui/dom";
 import { type Column, numberColumn, table } from "../ui/table";
-import { METHODS, NO_TAIL, type Subject } from "./subject";
+import { NO_TAIL, type Subject } from "./subject";
 
 type Named = Pick<Latency, "className" | "methodName" | "endpoint">;
 
@@ -26,9 +26,9 @@ export function nameCell({ className = "", methodName = "", endpoint }: Named): 
   );
 }
 
-const figures = ({ noun }: Subject): Column<Latency>[] => [
+const figures = ({ noun, thrown }: Subject): Column<Latency>[] => [
   numberColumn(`${capital(noun)}s`, (row) => row.count, count),
-  numberColumn("Threw", (row) => row.thrown, count, `${capital(noun)}s that ended in an exception`),
+  numberColumn("Threw", (row) => row.thrown, count, thrown),
   numberColumn(
     "Total",
     (row) => row.sumMs,
@@ -70,10 +70,13 @@ export function totalsTable(subject: Subject, totals: Latency[], route: Route, c
   });
 }
 
-/** For a report, where a method has no view to link to. */
-export function plainTotalsTable(totals: Latency[]): Child {
-  const columns = [{ title: "Method", key: fullName, cell: nameCell }, ...figures(METHODS)];
-  return table(totals, columns, { name: "methods", order: "-Total" });
+/** For a report, where a row has no view to link to. */
+export function plainTotalsTable(subject: Subject, totals: Latency[]): Child {
+  const columns = [
+    { title: capital(subject.parameter), key: fullName, cell: nameCell },
+    ...figures(subject),
+  ];
+  return table(totals, columns, { name: subject.query, order: "-Total" });
 }
 
 export function splitTable(subject: Subject, totals: Latency[], split: Split): Child {

@@ -90,7 +90,13 @@ export async function probeList(scope: Scope, whenNone: Child): Promise<Child> {
       title: "Action",
       numeric: true,
       cell(probe) {
-        const id = ["off", pattern ? "one" : "any", probe.service, probe.processUuid, probe.pattern];
+        const id = [
+          "off",
+          pattern ? "one" : "any",
+          probe.service,
+          probe.processUuid,
+          probe.pattern,
+        ];
         const label = probe.service ? "Switch off for the service" : "Switch off";
         return requests.button(label, encodeURIComponent(id.join(" ")), () => switchOff([probe]));
       },

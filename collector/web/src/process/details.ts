@@ -1,6 +1,6 @@
 // What a process is, and how its agent fares.
 import { bytes, count, dateTime, nanos, optional, percent, plural } from "../format";
-import { type AgentStatus, itemsOf, type Stamped, type WholeProcess } from "../records";
+import { type AgentStatus, itemsOf, type Stamped, textOf, type WholeProcess } from "../records";
 import { card, type Child, facts, h } from "../ui/dom";
 import { problems } from "./summary";
 
@@ -100,6 +100,7 @@ export function agentCard({ agentStatus: status, info }: WholeProcess): HTMLElem
       ["Version", info?.agentVersion],
       ["CPU engine", status.cpuEngine],
       ["Method engine", status.methodEngine],
+      ["Integrations", [status.integrations].flat().map(textOf).join(", ")],
       ["Patterns", list(patterns)],
       ["Off", Object.keys(status.off ?? {}).join(", ") || "Nothing"],
       ["Dropped", list(dropped) || "Nothing"],

@@ -27,7 +27,7 @@ function columns({ names }: Context): Column<Pause>[] {
       "Time to safepoint",
       (row) => row.timeToSafepointNanos,
       nanos,
-      "How long it took until all threads had stopped",
+      "The part of the pause until all threads had stopped",
     ),
     numberColumn("Heap after", (row) => row.heapAfterBytes, bytes),
     { title: "Process", cell: (row) => names.link(row.processUuid) },

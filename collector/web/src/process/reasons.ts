@@ -13,13 +13,13 @@ const OPTIONS = new Map([
   ["holder", "lock"],
   ["exception", "exceptions"],
 ]);
-/** The keys of `off` that tell why requests are not timed: one for each framework. */
-const FRAMEWORKS = /^(hooks|endpoints|servlet|spring|grpc|jersey|resteasy|jax|http|jdk)/;
+/** The keys of `off` that tell why requests are not timed. Two integrations time none. */
+const FRAMEWORKS = /^(endpoints|integration(?!\.(hikaricp|opentelemetry)))/;
 /** An agent has these if and only if it has the option `endpoints`. */
 const WITH_ENDPOINTS = ["endpoints", "calls", "holder", "exception"];
 
 function reasonsOf({ agentStatus, info }: WholeProcess, feature: string): string[] {
-  const { settings, off = {} } = agentStatus ?? {};
+  const { settings, off = {}, integrations } = agentStatus ?? {};
   const option = OPTIONS.get(feature) ?? feature;
   if (settings && !("endpoints" in settings) && WITH_ENDPOINTS.includes(feature))
     return [
@@ -27,11 +27,13 @@ function reasonsOf({ agentStatus, info }: WholeProcess, feature: string): string
     ];
   if (settings?.[option] === "off" || settings?.[option] === false)
     return [`The agent runs with ${option}=off.`];
-  return Object.entries(off)
+  const failures = Object.entries(off)
     .filter(([key]) =>
       feature === "endpoints" ? FRAMEWORKS.test(key) : key.startsWith(feature) || key === option,
     )
     .map(([key, reason]) => `${key} is off: ${textOf(reason)}`);
+  const hasMetNone = feature === "endpoints" && failures.length === 0 && integrations?.length === 0;
+  return hasMetNone ? ["The agent has found no server that it knows in the JVM."] : failures;
 }
 
 function summary(processes: WholeProcess[], features: string[]): Child {

@@ -14,6 +14,7 @@ export interface ReportData {
   endMillis: number;
   processes: { service?: string; host?: string }[];
   methods: Latency[];
+  endpoints?: Latency[];
   /** Whether line numbers show at first. Recorded frames always carry them, as NAME:LINE. */
   showsLines: boolean;
   frames: string[];

@@ -5,12 +5,13 @@ import "../styles/data.css";
 import "../styles/controls.css";
 import "../styles/flame.css";
 
+import { ENDPOINTS, METHODS } from "../calls/subject";
+import { plainTotalsTable } from "../calls/tables";
 import type { KindRow } from "../declarations";
 import { explorer } from "../flame/explorer";
 import { STATES, toKind } from "../flame/kinds";
 import { memorySource } from "../flame/memory";
 import { count, dateTime, plural } from "../format";
-import { plainTotalsTable } from "../calls/tables";
 import { navigate, refresh, Route } from "../router";
 import { isDark, startTheme, toggleTheme } from "../theme";
 import { button, card, type Child, fill, h, link } from "../ui/dom";
@@ -44,6 +45,7 @@ const kinds = [...data.kinds, UNKNOWN_KIND].filter((row) => sectionsOf(row).leng
 const tabs = [
   ...kinds.map((row) => ({ name: viewOf(row), title: row.title })),
   ...(data.methods.length > 0 ? [{ name: "methods", title: "Timed methods" }] : []),
+  ...(data.endpoints?.length ? [{ name: "endpoints", title: "Endpoints" }] : []),
 ];
 
 const header = h("header.top");
@@ -106,8 +108,12 @@ async function content(view: string | undefined, signal: AbortSignal): Promise<C
   if (!view) return emptyState("No samples", "Nothing was recorded in this selection.");
   const row = kinds.find((each) => viewOf(each) === view);
   if (row) return profile(row, Route.current(), signal);
+  if (view === "endpoints") {
+    const note = "Every request is counted, not sampled. JVMs are merged.";
+    return card("Endpoints", note, plainTotalsTable(ENDPOINTS, data.endpoints ?? []));
+  }
   const note = "Every call is counted, not sampled. Overloads and JVMs are merged.";
-  return card("Timed methods", note, plainTotalsTable(data.methods));
+  return card("Timed methods", note, plainTotalsTable(METHODS, data.methods));
 }
 
 async function show(): Promise<void> {
