@@ -80,15 +80,27 @@ static struct stack read_own(struct frame *frames, uint32_t capacity)
     return ask_jvmti(NULL, frames, capacity);
 }
 
-struct stack java_stack_read(jthread thread, uint32_t limit)
+static struct stack read_without(jthread thread, uint32_t skipped, uint32_t limit)
 {
-    JP_AUTO_FREE struct frame *frames = malloc((limit + 1) * sizeof(*frames));
+    const uint32_t capacity = skipped + limit + 1;
+    JP_AUTO_FREE struct frame *frames = malloc(capacity * sizeof(*frames));
     if (!frames)
         return (struct stack){0};
-    struct stack stack =
-        thread ? ask_jvmti(thread, frames, limit + 1) : read_own(frames, limit + 1);
+    struct stack stack = thread ? ask_jvmti(thread, frames, capacity) : read_own(frames, capacity);
+    if (stack.depth > skipped)
+        stack = (struct stack){frames + skipped, stack.depth - skipped};
     stack_truncate(&stack, limit);
     return java_stack_copy(stack);
+}
+
+struct stack java_stack_read(jthread thread, uint32_t limit)
+{
+    return read_without(thread, 0, limit);
+}
+
+struct stack java_stack_read_advised(uint32_t limit)
+{
+    return read_without(NULL, ADVICE_FRAMES, limit);
 }
 
 bool java_stack_is_cheap(void)

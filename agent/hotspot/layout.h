@@ -69,6 +69,9 @@ struct vm_layout {
 
 extern struct vm_layout vm;
 
+/* The most objects on a thread's LockStack. */
+#define LOCK_STACK_CAPACITY 8
+
 /* Naming a method needs less of the tables than walking a stack does. */
 enum layout_part {
     LAYOUT_METHODS,

@@ -30,5 +30,8 @@ uintptr_t monitor_owner(uintptr_t monitor);
 /* Whether `owner`, from monitor_owner(), is this thread or the virtual thread that it carries. */
 bool monitor_owner_is(uintptr_t monitor, uintptr_t owner, uintptr_t thread);
 
+/* Whether it is the monitor of this object. Any value may be passed. */
+bool monitor_is_of(uintptr_t monitor, uintptr_t object);
+
 /* The owner's Thread.tid, or 0 where the monitor does not have it. */
 int64_t monitor_owner_id(uintptr_t owner);

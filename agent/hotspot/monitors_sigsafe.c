@@ -16,7 +16,6 @@
 #define OWNER_ANONYMOUS 1
 /* The monitor is being freed. Before JDK 21 the marker is -1. */
 #define OWNER_DEFLATER 2
-#define LOCK_STACK_CAPACITY 8
 
 /* The mark word of an object. */
 #define MARK_LOCK_MASK 3
@@ -55,7 +54,7 @@ int64_t monitor_owner_id(uintptr_t owner)
  * for long. So this goes by the mark word, which points to the monitor or, with compact headers,
  * has the hash under which the monitor is filed.
  */
-static bool is_monitor_of(uintptr_t monitor, uintptr_t object)
+bool monitor_is_of(uintptr_t monitor, uintptr_t object)
 {
     const uintptr_t mark = memory_word(object);
     const uintptr_t hash = mark >> MARK_HASH_SHIFT & MARK_HASH_MASK;
@@ -70,7 +69,7 @@ static bool is_on_lock_stack(uintptr_t monitor, uintptr_t thread)
     const uintptr_t top = thread + vm_read(lock_stack, vm.lock_stack_top);
     uintptr_t slot = lock_stack + vm.lock_stack_base.offset;
     for (int i = 0; i < LOCK_STACK_CAPACITY && slot < top; i++, slot += sizeof(uintptr_t))
-        if (is_monitor_of(monitor, memory_word(slot)))
+        if (monitor_is_of(monitor, memory_word(slot)))
             return true;
     return false;
 }

@@ -1,5 +1,6 @@
 #include "hotspot/unmounted.h"
 
+#include "hotspot/heap.h"
 #include "hotspot/java_frames.h"
 #include "hotspot/stack_chunks.h"
 #include "hotspot/walker.h"
@@ -10,6 +11,8 @@
 #include <string.h>
 
 #define TRIES 3
+#define ADDRESS_BITS 48
+#define CHUNK_HAS_BITMAP 0x10
 #define LOCAL_REFERENCES 8
 
 /* VirtualThread's constants for a thread that is on no carrier. No release has them all. */
@@ -171,4 +174,45 @@ bool unmounted_read(JNIEnv *jni, jobject thread, struct unmounted *unmounted, st
     unmounted->slot_count = 0;
     stack->frames[stack->depth++] = frame_marker("[frozen]");
     return true;
+}
+
+/*
+ * The JVM adds two bytes to a StackChunk, `flags` and `lockStackSize`, and no table has them.
+ * Fields are laid out by falling size, so they follow the header, one long and four ints.
+ */
+static uintptr_t chunk_flags_offset(void)
+{
+    static _Atomic uintptr_t offset;
+    if (!offset)
+        offset = sizeof(jlong) + 4 * sizeof(jint) +
+                 (jvm_flag_is_on("UseCompactObjectHeaders")      ? 8
+                  : jvm_flag_is_on("UseCompressedClassPointers") ? 12
+                                                                 : 16);
+    return offset;
+}
+
+/* The lock stack is at the start of the youngest chunk. A collection compresses or colours it. */
+size_t unmounted_locks(JNIEnv *jni, jobject thread, uintptr_t objects[LOCK_STACK_CAPACITY])
+{
+    if (!thread || !(*jni)->IsInstanceOf(jni, thread, thread_class) || !state_of(jni, thread))
+        return 0;
+    jobject continuation = (*jni)->GetObjectField(jni, thread, continuation_field);
+    jobject tail = continuation ? (*jni)->GetObjectField(jni, continuation, tail_field) : NULL;
+    struct stack_chunk chunk;
+    size_t count = 0;
+    if (open_chunk(tail, &chunk)) {
+        const uintptr_t flags = chunk.object + chunk_flags_offset();
+        const bool is_compressed = heap_references == REFERENCES_COMPRESSED &&
+                                   (memory_unsigned(flags, 1) & CHUNK_HAS_BITMAP);
+        const size_t size = memory_unsigned(flags + 1, 1);
+        for (; size <= LOCK_STACK_CAPACITY && count < size; count++) {
+            const uintptr_t slot = chunk.frames.low + count * sizeof(uintptr_t);
+            const uintptr_t word = memory_word(slot);
+            objects[count] =
+                is_compressed || word >> ADDRESS_BITS ? heap_read_reference(slot, 0) : word;
+        }
+    }
+    (*jni)->DeleteLocalRef(jni, tail);
+    (*jni)->DeleteLocalRef(jni, continuation);
+    return count;
 }

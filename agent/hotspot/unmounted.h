@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "hotspot/layout.h"
 #include "stacks/frame.h"
 
 #include <jni.h>
@@ -33,3 +34,10 @@ int unmounted_prepare(JNIEnv *jni);
  */
 bool unmounted_read(JNIEnv *jni, jobject thread, struct unmounted *unmounted, struct stack *stack,
                     uint32_t capacity);
+
+/*
+ * From JDK 24 on: the objects that the thread had locked without a monitor when it left its
+ * carrier. Returns their number. A collector may have moved them. Accepts NULL, and any other
+ * thread.
+ */
+size_t unmounted_locks(JNIEnv *jni, jobject thread, uintptr_t objects[LOCK_STACK_CAPACITY]);

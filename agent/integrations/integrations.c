@@ -12,6 +12,7 @@ static const struct integration *const integrations[] = {
 // clang-format off
 static const struct hook_set *const hook_sets[] = {
     &grpc_hooks,
+    &hikari_hooks,
     &jdk_server_hooks,
     &jersey_hooks,
     &jetty_hooks,

@@ -24,6 +24,7 @@ extern const struct integration flink_integration;
 extern const struct integration spark_integration;
 
 extern const struct hook_set grpc_hooks;
+extern const struct hook_set hikari_hooks;
 extern const struct hook_set jdk_server_hooks;
 extern const struct hook_set jersey_hooks;
 extern const struct hook_set jetty_hooks;

@@ -1,6 +1,7 @@
 agent_sources += files(
   'flink.c',
   'grpc.c',
+  'hikari.c',
   'integrations.c',
   'jax_rs.c',
   'jdk_server.c',
@@ -14,6 +15,7 @@ agent_sources += files(
 embedded_classes = {
   'grpc_classes': 'JvmpulseGrpc.java',
   'jax_rs_classes': 'JvmpulseJaxRs.java',
+  'hikari_classes': 'JvmpulseHikari.java',
   'jdk_server_classes': 'JvmpulseJdkServer.java',
   'jetty_classes': 'JvmpulseJetty.java',
   'opentelemetry_classes': 'JvmpulseTraces.java',

@@ -10,7 +10,7 @@
 
 bool virtual_threads_in_use(JNIEnv *jni)
 {
-    static bool in_use;
+    static _Atomic bool in_use;
     if (in_use || jvm_version() < FIRST_RELEASE)
         return in_use;
 

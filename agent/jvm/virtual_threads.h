@@ -4,7 +4,7 @@
 #include <jvmti.h>
 #include <stdbool.h>
 
-/* Whether the program has made a virtual thread yet. For the window thread. */
+/* Whether the program has made a virtual thread yet. For the agent's threads. */
 bool virtual_threads_in_use(JNIEnv *jni);
 
 /*

@@ -1,6 +1,6 @@
 /*
- * The holder profile. Waits are timed exactly, and add up by place (sampling/lock_waits.h). Only the
- * question whom to charge is sampled, so the totals equal those of the lock profile.
+ * The holder profile. Waits are timed exactly, and add up by place (sampling/lock_waits.h). Only
+ * the question whom to charge is sampled, so the totals equal those of the lock profile.
  *
  * While threads wait, jvmpulse-holder takes *looks* at random moments. A look draws one waiter of
  * each place, finds who holds its lock, and charges that thread with the place's pending time:
@@ -15,6 +15,7 @@
 
 #include "arch/memory.h"
 #include "hotspot/java_thread.h"
+#include "hotspot/unmounted.h"
 #include "hotspot/walker.h"
 #include "jvm/jvm.h"
 #include "jvmpulse/clock.h"
@@ -30,8 +31,8 @@
 #define LOCAL_REFERENCES 64
 
 /*
- * Rare contention is looked at closely, and steady contention cheaply. Each look adds to a debt that
- * time pays off, and the mean gap between looks grows with the debt.
+ * Rare contention is looked at closely, and steady contention cheaply. Each look adds to a debt
+ * that time pays off, and the mean gap between looks grows with the debt.
  */
 #define SHORTEST_GAP_NS JP_NANOS_PER_MILLI
 #define STEADY_GAP_NS (20 * JP_NANOS_PER_MILLI)
@@ -184,13 +185,11 @@ static bool read_sleeper(JNIEnv *jni, struct lock awaited, struct owner owner, s
 {
     JNIEnv *its_jni = owner.thread->jni;
     const clockid_t clock = thread_cpu_clock(owner.thread->tid);
+    const int64_t cpu = jp_clock_nanos(clock);
     if (!its_jni || java_thread_in_java(java_thread_of(its_jni)))
         return false;
-    const int64_t cpu = jp_clock_nanos(clock);
     const uint32_t depth = samples_depth();
     struct stack stack = {frames, 0};
-    if (java_thread_in_java(java_thread_of(its_jni)))
-        return false;
     *out = sighting_of(owner.thread);
     walker_walk_anchor(its_jni, false, &stack, depth + 1);
     stack_truncate(&stack, depth);
@@ -199,30 +198,43 @@ static bool read_sleeper(JNIEnv *jni, struct lock awaited, struct owner owner, s
            owner.thread->jni == its_jni && jp_clock_nanos(clock) == cpu;
 }
 
-static struct sighting sighting_by_name(JNIEnv *jni, struct owner owner)
+/* A thread that has ended still has its name. */
+static struct sighting sighting_of_marker(JNIEnv *jni, struct owner owner)
 {
-    struct sighting sighting = {.marker = owner.marker};
+    struct label_set labels = {0};
     if (owner.java) {
         char name[THREAD_NAME_SIZE];
-        struct label_set labels;
         owner_name(jni, owner, name);
-        labels_of_thread_name(name[0] ? name : "[virtual]", &labels);
-        sighting.labels = label_set_clone(&labels);
+        labels_of_thread_name(name, &labels);
     }
-    return sighting;
+    return (struct sighting){.marker = owner.marker, .labels = label_set_clone(&labels)};
 }
 
+/* None if the thread has moved on meanwhile. */
 static struct sighting read_unmounted(JNIEnv *jni, struct lock awaited, struct owner owner)
 {
-    owner.marker = UNKNOWN_HOLDER;
-    return sighting_by_name(jni, owner);
+    static struct unmounted unmounted;
+    if (unmounted_prepare(jni) != 0)
+        return (struct sighting){.marker = UNKNOWN_HOLDER};
+    const struct origin origin = origin_of_java_id(owner_java_id(jni, owner));
+    const uint32_t depth = samples_depth();
+    struct stack stack = {frames, 0};
+    if (!unmounted_read(jni, owner.java, &unmounted, &stack, depth + 1) ||
+        !owners_are_same(jni, owner, lock_owner(jni, awaited, NULL)))
+        return (struct sighting){0};
+    stack_truncate(&stack, depth);
+    struct label_set labels = {0};
+    label_set_add(&labels, &thread_label, "[unmounted]");
+    return (struct sighting){java_stack_copy(stack), NULL, label_set_clone(&labels), origin};
 }
 
 /* Takes over the sighting. Without one, the time stays pending. */
 static void charge(struct wait_place *place, struct account *account, struct sighting holder)
 {
-    if (!sighting_exists(&holder))
+    if (!sighting_exists(&holder)) {
+        sighting_replace(&holder, (struct sighting){0});
         return;
+    }
     record(place, &holder, atomic_exchange(&place->pending_ns, 0));
     sighting_replace(&account->latest, holder);
     account->was_running = false;
@@ -259,7 +271,7 @@ static void look_at_lock(JNIEnv *jni, struct wait_place *place, struct account *
         owner = (struct owner){.marker = BETWEEN_HOLDERS};
 
     if (owner.marker)
-        charge(place, account, sighting_by_name(jni, owner));
+        charge(place, account, sighting_of_marker(jni, owner));
     else if (owner.thread)
         charge_thread(jni, place, account, awaited, owner);
     else
@@ -374,7 +386,8 @@ static bool anyone_waits(void)
     return false;
 }
 
-/* It joins the JVM at the first wait, and leaves it at a stop, as an exiting JVM would wait for it. */
+/* It joins the JVM at the first wait, and leaves it at a stop, as an exiting JVM would wait for it.
+ */
 static void take_looks(void)
 {
     struct pace pace = {.seed = (unsigned)jp_monotonic_nanos()};

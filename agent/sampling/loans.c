@@ -1,5 +1,7 @@
 #include "sampling/loans.h"
 
+#include "arch/memory.h"
+#include "hotspot/walker.h"
 #include "jvmpulse/clock.h"
 #include "sampling/samples.h"
 #include "sampling/thread_labels.h"
@@ -17,8 +19,11 @@
  */
 #define INNER_FRAMES 16
 #define CALLERS 1024
-#define WHOLE_STACK_EVERY_NS JP_NANOS_PER_MILLI
-#define WHOLE_STACK_BURST 1000
+#define WHOLE_STACK_EVERY_NS (5 * JP_NANOS_PER_MILLI)
+#define BURST 200
+/* Without the fault guard a walk takes system calls, so all callers together get few. */
+#define DEAR_STACK_EVERY_NS (50 * JP_NANOS_PER_MILLI)
+#define GUARD_CHECK_EVERY_NS JP_NANOS_PER_MILLI
 
 struct loan {
     pthread_mutex_t lock;
@@ -59,38 +64,59 @@ static void fill_and_unlock(int slot, uint64_t key, struct sighting borrower)
     pthread_mutex_unlock(&loans[slot].lock);
 }
 
-static bool may_take_whole_stack(struct stack inner, int64_t now)
+static bool is_allowed(_Atomic int64_t *used_until, int64_t every_ns, int64_t now)
 {
-    const uint64_t hash = hash_bytes((const char *)inner.frames, inner.depth * sizeof(struct frame));
-    _Atomic int64_t *used_until = &allowance_used_until[(hash >> 32) % CALLERS];
-    const int64_t next = JP_MAX(*used_until, now - WHOLE_STACK_BURST * WHOLE_STACK_EVERY_NS) +
-                         WHOLE_STACK_EVERY_NS;
+    const int64_t next = JP_MAX(*used_until, now - BURST * every_ns) + every_ns;
     if (next <= now)
         *used_until = next;
     return next <= now;
 }
 
-static struct stack read_stack(int64_t now)
+/* Checking the guard would cost as much as the short walk, so one check serves many of them. */
+static bool can_walk_cheaply(int64_t now)
 {
-    if (!samples_may_keep_stack())
-        return (struct stack){0};
-    const uint32_t depth = samples_depth();
-    struct stack inner = java_stack_read(NULL, JP_MIN(INNER_FRAMES, depth));
-    if (inner.depth <= INNER_FRAMES || !may_take_whole_stack(inner, now))
-        return inner;
-    java_stack_free(&inner);
-    return java_stack_read(NULL, depth);
+    static _Atomic int64_t checked_at;
+    if (now - checked_at > GUARD_CHECK_EVERY_NS) {
+        memory_guard_check(false);
+        checked_at = now;
+    }
+    return java_stack_is_cheap();
 }
 
-void loan_begin(uint32_t pool, uint32_t connection, int64_t now)
+static struct stack read_stack(JNIEnv *jni, int64_t now)
+{
+    static _Atomic int64_t dear_used_until;
+    const uint32_t depth = samples_depth();
+    if (!can_walk_cheaply(now))
+        return is_allowed(&dear_used_until, DEAR_STACK_EVERY_NS, now)
+                   ? java_stack_read_advised(depth)
+                   : (struct stack){0};
+
+    struct frame frames[ADVICE_FRAMES + INNER_FRAMES + 1];
+    struct stack inner = {frames, 0};
+    walker_walk_anchor(jni, true, &inner, JP_COUNT(frames));
+    const uint64_t caller = hash_bytes((const char *)frames, inner.depth * sizeof(*frames));
+    if (inner.depth <= ADVICE_FRAMES ||
+        is_allowed(&allowance_used_until[(caller >> 32) % CALLERS], WHOLE_STACK_EVERY_NS, now))
+        return java_stack_read_advised(depth);
+    inner = (struct stack){frames + ADVICE_FRAMES, inner.depth - ADVICE_FRAMES};
+    stack_truncate(&inner, JP_MIN(INNER_FRAMES, depth));
+    return java_stack_copy(inner);
+}
+
+void loan_begin(JNIEnv *jni, uint32_t pool, uint32_t connection, int64_t now)
 {
     if (!is_following)
         return;
     const struct thread *thread = thread_of_event();
     struct label_set labels;
     thread_labels(thread, &labels);
-    struct sighting borrower = {read_stack(now), "[table_full]", label_set_clone(&labels),
-                                origin_of(thread)};
+    struct sighting borrower = {.marker = "[table_full]", .labels = label_set_clone(&labels)};
+    if (samples_may_keep_stack()) {
+        borrower.stack = read_stack(jni, now);
+        borrower.marker = "[unsampled]";
+    }
+    borrower.origin = origin_of(thread);
     const uint64_t key = key_of(pool, connection);
     int slot = lock_slot(key, key);
     if (slot < 0)

@@ -11,8 +11,8 @@
 /* Switching off forgets all loans, since their ends will not be seen. */
 void loans_follow(bool on);
 
-/* The calling thread has got a connection. */
-void loan_begin(uint32_t pool, uint32_t connection, int64_t now);
+/* In a native method that advice has called: the thread has got a connection. */
+void loan_begin(JNIEnv *jni, uint32_t pool, uint32_t connection, int64_t now);
 /* On any thread. Does nothing if the connection is not known as lent. */
 void loan_end(uint32_t pool, uint32_t connection);
 

@@ -72,7 +72,6 @@ static _Atomic uint32_t waits_used;
 static _Atomic uint64_t untimed;
 /* Its thread-local storage follows a virtual thread from carrier to carrier. */
 static jvmtiEnv *storage_env;
-static _Atomic int32_t pool_waiters;
 /* A futex: 1 from a draw until the next wait begins. */
 static _Atomic int32_t is_quiet = 1;
 
@@ -154,14 +153,14 @@ static void flush(struct thread_wait *wait)
     if (wait->weight == 0)
         return;
     const bool is_of_call = wait->weight >= LEAST_WEIGHT_OF_CALL_NS || wait->spans_windows;
-    const struct sample sample = {
-        .stack = wait->stack,
-        .marker = "[table_full]",
-        .leaf_class = wait->signature,
-        .labels = wait->labels,
-        .origin = is_of_call ? wait->origin : origin_without_call(wait->origin),
-        .weight = wait->weight,
-        .count = wait->count};
+    const struct sample sample = {.stack = wait->stack,
+                                  .marker = "[table_full]",
+                                  .leaf_class = wait->signature,
+                                  .labels = wait->labels,
+                                  .origin =
+                                      is_of_call ? wait->origin : origin_without_call(wait->origin),
+                                  .weight = wait->weight,
+                                  .count = wait->count};
     sample_record(JP_KIND_LOCK, &sample);
     wait->weight = wait->count = 0;
 }
@@ -256,8 +255,6 @@ static void begin(struct thread_wait *wait, const struct new_wait *next, bool bo
     /* Publishes the place to lock_waits_draw(). */
     atomic_store_explicit(&wait->placed_until, next->since, memory_order_release);
     wait->place->waiters++;
-    if (next->awaited.kind == WAIT_FOR_POOL)
-        pool_waiters++;
 }
 
 static bool same_stack(struct stack a, struct stack b)
@@ -273,15 +270,17 @@ static bool is_same_lock(const struct thread_wait *wait, const struct new_wait *
            (!wait->owner || wait->owner->labels_version == wait->labels_version);
 }
 
-static bool borrow(const struct new_wait *next)
+static bool borrow(struct new_wait *next)
 {
     struct thread_wait *wait = java_stack_is_cheap() ? NULL : lock_own(next->handle);
     if (!wait)
         return false;
-    const bool borrows = !wait->since && next->since - wait->read_at < BORROW_WITHIN_NS &&
-                         is_same_lock(wait, next);
-    if (borrows)
+    const bool borrows =
+        !wait->since && next->since - wait->read_at < BORROW_WITHIN_NS && is_same_lock(wait, next);
+    if (borrows) {
+        next->origin = origin_of(next->thread);
         begin(wait, next, true);
+    }
     pthread_mutex_unlock(&wait->lock);
     return borrows;
 }
@@ -305,8 +304,6 @@ static void begin_anew(struct thread_wait *wait, struct new_wait *next)
 static void abandon(struct thread_wait *wait)
 {
     wait->place->waiters--;
-    if (wait->awaited.kind == WAIT_FOR_POOL)
-        pool_waiters--;
     wait->since = 0;
 }
 
@@ -352,9 +349,12 @@ static void begin_in_new_entry(JNIEnv *jni, struct new_wait *next)
 }
 
 /* The JVM is called with no entry locked, since it may stop this thread for any time. */
-static struct stack read_stack(void)
+static struct stack read_stack(bool for_pool)
 {
-    return samples_may_keep_stack() ? java_stack_read(NULL, samples_depth()) : (struct stack){0};
+    if (!samples_may_keep_stack())
+        return (struct stack){0};
+    return for_pool ? java_stack_read_advised(samples_depth())
+                    : java_stack_read(NULL, samples_depth());
 }
 
 void lock_waits_init(jvmtiEnv *env)
@@ -365,9 +365,10 @@ void lock_waits_init(jvmtiEnv *env)
 void lock_wait_begin(JNIEnv *jni, const char *signature, struct awaited awaited, int64_t now)
 {
     const struct thread *thread = thread_of_event();
-    struct new_wait next = {own_handle(), signature, awaited, thread, origin_of(thread), {0}, now};
+    struct new_wait next = {own_handle(), signature, awaited, thread, .since = now};
     if (!borrow(&next)) {
-        next.stack = read_stack();
+        next.stack = read_stack(awaited.kind == WAIT_FOR_POOL);
+        next.origin = origin_of(thread);
         /* A thread is blocked on a monitor before it is described, but parks only afterwards. */
         if (awaited.kind != WAIT_FOR_MONITOR)
             next.since = jp_monotonic_nanos();
@@ -393,14 +394,14 @@ static void end(struct thread_wait *wait, int64_t now)
 
 void lock_wait_end(bool for_pool, int64_t now)
 {
-    struct thread_wait *wait = !for_pool || pool_waiters ? lock_own(own_handle()) : NULL;
+    struct thread_wait *wait = lock_own(own_handle());
     if (!wait)
         return;
     const bool ends = wait->since && for_pool == (wait->awaited.kind == WAIT_FOR_POOL);
     /* An entry keeps its owner while a wait is under way. */
     if (ends && wait->borrows && now - wait->since >= LONG_WAIT_NS) {
         pthread_mutex_unlock(&wait->lock);
-        const struct stack stack = read_stack();
+        const struct stack stack = read_stack(for_pool);
         pthread_mutex_lock(&wait->lock);
         flush(wait);
         java_stack_free(&wait->stack);
@@ -515,7 +516,8 @@ struct waiter waiter_at(int entry)
 struct waiter waiter_with_id(int64_t java_id)
 {
     for (int i = 0; java_id && i < lock_waits_count(); i++) {
-        const struct waiter waiter = waits[i].java_id == java_id ? waiter_at(i) : (struct waiter){0};
+        const struct waiter waiter =
+            waits[i].java_id == java_id ? waiter_at(i) : (struct waiter){0};
         if (waiter.java_id == java_id)
             return waiter;
     }

@@ -30,7 +30,10 @@ void lock_waits_init(jvmtiEnv *env);
 /* Set while the lock profile is on. */
 extern _Atomic bool lock_waits_are_timed;
 
-/* The calling thread is about to wait for a lock of the class with this signature. */
+/*
+ * The calling thread is about to wait for a lock of the class with this signature. For a pool, both
+ * ends of the wait are told from a native method that advice has called.
+ */
 void lock_wait_begin(JNIEnv *jni, const char *signature, struct awaited awaited, int64_t now);
 /* Does nothing unless the thread is in such a wait. */
 void lock_wait_end(bool for_pool, int64_t now);
