@@ -27,6 +27,9 @@
 #include "support/cost.h"
 #include "support/status.h"
 
+#include <string.h>
+#include <sys/prctl.h>
+
 #define THREAD_NAME "jvmpulse-holder"
 #define LOCAL_REFERENCES 64
 
@@ -40,6 +43,13 @@
 /* While no new wait begins, the gap also grows to this part of the latest one's length. */
 #define LOOKS_PER_WAIT 32
 #define LONGEST_GAP_NS (100 * JP_NANOS_PER_MILLI)
+
+/*
+ * A look that has had to wait for a core tends to get the one that a holder gives up as it lets go.
+ * So a late look that finds the lock between holders is passed over, up to this often in a row.
+ */
+#define LATE_NS 200000
+#define MOST_PASSED_OVER 3
 
 /* A handle of JNI is the address of a slot, with tags in these bits. */
 #define HANDLE_TAGS ((uintptr_t)3)
@@ -56,6 +66,7 @@ struct account {
     jobject synchronizer; /* A global reference, for the trap. */
     pid_t timer_tid;
     uint32_t turn;
+    uint32_t passed_over;
 };
 
 /* Guards all that follows. No thread of the application takes it. */
@@ -63,6 +74,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t switched_on = PTHREAD_COND_INITIALIZER;
 static _Atomic bool is_on;
 static bool may_signal;
+static bool look_is_late;
 static struct account accounts[WAIT_PLACES];
 static struct frame frames[STACK_MAX_DEPTH + 1];
 
@@ -270,6 +282,11 @@ static void look_at_lock(JNIEnv *jni, struct wait_place *place, struct account *
     if (awaited.monitor && !owner.marker && owner_java_id(jni, owner) == waiter->java_id)
         owner = (struct owner){.marker = BETWEEN_HOLDERS};
 
+    if (look_is_late && owner.marker && strcmp(owner.marker, BETWEEN_HOLDERS) == 0 &&
+        account->passed_over++ < MOST_PASSED_OVER)
+        return;
+    account->passed_over = 0;
+
     if (owner.marker)
         charge(place, account, sighting_of_marker(jni, owner));
     else if (owner.thread)
@@ -356,8 +373,8 @@ struct pace {
     unsigned seed;
 };
 
-/* A random time, so that a wait is hit in proportion to its length. */
-static void nap(struct pace *pace)
+/* A random time, so that a wait is hit in proportion to its length. Returns when it was to end. */
+static int64_t nap(struct pace *pace)
 {
     const int64_t now = jp_monotonic_nanos();
     const int64_t debt = JP_MIN(JP_MAX(pace->paid_at - now, 0), MOST_DEBT_NS);
@@ -365,8 +382,10 @@ static void nap(struct pace *pace)
     const double share = (double)debt / MOST_DEBT_NS;
     const double mean = (SHORTEST_GAP_NS + share * share * (STEADY_GAP_NS - SHORTEST_GAP_NS)) *
                         (double)overhead_limit_factor(JP_KIND_HOLDER);
-    const struct timespec time = jp_timespec((int64_t)(2 * mean * rand_r(&pace->seed) / RAND_MAX));
+    const int64_t nanos = (int64_t)(2 * mean * rand_r(&pace->seed) / RAND_MAX);
+    const struct timespec time = jp_timespec(nanos);
     nanosleep(&time, NULL);
+    return now + nanos;
 }
 
 static void await_next_look(int64_t latest)
@@ -396,8 +415,9 @@ static void take_looks(void)
     for (int64_t latest = 0; is_on; await_next_look(latest)) {
         if (!jni && anyone_waits())
             jni = jvm_join(THREAD_NAME);
-        nap(&pace);
+        const int64_t due = nap(&pace);
         pthread_mutex_lock(&lock);
+        look_is_late = jp_monotonic_nanos() - due > LATE_NS;
         int drawn[WAIT_PLACES];
         const bool goes_on = is_on;
         if (goes_on)
@@ -415,6 +435,8 @@ static void take_looks(void)
 
 static void run(void *unused)
 {
+    /* Or the kernel would end a nap together with a holder's own sleep. */
+    prctl(PR_SET_TIMERSLACK, 1);
     for (;;) {
         pthread_mutex_lock(&lock);
         while (!is_on)
