@@ -1,6 +1,7 @@
 agent_sources += files(
   'agct.c',
   'agct_sigsafe.c',
+  'backtrace.c',
   'code_cache.c',
   'code_cache_sigsafe.c',
   'heap.c',
@@ -10,6 +11,7 @@ agent_sources += files(
   'java_thread.c',
   'java_thread_sigsafe.c',
   'layout.c',
+  'libjvm_data.c',
   'method_names.c',
   'methods_sigsafe.c',
   'monitors.c',
@@ -21,6 +23,7 @@ agent_sources += files(
   'stub_names.c',
   'top_frame_sigsafe.c',
   'unmounted.c',
+  'vm_operations.c',
   'walker.c',
   'walker_sigsafe.c',
 )

@@ -95,6 +95,13 @@ bool jvm_flag_is_on(const char *name)
     return value && *value;
 }
 
+void jvm_await_end_of_pause(void)
+{
+    jlong (*total_memory)(void) = jvm_symbol("JVM_TotalMemory");
+    if (total_memory)
+        total_memory();
+}
+
 bool jvm_clear_exception(JNIEnv *jni)
 {
     if (!(*jni)->ExceptionCheck(jni))

@@ -50,6 +50,9 @@ static inline bool jvm_continues_character(const char *at)
     return (bytes[0] & 0xc0) == 0x80 || (bytes[0] == 0xed && bytes[1] >= 0xb0);
 }
 
+/* On a Java thread. Like any call that enters the JVM, it returns only outside a safepoint. */
+void jvm_await_end_of_pause(void);
+
 /* Clears the pending Java exception, and tells whether there was one. */
 bool jvm_clear_exception(JNIEnv *jni);
 

@@ -92,7 +92,7 @@ bool natives_register(JNIEnv *jni, jclass class, const JNINativeMethod *methods,
 
 /* Later, a jmethodID no longer points to the method. */
 #define LAST_JDK_WITH_METHOD_POINTERS 25
-/* The JDK binds both methods among its first two hundred. */
+/* The JDK binds the first two methods among its first two hundred. */
 #define MAX_EARLY_BINDINGS 512
 
 static struct {
@@ -104,6 +104,8 @@ static struct {
 } natives[NATIVE_METHODS] = {
     [NATIVE_PARK] = {.name = "park", .descriptor = "(ZJ)V"},
     [NATIVE_SET_THREAD_NAME] = {.name = "setNativeName", .descriptor = "(Ljava/lang/String;)V"},
+    [NATIVE_FILL_IN_STACK_TRACE] = {.name = "fillInStackTrace",
+                                    .descriptor = "(I)Ljava/lang/Throwable;"},
 };
 
 /* Kept only where a Method cannot be read: what the JVM bound while it started. */
@@ -155,6 +157,8 @@ static const char *class_of(enum native_method method)
 {
     if (method == NATIVE_SET_THREAD_NAME)
         return "java/lang/Thread";
+    if (method == NATIVE_FILL_IN_STACK_TRACE)
+        return "java/lang/Throwable";
     return jvm_version() == 8 ? "sun/misc/Unsafe" : "jdk/internal/misc/Unsafe";
 }
 
@@ -191,10 +195,33 @@ static bool bind_wrapper(JNIEnv *jni, enum native_method method)
     return bound;
 }
 
+static void(JNICALL *jvm_fill_in_stack_trace)(JNIEnv *jni, jthrowable exception);
+
+/* All that the JDK's own function does. */
+static jthrowable JNICALL fill_in_stack_trace(JNIEnv *jni, jthrowable exception, jint dummy)
+{
+    jvm_fill_in_stack_trace(jni, exception);
+    return exception;
+}
+
+/*
+ * The JVM binds this method at its first exception. Until then the method points to a function in
+ * libjvm that throws UnsatisfiedLinkError.
+ */
+static void *bound_fill_in_stack_trace(void *function)
+{
+    if (function ? library_of(function) != jvm_library() : !bind_env)
+        return function;
+    jvm_fill_in_stack_trace = jvm_symbol("JVM_FillInStackTrace");
+    return jvm_fill_in_stack_trace ? (void *)fill_in_stack_trace : NULL;
+}
+
 static void rebind(JNIEnv *jni, enum native_method method)
 {
     jmethodID id = find_method(jni, method);
     void *function = !id ? NULL : bind_env ? early_function(id) : current_function(id);
+    if (id && method == NATIVE_FILL_IN_STACK_TRACE)
+        function = bound_fill_in_stack_trace(function);
     natives[method].original = library_of(function) ? function : NULL;
     if (natives[method].original && !bind_wrapper(jni, method))
         natives[method].original = NULL;
@@ -216,7 +243,8 @@ bool natives_restore(JNIEnv *jni, enum native_method method)
     /* If the other profiler came first, `original` is its wrapper, which it has now withdrawn. */
     if (function != natives[method].original && library_of(function) != jvm_library())
         return false;
-    natives[method].original = function;
+    natives[method].original =
+        method == NATIVE_FILL_IN_STACK_TRACE ? bound_fill_in_stack_trace(function) : function;
     return bind_wrapper(jni, method);
 }
 

@@ -1,4 +1,4 @@
-/* Binds native methods of the boot loader's classes, and wraps two of the JDK's own. */
+/* Binds native methods of the boot loader's classes, and wraps three of the JDK's own. */
 #pragma once
 
 #include <jni.h>
@@ -13,6 +13,7 @@ bool natives_register(JNIEnv *jni, jclass class, const JNINativeMethod *methods,
 enum native_method {
     NATIVE_PARK,            /* void Unsafe.park(boolean, long) */
     NATIVE_SET_THREAD_NAME, /* void Thread.setNativeName(String) */
+    NATIVE_FILL_IN_STACK_TRACE, /* Throwable Throwable.fillInStackTrace(int) */
     NATIVE_METHODS,
 };
 

@@ -10,6 +10,8 @@ agent_sources += files(
   'cpu_wait.c',
   'cpu_wait_sigsafe.c',
   'hooks.c',
+  'exception_sampling.c',
+  'exceptions.c',
   'live.c',
   'lock.c',
   'lock_owners.c',

@@ -26,6 +26,8 @@ struct profiler {
     void (*drain)(JNIEnv *jni, const struct window *window, struct record_sink *sink);
     /* On the window thread, about once a second. */
     void (*tick)(void);
+    /* On the window thread, whenever it wakes. Returns the monotonic time of its latest next call. */
+    int64_t (*poll)(JNIEnv *jni);
     /* After every drain: adds its fields to the AgentStatus record. */
     void (*describe)(json_t *status);
     /* Stops collecting; one more drain follows. start() may be called again. */
@@ -42,6 +44,7 @@ struct profiler {
 // clang-format off
 #define EACH_PROFILER(X) \
     X(metrics) \
+    X(pauses) \
     X(methods) \
     X(calls) \
     X(overhead_limit) \
@@ -50,6 +53,7 @@ struct profiler {
     X(wall) \
     X(lock) \
     X(hooks) \
+    X(exceptions) \
     X(alloc) \
     X(slow_calls)
 // clang-format on

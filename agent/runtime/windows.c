@@ -326,6 +326,10 @@ static int64_t poll_jvm(JNIEnv *jni)
         }
         earliest = JP_MIN(earliest, polls[i].due);
     }
+    FOR_EACH_PROFILER (profiler) {
+        const int64_t due = profiler->poll ? profiler->poll(jni) : INT64_MAX;
+        earliest = JP_MIN(earliest, due);
+    }
     return earliest;
 }
 

@@ -364,6 +364,7 @@ static const struct option_row option_rows[] = {
     {OPTION("endpoints", switch, endpoints), "on", "on or off"},
     {OPTION("live", switch, live), "off", "on or off"},
     {OPTION("exceptions", switch, exceptions), "on", "on or off"},
+    {OPTION("pauses", switch, pauses), "on", "on or off"},
     {OPTION("cpu_engine", choice, cpu_engine), "auto", "auto, perf, ctimer or itimer",
      .choices = cpu_engines},
     {OPTION("walker", choice, walker), "auto", "auto, vm or agct", .choices = walkers},

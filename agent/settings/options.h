@@ -61,6 +61,7 @@ struct options {
     int64_t alloc_bytes;
     bool lock;
     bool exceptions;
+    bool pauses;
     bool live;
     bool endpoints;
     enum cpu_engine cpu_engine;

@@ -1,6 +1,7 @@
 #include "profilers/metrics/jvm_figures.h"
 
 #include "jvm/jvm.h"
+#include "jvm/management.h"
 #include "jvmpulse/buffer.h"
 #include "jvmpulse/text.h"
 #include "jvmpulse/util.h"
@@ -9,7 +10,6 @@
 
 #include <errno.h>
 #include <string.h>
-#include <unistd.h>
 
 /*
  * Direct and mapped buffers, read from the static fields in which the JDK counts them. No class is
@@ -175,43 +175,6 @@ static bool buffer_pools_describe(JNIEnv *jni, json_t *record)
 
 /* Threads, memory pools and collectors. */
 
-/* From jmm.h, the interface between libjvm and the java.management module. */
-enum jmm_attribute {
-    JMM_THREAD_TOTAL_COUNT = 3,
-    JMM_THREAD_LIVE_COUNT = 4,
-    JMM_THREAD_PEAK_COUNT = 5,
-    JMM_OS_PROCESS_ID = 201
-};
-
-/* Without an object, it only reads a counter. Most of jmm.h's other calls initialise classes. */
-typedef jlong get_long_attribute(JNIEnv *jni, jobject object, enum jmm_attribute attribute);
-
-/* A JVM gives its table for its own version only. JDK 9 takes JDK 8's, but has another table. */
-static const struct {
-    jint version;
-    int slot; /* Of GetLongAttribute. */
-} jmm_tables[] = {
-    {0x20010000, 13}, /* JDK 8 */
-    {0x20020000, 11}, /* From JDK 10 */
-    {0x20030000, 12}, /* From JDK 14 */
-    {0x20040000, 13}, /* From JDK 21 */
-    {0x20050000, 13}, /* From JDK 26 */
-};
-
-static get_long_attribute *find_attribute_getter(JNIEnv *jni)
-{
-    get_long_attribute *const *(*get_table)(jint) = jvm_symbol("JVM_GetManagement");
-    for (size_t i = jvm_version() == 8 ? 0 : 1; get_table && i < JP_COUNT(jmm_tables); i++) {
-        get_long_attribute *const *table = get_table(jmm_tables[i].version);
-        if (!table)
-            continue;
-        get_long_attribute *get = table[jmm_tables[i].slot];
-        const bool answers = get && get(jni, NULL, JMM_OS_PROCESS_ID) == getpid();
-        return !jvm_clear_exception(jni) && answers ? get : NULL;
-    }
-    return NULL;
-}
-
 static void set_integer(json_t *object, const char *field, int64_t value)
 {
     json_object_set_new(object, field, json_integer(value));
@@ -233,19 +196,14 @@ static void describe_live_threads(JNIEnv *jni, json_t *record)
 /* Tells whether the totals are known. */
 static bool describe_threads(JNIEnv *jni, json_t *record)
 {
-    static bool has_searched;
-    static get_long_attribute *get;
     static int64_t started_before;
-    if (!has_searched)
-        get = find_attribute_getter(jni);
-    has_searched = true;
-    if (!get) {
+    const int64_t started = management_read(jni, JMM_THREAD_TOTAL_COUNT);
+    if (started < 0) {
         describe_live_threads(jni, record);
         return false;
     }
-    set_integer(record, "liveThreadCount", get(jni, NULL, JMM_THREAD_LIVE_COUNT));
-    set_integer(record, "peakThreadCount", get(jni, NULL, JMM_THREAD_PEAK_COUNT));
-    const int64_t started = get(jni, NULL, JMM_THREAD_TOTAL_COUNT);
+    set_integer(record, "liveThreadCount", management_read(jni, JMM_THREAD_LIVE_COUNT));
+    set_integer(record, "peakThreadCount", management_read(jni, JMM_THREAD_PEAK_COUNT));
     set_integer(record, "totalStartedThreadCount", started);
     set_integer(record, "newThreadCount", started - started_before);
     started_before = started;

@@ -5,24 +5,19 @@
  *   _pools_list    -> GrowableArray -> MemoryPool objects, one of them named "Metaspace"
  *   _managers_list -> GrowableArray -> MemoryManager objects, one of them that pool's
  *
- * Any other word in .bss may point to memory that is being freed, so the search follows pointers
- * only through copy(). No function of the JVM's is called until the objects and their vtables have
- * passed every check.
+ * No function of the JVM's is called until the objects and their vtables have passed every check.
  */
 #include "profilers/metrics/memory_service.h"
 
 #include "arch/memory.h"
+#include "hotspot/libjvm_data.h"
 #include "jvm/jvm.h"
 #include "jvm/vm_structs.h"
 #include "jvmpulse/clock.h"
 #include "jvmpulse/util.h"
 
 #include <errno.h>
-#include <link.h>
 #include <string.h>
-
-#define LOWEST_ADDRESS ((uintptr_t)1 << 16)
-#define HIGHEST_ADDRESS ((uintptr_t)1 << 52)
 
 enum pool_type {
     POOL_HEAP = 1,
@@ -112,20 +107,13 @@ struct gc_stat_info {
     int32_t pool_count;
 };
 
-struct range {
-    uintptr_t begin;
-    uintptr_t end;
-};
-
 struct list {
     size_t count;
     uintptr_t items[MEMORY_SERVICE_MAX];
 };
 
 struct search {
-    struct range image; /* Of libjvm, as are the next two. */
-    struct range code;
-    struct range bss;
+    struct libjvm_ranges libjvm;
     int length_at; /* In a GrowableArray, as is the next. */
     int data_at;
     struct list pools;
@@ -133,54 +121,21 @@ struct search {
     struct memory_pool metaspace;
 };
 
-static bool holds(struct range range, uintptr_t address)
-{
-    return address >= range.begin && address < range.end;
-}
-
 static bool copy(uintptr_t address, size_t size, void *out)
 {
     return memory_copy(address, size, out) == 0;
-}
-
-static int find_libjvm(struct dl_phdr_info *library, size_t size, void *argument)
-{
-    struct search *search = argument;
-    search->image = (struct range){UINTPTR_MAX, 0};
-    search->code = search->bss = (struct range){0};
-    const uintptr_t known_function = (uintptr_t)(*jvm_vm())->GetEnv;
-    for (int i = 0; i < library->dlpi_phnum; i++) {
-        const ElfW(Phdr) *header = &library->dlpi_phdr[i];
-        if (header->p_type != PT_LOAD)
-            continue;
-        const uintptr_t begin = library->dlpi_addr + header->p_vaddr;
-        const struct range segment = {begin, begin + header->p_memsz};
-        search->image.begin = JP_MIN(search->image.begin, segment.begin);
-        search->image.end = JP_MAX(search->image.end, segment.end);
-        if (holds(segment, known_function))
-            search->code = segment;
-        if (header->p_memsz - header->p_filesz > search->bss.end - search->bss.begin)
-            search->bss = (struct range){begin + header->p_filesz, segment.end};
-    }
-    return search->code.end != 0;
-}
-
-static bool may_be_allocated(const struct search *search, uintptr_t address)
-{
-    return address % sizeof(uintptr_t) == 0 && address >= LOWEST_ADDRESS &&
-           address < HIGHEST_ADDRESS && !holds(search->image, address);
 }
 
 static bool copy_list(const struct search *search, uintptr_t array, struct list *out)
 {
     int32_t count = 0;
     uintptr_t data = 0;
-    if (!may_be_allocated(search, array) ||
+    if (!libjvm_may_have_allocated(&search->libjvm, array) ||
         !copy(array + search->length_at, sizeof count, &count) || count < 2 ||
         count > MEMORY_SERVICE_MAX || !copy(array + search->data_at, sizeof data, &data))
         return false;
     out->count = (size_t)count;
-    return may_be_allocated(search, data) && copy(data, out->count * sizeof(uintptr_t), out->items);
+    return libjvm_may_have_allocated(&search->libjvm, data) && copy(data, out->count * sizeof(uintptr_t), out->items);
 }
 
 static bool list_has(const struct list *list, uintptr_t item)
@@ -193,14 +148,15 @@ static bool list_has(const struct list *list, uintptr_t item)
 
 static bool copy_pool(const struct search *search, uintptr_t address, struct memory_pool *out)
 {
-    return copy(address, sizeof *out, out) && holds(search->image, out->vtable) &&
-           holds(search->image, (uintptr_t)out->name) &&
+    return copy(address, sizeof *out, out) && range_holds(search->libjvm.image, out->vtable) &&
+           range_holds(search->libjvm.image, (uintptr_t)out->name) &&
            (out->type == POOL_HEAP || out->type == POOL_NON_HEAP) && out->manager_count > 0 &&
            out->manager_count <= (int)JP_COUNT(out->managers);
 }
 
-static bool take_if_pools(struct search *search, uintptr_t array)
+static bool take_if_pools(void *context, uintptr_t array)
 {
+    struct search *search = context;
     static const char wanted[] = "Metaspace";
     if (!copy_list(search, array, &search->pools))
         return false;
@@ -219,26 +175,11 @@ static bool take_if_pools(struct search *search, uintptr_t array)
     return found;
 }
 
-static bool take_if_managers(struct search *search, uintptr_t array)
+static bool take_if_managers(void *context, uintptr_t array)
 {
+    struct search *search = context;
     return copy_list(search, array, &search->managers) &&
            list_has(&search->managers, search->metaspace.managers[0]);
-}
-
-/* Tries the words of .bss, those nearest to `origin` first. Returns the one taken, or 0. */
-static uintptr_t scan(struct search *search, uintptr_t origin,
-                      bool (*take)(struct search *, uintptr_t))
-{
-    const size_t word = sizeof(uintptr_t);
-    origin -= origin % word;
-    for (size_t step = 0; step < search->bss.end - search->bss.begin; step += word) {
-        const uintptr_t places[] = {origin + step, origin - step - word};
-        for (size_t i = 0; i < JP_COUNT(places); i++)
-            if (holds(search->bss, places[i]) && holds(search->bss, places[i] + word - 1) &&
-                take(search, *(const volatile uintptr_t *)places[i]))
-                return places[i];
-    }
-    return 0;
 }
 
 static bool copy_pool_functions(const struct search *search, uintptr_t vtable, size_t first_slot,
@@ -247,7 +188,7 @@ static bool copy_pool_functions(const struct search *search, uintptr_t vtable, s
     if (!copy(vtable + first_slot * sizeof *out, POOL_FUNCTIONS * sizeof *out, out))
         return false;
     for (int i = 0; i < POOL_FUNCTIONS; i++)
-        if (!holds(search->code, out[i]))
+        if (!range_holds(search->libjvm.code, out[i]))
             return false;
     return true;
 }
@@ -291,10 +232,10 @@ static bool adopt_pools(const struct search *search, size_t first_slot, struct m
 static bool is_gc_stat_info(const struct search *search, uintptr_t address)
 {
     struct gc_stat_info info;
-    return may_be_allocated(search, address) && copy(address, sizeof info, &info) &&
+    return libjvm_may_have_allocated(&search->libjvm, address) && copy(address, sizeof info, &info) &&
            info.pool_count == (int)search->pools.count &&
-           may_be_allocated(search, info.usage_before) &&
-           may_be_allocated(search, info.usage_after);
+           libjvm_may_have_allocated(&search->libjvm, info.usage_before) &&
+           libjvm_may_have_allocated(&search->libjvm, info.usage_after);
 }
 
 /* The rows are in the order of `last_gc_stat`, since _current_gc_stat follows and looks the same.
@@ -323,7 +264,7 @@ static uintptr_t call_name(const struct search *search, uintptr_t address, uintp
         return 0;
     const uintptr_t function = own[JDK8_MANAGER_NAME_SLOT];
     if (own[0] != metaspace[0] || function == metaspace[JDK8_MANAGER_NAME_SLOT] ||
-        !holds(search->code, function))
+        !range_holds(search->libjvm.code, function))
         return 0;
     return ((uintptr_t(*)(uintptr_t))function)(address);
 }
@@ -333,7 +274,7 @@ static const char *find_name(const struct search *search, uintptr_t address,
 {
     const uintptr_t name =
         jvm_version() == 8 ? call_name(search, address, manager->vtable) : manager->tail[0];
-    return holds(search->image, name) ? (const char *)name : NULL;
+    return range_holds(search->libjvm.image, name) ? (const char *)name : NULL;
 }
 
 /* The collectors are the managers of the heap's pools. */
@@ -363,9 +304,8 @@ static bool adopt_collectors(const struct search *search, struct memory_layout *
 
 static bool search_libjvm(struct search *search, struct memory_layout *out)
 {
-    const uintptr_t middle = search->bss.begin + (search->bss.end - search->bss.begin) / 2;
-    const uintptr_t pools_list = scan(search, middle, take_if_pools);
-    return pools_list && scan(search, pools_list, take_if_managers) &&
+    const uintptr_t pools_list = libjvm_scan(&search->libjvm, 0, take_if_pools, search);
+    return pools_list && libjvm_scan(&search->libjvm, pools_list, take_if_managers, search) &&
            (adopt_pools(search, 0, out) || adopt_pools(search, DESTRUCTOR_SLOTS, out)) &&
            adopt_collectors(search, out);
 }
@@ -381,9 +321,8 @@ static int find_layout(struct memory_layout *out)
                             vm_offset("GenericGrowableArray", "_len")),
         .data_at = vm_offset("GrowableArray<int>", "_data"),
     };
-    if (search.length_at < 0 || search.data_at < 0 || !dl_iterate_phdr(find_libjvm, &search))
+    if (search.length_at < 0 || search.data_at < 0 || !libjvm_locate(&search.libjvm))
         return -ENOTSUP;
-    memory_guard_check(false);
     return search_libjvm(&search, out) ? 0 : -ENOTSUP;
 }
 
@@ -398,14 +337,6 @@ static struct {
     struct memory_usage jvms; /* As last read. */
     struct memory_usage reported;
 } peaks[MEMORY_SERVICE_MAX];
-
-/* Like any call that enters the JVM, this one returns only while no safepoint is in force. */
-static void await_end_of_pause(void)
-{
-    jlong (*total_memory)(void) = jvm_symbol("JVM_TotalMemory");
-    if (total_memory)
-        total_memory();
-}
 
 static int64_t count_collections(void)
 {
@@ -442,11 +373,11 @@ static void read_once(struct memory_reading *out)
  */
 static bool read_between_pauses(struct memory_reading *out)
 {
-    await_end_of_pause();
+    jvm_await_end_of_pause();
     for (int attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
         const int64_t collections = count_collections();
         read_once(out);
-        await_end_of_pause();
+        jvm_await_end_of_pause();
         if (count_collections() == collections)
             return true;
     }

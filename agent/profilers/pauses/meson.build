@@ -1,1 +1,1 @@
-agent_sources += files('history.c')
+agent_sources += files('history.c', 'pauses.c', 'safepoints.c')

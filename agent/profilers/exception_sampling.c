@@ -1,0 +1,85 @@
+#include "profilers/exception_sampling.h"
+
+#include <stdatomic.h>
+#include <stdbool.h>
+
+/* Samples for each doubling of a count. Twice as many are taken before the first. */
+#define STACK_SAMPLES 64
+#define SITE_SAMPLES 512
+
+#define SLOTS 2048
+#define PROBES 4
+#define COUNT_BITS 40
+#define COUNT_MASK ((UINT64_C(1) << COUNT_BITS) - 1)
+
+/*
+ * Threads that all wrote one count for every exception would fight for its cache line. From STORM
+ * on, one exception in STORM_STEP counts for them all, which errs by under 1% of the total.
+ */
+#define STORM 65536
+#define STORM_STEP 16
+
+/* A slot has the upper bits of a hash above its count. 0 is free. */
+static _Atomic uint64_t stacks[SLOTS];
+static _Atomic uint64_t sites[SLOTS];
+static _Atomic uint64_t other_sites;
+static _Atomic uint64_t resets;
+
+static uint64_t scramble(uint64_t value)
+{
+    value = (value ^ value >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
+    value = (value ^ value >> 27) * UINT64_C(0x94d049bb133111eb);
+    return value ^ value >> 31;
+}
+
+/* NULL if there is no room. */
+static _Atomic uint64_t *find_slot(_Atomic uint64_t *slots, uint64_t hash)
+{
+    const uint64_t tag = (hash | UINT64_C(1) << 63) & ~COUNT_MASK;
+    for (uint64_t i = 0; i < PROBES; i++) {
+        _Atomic uint64_t *slot = &slots[(hash + i) % SLOTS];
+        uint64_t seen = atomic_load_explicit(slot, memory_order_relaxed);
+        if ((seen == 0 && atomic_compare_exchange_strong(slot, &seen, tag)) ||
+            (seen & ~COUNT_MASK) == tag)
+            return slot;
+    }
+    return NULL;
+}
+
+static uint64_t weigh(_Atomic uint64_t *slot, uint64_t hash, uint64_t noise, uint64_t samples)
+{
+    const uint64_t seen = atomic_load_explicit(slot, memory_order_relaxed) & COUNT_MASK;
+    const uint64_t step = seen < STORM ? 1 : STORM_STEP;
+    if (step > 1 && scramble(noise + seen) % STORM_STEP != 0)
+        return 0;
+    const uint64_t before = atomic_fetch_add_explicit(slot, step, memory_order_relaxed) & COUNT_MASK;
+    if (before < 2 * samples)
+        return step;
+
+    const uint64_t group_size = (UINT64_C(1) << (63 - __builtin_clzll(before))) / samples;
+    const uint64_t place = before & (group_size - 1);
+    const uint64_t chosen = scramble(hash + scramble(resets) + before - place) & (group_size - 1);
+    return place / step == chosen / step ? group_size : 0;
+}
+
+uint64_t exception_sampling_weigh(struct backtrace_hashes hashes, uint64_t thinning)
+{
+    const int halvings = __builtin_ctzll(thinning);
+    _Atomic uint64_t *slot = find_slot(stacks, hashes.stack);
+    const uint64_t weight =
+        slot ? weigh(slot, hashes.stack, hashes.object, STACK_SAMPLES >> halvings) : 1;
+    if (weight != 1)
+        return weight;
+    slot = find_slot(sites, hashes.site);
+    return weigh(slot ? slot : &other_sites, hashes.site, hashes.object, SITE_SAMPLES >> halvings);
+}
+
+void exception_sampling_reset(void)
+{
+    resets++;
+    other_sites = 0;
+    for (int i = 0; i < SLOTS; i++) {
+        atomic_store_explicit(&stacks[i], 0, memory_order_relaxed);
+        atomic_store_explicit(&sites[i], 0, memory_order_relaxed);
+    }
+}
