@@ -1,11 +1,13 @@
 #include "profilers/exception_sampling.h"
 
+#include "jvmpulse/util.h"
+
 #include <stdatomic.h>
-#include <stdbool.h>
 
 /* Samples for each doubling of a count. Twice as many are taken before the first. */
 #define STACK_SAMPLES 64
 #define SITE_SAMPLES 512
+#define FEWEST_SAMPLES 16 /* Keeps a total within 7%, however much is thinned. */
 
 #define SLOTS 2048
 #define PROBES 4
@@ -48,6 +50,7 @@ static _Atomic uint64_t *find_slot(_Atomic uint64_t *slots, uint64_t hash)
 
 static uint64_t weigh(_Atomic uint64_t *slot, uint64_t hash, uint64_t noise, uint64_t samples)
 {
+    samples = JP_MAX(samples, FEWEST_SAMPLES);
     const uint64_t seen = atomic_load_explicit(slot, memory_order_relaxed) & COUNT_MASK;
     const uint64_t step = seen < STORM ? 1 : STORM_STEP;
     if (step > 1 && scramble(noise + seen) % STORM_STEP != 0)

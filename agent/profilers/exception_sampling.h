@@ -17,7 +17,7 @@
 
 /*
  * For any thread. Returns the weight of this exception's sample, or 0 if it is not to be sampled.
- * `thinning`, a power of two up to 64, divides the numbers above.
+ * `thinning`, a power of two up to 64, divides the numbers of samples, down to a limit.
  */
 uint64_t exception_sampling_weigh(struct backtrace_hashes hashes, uint64_t thinning);
 

@@ -97,6 +97,8 @@ static struct stack frames_of_maker(JNIEnv *jni, struct stack stack, const char 
 
 static void record(JNIEnv *jni, jthrowable exception, uint64_t weight)
 {
+    const uint32_t depth = samples_depth();
+    struct stack stack = java_stack_read(NULL, depth + CONSTRUCTOR_FRAMES);
     const struct thread *thread = thread_of_event();
     struct label_set labels;
     thread_labels(thread, &labels);
@@ -106,8 +108,6 @@ static void record(JNIEnv *jni, jthrowable exception, uint64_t weight)
                             .origin = origin_of(thread),
                             .weight = weight,
                             .count = 1};
-    const uint32_t depth = samples_depth();
-    struct stack stack = java_stack_read(NULL, depth + CONSTRUCTOR_FRAMES);
     if (signature && stack.depth > 0)
         sample.stack = frames_of_maker(jni, stack, signature);
     stack_truncate(&sample.stack, depth);

@@ -38,6 +38,11 @@ units = {
     '../../agent/profilers/overhead_limit.c',
     '../../agent/settings/options.c',
   ),
+  'profilers/exception_sampling': files('../../agent/profilers/exception_sampling.c'),
+  'profilers/safepoints': files(
+    '../../agent/profilers/pauses/history.c',
+    '../../agent/profilers/pauses/safepoints.c',
+  ),
   'sampling/labels': status_sources + cost_sources + files(
     '../../agent/jvm/threads.c',
     '../../agent/jvm/threads_sigsafe.c',

@@ -50,34 +50,34 @@ static int64_t sum(const volatile int64_t *const *values, size_t count)
     return total;
 }
 
-/* Shenandoah refreshes its perf counters only after a cycle, but exports the figure itself. */
-static const volatile int64_t *find_shenandoah_used(void)
+/* G1 and Shenandoah refresh their perf counters in only some pauses, but export the figure. */
+static const volatile int64_t *find_exported_used(void)
 {
     const char *const *heap = vm_static("Universe", "_collectedHeap");
-    const int used = vm_offset("ShenandoahHeap", "_used");
-    const int generation = vm_offset("ShenandoahHeap", "_global_generation");
-    const int used_of_generation = vm_offset("ShenandoahGeneration", "_used");
-    if (heap && used >= 0)
-        return (const int64_t *)(*heap + used);
-    if (heap && generation >= 0 && used_of_generation >= 0)
-        return (const int64_t *)(*(const char *const *)(*heap + generation) + used_of_generation);
-    return NULL;
+    const char *owner = heap ? *heap : NULL;
+    int offset = -1;
+    if (jvm_flag_is_on("UseG1GC")) {
+        offset = vm_offset("G1CollectedHeap", "_summary_bytes_used");
+    } else if (owner && jvm_flag_is_on("UseShenandoahGC")) {
+        const int generation = vm_offset("ShenandoahHeap", "_global_generation");
+        owner = generation < 0 ? owner : *(const char *const *)(owner + generation);
+        offset = vm_offset(generation < 0 ? "ShenandoahHeap" : "ShenandoahGeneration", "_used");
+    }
+    return owner && offset >= 0 ? (const int64_t *)(owner + offset) : NULL;
 }
 
 static void find_heap_counters(void)
 {
-    const bool is_shenandoah = jvm_flag_is_on("UseShenandoahGC");
+    const volatile int64_t *exported = counters.used[0] = find_exported_used();
     char name[64];
     for (int generation = 0; generation < GENERATIONS; generation++) {
         snprintf(name, sizeof(name), "sun.gc.collector.%d.invocations", generation);
         counters.collections[generation] = perf_counter_long(name);
-        for (int space = 0; space < SPACES && !is_shenandoah; space++) {
+        for (int space = 0; space < SPACES && !exported; space++) {
             snprintf(name, sizeof(name), "sun.gc.generation.%d.space.%d.used", generation, space);
             counters.used[generation * SPACES + space] = perf_counter_long(name);
         }
     }
-    if (is_shenandoah)
-        counters.used[0] = find_shenandoah_used();
     /* Where ZGC has generations, their cycles overlap and overwrite each other's cause. */
     if (!jvm_flag_is_on("UseZGC") || !counters.used[0]) {
         counters.cause = perf_counter_text("sun.gc.cause");
@@ -85,7 +85,7 @@ static void find_heap_counters(void)
     }
 }
 
-/* Tells whether there are totals of safepoints. */
+/* Tells whether there are totals of safepoints. On Linux their ticks are nanoseconds. */
 static bool find_counters(void)
 {
     find_heap_counters();
@@ -93,9 +93,7 @@ static bool find_counters(void)
     counters.sync = perf_counter_long("sun.rt.safepointSyncTime");
     counters.held = perf_counter_long("sun.rt.safepointTime");
     counters.application = perf_counter_long("sun.rt.applicationTime");
-    const volatile int64_t *frequency = perf_counter_long("sun.os.hrt.frequency");
-    return counters.begun && counters.sync && counters.held && counters.application && frequency &&
-           *frequency == JP_NANOS_PER_SECOND;
+    return counters.begun && counters.sync && counters.held && counters.application;
 }
 
 static struct safepoint_ledger ledger;
@@ -277,7 +275,7 @@ static void prepare(void)
     if (!ledger.has_totals)
         status_off("pauseCounters",
                    "this JVM has no perf counters, as with -XX:-UsePerfData, so pauses lack their "
-                   "time to safepoint and the heap after, and some may go unnoticed");
+                   "time to safepoint, may lack the heap after, and may go unnoticed");
 }
 
 static void start(JNIEnv *jni, const struct options *options)

@@ -108,7 +108,7 @@ static void finish_earlier(struct safepoint_ledger *ledger, const struct interva
     const bool is_alone = ledger->has_totals && in->named_count + in->unnamed_count == 0;
     if (is_alone && ledger->held_includes_sync)
         pause.duration_ns = in->change.held_ns;
-    else if (is_alone && pause.to_safepoint_ns >= 0)
+    else if (is_alone && ledger->earlier_began_alone)
         pause.duration_ns = pause.to_safepoint_ns + in->change.held_ns;
     else
         pause.duration_ns = JP_MAX(in->earlier_end_ns, collection->end_ns) - pause.start_ns;
@@ -123,6 +123,7 @@ static void finish_earlier(struct safepoint_ledger *ledger, const struct interva
 static void begin_own(struct safepoint_ledger *ledger, const struct interval *in)
 {
     const int64_t sync_ns = time_to_safepoint(ledger, in, own_sync_room_ns(in));
+    ledger->earlier_began_alone = in->change.begun == 1;
     ledger->earlier = (struct pause){
         .start_ns = in->own ? in->own->start_ns : in->next->time_ns - JP_MAX(sync_ns, 0),
         .to_safepoint_ns = sync_ns,

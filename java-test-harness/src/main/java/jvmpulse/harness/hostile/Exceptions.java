@@ -17,6 +17,18 @@ final class Exceptions implements Hazard {
                 continue;
             }
         }
+        for (int i = 0; i < 300; i++) {
+            int depth = random.nextInt(100);
+            Hazard.require(made(random, depth).getStackTrace().length > depth, "a whole trace");
+        }
+    }
+
+    /** Compiled code cannot reuse these, and hardly two have the same stack. */
+    private static Exception made(Random random, int depth) {
+        if (depth == 0) {
+            return new IllegalStateException();
+        }
+        return random.nextBoolean() ? made(random, depth - 1) : made(random, depth - 1);
     }
 
     private static int timedFailure(Object operand, int depth) {

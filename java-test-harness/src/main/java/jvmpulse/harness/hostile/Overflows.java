@@ -16,6 +16,7 @@ final class Overflows implements Hazard {
             return overflow(steps) + 1;
         } catch (StackOverflowError expected) {
             work.applyAsLong(steps);
+            Hazard.require(new IllegalStateException(expected).getCause() == expected, "a cause");
             return 0;
         }
     }

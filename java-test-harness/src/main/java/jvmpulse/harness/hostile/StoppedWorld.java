@@ -1,0 +1,87 @@
+package jvmpulse.harness.hostile;
+
+import java.lang.management.ManagementFactory;
+import java.lang.management.ThreadMXBean;
+import java.util.Random;
+
+/**
+ * Stops the world in many ways. As a hazard, it does so as fast as it can. As a program, it goes
+ * through them once, with rests between, and prints when each part began.
+ */
+public final class StoppedWorld implements Hazard {
+    private static final ThreadMXBean THREADS = ManagementFactory.getThreadMXBean();
+    private static final Object[] KEPT = new Object[3000];
+    private static volatile boolean counting;
+    private static volatile long sink;
+
+    @Override
+    public void round(Random random) throws InterruptedException {
+        for (int i = random.nextInt(30); i > 0; i--) {
+            Hazard.require(THREADS.findDeadlockedThreads() == null, "nothing is deadlocked");
+        }
+        Thread.sleep(random.nextInt(200));
+    }
+
+    /** Needs -Xbatch and -XX:-UseCountedLoopSafepoints for its slow way to a safepoint. */
+    public static void main(String[] args) throws Exception {
+        Thread counter = prepareCounter();
+        Class<?> edition = EditionA.class;
+        byte[] classFile = Generator.bytesOf(Generator.readClassFile("EditionA"));
+        Jvmti.redefine(edition, classFile);
+        Thread.getAllStackTraces();
+        THREADS.findDeadlockedThreads();
+
+        begin("garbage");
+        for (int i = 0; i < 30_000; i++) {
+            KEPT[i % KEPT.length] = new byte[4096];
+            if (i % 500 == 0) {
+                Thread.sleep(5);
+            }
+        }
+        begin("full");
+        System.gc();
+        begin("dumps");
+        for (int i = 0; i < 3; i++) {
+            Thread.getAllStackTraces();
+        }
+        begin("redefinition");
+        Jvmti.redefine(edition, classFile);
+        counter.start();
+        begin("loop");
+        counting = true;
+        while (counting) {
+            Thread.sleep(1);
+        }
+        Thread.sleep(10);
+        THREADS.findDeadlockedThreads();
+        Thread.getAllStackTraces(); // The decoy: right behind the slow one, and quickly reached.
+        begin("end");
+    }
+
+    private static void begin(String part) throws InterruptedException {
+        Thread.sleep(300);
+        System.out.println(part.concat("=").concat(Long.toString(System.currentTimeMillis())));
+        Thread.sleep(10);
+    }
+
+    private static Thread prepareCounter() {
+        for (int i = 0; i < 30_000; i++) {
+            sink = count(1000);
+        }
+        return new Thread(() -> {
+            while (!counting) {
+                java.util.concurrent.locks.LockSupport.parkNanos(5_000_000);
+            }
+            counting = false;
+            sink = count(100_000_000);
+        }, "counter");
+    }
+
+    private static long count(int steps) {
+        long value = 1;
+        for (int i = 0; i < steps; i++) {
+            value = (value ^ value >>> 7) * 31 + i;
+        }
+        return value;
+    }
+}
