@@ -46,16 +46,17 @@ void backtrace_prepare(JNIEnv *jni)
         return;
     layout.has_compact_headers = jvm_flag_is_on("UseCompactObjectHeaders");
     layout.reference_size = heap_references == REFERENCES_COMPRESSED ? sizeof(uint32_t) : WORD;
-    layout.length = layout.has_compact_headers                      ? WORD
+    layout.length = layout.has_compact_headers                     ? WORD
                     : jvm_flag_is_on("UseCompressedClassPointers") ? WORD + sizeof(uint32_t)
-                                                                    : 2 * WORD;
+                                                                   : 2 * WORD;
     layout.numbers = layout.length + sizeof(jint);
     if (jvm_version() < FIRST_JDK_WITH_UNALIGNED_ELEMENTS)
         layout.numbers = word_aligned(layout.numbers);
     layout.references =
         layout.reference_size == WORD ? word_aligned(layout.numbers) : layout.numbers;
 
-    layout.field = heap_field_offset(jvm_field(jni, "java/lang/Throwable", "backtrace", "Ljava/lang/Object;"));
+    jclass class = jvm_boot_class(jni, "java/lang/Throwable");
+    layout.field = heap_field_offset(jvm_field(jni, class, "backtrace", "Ljava/lang/Object;"));
 }
 
 static uint64_t mix(uint64_t hash, uint64_t value)
@@ -88,9 +89,10 @@ static uintptr_t mix_chunk(uintptr_t chunk, bool is_first, struct backtrace_hash
         hashes->site = mix(hashes->site, memory_unsigned(methods, sizeof(jshort)) << 32 |
                                              memory_unsigned(bcis, sizeof(jint)));
     }
+    /* A word at a time, be it one reference or two. Reading it as a root drops ZGC's colours. */
     const uintptr_t end = classes + CHUNK_FRAMES * layout.reference_size;
     uintptr_t at = classes - classes % WORD;
-    for (uintptr_t word; at < end && (word = memory_word(at)); at += WORD)
+    for (uintptr_t word; at < end && (word = heap_read_root(at)); at += WORD)
         hashes->stack = mix(hashes->stack, word);
     const size_t used = (JP_MAX(JP_MIN(at, end), classes) - classes) / layout.reference_size;
     hashes->stack = mix_bytes(hashes->stack, methods, used * sizeof(jshort));

@@ -11,8 +11,8 @@
 bool natives_register(JNIEnv *jni, jclass class, const JNINativeMethod *methods, jint count);
 
 enum native_method {
-    NATIVE_PARK,            /* void Unsafe.park(boolean, long) */
-    NATIVE_SET_THREAD_NAME, /* void Thread.setNativeName(String) */
+    NATIVE_PARK,                /* void Unsafe.park(boolean, long) */
+    NATIVE_SET_THREAD_NAME,     /* void Thread.setNativeName(String) */
     NATIVE_FILL_IN_STACK_TRACE, /* Throwable Throwable.fillInStackTrace(int) */
     NATIVE_METHODS,
 };

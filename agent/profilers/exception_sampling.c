@@ -55,7 +55,8 @@ static uint64_t weigh(_Atomic uint64_t *slot, uint64_t hash, uint64_t noise, uin
     const uint64_t step = seen < STORM ? 1 : STORM_STEP;
     if (step > 1 && scramble(noise + seen) % STORM_STEP != 0)
         return 0;
-    const uint64_t before = atomic_fetch_add_explicit(slot, step, memory_order_relaxed) & COUNT_MASK;
+    const uint64_t before =
+        atomic_fetch_add_explicit(slot, step, memory_order_relaxed) & COUNT_MASK;
     if (before < 2 * samples)
         return step;
 

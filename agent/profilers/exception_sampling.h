@@ -7,9 +7,9 @@
  * So weights are true on average, and a stack's total is off by less than its last group, which is
  * a 64th of it at most. Ten million exceptions need about 1,200 samples.
  *
- * That alone would not bound a site that is reached by ever new stacks. So the exceptions that their
- * stack lets through unthinned are counted by their site too, and thinned in the same way from the
- * 1,024th on.
+ * That alone would not bound a site that is reached by ever new stacks. So the exceptions that
+ * their stack lets through unthinned are counted by their site too, and thinned in the same way
+ * from the 1,024th on.
  */
 #pragma once
 

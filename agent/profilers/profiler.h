@@ -26,7 +26,8 @@ struct profiler {
     void (*drain)(JNIEnv *jni, const struct window *window, struct record_sink *sink);
     /* On the window thread, about once a second. */
     void (*tick)(void);
-    /* On the window thread, whenever it wakes. Returns the monotonic time of its latest next call. */
+    /* On the window thread, whenever it wakes. Returns the monotonic time of its latest next call.
+     */
     int64_t (*poll)(JNIEnv *jni);
     /* After every drain: adds its fields to the AgentStatus record. */
     void (*describe)(json_t *status);

@@ -63,7 +63,7 @@ def test_samples_have_their_threads_labels_and_no_message(mix):
 
 def test_what_the_manual_calls_unseen_is_not_counted(mix):
     profile = mix.profile("exception")
-    assert profile.under("ExceptionMix.makeUnseen") == 0
+    assert not {f"{MIX}$Stackless", f"{MIX}$Unfilled"} & {*profile.leaves()}
     assert profile.under("ExceptionMix.rethrow") == 0
     assert made(mix, ".main", "Rare") == mix.measured["few"]
     assert mix.measured["reusedNulls"] == 1000
@@ -84,7 +84,7 @@ def test_the_ends_of_the_stack_and_the_heap_do_no_harm(mix):
 @pytest.mark.all_only
 @pytest.mark.parametrize(
     ("options", "flag"),
-    [("walker=agct", "-XX:-OmitStackTraceInFastThrow"), ("walker=auto", "-Xcheck:jni")],
+    [("walker=agct", "-XX:-OmitStackTraceInFastThrow"), ("budget=off", "-Xcheck:jni")],
 )
 def test_counts_hold_where_backtraces_cannot_be_read(java, collector, options, flag):
     flags = ["-Xmx64m", "-Dnulls=20000", flag]

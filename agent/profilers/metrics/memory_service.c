@@ -135,7 +135,8 @@ static bool copy_list(const struct search *search, uintptr_t array, struct list 
         count > MEMORY_SERVICE_MAX || !copy(array + search->data_at, sizeof data, &data))
         return false;
     out->count = (size_t)count;
-    return libjvm_may_have_allocated(&search->libjvm, data) && copy(data, out->count * sizeof(uintptr_t), out->items);
+    return libjvm_may_have_allocated(&search->libjvm, data) &&
+           copy(data, out->count * sizeof(uintptr_t), out->items);
 }
 
 static bool list_has(const struct list *list, uintptr_t item)
@@ -232,8 +233,8 @@ static bool adopt_pools(const struct search *search, size_t first_slot, struct m
 static bool is_gc_stat_info(const struct search *search, uintptr_t address)
 {
     struct gc_stat_info info;
-    return libjvm_may_have_allocated(&search->libjvm, address) && copy(address, sizeof info, &info) &&
-           info.pool_count == (int)search->pools.count &&
+    return libjvm_may_have_allocated(&search->libjvm, address) &&
+           copy(address, sizeof info, &info) && info.pool_count == (int)search->pools.count &&
            libjvm_may_have_allocated(&search->libjvm, info.usage_before) &&
            libjvm_may_have_allocated(&search->libjvm, info.usage_after);
 }

@@ -8,10 +8,10 @@
 
 /* One stop of the world. */
 struct pause {
-    int64_t start_ns;         /* Monotonic: when the JVM began to stop its threads. */
-    int64_t duration_ns;      /* Includes the time to safepoint. */
-    int64_t leeway_ns; /* By how much it may have begun later. Nearly always 0. */
-    int64_t to_safepoint_ns;  /* Negative if unknown, as is the next. */
+    int64_t start_ns;        /* Monotonic: when the JVM began to stop its threads. */
+    int64_t duration_ns;     /* Includes the time to safepoint. */
+    int64_t leeway_ns;       /* By how much it may have begun later. Nearly always 0. */
+    int64_t to_safepoint_ns; /* Negative if unknown, as is the next. */
     int64_t heap_after_bytes;
     char cause[PAUSE_CAUSE_SIZE];
 };

@@ -106,7 +106,8 @@ static struct safepoint_totals read_totals(void)
                                      *counters.application};
 }
 
-/* The callbacks. They run on the JVM's own thread while the world is stopped, so they never wait. */
+/* The callbacks. They run on the JVM's own thread while the world is stopped, so they never wait.
+ */
 
 /* The callbacks fill the entry at `written`, and the window thread reads up to it. */
 static struct safepoint_reading queue[QUEUE_SIZE];

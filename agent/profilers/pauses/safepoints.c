@@ -134,7 +134,8 @@ static void begin_own(struct safepoint_ledger *ledger, const struct interval *in
 static void report_named(const struct safepoint_ledger *ledger, const struct interval *in,
                          const struct vm_operation *operation)
 {
-    const bool is_alone = ledger->has_totals && in->change.begun == 1 && !in->last->is_in_collection;
+    const bool is_alone =
+        ledger->has_totals && in->change.begun == 1 && !in->last->is_in_collection;
     struct pause pause = {
         .start_ns = operation->start_ns,
         .duration_ns = is_alone ? accounted_ns(ledger, in->change) : length_of(operation),
@@ -170,8 +171,7 @@ static bool place_unnamed(const struct safepoint_ledger *ledger, const struct in
     if ((in->last->is_in_collection && !in->earlier_end_ns) ||
         (in->next->is_in_collection && !in->own))
         return false;
-    pause->start_ns =
-        ledger->zero_ns + accounted_ns(ledger, in->next->totals) - pause->duration_ns;
+    pause->start_ns = ledger->zero_ns + accounted_ns(ledger, in->next->totals) - pause->duration_ns;
     if (!in->next->is_in_collection && pause->start_ns >= gap_start_ns(in, in->named_count))
         return true;
 

@@ -59,10 +59,10 @@ struct safepoint_ledger {
 
     /* The ledger's own. */
     struct safepoint_reading last;
-    struct pause earlier;    /* The collection of the last reading, as far as it is known. */
+    struct pause earlier;     /* The collection of the last reading, as far as it is known. */
     bool earlier_began_alone; /* Then its time to safepoint is exact. */
-    int64_t operations_from; /* Those that started before this have been dealt with. */
-    int64_t zero_ns;         /* When the totals were all 0, or later. */
+    int64_t operations_from;  /* Those that started before this have been dealt with. */
+    int64_t zero_ns;          /* When the totals were all 0, or later. */
 };
 
 /* Forgets all earlier readings. This one must be outside any safepoint. */

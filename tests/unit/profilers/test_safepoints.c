@@ -29,7 +29,8 @@ static void take(const struct pause *pause)
 
 static void start_jvm(bool held_includes_sync)
 {
-    ledger = (struct safepoint_ledger){take, true, held_includes_sync};
+    ledger = (struct safepoint_ledger){
+        .found = take, .has_totals = true, .held_includes_sync = held_includes_sync};
     jvm = (struct safepoint_reading){.time_ns = last_end_ns = 1000 * MS};
     truth_count = found_count = 0;
     safepoints_begin(&ledger, &jvm);
