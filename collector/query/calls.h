@@ -9,7 +9,7 @@
 
 extern const struct query_flag flag_slower_than, flag_faster_than;
 
-/* The last step of the prepare() of a query that reads profiles, or takes these flags. */
+/* Part of the prepare() of a query that reads profiles, or takes these flags. */
 int calls_prepare(struct query *query, struct jp_error *error);
 /* Fails if the query selects calls, for a kind that is a level. */
 int calls_refuse_level(const struct query *query, struct jp_error *error);

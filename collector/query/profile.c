@@ -1,5 +1,6 @@
 #include "query/profile.h"
 
+#include "jvmpulse/model/calls.h"
 #include "jvmpulse/model/kind.h"
 #include "query/calls.h"
 #include "query/kinds.h"
@@ -15,8 +16,22 @@
 /* Reversed stacks share few frames, so their tree can be a hundred times the original's size. */
 #define MAX_REVERSED_NODES 8000000
 
-/* Idle threads would fill a list of wall stacks, so it has them only if their state is asked for.
- */
+/* A thread that waits inside a request, a timed call or I/O with a peer is not idle. */
+static bool asks_for_waits(const struct selection *selection)
+{
+    static const char *const keys[] = {"state", JP_LABEL_ENDPOINT, JP_LABEL_PEER};
+    for (size_t i = 0; i < selection->filter_count; i++) {
+        const struct filter *filter = &selection->filters[i];
+        for (size_t key = 0; key < JP_COUNT(keys); key++) {
+            if (!filter->excludes && strcmp(filter->key, keys[key]) == 0 &&
+                (*filter->value || key == 0))
+                return true;
+        }
+    }
+    return selection->profiles == PROFILES_OF_CALLS;
+}
+
+/* Idle threads would fill a list of wall stacks, so it has them only if they are asked for. */
 static int prepare_top_stacks(struct query *query, struct jp_error *error)
 {
     struct stack_query *stacks = &query->stacks;
@@ -26,11 +41,8 @@ static int prepare_top_stacks(struct query *query, struct jp_error *error)
     stacks->by = "process";
     stacks->depth = stacks->depth > 0 ? stacks->depth : DEFAULT_STACK_DEPTH;
     query->limit = query->limit > 0 ? query->limit : DEFAULT_STACK_COUNT;
-    for (size_t i = 0; i < stacks->selection.filter_count; i++) {
-        if (strcmp(query->filters[i].key, "state") == 0 && !query->filters[i].excludes)
-            return 0;
-    }
-    if (stacks->states == STATES_ALL && jp_kind_find(query->kind) == &jp_kinds[JP_KIND_WALL])
+    if (stacks->states == STATES_ALL && !asks_for_waits(&stacks->selection) &&
+        jp_kind_find(query->kind) == &jp_kinds[JP_KIND_WALL])
         stacks->states = STATES_BUSY;
     return 0;
 }
@@ -54,11 +66,12 @@ int profile_prepare(struct query *query, struct jp_error *error)
     if (query->order == ORDER_DEFAULT)
         query->order = query->type->has_baseline ? ORDER_CHANGE : ORDER_SELF;
     int result = query_prepare_kind(query, error);
+    if (result == 0)
+        result = calls_prepare(query, error);
     if (result == 0 && query->view == VIEW_REPORT)
-        result = prepare_report(query, error);
-    if (result == 0 && query->view == VIEW_TOP_STACKS)
-        result = prepare_top_stacks(query, error);
-    return result == 0 ? calls_prepare(query, error) : result;
+        return prepare_report(query, error);
+    return result == 0 && query->view == VIEW_TOP_STACKS ? prepare_top_stacks(query, error)
+                                                         : result;
 }
 
 struct weights profile_weights(const struct profile *profile, uint32_t node)

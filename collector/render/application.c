@@ -141,13 +141,24 @@ static void add_column(struct table *table, const char *alignment, const char *n
     table_add_columns(table, alignment, heading.text);
 }
 
+/* The kinds that most jobs lack have a column only where they tell something. */
+static bool has_column(const struct matrix *matrix, size_t kind)
+{
+    bool is_shown = kind <= JP_KIND_ALLOC || kind == matrix->kind;
+    for (size_t i = 0; !is_shown && i < matrix->rows_shown; i++)
+        is_shown = matrix->rows[i].amounts.kinds[kind] > 0;
+    return is_shown;
+}
+
 static int print_ranking(const struct matrix *matrix, FILE *out)
 {
     const size_t share_count = has_shares(matrix) ? ACTIVITIES : 0;
     struct table table = {0};
     add_column(&table, "l", matrix->by);
+    bool columns[JP_KIND_COUNT];
     for (size_t i = 0; i < JP_KIND_COUNT; i++) {
-        if (!jp_kinds[i].is_level)
+        columns[i] = has_column(matrix, i);
+        if (columns[i])
             add_column(&table, "r", jp_kinds[i].name);
     }
     for (size_t i = 0; i < share_count; i++)
@@ -158,7 +169,7 @@ static int print_ranking(const struct matrix *matrix, FILE *out)
         const uint64_t total = (uint64_t)JP_MIN(task_time(&row->amounts), (double)INT64_MAX);
         table_add(&table, row->name);
         for (size_t i = 0; i < JP_KIND_COUNT; i++) {
-            if (!jp_kinds[i].is_level)
+            if (columns[i])
                 table_add(&table, format_kind(&row->amounts, i).text);
         }
         for (size_t i = 0; i < share_count; i++)

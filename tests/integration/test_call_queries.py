@@ -197,6 +197,14 @@ def test_a_bound_keeps_only_the_requests_on_its_side(source, model):
     assert diff["baseTotal"] > 0 and diff["total"] + diff["baseTotal"] == slow.total()
 
 
+def test_a_request_that_waits_is_not_idle(source, model):
+    for flag in ("--slower-than=150ms", "--where=peer=db:5432", f"--where=endpoint={ORDER}"):
+        done = source.run("profile", "--kind=wall", "--format=stacks-json", flag)
+        stacks = [stack for process in json.loads(done.stdout) for stack in process["stacks"]]
+        rare = sum(stack["value"] for stack in stacks if "rare" in stack["frames"])
+        assert rare == model.weight()["rare"]
+
+
 def test_a_bound_of_three_digits_is_rounded_up_and_says_so(source, model):
     for flag, side in (("--slower-than", "at_least"), ("--faster-than", "below")):
         done = source.run("profile", "--kind=wall", "--format=frames", flag, "121ms")
@@ -388,6 +396,20 @@ def test_a_wrong_call_says_why(tmp_path, arguments, error):
     level = {"type": "Profile", "kind": "depth", "level": True, **encode_stacks([(["a"], 1, {})])}
     done = jvmpulse(arguments[0], small_file(tmp_path, level), *arguments[1:], check=False)
     assert done.returncode != 0 and done.stdout == "" and error in done.stderr
+
+
+def test_exceptions_are_plain_counts_in_every_format(tmp_path):
+    stacks = encode_stacks([(["parse", "Oops"], 1234, {"stage": "1"})])
+    file = small_file(tmp_path, {"type": "Profile", "kind": "exception", "unit": "count", **stacks})
+    for form in ("top", "stacks", "collapsed"):
+        text = jvmpulse("profile", file, "--kind=exception", "--format", form).stdout
+        assert re.search(r"(^|\s)1234\s", text) and not re.search(r"\b(samples|us|KiB)\b", text)
+    for form, unit in (("tree", "count"), ("frames", "count"), ("speedscope", "none")):
+        text = jvmpulse("profile", file, "--kind=exception", "--format", form).stdout
+        assert f'"unit":"{unit}"' in text and ":1234" in text
+    assert jvmpulse("timeline", file, "--kind=exception").stdout.endswith(" 1234\n")
+    table = jvmpulse("application", file).stdout
+    assert re.search(r"ALLOC +EXCEPTION +SKEW\n.* 1234 ", table)
 
 
 def test_wrong_fields_are_refused_and_odd_ones_are_harmless(fresh_collector):

@@ -10,8 +10,8 @@ from support.collector import jvmpulse
 from support.records import START, encode_stacks, record
 from support.wire import lines
 
-DECLARED = ["cpu", "wall", "lock", "alloc", "live"]
-TITLES = ["CPU", "Wall clock", "Locks", "Allocation", "Live heap"]
+DECLARED = ["cpu", "wall", "lock", "alloc", "live", "holder", "exception"]
+TITLES = ["CPU", "Wall clock", "Locks", "Allocation", "Live heap", "Lock holders", "Exceptions"]
 THROWN = "<img src=x onerror=alert(1)>/É?a&b#%"
 # Also the name of a report's other view.
 LEVEL = "methods"

@@ -26,7 +26,8 @@ NEW = release.Version(AGENT, JVMPULSE)
 
 # All that today's answers may have beyond the release's.
 ADDED_FILTER_KEYS = ["agent"]
-ADDED_REPORT_FIELDS = ["kinds"]
+ADDED_REPORT_FIELDS = ["kinds", "endpoints"]
+ADDED_AMOUNTS = re.compile(r',"(holder|exception)":0')
 
 KINDS = ["cpu", "wall", "lock", "alloc", "live"]
 TIMED, PROBED = (f"{harness.PACKAGE}.Attached.{name}" for name in ("second", "first"))
@@ -139,6 +140,8 @@ def comparable(query, content):
         for event in (event for profile in data["profiles"] for event in profile["events"]):
             event["frame"] = frames[event["frame"]]
         return data
+    if query.startswith("application"):
+        return ADDED_AMOUNTS.sub("", text)
     if query.startswith("labels") and "table" in query:
         return [row for row in text.split("\n") if row.split(" ")[0] not in ADDED_FILTER_KEYS]
     if query.startswith("labels"):
