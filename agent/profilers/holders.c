@@ -26,6 +26,7 @@
 #include "sampling/loans.h"
 #include "support/cost.h"
 #include "support/status.h"
+#include "support/wait.h"
 
 #include <string.h>
 #include <sys/prctl.h>
@@ -71,8 +72,8 @@ struct account {
 
 /* Guards all that follows. No thread of the application takes it. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static pthread_cond_t switched_on = PTHREAD_COND_INITIALIZER;
-static _Atomic bool is_on;
+static pthread_cond_t switched;
+static bool is_on;
 static bool may_signal;
 static bool look_is_late;
 static struct account accounts[WAIT_PLACES];
@@ -348,6 +349,7 @@ static int64_t look(JNIEnv *jni)
 /* Charges all the time that is left, and forgets the holders that were seen. */
 static void settle(JNIEnv *jni)
 {
+    look_is_late = false;
     look(jni);
     for (uint32_t i = 0; i < wait_places_used; i++) {
         struct wait_place *place = &wait_places[i];
@@ -362,8 +364,6 @@ static void settle(JNIEnv *jni)
         sighting_replace(&account->latest, (struct sighting){0});
         sighting_replace(&account->latest_running, (struct sighting){0});
     }
-    /* The look has used up the news of a wait that may have begun while the thread slept. */
-    lock_waits_wake();
 }
 
 /* The thread that looks. */
@@ -373,8 +373,8 @@ struct pace {
     unsigned seed;
 };
 
-/* A random time, so that a wait is hit in proportion to its length. Returns when it was to end. */
-static int64_t nap(struct pace *pace)
+/* At random, so that a wait is hit in proportion to its length. */
+static int64_t next_look(struct pace *pace)
 {
     const int64_t now = jp_monotonic_nanos();
     const int64_t debt = JP_MIN(JP_MAX(pace->paid_at - now, 0), MOST_DEBT_NS);
@@ -382,13 +382,11 @@ static int64_t nap(struct pace *pace)
     const double share = (double)debt / MOST_DEBT_NS;
     const double mean = (SHORTEST_GAP_NS + share * share * (STEADY_GAP_NS - SHORTEST_GAP_NS)) *
                         (double)overhead_limit_factor(JP_KIND_HOLDER);
-    const int64_t nanos = (int64_t)(2 * mean * rand_r(&pace->seed) / RAND_MAX);
-    const struct timespec time = jp_timespec(nanos);
-    nanosleep(&time, NULL);
-    return now + nanos;
+    return now + (int64_t)(2 * mean * rand_r(&pace->seed) / RAND_MAX);
 }
 
-static void await_next_look(int64_t latest)
+/* `latest` is from look(). */
+static void await_news(int64_t latest)
 {
     const int64_t gap = JP_MIN((jp_monotonic_nanos() - latest) / LOOKS_PER_WAIT, LONGEST_GAP_NS);
     if (!latest)
@@ -397,52 +395,46 @@ static void await_next_look(int64_t latest)
         lock_waits_await(gap * overhead_limit_factor(JP_KIND_HOLDER));
 }
 
-static bool anyone_waits(void)
-{
-    for (uint32_t i = 1; i < wait_places_used; i++)
-        if (wait_places[i].waiters > 0 || wait_places[i].pending_ns)
-            return true;
-    return false;
-}
-
-/* It joins the JVM at the first wait, and leaves it at a stop, as an exiting JVM would wait for it.
- */
-static void take_looks(void)
+static void take_looks(JNIEnv *jni)
 {
     struct pace pace = {.seed = (unsigned)jp_monotonic_nanos()};
-    JNIEnv *jni = NULL;
     int64_t cpu_before = jp_clock_nanos(CLOCK_THREAD_CPUTIME_ID);
-    for (int64_t latest = 0; is_on; await_next_look(latest)) {
-        if (!jni && anyone_waits())
-            jni = jvm_join(THREAD_NAME);
-        const int64_t due = nap(&pace);
-        pthread_mutex_lock(&lock);
+    pthread_mutex_lock(&lock);
+    while (is_on) {
+        const int64_t due = next_look(&pace);
+        if (wait_until(&switched, &lock, due) || !is_on)
+            continue;
         look_is_late = jp_monotonic_nanos() - due > LATE_NS;
-        int drawn[WAIT_PLACES];
-        const bool goes_on = is_on;
-        if (goes_on)
-            latest = jni ? look(jni) : lock_waits_draw(drawn);
+        lock_waits_expect();
+        const int64_t latest = look(jni);
         pthread_mutex_unlock(&lock);
-        if (!goes_on)
-            break;
         const int64_t cpu = jp_clock_nanos(CLOCK_THREAD_CPUTIME_ID);
         overhead_limit_charge(JP_KIND_HOLDER, cpu - cpu_before);
         cpu_before = cpu;
+        await_news(latest);
+        pthread_mutex_lock(&lock);
     }
-    if (jni)
-        (*jvm_vm())->DetachCurrentThread(jvm_vm());
+    pthread_mutex_unlock(&lock);
 }
 
+/* Attached only while it is on: an exiting JVM waits 300 ms for a thread in native code. */
 static void run(void *unused)
 {
-    /* Or the kernel would end a nap together with a holder's own sleep. */
+    /* Or the kernel would wake it together with a holder whose sleep ends. */
     prctl(PR_SET_TIMERSLACK, 1);
     for (;;) {
         pthread_mutex_lock(&lock);
         while (!is_on)
-            pthread_cond_wait(&switched_on, &lock);
+            pthread_cond_wait(&switched, &lock);
         pthread_mutex_unlock(&lock);
-        take_looks();
+
+        JNIEnv *jni = jvm_join(THREAD_NAME);
+        if (!jni) {
+            status_off("holder", "its thread could not join the JVM");
+            return;
+        }
+        take_looks(jni);
+        (*jvm_vm())->DetachCurrentThread(jvm_vm());
     }
 }
 
@@ -450,9 +442,11 @@ void holders_stop(JNIEnv *jni)
 {
     loans_follow(false);
     pthread_mutex_lock(&lock);
-    if (is_on)
+    if (is_on) {
         settle(jni);
-    is_on = false;
+        is_on = false;
+        pthread_cond_signal(&switched);
+    }
     pthread_mutex_unlock(&lock);
     lock_waits_wake();
 }
@@ -470,11 +464,12 @@ void holders_start(JNIEnv *jni, const struct options *options, const char *obsta
 {
     static bool has_thread;
     pthread_t thread;
+    status_on("holder");
     if (!obstacle && !has_thread) {
+        wait_init(&switched);
         has_thread = cost_start_thread(THREAD_NAME, run, NULL, &thread) == 0;
         obstacle = has_thread ? NULL : "its thread could not be started";
     }
-    status_on("holder");
     if (obstacle)
         status_off("holder", "%s", obstacle);
     if (obstacle || !samples_start(JP_KIND_HOLDER, options, 0)) {
@@ -488,9 +483,8 @@ void holders_start(JNIEnv *jni, const struct options *options, const char *obsta
         discard_pending();
     may_signal = has_handler;
     is_on = true;
-    pthread_cond_signal(&switched_on);
+    pthread_cond_signal(&switched);
     pthread_mutex_unlock(&lock);
-    lock_waits_wake();
 }
 
 void holders_settle(JNIEnv *jni)

@@ -72,8 +72,8 @@ static _Atomic uint32_t waits_used;
 static _Atomic uint64_t untimed;
 /* Its thread-local storage follows a virtual thread from carrier to carrier. */
 static jvmtiEnv *storage_env;
-/* A futex: 1 from a draw until the next wait begins. */
-static _Atomic int32_t is_quiet = 1;
+/* A futex: 1 from lock_waits_expect() until the next wait begins. */
+static _Atomic int32_t is_quiet;
 
 /* Places. */
 
@@ -461,7 +461,6 @@ int64_t lock_waits_draw(int drawn[WAIT_PLACES])
     static unsigned seed;
     uint16_t seen[WAIT_PLACES] = {0};
     memset(drawn, -1, WAIT_PLACES * sizeof(*drawn));
-    is_quiet = 1;
     const int64_t now = jp_monotonic_nanos();
     int64_t latest = 0;
     for (uint32_t i = 0; i < waits_used; i++) {
@@ -480,6 +479,11 @@ int64_t lock_waits_draw(int drawn[WAIT_PLACES])
         latest = JP_MAX(latest, wait->began);
     }
     return latest;
+}
+
+void lock_waits_expect(void)
+{
+    is_quiet = 1;
 }
 
 void lock_waits_await(int64_t nanos)

@@ -63,9 +63,11 @@ void wait_places_release(void);
 int64_t lock_waits_draw(int drawn[WAIT_PLACES]);
 
 /*
- * Sleeps until a wait that may have a holder begins, or has begun since the last draw. It also ends
- * after `nanos`, unless that is negative, and at lock_waits_wake().
+ * lock_waits_await() sleeps until a wait that may have a holder has begun since
+ * lock_waits_expect(). It also ends after `nanos`, unless that is negative, and at
+ * lock_waits_wake().
  */
+void lock_waits_expect(void);
 void lock_waits_await(int64_t nanos);
 void lock_waits_wake(void);
 

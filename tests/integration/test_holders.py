@@ -31,6 +31,7 @@ LEAVES = {
 ASLEEP = ["monitor-sleep-800", "lock-sleep-20000", "fresh-read-20000", "write-sleep-5000"]
 MOVED = ["fresh-collect-700000", "lock-collect-700000"]
 RUNNING = ["fresh-spin-20000", "lock-spin-800"]
+TIMED = f"{harness.PACKAGE}.Holders.underLock"
 POOL = "com.zaxxer.hikari.pool.HikariPool"
 
 
@@ -43,7 +44,9 @@ def scenes(java, collector):
     ownerless = ["read-sleep-20000", "permit-sleep-20000"]
     virtual = ["virtuallock-sleep-20000"] if java.jdk.version >= 21 else []
     plan = [*ASLEEP, *ownerless, *virtual, "then", *MOVED, "then", *RUNNING]
-    return Run(java, collector, "Holders", 700, *plan, jvm_flags=flags_for(java)).finish()
+    options = f"interval=1s,methods={TIMED}"
+    run = Run(java, collector, "Holders", 700, *plan, options=options, jvm_flags=flags_for(java))
+    return run.finish()
 
 
 @pytest.mark.every_release
@@ -67,6 +70,14 @@ def test_neither_waiters_nor_the_decoy_are_blamed(scenes):
     holders = scenes.profile("holder")
     assert holders.under("Holders.holdOften") > 10 * holders.under("Holders.queue")
     assert scenes.profile("holder", thread="decoy").total == 0
+
+
+@pytest.mark.parametrize("scene", ["lock-sleep", "lock-collect", "lock-spin"])
+def test_waits_and_holders_count_in_their_own_calls(scenes, scene):
+    for kind, thread in (("lock", f"waiter-{scene}"), ("holder", scene)):
+        whole = scenes.profile(kind, thread=thread).under(TIMED)
+        in_calls = scenes.profile(kind, thread=thread, call=TIMED).total
+        assert 0.8 * whole < in_calls <= whole, kind
 
 
 def test_readers_and_permits_go_under_a_marker(scenes):
