@@ -39,8 +39,8 @@
  * that time pays off, and the mean gap between looks grows with the debt.
  */
 #define SHORTEST_GAP_NS JP_NANOS_PER_MILLI
-#define STEADY_GAP_NS (20 * JP_NANOS_PER_MILLI)
-#define MOST_DEBT_NS (1000 * STEADY_GAP_NS)
+#define STEADY_GAP_NS (40 * JP_NANOS_PER_MILLI)
+#define MOST_DEBT_NS (700 * STEADY_GAP_NS)
 /* While no new wait begins, the gap also grows to this part of the latest one's length. */
 #define LOOKS_PER_WAIT 32
 #define LONGEST_GAP_NS (100 * JP_NANOS_PER_MILLI)
@@ -50,7 +50,7 @@
  * So a late look that finds the lock between holders is passed over, up to this often in a row.
  */
 #define LATE_NS 200000
-#define MOST_PASSED_OVER 3
+#define MOST_PASSED_OVER 2
 
 /* A handle of JNI is the address of a slot, with tags in these bits. */
 #define HANDLE_TAGS ((uintptr_t)3)

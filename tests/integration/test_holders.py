@@ -55,9 +55,10 @@ def test_waiting_is_charged_to_the_holders_stack(scenes, scene):
     sort, deed, _ = scene.split("-")
     name = f"{sort}-{deed}"
     held = scenes.profile("holder", thread=name).through(f"Holders.{deed}")
-    # On a busy machine, much of a brief wait passes after the holder has let go.
-    tolerance = 0.4 if scene.endswith("-800") else 0.15
-    assert held.leaves()[LEAVES[sort]] == pytest.approx(scenes.measured[name], rel=tolerance)
+    # The waits go on after the holder has let go, which on a busy machine is much of a brief one.
+    whole_waits = scenes.profile("lock", thread=f"waiter-{name}").leaves()[LEAVES[sort]]
+    least = 0.5 if scene.endswith("-800") else 0.8
+    assert least * scenes.measured[name] < held.leaves()[LEAVES[sort]] < 1.05 * whole_waits
 
 
 def test_the_totals_equal_the_waits(scenes):

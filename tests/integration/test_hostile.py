@@ -27,6 +27,7 @@ def test_every_hazard_at_once(java, walker):
         run.run_until(rounds=2, windows=5, cpu_samples=500)
         run.finish()
     assert {"cpu", "wall", "lock"} <= set(run.samples)
+    assert ("holder" in run.samples) == (walker == "vm")
     assert run.latest["MethodLatency"]
     assert run.latest["AgentStatus"]["walker"] == walker
 
