@@ -36,11 +36,13 @@
 
 /*
  * Rare contention is looked at closely, and steady contention cheaply. Each look adds to a debt
- * that time pays off, and the mean gap between looks grows with the debt.
+ * that time pays off, and the mean gap between looks grows with the debt. So the gap settles at the
+ * debt of one look, which is a multiple of its CPU time.
  */
+#define DEBT_PER_CPU 400
+#define LEAST_DEBT_NS (20 * JP_NANOS_PER_MILLI)
+#define MOST_DEBT_NS (25 * JP_NANOS_PER_SECOND)
 #define SHORTEST_GAP_NS JP_NANOS_PER_MILLI
-#define STEADY_GAP_NS (40 * JP_NANOS_PER_MILLI)
-#define MOST_DEBT_NS (700 * STEADY_GAP_NS)
 /* While no new wait begins, the gap also grows to this part of the latest one's length. */
 #define LOOKS_PER_WAIT 32
 #define LONGEST_GAP_NS (100 * JP_NANOS_PER_MILLI)
@@ -368,21 +370,22 @@ static void settle(JNIEnv *jni)
 
 /* The thread that looks. */
 
-struct pace {
-    int64_t paid_at; /* When the debt will be paid off. */
-    unsigned seed;
-};
-
 /* At random, so that a wait is hit in proportion to its length. */
-static int64_t next_look(struct pace *pace)
+static int64_t next_look(int64_t paid_at, unsigned *seed)
 {
     const int64_t now = jp_monotonic_nanos();
-    const int64_t debt = JP_MIN(JP_MAX(pace->paid_at - now, 0), MOST_DEBT_NS);
-    pace->paid_at = now + debt + STEADY_GAP_NS;
-    const double share = (double)debt / MOST_DEBT_NS;
-    const double mean = (SHORTEST_GAP_NS + share * share * (STEADY_GAP_NS - SHORTEST_GAP_NS)) *
+    const double share = (double)JP_MAX(paid_at - now, 0) / MOST_DEBT_NS;
+    const double mean = (SHORTEST_GAP_NS + share * share * LONGEST_GAP_NS) *
                         (double)overhead_limit_factor(JP_KIND_HOLDER);
-    return now + (int64_t)(2 * mean * rand_r(&pace->seed) / RAND_MAX);
+    return now + (int64_t)(2 * mean * rand_r(seed) / RAND_MAX);
+}
+
+/* Returns when the debt will be paid off. */
+static int64_t add_debt(int64_t paid_at, int64_t cpu_ns)
+{
+    const int64_t now = jp_monotonic_nanos();
+    return JP_MIN(JP_MAX(paid_at, now) + JP_MAX(cpu_ns * DEBT_PER_CPU, LEAST_DEBT_NS),
+                  now + MOST_DEBT_NS);
 }
 
 /* `latest` is from look(). */
@@ -397,11 +400,12 @@ static void await_news(int64_t latest)
 
 static void take_looks(JNIEnv *jni)
 {
-    struct pace pace = {.seed = (unsigned)jp_monotonic_nanos()};
+    unsigned seed = (unsigned)jp_monotonic_nanos();
+    int64_t paid_at = 0;
     int64_t cpu_before = jp_clock_nanos(CLOCK_THREAD_CPUTIME_ID);
     pthread_mutex_lock(&lock);
     while (is_on) {
-        const int64_t due = next_look(&pace);
+        const int64_t due = next_look(paid_at, &seed);
         if (wait_until(&switched, &lock, due) || !is_on)
             continue;
         look_is_late = jp_monotonic_nanos() - due > LATE_NS;
@@ -410,6 +414,7 @@ static void take_looks(JNIEnv *jni)
         pthread_mutex_unlock(&lock);
         const int64_t cpu = jp_clock_nanos(CLOCK_THREAD_CPUTIME_ID);
         overhead_limit_charge(JP_KIND_HOLDER, cpu - cpu_before);
+        paid_at = add_debt(paid_at, cpu - cpu_before);
         cpu_before = cpu;
         await_news(latest);
         pthread_mutex_lock(&lock);
