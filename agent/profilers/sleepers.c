@@ -16,7 +16,9 @@
 #include "jvm/virtual_threads.h"
 #include "jvmpulse/clock.h"
 #include "jvmpulse/util.h"
+#include "profilers/cpu_wait.h"
 #include "profilers/peers.h"
+#include "sampling/requests.h"
 
 #include <string.h>
 
@@ -94,11 +96,11 @@ static void read_by_anchor(struct observation *observation, uint32_t depth)
     const char *state = is_stopped ? "RUNNABLE" : sleep_state(observation->thread->tid, status);
     if (is_held && state && !strcmp(state, "IO_WAIT")) /* As at a safepoint for a thread dump. */
         state = "RUNNABLE";
-    if (!state || observation->thread->jni != its_jni || has_run(observation))
+    if ((!state && !requests_seen) || observation->thread->jni != its_jni || has_run(observation))
         return;
 
-    if (is_stopped)
-        stack = stack_with_leaf(stack, "[gc_pause]");
+    if (is_stopped || !state)
+        stack = stack_with_leaf(stack, is_stopped ? "[gc_pause]" : CPU_WAIT);
     stack_truncate(&stack, depth);
     observation->state = state;
     observation->stack = java_stack_copy(stack);

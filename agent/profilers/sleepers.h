@@ -8,7 +8,10 @@
 
 #define OBSERVATIONS_MAX 256
 
-/* What one thread is found doing. The caller fills in the first three fields. */
+/*
+ * What one thread is found doing. The caller fills in the first three fields. A thread that waits
+ * for a core has no state, but may have a stack, with the leaf [cpu_wait].
+ */
 struct observation {
     struct thread *thread;
     int64_t cpu; /* Its CPU clock, just read. */

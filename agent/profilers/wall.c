@@ -35,7 +35,8 @@
  * --------
  * A sleep lies within one request, and keeps its origin. Pending time may go to a sample in the
  * thread's next request. For time on a core that evens out, since samples fall in proportion to it.
- * A wait for a core (cpu_wait.h) does not: it stays with its own request, and has no stack.
+ * A wait for a core (cpu_wait.h) does not: it stays with its own request, at the stack where the
+ * round found it if that could be read.
  */
 #include "arch/memory.h"
 #include "hotspot/java_stack.h"
@@ -104,6 +105,7 @@ struct watch {
     int timer_signal;
     int64_t last_seen_running;
     struct origin running_origin; /* Where that was. */
+    struct stack running_stack;   /* Empty unless it was waiting for a core outside Java code. */
 };
 
 struct round {
@@ -133,22 +135,23 @@ static struct {
 
 /* Leftovers. */
 
-static void record_without_stack(const char *marker, const struct label_set *labels,
-                                 struct origin origin, int64_t nanos)
+/* `sample` has a marker, and perhaps a stack and an origin. */
+static void record_runnable(struct sample sample, const struct label_set *labels, int64_t nanos)
 {
     if (nanos <= 0)
         return;
     struct label_set running = {0};
     label_set_add_all(&running, labels);
     label_set_add(&running, &state_label, "RUNNABLE");
-    const struct sample sample = {
-        .marker = marker, .labels = &running, .origin = origin, .weight = nanos, .count = 1};
+    sample.labels = &running;
+    sample.weight = nanos;
+    sample.count = 1;
     sample_record(JP_KIND_WALL, &sample);
 }
 
 static void record_unsampled(const struct label_set *labels, int64_t nanos)
 {
-    record_without_stack("[unsampled]", labels, (struct origin){0}, nanos);
+    record_runnable((struct sample){.marker = "[unsampled]"}, labels, nanos);
 }
 
 /* The index of the leftover with this key, or else of an empty one, or else -1. */
@@ -230,11 +233,14 @@ static void end_sleep(const struct watch *watch, struct sleep *sleep)
 
 /* If the thread has left the request of its pending time, records that request's wait for a core.
  */
-static void settle_past_request(struct thread *thread, const struct watch *watch)
+static void settle_past_request(struct thread *thread, struct watch *watch)
 {
     struct sampled_thread *state = sampler_state(thread);
-    if (!state->pending_wall_ns && !state->past_wait_ns)
+    if (!state->pending_wall_ns && !state->past_wait_ns) {
+        if (watch->running_stack.depth)
+            java_stack_free(&watch->running_stack);
         return;
+    }
     const uint64_t request = watch->running_origin.request;
     if (state->pending_wall_request == request && thread->serial == watch->serial &&
         request_of_thread(origin_java_id(thread)).request != request) {
@@ -244,11 +250,12 @@ static void settle_past_request(struct thread *thread, const struct watch *watch
         state->pending_wall_ns += pending - wait;
         state->past_wait_ns += wait;
     }
-    record_without_stack(CPU_WAIT, watch->labels, watch->running_origin,
-                         atomic_exchange(&state->past_wait_ns, 0));
+    const struct sample sample = {
+        .stack = watch->running_stack, .marker = CPU_WAIT, .origin = watch->running_origin};
+    record_runnable(sample, watch->labels, atomic_exchange(&state->past_wait_ns, 0));
 }
 
-static void leave_pending(struct thread *thread, const struct watch *watch)
+static void leave_pending(struct thread *thread, struct watch *watch)
 {
     settle_past_request(thread, watch);
     add_leftover(watch->labels, atomic_exchange(&sampler_state(thread)->pending_wall_ns, 0));
@@ -259,6 +266,7 @@ static void forget(struct thread *thread, struct watch *watch)
     end_sleep(watch, &watch->sleep);
     end_sleep(watch, &watch->cycle.former);
     leave_pending(thread, watch);
+    java_stack_free(&watch->running_stack);
     if (watch->has_timer)
         sampler_timer_delete(watch->timer);
     free(watch->labels);
@@ -336,6 +344,8 @@ static void charge_observation(const struct round *round, const struct observati
     if (!observation->state) {
         watch->last_seen_running = round->now;
         watch->running_origin = observation->origin;
+        java_stack_free(&watch->running_stack);
+        watch->running_stack = observation->stack;
         charge_running(thread, watch, rounds * round->elapsed);
         return;
     }
