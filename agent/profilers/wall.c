@@ -49,6 +49,7 @@
 #include "profilers/sleepers.h"
 #include "profilers/virtual_requests.h"
 #include "sampling/pool_tasks.h"
+#include "sampling/request_threads.h"
 #include "sampling/requests.h"
 #include "support/cost.h"
 #include "support/status.h"
@@ -112,6 +113,8 @@ struct round {
     JNIEnv *jni;
     int64_t now;
     int64_t elapsed;
+    /* There are calls that a thread's own request does not show: timed ones, or a carrier's. */
+    bool compares_places;
     /* Threads that have run since their last poll, and for how many rounds each poll stands. */
     struct observation observations[OBSERVATIONS_MAX];
     int64_t rounds[OBSERVATIONS_MAX];
@@ -392,22 +395,23 @@ static void observe(struct round *round, struct thread *thread, int64_t cpu, int
 }
 
 /* One call must not get a whole cycle's weight, or none. Where there are no calls, it evens out. */
-static bool may_be_in_another_call(const struct thread *thread, const struct sleep *sleep)
+static bool may_be_in_another_call(const struct round *round, const struct thread *thread,
+                                   const struct sleep *sleep)
 {
-    if (!sleep->state || (!requests_seen && !sampled_calls.times_methods))
+    if (!sleep->state)
         return false;
     const int64_t java_id = sleep->origin.java_id ? sleep->origin.java_id : thread->java_id;
-    return request_of_thread(java_id).request != sleep->origin.request ||
-           sleeper_place(thread) != sleep->place;
+    return (requests_seen && request_of_thread(java_id).request != sleep->origin.request) ||
+           (round->compares_places && sleeper_place(thread) != sleep->place);
 }
 
 /* Tells without a system call whether the thread has woken. */
-static bool has_woken(const struct thread *thread, struct watch *watch)
+static bool has_woken(const struct round *round, const struct thread *thread, struct watch *watch)
 {
     const int64_t before = watch->accounted_cpu_ns;
     watch->accounted_cpu_ns = sampler_state(thread)->cpu.accounted_cpu_ns;
     return watch->accounted_cpu_ns != before || thread->labels_version != watch->labels_version ||
-           may_be_in_another_call(thread, &watch->sleep);
+           may_be_in_another_call(round, thread, &watch->sleep);
 }
 
 static void begin_cycle(struct watch *watch, uint32_t longest)
@@ -482,6 +486,7 @@ static void charge_threads(JNIEnv *jni, int64_t elapsed, uint32_t longest_cycle,
     round.jni = jni;
     round.now = jp_monotonic_nanos();
     round.elapsed = elapsed * stride;
+    round.compares_places = sampled_calls.times_methods || request_thread_next(0) >= 0;
     number++;
 
     pool_tasks_at_end(ACCOUNT_WALL, at_task_end);
@@ -499,7 +504,7 @@ static void charge_threads(JNIEnv *jni, int64_t elapsed, uint32_t longest_cycle,
         if (watch->sleep.state && sampler_state(thread)->pending_wall_ns &&
             round.now - watch->last_seen_running > WALL_LEFTOVER_AFTER_NS)
             leave_pending(thread, watch);
-        if (has_woken(thread, watch) || is_late)
+        if (has_woken(&round, thread, watch) || is_late)
             begin_cycle(watch, 1);
         else if (watch->cycle.rounds_left == 0)
             begin_cycle(watch, longest_cycle);

@@ -62,7 +62,8 @@ public final class WaitingRequests {
         ServerSocket silent = new ServerSocket(0, 100, LOOPBACK);
         System.out.println("peer=127.0.0.1:" + silent.getLocalPort());
         route("sleep", () -> sleep(STAY_MILLIS));
-        route("read", () -> read(silent));
+        route("read", () -> read(silent, STAY_MILLIS));
+        route("warm", () -> read(silent, 1));
         route("enter", WaitingRequests::enter);
         route("await", WaitingRequests::await);
         route("compute", WaitingRequests::compute);
@@ -72,7 +73,7 @@ public final class WaitingRequests {
                                       .invoke(null);
         threads.submit(WaitingRequests::decoy);
         start(threads);
-        await(send("quick", 1));
+        await(send("warm", 1));
 
         List<Socket> clients = new ArrayList<>();
         synchronized (HELD) {
@@ -135,9 +136,9 @@ public final class WaitingRequests {
         Thread.sleep(millis);
     }
 
-    private static void read(ServerSocket silent) throws IOException {
+    private static void read(ServerSocket silent, int millis) throws IOException {
         try (Socket socket = new Socket(LOOPBACK, silent.getLocalPort())) {
-            socket.setSoTimeout(STAY_MILLIS);
+            socket.setSoTimeout(millis);
             sink = socket.getInputStream().read();
         } catch (SocketTimeoutException expected) {
             sink = 1;
