@@ -52,7 +52,10 @@ int read_outlines(struct source *source, const struct stack_query *query, struct
                           .read_gap = source->outlines,
                           .visit = visit,
                           .context = context};
-    return sweep_run(&sweep, reading->in_steps ? FEW_OUTLINES : 0, sweep_visit_totals);
+    /* Profiles by duration have many times the label sets. */
+    const bool are_long = query->selection.profiles == PROFILES_OF_CALLS;
+    const int64_t few = are_long ? SWEEP_MAX_STEPS : FEW_OUTLINES;
+    return sweep_run(&sweep, reading->in_steps ? few : 0, sweep_visit_totals);
 }
 
 /* Rollups know every kind and key of their records, so a search for those always reads them. */
