@@ -182,6 +182,14 @@ static int note_process(void *context, const struct process_row *row)
     return json_array_size(agents->uuids) > MAX_AGENTS_ASKED;
 }
 
+/* Takes a key of `off`: `integrations` for all, or `integration.NAME` for one framework. */
+static bool may_hide_requests(const char *key)
+{
+    return strcmp(key, ENDPOINTS_OPTION) == 0 ||
+           (strncmp(key, "integration", strlen("integration")) == 0 &&
+            strcmp(key, "integration.hikaricp") != 0);
+}
+
 static int note_agent(void *context, json_t *summary)
 {
     struct agents *agents = context;
@@ -194,8 +202,9 @@ static int note_agent(void *context, json_t *summary)
     const char *key;
     json_t *reason;
     json_object_foreach (json_object_get(status, "off"), key, reason) {
-        if (strncmp(key, ENDPOINTS_OPTION, strlen(ENDPOINTS_OPTION)) == 0 && json_is_string(reason))
-            jp_fail(&agents->fault, 0, "an agent reports: %.300s", json_string_value(reason));
+        if (may_hide_requests(key) && json_is_string(reason))
+            jp_fail(&agents->fault, 0, "an agent reports that %.60s is off: %.300s", key,
+                    json_string_value(reason));
     }
     return 0;
 }

@@ -196,6 +196,7 @@ static int parse_state(const struct flag_use *use)
     static const char *const names[] = {
         [STATES_ALL] = "full", [STATES_ON_CPU] = "on_cpu", [STATES_OFF_CPU] = "off_cpu", NULL};
     const int index = parse_choice("state", use->value, names, use->error);
+    use->query->has_state = true;
     if (index >= 0)
         use->query->stacks.states = (enum thread_states)index;
     return JP_MIN(index, 0);

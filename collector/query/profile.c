@@ -41,7 +41,7 @@ static int prepare_top_stacks(struct query *query, struct jp_error *error)
     stacks->by = "process";
     stacks->depth = stacks->depth > 0 ? stacks->depth : DEFAULT_STACK_DEPTH;
     query->limit = query->limit > 0 ? query->limit : DEFAULT_STACK_COUNT;
-    if (stacks->states == STATES_ALL && !asks_for_waits(&stacks->selection) &&
+    if (!query->has_state && !asks_for_waits(&stacks->selection) &&
         jp_kind_find(query->kind) == &jp_kinds[JP_KIND_WALL])
         stacks->states = STATES_BUSY;
     return 0;

@@ -116,6 +116,7 @@ struct query {
     int view;                  /* The format's. */
     const char *kind;          /* NULL unless it was given. */
     struct stack_query stacks; /* Its selection serves every query. */
+    bool has_state;            /* --state was given. */
     double trim_percent;
     double min_width_percent;
     bool reverse;

@@ -77,6 +77,8 @@ static void note_gaps(struct scan *scan, const json_t *calls, struct jp_buffer *
         if (json_integer_value(bound) > longest && may_select(scan, name))
             longest = json_integer_value(bound);
     }
+    if (query->faster_than_nanos != NO_BOUND)
+        longest = JP_MIN(longest, query->faster_than_nanos);
     if (longest >= least)
         jp_buffer_printf(remarks,
                          "the list may lack calls of up to %s, since %s only the slowest of each "
@@ -85,7 +87,7 @@ static void note_gaps(struct scan *scan, const json_t *calls, struct jp_buffer *
                          query->reading.rollups > 0 ? "agents and rollups keep" : "an agent keeps",
                          query->reading.rollups > 0 ? " and slot" : "");
     if (query->limit == 0 && scan->selected > count)
-        remarks_append(remarks, "--limit N lists more");
+        remarks_append(remarks, "only the slowest calls are listed, and --limit N lists more");
 }
 
 int slow_run(struct query *query, struct source *source, void *result, struct jp_error *error)

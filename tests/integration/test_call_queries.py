@@ -198,7 +198,8 @@ def test_a_bound_keeps_only_the_requests_on_its_side(source, model):
 
 
 def test_a_request_that_waits_is_not_idle(source, model):
-    for flag in ("--slower-than=150ms", "--where=peer=db:5432", f"--where=endpoint={ORDER}"):
+    filters = ("--where=peer=db:5432", f"--where=endpoint={ORDER}")
+    for flag in ("--slower-than=150ms", "--state=full", *filters):
         done = source.run("profile", "--kind=wall", "--format=stacks-json", flag)
         stacks = [stack for process in json.loads(done.stdout) for stack in process["stacks"]]
         rare = sum(stack["value"] for stack in stacks if "rare" in stack["frames"])
@@ -365,7 +366,7 @@ SLOWER = ["profile", "--kind=wall", "--slower-than=1s"]
         ([status(cpu="10ms")], ["slow"], "the agent is too old"),
         ([status(endpoints="off")], ["endpoints"], "the JVM ran with endpoints=off"),
         ([status(endpoints="on")], ["endpoints"], "no request was seen: the agent times"),
-        ([status(endpoints="on") | {"off": {"endpoints": "no room"}}], SLOWER, "no room"),
+        ([status(endpoints="on") | {"off": {"integration.grpc": "odd"}}], SLOWER, "off: odd"),
         ([status(endpoints="on")], SLOWER, "no wall sample was taken inside a request"),
         ([*profiles([TIMED])], SLOWER, "name one with --where call="),
         ([*profiles([REQUEST])], SLOWER, "no wall samples match --slower-than 1s"),

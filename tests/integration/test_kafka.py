@@ -101,6 +101,8 @@ def test_stacktrace_records_are_leaf_first_and_count_periods(broker, tmp_path):
     with publisher(tmp_path, broker, "st_", "--kafka-types", "Stacktrace") as collector:
         collector.post([wire.note(0, type="ProcessInfo", name="7@box")])
         collector.post([wall, wire.small_profile(2, "cpu", ["x", "y", "z"])])
+        repeats = [{"kind": "calls.wall"}, {"type": "SlowCalls", "calls": []}]
+        collector.post([wall | fields | {"seq": seq} for seq, fields in enumerate(repeats, 3)])
         wait_until_published(collector)
     assert broker.topics("st_") == {"st_Stacktrace"}
     keys = ("name", "threadName", "threadState", "count", "stacktrace")
