@@ -7,50 +7,70 @@ import java.net.Proxy;
 import java.net.URI;
 import java.net.URISyntaxException;
 import java.net.URL;
-import java.util.Collections;
-import java.util.concurrent.Callable;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.ExecutionException;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
 import java.util.concurrent.TimeUnit;
 
-/** Usage: Customers PORT SECONDS. Loads the shop on loopback, and prints the requests made. */
+/** Usage: Customers PORT SECONDS. Loads the shop on loopback, and prints each path's requests. */
 public final class Customers {
-    private static final int CUSTOMERS = 4;
+    private final ExecutorService pool = Executors.newCachedThreadPool();
+    private final int port;
+    private final long deadline;
 
-    private Customers() {}
+    private Customers(int port, long seconds) {
+        this.port = port;
+        this.deadline = System.nanoTime() + TimeUnit.SECONDS.toNanos(seconds);
+    }
 
     public static void main(String[] args) throws Exception {
-        URL checkout = checkoutUrl(Integer.parseInt(args[0]));
-        long deadline = System.nanoTime() + TimeUnit.SECONDS.toNanos(Long.parseLong(args[1]));
-        Callable<Long> customer = () -> buyUntil(checkout, deadline);
-        ExecutorService pool = Executors.newFixedThreadPool(CUSTOMERS);
+        Customers customers = new Customers(Integer.parseInt(args[0]), Long.parseLong(args[1]));
         try {
-            long requests = 0;
-            for (Future<Long> made : pool.invokeAll(Collections.nCopies(CUSTOMERS, customer))) {
-                requests += made.get();
-            }
-            System.out.println(requests);
+            List<Future<Long>> buyers = customers.start("/checkout", 3, 40);
+            List<Future<Long>> browsers = customers.start("/product", 3, 0);
+            List<Future<Long>> staff = customers.start("/restock", 1, 750);
+            System.out.println("/checkout " + sum(buyers));
+            System.out.println("/product " + sum(browsers));
+            System.out.println("/restock " + sum(staff));
         } finally {
-            pool.shutdown();
+            customers.pool.shutdown();
         }
     }
 
-    private static URL checkoutUrl(int port) throws IOException, URISyntaxException {
+    private List<Future<Long>> start(String path, int clients, long restMillis)
+            throws IOException, URISyntaxException {
         String host = InetAddress.getLoopbackAddress().getHostAddress();
-        return new URI("http", null, host, port, "/checkout", null, null).toURL();
+        URL url = new URI("http", null, host, port, path, null, null).toURL();
+        List<Future<Long>> started = new ArrayList<>();
+        for (int client = 0; client < clients; client++) {
+            started.add(pool.submit(() -> requestUntilDeadline(url, restMillis)));
+        }
+        return started;
     }
 
-    private static long buyUntil(URL checkout, long deadline) throws IOException {
+    private long requestUntilDeadline(URL url, long restMillis) throws IOException {
         byte[] buffer = new byte[8192];
         long requests = 0;
         while (System.nanoTime() - deadline < 0) {
-            try (InputStream receipt = checkout.openConnection(Proxy.NO_PROXY).getInputStream()) {
-                while (receipt.read(buffer) >= 0) {
+            try (InputStream body = url.openConnection(Proxy.NO_PROXY).getInputStream()) {
+                while (body.read(buffer) >= 0) {
                     // Reading to the end lets the connection be used again.
                 }
             }
             requests++;
+            Delay.millis(restMillis);
+        }
+        return requests;
+    }
+
+    private static long sum(List<Future<Long>> clients)
+            throws InterruptedException, ExecutionException {
+        long requests = 0;
+        for (Future<Long> client : clients) {
+            requests += client.get();
         }
         return requests;
     }

@@ -1,9 +1,8 @@
 package shop;
 
-import java.util.concurrent.TimeUnit;
-import java.util.concurrent.locks.LockSupport;
+import java.util.Arrays;
 
-/** The contended lock: one monitor for every item, held during a slow write. */
+/** The contended lock: reserve() does the waiting, and recount() is to blame. */
 final class Inventory {
     static final int ITEMS = 100;
 
@@ -12,12 +11,17 @@ final class Inventory {
     void reserve(int item) {
         synchronized (this) {
             reserved[item]++;
+        }
+    }
+
+    void recount() {
+        synchronized (this) {
+            Arrays.fill(reserved, 0);
             writeJournal();
         }
     }
 
-    /** Stands in for a disk or a database. */
     private static void writeJournal() {
-        LockSupport.parkNanos(TimeUnit.MILLISECONDS.toNanos(10));
+        Delay.millis(250);
     }
 }
