@@ -58,8 +58,8 @@ struct store_usage {
  * "probe") and `name` identify. The store also reads `createdMillis`, and `open`, which is true
  * while the process has yet to act on it or report.
  *
- * A control of the type below belongs to no process: its `processUuid` is empty. The store never
- * forgets it. It is never `open`, so that a collector of an earlier release leaves it alone.
+ * A control of the type below belongs to no process: its `processUuid` is empty, and it is never
+ * `open`. The store keeps it until it is removed.
  */
 #define CONTROL_SERVICE_PROBE "service_probe"
 

@@ -18,7 +18,7 @@ from support.kafka import Broker, address_of, figure, reserve_port, wait_until_p
 from support.paths import AGENT, JVMPULSE
 from support.records import NASTY, START, encode_stacks, record
 from support.waiting import wait_until
-from support.wire import lines, send
+from support.wire import lines, note, post, send
 
 pytestmark = [pytest.mark.all_only, pytest.mark.one_jdk]
 
@@ -340,6 +340,24 @@ def test_its_store_gives_the_same_answers(java, old, store, request, tmp_path):
         assert_same(served_answers(NEW, collector), expected)
         again = jvmpulse("import", recording, "--to", collector.url).stdout
         assert again == f"0 stored, {len(read_records(recording))} duplicate, 0 expired\n"
+
+
+@pytest.mark.parametrize("store", ["sqlite", "clickhouse"])
+def test_its_stored_probes_stay_with_their_processes(old, store, request, tmp_path):
+    flags = ["--store", request.getfixturevalue(store).store()] if store == "clickhouse" else []
+
+    def probe(version, process, pattern):
+        """Returns the patterns that the process is then told to time."""
+        status = note(0, process, type="AgentStatus", settings={"control": "all"})
+        with Collector(tmp_path, *flags, command=version.command) as collector:
+            collector.post([status])
+            jvmpulse("probe", collector.url, pattern, "--where=service=shop")
+            orders = post(collector, lines([status]), {"Jvmpulse-Orders": f"1 {process}"})
+        return orders.body.decode().splitlines()[1:-1]
+
+    assert probe(old, "first", "a.B.once") == ["probe a.B.once"]
+    assert probe(NEW, "second", "a.B.kept") == ["probe a.B.kept"]
+    assert probe(NEW, "first", "a.B.kept") == ["probe a.B.once", "probe a.B.kept"]
 
 
 @pytest.mark.parametrize("upgraded", ["collector", "agent and command"])

@@ -41,7 +41,7 @@ public final class Customers {
     }
 
     private List<Future<Long>> start(String path, int clients, long restMillis)
-            throws IOException, URISyntaxException {
+        throws IOException, URISyntaxException {
         String host = InetAddress.getLoopbackAddress().getHostAddress();
         URL url = new URI("http", null, host, port, path, null, null).toURL();
         List<Future<Long>> started = new ArrayList<>();
@@ -67,7 +67,7 @@ public final class Customers {
     }
 
     private static long sum(List<Future<Long>> clients)
-            throws InterruptedException, ExecutionException {
+        throws InterruptedException, ExecutionException {
         long requests = 0;
         for (Future<Long> client : clients) {
             requests += client.get();
