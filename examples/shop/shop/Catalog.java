@@ -11,7 +11,7 @@ final class Catalog {
     private static final int MISS_ONE_IN = 60;
     private static final int TIMEOUT_MILLIS = 30_000;
 
-    private final AtomicLong lookups = new AtomicLong();
+    private final AtomicLong lookups = new AtomicLong(MISS_ONE_IN / 2);
     private final InetSocketAddress warehouse;
 
     Catalog(InetSocketAddress warehouse) {
