@@ -98,9 +98,9 @@ struct stack java_stack_read(jthread thread, uint32_t limit)
     return read_without(thread, 0, limit);
 }
 
-struct stack java_stack_read_advised(uint32_t limit)
+struct stack java_stack_read_beyond(uint32_t skipped, uint32_t limit)
 {
-    return read_without(NULL, ADVICE_FRAMES, limit);
+    return read_without(NULL, skipped, limit);
 }
 
 bool java_stack_is_cheap(void)

@@ -13,11 +13,10 @@
  */
 struct stack java_stack_read(jthread thread, uint32_t limit);
 
+/* The same for the calling thread, without its innermost `skipped` frames. */
+struct stack java_stack_read_beyond(uint32_t skipped, uint32_t limit);
 /* A hook's advice, and the native method that it calls. */
 #define ADVICE_FRAMES 2
-
-/* The same for the calling thread, without those frames. */
-struct stack java_stack_read_advised(uint32_t limit);
 
 /* The same from frames that JVMTI has already given, `limit` + 1 at most. */
 struct stack java_stack_from(const jvmtiFrameInfo *given, jint count, uint32_t limit);

@@ -8,6 +8,8 @@
 
 #define FIRST_RELEASE_WITH_HOLDER 19
 
+static jfieldID holder_id, status_id;
+
 static uintptr_t find_field(JNIEnv *jni, jobject object, const char *name, const char *type,
                             jfieldID *field)
 {
@@ -26,10 +28,10 @@ static bool find_status(JNIEnv *jni, uintptr_t own)
     out->id_field = find_field(jni, owner, "tid", "J", &field);
     if (vm.release >= FIRST_RELEASE_WITH_HOLDER) {
         out->holder_field =
-            find_field(jni, owner, "holder", "Ljava/lang/Thread$FieldHolder;", &field);
-        owner = out->holder_field ? (*jni)->GetObjectField(jni, owner, field) : NULL;
+            find_field(jni, owner, "holder", "Ljava/lang/Thread$FieldHolder;", &holder_id);
+        owner = out->holder_field ? (*jni)->GetObjectField(jni, owner, holder_id) : NULL;
     }
-    out->status_field = find_field(jni, owner, "threadStatus", "I", &field);
+    out->status_field = find_field(jni, owner, "threadStatus", "I", &status_id);
     /* After an attach the collector may be moving the object, so a call into the JVM waits it out.
      */
     for (int tries = 0; out->status_field && tries < 3; tries++)
@@ -48,4 +50,10 @@ bool java_thread_init(JNIEnv *jni)
     return here >= stack.low && here < stack.high && !java_thread_in_java(own) &&
            (pid_t)vm_read(vm_read(own, vm.thread_os_thread), vm.os_thread_id) == gettid() &&
            find_status(jni, own);
+}
+
+jint java_thread_status_by_jni(JNIEnv *jni, jobject thread)
+{
+    jobject owner = holder_id ? (*jni)->GetObjectField(jni, thread, holder_id) : thread;
+    return owner ? (*jni)->GetIntField(jni, owner, status_id) : 0;
 }

@@ -19,6 +19,9 @@ extern struct java_thread_layout {
 /* After heap_init(). False if the calling thread is not as the tables say. */
 bool java_thread_init(JNIEnv *jni);
 
+/* java_thread_status() of a platform thread, also while a collector moves its object. */
+jint java_thread_status_by_jni(JNIEnv *jni, jobject thread);
+
 /* The rest is signal-safe. */
 
 static inline uintptr_t java_thread_of(JNIEnv *jni)

@@ -1,6 +1,7 @@
 #include "integrations/integrations.h"
 
 #include "jvm/class_names.h"
+#include "sampling/lock_waits.h"
 
 /* Spark comes last, because it suspects a driver in any program that has it on the class path. */
 static const struct integration *const integrations[] = {
@@ -80,6 +81,8 @@ void integrations_register(void)
     thread_labels_init(&all.threads);
     cluster_set_detector(&all.cluster);
     class_names_set_simplifier(all.simplify_class_name);
+    lock_waits_exempt("org/eclipse/jetty/util/thread/ReservedThreadExecutor$ReservedThread",
+                      "waitForTask");
     for (size_t i = 0; i < JP_COUNT(hook_sets); i++)
         hooks_register(hook_sets[i]);
     calls_set_trace_reader(opentelemetry_current_trace);

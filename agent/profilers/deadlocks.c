@@ -4,9 +4,9 @@
  * is older than an attach.
  *
  * Nothing holds the threads still, so a chain may be pieced together from different moments. A
- * cycle is therefore read a second time, between two readings of each thread's CPU clock. If no clock
- * has moved, all of it was true at once. For a virtual thread that is on no carrier, the serial
- * number of its wait stands in for the clock.
+ * cycle is therefore read a second time, between two readings of each thread's CPU clock. If no
+ * clock has moved, all of it was true at once. For a virtual thread that is on no carrier, the
+ * serial number of its wait stands in for the clock.
  */
 #include "profilers/deadlocks.h"
 
@@ -62,13 +62,13 @@ struct search {
 static struct cycle known[CYCLES_MAX];
 static int known_count;
 
-/* The heap is asked first, because JVMTI is dear for thousands of threads. */
+/* JNI is asked only while a collector moves the object. JVMTI would hold up virtual threads. */
 static jint status_of(JNIEnv *jni, struct thread *thread, uintptr_t java_thread)
 {
     jint status = java_thread_status(java_thread);
     jthread java = status ? NULL : thread_borrow(thread);
     if (java) {
-        (*jvm_env())->GetThreadState(jvm_env(), java, &status);
+        status = java_thread_status_by_jni(jni, java);
         thread_return(jni, thread, java);
     }
     return status;

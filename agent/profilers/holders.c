@@ -270,6 +270,13 @@ static void charge_thread(JNIEnv *jni, struct wait_place *place, struct account 
     set_trap(jni, place, account, awaited);
 }
 
+/* It has got the monitor, but has not yet returned from its wait. */
+static bool is_still_entering(JNIEnv *jni, struct owner owner, uintptr_t monitor)
+{
+    const struct waiter waiter = waiter_with_id(owner_java_id(jni, owner));
+    return waiter.since && waiter.awaited.id == monitor;
+}
+
 static void look_at_lock(JNIEnv *jni, struct wait_place *place, struct account *account,
                          const struct waiter *waiter)
 {
@@ -281,8 +288,7 @@ static void look_at_lock(JNIEnv *jni, struct wait_place *place, struct account *
                              : (struct owner){.marker = UNKNOWN_HOLDER};
     if (!waiter_still_waits(waiter))
         return;
-    /* It has the monitor, and has not yet said so. */
-    if (awaited.monitor && !owner.marker && owner_java_id(jni, owner) == waiter->java_id)
+    if (awaited.monitor && !owner.marker && is_still_entering(jni, owner, awaited.monitor))
         owner = (struct owner){.marker = BETWEEN_HOLDERS};
 
     if (look_is_late && owner.marker && strcmp(owner.marker, BETWEEN_HOLDERS) == 0 &&
@@ -317,13 +323,31 @@ static void charge_latest(struct wait_place *place, struct account *account)
         record(place, &account->latest, nanos);
 }
 
+static bool has_fresh_holder(const struct account *account)
+{
+    return account->was_waited_at && (account->was_running || sighting_exists(&account->latest));
+}
+
+/*
+ * A new wait often begins just as a lock changes hands, and it ends the quiet time. So that time
+ * goes to the holders of the last look, and not to those of the next.
+ */
+static void charge_quiet_time(void)
+{
+    int drawn[WAIT_PLACES];
+    lock_waits_draw(drawn);
+    for (uint32_t i = 1; i < wait_places_used; i++)
+        if (has_fresh_holder(&accounts[i]))
+            charge_latest(&wait_places[i], &accounts[i]);
+}
+
 static void look_at_place(JNIEnv *jni, struct wait_place *place, struct account *account, int entry)
 {
     const struct waiter waiter = entry < 0 ? (struct waiter){0} : waiter_at(entry);
     const bool is_waited_at = waiter.since && waiter.place == place;
     empty_trap(place, account);
     if (!is_waited_at) {
-        if (account->was_waited_at && (account->was_running || sighting_exists(&account->latest)))
+        if (has_fresh_holder(account))
             charge_latest(place, account);
     } else if (place->kind == WAIT_FOR_POOL) {
         look_at_pool(place, account, waiter.awaited);
@@ -388,14 +412,15 @@ static int64_t add_debt(int64_t paid_at, int64_t cpu_ns)
                   now + MOST_DEBT_NS);
 }
 
-/* `latest` is from look(). */
-static void await_news(int64_t latest)
+/* `latest` is from look(). Tells whether it has slept while threads waited. */
+static bool await_news(int64_t latest)
 {
-    const int64_t gap = JP_MIN((jp_monotonic_nanos() - latest) / LOOKS_PER_WAIT, LONGEST_GAP_NS);
-    if (!latest)
-        lock_waits_await(-1);
-    else if (gap > SHORTEST_GAP_NS)
-        lock_waits_await(gap * overhead_limit_factor(JP_KIND_HOLDER));
+    const int64_t now = jp_monotonic_nanos();
+    const int64_t gap = JP_MIN((now - latest) / LOOKS_PER_WAIT, LONGEST_GAP_NS);
+    if (latest && gap <= SHORTEST_GAP_NS)
+        return false;
+    lock_waits_await(latest ? gap * overhead_limit_factor(JP_KIND_HOLDER) : -1);
+    return latest && jp_monotonic_nanos() - now > SHORTEST_GAP_NS;
 }
 
 static void take_looks(JNIEnv *jni)
@@ -416,8 +441,12 @@ static void take_looks(JNIEnv *jni)
         overhead_limit_charge(JP_KIND_HOLDER, cpu - cpu_before);
         paid_at = add_debt(paid_at, cpu - cpu_before);
         cpu_before = cpu;
-        await_news(latest);
+        const bool was_quiet = await_news(latest);
         pthread_mutex_lock(&lock);
+        if (was_quiet && is_on) {
+            memory_guard_check(false);
+            charge_quiet_time();
+        }
     }
     pthread_mutex_unlock(&lock);
 }

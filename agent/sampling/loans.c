@@ -89,7 +89,7 @@ static struct stack read_stack(JNIEnv *jni, int64_t now)
     const uint32_t depth = samples_depth();
     if (!can_walk_cheaply(now))
         return is_allowed(&dear_used_until, DEAR_STACK_EVERY_NS, now)
-                   ? java_stack_read_advised(depth)
+                   ? java_stack_read_beyond(ADVICE_FRAMES, depth)
                    : (struct stack){0};
 
     struct frame frames[ADVICE_FRAMES + INNER_FRAMES + 1];
@@ -98,7 +98,7 @@ static struct stack read_stack(JNIEnv *jni, int64_t now)
     const uint64_t caller = hash_bytes((const char *)frames, inner.depth * sizeof(*frames));
     if (inner.depth <= ADVICE_FRAMES ||
         is_allowed(&allowance_used_until[(caller >> 32) % CALLERS], WHOLE_STACK_EVERY_NS, now))
-        return java_stack_read_advised(depth);
+        return java_stack_read_beyond(ADVICE_FRAMES, depth);
     inner = (struct stack){frames + ADVICE_FRAMES, inner.depth - ADVICE_FRAMES};
     stack_truncate(&inner, JP_MIN(INNER_FRAMES, depth));
     return java_stack_copy(inner);

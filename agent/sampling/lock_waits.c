@@ -5,6 +5,7 @@
 #include "sampling/lock_waits.h"
 
 #include "hotspot/java_stack.h"
+#include "hotspot/methods.h"
 #include "jvm/jvm.h"
 #include "jvmpulse/clock.h"
 #include "sampling/origin.h"
@@ -31,6 +32,7 @@
 #define LEAST_POOL_WAIT_NS 20000
 /* Enough to get past the JDK's own frames in a park. */
 #define PLACE_FRAMES 8
+#define EXEMPT_MAX 4
 
 /*
  * A thread keeps its entry between waits, until a flush or another thread finds it idle. So none
@@ -353,8 +355,30 @@ static struct stack read_stack(bool for_pool)
 {
     if (!samples_may_keep_stack())
         return (struct stack){0};
-    return for_pool ? java_stack_read_advised(samples_depth())
-                    : java_stack_read(NULL, samples_depth());
+    return java_stack_read_beyond(for_pool ? ADVICE_FRAMES + 1 : 0, samples_depth());
+}
+
+static struct {
+    const char *class_name;
+    const char *method;
+} exempt[EXEMPT_MAX];
+static size_t exempt_count;
+
+void lock_waits_exempt(const char *class_name, const char *method)
+{
+    if (exempt_count < EXEMPT_MAX) {
+        exempt[exempt_count].class_name = class_name;
+        exempt[exempt_count++].method = method;
+    }
+}
+
+static bool is_exempt(struct stack stack)
+{
+    for (uint32_t i = 0; i < JP_MIN(stack.depth, PLACE_FRAMES); i++)
+        for (size_t j = 0; stack.frames[i].type == FRAME_JAVA && j < exempt_count; j++)
+            if (method_is(stack.frames[i].id, exempt[j].class_name, exempt[j].method))
+                return true;
+    return false;
 }
 
 void lock_waits_init(jvmtiEnv *env)
@@ -372,7 +396,8 @@ void lock_wait_begin(JNIEnv *jni, const char *signature, struct awaited awaited,
         /* A thread is blocked on a monitor before it is described, but parks only afterwards. */
         if (awaited.kind != WAIT_FOR_MONITOR)
             next.since = jp_monotonic_nanos();
-        if (!begin_in_own_entry(&next))
+        const bool is_for_work = awaited.kind == WAIT_FOR_SHARED_LOCK && is_exempt(next.stack);
+        if (!is_for_work && !begin_in_own_entry(&next))
             begin_in_new_entry(jni, &next);
         java_stack_free(&next.stack);
     }

@@ -27,12 +27,14 @@ struct awaited {
 
 /* `env` lends its thread-local storage. */
 void lock_waits_init(jvmtiEnv *env);
+/* Names a method, as in a class file, whose waits for a semaphore are waits for work. */
+void lock_waits_exempt(const char *class_name, const char *method);
 /* Set while the lock profile is on. */
 extern _Atomic bool lock_waits_are_timed;
 
 /*
- * The calling thread is about to wait for a lock of the class with this signature. For a pool, both
- * ends of the wait are told from a native method that advice has called.
+ * The calling thread is about to wait for a lock of the class with this signature. For a pool, the
+ * call comes through advice, in a method that returns before the wait. Those frames are left out.
  */
 void lock_wait_begin(JNIEnv *jni, const char *signature, struct awaited awaited, int64_t now);
 /* Does nothing unless the thread is in such a wait. */

@@ -95,7 +95,8 @@ def test_a_run_holds_what_happened_during_it(collector, shared, mode, rate, peri
 
     kind = find_run(collector, run)["kind"]
     records = collector.records("Profile", run=run)
-    assert {(r["kind"], r["period"]) for r in records} == {(kind, period)}
+    kinds = {"lock", "holder"} if kind == "lock" else {kind}
+    assert {(r["kind"], r["period"]) for r in records} == {(each, period) for each in kinds}
     spin = int(jvm.stdout.rpartition("spinNanos=")[2].split()[0])
     method, least = {"lock": ("waitForLock", 2e8), "alloc": ("allocate", 1e8)}.get(
         mode, ("spin", spin)

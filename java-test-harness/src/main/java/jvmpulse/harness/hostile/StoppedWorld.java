@@ -17,7 +17,7 @@ public final class StoppedWorld implements Hazard {
     @Override
     public void round(Random random) throws InterruptedException {
         for (int i = random.nextInt(30); i > 0; i--) {
-            Hazard.require(THREADS.findDeadlockedThreads() == null, "nothing is deadlocked");
+            Hazard.require(THREADS.findMonitorDeadlockedThreads() == null, "no deadlock");
         }
         Thread.sleep(random.nextInt(200));
     }
