@@ -7,7 +7,7 @@
 
 #define ADDRESS_BITS 48
 #define ALIGNMENT_BITS 3
-#define COMPARED_NAME_SIZE 64
+#define COMPARED_NAME_SIZE 96
 
 _Atomic uintptr_t methods_seen[1 << METHODS_SEEN_BITS];
 _Atomic bool method_ids_become_keys;

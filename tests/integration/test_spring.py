@@ -203,6 +203,10 @@ def test_holder_names_who_had_the_connections(run):
     assert waited == pytest.approx(run.measured["poolWait"], rel=0.1)
 
 
+def test_the_servers_idle_threads_wait_for_no_lock(run):
+    assert run.profile("lock").under("waitForTask") == 0
+
+
 def test_waits_for_a_socket_name_the_peer(run):
     slow = run.profile("wall", peer=f"127.0.0.1:{run.measured['slowPeerPort']}")
     assert slow.under("Peers.ask") == pytest.approx(run.measured["slowPeerWait"], rel=0.35)
