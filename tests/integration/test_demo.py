@@ -32,7 +32,7 @@ def test_check_finds_each_planted_fault(tmp_path):
 
     parts = dict(part.split("\n", 1) for part in done.stdout.split("\n== ")[1:])
     counted = re.findall(r"Counted (\d+) of the \1 requests for (.*)", parts["Endpoints"])
-    assert [name for _, name in counted] == ["GET /checkout", "GET /product", "GET /restock"]
+    assert [name for _, name in counted] == ["GET /restock", "GET /checkout", "GET /product"]
     assert share(parts["Slow requests"], "shop.Catalog.askWarehouse") > 0
     assert "shop.Shop.checkout" not in parts["Slow requests"]
     assert re.search(r"^\[peer=127\.0\.0\.1:\d+\]", parts["Their peer"], re.M)

@@ -2,7 +2,7 @@ package shop;
 
 /** The hot method: it tries every pair of coupons, on every request. */
 final class Pricing {
-    private static final int COUPONS = 2000;
+    private static final int COUPONS = 2500;
 
     private Pricing() {}
 
