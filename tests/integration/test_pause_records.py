@@ -25,6 +25,8 @@ class Tour:
     def __init__(self, java, collector, gc, *flags):
         flags += ("-Xmx64m", "-Xbatch", "-XX:-UseCountedLoopSafepoints")
         flags += ("-XX:+UnlockExperimentalVMOptions", f"-XX:+Use{gc}GC")
+        if java.jdk.version <= 11:  # Or another operation may share the safepoint of a revocation.
+            flags += ("-XX:-UseBiasedLocking",)
         run = Run(
             java,
             collector,
