@@ -5,6 +5,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 #include <ucontext.h>
 
@@ -31,10 +32,11 @@ struct loaded_word {
     bool ok;
 };
 
-/* The one instruction that may fault. A handler of the fault must call guarded_load_recover(). */
+/* The only reads that may fault. A handler of the fault must call guarded_load_recover(). */
 struct loaded_word guarded_load(uintptr_t address);
+bool guarded_copy(uintptr_t address, size_t words, void *out); /* At least one word. */
 
-/* If guarded_load() has raised this fault, makes it return a failure, and returns true. */
+/* If one of those has raised this fault, makes it return a failure, and returns true. */
 bool guarded_load_recover(ucontext_t *context);
 
 /* The address in a reference of generational ZGC, which has colour bits below it. */

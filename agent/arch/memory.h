@@ -2,7 +2,7 @@
  * Reading memory that may not be there, without harm. All of it is signal-safe.
  *
  * The guard is a handler of SIGSEGV and SIGBUS that stands in front of the JVM's. It turns a fault
- * of guarded_load() into a failed read, and passes every other fault on as it came. While the guard
+ * of its own reads into a failed read, and passes every other fault on as it came. While the guard
  * is not in front, the kernel copies the bytes instead, which takes a system call for each read.
  */
 #pragma once

@@ -109,6 +109,8 @@ int memory_copy(uintptr_t address, size_t size, void *out)
 {
     if (!memory_is_guarded())
         return copy_by_kernel(address, size, out);
+    if (size > 0 && (address | size) % WORD == 0 && address >= MEMORY_PAGE)
+        return guarded_copy(address, size / WORD, out) ? 0 : -EFAULT;
     for (size_t done = 0; done < size;) {
         const size_t skipped = (address + done) % WORD;
         const size_t taken = JP_MIN(WORD - skipped, size - done);

@@ -62,10 +62,30 @@ __asm__(".pushsection .text\n"
         ".popsection\n");
 __attribute__((visibility("hidden"))) void guarded_load_failed(void);
 
+/* Here too the load comes first, and nothing is on the stack, so both fail in the same way. */
+__asm__(".pushsection .text\n"
+        ".globl guarded_copy\n"
+        ".hidden guarded_copy\n"
+        ".type guarded_copy, @function\n"
+        ".p2align 5\n"
+        "guarded_copy:\n"
+        ".cfi_startproc\n"
+        "1:  movq (%rdi), %rax\n"
+        "    movq %rax, (%rdx)\n"
+        "    addq $8, %rdi\n"
+        "    addq $8, %rdx\n"
+        "    decq %rsi\n"
+        "    jnz 1b\n"
+        "    movl $1, %eax\n"
+        "    ret\n"
+        ".cfi_endproc\n"
+        ".size guarded_copy, . - guarded_copy\n"
+        ".popsection\n");
+
 bool guarded_load_recover(ucontext_t *context)
 {
     greg_t *pc = &context->uc_mcontext.gregs[REG_RIP];
-    if (*pc != (greg_t)guarded_load)
+    if (*pc != (greg_t)guarded_load && *pc != (greg_t)guarded_copy)
         return false;
     *pc = (greg_t)guarded_load_failed;
     return true;

@@ -6,6 +6,7 @@
  */
 #include "hotspot/backtrace.h"
 
+#include "arch/arch.h"
 #include "arch/memory.h"
 #include "hotspot/heap.h"
 #include "hotspot/java_stack.h"
@@ -65,39 +66,65 @@ static uint64_t mix(uint64_t hash, uint64_t value)
     return hash ^ hash >> 32;
 }
 
-/* Takes whole words, so it may include the array's length and some unused elements, which are 0. */
-static uint64_t mix_bytes(uint64_t hash, uintptr_t first, size_t size)
-{
-    for (uintptr_t at = first - first % WORD; at < first + size; at += WORD)
-        hash = mix(hash, memory_word(at));
-    return hash;
-}
-
 static uintptr_t element(uintptr_t array, size_t index)
 {
     return heap_read_reference(array, layout.references + index * layout.reference_size);
 }
 
+/* The words that hold an array's first elements. They may include its length, and unused zeros. */
+struct words {
+    size_t count;
+    uintptr_t values[CHUNK_FRAMES + 1];
+};
+
+static void copy_words(uintptr_t first, size_t size, struct words *out)
+{
+    out->count = (first % WORD + size + WORD - 1) / WORD;
+    if (memory_copy(first - first % WORD, out->count * WORD, out->values))
+        out->count = 0;
+}
+
+/* Cheaper than mix() for each word, whose multiplications would wait for each other. */
+static uint64_t mix_words(uint64_t hash, const struct words *words)
+{
+    uint64_t sum = 0;
+    for (size_t i = 0; i < words->count; i++)
+        sum = (sum << 23 | sum >> 41) + words->values[i] * UINT64_C(0xbf58476d1ce4e5b9);
+    return mix(hash, sum);
+}
+
+/* Leaves only the words that are in use, and returns about how many frames they hold. */
+static size_t copy_classes(uintptr_t first, struct words *out)
+{
+    copy_words(first, CHUNK_FRAMES * layout.reference_size, out);
+    size_t used = 0;
+    if (heap_references == REFERENCES_COLOURED)
+        while (used < out->count && (out->values[used] = zgc_address_of(out->values[used])))
+            used++;
+    else if (out->count > 0 && out->values[out->count - 1])
+        used = out->count;
+    else
+        while (used < out->count && out->values[used])
+            used++;
+    out->count = used;
+    return JP_MIN(layout.reference_size == WORD ? used : 2 * used, CHUNK_FRAMES);
+}
+
 /* Returns the next chunk, or 0. */
-static uintptr_t mix_chunk(uintptr_t chunk, bool is_first, struct backtrace_hashes *hashes)
+static uintptr_t mix_chunk(uintptr_t chunk, uint64_t *hash)
 {
     const uintptr_t methods = element(chunk, CHUNK_METHODS) + layout.numbers;
     const uintptr_t bcis = element(chunk, CHUNK_BCIS) + layout.numbers;
     const uintptr_t classes = element(chunk, CHUNK_CLASSES) + layout.references;
-    if (is_first) {
-        hashes->site = mix(hashes->site, memory_unsigned(classes, layout.reference_size));
-        hashes->site = mix(hashes->site, memory_unsigned(methods, sizeof(jshort)) << 32 |
-                                             memory_unsigned(bcis, sizeof(jint)));
-    }
-    /* A word at a time, be it one reference or two. Reading it as a root drops ZGC's colours. */
-    const uintptr_t end = classes + CHUNK_FRAMES * layout.reference_size;
-    uintptr_t at = classes - classes % WORD;
-    for (uintptr_t word; at < end && (word = heap_read_root(at)); at += WORD)
-        hashes->stack = mix(hashes->stack, word);
-    const size_t used = (JP_MAX(JP_MIN(at, end), classes) - classes) / layout.reference_size;
-    hashes->stack = mix_bytes(hashes->stack, methods, used * sizeof(jshort));
-    hashes->stack = mix_bytes(hashes->stack, bcis, used * sizeof(jint));
-    if (used < CHUNK_FRAMES)
+    struct words words[3];
+    const size_t frames = copy_classes(classes, &words[0]);
+    if (frames == 0)
+        return 0;
+    copy_words(methods, frames * sizeof(jshort), &words[1]);
+    copy_words(bcis, frames * sizeof(jint), &words[2]);
+    for (size_t i = 0; i < JP_COUNT(words); i++)
+        *hash = mix_words(*hash, &words[i]);
+    if (frames < CHUNK_FRAMES)
         return 0;
     const size_t length = memory_unsigned(chunk + layout.length, sizeof(jint));
     return element(chunk, length > SHORTEST_CHUNK ? length - 2 : SHORTEST_CHUNK - 1);
@@ -113,24 +140,28 @@ static uint64_t hash_class_name(JNIEnv *jni, jthrowable exception)
     return hash;
 }
 
-struct backtrace_hashes backtrace_hash(JNIEnv *jni, jthrowable exception)
+struct backtrace backtrace_of(JNIEnv *jni, jthrowable exception)
 {
-    struct backtrace_hashes hashes = {0};
-    uintptr_t chunk = 0;
-    if (layout.field && java_stack_is_cheap()) {
-        hashes.object = *(const volatile uintptr_t *)exception;
-        hashes.site = mix(0, layout.has_compact_headers
-                                 ? memory_word(hashes.object) >> COMPACT_KLASS_SHIFT
-                                 : memory_unsigned(hashes.object + WORD, sizeof(uint32_t)));
-        chunk = heap_read_reference(hashes.object, layout.field);
-    } else {
-        hashes.object = (uint64_t)jp_monotonic_nanos();
-        hashes.site = hash_class_name(jni, exception);
-    }
-    if (!chunk)
-        hashes.stack = (uintptr_t)__builtin_frame_address(0);
+    if (!layout.field || !java_stack_is_cheap())
+        return (struct backtrace){hash_class_name(jni, exception), jp_monotonic_nanos(), 0};
+
+    const uintptr_t object = *(const volatile uintptr_t *)exception;
+    const uintptr_t chunk = heap_read_reference(object, layout.field);
+    const uint64_t class = layout.has_compact_headers
+                               ? memory_word(object) >> COMPACT_KLASS_SHIFT
+                               : memory_unsigned(object + WORD, sizeof(uint32_t));
+    const uint64_t method =
+        memory_unsigned(element(chunk, CHUNK_METHODS) + layout.numbers, sizeof(jshort));
+    const uint64_t bci = memory_unsigned(element(chunk, CHUNK_BCIS) + layout.numbers, sizeof(jint));
+    const uint64_t holder = element(element(chunk, CHUNK_CLASSES), 0);
+    return (struct backtrace){mix(mix(mix(0, class), holder), method << 32 | bci), object, chunk};
+}
+
+uint64_t backtrace_hash_stack(const struct backtrace *backtrace)
+{
+    uintptr_t chunk = backtrace->first_chunk;
+    uint64_t hash = chunk ? 0 : (uintptr_t)__builtin_frame_address(0);
     for (int i = 0; chunk && i < MAX_CHUNKS; i++)
-        chunk = mix_chunk(chunk, i == 0, &hashes);
-    hashes.stack = mix(hashes.stack, hashes.site);
-    return hashes;
+        chunk = mix_chunk(chunk, &hash);
+    return mix(hash, backtrace->site);
 }

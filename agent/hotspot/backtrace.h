@@ -8,17 +8,20 @@
 #include <jni.h>
 #include <stdint.h>
 
-struct backtrace_hashes {
-    uint64_t site;   /* Of the exception's class, and the bytecode that made it. */
-    uint64_t stack;  /* Of that and all its callers. */
-    uint64_t object; /* Differs from one exception to the next. */
+struct backtrace {
+    uint64_t site;  /* A hash of the exception's class, and of the bytecode that made it. */
+    uint64_t noise; /* Differs from one exception to the next. */
+    uintptr_t first_chunk;
 };
 
 /* After walker_start(). */
 void backtrace_prepare(JNIEnv *jni);
 
 /*
- * In the native method that has filled in the backtrace. Where that cannot be read, the site is the
- * class, and the stack is the class and the depth of the calling thread's stack in bytes.
+ * In the native method that has filled in the backtrace. Where that cannot be read, the class alone
+ * stands for the site, and the depth of the thread's stack in bytes for the callers.
  */
-struct backtrace_hashes backtrace_hash(JNIEnv *jni, jthrowable exception);
+struct backtrace backtrace_of(JNIEnv *jni, jthrowable exception);
+
+/* A hash of the site and all its callers. It takes about 3 ns for each frame. */
+uint64_t backtrace_hash_stack(const struct backtrace *backtrace);

@@ -14,17 +14,13 @@
 #define COUNT_BITS 40
 #define COUNT_MASK ((UINT64_C(1) << COUNT_BITS) - 1)
 
-/*
- * Threads that all wrote one count for every exception would fight for its cache line. From STORM
- * on, one exception in STORM_STEP counts for them all, which errs by under 1% of the total.
- */
 #define STORM 65536
-#define STORM_STEP 16
 
 /* A slot has the upper bits of a hash above its count. 0 is free. */
 static _Atomic uint64_t stacks[SLOTS];
 static _Atomic uint64_t sites[SLOTS];
 static _Atomic uint64_t other_sites;
+static _Atomic uint32_t site_totals[SLOTS]; /* Of those admitted while thinning. */
 static _Atomic uint64_t resets;
 
 static uint64_t scramble(uint64_t value)
@@ -48,34 +44,47 @@ static _Atomic uint64_t *find_slot(_Atomic uint64_t *slots, uint64_t hash)
     return NULL;
 }
 
-static uint64_t weigh(_Atomic uint64_t *slot, uint64_t hash, uint64_t noise, uint64_t samples)
+uint64_t exception_sampling_admit(uint64_t site, uint64_t noise, uint64_t thinning)
 {
-    samples = JP_MAX(samples, FEWEST_SAMPLES);
-    const uint64_t seen = atomic_load_explicit(slot, memory_order_relaxed) & COUNT_MASK;
-    const uint64_t step = seen < STORM ? 1 : STORM_STEP;
-    if (step > 1 && scramble(noise + seen) % STORM_STEP != 0)
+    _Atomic uint64_t *slot = thinning > 1 ? find_slot(sites, site) : NULL;
+    if (!slot)
+        return 1;
+    _Atomic uint32_t *total = &site_totals[slot - sites];
+    const uint64_t admitted = atomic_load_explicit(total, memory_order_relaxed);
+    const uint64_t count = admitted < STORM ? 1 : thinning;
+    /* The noise is an address, which comes again after each collection. */
+    if (scramble(noise + (admitted << 32)) & (count - 1))
         return 0;
-    const uint64_t before =
-        atomic_fetch_add_explicit(slot, step, memory_order_relaxed) & COUNT_MASK;
-    if (before < 2 * samples)
-        return step;
-
-    const uint64_t group_size = (UINT64_C(1) << (63 - __builtin_clzll(before))) / samples;
-    const uint64_t place = before & (group_size - 1);
-    const uint64_t chosen = scramble(hash + scramble(resets) + before - place) & (group_size - 1);
-    return place / step == chosen / step ? group_size : 0;
+    atomic_fetch_add_explicit(total, 1, memory_order_relaxed);
+    return count;
 }
 
-uint64_t exception_sampling_weigh(struct backtrace_hashes hashes, uint64_t thinning)
+static uint64_t weigh(_Atomic uint64_t *slot, uint64_t hash, uint64_t count, uint64_t samples)
+{
+    samples = JP_MAX(samples, FEWEST_SAMPLES);
+    const uint64_t before =
+        atomic_fetch_add_explicit(slot, count, memory_order_relaxed) & COUNT_MASK;
+    if (before < 2 * samples * count)
+        return count;
+
+    /* `samples`, `count` and the size of a group are powers of two. */
+    const uint64_t group_size =
+        (UINT64_C(1) << (63 - __builtin_clzll(before))) >> __builtin_ctzll(samples);
+    const uint64_t place = before & (group_size - 1);
+    const uint64_t chosen =
+        scramble(hash + (resets << COUNT_BITS) + before - place) & (group_size - 1);
+    return (place ^ chosen) < count ? group_size : 0;
+}
+
+uint64_t exception_sampling_weigh(uint64_t site, uint64_t stack, uint64_t count, uint64_t thinning)
 {
     const int halvings = __builtin_ctzll(thinning);
-    _Atomic uint64_t *slot = find_slot(stacks, hashes.stack);
-    const uint64_t weight =
-        slot ? weigh(slot, hashes.stack, hashes.object, STACK_SAMPLES >> halvings) : 1;
-    if (weight != 1)
+    _Atomic uint64_t *slot = find_slot(stacks, stack);
+    const uint64_t weight = slot ? weigh(slot, stack, count, STACK_SAMPLES >> halvings) : count;
+    if (weight != count)
         return weight;
-    slot = find_slot(sites, hashes.site);
-    return weigh(slot ? slot : &other_sites, hashes.site, hashes.object, SITE_SAMPLES >> halvings);
+    slot = find_slot(sites, site);
+    return weigh(slot ? slot : &other_sites, site, count, SITE_SAMPLES >> halvings);
 }
 
 void exception_sampling_reset(void)
@@ -85,5 +94,6 @@ void exception_sampling_reset(void)
     for (int i = 0; i < SLOTS; i++) {
         atomic_store_explicit(&stacks[i], 0, memory_order_relaxed);
         atomic_store_explicit(&sites[i], 0, memory_order_relaxed);
+        atomic_store_explicit(&site_totals[i], 0, memory_order_relaxed);
     }
 }

@@ -3,6 +3,7 @@
  * which the agent wraps. That adds no Java frame and changes no class. JVMTI's Exception event
  * would see more, but it makes every throw about 30 times slower.
  */
+#include "hotspot/backtrace.h"
 #include "hotspot/java_stack.h"
 #include "hotspot/methods.h"
 #include "jvm/jvm.h"
@@ -22,8 +23,10 @@
 
 /* Read beyond the option `depth`, to make up for the frames that are left out. */
 #define CONSTRUCTOR_FRAMES 32
-/* What an exception costs that is not sampled. Thinning cannot lower it. */
-#define UNSAMPLED_NS 40
+/* Steps that are too brief to time: finding an exception's site, and hashing its stack. */
+#define SITE_NS 40
+#define STACK_NS 40
+#define FRAME_NS 3
 
 static _Atomic bool is_on;
 
@@ -95,7 +98,8 @@ static struct stack frames_of_maker(JNIEnv *jni, struct stack stack, const char 
     return (struct stack){stack.frames + first, stack.depth - first};
 }
 
-static void record(JNIEnv *jni, jthrowable exception, uint64_t weight)
+/* Returns the depth of the stack. */
+static uint32_t record(JNIEnv *jni, jthrowable exception, uint64_t weight)
 {
     const uint32_t depth = samples_depth();
     struct stack stack = java_stack_read(NULL, depth + CONSTRUCTOR_FRAMES);
@@ -105,7 +109,7 @@ static void record(JNIEnv *jni, jthrowable exception, uint64_t weight)
     char *signature = jvm_signature_of(jni, exception);
     struct sample sample = {.leaf_class = signature,
                             .labels = &labels,
-                            .origin = origin_of(thread),
+                            .origin = origin_unmarked(thread),
                             .weight = weight,
                             .count = 1};
     if (signature && stack.depth > 0)
@@ -115,6 +119,26 @@ static void record(JNIEnv *jni, jthrowable exception, uint64_t weight)
         sample_record(JP_KIND_EXCEPTION, &sample);
     java_stack_free(&stack);
     jvm_free(signature);
+    return sample.stack.depth;
+}
+
+static void observe(JNIEnv *jni, jthrowable exception)
+{
+    const uint64_t thinning = (uint64_t)overhead_limit_factor(JP_KIND_EXCEPTION);
+    const struct backtrace backtrace = backtrace_of(jni, exception);
+    const uint64_t count = exception_sampling_admit(backtrace.site, backtrace.noise, thinning);
+    if (count == 0)
+        return;
+    const uint64_t weight =
+        exception_sampling_weigh(backtrace.site, backtrace_hash_stack(&backtrace), count, thinning);
+    if (weight == 0 || (*jni)->ExceptionCheck(jni))
+        return;
+
+    const int64_t begun = cost_callback_begin((uint64_t)jp_monotonic_nanos());
+    const int64_t depth = record(jni, exception, weight);
+    const int64_t hashing_ns = (int64_t)(weight / count) * (STACK_NS + FRAME_NS * depth);
+    overhead_limit_charge(JP_KIND_EXCEPTION, cost_callback_end(begun) + hashing_ns);
+    cost_add_cpu((int64_t)weight * SITE_NS + hashing_ns);
 }
 
 static jthrowable JNICALL fill_in_stack_trace(JNIEnv *jni, jthrowable exception, jint dummy)
@@ -122,16 +146,8 @@ static jthrowable JNICALL fill_in_stack_trace(JNIEnv *jni, jthrowable exception,
     typedef jthrowable JNICALL function(JNIEnv *, jthrowable, jint);
     jthrowable result =
         ((function *)natives_original(NATIVE_FILL_IN_STACK_TRACE))(jni, exception, dummy);
-    if (!is_on)
-        return result;
-    const uint64_t weight = exception_sampling_weigh(
-        backtrace_hash(jni, exception), (uint64_t)overhead_limit_factor(JP_KIND_EXCEPTION));
-    if (weight == 0 || (*jni)->ExceptionCheck(jni))
-        return result;
-    const int64_t begun = cost_callback_begin((uint64_t)jp_monotonic_nanos());
-    record(jni, exception, weight);
-    overhead_limit_charge(JP_KIND_EXCEPTION, cost_callback_end(begun));
-    cost_add_cpu((int64_t)weight * UNSAMPLED_NS);
+    if (is_on)
+        observe(jni, exception);
     return result;
 }
 

@@ -141,6 +141,15 @@ def allocation(jdk: Jdk, scratch: Path) -> Workload:
     )
 
 
+def exceptions(jdk: Jdk, scratch: Path) -> Workload:
+    return Workload(
+        "one thread that only throws exceptions, 100 frames deep",
+        f"{harness.PACKAGE}.bench.Throws.main",
+        harness_command(jdk, "bench.Throws", 2000, 100, heap=FIXED_HEAP),
+        jdk,
+    )
+
+
 def hot_lock(lock: str, jdk: Jdk, scratch: Path) -> Workload:
     return Workload(
         f"four threads taking turns at one short {lock} lock",
@@ -183,6 +192,7 @@ WORKLOADS: dict[str, Callable[[Jdk, Path], Workload]] = {
     "http": http_service,
     "spark": spark_job,
     "allocation": allocation,
+    "exceptions": exceptions,
     "hot-monitor": partial(hot_lock, "monitor"),
     "hot-reentrant-lock": partial(hot_lock, "reentrant"),
     "many-classes": many_classes,

@@ -19,7 +19,8 @@ LAYOUTS = {
 @pytest.fixture(scope="module")
 def mix(java, collector):
     flags = ["-Xmx64m", "-Xbatch", *LAYOUTS.get(java.jdk.version, [])]
-    return Run(java, collector, "ExceptionMix", 300_000, jvm_flags=flags).finish()
+    options = "interval=1s,budget=off"
+    return Run(java, collector, "ExceptionMix", 300_000, options=options, jvm_flags=flags).finish()
 
 
 def made(run, method, exception):
@@ -84,7 +85,7 @@ def test_the_ends_of_the_stack_and_the_heap_do_no_harm(mix):
 @pytest.mark.all_only
 @pytest.mark.parametrize(
     ("options", "flag"),
-    [("walker=agct", "-XX:-OmitStackTraceInFastThrow"), ("budget=off", "-Xcheck:jni")],
+    [("walker=agct,budget=off", "-XX:-OmitStackTraceInFastThrow"), ("budget=off", "-Xcheck:jni")],
 )
 def test_counts_hold_where_backtraces_cannot_be_read(java, collector, options, flag):
     flags = ["-Xmx64m", "-Dnulls=20000", flag]

@@ -15,8 +15,10 @@ static void make(struct tally *tally, uint64_t site, uint64_t stack, uint64_t th
 {
     static uint64_t object;
     const uint64_t spread = UINT64_C(0x9e3779b97f4a7c15);
-    const struct backtrace_hashes hashes = {site * spread, stack * spread, object += 712};
-    const uint64_t weight = exception_sampling_weigh(hashes, thinning);
+    const uint64_t address = (object++ % 5000) * 712;
+    const uint64_t count = exception_sampling_admit(site * spread, address, thinning);
+    const uint64_t weight =
+        count ? exception_sampling_weigh(site * spread, stack * spread, count, thinning) : 0;
     tally->weight += weight;
     tally->samples += weight > 0;
 }
@@ -37,17 +39,19 @@ static void a_total_is_close_at_every_moment_however_thinned(void **state)
 
 static void ever_new_stacks_are_thinned_but_not_a_rare_site_beside_them(void **state)
 {
-    struct tally storm = {0};
-    struct tally rare = {0};
-    exception_sampling_reset();
-    for (uint64_t i = 0; i < 1000000; i++) {
-        make(&storm, 1, 2 + i, 1);
-        if (i % 10000 == 9999)
-            make(&rare, 2, 1, 1);
+    for (uint64_t thinning = 1; thinning <= 64; thinning *= 64) {
+        struct tally storm = {0};
+        struct tally rare = {0};
+        exception_sampling_reset();
+        for (uint64_t i = 0; i < 1000000; i++) {
+            make(&storm, 1, 2 + i, thinning);
+            if (i % 50000 == 49999)
+                make(&rare, 2, 1, thinning);
+        }
+        assert_in_range(storm.weight, 930000, 1070000);
+        assert_in_range(storm.samples, 200, 7000);
+        assert_int_equal(rare.weight, 20);
     }
-    assert_in_range(storm.weight, 970000, 1030000);
-    assert_in_range(storm.samples, 1024, 7000);
-    assert_int_equal(rare.weight, 100);
 }
 
 /* Always taking a group's first or last would charge one of two threads that take turns. */

@@ -62,6 +62,7 @@ static void defaults_are_as_documented(void **state)
         {"endpoints", "on"},
         {"export_endpoints", "off"},
         {"exceptions", "on"},
+        {"pauses", "on"},
     };
     json_auto_t *expected = json_object();
     for (size_t i = 0; i < JP_COUNT(defaults); i++)
