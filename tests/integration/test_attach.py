@@ -83,6 +83,9 @@ def test_every_profiler_covers_what_existed_before(java):
     assert profile(out, "lock").under("Attached.waitForLock") > 100e6
     if java.jdk.version >= 11:
         assert profile(out, "alloc").under("Attached.allocate") == pytest.approx(104e6, rel=0.35)
+    assert profile(out, "exception").through("Attached.obey").under("IllegalStateException") == 1
+    dumps = [pause for pause in read_records(out, "Pause") if pause["cause"] == "ThreadDump"]
+    assert len(dumps) == 1 or java.jdk.version <= 11  # There new threads push it out of the log.
     assert calls(out) == {"first": 1}
     assert status["final"]
     assert status["methodEngine"] == "probes"

@@ -58,7 +58,7 @@ def test_exit_at_any_moment_of_start_or_flush(java, request):
 class TestBesideOtherTools:
     @pytest.fixture
     def run_beside(self, java, collector, request):
-        """Checks that calls and CPU time are counted once."""
+        """Checks that calls, CPU time and exceptions are counted once."""
 
         def run(flag, ours_first=True):
             service = request.node.name.replace("[", "-").rstrip("]")
@@ -71,6 +71,8 @@ class TestBesideOtherTools:
             assert calls == result.measured["calls"]
             cpu = collector.profile("cpu", service=service, thread="measured")
             assert cpu.total == pytest.approx(result.measured["cpuNanos"], rel=0.1)
+            made = collector.profile("exception", service=service).through("Neighbour.work")
+            assert made.under("IllegalStateException") == pytest.approx(calls, rel=0.1)
             assert result.stderr.count("jvmpulse:") <= 1
             return result
 

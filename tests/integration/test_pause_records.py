@@ -52,7 +52,7 @@ class Tour:
 def tours(java, collector, request):
     collectors = COLLECTORS.get(java.jdk.version, ("G1",))
     chosen = collectors if request.config.getoption("all") else collectors[:1]
-    return [Tour(java, collector, gc) for gc in chosen]
+    return [Tour(java, collector, gc, "-XX:+PerfDisableSharedMem") for gc in chosen]
 
 
 def distance(logged, record):

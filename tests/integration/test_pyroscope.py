@@ -23,6 +23,7 @@ TYPE_IDS = {
     "lock": ("mutex:contentions:count:mutex:count", "mutex:delay:nanoseconds:mutex:count"),
     "alloc": ("memory:alloc_in_new_tlab_bytes:bytes:space:bytes",),
     "live": ("memory:inuse_space:bytes:space:bytes",),
+    "exception": ("exception:exception:count:exception:count",),
 }
 ONLY_ALLOC = "cpu=off,wall=off,lock=off,alloc=1k"
 ONLY_WALL = "cpu=off,alloc=off,lock=off,wall=10ms,interval=50ms"

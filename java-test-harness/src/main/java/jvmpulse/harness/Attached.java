@@ -62,6 +62,8 @@ public final class Attached {
                 spin();
                 allocate();
                 waitForLock();
+                sink = new IllegalStateException();
+                Thread.getAllStackTraces();
             }
             for (int i = 0; i < 100; i++) {
                 first();

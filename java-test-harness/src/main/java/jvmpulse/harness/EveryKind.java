@@ -20,6 +20,7 @@ public final class EveryKind {
             LockWaits.main(args);
             return null;
         });
+        new IllegalStateException().getStackTrace();
         Allocations.main(args);
         cpu.get();
         locks.get();

@@ -53,6 +53,7 @@ public final class Neighbour {
         for (int i = 0; i < 50_000; i++) {
             noise = noise * 6364136223846793005L + (noise >>> 29);
         }
+        kept = new IllegalStateException();
         kept = new byte[4096 + (int) (noise & 1)];
     }
 }
