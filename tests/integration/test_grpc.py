@@ -33,6 +33,7 @@ class Call(NamedTuple):
 @dataclass(frozen=True)
 class Run(Served):
     calls: list[Call]
+    rare_nanos: int
 
 
 @pytest.fixture(scope="module")
@@ -49,8 +50,8 @@ def run(java, collector):
     server.wait_for_output("\nready\n", timeout=300)
     (port,) = re.findall(r"^port=(\d+)$", server.stdout, re.M)
     client = java.run(f"{PACKAGE}.OrderClient", port, 3600, 10, options=None, jvm_flags=flags)
-    server.wait()
-    return Run(collector, service, [Call(*line.split()) for line in client.stdout.splitlines()])
+    calls = [Call(*line.split()) for line in client.stdout.splitlines()]
+    return Run(collector, service, calls, server.wait().measured["rarePath"])
 
 
 def test_counts_equal_the_clients(run):
@@ -106,8 +107,8 @@ def test_each_callback_is_labelled(run, frame, endpoint):
 
 
 def test_the_slow_calls_profile_blames_the_rare_path(run):
-    slow = run.profile("wall", "--slower-than=200ms", endpoint=GET)
-    assert slow.under("rarePath") > 0.8 * slow.total
+    seen = [int(call.nanos) for call in run.calls if call.method == GET]
+    run.check_rare_path(GET, run.rare_nanos, seen)
 
 
 def test_slow_calls_have_their_stacks_and_the_clients_trace_ids(run):

@@ -15,8 +15,12 @@ class Served:
 
     @property
     def options(self) -> str:
-        """For the agent. On a busy machine the last window must not be lost."""
-        return f"collector={self.collector.url},service={self.service},flush_timeout=60s"
+        """
+        Everything is measured as by default. But on a busy machine the last window must not be
+        lost, and the budget must not thin the few samples of a short run.
+        """
+        source = f"collector={self.collector.url},service={self.service}"
+        return f"{source},flush_timeout=60s,budget=off"
 
     def ask(self, query: str, *flags: str, **where: str) -> str:
         filters = [f"--where={key}={value}" for key, value in where.items()]
@@ -33,6 +37,19 @@ class Served:
 
     def slow(self, *flags: str, **where: str) -> list[dict[str, Any]]:
         return list(json.loads(self.ask("slow", "--format=json", "--limit=1000", *flags, **where)))
+
+    def check_rare_path(self, endpoint: str, rare_nanos: int, seen: list[int]) -> None:
+        """
+        The rare path is 90% of the slow requests, and must be over 80% of their profile. Both fall
+        if a busy machine stalls other requests, which shows in the durations that clients saw.
+        """
+        everything = self.profile("wall", endpoint=endpoint)
+        assert everything.under("usualPath") > 3 * everything.under("rarePath")
+        slow = self.profile("wall", "--slower-than=200ms", endpoint=endpoint)
+        true_share = rare_nanos / sum(nanos for nanos in seen if nanos >= 200e6)
+        assert slow.under("rarePath") / slow.total > true_share - 0.1
+        assert 0.85 < slow.under("rarePath") / rare_nanos < 1.15
+        assert self.profile("wall", "--faster-than=200ms", endpoint=endpoint).under("rarePath") == 0
 
     def status(self) -> dict[str, Any]:
         return self.collector.records("AgentStatus", service=self.service)[-1]

@@ -19,10 +19,12 @@ import io.grpc.stub.StreamObserver;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.atomic.AtomicLong;
 
 /** A gRPC server with each shape of call, which serves until its input ends. */
 public final class OrderServer {
     private static final AtomicInteger ORDERS = new AtomicInteger();
+    private static final AtomicLong RARE_NANOS = new AtomicLong();
 
     private OrderServer() {}
 
@@ -48,6 +50,7 @@ public final class OrderServer {
         System.out.println("port=" + server.getPort() + "\nready");
         while (System.in.read() >= 0) {}
         server.shutdown().awaitTermination();
+        System.out.println("rarePath=" + RARE_NANOS);
     }
 
     private static void answer(Integer value, StreamObserver<Integer> replies) {
@@ -68,7 +71,9 @@ public final class OrderServer {
     }
 
     private static void rarePath() {
+        long start = System.nanoTime();
         Methods.sleep(200);
+        RARE_NANOS.addAndGet(System.nanoTime() - start);
     }
 
     private static void later(Integer request, StreamObserver<Integer> replies) {

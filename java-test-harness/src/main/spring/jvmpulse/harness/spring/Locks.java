@@ -12,17 +12,36 @@ import org.springframework.web.bind.annotation.RestController;
 public class Locks {
     private static final class Stock {}
 
+    /** Runs only while the holder has the lock. On a busy machine waiters are also slow to wake. */
+    private static final class HoldClock {
+        /** The total so far, and when the hold under way began, or 0. */
+        private volatile long[] state = {0, 0};
+
+        long read() {
+            long[] now = state;
+            return now[0] + (now[1] == 0 ? 0 : System.nanoTime() - now[1]);
+        }
+
+        void hold(String name) {
+            state = new long[] {read(), System.nanoTime()};
+            Measured.sleep(name, 100);
+            state = new long[] {read(), 0};
+        }
+    }
+
+    private final HoldClock monitorClock = new HoldClock();
+    private final HoldClock lockClock = new HoldClock();
     private final Stock stock = new Stock();
     private final ReentrantLock prices = new ReentrantLock();
 
     @GetMapping("/monitor/hold")
     public void holdMonitor() {
-        passMonitor(100);
+        passMonitor(true);
     }
 
     @GetMapping("/monitor/pass")
     public void monitorVictim() {
-        passMonitor(0);
+        passMonitor(false);
     }
 
     @GetMapping("/monitor/decoy")
@@ -32,39 +51,46 @@ public class Locks {
         }
     }
 
-    private void passMonitor(long millis) {
+    private void passMonitor(boolean holds) {
+        long held = monitorClock.read();
         long start = System.nanoTime();
         synchronized (stock) {
             Measured.since("monitorWait", start);
-            if (millis > 0)
-                Measured.sleep("holdMonitor", millis);
+            Measured.add("monitorWaitForHolder", monitorClock.read() - held);
+            if (holds)
+                monitorClock.hold("holdMonitor");
         }
     }
 
     @GetMapping("/lock/hold")
     public void holdLock() {
-        passLock(prices, "holdLock", 100);
+        passLock(true);
     }
 
     @GetMapping("/lock/pass")
     public void lockVictim() {
-        passLock(prices, null, 0);
+        passLock(false);
     }
 
     @GetMapping("/lock/decoy")
     public void lockDecoy() {
-        passLock(new ReentrantLock(), "lockDecoy", 200);
+        ReentrantLock own = new ReentrantLock();
+        own.lock();
+        Measured.sleep("lockDecoy", 200);
+        own.unlock();
     }
 
-    private static void passLock(ReentrantLock lock, String name, long millis) {
+    private void passLock(boolean holds) {
+        long held = lockClock.read();
         long start = System.nanoTime();
-        lock.lock();
+        prices.lock();
         try {
             Measured.since("lockWait", start);
-            if (millis > 0)
-                Measured.sleep(name, millis);
+            Measured.add("lockWaitForHolder", lockClock.read() - held);
+            if (holds)
+                lockClock.hold("holdLock");
         } finally {
-            lock.unlock();
+            prices.unlock();
         }
     }
 }
