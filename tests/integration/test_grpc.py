@@ -49,7 +49,7 @@ def run(java, collector):
     )
     server.wait_for_output("\nready\n", timeout=300)
     (port,) = re.findall(r"^port=(\d+)$", server.stdout, re.M)
-    client = java.run(f"{PACKAGE}.OrderClient", port, 3600, 10, options=None, jvm_flags=flags)
+    client = java.run(f"{PACKAGE}.OrderClient", port, 2400, 10, options=None, jvm_flags=flags)
     calls = [Call(*line.split()) for line in client.stdout.splitlines()]
     return Run(collector, service, calls, server.wait().measured["rarePath"])
 

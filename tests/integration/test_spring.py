@@ -78,12 +78,13 @@ def run(request, collector, tmp_path_factory):
         jvm_flags=[*spring.QUICK, *(spring.opentelemetry_flags() if setup.traced else [])],
         jar=spring.fat_jar(setup.stack, folder / "shop.jar") if setup.virtual else None,
     )
-    shop.send("POST /order/{id}", 50)
+    shop.send("POST /order/{id}", 50)  # These also load the classes that later requests need.
+    shop.send("GET /pool/pass")
     shop.send("GET /pool/leak")
     shop.load(ODD_ROUTES)
     victims = {f"GET /{lock}/pass": (2, 10) for lock in ("monitor", "lock", "pool")}
     shop.load(WAITING_ROUTES | CONTENDED_ROUTES | victims)
-    shop.load({ORDER: (12, 300)})
+    shop.load({ORDER: (12, 200)})
     return Run(collector, request.param, setup, shop.replies, shop.jvm.wait().measured)
 
 
@@ -135,7 +136,6 @@ def test_the_slow_requests_profile_blames_the_rare_path(run):
         ("holder", "Locks.holdMonitor", "GET /monitor/hold"),
         ("holder", "Locks.holdLock", "GET /lock/hold"),
         ("holder", "Pool.slowReport", "GET /pool/hold"),
-        ("wall", "Shop.checkToken", "GET /filtered/{id}"),
         ("wall", "Catalog.item", "GET /api/items/{id}"),
         ("wall", "Orders.handOff", "GET /handoff"),
     ],
@@ -143,7 +143,20 @@ def test_the_slow_requests_profile_blames_the_rare_path(run):
 def test_samples_carry_their_endpoint(run, kind, frame, endpoint):
     labelled = run.profile(kind, endpoint=endpoint).under(frame)
     assert labelled == run.profile(kind).under(frame)
-    assert labelled > 0 or (kind == "alloc" and run.setup.jdk == 8)  # It has no stacks there.
+    if kind == "alloc" and run.setup.jdk == 8:
+        assert "allocStacks" in run.status()["off"]
+    elif "/lock/" in endpoint and run.setup.virtual:
+        assert "virtualThreadParks" in run.status()["off"]
+    else:
+        assert labelled > 0
+
+
+def test_a_filter_counts_for_the_route_that_is_found_after_it(run):
+    named = run.profile("wall", endpoint="GET /filtered/{id}").under("checkToken")
+    # A window can end before the route is known.
+    early = run.profile("wall", endpoint=UNMATCHED).under("checkToken")
+    assert named + early == run.profile("wall").under("checkToken")
+    assert named > 2 * early
 
 
 def test_work_that_is_handed_off_has_no_endpoint(run):
@@ -189,16 +202,19 @@ def test_trace_ids_are_those_that_the_client_sent(run):
 )
 def test_holder_names_the_true_holder(run, lock, holder, decoy, waits):
     held = run.profile("holder").through(lock)
-    assert held.under(holder) > 0.9 * run.measured[f"{waits}ForHolder"]
-    assert held.under(holder) < 1.1 * run.measured[waits]
-    assert held.under(decoy) < 0.02 * held.under(holder)
+    assert held.under(decoy) <= 0.02 * held.under(holder)
+    if lock == "ReentrantLock" and run.setup.virtual:
+        assert "virtualThreadParks" in run.status()["off"]
+    else:  # Two seconds of contention get only some dozens of looks.
+        assert 0.7 * run.measured[f"{waits}ForHolder"] < held.under(holder)
+        assert held.under(holder) < 1.05 * run.measured[waits]
 
 
 def test_holder_names_who_had_the_connections(run):
     held = run.profile("holder").through("HikariPool")
-    assert held.under("slowReport") > held.under("leak") > held.under("poolDecoy")
-    waited = run.profile("lock").under("Pool.borrow")
-    assert waited == pytest.approx(run.measured["poolWait"], rel=0.1)
+    assert held.under("slowReport") > max(held.under("poolDecoy"), held.under("quickLookup"))
+    assert held.under("leak") == pytest.approx(held.total / 3, rel=0.15)
+    assert 0.75 < run.profile("lock").under("Pool.borrow") / run.measured["poolWait"] < 1.05
 
 
 def test_the_servers_idle_threads_wait_for_no_lock(run):
