@@ -31,8 +31,9 @@ public final class JvmpulseGrpc {
     /** The name is the client's text, so it is used only if the server has such a method. */
     public static void streamCreated(Object transport, Object stream, Object name) {
         Map<?, ?> methods = (Map<?, ?>) METHODS.get(REGISTRY.get(SERVER.get(transport)));
-        if (methods == null)
+        if (methods == null) {
             return;
+        }
         boolean isKnown = methods.containsKey(name);
         JvmpulseRequest.begin(isKnown ? JvmpulseRoute.ROOT.then((String) name) : UNMATCHED)
             .keepFor(stream);
@@ -45,11 +46,13 @@ public final class JvmpulseGrpc {
     public static Object starting(Object parameters) {
         Object call = STARTED_CALL.get(parameters);
         JvmpulseRequest request = requestOf(call);
-        if (request == null)
+        if (request == null) {
             return null;
+        }
         Object method = METHOD.get(call);
-        if (IS_GENERATED.getBoolean(method))
+        if (IS_GENERATED.getBoolean(method)) {
             request.name(JvmpulseRoute.ROOT.then((String) NAME.get(method)));
+        }
         return JvmpulseRequest.enter(request);
     }
 
@@ -59,8 +62,9 @@ public final class JvmpulseGrpc {
 
     /** gRPC ends a call whose callback throws. */
     public static void called(Object entered, Object thrown) {
-        if (entered != null && thrown != null)
+        if (entered != null && thrown != null) {
             JvmpulseRequest.current().end(true);
+        }
         JvmpulseRequest.leave(entered);
     }
 
@@ -78,8 +82,9 @@ public final class JvmpulseGrpc {
     }
 
     private static void end(JvmpulseRequest request, boolean thrown) {
-        if (request != null)
+        if (request != null) {
             request.end(thrown);
+        }
     }
 
     private static JvmpulseMember field(String name) {

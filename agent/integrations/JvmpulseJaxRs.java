@@ -21,11 +21,13 @@ public final class JvmpulseJaxRs {
     public static void jerseyMatched(Object routing) {
         JvmpulseRequest request = JvmpulseRequest.current();
         List<?> templates = (List<?>) TEMPLATES.get(routing);
-        if (request == null || request.hasTemplate() || templates == null)
+        if (request == null || request.hasTemplate() || templates == null) {
             return;
+        }
         String path = "";
-        for (Object template : templates)
+        for (Object template : templates) {
             path = join((String) TEMPLATE.get(template), path);
+        }
         request.template(path);
     }
 
@@ -41,8 +43,9 @@ public final class JvmpulseJaxRs {
 
     public static void resteasyMatched(Object invoker) {
         JvmpulseRequest request = JvmpulseRequest.current();
-        if (request != null && !request.hasTemplate())
+        if (request != null && !request.hasTemplate()) {
             request.template(resteasyPath(LOCATED.get(), METHOD.get(invoker)));
+        }
     }
 
     /** The path of a sub-resource's class plays no part in matching. */
@@ -60,11 +63,13 @@ public final class JvmpulseJaxRs {
     }
 
     private static void append(StringBuilder path, String part) {
-        if (part == null)
+        if (part == null) {
             return;
+        }
         int start = part.startsWith("/") ? 1 : 0;
         int end = part.length() - (part.endsWith("/") ? 1 : 0);
-        if (start < end)
+        if (start < end) {
             path.append('/').append(part, start, end);
+        }
     }
 }

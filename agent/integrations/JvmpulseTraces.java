@@ -16,11 +16,13 @@ public final class JvmpulseTraces {
      * or the thread may be in another one.
      */
     public static void attaching(Object context) throws ReflectiveOperationException {
-        if (api == null)
+        if (api == null) {
             api = new Api();
+        }
         JvmpulseRequest request = JvmpulseRequest.current();
-        if (request == null || request.hasTrace() || context == null)
+        if (request == null || request.hasTrace() || context == null) {
             return;
+        }
         long[] id = api.traceOf(api.spanOfContext.invoke(null, context));
         request.trace(id[0], id[1]);
     }
@@ -51,8 +53,9 @@ public final class JvmpulseTraces {
         long[] traceOf(Object span) throws ReflectiveOperationException {
             String hex = (String) traceId.invoke(spanContext.invoke(span));
             long[] id = new long[2];
-            for (int i = 0; i < 32; i++)
+            for (int i = 0; i < 32; i++) {
                 id[i / 16] = id[i / 16] << 4 | Character.digit(hex.charAt(i), 16);
+            }
             return id;
         }
     }

@@ -6,8 +6,13 @@
 #define TRANSPORT "io/grpc/internal/ServerImpl$ServerTransportListenerImpl"
 #define STREAM_LISTENER "io/grpc/internal/ServerImpl$JumpToApplicationThreadServerStreamListener"
 #define CALL "io/grpc/internal/ServerCallImpl"
-#define CALLBACK(name) \
-    {CALL "$ServerStreamListenerImpl", name, "(", .enter = {"calling", "t"}, .exit = {"called", "ox"}}
+#define CALLBACK(name)                                                                    \
+    {                                                                                     \
+        CALL "$ServerStreamListenerImpl", name, "(", .enter = {"calling", "t"}, .exit = { \
+            "called",                                                                     \
+            "ox"                                                                          \
+        }                                                                                 \
+    }
 
 static const struct hook hooks[] = {
     {TRANSPORT, "streamCreated", "(Lio/grpc/internal/ServerStream;Ljava/lang/String;",

@@ -16,11 +16,11 @@ const struct hook_set opentelemetry_hooks = {"opentelemetry", endpoints_are_want
 
 struct trace_id opentelemetry_current_trace(JNIEnv *jni)
 {
-    const jclass class = advice.defined;
+    jclass class = advice.defined;
     if (!class)
         return (struct trace_id){0};
-    const jmethodID method = (*jni)->GetStaticMethodID(jni, class, "currentTrace", "()[J");
-    const jlongArray array = method ? (*jni)->CallStaticObjectMethod(jni, class, method) : NULL;
+    jmethodID method = (*jni)->GetStaticMethodID(jni, class, "currentTrace", "()[J");
+    jlongArray array = method ? (*jni)->CallStaticObjectMethod(jni, class, method) : NULL;
     if (jvm_clear_exception(jni) || !array)
         return (struct trace_id){0};
     jlong halves[2];

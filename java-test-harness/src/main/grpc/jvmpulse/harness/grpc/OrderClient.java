@@ -44,15 +44,18 @@ public final class OrderClient {
             methods.add(Methods.unary("shop.Orders/hunter2-" + i));
             methods.add(Methods.unary("proxied.hunter2/" + i));
         }
-        for (int i = 0; i < Integer.parseInt(args[1]); i++)
+        for (int i = 0; i < Integer.parseInt(args[1]); i++) {
             methods.add(Methods.GET);
+        }
         ExecutorService threads = Executors.newFixedThreadPool(8);
         try {
             List<Future<?>> calls = new ArrayList<>();
-            for (MethodDescriptor<Integer, Integer> method : methods)
+            for (MethodDescriptor<Integer, Integer> method : methods) {
                 calls.add(threads.submit(() -> call(method)));
-            for (Future<?> call : calls)
+            }
+            for (Future<?> call : calls) {
                 call.get();
+            }
         } finally {
             threads.shutdownNow();
             channel.shutdownNow();
@@ -95,8 +98,8 @@ public final class OrderClient {
                 call.cancel("seen enough", null);
             }
         }
-        System.out.println(method.getFullMethodName() + " " + ((Status)event).getCode() + " " +
-                           answer + " " + trace + " " + (System.nanoTime() - start));
+        System.out.println(method.getFullMethodName() + " " + ((Status) event).getCode() + " "
+            + answer + " " + trace + " " + (System.nanoTime() - start));
         return null;
     }
 }

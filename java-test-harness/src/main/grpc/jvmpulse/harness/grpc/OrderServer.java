@@ -48,7 +48,8 @@ public final class OrderServer {
                             .build()
                             .start();
         System.out.println("port=" + server.getPort() + "\nready");
-        while (System.in.read() >= 0) {}
+        while (System.in.read() >= 0) {
+        }
         server.shutdown().awaitTermination();
         System.out.println("rarePath=" + RARE_NANOS);
     }
@@ -61,8 +62,9 @@ public final class OrderServer {
     private static void get(Integer request, StreamObserver<Integer> replies) {
         usualPath();
         boolean isRare = ORDERS.incrementAndGet() % 60 == 0;
-        if (isRare)
+        if (isRare) {
             rarePath();
+        }
         answer(isRare ? Methods.RARE : Methods.USUAL, replies);
     }
 
@@ -132,10 +134,11 @@ public final class OrderServer {
 
     private static final class TokenCheck implements ServerInterceptor {
         @Override
-        public <Q, A> ServerCall.Listener<Q> interceptCall(ServerCall<Q, A> call, Metadata headers,
-                                                           ServerCallHandler<Q, A> next) {
-            if (call.getMethodDescriptor() == Methods.CHECKED)
+        public <Q, A> ServerCall.Listener<Q> interceptCall(
+            ServerCall<Q, A> call, Metadata headers, ServerCallHandler<Q, A> next) {
+            if (call.getMethodDescriptor() == Methods.CHECKED) {
                 Methods.sleep(100);
+            }
             return next.startCall(call, headers);
         }
     }
@@ -145,12 +148,13 @@ public final class OrderServer {
         @Override
         public ServerMethodDefinition<?, ?> lookupMethod(String name, String authority) {
             MethodDescriptor<Integer, Integer> method;
-            if (name.equals(Methods.GENERATED.getFullMethodName()))
+            if (name.equals(Methods.GENERATED.getFullMethodName())) {
                 method = Methods.GENERATED;
-            else if (name.startsWith("proxied."))
+            } else if (name.startsWith("proxied.")) {
                 method = Methods.unary(name);
-            else
+            } else {
                 return null;
+            }
             return ServerMethodDefinition.create(method, asyncUnaryCall(OrderServer::answer));
         }
     }

@@ -17,11 +17,10 @@ import org.springframework.context.ConfigurableApplicationContext;
 
 /** Real Spring Boot under load. A round sends one request to each path, several at a time. */
 final class SpringService implements Hazard {
-    private static final String[] PATHS = {
-        "/monitor/hold", "/monitor/pass", "/lock/hold",     "/lock/pass",   "/pool/leak",
-        "/pool/hold",    "/pool/decoy",   "/pool/pass",     "/order/ID",    "/peers",
-        "/parse",        "/work",         "/async/ID",      "/handoff",     "/filtered/ID",
-        "/refused/ID",   "/fail/ID",      "/nothing/ID",    "/api/items/ID"};
+    private static final String[] PATHS = {"/monitor/hold", "/monitor/pass", "/lock/hold",
+        "/lock/pass", "/pool/leak", "/pool/hold", "/pool/decoy", "/pool/pass", "/order/ID",
+        "/peers", "/parse", "/work", "/async/ID", "/handoff", "/filtered/ID", "/refused/ID",
+        "/fail/ID", "/nothing/ID", "/api/items/ID"};
 
     private final ExecutorService clients = Executors.newFixedThreadPool(8);
     private final int port;
@@ -61,7 +60,8 @@ final class SpringService implements Hazard {
         Hazard.require(status == expected, path + " gave " + status);
         try (InputStream body =
                  status == 200 ? connection.getInputStream() : connection.getErrorStream()) {
-            while (body != null && body.read() >= 0) {}
+            while (body != null && body.read() >= 0) {
+            }
         }
         return null;
     }

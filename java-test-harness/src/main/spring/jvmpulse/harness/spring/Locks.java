@@ -57,8 +57,9 @@ public class Locks {
         synchronized (stock) {
             Measured.since("monitorWait", start);
             Measured.add("monitorWaitForHolder", monitorClock.read() - held);
-            if (holds)
+            if (holds) {
                 monitorClock.hold("holdMonitor");
+            }
         }
     }
 
@@ -87,8 +88,9 @@ public class Locks {
         try {
             Measured.since("lockWait", start);
             Measured.add("lockWaitForHolder", lockClock.read() - held);
-            if (holds)
+            if (holds) {
                 lockClock.hold("holdLock");
+            }
         } finally {
             prices.unlock();
         }

@@ -18,8 +18,9 @@ public class Orders {
     @GetMapping("/order/{id}")
     public String order() {
         usualPath();
-        if (orders.incrementAndGet() % RARE != 0)
+        if (orders.incrementAndGet() % RARE != 0) {
             return "usual";
+        }
         rarePath();
         return "rare";
     }
@@ -45,10 +46,12 @@ public class Orders {
     /** Uses 20 ms on a core, if it gets one, and allocates 4 MB. */
     @GetMapping("/work")
     public String work() {
-        for (int i = 0; i < 64; i++)
+        for (int i = 0; i < 64; i++) {
             sink = new byte[65536];
+        }
         long start = System.nanoTime();
-        while (System.nanoTime() - start < 20_000_000) {}
+        while (System.nanoTime() - start < 20_000_000) {
+        }
         return "worked";
     }
 

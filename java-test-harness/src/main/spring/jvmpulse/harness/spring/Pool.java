@@ -45,8 +45,9 @@ public class Pool {
     /** Leaks one connection, however often it is called. */
     @GetMapping("/pool/leak")
     public synchronized void leak() throws SQLException {
-        if (leaked == null)
+        if (leaked == null) {
             leaked = borrow();
+        }
     }
 
     private Connection borrow() throws SQLException {

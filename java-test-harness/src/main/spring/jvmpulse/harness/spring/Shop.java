@@ -24,7 +24,8 @@ public class Shop {
             System.out.println("startMillis=" + ManagementFactory.getRuntimeMXBean().getUptime());
             System.out.println("port=" + context.getEnvironment().getProperty("local.server.port"));
             System.out.println("ready");
-            while (System.in.read() >= 0) {}
+            while (System.in.read() >= 0) {
+            }
         }
         Measured.print();
     }
@@ -34,12 +35,14 @@ public class Shop {
     Filter slowFilter() {
         return (request, response, chain) -> {
             String path = ((HttpServletRequest) request).getRequestURI();
-            if (path.startsWith("/filtered/"))
+            if (path.startsWith("/filtered/")) {
                 checkToken();
-            if (path.startsWith("/refused/"))
+            }
+            if (path.startsWith("/refused/")) {
                 response.getWriter().print("refused");
-            else
+            } else {
                 chain.doFilter(request, response);
+            }
         };
     }
 
@@ -51,7 +54,8 @@ public class Shop {
     @ConditionalOnProperty("jaxrs")
     ServletRegistrationBean<Servlet> jaxRs(Environment settings)
         throws ReflectiveOperationException {
-        Object servlet = Class.forName(settings.getProperty("jaxrs")).getConstructor().newInstance();
+        Object servlet =
+            Class.forName(settings.getProperty("jaxrs")).getConstructor().newInstance();
         ServletRegistrationBean<Servlet> bean =
             new ServletRegistrationBean<>((Servlet) servlet, "/api/*");
         bean.addInitParameter("jakarta.ws.rs.Application", Catalog.Resources.class.getName());
