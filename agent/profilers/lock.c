@@ -23,6 +23,8 @@ static int deadlocked_threads;
 
 static void JNICALL on_contended_enter(jvmtiEnv *env, JNIEnv *jni, jthread thread, jobject object)
 {
+    if (!lock_waits_are_timed)
+        return;
     const int64_t now = jp_monotonic_nanos();
     const int64_t begun = cost_callback_begin((uint64_t)now);
     const uintptr_t monitor = knows_owners ? monitor_entered_by_caller(java_thread_of(jni)) : 0;
@@ -81,12 +83,19 @@ static void load(const struct options *options)
     natives_wrap(NATIVE_PARK, (void *)park);
 }
 
-/* The end of a wait stays switched on, since waits may be under way. */
 static void stop(JNIEnv *jni)
 {
     times_parks = lock_waits_are_timed = false;
-    jvm_enable(lock_env, JVMTI_EVENT_MONITOR_CONTENDED_ENTER, false);
     holders_stop(jni);
+}
+
+/*
+ * Not at exit, since JDK 21 first waits for all virtual threads. The end of a wait stays switched
+ * on, since waits may be under way.
+ */
+static void switch_off_event(JNIEnv *jni)
+{
+    jvm_enable(lock_env, JVMTI_EVENT_MONITOR_CONTENDED_ENTER, false);
 }
 
 static void start_owners(JNIEnv *jni, const struct options *options)
@@ -105,6 +114,7 @@ static void start(JNIEnv *jni, const struct options *options)
     seeks_deadlocks = false;
     if (!options->lock || !samples_start(JP_KIND_LOCK, options, 0)) {
         stop(jni);
+        switch_off_event(jni);
         return;
     }
     threads_start(jni);
@@ -113,6 +123,7 @@ static void start(JNIEnv *jni, const struct options *options)
     if (!jvm_enable(lock_env, JVMTI_EVENT_MONITOR_CONTENDED_ENTERED, true) ||
         !jvm_enable(lock_env, JVMTI_EVENT_MONITOR_CONTENDED_ENTER, true)) {
         status_off("lock", "this JVM does not report contended monitors");
+        holders_stop(jni);
         return;
     }
     lock_waits_are_timed = true;
@@ -150,4 +161,5 @@ const struct profiler lock_profiler = {
     .drain = drain,
     .describe = describe,
     .stop = stop,
+    .restore = switch_off_event,
 };

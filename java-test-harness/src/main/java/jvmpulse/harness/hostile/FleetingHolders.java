@@ -50,6 +50,8 @@ final class FleetingHolders implements Hazard {
             thread.join();
         }
         Hazard.require(finished.get() == threads.size(), "every thread finished");
+        // On JDK 21 each thread that starts holds up the virtual threads of the other hazards.
+        Thread.sleep(random.nextInt(400));
     }
 
     private static void spinIn(Object monitor, long nanos) {
