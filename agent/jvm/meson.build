@@ -11,6 +11,7 @@ agent_sources += files(
   'pollers.c',
   'perf_counters.c',
   'sampled_allocs.c',
+  'thread_containers.c',
   'threads.c',
   'threads_sigsafe.c',
   'virtual_threads.c',

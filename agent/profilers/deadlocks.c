@@ -338,7 +338,7 @@ int deadlocks_report(JNIEnv *jni, const struct window *window, struct record_sin
     for (uint32_t i = 1; i <= starts; i++) {
         next_start = (next_start + 1) % starts;
         search_from(&search, next_start, slots);
-        if (i % 64 == 0 && jp_clock_nanos(CLOCK_THREAD_CPUTIME_ID) > deadline) {
+        if (i % 8 == 0 && jp_clock_nanos(CLOCK_THREAD_CPUTIME_ID) > deadline) {
             status_dropped("deadlockSearches", 1);
             break;
         }

@@ -76,6 +76,7 @@ struct account {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t switched;
 static bool is_on;
+static bool was_on; /* At some time in this window. */
 static bool may_signal;
 static bool look_is_late;
 static struct account accounts[WAIT_PLACES];
@@ -472,12 +473,10 @@ static void run(void *unused)
     }
 }
 
-void holders_stop(JNIEnv *jni)
+void holders_stop(void)
 {
-    loans_follow(false);
     pthread_mutex_lock(&lock);
     if (is_on) {
-        settle(jni);
         is_on = false;
         pthread_cond_signal(&switched);
     }
@@ -507,16 +506,16 @@ void holders_start(JNIEnv *jni, const struct options *options, const char *obsta
     if (obstacle)
         status_off("holder", "%s", obstacle);
     if (obstacle || !samples_start(JP_KIND_HOLDER, options, 0)) {
-        holders_stop(jni);
+        holders_stop();
         return;
     }
     const bool has_handler = sampler_start(jni, "runningHolders");
     loans_follow(true);
     pthread_mutex_lock(&lock);
-    if (!is_on)
+    if (!was_on)
         discard_pending();
     may_signal = has_handler;
-    is_on = true;
+    is_on = was_on = true;
     pthread_cond_signal(&switched);
     pthread_mutex_unlock(&lock);
 }
@@ -524,10 +523,12 @@ void holders_start(JNIEnv *jni, const struct options *options, const char *obsta
 void holders_settle(JNIEnv *jni)
 {
     pthread_mutex_lock(&lock);
-    if (is_on)
+    if (was_on)
         settle(jni);
     else
         discard_pending();
+    was_on = is_on;
+    loans_follow(is_on);
     wait_places_release();
     pthread_mutex_unlock(&lock);
 }

@@ -5,6 +5,6 @@
 
 /* `obstacle` is from lock_owners_start(). */
 void holders_start(JNIEnv *jni, const struct options *options, const char *obstacle);
-void holders_stop(JNIEnv *jni);
+void holders_stop(void);
 /* Before the table is drained: records all the time waited so far. */
 void holders_settle(JNIEnv *jni);

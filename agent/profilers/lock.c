@@ -86,7 +86,7 @@ static void load(const struct options *options)
 static void stop(JNIEnv *jni)
 {
     times_parks = lock_waits_are_timed = false;
-    holders_stop(jni);
+    holders_stop();
 }
 
 /*
@@ -123,7 +123,7 @@ static void start(JNIEnv *jni, const struct options *options)
     if (!jvm_enable(lock_env, JVMTI_EVENT_MONITOR_CONTENDED_ENTERED, true) ||
         !jvm_enable(lock_env, JVMTI_EVENT_MONITOR_CONTENDED_ENTER, true)) {
         status_off("lock", "this JVM does not report contended monitors");
-        holders_stop(jni);
+        holders_stop();
         return;
     }
     lock_waits_are_timed = true;

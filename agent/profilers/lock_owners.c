@@ -7,6 +7,7 @@
 #include "hotspot/unmounted.h"
 #include "hotspot/walker.h"
 #include "jvm/jvm.h"
+#include "jvm/thread_containers.h"
 #include "jvm/virtual_threads.h"
 #include "jvmpulse/util.h"
 #include "sampling/origin.h"
@@ -154,43 +155,33 @@ static bool holds(const struct thread *thread, uintptr_t monitor, uintptr_t owne
     return its_jni && monitor_owner_is(monitor, owner, java_thread_of(its_jni));
 }
 
-/* Returns `java` if it has locked the monitor, and otherwise deletes the reference. */
-static jthread if_frozen_with(JNIEnv *jni, jthread java, uintptr_t monitor)
+static bool has_id(JNIEnv *jni, jobject thread, const void *java_id)
 {
-    uintptr_t objects[LOCK_STACK_CAPACITY];
-    for (size_t count = unmounted_locks(jni, java, objects); count > 0; count--)
-        if (monitor_is_of(monitor, objects[count - 1]))
-            return java;
-    (*jni)->DeleteLocalRef(jni, java);
-    return NULL;
+    return thread && (*jni)->GetLongField(jni, thread, id_field) == *(const int64_t *)java_id;
 }
 
-/*
- * The JVM keeps no list of virtual threads. The agent knows those that serve a request, and those
- * that have waited for a lock in this window.
- */
+static bool is_frozen_with(JNIEnv *jni, jobject thread, const void *monitor)
+{
+    uintptr_t objects[LOCK_STACK_CAPACITY];
+    for (size_t count = unmounted_locks(jni, thread, objects); count > 0; count--)
+        if (monitor_is_of(*(const uintptr_t *)monitor, objects[count - 1]))
+            return true;
+    return false;
+}
+
+/* A thread that serves a request, or has waited for a lock, is found without a search. */
 static jthread unmounted_owner(JNIEnv *jni, uintptr_t monitor, uintptr_t owner)
 {
-    const int64_t java_id = monitor_owner_id(owner);
-    if (java_id) {
-        const struct waiter waiter = waiter_with_id(java_id);
-        const int place = request_find(java_id);
-        jthread java = place >= 0 && request_thread_next(place) == place
-                           ? request_thread_at(jni, place)
-                           : waiter_thread(jni, &waiter);
-        return java && (*jni)->GetLongField(jni, java, id_field) == java_id ? java : NULL;
-    }
     if (!vm_has(vm.thread_owner_id) || !virtual_threads_in_use(jni) || unmounted_prepare(jni) != 0)
         return NULL;
-    jthread java = NULL;
-    for (int i = request_thread_next(0); !java && i >= 0; i = request_thread_next(i + 1))
-        java = if_frozen_with(jni, request_thread_at(jni, i), monitor);
-    for (int i = 0; !java && i < lock_waits_count(); i++) {
-        const struct waiter waiter = waiter_at(i);
-        if (waiter.java_id && !(waiter.since && waiter.awaited.id == monitor))
-            java = if_frozen_with(jni, waiter_thread(jni, &waiter), monitor);
-    }
-    return java;
+    const int64_t java_id = monitor_owner_id(owner);
+    if (!java_id)
+        return thread_containers_find(jni, is_frozen_with, &monitor);
+    const struct waiter waiter = waiter_with_id(java_id);
+    const int place = request_find(java_id);
+    jthread java = place >= 0 && request_thread_next(place) == place ? request_thread_at(jni, place)
+                                                                     : waiter_thread(jni, &waiter);
+    return has_id(jni, java, &java_id) ? java : thread_containers_find(jni, has_id, &java_id);
 }
 
 struct owner lock_owner(JNIEnv *jni, struct lock lock, struct thread *likely)
@@ -205,7 +196,9 @@ struct owner lock_owner(JNIEnv *jni, struct lock lock, struct thread *likely)
     for (uint32_t i = 0; i < thread_registry.slots_used; i++)
         if (holds(&thread_registry.slots[i], lock.monitor, owner))
             return (struct owner){.thread = &thread_registry.slots[i]};
-    return owner_that_is(jni, unmounted_owner(jni, lock.monitor, owner));
+    const struct owner found = owner_that_is(jni, unmounted_owner(jni, lock.monitor, owner));
+    /* The search takes long enough for the lock to pass on. */
+    return monitor_owner(lock.monitor) == owner ? found : (struct owner){.marker = BETWEEN_HOLDERS};
 }
 
 int64_t owner_java_id(JNIEnv *jni, struct owner owner)

@@ -411,7 +411,7 @@ static void end(struct thread_wait *wait, int64_t now)
     if (wait->awaited.kind != WAIT_FOR_POOL || now - wait->began >= LEAST_POOL_WAIT_NS) {
         /* A flush or a draw may have come between. */
         wait->weight += JP_MAX(now - wait->since, 0);
-        wait->place->pending_ns += JP_MAX(now - placed_until, 0);
+        wait->place->pending_ns += now - placed_until;
         wait->count++;
     }
     abandon(wait);

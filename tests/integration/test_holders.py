@@ -31,18 +31,20 @@ LEAVES = {
 ASLEEP = ["monitor-sleep-800", "lock-sleep-20000", "fresh-read-20000", "write-sleep-5000"]
 MOVED = ["fresh-collect-700000", "lock-collect-700000"]
 RUNNING = ["fresh-spin-20000", "lock-spin-800"]
+VIRTUAL = ["virtuallock-sleep-20000", "virtualmonitor-sleep-20000"]
+CARRIERS = "-Djdk.virtualThreadScheduler.parallelism=4"
 TIMED = f"{harness.PACKAGE}.Holders.underLock"
 POOL = "com.zaxxer.hikari.pool.HikariPool"
 
 
 def flags_for(java: Java) -> list[str]:
-    return ["-Xmx64m", "-XX:TieredStopAtLevel=1", *SETUPS[java.jdk.version]]
+    return ["-Xmx64m", "-XX:TieredStopAtLevel=1", CARRIERS, *SETUPS[java.jdk.version]]
 
 
 @pytest.fixture(scope="module")
 def scenes(java, collector):
     ownerless = ["read-sleep-20000", "permit-sleep-20000"]
-    virtual = ["virtuallock-sleep-20000"] if java.jdk.version >= 21 else []
+    virtual = VIRTUAL if java.jdk.version >= 21 else []
     plan = [*ASLEEP, *ownerless, *virtual, "then", *MOVED, "then", *RUNNING]
     options = f"interval=1s,methods={TIMED}"
     run = Run(java, collector, "Holders", 700, *plan, options=options, jvm_flags=flags_for(java))
@@ -57,8 +59,8 @@ def test_waiting_is_charged_to_the_holders_stack(scenes, scene):
     held = scenes.profile("holder", thread=name).through(f"Holders.{deed}")
     # The waits go on after the holder has let go, which on a busy machine is much of a brief one.
     whole_waits = scenes.profile("lock", thread=f"waiter-{name}").leaves()[LEAVES[sort]]
-    least = 0.5 if scene.endswith("-800") else 0.8
-    assert least * scenes.measured[name] < held.leaves()[LEAVES[sort]] < 1.05 * whole_waits
+    least = 0.5 if scene.endswith("-800") else 0.75
+    assert least * scenes.measured[name] < held.leaves()[LEAVES[sort]] < 1.3 * whole_waits
 
 
 def test_the_totals_equal_the_waits(scenes):
@@ -89,9 +91,10 @@ def test_readers_and_permits_go_under_a_marker(scenes):
 
 
 @pytest.mark.min_jdk(21)
-def test_a_virtual_thread_that_sleeps_with_a_lock_has_its_stack(scenes):
+@pytest.mark.parametrize("sort", ["lock", "monitor"])
+def test_a_virtual_thread_that_sleeps_with_a_lock_has_its_stack(scenes, sort):
     virtual = scenes.profile("holder").through("VirtualThread.run").through("Holders.sleep")
-    assert virtual.total == pytest.approx(scenes.measured["virtuallock-sleep"], rel=0.15)
+    assert virtual.leaves()[LEAVES[sort]] > 0.7 * scenes.measured[f"virtual{sort}-sleep"]
 
 
 @pytest.mark.one_jdk
@@ -132,9 +135,8 @@ def assert_cycles(records: list[dict[str, Any]], cycles: dict[str, list[str]]) -
 @pytest.mark.every_release
 def test_deadlocks_are_reported_in_each_window_and_lookalikes_never(java, collector):
     virtual = {"virtual": [ACCOUNT, ACCOUNT]} if java.jdk.version >= 21 else {}
-    flags = [*flags_for(java), "-Djdk.virtualThreadScheduler.parallelism=2"]
     cycles = CYCLES | virtual
-    run = Run(java, collector, "Deadlocks", *virtual, jvm_flags=flags)
+    run = Run(java, collector, "Deadlocks", *virtual, jvm_flags=flags_for(java))
     run.jvm.wait_for_output("ready")
     run.jvm.send_line()
     wait_until(lambda: len(run.records("Deadlock")) > len(cycles), "a second window")

@@ -149,12 +149,14 @@ public final class Holders {
     private Guard guard(boolean forHolder) {
         switch (sort) {
             case "monitor":
+                return action -> underMonitor(monitor, action);
             case "virtualmonitor":
                 return action -> underMonitor(monitor, action);
             case "fresh": // Its holder has it before it is inflated.
                 return action -> underMonitor(fresh, action);
             case "lock":
-            case "virtuallock":
+                return action -> underLock(lock, action);
+            case "virtuallock": // Its own lambda keeps its waiters' stacks apart.
                 return action -> underLock(lock, action);
             case "write":
             case "read":
