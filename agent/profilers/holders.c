@@ -62,14 +62,14 @@ struct account {
     struct sighting latest; /* Of any look that charged it at once. */
     struct sighting latest_running;
     int64_t running_ns; /* Set aside for the trap. */
-    bool was_waited_at; /* In the last look. */
-    bool was_running;   /* The holder, in the last look that found one. */
     struct thread *holder;
     struct holder_trap *trap;
     jobject synchronizer; /* A global reference, for the trap. */
     pid_t timer_tid;
     uint32_t turn;
     uint32_t passed_over;
+    bool was_waited_at; /* In the last look. */
+    bool was_running;   /* The holder, in the last look that found one. */
 };
 
 /* Guards all that follows. No thread of the application takes it. */

@@ -10,7 +10,7 @@
 /* One of the two is set, unless there is no lock. */
 struct lock {
     uintptr_t monitor;
-    jobject synchronizer; /* A local reference to an AbstractOwnableSynchronizer. */
+    jobject synchronizer;  /* A local reference to an AbstractOwnableSynchronizer. */
     const char *signature; /* Of the synchronizer's lock. */
 };
 

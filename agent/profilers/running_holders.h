@@ -1,7 +1,8 @@
 /*
  * The stack of a holder that is running. Only its own signal handler can walk that, some
- * milliseconds later, when the lock may long have passed on. So a *trap* names a lock and no thread.
- * It is filled by the first sample of any thread that holds the lock while others wait for it.
+ * milliseconds later, when the lock may long have passed on. So a *trap* names a lock and no
+ * thread. It is filled by the first sample of any thread that holds the lock while others wait for
+ * it.
  *
  *     IDLE --set--> SET --handler--> FILLING --handler--> FULL --take--> IDLE
  *

@@ -1,10 +1,10 @@
 #include "profilers/running_holders.h"
 
+#include "arch/memory.h"
 #include "hotspot/heap.h"
 #include "hotspot/java_thread.h"
 #include "hotspot/monitors.h"
 #include "hotspot/walker.h"
-#include "arch/memory.h"
 #include "sampling/samples.h"
 
 struct holder_trap holder_traps[HOLDER_TRAPS];

@@ -44,8 +44,6 @@ struct thread_wait {
     uint32_t labels_version;
     int64_t since; /* 0 unless the owner is waiting. A flush moves it on. */
     int64_t read_at;
-    bool borrows;       /* The stack may not be that of the wait under way. */
-    bool spans_windows; /* The latest wait does. */
     uint64_t weight;
     uint64_t count;
     struct stack stack;
@@ -58,6 +56,8 @@ struct thread_wait {
     uint64_t serial; /* Changes with each wait. */
     jweak java;
     uint32_t java_readers; /* The entry keeps its owner while there are any. */
+    bool borrows;          /* The stack may not be that of the wait under way. */
+    bool spans_windows;    /* The latest wait does. */
 
     /* These are also read without the lock. */
     _Atomic int64_t java_id;
