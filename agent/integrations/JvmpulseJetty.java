@@ -64,7 +64,7 @@ public final class JvmpulseJetty {
         Object contextRequest = CONTEXT_REQUEST.get(channel);
         JvmpulseRequest request = JvmpulseRequest.keptFor(contextRequest);
         if (request == null && contextRequest != null) {
-            request = JvmpulseRequest.beginHttp((String) GET_METHOD.call(contextRequest));
+            request = JvmpulseRequest.beginHttp(methodOf(contextRequest));
             name(request, HANDLER_OF_CONTEXT.get(CONTEXT.get(channel)), MATCH.get(contextRequest));
             request.keepFor(contextRequest);
         }
@@ -73,6 +73,17 @@ public final class JvmpulseJetty {
 
     public static void completedServlet(Object channel) {
         end(JvmpulseRequest.keptFor(CONTEXT_REQUEST.get(channel)), channel);
+    }
+
+    /** Reading the fields of Jetty's own wrappers is quicker than a call through JNI. */
+    private static String methodOf(Object contextRequest) {
+        Object request = contextRequest;
+        while (REQUEST.isIn(request)) {
+            request = REQUEST.get(request);
+        }
+        Object metaData = META_DATA.isIn(request) ? META_DATA.get(request) : null;
+        return (String)
+                (METHOD.isIn(metaData) ? METHOD.get(metaData) : GET_METHOD.call(contextRequest));
     }
 
     private static void name(JvmpulseRequest request, Object contextHandler, Object match) {
