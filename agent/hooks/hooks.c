@@ -24,6 +24,7 @@ enum {
 
 struct entry {
     const struct hook_set *set;
+    struct entry *fallback; /* Or NULL. */
     atomic_bool is_wanted;
     atomic_bool has_failed;
     atomic_bool was_met;  /* A class of the framework has been, and our Java classes are defined. */
@@ -32,24 +33,48 @@ struct entry {
 
 static struct entry entries[MAX_SETS];
 static size_t entry_count;
+/* Rules out nearly all classes at once. For a name's last byte, a bit for its length. */
+static uint64_t hooked_names[UINT8_MAX + 1];
 static jvmtiEnv *env;
 static atomic_bool has_java_agent;
 static _Atomic int64_t resumed_ns;
 
-#define FOR_EACH_ENTRY(entry) \
-    for (struct entry *entry = entries; entry < entries + entry_count; entry++)
+#define FOR_EACH_ENTRY(it) for (struct entry *it = entries; it < entries + entry_count; it++)
+
+static bool may_be_hooked(struct cursor name)
+{
+    return name.left && (hooked_names[name.at[name.left - 1]] >> name.left % 64 & 1);
+}
 
 void hooks_register(const struct hook_set *set)
 {
-    if (entry_count < MAX_SETS && set->count <= MAX_HOOKS)
-        entries[entry_count++].set = set;
-    else
+    if (entry_count == MAX_SETS || set->count > MAX_HOOKS) {
         status_warn("the agent has no room for the integration %s", set->name);
+        return;
+    }
+    entries[entry_count++].set = set;
+    for (size_t i = 0; i < set->count; i++) {
+        const struct cursor name = cursor_of_text(set->hooks[i].class_name);
+        hooked_names[name.at[name.left - 1]] |= UINT64_C(1) << name.left % 64;
+    }
+}
+
+void hooks_set_fallback(const struct hook_set *set, const struct hook_set *fallback)
+{
+    FOR_EACH_ENTRY (entry)
+        FOR_EACH_ENTRY (other)
+            if (entry->set == set && other->set == fallback)
+                entry->fallback = other;
 }
 
 static bool is_usable(const struct entry *entry)
 {
-    return entry->is_wanted && !entry->has_failed;
+    if (!entry->is_wanted || entry->has_failed)
+        return false;
+    FOR_EACH_ENTRY (better)
+        if (!entry->was_met && better->fallback == entry && better->was_met && !better->has_failed)
+            return false;
+    return true;
 }
 
 static bool is_active(const struct entry *entry)
@@ -66,6 +91,8 @@ static void fail(struct entry *entry, const char *problem)
     (void)snprintf(feature, sizeof(feature), "integration.%s", entry->set->name);
     status_off(feature, "%s", problem);
     entry->is_stale = entry->was_met;
+    if (entry->fallback && entry->was_met)
+        entry->fallback->is_stale = true;
 }
 
 static void fail_for_version(struct entry *entry, const char *problem)
@@ -86,7 +113,7 @@ static void on_missing_member(const char *set, const char *problem)
 static uint64_t hooks_in(const struct hook_set *set, struct cursor class_name)
 {
     uint64_t hooks = 0;
-    for (size_t i = 0; i < set->count; i++)
+    for (size_t i = 0; may_be_hooked(class_name) && i < set->count; i++)
         hooks |= (uint64_t)cursor_is(class_name, set->hooks[i].class_name) << i;
     return hooks;
 }
@@ -97,7 +124,7 @@ static void fail_class(struct cursor class_name, const char *problem)
     (void)snprintf(text, sizeof(text), "%.*s cannot be hooked: %s", (int)class_name.left,
                    (const char *)class_name.at, problem);
     FOR_EACH_ENTRY(entry)
-    if (is_usable(entry) && hooks_in(entry->set, class_name))
+    if (hooks_in(entry->set, class_name) && is_usable(entry))
         fail(entry, text);
 }
 
@@ -143,7 +170,7 @@ static void on_refused_method(const struct method_name *method, const char *reas
 static bool is_named_by_usable_set(struct cursor class_name)
 {
     FOR_EACH_ENTRY(entry)
-    if (is_usable(entry) && hooks_in(entry->set, class_name))
+    if (hooks_in(entry->set, class_name) && is_usable(entry))
         return true;
     return false;
 }
@@ -332,7 +359,11 @@ static void hook_linked_class(JNIEnv *jni, jclass class, uint32_t chosen)
     const int64_t deadline = jp_monotonic_nanos() + MAX_WAIT_MS * JP_NANOS_PER_MILLI;
     while (job->users > 1 && wait_until(&job->changed, &job->mutex, deadline))
         continue;
+    const bool is_late = job->users > 1;
     leave_job(jni, job);
+    if (is_late)
+        status_warn("hooking a framework's class took over %d ms; its first requests may be missed",
+                    MAX_WAIT_MS);
 }
 
 static void JNICALL on_class_prepare(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, jclass class)
@@ -343,7 +374,7 @@ static void JNICALL on_class_prepare(jvmtiEnv *jvmti, JNIEnv *jni, jthread threa
     notice_java_agent(name);
     uint32_t chosen = 0;
     FOR_EACH_ENTRY(entry)
-    if (is_usable(entry) && hooks_in(entry->set, name))
+    if (hooks_in(entry->set, name) && is_usable(entry))
         chosen |= 1U << (entry - entries);
     jvm_free(signature);
     if (chosen)

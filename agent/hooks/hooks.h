@@ -29,6 +29,8 @@ struct hook_set {
 
 /* Before hooks_load(). */
 void hooks_register(const struct hook_set *set);
+/* `fallback` is not put in once `set` is, unless that fails. Each hooked class costs a pause. */
+void hooks_set_fallback(const struct hook_set *set, const struct hook_set *fallback);
 
 /* As the functions of struct profiler. NULL for `options` takes all hooks out. */
 void hooks_load(const struct options *options);

@@ -3,7 +3,6 @@ package java.lang;
 import java.lang.ref.Reference;
 import java.lang.ref.ReferenceQueue;
 import java.lang.ref.WeakReference;
-import java.lang.reflect.Field;
 import java.util.concurrent.ConcurrentHashMap;
 
 /**
@@ -14,7 +13,6 @@ final class JvmpulseRequest {
     private static final JvmpulseMemory MEMORY = JvmpulseMemory.getUnsafe();
     private static final long THREAD_ID = offsetOf(Thread.class, "tid");
     private static final long STATE = offsetOf(JvmpulseRequest.class, "state");
-    private static final Class<?> VIRTUAL_THREAD = virtualThreadClass();
 
     // In `state`, above the number of bindings.
     private static final long ENDED = 1L << 32;
@@ -145,10 +143,11 @@ final class JvmpulseRequest {
 
     /** The calling thread works for this request from now on. Returns what to pass to unbind(). */
     JvmpulseRequest bind() {
+        // Only the first two steps can run out of memory, and then nothing is left to undo.
         JvmpulseRequest outer = CURRENT.get();
+        publish(this);
         CURRENT.set(this);
         MEMORY.getAndAddLong(this, STATE, 1);
-        publish(this);
         return outer;
     }
 
@@ -180,7 +179,7 @@ final class JvmpulseRequest {
     private static void publish(JvmpulseRequest request) {
         Thread thread = Thread.currentThread();
         long javaId = MEMORY.getLong(thread, THREAD_ID);
-        Thread virtual = thread.getClass() == VIRTUAL_THREAD ? thread : null;
+        Thread virtual = thread.getClass().getName().equals("java.lang.VirtualThread") ? thread : null;
         if (request == null || (request.state & REPORTED) != 0) {
             setBinding(javaId, 0, 0, virtual);
         } else {
@@ -259,18 +258,9 @@ final class JvmpulseRequest {
 
     private static long offsetOf(Class<?> type, String name) {
         try {
-            Field field = type.getDeclaredField(name);
-            return MEMORY.objectFieldOffset(field);
+            return MEMORY.objectFieldOffset(type.getDeclaredField(name));
         } catch (NoSuchFieldException e) {
             throw new IllegalStateException(e);
-        }
-    }
-
-    private static Class<?> virtualThreadClass() {
-        try {
-            return Class.forName("java.lang.VirtualThread", false, null);
-        } catch (ClassNotFoundException e) {
-            return null;
         }
     }
 

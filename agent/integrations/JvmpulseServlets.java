@@ -1,5 +1,7 @@
 package java.lang;
 
+import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
 
 /** Advice for servlets in a container that we do not know, and for Spring MVC in any. */
@@ -16,6 +18,13 @@ public final class JvmpulseServlets {
     private static final JvmpulseMember PARSED = JvmpulseMember.field(SPRING, "pathPatternsCondition");
     private static final JvmpulseMember UNPARSED = JvmpulseMember.field(SPRING, "patternsCondition");
     private static final JvmpulseMember PATTERNS = JvmpulseMember.field(SPRING, "patterns");
+
+    private static final String FUNCTIONS = "spring-functions";
+    private static final JvmpulseMember ATTRIBUTES = JvmpulseMember.method(FUNCTIONS, "attributes");
+    private static final JvmpulseMember SERVLET_REQUEST =
+        JvmpulseMember.method(FUNCTIONS, "servletRequest");
+    private static final String MATCHING_PATTERN =
+        "org.springframework.web.servlet.function.RouterFunctions.matchingPattern";
 
     private JvmpulseServlets() {}
 
@@ -68,6 +77,20 @@ public final class JvmpulseServlets {
         Set<?> patterns = (Set<?>) PATTERNS.get(parsed != null ? parsed : UNPARSED.get(mapping));
         if (patterns != null && !patterns.isEmpty()) {
             request.template(patterns.iterator().next().toString());
+        }
+    }
+
+    /** A RouterFunction has tried one route. Its predicates have left their joined patterns. */
+    public static void springRouted(Object serverRequest, Object handler) {
+        JvmpulseRequest request = JvmpulseRequest.current();
+        if (handler == null || !((Optional<?>) handler).isPresent() || request == null
+            || request.hasTemplate() || !isFirstDispatch(SERVLET_REQUEST.call(serverRequest))) {
+            return;
+        }
+        Map<?, ?> attributes = (Map<?, ?>) ATTRIBUTES.call(serverRequest);
+        Object pattern = attributes != null ? attributes.get(MATCHING_PATTERN) : null;
+        if (pattern != null) {
+            request.template(pattern.toString());
         }
     }
 }

@@ -20,6 +20,7 @@ static const struct hook_set *const hook_sets[] = {
     &opentelemetry_hooks,
     &resteasy_hooks,
     &servlet_hooks,
+    &spring_functions_hooks,
     &spring_mvc_hooks,
     &tomcat_hooks,
 };
@@ -85,5 +86,7 @@ void integrations_register(void)
                       "waitForTask");
     for (size_t i = 0; i < JP_COUNT(hook_sets); i++)
         hooks_register(hook_sets[i]);
+    hooks_set_fallback(&tomcat_hooks, &servlet_hooks);
+    hooks_set_fallback(&jetty_hooks, &servlet_hooks);
     calls_set_trace_reader(opentelemetry_current_trace);
 }

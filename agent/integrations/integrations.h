@@ -31,6 +31,7 @@ extern const struct hook_set jetty_hooks;
 extern const struct hook_set opentelemetry_hooks;
 extern const struct hook_set resteasy_hooks;
 extern const struct hook_set servlet_hooks;
+extern const struct hook_set spring_functions_hooks;
 extern const struct hook_set spring_mvc_hooks;
 extern const struct hook_set tomcat_hooks;
 

@@ -72,7 +72,7 @@ def start_spring(java: Java, flags: list[str], must_count: bool) -> Start:
 
 def start_bare(java: Java, flags: list[str], must_count: bool) -> Start:
     cpu, start = children_cpu(), time.monotonic()
-    java.start("Hello", options=None, jvm_flags=flags).process.wait()
+    java.start(f"{harness.PACKAGE}.bench.FirstLine", options=None, jvm_flags=flags).process.wait()
     return Start(time.monotonic() - start, children_cpu() - cpu)
 
 

@@ -1,5 +1,5 @@
-/* Rewrites every method of any input. What comes out must parse, and must need no more probes. */
-#include "bytecode/rewriter.h"
+/* Rewrites every method of any input. What comes out must parse, and must need nothing more. */
+#include "../unit/bytecode/everywhere.h"
 #include "common/input.h"
 
 static int choose(void *context, const struct method_name *method, uint32_t access)
@@ -45,22 +45,43 @@ static int rewrite(const void *bytes, size_t size, int *refusals, struct jp_buff
     return rewrite_class(&rewriter, bytes, size, out);
 }
 
+static int refused_hooks;
+
+static void refused_hook(const struct method_name *method, const char *reason)
+{
+    refused(&refused_hooks, method, reason);
+}
+
+static int advise(const void *bytes, size_t size, int *refusals, struct jp_buffer *out)
+{
+    static const struct adviser adviser = {hook_everywhere, refused_hook};
+    refused_hooks = 0;
+    const int advised = advise_class(&adviser, bytes, size, out);
+    *refusals = refused_hooks;
+    return advised;
+}
+
+static void change_twice(__typeof__(&rewrite) change, const uint8_t *bytes, size_t size)
+{
+    int refusals = 0;
+    JP_AUTO_BUFFER struct jp_buffer once = {0};
+    if (change(bytes, size, &refusals, &once) <= 0)
+        return;
+
+    int later_refusals = 0;
+    JP_AUTO_BUFFER struct jp_buffer twice = {0};
+    const int again = change(once.data, once.size, &later_refusals, &twice);
+    /* A refused method may refer to a constant that exists only now. */
+    if (again < 0 || again > refusals || later_refusals > refusals)
+        abort();
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
     static const struct renaming renaming = {"java/lang/Object", "Renamed"};
     JP_AUTO_BUFFER struct jp_buffer renamed = {0};
     rename_constants(bytes, size, &renaming, 1, &renamed);
-
-    int refusals = 0;
-    JP_AUTO_BUFFER struct jp_buffer once = {0};
-    if (rewrite(bytes, size, &refusals, &once) <= 0)
-        return 0;
-
-    int later_refusals = 0;
-    JP_AUTO_BUFFER struct jp_buffer twice = {0};
-    const int again = rewrite(once.data, once.size, &later_refusals, &twice);
-    /* A refused method may refer to a constant that exists only now. */
-    if (again < 0 || again > refusals || later_refusals > refusals)
-        abort();
+    change_twice(rewrite, bytes, size);
+    change_twice(advise, bytes, size);
     return 0;
 }

@@ -32,6 +32,8 @@ SPARK_NEEDS = [
     "spark-network-shuffle_2.12",
     "spark-unsafe_2.12",
 ]
+# Their methods also get advice, around the probes.
+ADVISED = ("scala-library", "kotlin-stdlib", "kotlinx-coroutines-core-jvm")
 # One class for each kind of loader is spoilt, to show that the verifier sees what it is given.
 SPOILT = {"java.base": "java/util/Stack.class", "kotlin-stdlib": "kotlin/Pair.class"}
 
@@ -65,6 +67,10 @@ def bodies(jdk, tmp_path_factory):
     del original["java.base"]["java/lang/Object.class"]
     rewritten = {name: corpus.rewrite(classes) for name, classes in original.items()}
     probed = {name: dict(result.classes) for name, result in rewritten.items()}
+    for name in ADVISED:
+        advised = corpus.rewrite(probed[name], "advise_all")
+        assert advised.methods == rewritten[name].methods, advised.refusals
+        probed[name] = advised.classes
     probe = corpus.idle_probe(jdk, tmp_path_factory.mktemp("probe"))
     probed["java.base"] |= probe
     return SimpleNamespace(original=original, rewritten=rewritten, probed=probed, probe=probe)

@@ -24,6 +24,7 @@ ODD_ROUTES = {
     **dict.fromkeys(ENDPOINTS, (1, 2)),
     "GET /fail/{id}": (1, 3),
     "GET /parse": (1, 20),
+    "GET /shelf/{shelf}/{book}": (1, 2),
     "GET /work": (1, 15),
     "GET /api/items/{id}/broken": (1, 2),
     "GET /api/items/{id}/reviews/{review}": (1, 3),
@@ -73,6 +74,7 @@ def run(request, collector, tmp_path_factory):
     shop = spring.Shop.start(
         java,
         setup.stack,
+        "--functions=true",
         f"--spring.threads.virtual.enabled={setup.virtual}",
         options=f"{options},methods={RARE_PATH}" if setup.traced else options,
         jvm_flags=[*spring.QUICK, *(spring.opentelemetry_flags() if setup.traced else [])],

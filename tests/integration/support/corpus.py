@@ -54,9 +54,9 @@ class Rewritten:
     refusals: list[str] = field(default_factory=list)
 
 
-def rewrite(classes: Classes) -> Rewritten:
-    """Puts probes into every method that has code."""
-    rewrite_all = ctypes.CDLL(str(BUILD / "tests/unit/bytecode/librewrite_all.so")).rewrite_all
+def rewrite(classes: Classes, function: str = "rewrite_all") -> Rewritten:
+    """Puts probes into every method that has code; or advice, with "advise_all"."""
+    rewrite_all = ctypes.CDLL(str(BUILD / "tests/unit/bytecode/librewrite_all.so"))[function]
     rewrite_all.argtypes = [ctypes.c_char_p, ctypes.c_size_t, _RECEIVER, _RECEIVER]
     result = Rewritten(dict(classes))
     received: list[bytes] = []

@@ -28,7 +28,7 @@ def every_hazard(jdk: Jdk) -> list[str]:
     return [
         *("ClassChurn", "ConcurrentUnloading", "Contention", "DeepStacks", "Deoptimisation"),
         *("Exceptions", "Garbage", "Intrinsics", "NativeChurn", "Overflows", "Redefinition"),
-        *("BlockingRequests", "FleetingHolders", "StoppedWorld", "ThreadChurn"),
+        *("BlockingRequests", "FleetingHolders", "HookedLoaders", "StoppedWorld", "ThreadChurn"),
         *(["VirtualThreads"] if jdk.version >= 21 else []),
         *(["ForeignCalls"] if jdk.version >= 22 else []),
     ]

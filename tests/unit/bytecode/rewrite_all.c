@@ -1,9 +1,10 @@
 /* The rewriter as a library, for integration tests that feed it whole jars. */
-#include "bytecode/rewriter.h"
+#include "everywhere.h"
 
 typedef void receiver(const char *bytes, size_t size);
 
 int rewrite_all(const void *bytes, size_t size, receiver *on_class, receiver *on_refusal);
+int advise_all(const void *bytes, size_t size, receiver *on_class, receiver *on_refusal);
 
 static int choose(void *context, const struct method_name *method, uint32_t access)
 {
@@ -32,4 +33,22 @@ int rewrite_all(const void *bytes, size_t size, receiver *on_class, receiver *on
     if (rewritten > 0)
         on_class(out.data, out.size);
     return rewritten;
+}
+
+static receiver *on_refused_advice;
+
+static void refused_advice(const struct method_name *method, const char *reason)
+{
+    refused((void *)&on_refused_advice, method, reason);
+}
+
+int advise_all(const void *bytes, size_t size, receiver *on_class, receiver *on_refusal)
+{
+    static const struct adviser adviser = {hook_everywhere, refused_advice};
+    on_refused_advice = on_refusal;
+    JP_AUTO_BUFFER struct jp_buffer out = {0};
+    const int advised = advise_class(&adviser, bytes, size, &out);
+    if (advised > 0)
+        on_class(out.data, out.size);
+    return advised;
 }
