@@ -258,8 +258,9 @@ static void read_result_type(struct advised *advised)
     struct cursor in = method->descriptor;
     while (in.left && cursor_u8(&in) != ')')
         continue;
+    struct cursor type = in;
     advised->result =
-        (struct local){in.left ? (char)*in.at : 0, method->max_locals + advised->added_slots};
+        (struct local){(char)cursor_u8(&type), method->max_locals + advised->added_slots};
     if (kind_of(advised->result) != KIND_VOID)
         advised->result_type = frame_type_read(&in, method->pool);
 }

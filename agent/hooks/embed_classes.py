@@ -27,7 +27,8 @@ def main() -> None:
         flags = ["--release", "8", "-Xlint:all,-options", "-Werror", "-d", folder]
         subprocess.run([javac, "-J-XX:TieredStopAtLevel=1", *flags, *sources], check=True)
         package = Path(folder, "java/lang")
-        for header, source in zip(headers, sources[: len(headers)]):
+        for index, header in enumerate(headers):
+            source = sources[index]
             nested = sorted(package.glob(f"{source.stem}$*.class"))
             header.write_text(header_text(header.stem, [package / f"{source.stem}.class", *nested]))
 

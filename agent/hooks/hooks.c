@@ -39,7 +39,7 @@ static jvmtiEnv *env;
 static atomic_bool has_java_agent;
 static _Atomic int64_t resumed_ns;
 
-#define FOR_EACH_ENTRY(it) for (struct entry *it = entries; it < entries + entry_count; it++)
+#define FOR_EACH_ENTRY(it) for (struct entry * (it) = entries; (it) < entries + entry_count; (it)++)
 
 static bool may_be_hooked(struct cursor name)
 {
@@ -104,9 +104,9 @@ static void fail_for_version(struct entry *entry, const char *problem)
 
 static void on_missing_member(const char *set, const char *problem)
 {
-    FOR_EACH_ENTRY(entry)
-    if (strcmp(entry->set->name, set) == 0)
-        fail_for_version(entry, problem);
+    FOR_EACH_ENTRY (entry)
+        if (strcmp(entry->set->name, set) == 0)
+            fail_for_version(entry, problem);
 }
 
 /* A bit for each of the set's hooks in this class. */
@@ -123,9 +123,9 @@ static void fail_class(struct cursor class_name, const char *problem)
     char text[MAX_TEXT];
     (void)snprintf(text, sizeof(text), "%.*s cannot be hooked: %s", (int)class_name.left,
                    (const char *)class_name.at, problem);
-    FOR_EACH_ENTRY(entry)
-    if (hooks_in(entry->set, class_name) && is_usable(entry))
-        fail(entry, text);
+    FOR_EACH_ENTRY (entry)
+        if (hooks_in(entry->set, class_name) && is_usable(entry))
+            fail(entry, text);
 }
 
 static void on_refused_class(struct cursor name, int error)
@@ -149,8 +149,7 @@ static bool matches(const struct hook *hook, const struct method_name *method, u
 static const struct hook *choose(const struct method_name *method, uint32_t access,
                                  const char **advice_class)
 {
-    FOR_EACH_ENTRY(entry)
-    {
+    FOR_EACH_ENTRY (entry) {
         const struct hook_set *set = entry->set;
         for (size_t i = 0; is_active(entry) && i < set->count; i++) {
             if (matches(&set->hooks[i], method, access)) {
@@ -169,9 +168,9 @@ static void on_refused_method(const struct method_name *method, const char *reas
 
 static bool is_named_by_usable_set(struct cursor class_name)
 {
-    FOR_EACH_ENTRY(entry)
-    if (hooks_in(entry->set, class_name) && is_usable(entry))
-        return true;
+    FOR_EACH_ENTRY (entry)
+        if (hooks_in(entry->set, class_name) && is_usable(entry))
+            return true;
     return false;
 }
 
@@ -273,9 +272,9 @@ static bool is_affected(JNIEnv *jni, jclass class, void *context)
     const struct cursor name = class_name_in(signature);
     notice_java_agent(name);
     bool affected = false;
-    FOR_EACH_ENTRY(entry)
-    if ((chosen >> (entry - entries) & 1) && hooks_in(entry->set, name))
-        affected |= is_usable(entry) ? meet(jni, entry, class, name) : entry->was_met;
+    FOR_EACH_ENTRY (entry)
+        if ((chosen >> (entry - entries) & 1) && hooks_in(entry->set, name))
+            affected |= is_usable(entry) ? meet(jni, entry, class, name) : entry->was_met;
     jvm_free(signature);
     return affected;
 }
@@ -283,8 +282,8 @@ static bool is_affected(JNIEnv *jni, jclass class, void *context)
 static void retransform_stale_sets(JNIEnv *jni)
 {
     uint32_t stale = 0;
-    FOR_EACH_ENTRY(entry)
-    stale |= (uint32_t)atomic_exchange(&entry->is_stale, false) << (entry - entries);
+    FOR_EACH_ENTRY (entry)
+        stale |= (uint32_t)atomic_exchange(&entry->is_stale, false) << (entry - entries);
     if (stale)
         transform_loaded_classes(jni, is_affected, &stale, on_refused_class);
 }
@@ -305,9 +304,9 @@ struct job {
 
 static void leave_for_tick(uint32_t chosen)
 {
-    FOR_EACH_ENTRY(entry)
-    if (chosen >> (entry - entries) & 1)
-        entry->is_stale = true;
+    FOR_EACH_ENTRY (entry)
+        if (chosen >> (entry - entries) & 1)
+            entry->is_stale = true;
 }
 
 /* Called with the mutex held. `jni` may be NULL, which at worst leaks the reference. */
@@ -373,9 +372,9 @@ static void JNICALL on_class_prepare(jvmtiEnv *jvmti, JNIEnv *jni, jthread threa
     const struct cursor name = class_name_in(signature);
     notice_java_agent(name);
     uint32_t chosen = 0;
-    FOR_EACH_ENTRY(entry)
-    if (hooks_in(entry->set, name) && is_usable(entry))
-        chosen |= 1U << (entry - entries);
+    FOR_EACH_ENTRY (entry)
+        if (hooks_in(entry->set, name) && is_usable(entry))
+            chosen |= 1U << (entry - entries);
     jvm_free(signature);
     if (chosen)
         hook_linked_class(jni, class, chosen);
@@ -385,9 +384,9 @@ static void JNICALL on_class_prepare(jvmtiEnv *jvmti, JNIEnv *jni, jthread threa
 
 static bool any_is_wanted(const struct options *options)
 {
-    FOR_EACH_ENTRY(entry)
-    if (options && entry->set->is_wanted(options))
-        return true;
+    FOR_EACH_ENTRY (entry)
+        if (options && entry->set->is_wanted(options))
+            return true;
     return false;
 }
 
@@ -409,8 +408,7 @@ void hooks_apply(JNIEnv *jni, const struct options *options)
     else
         status_on("integrations");
 
-    FOR_EACH_ENTRY(entry)
-    {
+    FOR_EACH_ENTRY (entry) {
         const bool is_wanted = is_on && entry->set->is_wanted(options);
         if (atomic_exchange(&entry->is_wanted, is_wanted) == is_wanted || entry->has_failed)
             continue;
@@ -433,9 +431,9 @@ void hooks_tick(void)
 void hooks_describe(json_t *status)
 {
     json_t *names = json_array();
-    FOR_EACH_ENTRY(entry)
-    if (is_active(entry))
-        json_array_append_new(names, json_string(entry->set->name));
+    FOR_EACH_ENTRY (entry)
+        if (is_active(entry))
+            json_array_append_new(names, json_string(entry->set->name));
     json_object_set_new(status, "integrations", names);
 }
 

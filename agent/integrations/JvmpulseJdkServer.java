@@ -24,9 +24,8 @@ public final class JvmpulseJdkServer {
 
     /** Runs for each link of the chain. Other servers, and filters, have exchanges of their own. */
     public static Object filtering(Object publicExchange) {
-        if (JvmpulseRequest.current() != null
-                || publicExchange == null
-                || !publicExchange.getClass().getName().startsWith("sun.net.httpserver.Http")) {
+        if (JvmpulseRequest.current() != null || publicExchange == null
+            || !publicExchange.getClass().getName().startsWith("sun.net.httpserver.Http")) {
             return null;
         }
         Object exchange = IMPLEMENTATION.get(publicExchange);

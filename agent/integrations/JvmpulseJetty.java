@@ -82,16 +82,15 @@ public final class JvmpulseJetty {
             request = REQUEST.get(request);
         }
         Object metaData = META_DATA.isIn(request) ? META_DATA.get(request) : null;
-        return (String)
-                (METHOD.isIn(metaData) ? METHOD.get(metaData) : GET_METHOD.call(contextRequest));
+        return (String) (METHOD.isIn(metaData) ? METHOD.get(metaData)
+                                               : GET_METHOD.call(contextRequest));
     }
 
     private static void name(JvmpulseRequest request, Object contextHandler, Object match) {
         String contextPath = (String) CONTEXT_PATH.get(contextHandler);
         Object spec = PATH_SPEC.isIn(match) ? PATH_SPEC.get(match) : null;
-        request.servlet(
-                contextPath != null ? contextPath : "",
-                PATTERN.isIn(spec) ? (String) PATTERN.get(spec) : null);
+        request.servlet(contextPath != null ? contextPath : "",
+            PATTERN.isIn(spec) ? (String) PATTERN.get(spec) : null);
     }
 
     private static void end(JvmpulseRequest request, Object channel) {

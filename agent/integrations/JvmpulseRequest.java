@@ -62,8 +62,8 @@ final class JvmpulseRequest {
             if ((before & ENDED) != 0) {
                 return;
             }
-        } while (!MEMORY.compareAndSetLong(
-                this, STATE, before, before | ENDED | (thrown ? THROWN : 0)));
+        } while (
+            !MEMORY.compareAndSetLong(this, STATE, before, before | ENDED | (thrown ? THROWN : 0)));
         if (key != null) {
             KEPT.remove(key, key);
         }
@@ -78,7 +78,7 @@ final class JvmpulseRequest {
     private void reportIfDone() {
         long now = state;
         if ((now & ~THROWN) == ENDED
-                && MEMORY.compareAndSetLong(this, STATE, now, now | REPORTED)) {
+            && MEMORY.compareAndSetLong(this, STATE, now, now | REPORTED)) {
             long javaId = MEMORY.getLong(Thread.currentThread(), THREAD_ID);
             boolean thrown = (now & THROWN) != 0;
             int endpoint = route.endpoint();
@@ -97,7 +97,9 @@ final class JvmpulseRequest {
         }
     }
 
-    /** Tells of the servlet that an HTTP request goes to. Later ones are forwards or error pages. */
+    /**
+     * Tells of the servlet that an HTTP request goes to. Later ones are forwards or error pages.
+     */
     void servlet(String contextPath, String pattern) {
         if (hasServlet || hasTemplate || prefix == null) {
             return;
@@ -179,7 +181,8 @@ final class JvmpulseRequest {
     private static void publish(JvmpulseRequest request) {
         Thread thread = Thread.currentThread();
         long javaId = MEMORY.getLong(thread, THREAD_ID);
-        Thread virtual = thread.getClass().getName().equals("java.lang.VirtualThread") ? thread : null;
+        Thread virtual = thread.getClass().getName().equals("java.lang.VirtualThread") ? thread
+                                                                                       : null;
         if (request == null || (request.state & REPORTED) != 0) {
             setBinding(javaId, 0, 0, virtual);
         } else {
@@ -194,7 +197,7 @@ final class JvmpulseRequest {
      * for another request, this one is lost.
      */
     void keepFor(Object owner) {
-        for (Reference<?> gone; (gone = ABANDONED.poll()) != null; ) {
+        for (Reference<?> gone; (gone = ABANDONED.poll()) != null;) {
             if (KEPT.remove(gone) != null) {
                 lost();
             }
@@ -204,7 +207,7 @@ final class JvmpulseRequest {
             return;
         }
         key = new Key(owner, this, ABANDONED);
-        for (Key earlier; (earlier = KEPT.putIfAbsent(key, key)) != null; ) {
+        for (Key earlier; (earlier = KEPT.putIfAbsent(key, key)) != null;) {
             KEPT.remove(earlier, earlier);
             lost();
         }
@@ -269,15 +272,8 @@ final class JvmpulseRequest {
     /** A request of 0 unbinds the thread. */
     private static native void setBinding(long javaId, long request, int endpoint, Thread virtual);
 
-    private static native void ended(
-            long javaId,
-            long request,
-            int endpoint,
-            long start,
-            long end,
-            boolean thrown,
-            long traceHigh,
-            long traceLow);
+    private static native void ended(long javaId, long request, int endpoint, long start, long end,
+        boolean thrown, long traceHigh, long traceLow);
 
     private static native void lost();
 }

@@ -4,8 +4,9 @@ import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicInteger;
 
 /**
- * An endpoint's name, or the start of one. Routes form a tree, so that a request finds its name from
- * the parts without building a string. A part must come from the application, never from a client.
+ * An endpoint's name, or the start of one. Routes form a tree, so that a request finds its name
+ * from the parts without building a string. A part must come from the application, never from a
+ * client.
  */
 final class JvmpulseRoute {
     /** Room for ENDPOINTS_MAX names of several parts each. */
@@ -33,8 +34,7 @@ final class JvmpulseRoute {
     private static ConcurrentHashMap<String, JvmpulseRoute> httpMethods() {
         ConcurrentHashMap<String, JvmpulseRoute> routes = new ConcurrentHashMap<>();
         String[] methods = {
-            "GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "TRACE", "CONNECT"
-        };
+            "GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "TRACE", "CONNECT"};
         for (String method : methods) {
             routes.put(method, ROOT.then(method.concat(" ")));
         }

@@ -15,8 +15,10 @@ public final class JvmpulseServlets {
     private static final JvmpulseMember PATTERN = getter("getPattern");
 
     private static final String SPRING = "spring-mvc";
-    private static final JvmpulseMember PARSED = JvmpulseMember.field(SPRING, "pathPatternsCondition");
-    private static final JvmpulseMember UNPARSED = JvmpulseMember.field(SPRING, "patternsCondition");
+    private static final JvmpulseMember PARSED =
+        JvmpulseMember.field(SPRING, "pathPatternsCondition");
+    private static final JvmpulseMember UNPARSED =
+        JvmpulseMember.field(SPRING, "patternsCondition");
     private static final JvmpulseMember PATTERNS = JvmpulseMember.field(SPRING, "patterns");
 
     private static final String FUNCTIONS = "spring-functions";
@@ -35,14 +37,13 @@ public final class JvmpulseServlets {
     /** False for a forward, an include, an error page, and the resumption of a request. */
     private static boolean isFirstDispatch(Object servletRequest) {
         return !DISPATCH.isIn(servletRequest)
-                || "REQUEST".equals(String.valueOf(DISPATCH.call(servletRequest)));
+            || "REQUEST".equals(String.valueOf(DISPATCH.call(servletRequest)));
     }
 
     /** In a container that we know, the thread has its request already. */
     public static Object serving(Object servlet, Object servletRequest) {
-        if (JvmpulseRequest.current() != null
-                || !METHOD.isIn(servletRequest)
-                || !isFirstDispatch(servletRequest)) {
+        if (JvmpulseRequest.current() != null || !METHOD.isIn(servletRequest)
+            || !isFirstDispatch(servletRequest)) {
             return null;
         }
         JvmpulseRequest request = JvmpulseRequest.beginHttp((String) METHOD.call(servletRequest));
@@ -65,8 +66,9 @@ public final class JvmpulseServlets {
     }
 
     /**
-     * Takes the template from the mapping that matched, whose best pattern comes first. The request's
-     * attribute bestMatchingPattern will not do: Spring sets it to the raw path if there is none.
+     * Takes the template from the mapping that matched, whose best pattern comes first. The
+     * request's attribute bestMatchingPattern will not do: Spring sets it to the raw path if there
+     * is none.
      */
     public static void springMatched(Object mapping, Object servletRequest) {
         JvmpulseRequest request = JvmpulseRequest.current();

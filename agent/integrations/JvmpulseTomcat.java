@@ -3,8 +3,8 @@ package java.lang;
 import java.util.List;
 
 /**
- * Advice for CoyoteAdapter, through which Tomcat passes each request once, and then each event of an
- * asynchronous one. Error pages and forwards happen inside. Tomcat makes no two calls for one
+ * Advice for CoyoteAdapter, through which Tomcat passes each request once, and then each event of
+ * an asynchronous one. Error pages and forwards happen inside. Tomcat makes no two calls for one
  * request at once.
  */
 public final class JvmpulseTomcat {
@@ -30,9 +30,8 @@ public final class JvmpulseTomcat {
 
     public static Object serving(Object coyoteRequest) {
         Object method = METHOD.get(coyoteRequest);
-        return method == null
-                ? null
-                : JvmpulseRequest.enter(JvmpulseRequest.beginHttp(method.toString()));
+        return method == null ? null
+                              : JvmpulseRequest.enter(JvmpulseRequest.beginHttp(method.toString()));
     }
 
     public static void mapped(Object catalinaRequest) {
@@ -68,19 +67,19 @@ public final class JvmpulseTomcat {
             case "EXACT":
                 return pattern.equals(path);
             case "PATH":
-                return pattern.length() == path.length() + 2
-                        && pattern.startsWith(path)
-                        && pattern.endsWith("/*");
+                return pattern.length() == path.length() + 2 && pattern.startsWith(path)
+                    && pattern.endsWith("/*");
             case "EXTENSION":
                 int length = pattern.length() - 1;
                 return pattern.startsWith("*.")
-                        && path.regionMatches(path.length() - length, pattern, 1, length);
+                    && path.regionMatches(path.length() - length, pattern, 1, length);
             default:
                 return false;
         }
     }
 
-    public static void served(Object coyoteRequest, Object response, Object entered, Object thrown) {
+    public static void served(
+        Object coyoteRequest, Object response, Object entered, Object thrown) {
         try {
             if (entered != null && !endUnlessAsync(coyoteRequest, response, thrown)) {
                 JvmpulseRequest.current().keepFor(coyoteRequest);
@@ -95,7 +94,7 @@ public final class JvmpulseTomcat {
     }
 
     public static void resumed(
-            Object coyoteRequest, Object response, Object entered, Object thrown) {
+        Object coyoteRequest, Object response, Object entered, Object thrown) {
         try {
             if (entered != null) {
                 endUnlessAsync(coyoteRequest, response, thrown);

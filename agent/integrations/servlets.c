@@ -71,7 +71,8 @@ static const struct hook spring_mvc[] = {
 
 static const struct hook spring_functions[] = {
     {SPRING_MVC "function/RouterFunctions$DefaultRouterFunction", "route",
-     "(L" SPRING_MVC "function/ServerRequest;)Ljava/util/Optional;", .exit = {"springRouted", "1r"}},
+     "(L" SPRING_MVC "function/ServerRequest;)Ljava/util/Optional;",
+     .exit = {"springRouted", "1r"}},
 };
 
 static struct java_class servlet_advice = {servlet_classes, .needs = &request_class};
@@ -80,4 +81,6 @@ const struct hook_set servlet_hooks = {"servlet", endpoints_are_wanted, &servlet
                                        JP_COUNT(servlet)};
 const struct hook_set spring_mvc_hooks = {"spring-mvc", endpoints_are_wanted, &servlet_advice,
                                           spring_mvc, JP_COUNT(spring_mvc)};
-const struct hook_set spring_functions_hooks = {"spring-functions", endpoints_are_wanted, &servlet_advice, spring_functions, JP_COUNT(spring_functions)};
+const struct hook_set spring_functions_hooks = {"spring-functions", endpoints_are_wanted,
+                                                &servlet_advice, spring_functions,
+                                                JP_COUNT(spring_functions)};

@@ -5,10 +5,10 @@ import zipfile
 
 import pytest
 
-from support import corpus, harness, endpoints
+from support import corpus, endpoints, harness
 from support.collector import jvmpulse
-from support.jvm import agent_flag
 from support.endpoints import OPTIONS, SECRET
+from support.jvm import agent_flag
 from support.waiting import wait_until
 
 CHAIN = "com.sun.net.httpserver.Filter$Chain"

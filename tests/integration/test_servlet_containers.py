@@ -5,9 +5,9 @@ from collections import Counter
 
 import pytest
 
-from support import artifacts, harness, jdks, endpoints, spring
-from support.jvm import Java
+from support import artifacts, endpoints, harness, jdks, spring
 from support.endpoints import SECRET
+from support.jvm import Java
 
 pytestmark = pytest.mark.all_only
 
@@ -73,10 +73,16 @@ def test_a_known_container(tmp_path, container):
         plan.append((f"GET /{SECRET}", 404, "GET /*"))
     out = serve(tmp_path, container, plan, len(plan))
     assert endpoints.figure(out) == {endpoint: ROUNDS for _, _, endpoint in plan}
-    assert endpoints.figure(out, "thrown") == {name: ROUNDS for _, code, name in plan if code == 500}
+    assert endpoints.figure(out, "thrown") == {
+        name: ROUNDS for _, code, name in plan if code == 500
+    }
 
     nanos = endpoints.figure(out, "sumNanos")
-    for endpoint, pauses in {"DELETE /site/b/*": 1, "GET /site/async": 1, "GET /site/twice": 2}.items():
+    for endpoint, pauses in {
+        "DELETE /site/b/*": 1,
+        "GET /site/async": 1,
+        "GET /site/twice": 2,
+    }.items():
         assert nanos[endpoint] >= ROUNDS * pauses * PAUSE_NANOS
     wall = endpoints.wall_by_endpoint(out)
     assert wall.through("[endpoint=DELETE /site/b/*]").under("Site$Guard.doFilter") > 0

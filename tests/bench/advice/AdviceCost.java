@@ -34,16 +34,16 @@ public class AdviceCost {
     /** Answers with a line for each round: the CPU time of a request, and of two clock reads. */
     @GetMapping("/advice/{id}")
     String measure(HttpServletRequest request) throws Exception {
-        Object mapping =
-                mappings.getHandlerMethods().keySet().stream()
-                        .filter(info -> info.getPatternValues().contains("/advice/{id}"))
-                        .findAny()
-                        .get();
+        Object mapping = mappings.getHandlerMethods()
+                             .keySet()
+                             .stream()
+                             .filter(info -> info.getPatternValues().contains("/advice/{id}"))
+                             .findAny()
+                             .get();
         Step spring = () -> Spring.run(mapping, request);
-        Step advice =
-                request.getClass().getName().contains("jetty")
-                        ? Jetty.around(spring, request)
-                        : Tomcat.around(spring, request);
+        Step advice = request.getClass().getName().contains("jetty")
+            ? Jetty.around(spring, request)
+            : Tomcat.around(spring, request);
         FutureTask<String> rounds = new FutureTask<>(() -> rounds(advice));
         new Thread(rounds).start(); // This thread is bound to the live request.
         return rounds.get();

@@ -1,4 +1,5 @@
-/* Advice for every method: it gets each operand that the method has, of "t", "1", "o", "r" and "x". */
+/* Advice for every method: it gets each operand that the method has, of "t", "1", "o", "r" and "x".
+ */
 #pragma once
 
 #include "bytecode/rewriter.h"

@@ -71,7 +71,8 @@ public final class Advised {
         }
         for (int i = 0; i < operands.length; i++) {
             Object operand = operands[i];
-            operands[i] = operand instanceof Throwable ? ((Throwable) operand).getMessage() : operand;
+            operands[i] =
+                operand instanceof Throwable ? ((Throwable) operand).getMessage() : operand;
             operands[i] = operand instanceof Subject ? "this" : operands[i];
         }
         seen.add(Arrays.toString(operands).replace(" ", ""));

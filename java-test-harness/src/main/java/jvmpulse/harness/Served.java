@@ -14,8 +14,8 @@ import java.util.concurrent.Executor;
 import java.util.concurrent.Executors;
 
 /**
- * Usage: Served [CONTEXTS]. The JDK's HTTP server, on virtual threads where there are any, until its
- * input ends. It also has the contexts /many/0/ and so on. As a Java agent, it retransforms the
+ * Usage: Served [CONTEXTS]. The JDK's HTTP server, on virtual threads where there are any, until
+ * its input ends. It also has the contexts /many/0/ and so on. As a Java agent, it retransforms the
  * class that jvmpulse has hooked for each request to /retransform.
  */
 public final class Served {
@@ -34,24 +34,25 @@ public final class Served {
         server.createContext("/order", exchange -> reply(exchange, 200, "order"));
         server.createContext("/unavailable", exchange -> reply(exchange, 503, "later"));
         server.createContext("/guarded", exchange -> reply(exchange, 200, "secret"))
-                .setAuthenticator(new Guard());
+            .setAuthenticator(new Guard());
         server.createContext("/broken", Served::fail);
         server.createContext("/handed", Served::handOver);
         server.createContext("/stack", Served::showStack);
         server.createContext("/retransform", Served::retransform);
-        for (int i = args.length > 0 ? Integer.parseInt(args[0]) : 0; i-- > 0; ) {
+        for (int i = args.length > 0 ? Integer.parseInt(args[0]) : 0; i-- > 0;) {
             server.createContext("/many/" + i + "/", exchange -> reply(exchange, 200, "one"));
         }
         server.start();
         System.out.println("port=" + server.getAddress().getPort() + "\nready");
-        while (System.in.read() >= 0) {}
+        while (System.in.read() >= 0) {
+        }
         System.exit(0);
     }
 
     private static Executor executor() {
         try {
-            return (Executor)
-                    Executors.class.getMethod("newVirtualThreadPerTaskExecutor").invoke(null);
+            return (Executor) Executors.class.getMethod("newVirtualThreadPerTaskExecutor")
+                .invoke(null);
         } catch (ReflectiveOperationException e) {
             return Executors.newCachedThreadPool();
         }
@@ -73,11 +74,10 @@ public final class Served {
     }
 
     private static void handOver(HttpExchange exchange) {
-        Runnable work =
-                () -> {
-                    pause();
-                    reply(exchange, 200, "handed");
-                };
+        Runnable work = () -> {
+            pause();
+            reply(exchange, 200, "handed");
+        };
         new Thread(work, "elsewhere").start();
     }
 

@@ -13,6 +13,7 @@ public final class UnknownVersions {
         channel.onRequest("two");
         System.out.println("jetty=" + channel.handle());
         channel.onCompleted();
-        while (System.in.read() >= 0) {}
+        while (System.in.read() >= 0) {
+        }
     }
 }

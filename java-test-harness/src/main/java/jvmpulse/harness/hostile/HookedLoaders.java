@@ -22,9 +22,8 @@ final class HookedLoaders implements Hazard {
         Class<?> copy = new Loader().define(bytes);
         HttpHandler handler = exchange -> handled++;
         int before = handled;
-        Object chain =
-                copy.getConstructor(List.class, HttpHandler.class)
-                        .newInstance(Collections.emptyList(), handler);
+        Object chain = copy.getConstructor(List.class, HttpHandler.class)
+                           .newInstance(Collections.emptyList(), handler);
         copy.getMethod("doFilter", HttpExchange.class).invoke(chain, (Object) null);
         if (handled != before + 1) {
             throw new AssertionError("the hooked method did not run once");
@@ -35,7 +34,7 @@ final class HookedLoaders implements Hazard {
     private static byte[] read(String name) {
         ByteArrayOutputStream content = new ByteArrayOutputStream();
         try (InputStream in = ClassLoader.getSystemResourceAsStream(name)) {
-            for (int next; (next = in.read()) >= 0; ) {
+            for (int next; (next = in.read()) >= 0;) {
                 content.write(next);
             }
         } catch (IOException e) {

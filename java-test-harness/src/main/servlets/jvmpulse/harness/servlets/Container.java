@@ -15,12 +15,12 @@ public final class Container {
     private Container() {}
 
     public static void main(String[] args) throws Exception {
-        Object port =
-                args[0].equals("tomcat")
-                        ? tomcat()
-                        : args[0].equals("undertow") ? undertow() : jetty(args[0]);
+        Object port = args[0].equals("tomcat") ? tomcat()
+            : args[0].equals("undertow")       ? undertow()
+                                               : jetty(args[0]);
         System.out.println("port=" + port + "\nready");
-        while (System.in.read() >= 0) {}
+        while (System.in.read() >= 0) {
+        }
         System.exit(0);
     }
 

@@ -38,20 +38,19 @@ public final class Redeploy {
         for (String entry : System.getProperty("java.class.path").split(File.pathSeparator)) {
             path.add(new File(entry).toURI().toURL());
         }
-        try (URLClassLoader loader =
-                new URLClassLoader(path.toArray(new URL[0]), null) {
-                    @Override
-                    protected Class<?> loadClass(String className, boolean resolve)
-                            throws ClassNotFoundException {
-                        if (className.startsWith(refused)) {
-                            throw new ClassNotFoundException(className);
-                        }
-                        return super.loadClass(className, resolve);
-                    }
-                }) {
+        try (URLClassLoader loader = new URLClassLoader(path.toArray(new URL[0]), null) {
+            @Override
+            protected Class<?> loadClass(String className, boolean resolve)
+                throws ClassNotFoundException {
+                if (className.startsWith(refused)) {
+                    throw new ClassNotFoundException(className);
+                }
+                return super.loadClass(className, resolve);
+            }
+        }) {
             Class<?> app = loader.loadClass(Redeploy.class.getName() + "$App");
             System.out.println(
-                    name + "=" + ((Callable<?>) app.getConstructor().newInstance()).call());
+                name + "=" + ((Callable<?>) app.getConstructor().newInstance()).call());
             return new WeakReference<>(loader);
         }
     }
@@ -67,14 +66,12 @@ public final class Redeploy {
 
         @Override
         public String call() throws Exception {
-            InvocationHandler answers =
-                    (proxy, method, arguments) ->
-                            method.getReturnType() == DispatcherType.class
-                                    ? DispatcherType.REQUEST
-                                    : method.getName().equals("getMethod") ? "GET" : null;
-            service(
-                    (ServletRequest) proxy(HttpServletRequest.class, answers),
-                    (ServletResponse) proxy(HttpServletResponse.class, answers));
+            InvocationHandler answers = (proxy, method, arguments)
+                -> method.getReturnType() == DispatcherType.class ? DispatcherType.REQUEST
+                : method.getName().equals("getMethod")            ? "GET"
+                                                                  : null;
+            service((ServletRequest) proxy(HttpServletRequest.class, answers),
+                (ServletResponse) proxy(HttpServletResponse.class, answers));
             return answer;
         }
 

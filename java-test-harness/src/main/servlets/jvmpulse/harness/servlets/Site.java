@@ -27,7 +27,7 @@ public class Site implements ServletContextListener {
 
     interface Page {
         void serve(HttpServletRequest request, HttpServletResponse response)
-                throws IOException, ServletException;
+            throws IOException, ServletException;
     }
 
     @Override
@@ -41,7 +41,8 @@ public class Site implements ServletContextListener {
         add(site, Site::forward, "/forward");
         add(site, (request, response) -> request.startAsync().setTimeout(200), "/forgotten");
         add(site, (request, response) -> handOver(request, AsyncContext::complete), "/async");
-        add(site, (request, response) -> handOver(request, it -> it.dispatch("/resumed")), "/twice");
+        add(site,
+            (request, response) -> handOver(request, it -> it.dispatch("/resumed")), "/twice");
         FilterRegistration.Dynamic guard = site.addFilter("guard", new Guard());
         guard.setAsyncSupported(true);
         guard.addMappingForUrlPatterns(EnumSet.of(DispatcherType.REQUEST), true, "/b/*");
@@ -52,14 +53,13 @@ public class Site implements ServletContextListener {
 
     @SuppressWarnings("serial")
     private static void add(ServletContext site, Page page, String... patterns) {
-        HttpServlet servlet =
-                new HttpServlet() {
-                    @Override
-                    protected void service(HttpServletRequest request, HttpServletResponse response)
-                            throws IOException, ServletException {
-                        page.serve(request, response);
-                    }
-                };
+        HttpServlet servlet = new HttpServlet() {
+            @Override
+            protected void service(HttpServletRequest request, HttpServletResponse response)
+                throws IOException, ServletException {
+                page.serve(request, response);
+            }
+        };
         ServletRegistration.Dynamic added = site.addServlet(patterns[0], servlet);
         added.setAsyncSupported(true);
         added.addMapping(patterns);
@@ -70,24 +70,22 @@ public class Site implements ServletContextListener {
     }
 
     private static void forward(HttpServletRequest request, HttpServletResponse response)
-            throws IOException, ServletException {
+        throws IOException, ServletException {
         request.getRequestDispatcher("/a").forward(request, response);
     }
 
-    private static void handOver(
-            HttpServletRequest request, Consumer<AsyncContext> then) {
+    private static void handOver(HttpServletRequest request, Consumer<AsyncContext> then) {
         AsyncContext context = request.startAsync();
-        Runnable work =
-                () -> {
-                    pause();
-                    then.accept(context);
-                };
+        Runnable work = () -> {
+            pause();
+            then.accept(context);
+        };
         new Thread(work, "elsewhere").start();
     }
 
     static void pause() {
         long end = System.nanoTime() + PAUSE_NANOS;
-        for (long left; (left = end - System.nanoTime()) > 0; ) {
+        for (long left; (left = end - System.nanoTime()) > 0;) {
             LockSupport.parkNanos(left);
         }
     }
@@ -99,7 +97,7 @@ public class Site implements ServletContextListener {
 
         @Override
         public void doFilter(ServletRequest request, ServletResponse response, FilterChain chain)
-                throws IOException, ServletException {
+            throws IOException, ServletException {
             pause();
             if (((HttpServletRequest) request).getMethod().equals("DELETE")) {
                 ((HttpServletResponse) response).sendError(403);
