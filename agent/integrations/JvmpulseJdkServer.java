@@ -34,7 +34,7 @@ public final class JvmpulseJdkServer {
             String path = (String) PATH.get(CONTEXT.get(CONNECTION.get(exchange)));
             if (path != null) {
                 request = JvmpulseRequest.beginHttp((String) METHOD.get(exchange));
-                request.servlet("", path.equals("/") ? "" : path);
+                request.context(path);
                 request.keepFor(exchange);
             }
         }

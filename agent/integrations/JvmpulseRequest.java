@@ -111,6 +111,12 @@ final class JvmpulseRequest {
         name(context.thenPath(isDefault ? "/*" : pattern));
     }
 
+    /** The same for a handler that gets all the paths which start with `path`. */
+    void context(String path) {
+        name(prefix.then(path));
+        prefix = path.endsWith("/") ? prefix.then(path.substring(0, path.length() - 1)) : route;
+    }
+
     boolean hasServlet() {
         return hasServlet;
     }
