@@ -24,7 +24,8 @@ import javax.net.ssl.SSLSocketFactory;
 
 /**
  * Blocks one thread in each sort of I/O, on a silent server or a pipe of its own, and prints each
- * thread's peer by its name. Then it blocks more threads on more servers than the agent tells apart.
+ * thread's peer by its name. Then it blocks more threads on more servers than the agent tells
+ * apart.
  */
 public final class Peers {
     private static final int STAY_MILLIS = 700;
@@ -83,7 +84,8 @@ public final class Peers {
 
     /** The kernel does not answer for a server whose queue is full. */
     private static void connect() throws Exception {
-        SocketAddress full = new InetSocketAddress(LOOPBACK, serverFor("connects", "connectsTimed"));
+        SocketAddress full =
+            new InetSocketAddress(LOOPBACK, serverFor("connects", "connectsTimed"));
         try {
             for (int i = 0; i < 10; i++) {
                 Socket queued = new Socket();
@@ -126,9 +128,10 @@ public final class Peers {
         SocketAddress address = (SocketAddress) Class.forName("java.net.UnixDomainSocketAddress")
                                     .getMethod("of", String.class)
                                     .invoke(null, "db.sock");
-        ServerSocketChannel server = (ServerSocketChannel) ServerSocketChannel.class
-                                         .getMethod("open", java.net.ProtocolFamily.class)
-                                         .invoke(null, StandardProtocolFamily.valueOf("UNIX"));
+        ServerSocketChannel server =
+            (ServerSocketChannel)
+                ServerSocketChannel.class.getMethod("open", java.net.ProtocolFamily.class)
+                    .invoke(null, StandardProtocolFamily.valueOf("UNIX"));
         OPEN.add(server.bind(address));
         SocketChannel client = SocketChannel.open(address);
         for (SocketChannel end : new SocketChannel[] {client, server.accept()}) {

@@ -17,8 +17,9 @@ import java.util.concurrent.Executors;
 import java.util.concurrent.TimeUnit;
 
 /**
- * Serves its own requests, which wait in various ways, and prints the nanoseconds spent in each way.
- * The argument is `virtual` and the size of a crowd, or `pool` and the milliseconds that it idles.
+ * Serves its own requests, which wait in various ways, and prints the nanoseconds spent in each
+ * way. The argument is `virtual` and the size of a crowd, or `pool` and the milliseconds that it
+ * idles.
  */
 public final class WaitingRequests {
     private static final InetAddress LOOPBACK = InetAddress.getLoopbackAddress();
@@ -68,9 +69,9 @@ public final class WaitingRequests {
         route("await", WaitingRequests::await);
         route("compute", WaitingRequests::compute);
         route("crowd", () -> sleep(4 * STAY_MILLIS));
-        ExecutorService threads = (ExecutorService) Executors.class
-                                      .getMethod("newVirtualThreadPerTaskExecutor")
-                                      .invoke(null);
+        ExecutorService threads =
+            (ExecutorService) Executors.class.getMethod("newVirtualThreadPerTaskExecutor")
+                .invoke(null);
         threads.submit(WaitingRequests::decoy);
         start(threads);
         await(send("warm", 1));
