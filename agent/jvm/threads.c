@@ -191,7 +191,9 @@ char thread_kernel_state(pid_t tid)
     char stat[64]; /* "tid (name) state ..." */
     const char *name_end =
         thread_read_file(tid, "stat", stat, sizeof(stat)) ? strrchr(stat, ')') : NULL;
-    return name_end && name_end[1] == ' ' ? name_end[2] : '\0';
+    if (!name_end || name_end[1] != ' ')
+        return '\0';
+    return name_end[2];
 }
 
 /* A new thread bears its parent's name until it sets its own, so each is read in two scans. */

@@ -24,6 +24,13 @@
 #define CANDIDATES_MAX 64
 #define NATIVE_FRAME_WORDS 32
 
+static _Atomic bool is_enabled;
+
+void peers_enable(bool on)
+{
+    is_enabled = on;
+}
+
 static bool starts_with(const char *text, const char *prefix)
 {
     return strncmp(text, prefix, strlen(prefix)) == 0;
@@ -140,7 +147,7 @@ static bool fits_the_wait(const struct thread *thread, const char *class,
 bool peer_of_sleeper(const struct thread *thread, struct frame innermost, char name[PEER_SIZE])
 {
     struct descriptor descriptor;
-    const int fd = awaited_descriptor(thread->tid);
+    const int fd = is_enabled ? awaited_descriptor(thread->tid) : -1;
     if (fd < 0 || !descriptor_read(fd, &descriptor))
         return false;
     struct method_view method;
@@ -180,7 +187,7 @@ bool peer_of_unmounted(JNIEnv *jni, jobject thread, const struct unmounted *unmo
 {
     struct descriptor before;
     struct descriptor after;
-    const int fd = polled_descriptor(jni, thread, unmounted);
+    const int fd = is_enabled ? polled_descriptor(jni, thread, unmounted) : -1;
     return fd >= 0 && descriptor_read(fd, &before) && poller_has(jni, fd, thread) &&
            peer_name(&before, name) && descriptor_read(fd, &after) &&
            strcmp(before.target, after.target) == 0;

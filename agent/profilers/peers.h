@@ -5,6 +5,9 @@
 #include "jvm/threads.h"
 #include "profilers/peer_names.h"
 
+/* The option `peers`. Without it, the functions below find nothing. */
+void peers_enable(bool on);
+
 /* For a thread that sleeps in the kernel. The name counts only if it has not run meanwhile. */
 bool peer_of_sleeper(const struct thread *thread, struct frame innermost, char name[PEER_SIZE]);
 

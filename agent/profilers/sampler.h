@@ -39,7 +39,7 @@ struct sampled_thread {
     _Atomic int64_t pending_wall_ns;
     _Atomic uint64_t pending_wall_request; /* In which the thread spent that time, or 0. */
     _Atomic int64_t past_wait_ns; /* Its wait for a core, if it has ended. wall.c records that. */
-    _Atomic uint32_t pending_wall_serial;  /* Whose times those are; perhaps a former thread's. */
+    _Atomic uint32_t pending_wall_serial; /* Whose times those are; perhaps a former thread's. */
 
     /* Only the handler uses these. It clears them when it finds a new thread in the slot. */
     _Atomic uint32_t handler_serial;

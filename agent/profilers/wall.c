@@ -45,6 +45,7 @@
 #include "jvmpulse/clock.h"
 #include "profilers/cpu_wait.h"
 #include "profilers/overhead_limit.h"
+#include "profilers/peers.h"
 #include "profilers/sampler.h"
 #include "profilers/sleepers.h"
 #include "profilers/virtual_requests.h"
@@ -675,6 +676,7 @@ static void start(JNIEnv *jni, const struct options *options)
         !sampler_start(jni, "wall") || !start_thread())
         return;
     pthread_mutex_lock(&lock);
+    peers_enable(options->peers);
     period = options->wall_ns;
     interval = options->interval_ns;
     last_round = jp_monotonic_nanos();

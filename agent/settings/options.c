@@ -358,6 +358,7 @@ static const struct option_row option_rows[] = {
      HOURS(1), .can_be_off = true},
     {OPTION("wall", duration, wall_ns), "100ms", "off or a duration from 1ms to 1h", MILLIS(1),
      HOURS(1), .can_be_off = true},
+    {OPTION("peers", switch, peers), "on", "on or off"},
     {OPTION("alloc", size, alloc_bytes), "512k", "off or a size from 1k to 1g", KIB(1), GIB(1),
      .can_be_off = true},
     {OPTION("lock", switch, lock), "on", "on or off"},

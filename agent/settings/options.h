@@ -59,6 +59,7 @@ struct options {
     int64_t cpu_ns;
     int64_t wall_ns;
     int64_t alloc_bytes;
+    bool peers;
     bool lock;
     bool exceptions;
     bool pauses;

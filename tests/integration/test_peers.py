@@ -66,3 +66,10 @@ def test_the_values_are_bounded_and_the_loss_is_counted(run):
     assert NAMES_MAX - 2 * len(SOCKETS) < len(named) < NAMES_MAX
     assert run.status()["dropped"]["peerLabels"] >= CROWD - len(named)
     assert "peers" not in run.status()["off"]
+
+
+@pytest.mark.one_jdk
+def test_peers_can_be_turned_off(java, collector):
+    run = Run(java, collector, "Peers", 0, options="wall=50ms,peers=off").finish()
+    for thread in ("plain", "serves", "file"):
+        assert peers(run, thread).keys() == {""}

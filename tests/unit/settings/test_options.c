@@ -63,6 +63,7 @@ static void defaults_are_as_documented(void **state)
         {"export_endpoints", "off"},
         {"exceptions", "on"},
         {"pauses", "on"},
+        {"peers", "on"},
     };
     json_auto_t *expected = json_object();
     for (size_t i = 0; i < JP_COUNT(defaults); i++)

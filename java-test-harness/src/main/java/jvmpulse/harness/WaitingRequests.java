@@ -1,7 +1,9 @@
 package jvmpulse.harness;
 
 import com.sun.net.httpserver.HttpServer;
+import java.io.BufferedReader;
 import java.io.IOException;
+import java.io.InputStreamReader;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.ServerSocket;
@@ -109,7 +111,7 @@ public final class WaitingRequests {
     }
 
     private static List<Socket> send(String name, int count) throws IOException {
-        String request = "GET /" + name + " HTTP/1.1\r\nConnection: close\r\n\r\n";
+        String request = "GET /" + name + " HTTP/1.1\r\nHost: test\r\nConnection: close\r\n\r\n";
         List<Socket> clients = new ArrayList<>();
         for (int i = 0; i < count; i++) {
             Socket client = new Socket(LOOPBACK, server.getAddress().getPort());
@@ -121,8 +123,10 @@ public final class WaitingRequests {
 
     private static void await(List<Socket> clients) throws IOException {
         for (Socket client : clients) {
-            if (client.getInputStream().read() != 'H') {
-                throw new IOException("no answer");
+            String status =
+                new BufferedReader(new InputStreamReader(client.getInputStream())).readLine();
+            if (!status.contains("204")) {
+                throw new IOException(status);
             }
             client.close();
         }

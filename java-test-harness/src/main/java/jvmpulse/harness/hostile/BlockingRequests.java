@@ -2,7 +2,9 @@ package jvmpulse.harness.hostile;
 
 import com.sun.net.httpserver.HttpExchange;
 import com.sun.net.httpserver.HttpServer;
+import java.io.BufferedReader;
 import java.io.IOException;
+import java.io.InputStreamReader;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.ServerSocket;
@@ -21,7 +23,8 @@ import java.util.concurrent.ThreadLocalRandom;
 final class BlockingRequests implements Hazard {
     private static final InetAddress LOOPBACK = InetAddress.getLoopbackAddress();
     private static final byte[] REQUEST =
-        "GET /wait HTTP/1.1\r\nConnection: close\r\n\r\n".getBytes(StandardCharsets.US_ASCII);
+        "GET /wait HTTP/1.1\r\nHost: test\r\nConnection: close\r\n\r\n".getBytes(
+            StandardCharsets.US_ASCII);
     private static final Object SHARED = new Object();
     private final HttpServer server;
 
@@ -44,7 +47,9 @@ final class BlockingRequests implements Hazard {
             clients[i].getOutputStream().write(REQUEST);
         }
         for (Socket client : clients) {
-            Hazard.require(client.getInputStream().read() == 'H', "a request is answered");
+            String status =
+                new BufferedReader(new InputStreamReader(client.getInputStream())).readLine();
+            Hazard.require(status.contains("204"), status);
             client.close();
         }
     }
