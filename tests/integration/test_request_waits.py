@@ -69,7 +69,9 @@ class TestVirtualThreads:
         )
 
     def test_a_thread_outside_requests_is_not_seen(self, virtual):
-        assert virtual.profile("wall").under("WaitingRequests.decoy") == 0
+        unmounted = virtual.profile("wall", thread="[unmounted]")
+        assert unmounted.total > 0
+        assert unmounted.under("WaitingRequests.decoy") == 0
         assert "works for a request" in virtual.status()["off"]["unmountedThreads"]
 
     def test_a_crowd_keeps_its_total_at_a_bounded_cost(self, virtual):
