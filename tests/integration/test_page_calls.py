@@ -269,7 +269,7 @@ def test_a_process_shows_its_deadlock_and_its_wait_for_a_core(tab):
     tab.open("process", where="process=shop")
     banner = tab.page.locator(".deadlocks")
     expect(banner.locator(".cycle p")).to_have_text(
-        ["<i>a waits for a shop.Left held by b", "b waits for a shop.Right held by <i>a"]
+        ["<i>a waits for shop.Left, held by b", "b waits for shop.Right, held by <i>a"]
     )
     expect(banner.locator(".frame-list li:first-child")).to_have_text(["shop.A.run", "shop.B.run"])
     expect(tab.card("Waiting for a core").locator(".legend strong")).to_have_text("250 ms")

@@ -113,7 +113,8 @@ class Tail {
       .then(() => context.shown)
       .then(() => {
         if (!this.latestGraphs.failure.hidden) fill(this.graphs);
-        if (opens) this.top.scrollIntoView({ block: "start" });
+        // The graphs take their height in the next frame. Until then the page may be too short.
+        if (opens) requestAnimationFrame(() => setTimeout(() => this.top.scrollIntoView()));
       });
   }
 

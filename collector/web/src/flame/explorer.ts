@@ -14,6 +14,10 @@ import type { Layout } from "./layout";
 import type { FrameRow, Node, Source, Tree, TreeQuestion } from "./source";
 import { follow, matcher } from "./tree";
 
+/** How many frames the table lists at first. */
+const ROWS = 20;
+const ROWS_OF_A_SIDE = 5;
+
 export interface Options {
   signal: AbortSignal;
   /** For one of two graphs side by side: what it shows. */
@@ -51,7 +55,6 @@ class Explorer {
   private readonly matched = h("output.note");
   private readonly search = h("input", {
     type: "search",
-    placeholder: "Search frames  ( / )",
     "aria-label": "Search frames",
   });
   private readonly reverse = button("Reverse", () =>
@@ -74,6 +77,7 @@ class Explorer {
     const route = Route.current();
     const prefix = (this.prefix = options.prefix ?? "");
     this.search.id = `${prefix}search-frames`;
+    this.search.placeholder = prefix ? "Search frames" : "Search frames  ( / )";
     this.search.value = route.get(`${prefix}search`);
     this.question = {
       focus: route.params.getAll(`${prefix}zoom`),
@@ -89,8 +93,12 @@ class Explorer {
       options.signal,
     );
     this.latest = new Latest(this.graph.element, options.signal);
-    this.table = new FrameTable(source, kind.format, prefix, options.signal, (row) =>
-      this.pick(row),
+    this.table = new FrameTable(
+      source,
+      kind.format,
+      { prefix, rows: options.title ? ROWS_OF_A_SIDE : ROWS },
+      options.signal,
+      (row) => this.pick(row),
     );
     this.listenToSearch();
   }

@@ -9,7 +9,7 @@ import { boundNote } from "./bound";
 import { frameColor } from "./colors";
 import type { FrameList, FrameRow, FramesQuestion, Source } from "./source";
 
-const PAGE_SIZE = 20;
+const MORE_ROWS = 80;
 
 type Sort = FramesQuestion["sort"];
 
@@ -81,7 +81,7 @@ export class FrameTable {
   constructor(
     private readonly source: Source,
     private readonly format: Format,
-    private readonly prefix: string,
+    private readonly setup: { prefix: string; rows: number },
     signal: AbortSignal,
     onPick: (row: FrameRow) => void,
   ) {
@@ -95,12 +95,12 @@ export class FrameTable {
         button([swatch(frameColor(row)), h("code", row.name)], () => onPick(row), "plain"),
     };
     this.columns = [name, ...(isComparison ? comparisonColumns : profileColumns)(format)];
-    const wanted = Route.current().get(`${prefix}sort`);
+    const wanted = Route.current().get(`${setup.prefix}sort`);
     const sort = this.columns.find((column) => column.sort === wanted)?.sort;
     this.question = {
       search: "",
       sort: sort ?? (isComparison ? "change" : "self"),
-      limit: PAGE_SIZE,
+      limit: setup.rows,
     };
     this.element = card(
       isComparison ? "Largest changes" : "Frames",
@@ -111,7 +111,7 @@ export class FrameTable {
   }
 
   search(search: string): Promise<void> {
-    return this.load({ search, limit: PAGE_SIZE });
+    return this.load({ search, limit: this.setup.rows });
   }
 
   private load(changes: Partial<FramesQuestion>): Promise<void> {
@@ -126,11 +126,11 @@ export class FrameTable {
     const isName = sort === "name";
     const direction = sort !== this.question.sort ? "none" : isName ? "ascending" : "descending";
     const reorder = (): void => {
-      remember({ [`${this.prefix}sort`]: sort ?? null });
+      remember({ [`${this.setup.prefix}sort`]: sort ?? null });
       void this.load({ sort });
     };
     const label = sort && button(title, reorder, "plain");
-    if (label) label.id = `${this.prefix}frames-by-${sort}`;
+    if (label) label.id = `${this.setup.prefix}frames-by-${sort}`;
     return h(
       "th",
       { scope: "col", title: help, class: !isName && "number", "aria-sort": sort && direction },
@@ -146,9 +146,9 @@ export class FrameTable {
     const cells = (row: FrameRow): Child =>
       this.columns.map(({ cell }, i) => h("td", { class: i > 0 && "number" }, cell(row, total)));
     const more = button(`Show more (${count(found - frames.length)} left)`, () => {
-      void this.load({ limit: frames.length + 4 * PAGE_SIZE });
+      void this.load({ limit: frames.length + MORE_ROWS });
     });
-    more.id = `${this.prefix}more-frames`;
+    more.id = `${this.setup.prefix}more-frames`;
     const headings = this.columns.map((column) => this.heading(column));
     const rows = frames.map((row) => h("tr", cells(row)));
     fill(

@@ -19,7 +19,9 @@ const ROWS_AHEAD = 5;
 const CALLERS_IN_SIGHT = 6;
 
 /** A frame with this share of the whole is still part of the trunk. */
-const TRUNK_SHARE = 0.95;
+const TRUNK_SHARE = 0.8;
+/** A trunk often ends in a library, so its last rows are needed to see who called that. */
+const TRUNK_IN_SIGHT = 15;
 
 interface Setup {
   id: string;
@@ -142,10 +144,9 @@ export class FlameGraph {
     const layout = layOut(scene.path, width, scene.matches);
     if (!layout) return;
     const { canvas } = this;
-    const focusTop = (layout.focus.row - CALLERS_IN_SIGHT) * ROW_HEIGHT;
     const skipsTrunk = this.setup.opensAtFork && layout.focus.row === 0 && !scene.isReversed;
     const first = skipsTrunk ? endOfTrunk(layout.focus) : layout.focus;
-    const firstTop = (first.row - CALLERS_IN_SIGHT) * ROW_HEIGHT;
+    const firstTop = (first.row - (skipsTrunk ? TRUNK_IN_SIGHT : CALLERS_IN_SIGHT)) * ROW_HEIGHT;
     const top = layout.focus.row === this.layout?.focus.row ? canvas.scrollTop : firstTop;
     this.layout = layout;
     this.tooltip.hidden = true;
@@ -160,8 +161,8 @@ export class FlameGraph {
     const drawing = h("div", this.drawing);
     fill(canvas, drawing);
     // Room below lets a deep focus scroll to the top, where the window's edge cannot hide it.
-    if (focusTop > 0 && canvas.scrollHeight > canvas.clientHeight)
-      drawing.style.minHeight = `${focusTop + canvas.clientHeight}px`;
+    if (firstTop > 0 && canvas.scrollHeight > canvas.clientHeight)
+      drawing.style.minHeight = `${firstTop + canvas.clientHeight}px`;
     canvas.scrollTop = top;
     if (canvas.scrollTop !== top) this.reveal(canvas.scrollTop);
     this.listener.onDrawn(layout, scene);

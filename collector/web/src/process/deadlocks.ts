@@ -1,5 +1,5 @@
 // Deadlocks, each with its cycle and its threads' stacks.
-import { dateTime, optional, plural } from "../format";
+import { dateTime, optional } from "../format";
 import { type Deadlock, itemsOf, textOf } from "../records";
 import type { Changes } from "../router";
 import { type Child, fill, h, later } from "../ui/dom";
@@ -17,9 +17,9 @@ function cycle({ threads }: Deadlock): HTMLElement {
       h(
         "p",
         h("strong", textOf(thread)),
-        " waits for a ",
+        " waits for ",
         h("code", textOf(lock)),
-        " held by ",
+        ", held by ",
         h("strong", textOf(heldBy)),
       ),
       stackList(Array.isArray(stack) ? stack.map(textOf) : [], FRAMES_AT_FIRST),
@@ -34,7 +34,9 @@ function banner(found: Deadlock[], { names }: Context): Child {
     const { processUuid, sinceMillis, endMillis, epochMillis, threads } = deadlock;
     const summary = h(
       "summary",
-      `${plural(itemsOf(threads).length, "thread")} of `,
+      `${itemsOf(threads)
+        .map(({ thread }) => textOf(thread))
+        .join(", ")} in `,
       names.link(processUuid),
       `, found ${optional(sinceMillis, dateTime)} and last reported ${optional(endMillis ?? epochMillis, dateTime)}`,
     );
