@@ -7,6 +7,8 @@ import { stackList } from "../ui/stack";
 import type { Context } from "../view";
 
 const FRAMES_AT_FIRST = 14;
+/** Pauses that took less of a call than this hardly made it slow. */
+const NOTABLE_SHARE = 0.1;
 const HEADINGS = ["Duration", "Began", "Thread", "Process", "Trace id"];
 
 function inside(call: SlowCall, noun: string, { names }: Context): Child {
@@ -60,7 +62,10 @@ function row(call: SlowCall, noun: string, context: Context): HTMLElement {
     h(
       "span.tools",
       pauses.length > 0 &&
-        h("span.badge.warning", `${plural(pauses.length, "pause")}, ${millis(paused)}`),
+        h(
+          paused >= NOTABLE_SHARE * call.durationMs ? "span.badge.warning" : "span.badge",
+          `${plural(pauses.length, "pause")}, ${millis(paused)}`,
+        ),
       call.thrown && h("span.badge.failed", "threw"),
     ),
   );

@@ -13,7 +13,7 @@ import { measureQuery } from "./controls";
 import { type Kind, kindOf } from "./kinds";
 import { rangeTitle, type Scope } from "./scope";
 
-const HEIGHT = 76;
+const HEIGHT = 88;
 const LEAST_MARGIN_MILLIS = 10 * 60_000;
 const DAY_MILLIS = 86_400_000;
 const HINT = "Drag across the chart to choose a time range.";
@@ -106,7 +106,7 @@ class Brush {
       width,
       height: HEIGHT,
       ms: 1,
-      padding: [2, 36, 0, 36],
+      padding: [16, 36, 0, 36],
       legend: { show: false },
       cursor: { y: false, points: { show: false }, drag: { x: true, y: false, setScale: false } },
       scales: { y: { range: (_plot, _min, max) => [0, max * 1.1 || 1] } },

@@ -22,7 +22,7 @@ const LOOKS: Partial<Record<FrameType, Look>> = {
   native: { label: "Native", hue: 150, saturation: 42 },
   jvm: { label: "JVM", hue: 185, saturation: 48 },
   kernel: { label: "Kernel", hue: 345, saturation: 65 },
-  class: { label: "Class of the lock, object or exception", hue: 212, saturation: 78 },
+  class: { label: "Object's class", hue: 212, saturation: 78 },
 };
 
 type Named = Pick<Node, "name" | "type">;

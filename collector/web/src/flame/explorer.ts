@@ -89,7 +89,7 @@ class Explorer {
         onZoom: (focus) => this.change({ focus }),
         onDrawn: (layout, scene) => this.annotate(layout, scene),
       },
-      { id: `${prefix}flame-graph`, opensAtFork: Boolean(options.title) },
+      { id: `${prefix}flame-graph`, skipsTrunk: Boolean(options.title) },
       options.signal,
     );
     this.latest = new Latest(this.graph.element, options.signal);

@@ -19,14 +19,14 @@ const ROWS_AHEAD = 5;
 const CALLERS_IN_SIGHT = 6;
 
 /** A frame with this share of the whole is still part of the trunk. */
-const TRUNK_SHARE = 0.8;
+const TRUNK_SHARE = 0.5;
 /** A trunk often ends in a library, so its last rows are needed to see who called that. */
 const TRUNK_IN_SIGHT = 15;
 
 interface Setup {
   id: string;
   /** It opens scrolled past the callers that all stacks share, such as a server's own. */
-  opensAtFork: boolean;
+  skipsTrunk: boolean;
 }
 
 export interface Scene extends Scale {
@@ -144,7 +144,7 @@ export class FlameGraph {
     const layout = layOut(scene.path, width, scene.matches);
     if (!layout) return;
     const { canvas } = this;
-    const skipsTrunk = this.setup.opensAtFork && layout.focus.row === 0 && !scene.isReversed;
+    const skipsTrunk = this.setup.skipsTrunk && layout.focus.row === 0 && !scene.isReversed;
     const first = skipsTrunk ? endOfTrunk(layout.focus) : layout.focus;
     const firstTop = (first.row - (skipsTrunk ? TRUNK_IN_SIGHT : CALLERS_IN_SIGHT)) * ROW_HEIGHT;
     const top = layout.focus.row === this.layout?.focus.row ? canvas.scrollTop : firstTop;

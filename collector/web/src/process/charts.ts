@@ -123,7 +123,7 @@ function cpuCharts(line: Timeline<CpuAndMemory>): Chart[] {
     ]),
     line.chart(
       "Waiting for a core",
-      "Time in each second that threads were ready to run but had no core, summed over threads.",
+      "Waited in each second, summed over runnable threads.",
       UNITS.millis,
       [line.rate("Waited", (r) => r.cpuWaitNanos, NANOS_IN_MILLI)],
     ),

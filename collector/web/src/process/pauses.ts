@@ -98,7 +98,7 @@ export class Pauses {
         "summary",
         h("span.pause-key"),
         `Longest pause: ${nanos(longest.durationNanos)}, ${causeOfPause(longest)}. `,
-        h("span.note", `Open for the ${plural(pauses.length, "long pause")} behind the marks.`),
+        h("span.note", `The marks stand for ${plural(pauses.length, "pause")}. Open to list them.`),
       ),
     );
     // The table asks for the names of processes, so it waits until it is wanted.
@@ -122,8 +122,8 @@ export class Pauses {
       taken.push(x);
       const mark = plot.over.appendChild(h("span.pause"));
       mark.style.left = `${(100 * x) / width}%`;
-      // From 0 at a millisecond to 1 at a second.
-      mark.style.setProperty("--length", String(Math.log10(pause.durationNanos / 1e6 || 1) / 3));
+      const length = Math.log10(Math.max(pause.durationNanos / 1e6, 1)) / 3;
+      mark.style.setProperty("--length", String(Math.min(length, 1)));
       mark.addEventListener("mouseenter", ({ clientX, clientY }) => {
         fill(document.body.appendChild(tooltip), description(pause, this.context));
         placeTooltip(tooltip, clientX, clientY);
