@@ -77,7 +77,7 @@ class Explorer {
     const route = Route.current();
     const prefix = (this.prefix = options.prefix ?? "");
     this.search.id = `${prefix}search-frames`;
-    this.search.placeholder = prefix ? "Search frames" : "Search frames  ( / )";
+    this.search.placeholder = options.title ? "Search frames" : "Search frames  ( / )";
     this.search.value = route.get(`${prefix}search`);
     this.question = {
       focus: route.params.getAll(`${prefix}zoom`),

@@ -20,8 +20,8 @@ const CALLERS_IN_SIGHT = 6;
 
 /** A frame with this share of the whole is still part of the trunk. */
 const TRUNK_SHARE = 0.5;
-/** A trunk often ends in a library, so its last rows are needed to see who called that. */
-const TRUNK_IN_SIGHT = 15;
+/** A trunk that never divides ends in a library, so more rows are needed to see who called that. */
+const TRUNK_IN_SIGHT = 18;
 
 interface Setup {
   id: string;
@@ -146,7 +146,9 @@ export class FlameGraph {
     const { canvas } = this;
     const skipsTrunk = this.setup.skipsTrunk && layout.focus.row === 0 && !scene.isReversed;
     const first = skipsTrunk ? endOfTrunk(layout.focus) : layout.focus;
-    const firstTop = (first.row - (skipsTrunk ? TRUNK_IN_SIGHT : CALLERS_IN_SIGHT)) * ROW_HEIGHT;
+    const below = first.children.reduce((sum, child) => sum + child.width, 0);
+    const isUndivided = skipsTrunk && below < first.width / 2;
+    const firstTop = (first.row - (isUndivided ? TRUNK_IN_SIGHT : CALLERS_IN_SIGHT)) * ROW_HEIGHT;
     const top = layout.focus.row === this.layout?.focus.row ? canvas.scrollTop : firstTop;
     this.layout = layout;
     this.tooltip.hidden = true;
