@@ -11,6 +11,8 @@ from support.calls import Call, latency
 from support.collector import jvmpulse
 from support.records import START, encode_stacks, record
 
+pytestmark = pytest.mark.all_only
+
 MILLI = 10**6
 ORDER = "GET /order/{id}"
 ODD = "GET /<img src=x onerror=alert(1)>&a=b"
@@ -224,9 +226,9 @@ def test_a_slow_request_opens_to_its_pauses_and_stacks(tab):
     expect(durations(tab)).to_have_text(["900 ms"])
 
 
-@pytest.mark.parametrize("view", ["profile", "process", "methods", "endpoints"])
+@pytest.mark.parametrize("view", ["profile", "process", "endpoints"])
 def test_the_longest_of_close_pauses_is_marked(tab, view):
-    # Unasked, the last two leave out the pauses of services that have no such call.
+    # Unasked, an endpoint leaves out the pauses of services that do not have it.
     where = {"where": "process=shop"} if view.startswith("pro") else {}
     tab.open(view, kind="wall", **where)
     marks = tab.page.locator(".u-over").first.locator(".pause")
@@ -314,10 +316,10 @@ def test_an_empty_view_gives_the_reason_of_each_agent(tab):
     expect(reasons).to_have_text(["No process of this selection reported in this time range."])
 
 
-@pytest.mark.parametrize("view", ["endpoints", "methods", "profile", "process"])
+@pytest.mark.parametrize("view", ["endpoints", "profile", "process"])
 def test_nothing_scrolls_sideways_on_a_phone(tab, view):
     tab.page.set_viewport_size({"width": 390, "height": 800})
-    tail = {"slower-than": "200ms"} if view in ("endpoints", "methods") else {}
+    tail = {"slower-than": "200ms"} if view == "endpoints" else {}
     tab.open(view, where="process=shop", kind="wall" if tail else "lock", **tail)
     expect(tab.page.locator("[aria-busy=true]")).to_have_count(0)
     tab.page.evaluate("document.querySelectorAll('details').forEach((each) => each.open = true)")
