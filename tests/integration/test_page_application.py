@@ -21,7 +21,7 @@ def test_a_skewed_cell_opens_its_flame_graph(tab):
     expect(tab.cells("applications", "app-2").nth(4)).to_have_text("3")
     tab.follow("app-2")
     expect(tab.cells("ranking", "Stage 3")).to_have_text(
-        ["Stage 3", "12 s", "11 s", "7 ms", "0 B", "▲ 6.0× on executor 2"]  # noqa: RUF001
+        ["Stage 3", "12 s", "11 s", "7 ms", "0 B", "0 s", "0", "▲ 6.0× on executor 2"]  # noqa: RUF001
     )
     expect(tab.cells("matrix", "Stage 3")).to_have_text(["Stage 3", "1 s", "▲ 9 s", "2 s"])
     tab.page.get_by_role("link", name="stage 3, executor 2: 9 s, skewed").press("Enter")

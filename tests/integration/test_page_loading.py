@@ -131,7 +131,8 @@ def test_a_process_opens_over_its_whole_life(tab):
 def test_no_view_asks_for_every_process_or_for_anything_twice(tab):
     requests = []
     tab.page.on("request", lambda request: requests.append(request))
-    for view in ["processes", "profile", "compare", "stacks", "methods", "runs", "applications"]:
+    views = ["processes", "profile", "compare", "stacks", "methods", "endpoints", "runs"]
+    for view in [*views, "applications"]:
         tab.page.goto("about:blank")
         requests.clear()
         tab.open(view)

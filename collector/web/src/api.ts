@@ -68,12 +68,11 @@ export class Api {
   }
 
   /** Oldest first. */
-  async records<T extends keyof Records>(type: T, selection: Changes): Promise<Records[T][]> {
-    const text = await this.request(
-      this.path("records", { resolution: "auto", ...selection, type }),
-    );
-    const lines = text.split("\n").filter(Boolean);
-    return lines.map((line) => JSON.parse(line) as Records[T]).sort((a, b) => a.seq - b.seq);
+  records<T extends keyof Records>(type: T, selection: Changes): Promise<Records[T][]> {
+    return this.shared(this.path("records", { resolution: "auto", ...selection, type }), (text) => {
+      const lines = text.split("\n").filter(Boolean);
+      return lines.map((line) => JSON.parse(line) as Records[T]).sort((a, b) => a.seq - b.seq);
+    });
   }
 
   methods(values: Changes): Promise<Latency[]> {
@@ -115,15 +114,12 @@ export class Api {
     await this.request("session", { method: "DELETE" });
   }
 
-  /** Parts of a view that ask the same share one reply, which none of them may change. */
   get<Reply>(query: string, values: Changes = {}): Promise<Reply> {
     const resolution = values.resolution || (ROLLED_UP.includes(query) ? "auto" : null);
-    const path = this.path(query, { ...values, resolution });
-    const reply =
-      this.replies.get(path) ?? this.request(path).then((text): unknown => JSON.parse(text));
-    this.replies.set(path, reply);
-    reply.catch(() => this.replies.delete(path)); // Whoever asks again gets another try.
-    return reply as Promise<Reply>;
+    return this.shared(
+      this.path(query, { ...values, resolution }),
+      (text) => JSON.parse(text) as Reply,
+    );
   }
 
   /** A query's path below v1/. */
@@ -133,6 +129,14 @@ export class Api {
     const { params } = route.with(Object.fromEntries(bounds));
     params.sort();
     return `${query}?${params.toString()}`;
+  }
+
+  /** Parts of a view that ask the same share one reply, which none of them may change. */
+  private shared<Reply>(path: string, parse: (text: string) => Reply): Promise<Reply> {
+    const reply = this.replies.get(path) ?? this.request(path).then(parse);
+    this.replies.set(path, reply);
+    reply.catch(() => this.replies.delete(path)); // Whoever asks again gets another try.
+    return reply as Promise<Reply>;
   }
 
   private post(path: string, body: object): Promise<string> {

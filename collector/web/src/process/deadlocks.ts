@@ -60,7 +60,7 @@ export function deadlocks(context: Context, selection: Changes): HTMLElement {
       (found) =>
         found.length > 0 &&
         banner(
-          found.sort((a, b) => b.epochMillis - a.epochMillis),
+          [...found].sort((a, b) => b.epochMillis - a.epochMillis),
           context,
         ),
       (error: unknown) => h("p.note", `Deadlocks could not be looked for. ${causeOf(error)}`),
