@@ -215,7 +215,8 @@ def test_holder_names_the_true_holder(run, lock, holder, decoy, waits):
 def test_holder_names_who_had_the_connections(run):
     held = run.profile("holder").through("HikariPool")
     assert held.under("slowReport") > max(held.under("poolDecoy"), held.under("quickLookup"))
-    assert held.under("leak") == pytest.approx(held.total / 3, rel=0.15)
+    # One of three connections, and more while another is between two borrowers.
+    assert 0.25 < held.under("leak") / held.total < 0.6
     waited = run.profile("lock").through("HikariPool").total
     assert held.total == pytest.approx(waited, rel=0.1)
     # The service also measures the rest of a borrow, which a busy machine draws out.
