@@ -475,3 +475,17 @@ def test_rollups_of_fifty_endpoints_keep_their_durations(fresh_collector):
     assert recent == Model(made.calls[360 * 50 :]).weight(at_least=260 * MS)
     waits = Model([call for call in made.calls if call.labels["peer"] == "db3"])
     assert rough.leaves("--slower-than=1s", "--where=peer=db3") == waits.weight(at_least=1000 * MS)
+
+
+@pytest.mark.all_only
+def test_a_rollup_loses_the_peer_before_the_endpoint(fresh_collector):
+    """Without the endpoints, fewer label sets would be left."""
+    made = Model()
+    for endpoint in range(180):
+        sets = [{"endpoint": f"GET /{endpoint}", "peer": f"db{peer}"} for peer in range(100)]
+        stacks = encode_stacks((["run"], 1, labels) for labels in sets)
+        made.add("p0", FIRST, [{"type": "Profile", "kind": "wall", **stacks}])
+    fill(fresh_collector, made.records)
+    done = Source(fresh_collector.url, "auto").run("labels", "--format=json")
+    assert len(json.loads(done.stdout)["endpoint"]) == 180
+    assert "the label peer has too many values" in done.stderr
