@@ -22,7 +22,7 @@ FIRST = (START // DAY - 2) * DAY
 WINDOWS = 260
 PAUSES_IN_WINDOW = 6
 ORDER = "GET /order/{id}"
-ODD = "GET /a=b&c!=d+e%20;f,\"g\""
+ODD = 'GET /a=b&c!=d+e%20;f,"g"'
 ENDPOINTS = [ORDER, ODD, "GET /health", "POST /cart", "shop.Stock/Check", NASTY]
 FIND = "com.acme.Dao.find"
 SERVICES = {"p0": "shop", "p1": "till"}

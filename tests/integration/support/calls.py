@@ -69,7 +69,9 @@ def slow_calls(calls: list[Call], slowest: int = 50) -> Record:
     ]
     samples = [(c.stack, c.nanos, c.labels | {"slowCall": str(i)}) for i, c in enumerate(listed)]
     fields = {"type": "SlowCalls", "calls": rows, "kind": "wall", "unit": "nanoseconds"}
-    return fields | encode_stacks(samples) | ({"longestOmittedNanos": omitted[0]} if omitted else {})
+    return (
+        fields | encode_stacks(samples) | ({"longestOmittedNanos": omitted[0]} if omitted else {})
+    )
 
 
 def profiles(calls: list[Call]) -> Iterator[Record]:
