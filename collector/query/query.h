@@ -116,10 +116,10 @@ struct query {
     int view;                  /* The format's. */
     const char *kind;          /* NULL unless it was given. */
     struct stack_query stacks; /* Its selection serves every query. */
-    bool has_state;            /* --state was given. */
     double trim_percent;
     double min_width_percent;
     bool reverse;
+    bool has_state;         /* --state was given. */
     struct jp_buffer focus; /* Frame names from the root down, each followed by a NUL. */
     const char *search;     /* NULL for every frame. */
     enum frame_order order;
@@ -143,9 +143,9 @@ struct query {
     json_t *met_keys;
     int64_t name_search_millis; /* The limit of the search for them. */
 
-    struct met_calls met_calls;
     void *result;
     bool found;
+    struct met_calls met_calls;
     struct reading reading;
     struct jp_error notice;
     /* Set by run() if the result has only some of what there is. */

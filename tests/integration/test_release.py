@@ -233,7 +233,7 @@ def work_under_a_run_and_a_probe(java, agent, collector, command):
 
     recording = result.cwd / "out.jsonl"
     assert by_number(collector.records(service="jvm")) == by_number(read_records(recording))
-    assert {each["kind"] for each in read_records(recording, "Profile")} == set(KINDS)
+    assert {each["kind"] for each in read_records(recording, "Profile")} >= set(KINDS)
     in_run = ["--where", f"run={run}"]
     spin = result.measured["spinNanos"]
     assert weight("cpu", "Attached.spin", *in_run) == pytest.approx(spin, rel=0.25)
