@@ -113,10 +113,6 @@ static bool find_zero(JNIEnv *jni)
 
 bool vm_operations_find(JNIEnv *jni)
 {
-    static bool has_searched;
-    if (has_searched)
-        return event_log.ring != NULL;
-    has_searched = true;
     if (!jvm_flag_is_on("LogEvents") || !find_zero(jni))
         return false;
 

@@ -18,7 +18,7 @@ struct vm_operation {
     char name[VM_OPERATION_NAME_SIZE];
 };
 
-/* On the window thread. The first call takes a few milliseconds. False if there is no such ring. */
+/* Once, on the window thread. It takes a few milliseconds. False if there is no such ring. */
 bool vm_operations_find(JNIEnv *jni);
 
 /*

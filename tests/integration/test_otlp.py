@@ -23,6 +23,8 @@ SAMPLE_TYPES = {
     "lock": "delay/nanoseconds",
     "alloc": "alloc_space/bytes",
     "live": "inuse_space/bytes",
+    "holder": "holder_delay/nanoseconds",
+    "exception": "exceptions/count",
 }
 POOL = {"jvm.memory.pool.name", "jvm.memory.type"}
 CONVENTIONS = {
@@ -50,6 +52,8 @@ def receiver(tmp_path):
 def samples_in(path):
     found = Counter()
     for record in read_records(path, "Profile"):
+        if record["kind"].startswith("calls."):
+            continue
         stacks = [()]
         numbers = map(int, record["nodes"].split())
         for back, frame, line in zip(numbers, numbers, numbers, strict=True):
@@ -59,6 +63,7 @@ def samples_in(path):
         for node, label_set, weight, _ in zip(numbers, numbers, numbers, numbers, strict=True):
             labels = dict(record["labelSets"][label_set])
             labels["thread.name"] = labels.pop("thread")
+            labels.pop("peer", None)  # It is exported only when asked for.
             found[(*window, frozenset(labels.items()), stacks[node])] += weight
     return found
 

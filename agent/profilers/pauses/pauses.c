@@ -24,6 +24,7 @@
 /* Polls come this often while there is more than they can keep apart, and then ever more seldom. */
 #define SHORTEST_POLL_NS (10 * JP_NANOS_PER_MILLI)
 #define LONGEST_POLL_NS (250 * JP_NANOS_PER_MILLI)
+#define SEARCH_DELAY_NS (50 * JP_NANOS_PER_MILLI)
 #define READING_ATTEMPTS 3
 #define FIRST_JDK_TO_EXCLUDE_SYNC 13
 
@@ -168,6 +169,7 @@ static jvmtiEnv *gc_env;
 static bool is_running;
 static int64_t poll_period_ns = LONGEST_POLL_NS;
 static int64_t last_poll_ns;
+static int64_t search_due_ns; /* INT64_MAX once it is done. */
 
 static struct pause longest[PAUSES_PER_WINDOW];
 static size_t longest_count;
@@ -204,10 +206,26 @@ static void take_collections(void)
         safepoints_add(&ledger, &queue[queue_read % QUEUE_SIZE]);
 }
 
-/* A reading of this thread's counts only if no collection is waiting, which might be older. */
-static void catch_up(void)
+/* The search takes some milliseconds, so it waits for `main` to start, or for a safepoint. */
+static void find_operations(JNIEnv *jni)
 {
-    for (int attempt = 0; is_running && attempt < READING_ATTEMPTS; attempt++) {
+    if (jp_monotonic_nanos() < search_due_ns &&
+        (search_due_ns == INT64_MAX || read_totals().begun == ledger.last.totals.begun))
+        return;
+    search_due_ns = INT64_MAX;
+    if (!vm_operations_find(jni))
+        status_off("pauseCauses",
+                   "this JVM's log of its operations cannot be read, so pauses other than "
+                   "collections have no cause, and are listed only if they come one at a time");
+}
+
+/* A reading of this thread's counts only if no collection is waiting, which might be older. */
+static void catch_up(JNIEnv *jni)
+{
+    if (!is_running)
+        return;
+    find_operations(jni);
+    for (int attempt = 0; attempt < READING_ATTEMPTS; attempt++) {
         struct safepoint_reading reading;
         take_collections();
         if (read_between_safepoints(&reading) && queue_read == queue_written) {
@@ -218,25 +236,14 @@ static void catch_up(void)
     take_collections();
 }
 
-static void find_operations(JNIEnv *jni)
-{
-    static bool has_searched;
-    if (!has_searched && !vm_operations_find(jni))
-        status_off("pauseCauses",
-                   "this JVM's log of its operations cannot be read, so pauses other than "
-                   "collections have no cause, and are listed only if they come one at a time");
-    has_searched = true;
-}
-
 static int64_t poll(JNIEnv *jni)
 {
     if (!is_running)
         return INT64_MAX;
-    find_operations(jni);
     const int64_t begun = ledger.last.totals.begun;
     const uint64_t found = window_count;
     const size_t read = queue_read;
-    catch_up();
+    catch_up(jni);
     const int64_t collections = (int64_t)(queue_read - read);
     const int64_t safepoints =
         ledger.has_totals ? ledger.last.totals.begun - begun : (int64_t)(window_count - found);
@@ -247,7 +254,7 @@ static int64_t poll(JNIEnv *jni)
     else
         poll_period_ns = JP_MIN(poll_period_ns + (now - last_poll_ns) / 2, LONGEST_POLL_NS);
     last_poll_ns = now;
-    return now + poll_period_ns;
+    return JP_MIN(now + poll_period_ns, search_due_ns);
 }
 
 static void load(const struct options *options)
@@ -262,13 +269,14 @@ static void load(const struct options *options)
 /* The end of a collection stays switched on, since one may be under way. */
 static void stop(JNIEnv *jni)
 {
-    catch_up();
+    catch_up(jni);
     is_running = false;
     jvm_enable(gc_env, JVMTI_EVENT_GARBAGE_COLLECTION_START, false);
 }
 
 static void prepare(void)
 {
+    search_due_ns = jp_monotonic_nanos() + SEARCH_DELAY_NS;
     ledger.found = take_pause;
     ledger.has_totals = find_counters();
     ledger.held_includes_sync = jvm_version() < FIRST_JDK_TO_EXCLUDE_SYNC;
@@ -321,8 +329,7 @@ static void emit(const struct pause *pause, int64_t epoch_offset_ns, struct reco
 
 static void drain(JNIEnv *jni, const struct window *window, struct record_sink *sink)
 {
-    if (is_running)
-        catch_up();
+    catch_up(jni);
     const int64_t epoch_offset_ns = jp_clock_nanos(CLOCK_REALTIME) - jp_monotonic_nanos();
     for (size_t i = 0; i < longest_count; i++)
         emit(&longest[i], epoch_offset_ns, sink);
