@@ -67,7 +67,7 @@ def pair(log, records):
     pairs = []
     for record in sorted(records, key=lambda record: -record["durationNanos"]):
         assert free, f"the log has no safepoint left for {record}"
-        logged = min(free, key=lambda logged: distance(logged, record))  # noqa: B023
+        logged = min(free, key=lambda logged: distance(logged, record))
         free.remove(logged)
         pairs.append((logged, record))
     return pairs
@@ -109,7 +109,9 @@ def test_collections_have_their_cause_and_the_heap_after(tours):
         assert any(12 << 20 <= record.get("heapAfterBytes", 0) <= 64 << 20 for _, record in pairs)
         assert collections or tour.gc in ("Z", "Shenandoah")
         for logged, record in collections:
-            if cause := re.search(r"\((System\.gc\(\)|Allocation Failure|G1 Ev\w+ Pause)\)", logged.collection):
+            if cause := re.search(
+                r"\((System\.gc\(\)|Allocation Failure|G1 Ev\w+ Pause)\)", logged.collection
+            ):
                 assert cause[0] in record["cause"]
                 assert record["heapAfterBytes"] == pytest.approx(logged.heap_after, abs=1.5 * 2**20)
                 assert record["cause"].startswith(logged.operation or "") or tour.gc == "Shenandoah"

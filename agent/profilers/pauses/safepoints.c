@@ -12,7 +12,7 @@
 struct interval {
     const struct safepoint_reading *last;
     const struct safepoint_reading *next;
-    struct safepoint_totals change;
+    struct safepoint_totals change;   /* Without the time between safepoints. */
     int64_t earlier_end_ns;           /* 0 if no operation says. */
     const struct vm_operation *named; /* Those of the safepoints between that have one. */
     int64_t named_count;
@@ -40,8 +40,9 @@ static struct interval survey(const struct safepoint_ledger *ledger,
     struct interval in = {
         .last = &ledger->last,
         .next = next,
-        .change = {next->totals.begun - before.begun, next->totals.sync_ns - before.sync_ns,
-                   next->totals.held_ns - before.held_ns},
+        .change = {.begun = next->totals.begun - before.begun,
+                   .sync_ns = next->totals.sync_ns - before.sync_ns,
+                   .held_ns = next->totals.held_ns - before.held_ns},
     };
     const struct vm_operation *first = next->operations;
     const struct vm_operation *end = first + next->operation_count;

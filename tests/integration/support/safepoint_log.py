@@ -45,9 +45,8 @@ def read(cwd: Path) -> list[Safepoint]:
     for line in (cwd / _FILE).read_text().splitlines():
         if found := re.search(r'Safepoint "(\w+)"|Entering safepoint region: (\w+)', line):
             operation = found[1] or found[2]
-        if found := re.search(r"(?:Pause|GC).* \d+[KM]->(\d+)([KM])\(\d+[KM]\)", line):
-            if "Concurrent" not in line.partition("(")[2].partition("(")[0]:
-                collection, heap_after = line, int(found[1]) * _UNITS[found[2]]
+        if found := re.search(r"(?:Pause|GC ).* \d+[KM]->(\d+)([KM])\(\d+[KM]\)", line):
+            collection, heap_after = line, int(found[1]) * _UNITS[found[2]]
         if times := _times(line):
             stamp = datetime.strptime(line.lstrip("[")[:28], "%Y-%m-%dT%H:%M:%S.%f%z")
             end = round(stamp.timestamp() * 1000)

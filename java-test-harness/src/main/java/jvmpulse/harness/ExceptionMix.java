@@ -29,9 +29,7 @@ public final class ExceptionMix {
         }
     }
 
-    static final class Rare extends Common {
-        private static final long serialVersionUID = 1;
-    }
+    static final class Rare extends Common { private static final long serialVersionUID = 1; }
 
     static final class Wrapping extends Common {
         private static final long serialVersionUID = 1;
