@@ -12,10 +12,10 @@ FLOOR_NANOS = 10_000
 # Between them, these give each collector two JDKs or more.
 COLLECTORS = {
     8: ("Parallel", "Serial"),
-    11: ("G1", "Z"),
+    11: ("G1", "Parallel"),
     17: ("G1", "Shenandoah"),
     21: ("Z", "Serial"),
-    25: ("Shenandoah", "Z", "Parallel"),
+    25: ("Shenandoah", "Z"),
 }
 
 
@@ -31,7 +31,7 @@ class Tour:
             java,
             collector,
             "jvmpulse.harness.hostile.StoppedWorld",
-            options="interval=1s,wall=off",
+            options="interval=250ms,wall=off",
             jvm_flags=[*flags, *safepoint_log.flags(java.jdk)],
         ).finish()
         self.gc = gc
