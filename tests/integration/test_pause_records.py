@@ -5,7 +5,8 @@ import statistics
 
 import pytest
 
-from support import safepoint_log
+from support import harness, safepoint_log
+from support.jvm import read_records
 from support.runs import Run
 
 FLOOR_NANOS = 10_000
@@ -80,7 +81,7 @@ def is_close(nanos, logged_nanos):
 def test_every_safepoint_is_listed_or_counted(tours):
     for tour in tours:
         log, records = tour.between("garbage", "end")
-        counted = tour.status["dropped"].get("pauses", 0)
+        counted = tour.status.get("omittedPauses", {}).get("count", 0)
         counted += tour.status.get("unresolvedSafepoints", {}).get("count", 0)
         above_floor = [logged for logged in log if logged.nanos >= 2 * FLOOR_NANOS]
         assert len(above_floor) - counted <= len(records) <= len(log), tour.gc
@@ -163,3 +164,21 @@ def test_without_the_event_log_safepoints_in_a_row_are_only_counted(java, collec
     assert {record["cause"] for _, record in pairs} == {"Safepoint"}
     assert tour.status["unresolvedSafepoints"]["count"] >= 2
     assert "pauseCauses" in tour.status["off"]
+
+
+@pytest.mark.one_jdk
+@pytest.mark.all_only
+def test_a_window_keeps_its_longest_pauses_and_counts_the_rest(java):
+    flags = ["-XX:+UseSerialGC", "-Xmx64m", "-Xmn1m", *safepoint_log.flags(java.jdk)]
+    options = "file=out,interval=1h,wall=off"
+    result = java.run(f"{harness.PACKAGE}.bench.Garbage", 400_000, options=options, jvm_flags=flags)
+    records = read_records(result.cwd / "out", "Pause")
+    statuses = read_records(result.cwd / "out", "AgentStatus")
+    log = [logged for logged in safepoint_log.read(result.cwd) if logged.collection]
+    omitted = statuses[-1]["omittedPauses"]
+    assert 50 <= len(records) <= 50 * len(statuses)
+    assert len(records) + omitted["count"] == pytest.approx(len(log), rel=0.1)
+    listed = sum(record["durationNanos"] for record in records)
+    assert listed / len(records) > omitted["nanos"] / omitted["count"]
+    assert listed + omitted["nanos"] >= 0.9 * sum(logged.nanos for logged in log[1:])
+    assert statuses[-1]["dropped"] == {}

@@ -173,13 +173,17 @@ static int64_t search_due_ns; /* INT64_MAX once it is done. */
 
 static struct pause longest[PAUSES_PER_WINDOW];
 static size_t longest_count;
-static uint64_t window_count; /* Of pauses above the floor. */
+/* The pauses above the floor that have no record: as yet, or for good once their window has ended.
+ */
+static int64_t omitted_count;
+static int64_t omitted_ns;
 
 static void take_pause(const struct pause *pause)
 {
     if (pause->duration_ns < FLOOR_NS)
         return;
-    window_count++;
+    omitted_count++;
+    omitted_ns += pause->duration_ns;
     pauses_keep_longest(pause, PAUSES_PER_WINDOW, &longest_count, longest);
     if (pause->leeway_ns <= pause->duration_ns)
         pause_history_add(pause);
@@ -241,12 +245,12 @@ static int64_t poll(JNIEnv *jni)
     if (!is_running)
         return INT64_MAX;
     const int64_t begun = ledger.last.totals.begun;
-    const uint64_t found = window_count;
+    const int64_t found = omitted_count;
     const size_t read = queue_read;
     catch_up(jni);
     const int64_t collections = (int64_t)(queue_read - read);
     const int64_t safepoints =
-        ledger.has_totals ? ledger.last.totals.begun - begun : (int64_t)(window_count - found);
+        ledger.has_totals ? ledger.last.totals.begun - begun : omitted_count - found;
 
     const int64_t now = jp_monotonic_nanos();
     if (safepoints > collections || collections > QUEUE_SIZE / 8)
@@ -331,18 +335,29 @@ static void drain(JNIEnv *jni, const struct window *window, struct record_sink *
 {
     catch_up(jni);
     const int64_t epoch_offset_ns = jp_clock_nanos(CLOCK_REALTIME) - jp_monotonic_nanos();
-    for (size_t i = 0; i < longest_count; i++)
+    for (size_t i = 0; i < longest_count; i++) {
         emit(&longest[i], epoch_offset_ns, sink);
-    status_dropped("pauses", window_count - longest_count);
-    window_count = longest_count = 0;
+        omitted_count--;
+        omitted_ns -= longest[i].duration_ns;
+    }
+    longest_count = 0;
 }
 
+static void set_total(json_t *status, const char *field, json_int_t count, json_int_t nanos)
+{
+    if (count > 0)
+        json_object_set_new(status, field, json_pack("{sI sI}", "count", count, "nanos", nanos));
+}
+
+/* These are not in `dropped`, which would mark many a healthy JVM as having a problem. */
 static void describe(json_t *status)
 {
-    if (ledger.unresolved_count > 0)
-        json_object_set_new(status, "unresolvedSafepoints",
-                            json_pack("{sI sI}", "count", (json_int_t)ledger.unresolved_count,
-                                      "nanos", (json_int_t)ledger.unresolved_ns));
+    int64_t waiting_ns = 0;
+    for (size_t i = 0; i < longest_count; i++)
+        waiting_ns += longest[i].duration_ns;
+    set_total(status, "omittedPauses", omitted_count - (int64_t)longest_count,
+              omitted_ns - waiting_ns);
+    set_total(status, "unresolvedSafepoints", ledger.unresolved_count, ledger.unresolved_ns);
 }
 
 const struct profiler pauses_profiler = {
