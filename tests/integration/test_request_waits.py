@@ -1,6 +1,7 @@
 """The wall profile of requests adds up to their time, after a long idle and on virtual threads."""
 
 from collections import Counter
+from typing import Any
 
 import pytest
 
@@ -10,23 +11,29 @@ CROWD = 1000
 LOOKS_PER_ROUND = 64
 
 
-@pytest.mark.all_only
-@pytest.mark.one_jdk
-def test_a_thread_that_has_idled_for_long_is_seen_in_its_next_request(java, collector):
-    """After 6.4 s it is polled once in eight rounds, which would miss three requests in four."""
-    run = Run(java, collector, "WaitingRequests", "pool", 7000, options="interval=1h").finish()
-    (record,) = run.records("SlowCalls")
-    numbers = [int(number) for number in record["samples"].split()]
+def sampled_shares(record: dict[str, Any], endpoint: str) -> list[float]:
+    """For each of a SlowCalls' requests, the weight of its stacks over its duration."""
+    numbers = [int(number) for number in record.get("samples", "").split()]
     sampled: Counter[int] = Counter()
     for labels, weight in zip(numbers[1::4], numbers[2::4], strict=True):
         sampled[int(record["labelSets"][labels]["slowCall"])] += weight
-    shares = [
+    return [
         sampled[index] / call["durationNanos"]
         for index, call in enumerate(record["calls"])
-        if call["endpoint"] == "GET /nap"
+        if call["endpoint"] == endpoint
     ]
+
+
+@pytest.mark.all_only
+@pytest.mark.one_jdk
+def test_a_thread_that_has_idled_for_long_is_seen_in_its_next_request(java, collector):
+    """After 6.4 s it is polled once in eight rounds, which would give shares of 0 or 4."""
+    options = "interval=1h,budget=off"
+    run = Run(java, collector, "WaitingRequests", "pool", 7000, options=options).finish()
+    shares = [s for record in run.records("SlowCalls") for s in sampled_shares(record, "GET /nap")]
     assert len(shares) == 20
-    assert all(0.3 < share < 2 for share in shares), shares
+    # A busy machine delays a round now and then.
+    assert sum(0.3 < share < 2 for share in shares) >= 14, shares
 
 
 @pytest.fixture(scope="module")

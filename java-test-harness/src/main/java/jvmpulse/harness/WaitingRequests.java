@@ -58,7 +58,13 @@ public final class WaitingRequests {
             await(send("quick", POOL));
         }
         Thread.sleep(idleMillis);
-        await(send("nap", POOL));
+        /* Each goes to the thread that has idled for longest. */
+        List<Socket> clients = new ArrayList<>();
+        for (int i = 0; i < POOL; i++) {
+            clients.addAll(send("nap", 1));
+            Thread.sleep(130);
+        }
+        await(clients);
     }
 
     private static void serveOnVirtualThreads(int crowd) throws Exception {
