@@ -193,13 +193,10 @@ static int explain_endpoints(struct query *query, struct source *source, struct 
 
 #define LATENCY_FLAGS \
     &methods_flag_limit, &methods_flag_histogram, &flag_resolution, &flag_time_limit
-
-static const struct query_format formats[] = {
-    {"table", CONTENT_TEXT, .render = render_table},
-    {"json", CONTENT_JSON, .render = render_json},
-    {"csv", "text/csv; charset=utf-8", .render = render_csv},
-    {0},
-};
+#define LATENCY_FORMATS                                      \
+    FORMATS({"table", CONTENT_TEXT, .render = render_table}, \
+            {"json", CONTENT_JSON, .render = render_json},   \
+            {"csv", "text/csv; charset=utf-8", .render = render_csv})
 
 const struct query_type methods_query = {
     .name = "methods",
@@ -208,7 +205,7 @@ const struct query_type methods_query = {
     .flags = FLAGS(COMMON_FLAGS, &methods_flag_by, &methods_flag_per, &methods_flag_method,
                    LATENCY_FLAGS),
     .keys = KEYS(JP_LABEL_CALL),
-    .formats = formats,
+    .formats = LATENCY_FORMATS,
     .examples = EXAMPLES("http://127.0.0.1:4747 --where service=checkout --from 1h",
                          "run.jsonl --per total --format csv --output methods.csv",
                          "http://127.0.0.1:4747 --per total --by host"),
@@ -224,7 +221,7 @@ const struct query_type endpoints_query = {
     .record_type = "EndpointLatency",
     .flags = FLAGS(COMMON_FLAGS, &endpoints_flag_by, &methods_flag_per, LATENCY_FLAGS),
     .keys = KEYS(JP_LABEL_ENDPOINT),
-    .formats = formats,
+    .formats = LATENCY_FORMATS,
     .examples = EXAMPLES("http://127.0.0.1:4747 --where service=checkout --from 1h --per total",
                          "run.jsonl --where 'endpoint=GET /order/{id}' --format csv"),
     .run = methods_run,

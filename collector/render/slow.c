@@ -38,11 +38,11 @@ static bool list_frames(const struct slow *slow, uint32_t node, struct jp_buffer
     const char *name = JP_NO_STACK_FRAME;
     names->size = 0;
     if (node == JP_BLOCK_ROOT)
-        jp_buffer_append(names, &name, sizeof(name));
+        jp_buffer_append(names, &name, sizeof(const char *));
     for (uint32_t count = 0; node != JP_BLOCK_ROOT && (slow->depth == 0 || count < slow->depth);
          count++, node = jp_block_node(block, node)->parent) {
         name = jp_block_frame_name(block, jp_block_node(block, node)->frame);
-        jp_buffer_append(names, &name, sizeof(name));
+        jp_buffer_append(names, &name, sizeof(const char *));
     }
     return node != JP_BLOCK_ROOT;
 }

@@ -25,7 +25,7 @@ pytestmark = [pytest.mark.all_only, pytest.mark.one_jdk]
 NEW = release.Version(AGENT, JVMPULSE)
 
 # All that today's answers may have beyond the release's.
-ADDED_FILTER_KEYS = ["agent"]
+ADDED_FILTER_KEYS = ["agent", "call", "peer"]
 ADDED_REPORT_FIELDS = ["kinds", "endpoints"]
 ADDED_AMOUNTS = re.compile(r',"(holder|exception)":0')
 
