@@ -56,7 +56,8 @@ def test_a_deploy_and_a_restart_of_the_collector_keep_it(java, store, request, t
 
     def start(service, control="all"):
         options = f"collector={collector.url},service={service},control={control},interval=500ms"
-        jvm = java.start("Attached", options=f"{options},cpu=off,wall=off,alloc=off,lock=off")
+        options += ",flush_timeout=60s,cpu=off,wall=off,alloc=off,lock=off"
+        jvm = java.start("Attached", options=options)
         jvm.wait_for_output("ready")
         return jvm, wait_until(lambda: summary(jvm).get("agentStatus") and summary(jvm), "a report")
 
@@ -68,6 +69,10 @@ def test_a_deploy_and_a_restart_of_the_collector_keep_it(java, store, request, t
             return [each["pattern"] for each in summary(jvm)["agentStatus"].get("patterns", [])]
 
         wait_until(lambda: in_force() == list(expected), f"the patterns {expected}")
+
+    def progress():
+        shown = rows(collector, "shop")
+        return {row.get("processUuid"): (row["status"], row.get("matched")) for row in shown}
 
     def probe(*arguments):
         return json.loads(jvmpulse("probe", collector.url, *arguments, "--format=json").stdout)
@@ -87,10 +92,8 @@ def test_a_deploy_and_a_restart_of_the_collector_keep_it(java, store, request, t
         refusing, refuser = start("shop", control="sampling")
         new, taker = start("shop")
         await_patterns(new, FIRST)
-        shown = {row["processUuid"]: row for row in rows(collector, "shop")}
-        assert shown.pop(taker["processUuid"])["matched"] == 1
-        assert "control=all" in shown.pop(refuser["processUuid"])["reason"]
-        assert not shown
+        expected = {taker["processUuid"]: ("on", 1), refuser["processUuid"]: ("failed", None)}
+        wait_until(lambda: progress() == expected, "the probe to be on in one JVM of two")
         for jvm in (decoy, refusing, new):
             jvm.order("call")
         assert [
@@ -104,7 +107,8 @@ def test_a_deploy_and_a_restart_of_the_collector_keep_it(java, store, request, t
         assert {(each["processUuid"], each["methodName"]) for each in timed} == {
             (taker["processUuid"], "first")
         }
-        assert sum(each["count"] for each in timed) == 100
+        # The workload also makes one call as it starts, which the probe may be in time for.
+        assert sum(each["count"] for each in timed) in (100, 101)
 
 
 def test_deploys_leave_nothing_behind(pair):
@@ -121,6 +125,7 @@ def test_deploys_leave_nothing_behind(pair):
     assert orders(back, "never-reported") == []
     shown = {row["processUuid"]: row["status"] for row in rows(front, "often")}
     assert shown == {"latest": "pending", "sampling": "failed"}
+    assert any("control=all" in row.get("reason", "") for row in rows(front, "often"))
 
     back.post([status(f"many{i}", "often") for i in range(300)])
     assert [row["liveProcesses"] for row in rows(front, "often")] == [302] * 256

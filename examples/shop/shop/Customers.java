@@ -25,7 +25,7 @@ public final class Customers {
     private final AtomicLong requests = new AtomicLong();
 
     private Customers(int port, String path, int clients, long restMillis)
-            throws IOException, URISyntaxException {
+        throws IOException, URISyntaxException {
         String host = InetAddress.getLoopbackAddress().getHostAddress();
         this.url = new URI("http", null, host, port, path, null, null).toURL();
         this.clients = clients;
