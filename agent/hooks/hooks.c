@@ -1,6 +1,7 @@
 #include "hooks/hooks.h"
 
 #include "bytecode/rewriter.h"
+#include "hooks/advised_loads.h"
 #include "hooks/members.h"
 #include "hooks/transform.h"
 #include "jvmpulse/clock.h"
@@ -12,19 +13,19 @@
 #include <stdio.h>
 
 #define THREAD_NAME "jvmpulse-hook"
-/* The JDK links this class when it starts a Java agent. */
-#define JAVA_AGENT_CLASS "sun/instrument/InstrumentationImpl"
+/* The JDK links classes of this package when it starts a Java agent. */
+#define JAVA_AGENT_PACKAGE "sun/instrument/"
 
 enum {
     MAX_SETS = 32,
     MAX_HOOKS = 64, /* In one set: a bit each. */
     MAX_WAIT_MS = 3000,
     MAX_TEXT = 512,
+    PACKAGE_DEPTH = 3, /* As in "org/apache/catalina/". */
 };
 
 struct entry {
     const struct hook_set *set;
-    struct entry *fallback; /* Or NULL. */
     atomic_bool is_wanted;
     atomic_bool has_failed;
     atomic_bool was_met;  /* A class of the framework has been, and our Java classes are defined. */
@@ -36,7 +37,7 @@ static size_t entry_count;
 /* Rules out nearly all classes at once. For a name's last byte, a bit for its length. */
 static uint64_t hooked_names[UINT8_MAX + 1];
 static jvmtiEnv *env;
-static atomic_bool has_java_agent;
+static atomic_bool sees_loads; /* We hold the class-file hook. */
 static _Atomic int64_t resumed_ns;
 
 #define FOR_EACH_ENTRY(it) for (struct entry * (it) = entries; (it) < entries + entry_count; (it)++)
@@ -59,22 +60,9 @@ void hooks_register(const struct hook_set *set)
     }
 }
 
-void hooks_set_fallback(const struct hook_set *set, const struct hook_set *fallback)
-{
-    FOR_EACH_ENTRY (entry)
-        FOR_EACH_ENTRY (other)
-            if (entry->set == set && other->set == fallback)
-                entry->fallback = other;
-}
-
 static bool is_usable(const struct entry *entry)
 {
-    if (!entry->is_wanted || entry->has_failed)
-        return false;
-    FOR_EACH_ENTRY (better)
-        if (!entry->was_met && better->fallback == entry && better->was_met && !better->has_failed)
-            return false;
-    return true;
+    return entry->is_wanted && !entry->has_failed;
 }
 
 static bool is_active(const struct entry *entry)
@@ -91,8 +79,6 @@ static void fail(struct entry *entry, const char *problem)
     (void)snprintf(feature, sizeof(feature), "integration.%s", entry->set->name);
     status_off(feature, "%s", problem);
     entry->is_stale = entry->was_met;
-    if (entry->fallback && entry->was_met)
-        entry->fallback->is_stale = true;
 }
 
 static void fail_for_version(struct entry *entry, const char *problem)
@@ -116,6 +102,36 @@ static uint64_t hooks_in(const struct hook_set *set, struct cursor class_name)
     for (size_t i = 0; may_be_hooked(class_name) && i < set->count; i++)
         hooks |= (uint64_t)cursor_is(class_name, set->hooks[i].class_name) << i;
     return hooks;
+}
+
+static uint32_t bit_of(const struct entry *entry)
+{
+    return 1U << (entry - entries);
+}
+
+/* A bit for each entry that has hooks in this class and passes the test. */
+static uint32_t sets_in(struct cursor class_name, bool (*test)(const struct entry *entry))
+{
+    uint32_t sets = 0;
+    FOR_EACH_ENTRY (entry)
+        if (hooks_in(entry->set, class_name) && test(entry))
+            sets |= bit_of(entry);
+    return sets;
+}
+
+/* The name of a method that the class should have, or NULL. It needs one even if all are optional.
+ */
+static const char *missing_method(const struct hook_set *set, uint64_t named, uint64_t found)
+{
+    for (size_t i = 0; i < set->count; i++) {
+        bool is_missing = (named >> i & 1) && !(found && set->hooks[i].is_optional);
+        for (size_t other = 0; is_missing && other < set->count; other++)
+            is_missing = !(found >> other & 1) ||
+                         strcmp(set->hooks[other].method, set->hooks[i].method) != 0;
+        if (is_missing)
+            return set->hooks[i].method;
+    }
+    return NULL;
 }
 
 static void fail_class(struct cursor class_name, const char *problem)
@@ -146,13 +162,20 @@ static bool matches(const struct hook *hook, const struct method_name *method, u
            cursor_is(cursor_take(&descriptor, strlen(hook->descriptor)), hook->descriptor);
 }
 
+/* For the class that this thread is rewriting: the entries, and each one's hooks that matched. */
+static _Thread_local struct rewriting {
+    uint32_t sets;
+    uint64_t found[MAX_SETS];
+} * rewriting;
+
 static const struct hook *choose(const struct method_name *method, uint32_t access,
                                  const char **advice_class)
 {
     FOR_EACH_ENTRY (entry) {
         const struct hook_set *set = entry->set;
-        for (size_t i = 0; is_active(entry) && i < set->count; i++) {
+        for (size_t i = 0; (rewriting->sets & bit_of(entry)) && i < set->count; i++) {
             if (matches(&set->hooks[i], method, access)) {
+                rewriting->found[entry - entries] |= UINT64_C(1) << i;
                 *advice_class = set->advice->files->name;
                 return &set->hooks[i];
             }
@@ -166,23 +189,34 @@ static void on_refused_method(const struct method_name *method, const char *reas
     fail_class(method->class_name, reason);
 }
 
-static bool is_named_by_usable_set(struct cursor class_name)
-{
-    FOR_EACH_ENTRY (entry)
-        if (hooks_in(entry->set, class_name) && is_usable(entry))
-            return true;
-    return false;
-}
-
-static bool add_advice(const char *name, bool is_loaded, struct cursor bytes, struct jp_buffer *out)
+/* A class that lacks a method stays as it is. Why is said once it has been linked. */
+static bool add_advice(const struct class_source *source, struct cursor bytes,
+                       struct jp_buffer *out)
 {
     static const struct adviser adviser = {choose, on_refused_method};
-    if (!is_loaded || !name || !is_named_by_usable_set(cursor_of_text(name)))
+    const struct cursor name = cursor_of_text(source->name ? source->name : "");
+    if (!may_be_hooked(name))
         return false;
+    struct rewriting class = {.sets = sets_in(name, is_usable)};
+    if (!class.sets)
+        return false;
+    rewriting = &class;
     const int result = advise_class(&adviser, bytes.at, bytes.left, out);
+    rewriting = NULL;
     if (result < 0)
-        fail_class(cursor_of_text(name), "it is malformed, or memory ran out");
-    return result > 0;
+        fail_class(name, "it is malformed, or memory ran out");
+
+    const char *lasting_name = NULL;
+    FOR_EACH_ENTRY (entry) {
+        if (!(class.sets & bit_of(entry)))
+            continue;
+        const uint64_t named = hooks_in(entry->set, name);
+        if (!is_usable(entry) || missing_method(entry->set, named, class.found[entry - entries]))
+            return false;
+        lasting_name = entry->set->hooks[__builtin_ctzll(named)].class_name;
+    }
+    return result > 0 && (source->is_loaded ||
+                          advised_loads_add(source->jni, source->loader, lasting_name, class.sets));
 }
 
 /* Looking at a linked class. */
@@ -212,21 +246,6 @@ static uint64_t matching_hooks(const struct hook_set *set, jclass class, struct 
     return found;
 }
 
-/* The name of a method that the class should have, or NULL. It needs one even if all are optional.
- */
-static const char *missing_method(const struct hook_set *set, uint64_t named, uint64_t found)
-{
-    for (size_t i = 0; i < set->count; i++) {
-        bool is_missing = (named >> i & 1) && !(found && set->hooks[i].is_optional);
-        for (size_t other = 0; is_missing && other < set->count; other++)
-            is_missing = !(found >> other & 1) ||
-                         strcmp(set->hooks[other].method, set->hooks[i].method) != 0;
-        if (is_missing)
-            return set->hooks[i].method;
-    }
-    return NULL;
-}
-
 /* Tells whether the class is to get the set's hooks. */
 static bool meet(JNIEnv *jni, struct entry *entry, jclass class, struct cursor name)
 {
@@ -249,15 +268,33 @@ static bool meet(JNIEnv *jni, struct entry *entry, jclass class, struct cursor n
     return is_active(entry);
 }
 
-/*
- * When another agent retransforms a class, the JVM starts again from its original bytes, so our
- * hook must be on. With a Java agent the JVM pays for one anyway. The hold is never released, which
- * does no harm: it adds nothing to classes whose set is not active.
- */
-static void notice_java_agent(struct cursor class_name)
+static bool is_in_package_of(struct cursor name, const char *other)
 {
-    if (cursor_is(class_name, JAVA_AGENT_CLASS) && !atomic_exchange(&has_java_agent, true))
-        transform_hold();
+    int depth = 0;
+    for (size_t i = 0; i < name.left && other[i] && name.at[i] == (uint8_t)other[i]; i++)
+        if (other[i] == '/' && (++depth == PACKAGE_DEPTH || !other[i + 1]))
+            return true;
+    return false;
+}
+
+static bool is_near_hooks(struct cursor name)
+{
+    FOR_EACH_ENTRY (entry)
+        for (size_t i = 0; is_usable(entry) && i < entry->set->count; i++)
+            if (is_in_package_of(name, entry->set->hooks[i].class_name))
+                return true;
+    return false;
+}
+
+/*
+ * Each retransformation stops the world for a pass over all classes and compiled methods, so advice
+ * is better added at loading. The hook must also be on if there is a Java agent: when that
+ * retransforms a class, the JVM starts again from the original bytes.
+ */
+static void see_loads(bool on)
+{
+    if (atomic_exchange(&sees_loads, on) != on)
+        (on ? transform_hold : transform_release)();
 }
 
 /* `context` points to a bit for each entry that is to be looked at. */
@@ -270,10 +307,11 @@ static bool is_affected(JNIEnv *jni, jclass class, void *context)
     if (!signature)
         return false;
     const struct cursor name = class_name_in(signature);
-    notice_java_agent(name);
+    if (!sees_loads && is_in_package_of(name, JAVA_AGENT_PACKAGE))
+        see_loads(true);
     bool affected = false;
     FOR_EACH_ENTRY (entry)
-        if ((chosen >> (entry - entries) & 1) && hooks_in(entry->set, name))
+        if ((chosen & bit_of(entry)) && hooks_in(entry->set, name))
             affected |= is_usable(entry) ? meet(jni, entry, class, name) : entry->was_met;
     jvm_free(signature);
     return affected;
@@ -289,14 +327,15 @@ static void retransform_stale_sets(JNIEnv *jni)
 }
 
 /*
- * A class that has just been linked is retransformed on a thread of our own, while the thread that
+ * A class that has just been linked is dealt with on a thread of our own, while the thread that
  * linked it waits. That one may have little stack left, may be inside another agent's transformer,
  * and holds the class's lock. If this leads to a deadlock with another agent, the wait times out.
  */
 
 struct job {
-    jclass class; /* A global reference. */
-    uint32_t entries;
+    jclass class;     /* A global reference. */
+    uint32_t entries; /* Those that the class concerns, */
+    uint32_t advised; /* and those whose advice it got as it was loaded. */
     pthread_mutex_t mutex;
     pthread_cond_t changed;
     int users;
@@ -305,7 +344,7 @@ struct job {
 static void leave_for_tick(uint32_t chosen)
 {
     FOR_EACH_ENTRY (entry)
-        if (chosen >> (entry - entries) & 1)
+        if (chosen & bit_of(entry))
             entry->is_stale = true;
 }
 
@@ -327,25 +366,31 @@ static void run_job(void *argument)
 {
     struct job *job = argument;
     JNIEnv *jni = jvm_join(THREAD_NAME);
-    if (!jni)
+    if (jni) {
+        const bool affected = is_affected(jni, job->class, &job->entries);
+        uint32_t active = 0;
+        FOR_EACH_ENTRY (entry)
+            active |= is_active(entry) ? bit_of(entry) : 0;
+        if (job->advised ? job->advised != (job->entries & active) : affected)
+            transform_class(job->class, on_refused_class);
+    } else {
         leave_for_tick(job->entries);
-    else if (is_affected(jni, job->class, &job->entries))
-        transform_class(job->class, on_refused_class);
+    }
     pthread_mutex_lock(&job->mutex);
     leave_job(jni, job);
     if (jni)
         (*jvm_vm())->DetachCurrentThread(jvm_vm());
 }
 
-static void hook_linked_class(JNIEnv *jni, jclass class, uint32_t chosen)
+static void hook_linked_class(JNIEnv *jni, jclass class, uint32_t chosen, uint32_t advised)
 {
     struct job *job = malloc(sizeof(*job));
     if (!job) {
         leave_for_tick(chosen);
         return;
     }
-    *job = (struct job){(*jni)->NewGlobalRef(jni, class), chosen, PTHREAD_MUTEX_INITIALIZER,
-                        .users = 2};
+    *job = (struct job){(*jni)->NewGlobalRef(jni, class), chosen, advised,
+                        PTHREAD_MUTEX_INITIALIZER, .users = 2};
     wait_init(&job->changed);
     pthread_mutex_lock(&job->mutex);
     pthread_t thread;
@@ -370,14 +415,15 @@ static void JNICALL on_class_prepare(jvmtiEnv *jvmti, JNIEnv *jni, jthread threa
     char *signature = NULL;
     (*jvmti)->GetClassSignature(jvmti, class, &signature, NULL);
     const struct cursor name = class_name_in(signature);
-    notice_java_agent(name);
-    uint32_t chosen = 0;
-    FOR_EACH_ENTRY (entry)
-        if (hooks_in(entry->set, name) && is_usable(entry))
-            chosen |= 1U << (entry - entries);
+    if (!sees_loads && (is_near_hooks(name) || is_in_package_of(name, JAVA_AGENT_PACKAGE)))
+        see_loads(true);
+    if (may_be_hooked(name)) {
+        const uint32_t advised = advised_loads_take(jni, class, name);
+        const uint32_t chosen = sets_in(name, is_usable) | advised;
+        if (chosen != advised || advised != sets_in(name, is_active))
+            hook_linked_class(jni, class, chosen, advised);
+    }
     jvm_free(signature);
-    if (chosen)
-        hook_linked_class(jni, class, chosen);
 }
 
 /* The life cycle. */
@@ -417,8 +463,10 @@ void hooks_apply(JNIEnv *jni, const struct options *options)
         if (is_wanted || entry->was_met)
             entry->is_stale = true;
     }
-    jvm_enable(env, JVMTI_EVENT_CLASS_PREPARE, is_on);
+    jvm_enable(env, JVMTI_EVENT_CLASS_PREPARE, is_on || advised_loads_exist());
     retransform_stale_sets(jni);
+    if (!is_on)
+        see_loads(false);
 }
 
 void hooks_tick(void)

@@ -1,9 +1,9 @@
 /*
  * Puts an integration's advice into a framework's methods.
  *
- * Each class is looked at when the JVM has linked it, before any of its code runs. If a hook names
- * it and it has the methods, it is retransformed. So the JVM verifies the new code before it is
- * used, and no class-file hook slows down the loading of other classes.
+ * Until a class from a framework's packages has been linked, the class-file hook stays off. From
+ * then on, classes get their advice as they load. Either way each is looked at again once it is
+ * linked, before any of its code runs, and is retransformed if it does not have the right advice.
  */
 #pragma once
 
@@ -29,8 +29,6 @@ struct hook_set {
 
 /* Before hooks_load(). */
 void hooks_register(const struct hook_set *set);
-/* `fallback` is not put in once `set` is, unless that fails. Each hooked class costs a pause. */
-void hooks_set_fallback(const struct hook_set *set, const struct hook_set *fallback);
 
 /* As the functions of struct profiler. NULL for `options` takes all hooks out. */
 void hooks_load(const struct options *options);

@@ -1,4 +1,4 @@
-agent_sources += files('hooks.c', 'java_classes.c', 'members.c', 'transform.c')
+agent_sources += files('advised_loads.c', 'hooks.c', 'java_classes.c', 'members.c', 'transform.c')
 
 embed_classes = [find_program('python3'), files('embed_classes.py'), javac, '@OUTPUT@', '@INPUT@']
 memory_java = files('JvmpulseMemory.java')

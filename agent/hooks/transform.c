@@ -1,7 +1,6 @@
 #include "hooks/transform.h"
 
 #include "jvm/vm_structs.h"
-#include "support/cost.h"
 #include "support/status.h"
 
 #include <pthread.h>
@@ -15,12 +14,13 @@ static void JNICALL on_class_file(jvmtiEnv *jvmti, JNIEnv *jni, jclass redefined
                                   const unsigned char *bytes, jint *new_size,
                                   unsigned char **new_bytes)
 {
+    const struct class_source source = {jni, loader, name, redefined != NULL};
     JP_AUTO_BUFFER struct jp_buffer latest = {0};
     struct cursor class = {bytes, (size_t)size, false};
     for (int id = 0; id < TRANSFORMERS; id++) {
         transformer *function = transformers[id];
         JP_AUTO_BUFFER struct jp_buffer out = {0};
-        if (function && function(name, redefined != NULL, class, &out)) {
+        if (function && function(&source, class, &out)) {
             const struct jp_buffer earlier = latest;
             latest = out;
             out = earlier;

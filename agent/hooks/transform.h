@@ -14,8 +14,15 @@ enum transformer_id {
     TRANSFORMERS,
 };
 
-/* Tells whether it wrote a class to `out`. A loader need not give the name, so that may be NULL. */
-typedef bool transformer(const char *name, bool is_loaded, struct cursor bytes,
+struct class_source {
+    JNIEnv *jni;
+    jobject loader;
+    const char *name; /* NULL if the loader gave none. */
+    bool is_loaded;   /* It is being retransformed or redefined. */
+};
+
+/* Tells whether it wrote a class to `out`. */
+typedef bool transformer(const struct class_source *source, struct cursor bytes,
                          struct jp_buffer *out);
 
 /* Takes the capability to retransform, and tells whether the JVM gave it. May be repeated. */

@@ -86,7 +86,5 @@ void integrations_register(void)
                       "waitForTask");
     for (size_t i = 0; i < JP_COUNT(hook_sets); i++)
         hooks_register(hook_sets[i]);
-    hooks_set_fallback(&tomcat_hooks, &servlet_hooks);
-    hooks_set_fallback(&jetty_hooks, &servlet_hooks);
     calls_set_trace_reader(opentelemetry_current_trace);
 }

@@ -129,7 +129,8 @@ def test_an_unknown_version_runs_untouched_and_the_status_says_so(java):
     jvm = java.start("UnknownVersions", options=OPTIONS, jvm_flags=["-cp", classes, REDEFINITIONS])
     jvm.wait_for_output("jetty=")
     channel = "org.eclipse.jetty.server.HttpChannel"
-    wait_until(lambda: redefinitions(jvm, channel) == 2, "the hooks to be taken out")
+    # It gets its hooks as it loads, since a framework has been seen by then.
+    wait_until(lambda: redefinitions(jvm, channel) == 1, "the hooks to be taken out")
     result = jvm.wait()
     assert result.measured == {"tomcat": "served one", "jetty": "handled two"}
     assert redefinitions(jvm, "org.apache.catalina.connector.CoyoteAdapter") == 0

@@ -29,8 +29,10 @@ static void refused(void *context, const struct method_name *method, const char 
     selection_refuse(method, reason);
 }
 
-static bool add_probes(const char *name, bool is_loaded, struct cursor bytes, struct jp_buffer *out)
+static bool add_probes(const struct class_source *source, struct cursor bytes,
+                       struct jp_buffer *out)
 {
+    const char *name = source->name;
     if (!rewriting)
         return false;
     COST_SCOPE;
