@@ -88,7 +88,7 @@ def test_a_known_container(tmp_path, container):
     assert wall.through("[endpoint=DELETE /site/b/*]").under("Site$Guard.doFilter") > 0
     assert wall.through("[endpoint=GET /site/twice]").under("Site.pause") > 0
     handed_over = Counter()
-    for stack, weight in wall.stacks.items():
+    for stack, weight in wall.through("Site.pause").stacks.items():
         if any("lambda$handOver" in frame for frame in stack):
             handed_over[stack[0]] += weight
     assert list(handed_over) == ["[endpoint=]"]
