@@ -42,7 +42,7 @@ def within(millis, **labels):
 
 
 def requests():
-    """294 orders take 20 ms and 6 take over 230. A slower endpoint and a timed method are decoys."""
+    """294 orders take 20 ms and 6 take over 230. Another endpoint and a method are decoys."""
     yield timed("EndpointLatency", [20] * 294 + [231] * 5 + [238], endpoint=ORDER)
     yield timed("EndpointLatency", [900], endpoint=ODD)
     yield timed("MethodLatency", [5.1] * 3 + [5.3] * 2 + [400], **FIND)
@@ -109,7 +109,10 @@ def processes():
             "shop": {"settings": current},
             "old": {"settings": {"cpu": "10ms"}},
             "off": {"settings": {"endpoints": "off", "exceptions": "off"}},
-            "odd": {"settings": current, "off": {"integration.grpc": "<b>new", "kernelFrames": "x"}},
+            "odd": {
+                "settings": current,
+                "off": {"integration.grpc": "<b>new", "kernelFrames": "x"},
+            },
             "batch": {"settings": current, "integrations": []},
         }.items(),
         1,
@@ -204,7 +207,9 @@ def test_a_threshold_that_rollups_would_round_up_moves_down(tab):
         notice = {"Jvmpulse-Notice": "for part of the range 230ms was rounded up to 250ms"}
         route.fulfill(response=reply, headers=reply.headers | notice)
 
-    tab.page.route(re.compile("v1/profile.*format=tree.*slower-than=230ms"), as_from_rollups, times=1)
+    tab.page.route(
+        re.compile("v1/profile.*format=tree.*slower-than=230ms"), as_from_rollups, times=1
+    )
     tab.open("endpoints", **{"slower-than": "230ms"})
     expect(side(tab, 0)).to_contain_text("Slow: 6 requests of 200 ms or more")
 
