@@ -2,16 +2,18 @@
 
 #include "control/probes.h"
 #include "jvmpulse/clock.h"
+#include "select/process.h"
 #include "select/query_limits.h"
 
 #include <errno.h>
 
-/* What the index has of some services. Each object's keys are the names of services. */
+/* What the index has of some services. The first three objects' keys are their names. */
 struct census {
     json_t *wanted;
     json_t *live;      /* The number of live processes. Absent for a service that has no process. */
     json_t *listed;    /* The UUIDs of the first CONTROL_MAX_PROCESSES of those, in an array. */
-    json_t *summaries; /* Of the listed processes, by UUID. */
+    json_t *arrivals;  /* Of the listed processes, by UUID. A source's summaries may lack them. */
+    json_t *summaries; /* Of the same. */
 };
 
 static void census_free(struct census *census)
@@ -19,12 +21,14 @@ static void census_free(struct census *census)
     json_decref(census->wanted);
     json_decref(census->live);
     json_decref(census->listed);
+    json_decref(census->arrivals);
     json_decref(census->summaries);
 }
 
 static struct census census_create(void)
 {
-    return (struct census){json_object(), json_object(), json_object(), json_object()};
+    return (struct census){json_object(), json_object(), json_object(), json_object(),
+                           json_object()};
 }
 
 static int count_process(void *context, const struct process_row *row)
@@ -41,14 +45,25 @@ static int count_process(void *context, const struct process_row *row)
         return 0;
     if (live == 1)
         json_object_set_new(census->listed, service, json_array());
-    json_t *uuid = json_string(process_text(row, PROCESS_UUID));
-    return json_array_append_new(json_object_get(census->listed, service), uuid) == 0 ? 0 : -ENOMEM;
+    const char *uuid = process_text(row, PROCESS_UUID);
+    json_t *arrivals =
+        json_pack("{sI sI}", SUMMARY_FIRST_ARRIVAL, (json_int_t)row->first_arrival_millis,
+                  SUMMARY_LAST_ARRIVAL, (json_int_t)row->last_arrival_millis);
+    if (json_object_set_new(census->arrivals, uuid, arrivals) != 0 ||
+        json_array_append_new(json_object_get(census->listed, service), json_string(uuid)) != 0)
+        return -ENOMEM;
+    return 0;
 }
 
-static int keep_summary(void *summaries, json_t *summary)
+static int keep_summary(void *context, json_t *summary)
 {
+    struct census *census = context;
     const char *uuid = jp_field_text(summary, "processUuid");
-    return json_object_set(summaries, uuid, summary) == 0 ? 0 : -ENOMEM;
+    json_t *copy = json_copy(summary);
+    if (json_object_set_new(census->summaries, uuid, copy) != 0 ||
+        json_object_update_missing(copy, json_object_get(census->arrivals, uuid)) != 0)
+        return -ENOMEM;
+    return 0;
 }
 
 static int take_census(struct store *store, struct census *census, bool with_summaries,
@@ -64,7 +79,7 @@ static int take_census(struct store *store, struct census *census, bool with_sum
     json_t *uuids;
     json_object_foreach (census->listed, service, uuids) {
         if (result == 0 && with_summaries)
-            result = source->summaries(source, uuids, keep_summary, census->summaries, error);
+            result = source->summaries(source, uuids, keep_summary, census, error);
     }
     store_close_source(store, source);
     return result == -ENOMEM ? jp_fail(error, result, "out of memory") : result;

@@ -134,6 +134,15 @@ def test_deploys_leave_nothing_behind(pair):
     assert orders(front, "many299") == rows(front, "often") == []
 
 
+def test_a_later_jvm_whose_clock_is_behind_is_not_taken_for_silent(pair):
+    behind = {"epochMillis": now_millis() - 100_000, "intervalMillis": 20_000}
+    pair[1].post([status("late", "skewed", **behind)])
+    switch(pair[0], "a.B.c", services=["skewed"])
+    assert [(row["processUuid"], row["status"]) for row in rows(pair[0], "skewed")] == [
+        ("late", "pending")
+    ]
+
+
 def test_its_probes_and_a_process_s_own_share_16_places(pair):
     front, back = pair
     back.post([status("full", "crowded")])
