@@ -53,9 +53,12 @@ def orders(collector, process, *records):
 @pytest.mark.parametrize("store", STORES)
 def test_a_deploy_and_a_restart_of_the_collector_keep_it(java, store, request, tmp_path):
     flags = ["--store", request.getfixturevalue(store).store()] if store == "clickhouse" else []
+    interval = "2s" if flags else "500ms"  # The tests' ClickHouse would fall behind.
 
     def start(service, control="all"):
-        options = f"collector={collector.url},service={service},control={control},interval=500ms"
+        options = (
+            f"collector={collector.url},service={service},control={control},interval={interval}"
+        )
         options += ",flush_timeout=60s,cpu=off,wall=off,alloc=off,lock=off"
         jvm = java.start("Attached", options=options)
         jvm.wait_for_output("ready")
