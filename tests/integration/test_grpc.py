@@ -1,33 +1,17 @@
 """The methods of a real gRPC server as endpoints, beside OpenTelemetry's agent."""
 
-import os
-import re
 from collections import Counter
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import pytest
 
-from support import artifacts, harness, spring
+from support import spring
+from support.grpc import GET, PACKAGE, Call, serve_and_call
 from support.served import Served
 
 pytestmark = [pytest.mark.all_only, pytest.mark.one_jdk]
 
-PACKAGE = "jvmpulse.harness.grpc"
-GET = "shop.Orders/Get"
 RARE_PATH = f"{PACKAGE}.OrderServer.rarePath"
-
-
-class Call(NamedTuple):
-    method: str
-    status: str
-    answer: str
-    trace_id: str
-    nanos: str
-
-    @property
-    def endpoint(self):
-        return "gRPC /*" if spring.SECRET in self.method else self.method
 
 
 @dataclass(frozen=True)
@@ -38,20 +22,11 @@ class Run(Served):
 
 @pytest.fixture(scope="module")
 def run(java, collector):
-    jars = artifacts.framework("grpc")
-    classes = harness.compile_java("grpc", harness.SOURCES / "grpc", 8, *jars)
-    flags = ["-cp", os.pathsep.join(map(str, [classes, *jars])), *spring.QUICK]
     service = f"grpc-{java.jdk}"
-    server = java.start(
-        f"{PACKAGE}.OrderServer",
-        options=f"{Served(collector, service).options},methods={RARE_PATH}",
-        jvm_flags=[*flags, *spring.opentelemetry_flags()],
-    )
-    server.wait_for_output("\nready\n", timeout=300)
-    (port,) = re.findall(r"^port=(\d+)$", server.stdout, re.M)
-    client = java.run(f"{PACKAGE}.OrderClient", port, 2400, 10, options=None, jvm_flags=flags)
-    calls = [Call(*line.split()) for line in client.stdout.splitlines()]
-    return Run(collector, service, calls, server.wait().measured["rarePath"])
+    options = f"{Served(collector, service).options},methods={RARE_PATH}"
+    flags = [*spring.QUICK, *spring.opentelemetry_flags()]
+    calls, measured = serve_and_call(java, options, 2400, flags)
+    return Run(collector, service, calls, measured["rarePath"])
 
 
 def test_counts_equal_the_clients(run):
