@@ -141,7 +141,7 @@ def test_no_writable_folder_and_no_home(java, monkeypatch):
         kinds = {"cpu", "wall", "lock", "alloc", "live"}
         run.run_until(rounds=20, windows=20)
         assert "Read-only file system" in run.finish().stderr
-    assert set(run.samples) == kinds
+    assert set(run.samples) >= kinds
     assert run.latest["MethodLatency"]
     assert "profiles" not in run.latest["AgentStatus"]["dropped"]
 

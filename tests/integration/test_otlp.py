@@ -63,7 +63,7 @@ def samples_in(path):
         for node, label_set, weight, _ in zip(numbers, numbers, numbers, numbers, strict=True):
             labels = dict(record["labelSets"][label_set])
             labels["thread.name"] = labels.pop("thread")
-            labels.pop("peer", None)  # It is exported only when asked for.
+            labels.pop("peer", None)  # It is never exported.
             found[(*window, frozenset(labels.items()), stacks[node])] += weight
     return found
 
