@@ -164,3 +164,13 @@ bool sampled_allocs_enable(jvmtiEnv *env, bool on)
     pthread_mutex_unlock(&lock);
     return works;
 }
+
+void sampled_allocs_release(void)
+{
+    if (!alloc_env)
+        return;
+    pthread_mutex_lock(&lock);
+    wanted = false;
+    pthread_cond_broadcast(&changed);
+    pthread_mutex_unlock(&lock);
+}

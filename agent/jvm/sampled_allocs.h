@@ -6,3 +6,6 @@
 
 /* Like jvm_enable(). Call it from one thread, with the same environment each time. */
 bool sampled_allocs_enable(jvmtiEnv *env, bool on);
+
+/* Lets the thread that does the switching leave the JVM, and does not wait for it. */
+void sampled_allocs_release(void);

@@ -73,10 +73,15 @@ static void load(const struct options *options)
 
 static void stop(JNIEnv *jni)
 {
-    sampled_allocs_enable(alloc_env, false);
+    sampled_allocs_release();
     events_on = false;
     alloc_counters_stop();
     live_stop();
+}
+
+static void switch_off_event(JNIEnv *jni)
+{
+    sampled_allocs_enable(alloc_env, false);
 }
 
 /* Only one agent can hold the capability, so it is not taken until it is needed. */
@@ -126,10 +131,12 @@ static void start(JNIEnv *jni, const struct options *options)
     depth = (uint32_t)JP_MIN(options->depth, STACK_MAX_DEPTH);
     records = options->alloc_bytes && samples_start(JP_KIND_ALLOC, options, period);
     const bool sampling = (records || options->live) && start_sampling(jni, period);
-    if (!sampling)
+    if (!sampling) {
         stop(jni);
-    else if (!options->live || !live_start(options, period))
+        switch_off_event(jni);
+    } else if (!options->live || !live_start(options, period)) {
         live_stop();
+    }
 
     if (!sampling && records)
         status_off("alloc", "another agent is already sampling allocations");
@@ -150,4 +157,5 @@ const struct profiler alloc_profiler = {
     .start = start,
     .drain = drain,
     .stop = stop,
+    .restore = switch_off_event,
 };

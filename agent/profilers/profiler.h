@@ -31,7 +31,10 @@ struct profiler {
     int64_t (*poll)(JNIEnv *jni);
     /* After every drain: adds its fields to the AgentStatus record. */
     void (*describe)(json_t *status);
-    /* Stops collecting; one more drain follows. start() may be called again. */
+    /*
+     * Stops collecting; one more drain follows. start() may be called again. It also runs at exit,
+     * so it switches no JVMTI event: from JDK 21 that waits for every virtual thread in transit.
+     */
     void (*stop)(JNIEnv *jni);
     /* After stop(), if the JVM goes on: undoes what start() did to the application. */
     void (*restore)(JNIEnv *jni);
