@@ -89,10 +89,7 @@ static void stop(JNIEnv *jni)
     holders_stop();
 }
 
-/*
- * Not at exit, since JDK 21 first waits for all virtual threads. The end of a wait stays switched
- * on, since waits may be under way.
- */
+/* The end of a wait stays switched on, since waits may be under way. */
 static void switch_off_event(JNIEnv *jni)
 {
     jvm_enable(lock_env, JVMTI_EVENT_MONITOR_CONTENDED_ENTER, false);

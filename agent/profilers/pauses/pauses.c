@@ -270,11 +270,15 @@ static void load(const struct options *options)
                                });
 }
 
-/* The end of a collection stays switched on, since one may be under way. */
 static void stop(JNIEnv *jni)
 {
     catch_up(jni);
     is_running = false;
+}
+
+/* The end of a collection stays switched on, since one may be under way. */
+static void switch_off_event(JNIEnv *jni)
+{
     jvm_enable(gc_env, JVMTI_EVENT_GARBAGE_COLLECTION_START, false);
 }
 
@@ -293,8 +297,10 @@ static void prepare(void)
 
 static void start(JNIEnv *jni, const struct options *options)
 {
-    if (!options->pauses)
+    if (!options->pauses) {
         stop(jni);
+        switch_off_event(jni);
+    }
     if (!options->pauses || is_running)
         return;
     if (!ledger.found)
@@ -368,4 +374,5 @@ const struct profiler pauses_profiler = {
     .poll = poll,
     .describe = describe,
     .stop = stop,
+    .restore = switch_off_event,
 };
