@@ -66,6 +66,7 @@ struct account {
     struct holder_trap *trap;
     jobject synchronizer; /* A global reference, for the trap. */
     pid_t timer_tid;
+    int timer_signal;
     uint32_t turn;
     uint32_t passed_over;
     bool was_waited_at; /* In the last look. */
@@ -165,8 +166,9 @@ static void return_trap(JNIEnv *jni, struct account *account)
 /* The timer fires at the next tick of the kernel that finds the holder running. */
 static void hasten_sample(struct account *account, pid_t tid)
 {
-    if (account->timer_tid != tid) {
+    if (account->timer_tid != tid || account->timer_signal != sampler.signal) {
         delete_timer(account);
+        account->timer_signal = sampler.signal;
         const int timer = sampler_timer_create(tid);
         if (timer < 0)
             return;
