@@ -46,12 +46,14 @@ struct link {
 struct cycle {
     int64_t first_id; /* The lowest Java id. */
     int64_t since_ms;
+    uint32_t start; /* From which search_from() came upon it. */
 };
 
 struct search {
     JNIEnv *jni;
     const struct window *window;
     struct record_sink *sink;
+    uint32_t start;
     uintptr_t monitors_followed[MONITORS_NOTED];
     struct cycle cycles[CYCLES_MAX];
     int cycle_count;
@@ -241,7 +243,7 @@ static void report(struct search *search, const struct link *cycle, int length, 
     }
     const int64_t first_id = cycle[first].java_id;
     const int64_t since = JP_MIN(find_since(cycle, length, first_id), search->window->end_ms);
-    search->cycles[search->cycle_count++] = (struct cycle){first_id, since};
+    search->cycles[search->cycle_count++] = (struct cycle){first_id, since, search->start};
     search->threads += length;
     sink_emit(search->sink, "Deadlock",
               json_pack("{s:I, s:I, s:I, s:o}", "startMillis", (json_int_t)search->window->start_ms,
@@ -304,13 +306,15 @@ static void follow_chain(struct search *search, struct owner next)
     }
 }
 
-/* The threads of the registry come first, and then the virtual ones that wait for a monitor. */
-static void search_from(struct search *search, uint32_t start, uint32_t slots)
+/* A start is a slot of the registry, or for a virtual thread THREADS_MAX plus its wait's entry. */
+static void search_from(struct search *search, uint32_t start)
 {
     JNIEnv *jni = search->jni;
-    struct thread *thread = start < slots ? &thread_registry.slots[start] : NULL;
+    search->start = start;
+    struct thread *thread = start < THREADS_MAX ? &thread_registry.slots[start] : NULL;
     JNIEnv *its_jni = thread ? thread->jni : NULL;
-    const struct waiter waiter = thread ? (struct waiter){0} : waiter_at((int)(start - slots));
+    const struct waiter waiter =
+        thread ? (struct waiter){0} : waiter_at((int)(start - THREADS_MAX));
     if (!its_jni && !(waiter.since && waiter.awaited.kind == WAIT_FOR_MONITOR))
         return;
     if (was_followed(search,
@@ -335,9 +339,12 @@ int deadlocks_report(JNIEnv *jni, const struct window *window, struct record_sin
     const uint32_t starts = slots + (uint32_t)lock_waits_count();
     const int64_t deadline = jp_clock_nanos(CLOCK_THREAD_CPUTIME_ID) + SEARCH_NS;
     memory_guard_check(false);
+    /* So that a search that is cut off loses no cycle that it knew. */
+    for (int i = 0; i < known_count; i++)
+        search_from(&search, known[i].start);
     for (uint32_t i = 1; i <= starts; i++) {
         next_start = (next_start + 1) % starts;
-        search_from(&search, next_start, slots);
+        search_from(&search, next_start < slots ? next_start : THREADS_MAX + next_start - slots);
         if (i % 8 == 0 && jp_clock_nanos(CLOCK_THREAD_CPUTIME_ID) > deadline) {
             status_dropped("deadlockSearches", 1);
             break;
