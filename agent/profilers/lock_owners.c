@@ -70,11 +70,20 @@ const struct lock_class *lock_class_parked_on(JNIEnv *jni, jthread thread, jobje
     return found;
 }
 
+/* A program may also park with the lock itself as the blocker, which has no field for its owner. */
+static bool is_synchronizer(JNIEnv *jni, jobject blocker)
+{
+    char *signature = jvm_signature_of(jni, blocker);
+    const bool is = signature && strstr(signature, "Sync;");
+    jvm_free(signature);
+    return is;
+}
+
 struct lock lock_parked_on(JNIEnv *jni, jthread thread)
 {
     jobject blocker;
     const struct lock_class *class = lock_class_parked_on(jni, thread, &blocker);
-    if (!class || class->kind != WAIT_FOR_OWNED_LOCK ||
+    if (!class || class->kind != WAIT_FOR_OWNED_LOCK || !is_synchronizer(jni, blocker) ||
         !field_of(jni, blocker, &owner_field, "exclusiveOwnerThread", "Ljava/lang/Thread;"))
         return (struct lock){0};
     return (struct lock){.synchronizer = blocker, .signature = class->signature};

@@ -136,7 +136,8 @@ def assert_cycles(records: list[dict[str, Any]], cycles: dict[str, list[str]]) -
 def test_deadlocks_are_reported_in_each_window_and_lookalikes_never(java, collector):
     virtual = {"virtual": [ACCOUNT, ACCOUNT]} if java.jdk.version >= 21 else {}
     cycles = CYCLES | virtual
-    run = Run(java, collector, "Deadlocks", *virtual, jvm_flags=flags_for(java))
+    flags = [*flags_for(java), "-Xcheck:jni"]
+    run = Run(java, collector, "Deadlocks", *virtual, jvm_flags=flags)
     run.jvm.wait_for_output("ready")
     run.jvm.send_line()
     wait_until(lambda: len(run.records("Deadlock")) > len(cycles), "a second window")

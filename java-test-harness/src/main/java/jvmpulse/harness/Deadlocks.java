@@ -28,6 +28,7 @@ public final class Deadlocks {
         notifiedInVain();
         Tasks.start("behind", () -> take(account, () -> null));
         timedCycle();
+        parkOnTheLockItself();
         alternate(new Object(), new ReentrantLock());
         System.out.println("ready");
         while (System.in.read() >= 0) {
@@ -92,6 +93,16 @@ public final class Deadlocks {
                 return own == 0 ? want(locks[1]) : locks[0].tryLock(1, TimeUnit.HOURS);
             }));
         }
+    }
+
+    /** Its blocker is a lock, and not the synchronizer inside one. */
+    private static void parkOnTheLockItself() {
+        Lock lock = new ReentrantLock();
+        Tasks.start("parked", () -> {
+            while (true) {
+                LockSupport.park(lock);
+            }
+        });
     }
 
     /** Each of two threads waits for the other time and again, but never both at once. */
