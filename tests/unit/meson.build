@@ -10,6 +10,13 @@ settings_sources = status_sources + files(
 # 'FOLDER/NAME' is the test in FOLDER/test_NAME.c, with the agent's sources that it needs.
 units = {
   'bytecode/rewriter': bytecode_sources,
+  'calls/matching': cost_sources + files(
+    '../../agent/jvm/class_names.c',
+    '../../agent/profilers/calls/matching.c',
+    '../../agent/profilers/calls/spans.c',
+    '../../agent/sampling/requests.c',
+    '../../agent/sampling/requests_sigsafe.c',
+  ),
   'calls/slow_list': files('../../agent/calls/slow_list.c'),
   'calls/tally': status_sources + cost_sources + files('../../agent/calls/tally.c'),
   'cluster/cluster': [],

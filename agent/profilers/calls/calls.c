@@ -51,8 +51,9 @@ static void drain(JNIEnv *jni, const struct window *window, struct record_sink *
     /* In this order, since a call is kept as sampled before it is listed as slow. */
     slow_calls_take();
     JP_AUTO_BUFFER struct jp_buffer ended = {0};
+    const int64_t taken_ns = jp_monotonic_nanos();
     calls_take_sampled(&ended);
-    spans_renew(JP_ITEMS(ended, struct ended_call), JP_LENGTH(ended, struct ended_call));
+    spans_renew(JP_ITEMS(ended, struct ended_call), JP_LENGTH(ended, struct ended_call), taken_ns);
     slow_calls_ask_for_samples();
 }
 

@@ -18,11 +18,15 @@
 /* Equal ones add up while they are carried. The fields leave no padding between them. */
 struct claim {
     int64_t owner;
+    /*
+     * For a timed method, a time at which the sample's call was under way. Samples share one only
+     * if they lie in the same call: those from before the window's calls were taken.
+     */
+    int64_t open_ns;
     uint32_t family;
-    /* For a timed method, the window of the sample: one in which no call of it ended afterwards. */
-    uint32_t window;
     uint32_t node;
     uint32_t label_set;
+    uint32_t unused;
 
     int64_t nanos;
     struct jp_totals totals;
@@ -34,8 +38,18 @@ struct carried {
     int64_t bytes;
 };
 
+/*
+ * Claims on timed methods that found no room. Many a claim is never settled: its sample fell just
+ * outside a call's two clock readings, or the method is no longer timed, or never returns. So these
+ * count as lost only when a call ends that is old enough to have had one.
+ */
+struct evicted {
+    uint64_t samples;
+    int64_t latest_ns;
+};
+
 static struct carried carried[JP_KIND_COUNT];
-static uint32_t windows[JP_KIND_COUNT];
+static struct evicted evicted[JP_KIND_COUNT];
 static int64_t max_carried_bytes;
 static struct jp_block *slow_block;
 
@@ -55,8 +69,10 @@ static void drop(struct carried *kept)
 void matching_limit(int64_t bytes)
 {
     max_carried_bytes = bytes;
-    for (size_t kind = 0; bytes == 0 && kind < JP_KIND_COUNT; kind++)
+    for (size_t kind = 0; bytes == 0 && kind < JP_KIND_COUNT; kind++) {
         drop(&carried[kind]);
+        evicted[kind] = (struct evicted){0};
+    }
 }
 
 /* Copies stacks from one block to another, each node once. */
@@ -97,6 +113,7 @@ struct pass {
     struct copier slow; /* Its `to` may be NULL. */
     struct copier carry;
     struct carried *next;
+    struct evicted *evicted;
     struct jp_buffer labels;
     uint64_t lost;
 };
@@ -113,13 +130,11 @@ static void end_pass(struct pass *pass)
 }
 
 static struct pass begin_pass(const struct jp_block *from, struct jp_block *by_duration,
-                              struct jp_block *slow, struct carried *next)
+                              struct jp_block *slow, struct carried *next, enum jp_kind_id kind)
 {
-    return (struct pass){from,
-                         {from, .to = by_duration},
-                         {from, .to = slow},
-                         {from, .to = &next->stacks},
-                         .next = next};
+    return (struct pass){
+        from,         {from, .to = by_duration}, {from, .to = slow}, {from, .to = &next->stacks},
+        .next = next, .evicted = &evicted[kind]};
 }
 
 /* Starts a label set with the sample's own. The call's endpoint outranks the one known then. */
@@ -186,7 +201,12 @@ static void carry(struct pass *pass, struct claim claim)
 {
     struct carried *next = pass->next;
     if (bytes_of(next) >= max_carried_bytes) {
-        pass->lost += claim.totals.count;
+        if (claim.family) {
+            pass->evicted->samples += claim.totals.count;
+            pass->evicted->latest_ns = JP_MAX(pass->evicted->latest_ns, claim.nanos);
+        } else {
+            pass->lost += claim.totals.count;
+        }
         return;
     }
     claim.node = copy_stack(&pass->carry, claim.node);
@@ -246,8 +266,7 @@ static struct timed_node *find_timed_nodes(const struct jp_block *block)
     return nodes;
 }
 
-static void match_new(struct pass *pass, const struct call_sample *samples, size_t count,
-                      uint32_t window)
+static void match_new(struct pass *pass, const struct call_sample *samples, size_t count)
 {
     JP_AUTO_FREE struct timed_node *timed = NULL;
     for (const struct call_sample *it = samples; it < samples + count; it++) {
@@ -266,7 +285,7 @@ static void match_new(struct pass *pass, const struct call_sample *samples, size
             continue;
         }
         claim.owner = origin->java_id;
-        claim.window = window;
+        claim.open_ns = JP_MAX(origin->nanos, spans_taken_ns());
         for (uint32_t at = innermost_timed(timed, claim.node); at; at = timed[at].outer) {
             claim.family = timed[at].family;
             settle_or_carry(pass, &claim);
@@ -277,6 +296,10 @@ static void match_new(struct pass *pass, const struct call_sample *samples, size
 static void match(enum jp_kind_id kind, const struct jp_block *block,
                   const struct call_sample *samples, size_t count, struct record_sink *sink)
 {
+    if (evicted[kind].samples > 0 && spans_first_timed_start_ns() <= evicted[kind].latest_ns) {
+        status_dropped("callSamples", evicted[kind].samples);
+        evicted[kind].samples = 0;
+    }
     struct carried *former = &carried[kind];
     if (count == 0 && former->claims.count == 0)
         return;
@@ -293,10 +316,10 @@ static void match(enum jp_kind_id kind, const struct jp_block *block,
     jp_block_init(&next.stacks, &block->kind);
 
     /* The newest come first, so calls that never end are the ones to lose their samples. */
-    struct pass pass = begin_pass(block, &by_duration, slow, &next);
-    match_new(&pass, samples, count, windows[kind]++);
+    struct pass pass = begin_pass(block, &by_duration, slow, &next, kind);
+    match_new(&pass, samples, count);
     end_pass(&pass);
-    pass = begin_pass(&former->stacks, &by_duration, slow, &next);
+    pass = begin_pass(&former->stacks, &by_duration, slow, &next, kind);
     for (uint32_t i = 0; i < former->claims.count; i++)
         settle_or_carry(&pass, jp_intern_entry(&former->claims, i));
     end_pass(&pass);

@@ -10,6 +10,7 @@
 
 /* By key, then by start, and the outer of two calls that start together first. */
 static struct jp_buffer spans;
+static int64_t last_taken_ns;
 
 /* The timed methods as frames name them. A family is its number here, plus one. */
 static struct jp_intern frames;
@@ -100,8 +101,9 @@ static void link_nested(void)
     }
 }
 
-void spans_renew(const struct ended_call *calls, size_t count)
+void spans_renew(const struct ended_call *calls, size_t count, int64_t taken_ns)
 {
+    last_taken_ns = taken_ns;
     learn_new_methods();
     struct jp_buffer next = {0};
     for (size_t i = 0; i < JP_LENGTH(spans, struct span); i++) {
@@ -124,6 +126,21 @@ void spans_renew(const struct ended_call *calls, size_t count)
     spans = next;
     JP_SORT(spans, struct span, compare_spans);
     link_nested();
+}
+
+int64_t spans_taken_ns(void)
+{
+    return last_taken_ns;
+}
+
+int64_t spans_first_timed_start_ns(void)
+{
+    const struct span *all = JP_ITEMS(spans, struct span);
+    int64_t first = INT64_MAX;
+    for (size_t i = 0; i < JP_LENGTH(spans, struct span); i++)
+        if (all[i].key.family && !all[i].is_old)
+            first = JP_MIN(first, all[i].start_ns);
+    return first;
 }
 
 /* The last span that is not after `wanted`, if it has the same key. */

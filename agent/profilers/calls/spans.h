@@ -29,7 +29,12 @@ struct span {
  * Starts a window with these calls. Those of the window before stay for this one, since a sample
  * can reach its table a little after its call has ended.
  */
-void spans_renew(const struct ended_call *calls, size_t count);
+void spans_renew(const struct ended_call *calls, size_t count, int64_t taken_ns);
+
+/* As last given. A call that had not been reported by then may have ended since. */
+int64_t spans_taken_ns(void);
+/* When the first of this window's timed calls began, or INT64_MAX. */
+int64_t spans_first_timed_start_ns(void);
 
 /* The innermost call with that key that was under way at `nanos`, or NULL. A request needs no time.
  */
