@@ -17,7 +17,7 @@ import org.springframework.web.servlet.mvc.method.annotation.RequestMappingHandl
  */
 @RestController
 public class AdviceCost {
-    private static final int ROUNDS = 15;
+    private static final int ROUNDS = 50;
     private static final int REQUESTS = 100_000;
 
     private final RequestMappingHandlerMapping mappings;
