@@ -139,5 +139,6 @@ public final class JvmpulseMember {
 
     private static native Object invoke(Object owner, long getter);
 
-    private static native void turnOff(String set, String problem);
+    /** Takes a set's hooks out, since this is a version that we do not know. */
+    static native void turnOff(String set, String problem);
 }

@@ -22,6 +22,7 @@ public final class JvmpulseJetty {
     private static final JvmpulseMember MATCH = field("_matchedResource");
     private static final JvmpulseMember WRAPPED = field("_wrapped");
     private static final JvmpulseMember GET_METHOD = JvmpulseMember.method("jetty", "getMethod");
+    private static final int MAX_WRAPPERS = 32;
 
     private JvmpulseJetty() {}
 
@@ -77,13 +78,18 @@ public final class JvmpulseJetty {
 
     /** Reading the fields of Jetty's own wrappers is quicker than a call through JNI. */
     private static String methodOf(Object contextRequest) {
-        Object request = contextRequest;
-        while (REQUEST.isIn(request)) {
-            request = REQUEST.get(request);
-        }
+        Object request = unwrap(contextRequest, REQUEST);
         Object metaData = META_DATA.isIn(request) ? META_DATA.get(request) : null;
         return (String) (METHOD.isIn(metaData) ? METHOD.get(metaData)
                                                : GET_METHOD.call(contextRequest));
+    }
+
+    /** An application's wrapper may have a field of the same name that leads in a circle. */
+    private static Object unwrap(Object wrapper, JvmpulseMember wrapped) {
+        for (int i = 0; i < MAX_WRAPPERS && wrapped.isIn(wrapper); i++) {
+            wrapper = wrapped.get(wrapper);
+        }
+        return wrapper;
     }
 
     private static void name(JvmpulseRequest request, Object contextHandler, Object match) {
@@ -97,10 +103,7 @@ public final class JvmpulseJetty {
         if (request == null) {
             return;
         }
-        Object response = RESPONSE.get(channel);
-        while (WRAPPED.isIn(response)) {
-            response = WRAPPED.get(response);
-        }
+        Object response = unwrap(RESPONSE.get(channel), WRAPPED);
         request.endHttp(null, STATUS.isIn(response) ? STATUS.getInt(response) : 0);
     }
 }

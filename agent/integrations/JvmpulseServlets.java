@@ -49,9 +49,16 @@ public final class JvmpulseServlets {
         JvmpulseRequest request = JvmpulseRequest.beginHttp((String) METHOD.call(servletRequest));
         // The request's own context path is the client's spelling of it.
         Object contextPath = callIfAny(CONTEXT_PATH, callIfAny(CONTEXT, CONFIG.call(servlet)));
-        Object pattern = callIfAny(PATTERN, callIfAny(MAPPING, servletRequest));
-        request.servlet(contextPath != null ? (String) contextPath : "", (String) pattern);
+        request.servlet(
+            contextPath != null ? (String) contextPath : "", patternOf(servlet, servletRequest));
         return JvmpulseRequest.enter(request);
+    }
+
+    /** For JSPs under a prefix, Tomcat and its kin make the pattern from the client's path. */
+    private static String patternOf(Object servlet, Object servletRequest) {
+        String pattern = (String) callIfAny(PATTERN, callIfAny(MAPPING, servletRequest));
+        boolean isPrefix = pattern != null && pattern.endsWith("/*");
+        return isPrefix && servlet.getClass().getName().endsWith("JspServlet") ? null : pattern;
     }
 
     private static Object callIfAny(JvmpulseMember getter, Object owner) {

@@ -17,7 +17,12 @@ public final class JvmpulseTraces {
      */
     public static void attaching(Object context) throws ReflectiveOperationException {
         if (api == null) {
-            api = new Api();
+            try {
+                api = new Api();
+            } catch (ReflectiveOperationException e) {
+                JvmpulseMember.turnOff("opentelemetry", e.toString());
+                return;
+            }
         }
         JvmpulseRequest request = JvmpulseRequest.current();
         if (request == null || request.hasTrace() || context == null) {

@@ -1,5 +1,6 @@
 package jvmpulse.harness;
 
+import io.opentelemetry.javaagent.shaded.io.opentelemetry.context.ThreadLocalContextStorage;
 import org.apache.catalina.connector.CoyoteAdapter;
 import org.eclipse.jetty.server.HttpChannel;
 
@@ -9,6 +10,7 @@ public final class UnknownVersions {
 
     public static void main(String[] args) throws Exception {
         System.out.println("tomcat=" + new CoyoteAdapter().service("one"));
+        System.out.println("tracer=" + new ThreadLocalContextStorage().attach("it"));
         HttpChannel channel = new HttpChannel();
         channel.onRequest("two");
         System.out.println("jetty=" + channel.handle());
