@@ -30,6 +30,7 @@ struct entry {
     atomic_bool has_failed;
     atomic_bool was_met;  /* A class of the framework has been, and our Java classes are defined. */
     atomic_bool is_stale; /* Its loaded classes are to be retransformed. */
+    _Atomic int64_t wanted_since_ns;
 };
 
 static struct entry entries[MAX_SETS];
@@ -38,7 +39,6 @@ static size_t entry_count;
 static uint64_t hooked_names[UINT8_MAX + 1];
 static jvmtiEnv *env;
 static atomic_bool sees_loads; /* We hold the class-file hook. */
-static _Atomic int64_t resumed_ns;
 
 #define FOR_EACH_ENTRY(it) for (struct entry * (it) = entries; (it) < entries + entry_count; (it)++)
 
@@ -456,11 +456,12 @@ void hooks_apply(JNIEnv *jni, const struct options *options)
 
     FOR_EACH_ENTRY (entry) {
         const bool is_wanted = is_on && entry->set->is_wanted(options);
-        if (atomic_exchange(&entry->is_wanted, is_wanted) == is_wanted || entry->has_failed)
+        if (is_wanted == entry->is_wanted)
             continue;
-        if (is_wanted && entry->was_met)
-            resumed_ns = jp_monotonic_nanos();
-        if (is_wanted || entry->was_met)
+        if (is_wanted)
+            entry->wanted_since_ns = jp_monotonic_nanos();
+        entry->is_wanted = is_wanted;
+        if (!entry->has_failed && (is_wanted || entry->was_met))
             entry->is_stale = true;
     }
     jvm_enable(env, JVMTI_EVENT_CLASS_PREPARE, is_on || advised_loads_exist());
@@ -485,7 +486,10 @@ void hooks_describe(json_t *status)
     json_object_set_new(status, "integrations", names);
 }
 
-int64_t hooks_resumed_ns(void)
+int64_t hooks_wanted_since_ns(bool (*is_wanted)(const struct options *options))
 {
-    return resumed_ns;
+    FOR_EACH_ENTRY (entry)
+        if (entry->set->is_wanted == is_wanted)
+            return entry->wanted_since_ns;
+    return 0;
 }

@@ -36,5 +36,5 @@ void hooks_apply(JNIEnv *jni, const struct options *options);
 void hooks_tick(void);
 void hooks_describe(json_t *status);
 
-/* When hooks last came back after a time without them, or 0. Advice missed what ended meanwhile. */
-int64_t hooks_resumed_ns(void);
+/* When the sets with this `is_wanted` were last turned on. Advice missed what ended before. */
+int64_t hooks_wanted_since_ns(bool (*is_wanted)(const struct options *options));

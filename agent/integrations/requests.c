@@ -74,7 +74,7 @@ void Java_java_lang_JvmpulseRequest_ended(JNIEnv *jni, jclass class, jlong java_
                                           jboolean thrown, jlong trace_high, jlong trace_low)
 {
     /* It may have ended while the hooks were out, and its key have been reused since. */
-    if (start_ns < hooks_resumed_ns()) {
+    if (start_ns < hooks_wanted_since_ns(endpoints_are_wanted)) {
         Java_java_lang_JvmpulseRequest_lost(jni, class);
         return;
     }
