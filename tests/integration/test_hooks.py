@@ -132,7 +132,11 @@ def test_an_unknown_version_runs_untouched_and_the_status_says_so(java):
     # It gets its hooks as it loads, since a framework has been seen by then.
     wait_until(lambda: redefinitions(jvm, channel) == 1, "the hooks to be taken out")
     result = jvm.wait()
-    assert result.measured == {"tomcat": "served one", "jetty": "handled two", "tracer": "attached it"}
+    assert result.measured == {
+        "tomcat": "served one",
+        "jetty": "handled two",
+        "tracer": "attached it",
+    }
     assert redefinitions(jvm, "org.apache.catalina.connector.CoyoteAdapter") == 0
     status = endpoints.last_status(jvm.cwd / "out")
     assert "CoyoteAdapter has no suitable method service" in status["off"]["integration.tomcat"]
