@@ -17,7 +17,6 @@
 #define WORD sizeof(uintptr_t)
 #define CHUNK_FRAMES 32
 #define MAX_CHUNKS 32 /* The default of -XX:MaxJavaStackTraceDepth. */
-#define COMPACT_KLASS_SHIFT 42
 #define FIRST_JDK_WITH_UNALIGNED_ELEMENTS 23
 
 enum {

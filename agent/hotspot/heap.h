@@ -8,6 +8,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* Where a compact object header has its class. */
+#define COMPACT_KLASS_SHIFT 42
+
 enum reference_form {
     REFERENCES_PLAIN,
     REFERENCES_COMPRESSED,

@@ -6,7 +6,6 @@
 #include "jvm/jvm.h"
 
 #define FIRST_RELEASE_WITH_WEAK_HANDLE 16
-#define COMPACT_KLASS_SHIFT 42
 
 const char *monitors_init(void)
 {

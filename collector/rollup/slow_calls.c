@@ -192,40 +192,6 @@ int slow_list_add(struct slow_list *list, json_t *record, bool is_rollup)
     return result == 0 && is_full ? trim(list) : result;
 }
 
-/* Copies stacks from one block to another. */
-struct copier {
-    const struct jp_block *from;
-    struct jp_block *to;
-    uint32_t *places; /* For each node, its copy; or 0. */
-    uint32_t *path;
-};
-
-static bool copier_start(struct copier *copier, const struct jp_block *from, struct jp_block *to)
-{
-    const size_t count = from->nodes.count;
-    uint32_t *places = calloc(2 * count + 1, sizeof(*places));
-    *copier = (struct copier){from, to, places, places ? places + count : NULL};
-    return places != NULL;
-}
-
-static uint32_t copy_stack(struct copier *copier, uint32_t node)
-{
-    size_t length = 0;
-    for (; node != JP_BLOCK_ROOT && copier->places[node] == 0;
-         node = jp_block_node(copier->from, node)->parent)
-        copier->path[length++] = node;
-    uint32_t place = copier->places[node];
-    while (length > 0) {
-        node = copier->path[--length];
-        const uint32_t frame = jp_block_node(copier->from, node)->frame;
-        const uint32_t copy =
-            jp_block_add_frame(copier->to, jp_block_frame_name(copier->from, frame),
-                               jp_block_frame_type(copier->from, frame));
-        place = copier->places[node] = jp_block_add_node(copier->to, place, copy, 0);
-    }
-    return place;
-}
-
 static uint32_t add_labels(struct jp_block *block, uint32_t call, struct jp_labels from)
 {
     char index[16];
@@ -260,8 +226,8 @@ static int copy_origin(const struct slow_list *list, struct origin *origin, stru
         return result == -ENOMEM ? result : 0;
     const size_t count = json_array_size(json_object_get(origin->record, "calls"));
     JP_AUTO_FREE uint32_t *ranks = calloc(count, sizeof(*ranks)); /* Each plus one. */
-    struct copier copier;
-    if (!ranks || !copier_start(&copier, &block, out))
+    JP_AUTO_COPIER struct jp_stack_copier copier = {.from = &block, .to = out};
+    if (!ranks)
         return -ENOMEM;
     for (uint32_t i = 0; i < JP_LENGTH(list->entries, struct entry); i++) {
         const struct entry *entry = JP_ITEMS(list->entries, struct entry) + i;
@@ -273,12 +239,11 @@ static int copy_origin(const struct slow_list *list, struct origin *origin, stru
         const int64_t call = call_of(&block, &sample);
         if (call < 0 || (size_t)call >= count || ranks[call] == 0)
             continue;
-        sample.node = copy_stack(&copier, sample.node);
+        sample.node = jp_copy_stack(&copier, sample.node);
         sample.label_set =
             add_labels(out, ranks[call] - 1, jp_block_labels(&block, sample.label_set));
         jp_block_add_sample(out, sample);
     }
-    free(copier.places);
     return list->limits ? query_limits_check_time(list->limits) : 0;
 }
 
@@ -331,9 +296,7 @@ static int write_heaviest(const struct slow_calls *calls, json_t *record)
 {
     JP_AUTO_BLOCK struct jp_block block;
     jp_block_init(&block, &calls->block.kind);
-    struct copier copier;
-    if (!copier_start(&copier, &calls->block, &block))
-        return -ENOMEM;
+    JP_AUTO_COPIER struct jp_stack_copier copier = {.from = &calls->block, .to = &block};
     const struct slow_stack *stacks = JP_ITEMS(calls->stacks, struct slow_stack);
     for (size_t i = 0; i < JP_LENGTH(calls->stacks, struct slow_stack); i++) {
         struct jp_sample sample = stacks[i].sample;
@@ -343,12 +306,11 @@ static int write_heaviest(const struct slow_calls *calls, json_t *record)
             sample.node = jp_block_add_node(&block, JP_BLOCK_ROOT, frame, 0);
             labels = (struct jp_labels){0};
         } else {
-            sample.node = copy_stack(&copier, sample.node);
+            sample.node = jp_copy_stack(&copier, sample.node);
         }
         sample.label_set = add_labels(&block, stacks[i].call, labels);
         jp_block_add_sample(&block, sample);
     }
-    free(copier.places);
     return jp_block_write_columns(&block, record);
 }
 

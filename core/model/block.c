@@ -72,3 +72,34 @@ void jp_block_add_sample(struct jp_block *block, struct jp_sample sample)
     sum->count = jp_add_capped(sum->count, sample.count);
     jp_totals_add(jp_block_totals(block, sample.label_set), &sample);
 }
+
+uint32_t jp_copy_stack(struct jp_stack_copier *copier, uint32_t leaf)
+{
+    const struct jp_block *from = copier->from;
+    if (!copier->copies)
+        copier->copies = calloc(2 * (size_t)from->nodes.count, sizeof(*copier->copies));
+    uint32_t *copies = copier->copies;
+    if (!copies) {
+        copier->to->nodes.failed = true;
+        return JP_BLOCK_ROOT;
+    }
+    uint32_t *path = copies + from->nodes.count;
+    size_t length = 0;
+    for (uint32_t at = leaf; at && !copies[at]; at = jp_block_node(from, at)->parent)
+        path[length++] = at;
+    while (length-- > 0) {
+        const struct jp_node *node = jp_block_node(from, path[length]);
+        const uint32_t frame =
+            jp_block_add_frame(copier->to, jp_block_frame_name(from, node->frame),
+                               jp_block_frame_type(from, node->frame));
+        copies[path[length]] = jp_block_add_node(copier->to, copies[node->parent], frame,
+                                                 copier->keeps_lines ? node->line : 0);
+    }
+    return copies[leaf];
+}
+
+void jp_stack_copier_free(struct jp_stack_copier *copier)
+{
+    free(copier->copies);
+    copier->copies = NULL;
+}

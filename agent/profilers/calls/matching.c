@@ -75,43 +75,12 @@ void matching_limit(int64_t bytes)
     }
 }
 
-/* Copies stacks from one block to another, each node once. */
-struct copier {
-    const struct jp_block *from;
-    struct jp_block *to;
-    uint32_t *copies; /* By node of `from`; 0 until it is copied. */
-    struct jp_buffer path;
-};
-
-static uint32_t copy_stack(struct copier *copier, uint32_t leaf)
-{
-    const struct jp_block *from = copier->from;
-    if (!copier->copies && !(copier->copies = calloc(from->nodes.count, sizeof(uint32_t)))) {
-        copier->to->nodes.failed = true;
-        return JP_BLOCK_ROOT;
-    }
-    copier->path.size = 0;
-    for (uint32_t at = leaf; at && !copier->copies[at]; at = jp_block_node(from, at)->parent)
-        jp_buffer_append(&copier->path, &at, sizeof(at));
-    copier->to->nodes.failed |= copier->path.failed;
-    for (size_t i = JP_LENGTH(copier->path, uint32_t); i-- > 0;) {
-        const uint32_t at = JP_ITEMS(copier->path, uint32_t)[i];
-        const struct jp_node *node = jp_block_node(from, at);
-        const uint32_t frame =
-            jp_block_add_frame(copier->to, jp_block_frame_name(from, node->frame),
-                               jp_block_frame_type(from, node->frame));
-        copier->copies[at] =
-            jp_block_add_node(copier->to, copier->copies[node->parent], frame, node->line);
-    }
-    return copier->copies[leaf];
-}
-
 /* Deals with the claims whose stacks lie in one block. */
 struct pass {
     const struct jp_block *from;
-    struct copier by_duration;
-    struct copier slow; /* Its `to` may be NULL. */
-    struct copier carry;
+    struct jp_stack_copier by_duration;
+    struct jp_stack_copier slow; /* Its `to` may be NULL. */
+    struct jp_stack_copier carry;
     struct carried *next;
     struct evicted *evicted;
     struct jp_buffer labels;
@@ -120,11 +89,9 @@ struct pass {
 
 static void end_pass(struct pass *pass)
 {
-    struct copier *copiers[] = {&pass->by_duration, &pass->slow, &pass->carry};
-    for (size_t i = 0; i < JP_COUNT(copiers); i++) {
-        free(copiers[i]->copies);
-        jp_buffer_free(&copiers[i]->path);
-    }
+    jp_stack_copier_free(&pass->by_duration);
+    jp_stack_copier_free(&pass->slow);
+    jp_stack_copier_free(&pass->carry);
     jp_buffer_free(&pass->labels);
     status_dropped("callSamples", pass->lost);
 }
@@ -132,9 +99,12 @@ static void end_pass(struct pass *pass)
 static struct pass begin_pass(const struct jp_block *from, struct jp_block *by_duration,
                               struct jp_block *slow, struct carried *next, enum jp_kind_id kind)
 {
-    return (struct pass){
-        from,         {from, .to = by_duration}, {from, .to = slow}, {from, .to = &next->stacks},
-        .next = next, .evicted = &evicted[kind]};
+    return (struct pass){.from = from,
+                         .by_duration = {from, by_duration, .keeps_lines = true},
+                         .slow = {from, slow, .keeps_lines = false},
+                         .carry = {from, &next->stacks, .keeps_lines = true},
+                         .next = next,
+                         .evicted = &evicted[kind]};
 }
 
 /* Starts a label set with the sample's own. The call's endpoint outranks the one known then. */
@@ -157,10 +127,11 @@ static void put_number(struct jp_buffer *labels, const char *key, int64_t number
     jp_labels_put(labels, key, text);
 }
 
-static void add_with_labels(struct pass *pass, struct copier *copier, const struct claim *claim)
+static void add_with_labels(struct pass *pass, struct jp_stack_copier *copier,
+                            const struct claim *claim)
 {
     copier->to->label_sets.failed |= pass->labels.failed;
-    const uint32_t node = copy_stack(copier, claim->node);
+    const uint32_t node = jp_copy_stack(copier, claim->node);
     const uint32_t labels = jp_block_add_label_set(copier->to, jp_labels_in(&pass->labels));
     jp_block_add_sample(
         copier->to, (struct jp_sample){node, labels, claim->totals.weight, claim->totals.count});
@@ -209,7 +180,7 @@ static void carry(struct pass *pass, struct claim claim)
         }
         return;
     }
-    claim.node = copy_stack(&pass->carry, claim.node);
+    claim.node = jp_copy_stack(&pass->carry, claim.node);
     claim.label_set =
         jp_block_add_label_set(&next->stacks, jp_block_labels(pass->from, claim.label_set));
     const uint32_t number = jp_intern(&next->claims, &claim, next->claims.key_size);

@@ -82,6 +82,20 @@ uint32_t jp_block_add_label_set(struct jp_block *block, struct jp_labels labels)
 /* Adds to the sample with this leaf and label set. Sums stop at INT64_MAX. */
 void jp_block_add_sample(struct jp_block *block, struct jp_sample sample);
 
+/* Copies stacks from one block to another, each node once. The caller sets the first three. */
+struct jp_stack_copier {
+    const struct jp_block *from;
+    struct jp_block *to;
+    bool keeps_lines;
+    uint32_t *copies; /* For each node of `from`, or 0. Room for one stack follows. */
+};
+
+#define JP_AUTO_COPIER __attribute__((cleanup(jp_stack_copier_free)))
+
+/* Returns the copy's leaf. If memory runs out, `to` has failed. */
+uint32_t jp_copy_stack(struct jp_stack_copier *copier, uint32_t leaf);
+void jp_stack_copier_free(struct jp_stack_copier *copier);
+
 static inline const char *jp_block_frame_name(const struct jp_block *block, uint32_t frame)
 {
     return (const char *)jp_intern_entry(&block->frames, frame) + 1;
