@@ -362,6 +362,15 @@ static void leave_job(JNIEnv *jni, struct job *job)
     free(job);
 }
 
+/* If so, the class may have run without its advice defined, and the JVM remembers that error. */
+static bool was_given_up(struct job *job)
+{
+    pthread_mutex_lock(&job->mutex);
+    const bool is_alone = job->users == 1;
+    pthread_mutex_unlock(&job->mutex);
+    return is_alone;
+}
+
 static void run_job(void *argument)
 {
     struct job *job = argument;
@@ -371,7 +380,7 @@ static void run_job(void *argument)
         uint32_t active = 0;
         FOR_EACH_ENTRY (entry)
             active |= is_active(entry) ? bit_of(entry) : 0;
-        if (job->advised ? job->advised != (job->entries & active) : affected)
+        if (job->advised ? job->advised != (job->entries & active) || was_given_up(job) : affected)
             transform_class(job->class, on_refused_class);
     } else {
         leave_for_tick(job->entries);
