@@ -26,7 +26,7 @@
  */
 #define BORROW_WITHIN_NS (20 * JP_NANOS_PER_MILLI)
 #define LONG_WAIT_NS (2 * JP_NANOS_PER_MILLI)
-/* Less than this is not worth a place among the samples of a call. */
+/* Shorter waits count in their calls only by chance; see origin_thin(). */
 #define LEAST_WEIGHT_OF_CALL_NS JP_NANOS_PER_MILLI
 /* A pool announces a wait also when it has a connection at hand. No thread sleeps this briefly. */
 #define LEAST_POOL_WAIT_NS 20000
@@ -44,8 +44,8 @@ struct thread_wait {
     uint32_t labels_version;
     int64_t since; /* 0 unless the owner is waiting. A flush moves it on. */
     int64_t read_at;
-    uint64_t weight;
-    uint64_t count;
+    struct jp_totals added_up; /* Waits that count in no call. */
+    struct jp_totals in_call;  /* The latest wait, if it does. */
     struct stack stack;
     char *signature;
     struct label_set *labels;
@@ -150,21 +150,25 @@ void wait_places_release(void)
 
 /* Entries. */
 
-static void flush(struct thread_wait *wait)
+static void record(const struct thread_wait *wait, struct jp_totals *totals, struct origin origin)
 {
-    if (wait->weight == 0)
+    if (totals->weight == 0)
         return;
-    const bool is_of_call = wait->weight >= LEAST_WEIGHT_OF_CALL_NS || wait->spans_windows;
     const struct sample sample = {.stack = wait->stack,
                                   .marker = "[table_full]",
                                   .leaf_class = wait->signature,
                                   .labels = wait->labels,
-                                  .origin =
-                                      is_of_call ? wait->origin : origin_without_call(wait->origin),
-                                  .weight = wait->weight,
-                                  .count = wait->count};
+                                  .origin = origin,
+                                  .weight = totals->weight,
+                                  .count = totals->count};
     sample_record(JP_KIND_LOCK, &sample);
-    wait->weight = wait->count = 0;
+    *totals = (struct jp_totals){0};
+}
+
+static void flush(struct thread_wait *wait)
+{
+    record(wait, &wait->added_up, origin_without_call(wait->origin));
+    record(wait, &wait->in_call, wait->origin);
 }
 
 static void clear(struct thread_wait *wait)
@@ -242,8 +246,7 @@ struct new_wait {
 /* What has added up is recorded now, and not at the end of a wait, where the lock is held. */
 static void begin(struct thread_wait *wait, const struct new_wait *next, bool borrows)
 {
-    if (wait->weight >= LEAST_WEIGHT_OF_CALL_NS || wait->spans_windows ||
-        wait->origin.endpoint != next->origin.endpoint)
+    if (wait->in_call.weight || wait->origin.endpoint != next->origin.endpoint)
         flush(wait);
     wait->origin = next->origin;
     wait->awaited = next->awaited;
@@ -280,7 +283,7 @@ static bool borrow(struct new_wait *next)
     const bool borrows =
         !wait->since && next->since - wait->read_at < BORROW_WITHIN_NS && is_same_lock(wait, next);
     if (borrows) {
-        next->origin = origin_of(next->thread);
+        next->origin = origin_unmarked(next->thread);
         begin(wait, next, true);
     }
     pthread_mutex_unlock(&wait->lock);
@@ -392,7 +395,7 @@ void lock_wait_begin(JNIEnv *jni, const char *signature, struct awaited awaited,
     struct new_wait next = {own_handle(), signature, awaited, thread, .since = now};
     if (!borrow(&next)) {
         next.stack = read_stack(awaited.kind == WAIT_FOR_POOL);
-        next.origin = origin_of(thread);
+        next.origin = origin_unmarked(thread);
         /* A thread is blocked on a monitor before it is described, but parks only afterwards. */
         if (awaited.kind != WAIT_FOR_MONITOR)
             next.since = jp_monotonic_nanos();
@@ -410,9 +413,12 @@ static void end(struct thread_wait *wait, int64_t now)
     const int64_t placed_until = atomic_exchange(&wait->placed_until, 0);
     if (wait->awaited.kind != WAIT_FOR_POOL || now - wait->began >= LEAST_POOL_WAIT_NS) {
         /* A flush or a draw may have come between. */
-        wait->weight += JP_MAX(now - wait->since, 0);
+        const uint64_t nanos = JP_MAX(now - wait->since, 0);
         wait->place->pending_ns += now - placed_until;
-        wait->count++;
+        wait->origin =
+            origin_thin(wait->origin, nanos, wait->spans_windows ? 0 : LEAST_WEIGHT_OF_CALL_NS);
+        jp_totals_add(wait->origin.java_id ? &wait->in_call : &wait->added_up,
+                      &(struct jp_sample){.weight = nanos, .count = 1});
     }
     abandon(wait);
 }
@@ -451,7 +457,7 @@ static void flush_under_way(struct thread_wait *wait)
                                       .weight = now - wait->since};
         sample_record(JP_KIND_LOCK, &sample);
     } else {
-        wait->weight += now - wait->since;
+        wait->in_call.weight += now - wait->since;
     }
     wait->since = now;
     flush(wait);

@@ -12,7 +12,7 @@ struct origin {
     int64_t nanos;     /* Monotonic; 0 unless methods are timed. */
     uint64_t request;  /* Or 0. */
     uint32_t endpoint; /* As far as it was known. It gives the sample its label `endpoint`. */
-    uint32_t halvings; /* Set by sample_record(): in its calls it stands for 2^halvings samples. */
+    uint32_t halvings; /* In its calls the sample stands for 2^halvings; see origin_thin(). */
 };
 
 /*
@@ -26,11 +26,10 @@ struct origin origin_of(const struct thread *thread);
 struct origin origin_of_java_id(int64_t java_id);
 
 /*
- * Its two halves. A thread that records its own sample at once needs only the first:
- * sample_record() then tells the calls, unless it thins the sample out.
+ * The same without telling the calls, for a thread that is still inside them when it passes the
+ * origin to sample_record() or origin_thin(). Those tell them, unless they thin the sample out.
  */
 struct origin origin_unmarked(const struct thread *thread);
-struct origin origin_mark(struct origin origin);
 
 /* Signal-safe. The Java id of what runs on this thread now, or 0 if that cannot be read. */
 int64_t origin_java_id(const struct thread *thread);
@@ -40,6 +39,12 @@ static inline struct origin origin_without_call(struct origin origin)
 {
     return (struct origin){.endpoint = origin.endpoint};
 }
+
+/*
+ * Signal-safe. A sample that weighs less than `least` keeps its call only by chance, and then
+ * stands there for those that did not. The origin is marked if it has kept its call.
+ */
+struct origin origin_thin(struct origin origin, uint64_t weight, uint64_t least);
 
 /*
  * What origin_of() leaves for calls to find as they end. Marks only rise and are shared, so a call

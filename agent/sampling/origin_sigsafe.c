@@ -4,6 +4,7 @@
 #include "hotspot/walker.h"
 #include "jvmpulse/clock.h"
 #include "sampling/requests.h"
+#include "support/chance.h"
 
 struct sampled_calls sampled_calls;
 
@@ -23,7 +24,7 @@ static void raise_to(_Atomic int64_t *mark, int64_t value)
     }
 }
 
-struct origin origin_mark(struct origin origin)
+static struct origin origin_mark(struct origin origin)
 {
     if (origin.request)
         raise_to(&sampled_calls.requests[origin.request % SAMPLED_MARKS], (int64_t)origin.request);
@@ -57,4 +58,17 @@ struct origin origin_of(const struct thread *thread)
 struct origin origin_of_java_id(int64_t java_id)
 {
     return origin_mark(read_origin(java_id));
+}
+
+struct origin origin_thin(struct origin origin, uint64_t weight, uint64_t least)
+{
+    static _Atomic uint64_t draws;
+    if (!origin.java_id || weight == 0)
+        return origin_without_call(origin);
+    const uint32_t before = origin.halvings;
+    while (weight << origin.halvings < least)
+        origin.halvings++;
+    const uint64_t odds = UINT64_C(1) << (origin.halvings - before);
+    const bool is_kept = odds == 1 || chance_draw(&draws) * (double)odds < 1;
+    return is_kept ? origin_mark(origin) : origin_without_call(origin);
 }

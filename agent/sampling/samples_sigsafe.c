@@ -1,36 +1,28 @@
 #include "sampling/samples.h"
 
-#include "support/chance.h"
-
 /* With the default `memory`, a batch is about 2,000 samples of five nodes each. */
 #define NODES_PER_BATCH_PLACE 96
 #define WHOLE_BATCHES 4
-#define MAX_HALVINGS 24
+#define MAX_DOUBLINGS 20
 
 struct sample_tables sample_tables;
 
 /*
  * Samples of different calls cannot add up in the table, so a window has room for only so many.
- * Past that, a light sample keeps its call by chance, and then stands there for those that did
- * not. The weight below which this happens doubles with each further batch that is kept.
+ * Past that they are thinned, below a weight that doubles with each further batch that is kept.
  */
 static struct origin thin_calls(enum jp_kind_id kind, const struct sample *sample)
 {
-    static _Atomic uint64_t draws;
-    struct origin origin = sample->origin;
     const uint32_t batch = sample_tables.tables[kind].capacity / NODES_PER_BATCH_PLACE + 1;
     const uint32_t batches = sample_tables.call_samples[kind] / batch;
-    if (batches >= WHOLE_BATCHES) {
-        const uint64_t period = (uint64_t)samples_period(kind);
-        const uint64_t usual = period ? period : (uint64_t)jp_kinds[kind].typical_weight / 16 + 1;
-        const uint64_t times = UINT64_C(2) << JP_MIN(batches - WHOLE_BATCHES, MAX_HALVINGS - 1);
-        while (times >> origin.halvings > sample->weight / usual && times >> origin.halvings > 1)
-            origin.halvings++;
-        if (chance_draw(&draws) * (double)(UINT64_C(1) << origin.halvings) >= 1)
-            return origin_without_call(origin);
-    }
-    sample_tables.call_samples[kind]++;
-    return origin_mark(origin);
+    const uint64_t period = (uint64_t)samples_period(kind);
+    const uint64_t usual = period ? period : (uint64_t)jp_kinds[kind].typical_weight / 16 + 1;
+    const uint64_t least =
+        batches < WHOLE_BATCHES ? 0 : usual << JP_MIN(batches - WHOLE_BATCHES + 1, MAX_DOUBLINGS);
+    const struct origin origin = origin_thin(sample->origin, sample->weight, least);
+    if (origin.java_id)
+        sample_tables.call_samples[kind]++;
+    return origin;
 }
 
 void sample_record(enum jp_kind_id kind, const struct sample *sample)

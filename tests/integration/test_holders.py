@@ -80,7 +80,7 @@ def test_waits_and_holders_count_in_their_own_calls(scenes, scene):
     for kind, thread in (("lock", f"waiter-{scene}"), ("holder", scene)):
         whole = scenes.profile(kind, thread=thread).under(TIMED)
         in_calls = scenes.profile(kind, thread=thread, call=TIMED).total
-        assert 0.8 * whole < in_calls <= whole, kind
+        assert in_calls == pytest.approx(whole, rel=0.2), kind
 
 
 def test_readers_and_permits_go_under_a_marker(scenes):

@@ -93,8 +93,9 @@ def cpu_nanos_of_children():
 
 @pytest.mark.one_jdk
 class TestMemory:
-    def test_generated_classes(self, java, full_size):
-        classes = 200_000 if full_size else 15_000
+    @pytest.mark.all_only
+    def test_generated_classes(self, java):
+        classes = 200_000
         with HostileRun(java, ["ClassChurn"], f"{SHORT_WINDOWS},memory=2m") as run:
             cpu_before = cpu_nanos_of_children()
             assert growth_in_second_half(run, classes // 100) < 24 * MB

@@ -5,6 +5,7 @@ from collections import defaultdict
 
 import pytest
 
+from support.endpoints import Client
 from support.jvm import read_records
 from support.paths import ROOT
 
@@ -33,11 +34,17 @@ def test_every_field_is_explained(java):
     options = "file=out.jsonl,label.team=a,wall=10ms,methods=jvmpulse.harness.OwnMetrics.print*"
     options += ",arguments=java.io.PrintStream.println:1"
     result = java.run("OwnMetrics", options=options, jvm_flags=["-Xmx256m"])
+    deadlocked = java.run("Deadlocks", options="file=out.jsonl")
+    server = java.start("Served", options="file=out.jsonl")
+    Client(server).send("GET /order", "GET /broken")
     sent = defaultdict(set)
-    for record in read_records(result.cwd / "out.jsonl"):
-        sent[record["type"]].update(field_names(record))
+    for run in (result, deadlocked, server.wait()):
+        for record in read_records(run.cwd / "out.jsonl"):
+            sent[record["type"]].update(field_names(record))
     explained = names_by_heading()
     common = explained.pop("Common fields")
     assert sent.keys() == explained.keys()
+    explained["EndpointLatency"] |= explained["MethodLatency"]
+    explained["SlowCalls"] |= explained["Profile"]
     unexplained = {kind: names - common - explained[kind] for kind, names in sent.items()}
     assert {kind: names for kind, names in unexplained.items() if names} == {}

@@ -38,6 +38,7 @@ def test_it_agrees_with_async_get_call_trace(java):
     assert counts["broken"] <= 0.02 * counts["walks"], result.stdout
 
 
+@pytest.mark.all_only
 def test_a_million_corrupted_register_sets_do_no_harm(java):
     counts = check(java, "corruption", 1_000_000).measured
     assert counts["javaFrames"] > counts["corruptedWalks"] >= 1_000_000
