@@ -20,7 +20,8 @@ static uint32_t find_or_add(const char *name, size_t size)
     if (id == ENDPOINT_IDS || !(names[id] = strndup(name, size)))
         return ENDPOINT_OTHER;
     cost_add_memory((int64_t)size);
-    return last_endpoint = id;
+    last_endpoint = id;
+    return id;
 }
 
 uint32_t endpoint_named(const char *name)
