@@ -63,11 +63,9 @@ public final class JvmpulseProbe {
         long cell = memory.getLong(null, DIRECTORY + (id * STRIPES + stripe) * 8);
         long bucket = cell + BUCKETS + slot(nanos) * 8;
         // A long call may be listed as slow, and one with a sample must be matched with it.
-        if (nanos <= 0
-                || nanos >= SLOW_LEAST_NS
-                || memory.getLong(null, SAMPLE_TIMES + lane * 8) >= start
-                || cell == 0
-                || !memory.compareAndSetLong(null, cell, 0, 1)) {
+        if (nanos <= 0 || nanos >= SLOW_LEAST_NS
+            || memory.getLong(null, SAMPLE_TIMES + lane * 8) >= start || cell == 0
+            || !memory.compareAndSetLong(null, cell, 0, 1)) {
             addSlowly(id, thread, start, nanos, thrown, resumed);
             return;
         }
@@ -107,5 +105,5 @@ public final class JvmpulseProbe {
     private static native long layout(int field);
 
     private static native void addSlowly(
-            int id, long thread, long start, long nanos, boolean thrown, boolean resumed);
+        int id, long thread, long start, long nanos, boolean thrown, boolean resumed);
 }

@@ -17,7 +17,7 @@ static void names_are_bounded_and_cut_between_characters(void **state)
 {
     char name[ENDPOINT_NAME_SIZE + 8] = "";
     memset(name, 'a', ENDPOINT_NAME_SIZE - 2);
-    memcpy(name + ENDPOINT_NAME_SIZE - 2, "\xc3\xa4", 2);
+    memcpy(name + ENDPOINT_NAME_SIZE - 2, "\xc3\xa4", sizeof("\xc3\xa4"));
     const uint32_t first = endpoint_named(name);
     assert_int_equal(strlen(endpoint_name(first)), ENDPOINT_NAME_SIZE - 2);
 
