@@ -495,6 +495,14 @@ void hooks_describe(json_t *status)
     json_object_set_new(status, "integrations", names);
 }
 
+bool hooks_are_active(const struct hook_set *set)
+{
+    FOR_EACH_ENTRY (entry)
+        if (entry->set == set)
+            return is_active(entry);
+    return false;
+}
+
 int64_t hooks_wanted_since_ns(bool (*is_wanted)(const struct options *options))
 {
     FOR_EACH_ENTRY (entry)

@@ -36,5 +36,7 @@ void hooks_apply(JNIEnv *jni, const struct options *options);
 void hooks_tick(void);
 void hooks_describe(json_t *status);
 
+/* Whether the set has met its framework, and has its hooks in it. */
+bool hooks_are_active(const struct hook_set *set);
 /* When the sets with this `is_wanted` were last turned on. Advice missed what ended before. */
 int64_t hooks_wanted_since_ns(bool (*is_wanted)(const struct options *options));

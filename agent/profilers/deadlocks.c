@@ -92,12 +92,29 @@ static struct lock lock_in_park(JNIEnv *jni, struct owner parked)
     return lock;
 }
 
+/* What a virtual thread on no carrier waits for with no timeout is known only from its entry. */
+static bool waits_for_ever(const struct waiter *waiter)
+{
+    const struct awaited *awaited = &waiter->awaited;
+    return waiter->since && (awaited->kind == WAIT_FOR_MONITOR ||
+                             (awaited->kind == WAIT_FOR_OWNED_LOCK &&
+                              awaited->source == WAIT_IN_VIRTUAL_PARK && !awaited->has_timeout));
+}
+
+static struct lock lock_in_entry(JNIEnv *jni, const struct waiter *waiter)
+{
+    if (!waits_for_ever(waiter))
+        return (struct lock){0};
+    return waiter->awaited.kind == WAIT_FOR_MONITOR
+               ? (struct lock){.monitor = waiter->awaited.id}
+               : lock_parked_on(jni, waiter_thread(jni, waiter));
+}
+
 static struct lock lock_awaited_by(JNIEnv *jni, struct owner waiting)
 {
     if (!waiting.thread) {
         const struct waiter waiter = waiter_with_id(owner_java_id(jni, waiting));
-        const bool is_blocked = waiter.since && waiter.awaited.kind == WAIT_FOR_MONITOR;
-        return (struct lock){.monitor = is_blocked ? waiter.awaited.id : 0};
+        return lock_in_entry(jni, &waiter);
     }
     JNIEnv *its_jni = waiting.thread->jni;
     if (!its_jni)
@@ -117,9 +134,8 @@ static struct lock lock_awaited_by(JNIEnv *jni, struct owner waiting)
 static struct owner follow(JNIEnv *jni, struct link *link, struct thread *likely)
 {
     link->awaited = lock_awaited_by(jni, link->thread);
-    if (!link->awaited.monitor && !link->awaited.synchronizer)
-        return (struct owner){.marker = UNKNOWN_HOLDER};
-    link->java_id = owner_java_id(jni, link->thread);
+    if (link->awaited.monitor || link->awaited.synchronizer)
+        link->java_id = owner_java_id(jni, link->thread);
     return lock_owner(jni, link->awaited, likely);
 }
 
@@ -315,7 +331,7 @@ static void search_from(struct search *search, uint32_t start)
     JNIEnv *its_jni = thread ? thread->jni : NULL;
     const struct waiter waiter =
         thread ? (struct waiter){0} : waiter_at((int)(start - THREADS_MAX));
-    if (!its_jni && !(waiter.since && waiter.awaited.kind == WAIT_FOR_MONITOR))
+    if (!its_jni && !waits_for_ever(&waiter))
         return;
     if (was_followed(search,
                      its_jni ? monitor_entered_by(java_thread_of(its_jni)) : waiter.awaited.id))
@@ -323,7 +339,7 @@ static void search_from(struct search *search, uint32_t start)
     if ((*jni)->PushLocalFrame(jni, LOCAL_REFERENCES) == JNI_OK) {
         const struct owner first =
             thread ? (struct owner){.thread = thread}
-                   : lock_owner(jni, (struct lock){.monitor = waiter.awaited.id}, NULL);
+                   : lock_owner(jni, lock_in_entry(jni, &waiter), NULL);
         if (!first.marker)
             follow_chain(search, first);
         (*jni)->PopLocalFrame(jni, NULL);

@@ -286,9 +286,7 @@ static void look_at_lock(JNIEnv *jni, struct wait_place *place, struct account *
     struct lock awaited = {.monitor = waiter->awaited.id};
     if (place->kind == WAIT_FOR_OWNED_LOCK)
         awaited = lock_parked_on(jni, waiter_thread(jni, waiter));
-    struct owner owner = awaited.monitor || awaited.synchronizer
-                             ? lock_owner(jni, awaited, account->holder)
-                             : (struct owner){.marker = UNKNOWN_HOLDER};
+    struct owner owner = lock_owner(jni, awaited, account->holder);
     if (!waiter_still_waits(waiter))
         return;
     if (awaited.monitor && !owner.marker && is_still_entering(jni, owner, awaited.monitor))

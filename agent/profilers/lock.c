@@ -6,11 +6,11 @@
 #include "hotspot/monitors.h"
 #include "jvm/jvm.h"
 #include "jvm/natives.h"
-#include "jvm/virtual_threads.h"
 #include "jvmpulse/clock.h"
 #include "profilers/deadlocks.h"
 #include "profilers/holders.h"
 #include "profilers/lock_owners.h"
+#include "profilers/virtual_parks.h"
 #include "sampling/samples.h"
 #include "support/cost.h"
 #include "support/status.h"
@@ -30,22 +30,14 @@ static void JNICALL on_contended_enter(jvmtiEnv *env, JNIEnv *jni, jthread threa
     const uintptr_t monitor = knows_owners ? monitor_entered_by_caller(java_thread_of(jni)) : 0;
     char *signature = jvm_signature_of(jni, object);
     if (signature)
-        lock_wait_begin(jni, signature, (struct awaited){WAIT_FOR_MONITOR, 0, monitor}, now);
+        lock_wait_begin(jni, signature, (struct awaited){WAIT_FOR_MONITOR, .id = monitor}, now);
     jvm_free(signature);
-    cost_callback_end(begun);
-}
-
-static void end_wait(void)
-{
-    const int64_t now = jp_monotonic_nanos();
-    const int64_t begun = cost_callback_begin((uint64_t)now);
-    lock_wait_end(false, now);
     cost_callback_end(begun);
 }
 
 static void JNICALL on_contended_entered(jvmtiEnv *env, JNIEnv *jni, jthread thread, jobject object)
 {
-    end_wait();
+    lock_wait_end(WAIT_IN_JVM);
 }
 
 /* Tells whether the thread parks on a lock. */
@@ -69,7 +61,7 @@ static void JNICALL park(JNIEnv *jni, jobject unsafe, jboolean absolute, jlong t
     typedef void JNICALL function(JNIEnv *, jobject, jboolean, jlong);
     ((function *)natives_original(NATIVE_PARK))(jni, unsafe, absolute, time);
     if (on_lock)
-        end_wait();
+        lock_wait_end(WAIT_IN_JVM);
 }
 
 static void load(const struct options *options)
@@ -81,6 +73,7 @@ static void load(const struct options *options)
         jvm_listen_shared(&(jvmtiCapabilities){.can_generate_monitor_events = 1}, &callbacks);
     lock_waits_init(lock_env);
     natives_wrap(NATIVE_PARK, (void *)park);
+    virtual_parks_load();
 }
 
 static void stop(JNIEnv *jni)
@@ -131,10 +124,7 @@ static void start(JNIEnv *jni, const struct options *options)
 
 static void drain(JNIEnv *jni, const struct window *window, struct record_sink *sink)
 {
-    /* They park by unmounting, and an event for that would slow every virtual thread down. */
-    if (times_parks && virtual_threads_in_use(jni))
-        status_off("virtualThreadParks", "the lock profile lacks the waits of virtual threads for "
-                                         "java.util.concurrent locks, unless they are pinned");
+    virtual_parks_report(jni);
     if (times_parks && natives_restore(jni, NATIVE_PARK))
         status_warn("another profiler had taken over Unsafe.park; the lock profile lacks the waits "
                     "for java.util.concurrent locks of that time");

@@ -197,6 +197,8 @@ struct owner lock_owner(JNIEnv *jni, struct lock lock, struct thread *likely)
 {
     if (lock.synchronizer)
         return synchronizer_owner(jni, lock);
+    if (!lock.monitor)
+        return (struct owner){.marker = UNKNOWN_HOLDER};
     const uintptr_t owner = monitor_owner(lock.monitor);
     if (!owner)
         return (struct owner){.marker = BETWEEN_HOLDERS};

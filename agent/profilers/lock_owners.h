@@ -41,7 +41,7 @@ bool lock_classes_start(JNIEnv *jni);
 /* The lock that `thread` is parked on, if it is one that can have an owner. Accepts NULL. */
 struct lock lock_parked_on(JNIEnv *jni, jthread thread);
 
-/* `likely` is tried first, and may be NULL. It makes up to 8 local references. */
+/* Accepts no lock. `likely` is tried first, and may be NULL. It makes up to 8 local references. */
 struct owner lock_owner(JNIEnv *jni, struct lock lock, struct thread *likely);
 
 bool owners_are_same(JNIEnv *jni, struct owner a, struct owner b);

@@ -25,8 +25,16 @@ agent_sources += files(
   'sampler.c',
   'sampler_sigsafe.c',
   'sleepers.c',
+  'virtual_parks.c',
   'virtual_requests.c',
   'wall.c',
+)
+
+agent_sources += custom_target(
+  'park_classes',
+  input: 'JvmpulseParks.java',
+  output: 'park_classes.h',
+  command: embed_classes,
 )
 
 subdir('calls')

@@ -11,6 +11,7 @@
 #include "sampling/origin.h"
 #include "sampling/samples.h"
 #include "sampling/thread_labels.h"
+#include "support/cost.h"
 #include "support/status.h"
 
 #include <linux/futex.h>
@@ -19,7 +20,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define WAITS_MAX 8192
 /*
  * Where a stack is dear to read, a wait that follows a read this soon borrows that stack. If it
  * turns out to be a long one, it gets its own when it ends.
@@ -318,9 +318,7 @@ static bool begin_in_own_entry(struct new_wait *next)
     struct thread_wait *wait = lock_own(next->handle);
     if (!wait)
         return false;
-    /* A lock that is taken within a wait for a pool is part of that wait. */
-    if (!wait->since || wait->awaited.kind != WAIT_FOR_POOL ||
-        next->awaited.kind == WAIT_FOR_POOL) {
+    if (!wait->since || next->awaited.source >= wait->awaited.source) {
         if (wait->since)
             abandon(wait);
         if (is_same_lock(wait, next) && same_stack(wait->stack, next->stack))
@@ -354,11 +352,13 @@ static void begin_in_new_entry(JNIEnv *jni, struct new_wait *next)
 }
 
 /* The JVM is called with no entry locked, since it may stop this thread for any time. */
-static struct stack read_stack(bool for_pool)
+static struct stack read_stack(enum wait_source source)
 {
+    static const uint32_t skipped[] = {
+        [WAIT_IN_VIRTUAL_PARK] = ADVICE_FRAMES, [WAIT_IN_POOL] = ADVICE_FRAMES + 1};
     if (!samples_may_keep_stack())
         return (struct stack){0};
-    return java_stack_read_beyond(for_pool ? ADVICE_FRAMES + 1 : 0, samples_depth());
+    return java_stack_read_beyond(skipped[source], samples_depth());
 }
 
 static struct {
@@ -394,7 +394,7 @@ void lock_wait_begin(JNIEnv *jni, const char *signature, struct awaited awaited,
     const struct thread *thread = thread_of_event();
     struct new_wait next = {own_handle(), signature, awaited, thread, .since = now};
     if (!borrow(&next)) {
-        next.stack = read_stack(awaited.kind == WAIT_FOR_POOL);
+        next.stack = read_stack(awaited.source);
         next.origin = origin_unmarked(thread);
         /* A thread is blocked on a monitor before it is described, but parks only afterwards. */
         if (awaited.kind != WAIT_FOR_MONITOR)
@@ -423,16 +423,16 @@ static void end(struct thread_wait *wait, int64_t now)
     abandon(wait);
 }
 
-void lock_wait_end(bool for_pool, int64_t now)
+static void end_own(enum wait_source source, int64_t now)
 {
     struct thread_wait *wait = lock_own(own_handle());
     if (!wait)
         return;
-    const bool ends = wait->since && for_pool == (wait->awaited.kind == WAIT_FOR_POOL);
+    const bool ends = wait->since && wait->awaited.source == source;
     /* An entry keeps its owner while a wait is under way. */
     if (ends && wait->borrows && now - wait->since >= LONG_WAIT_NS) {
         pthread_mutex_unlock(&wait->lock);
-        const struct stack stack = read_stack(for_pool);
+        const struct stack stack = read_stack(source);
         pthread_mutex_lock(&wait->lock);
         flush(wait);
         java_stack_free(&wait->stack);
@@ -442,6 +442,14 @@ void lock_wait_end(bool for_pool, int64_t now)
     if (ends)
         end(wait, now);
     pthread_mutex_unlock(&wait->lock);
+}
+
+void lock_wait_end(enum wait_source source)
+{
+    const int64_t now = jp_monotonic_nanos();
+    const int64_t begun = cost_callback_begin((uint64_t)now);
+    end_own(source, now);
+    cost_callback_end(begun);
 }
 
 /* A wait that has no stack of its own yet does not go under another's. */

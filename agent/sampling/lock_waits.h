@@ -10,6 +10,7 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 
+#define WAITS_MAX 8192
 #define WAIT_PLACES 512
 
 enum wait_kind {
@@ -19,10 +20,19 @@ enum wait_kind {
     WAIT_FOR_POOL,
 };
 
+/* Where the agent learns of a wait. One that begins within one of a later row is part of that. */
+enum wait_source {
+    WAIT_IN_JVM,          /* Its events, and Unsafe.park. */
+    WAIT_IN_VIRTUAL_PARK, /* Advice in the method that waits. */
+    WAIT_IN_POOL,         /* Advice in a method that returns before the wait. */
+};
+
 struct awaited {
     enum wait_kind kind;
     uint32_t connections; /* Of a pool. */
     uintptr_t id;         /* HotSpot's ObjectMonitor or 0, or a pool's id. */
+    enum wait_source source;
+    bool has_timeout; /* Known only of a virtual thread's park. */
 };
 
 /* `env` lends its thread-local storage. */
@@ -32,13 +42,10 @@ void lock_waits_exempt(const char *class_name, const char *method);
 /* Set while the lock profile is on. */
 extern _Atomic bool lock_waits_are_timed;
 
-/*
- * The calling thread is about to wait for a lock of the class with this signature. For a pool, the
- * call comes through advice, in a method that returns before the wait. Those frames are left out.
- */
+/* The calling thread is about to wait for a lock of the class with this signature. */
 void lock_wait_begin(JNIEnv *jni, const char *signature, struct awaited awaited, int64_t now);
-/* Does nothing unless the thread is in such a wait. */
-void lock_wait_end(bool for_pool, int64_t now);
+/* Does nothing unless the thread is in a wait from this source. It counts its own cost. */
+void lock_wait_end(enum wait_source source);
 
 /* Records all the time waited so far. */
 void lock_waits_flush(JNIEnv *jni);

@@ -68,8 +68,6 @@ def spring_figures(java: Java, setup: Setup, served: Served, options: str) -> It
     yield from request_figures(served, ORDER, Counter(reply.route for reply in shop.replies))
     holders = served.profile("holder")
     for name, (lock, holder) in LOCKS.items():
-        if name == "lock" and setup.virtual:  # Their parks are not seen.
-            continue
         held = holders.through(lock)
         yield Figure(f"{name}: true holder", held.under(holder) / held.total, 0.9, 1)
         yield Figure(f"{name}: total to waits", held.total / measured[f"{name}Wait"], 0.9, 1.1)

@@ -183,6 +183,17 @@ def virtual_threads(jdk: Jdk, scratch: Path) -> Workload:
     )
 
 
+def virtual_queue(threads: int, turns: int, jdk: Jdk, scratch: Path) -> Workload:
+    if jdk.version < 21:
+        jdk = jdks.preferred(21)
+    return Workload(
+        f"{threads:,} virtual threads queueing at one short lock",
+        f"{harness.PACKAGE}.VirtualQueue.takeTurns",
+        harness_command(jdk, "VirtualQueue", threads, turns, heap=FIXED_HEAP),
+        jdk,
+    )
+
+
 WORKLOADS: dict[str, Callable[[Jdk, Path], Workload]] = {
     "idle-200": partial(busy_and_idle, 200),
     "idle-2000": partial(busy_and_idle, 2000),
@@ -197,4 +208,6 @@ WORKLOADS: dict[str, Callable[[Jdk, Path], Workload]] = {
     "hot-reentrant-lock": partial(hot_lock, "reentrant"),
     "many-classes": many_classes,
     "virtual-threads": virtual_threads,
+    "virtual-hot-lock": partial(virtual_queue, 100, 100_000),
+    "virtual-queue": partial(virtual_queue, 200_000, 1),
 }

@@ -114,6 +114,7 @@ CYCLES = {
     "mixed": [LEAVES["lock"], "java.lang.Object", ACCOUNT],
     "notified": ["java.lang.Object", ACCOUNT],
 }
+VIRTUAL_CYCLES = {"virtual": [ACCOUNT, ACCOUNT], "virtuallocks": CYCLES["locks"]}
 
 
 def assert_cycles(records: list[dict[str, Any]], cycles: dict[str, list[str]]) -> None:
@@ -134,7 +135,7 @@ def assert_cycles(records: list[dict[str, Any]], cycles: dict[str, list[str]]) -
 
 @pytest.mark.every_release
 def test_deadlocks_are_reported_in_each_window_and_lookalikes_never(java, collector):
-    virtual = {"virtual": [ACCOUNT, ACCOUNT]} if java.jdk.version >= 21 else {}
+    virtual = VIRTUAL_CYCLES if java.jdk.version >= 21 else {}
     cycles = CYCLES | virtual
     flags = [*flags_for(java), "-Xcheck:jni"]
     run = Run(java, collector, "Deadlocks", *virtual, jvm_flags=flags)

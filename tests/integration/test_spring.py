@@ -147,8 +147,6 @@ def test_samples_carry_their_endpoint(run, kind, frame, endpoint):
     assert labelled == run.profile(kind).under(frame)
     if kind == "alloc" and run.setup.jdk == 8:
         assert "allocStacks" in run.status()["off"]
-    elif "/lock/" in endpoint and run.setup.virtual:
-        assert "virtualThreadParks" in run.status()["off"]
     else:
         assert labelled > 0
 
@@ -205,11 +203,8 @@ def test_trace_ids_are_those_that_the_client_sent(run):
 def test_holder_names_the_true_holder(run, lock, holder, decoy, waits):
     held = run.profile("holder").through(lock)
     assert held.under(decoy) <= 0.02 * held.under(holder)
-    if lock == "ReentrantLock" and run.setup.virtual:
-        assert "virtualThreadParks" in run.status()["off"]
-    else:  # Two seconds of contention get only some dozens of looks.
-        assert 0.7 * run.measured[f"{waits}ForHolder"] < held.under(holder)
-        assert held.under(holder) < 1.05 * run.measured[waits]
+    # Two seconds of contention get only some dozens of looks.
+    assert 0.7 * run.measured[f"{waits}ForHolder"] < held.under(holder) < 1.05 * run.measured[waits]
 
 
 def test_holder_names_who_had_the_connections(run):

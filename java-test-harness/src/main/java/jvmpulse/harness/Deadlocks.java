@@ -10,7 +10,7 @@ import java.util.concurrent.locks.ReentrantReadWriteLock;
 
 /**
  * Makes deadlocks, beside threads that only look like one. It prints "ready", and ends with its
- * input. With the argument "virtual", one more deadlock is of virtual threads.
+ * input. With the argument "virtual", virtual threads make more of both.
  */
 public final class Deadlocks {
     private static final class Account {}
@@ -24,10 +24,12 @@ public final class Deadlocks {
         cycle("mixed", new Account(), new ReentrantLock(), new Object());
         if (args.length > 0) {
             cycle("virtual", new Account(), new Account());
+            cycle("virtuallocks", new ReentrantLock(), new ReentrantReadWriteLock().writeLock());
+            timedCycle(true);
         }
         notifiedInVain();
         Tasks.start("behind", () -> take(account, () -> null));
-        timedCycle();
+        timedCycle(false);
         parkOnTheLockItself();
         alternate(new Object(), new ReentrantLock());
         System.out.println("ready");
@@ -42,7 +44,7 @@ public final class Deadlocks {
         for (int i = 0; i < locks.length; i++) {
             Object own = locks[i];
             Object next = locks[(i + 1) % locks.length];
-            Holders.start(name.equals("virtual"), name + "-" + i, () -> take(own, () -> {
+            Holders.start(name.startsWith("virtual"), name + "-" + i, () -> take(own, () -> {
                 held.countDown();
                 held.await();
                 return want(next);
@@ -82,12 +84,12 @@ public final class Deadlocks {
         }));
     }
 
-    private static void timedCycle() {
+    private static void timedCycle(boolean virtual) throws Exception {
         Lock[] locks = {new ReentrantLock(), new ReentrantLock()};
         CountDownLatch held = new CountDownLatch(2);
         for (int i = 0; i < 2; i++) {
             int own = i;
-            Tasks.start("timed-" + i, () -> take(locks[own], () -> {
+            Holders.start(virtual, "timed-" + i, () -> take(locks[own], () -> {
                 held.countDown();
                 held.await();
                 return own == 0 ? want(locks[1]) : locks[0].tryLock(1, TimeUnit.HOURS);

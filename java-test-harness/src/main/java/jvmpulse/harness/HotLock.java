@@ -66,7 +66,7 @@ public final class HotLock {
         }
     }
 
-    private static void work() {
+    static void work() {
         for (int i = 0; i < 100; i++) {
             state ^= state << 13;
             state ^= state >>> 7;

@@ -4,15 +4,24 @@ import com.sun.management.ThreadMXBean;
 import java.lang.management.ManagementFactory;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.concurrent.Callable;
+import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.Future;
 import java.util.concurrent.FutureTask;
+import java.util.concurrent.Semaphore;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.locks.ReentrantLock;
 
 /** Computes, allocates and waits in virtual threads, and prints what each step took. */
 public final class VirtualWork {
     private static final ThreadMXBean THREADS = (ThreadMXBean) ManagementFactory.getThreadMXBean();
     private static final Object MONITOR = new Object();
+    private static final ReentrantLock LOCK = new ReentrantLock();
+    private static final Semaphore PERMIT = new Semaphore(0);
+    private static final CountDownLatch LATCH = new CountDownLatch(1);
     private static final int ARRAYS = 1 << 20;
     private static final int ARRAY_BYTES = 1024;
     private static volatile long state = 1;
@@ -20,6 +29,8 @@ public final class VirtualWork {
 
     /** A thread is pinned on every JDK while it initialises a class. */
     private static final class Pinned { static final long SLEPT = sleepPinned(); }
+
+    private static final class PinnedAtLock { static final long WAITED = lockPinned(); }
 
     private VirtualWork() {}
 
@@ -29,6 +40,13 @@ public final class VirtualWork {
         start(VirtualWork::compute).get();
         System.out.println("compute=" + (carrierCpu() - before));
 
+        LOCK.lock();
+        Map<String, Future<Long>> parks = new HashMap<>();
+        parks.put("takeLock", start(VirtualWork::takeLock));
+        parks.put("tryLock", start(VirtualWork::tryLock));
+        parks.put("lockPinned", start(() -> PinnedAtLock.WAITED));
+        parks.put("takePermit", start(VirtualWork::takePermit));
+        parks.put("awaitLatch", start(VirtualWork::awaitLatch));
         List<Future<Long>> waits = new ArrayList<>();
         synchronized (MONITOR) {
             Future<Long> pinned = start(() -> Pinned.SLEPT);
@@ -36,6 +54,12 @@ public final class VirtualWork {
                 waits.add(start(VirtualWork::enterMonitor));
             }
             System.out.println("sleepPinned=" + pinned.get());
+        }
+        LOCK.unlock();
+        PERMIT.release();
+        LATCH.countDown();
+        for (Map.Entry<String, Future<Long>> park : parks.entrySet()) {
+            System.out.println(park.getKey() + "=" + park.getValue().get());
         }
         long waited = 0;
         for (Future<Long> wait : waits) {
@@ -87,6 +111,40 @@ public final class VirtualWork {
         synchronized (MONITOR) {
             return System.nanoTime() - start;
         }
+    }
+
+    private static long takeLock() {
+        long start = System.nanoTime();
+        LOCK.lock();
+        return letGo(start);
+    }
+
+    private static long lockPinned() {
+        long start = System.nanoTime();
+        LOCK.lock();
+        return letGo(start);
+    }
+
+    private static long tryLock() throws InterruptedException {
+        long start = System.nanoTime();
+        return LOCK.tryLock(1, TimeUnit.HOURS) ? letGo(start) : 0;
+    }
+
+    private static long letGo(long start) {
+        LOCK.unlock();
+        return System.nanoTime() - start;
+    }
+
+    private static long takePermit() throws InterruptedException {
+        long start = System.nanoTime();
+        PERMIT.acquire();
+        return System.nanoTime() - start;
+    }
+
+    private static long awaitLatch() throws InterruptedException {
+        long start = System.nanoTime();
+        LATCH.await();
+        return System.nanoTime() - start;
     }
 
     private static long sleepPinned() {
