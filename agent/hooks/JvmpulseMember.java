@@ -14,6 +14,10 @@ public final class JvmpulseMember {
     private static final JvmpulseMemory MEMORY = JvmpulseMemory.getUnsafe();
     private static final int MAX_CLASSES = 32;
 
+    static {
+        failed(null); // Links it, which could not be done once the heap or the stack is full.
+    }
+
     private final String set;
     private final String[] names;
     private final boolean isGetter;

@@ -118,7 +118,7 @@ void Java_java_lang_JvmpulseMember_turnOff(JNIEnv *jni, jclass self, jstring set
 
 void Java_java_lang_JvmpulseMember_failed(JNIEnv *jni, jclass self, jthrowable thrown)
 {
-    status_dropped("adviceErrors", 1);
+    status_dropped("adviceErrors", thrown != NULL);
 }
 
 static const JNINativeMethod natives[] = {

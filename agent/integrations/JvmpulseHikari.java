@@ -16,6 +16,10 @@ public final class JvmpulseHikari {
         boolean waits;
     }
 
+    static {
+        endWait(); // Links it. Later that could run out of memory, and a wait would never end.
+    }
+
     private JvmpulseHikari() {}
 
     public static Object borrowing() {

@@ -9,6 +9,17 @@ import java.util.concurrent.locks.StampedLock;
  * never reach native code.
  */
 public final class JvmpulseParks {
+    /*
+     * Loads and links all that the advice needs. Within a park, loading a class would run other
+     * agents' code, which could use up the thread's permit, and linking could run out of memory.
+     */
+    static {
+        mayBeOnLock(Thread.currentThread());
+        mayBeLock(new Object());
+        begin(null, false);
+        end(null);
+    }
+
     private JvmpulseParks() {}
 
     public static Object parking(Object thread) {
@@ -19,18 +30,21 @@ public final class JvmpulseParks {
         return mayBeOnLock(thread) && begin(thread, true) ? thread : null;
     }
 
-    public static void unparked(Object token) {
-        if (token != null) {
-            end();
+    public static void unparked(Object thread) {
+        if (thread != null) {
+            end(thread);
         }
     }
 
     private static boolean mayBeOnLock(Object thread) {
-        Object blocker = LockSupport.getBlocker((Thread) thread);
+        return mayBeLock(LockSupport.getBlocker((Thread) thread));
+    }
+
+    private static boolean mayBeLock(Object blocker) {
         return blocker instanceof AbstractOwnableSynchronizer || blocker instanceof StampedLock;
     }
 
     private static native boolean begin(Object thread, boolean hasTimeout);
 
-    private static native void end();
+    private static native void end(Object thread);
 }

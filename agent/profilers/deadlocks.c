@@ -34,7 +34,7 @@
 /* A thread that is blocked on a monitor wakes now and then to check it, which moves its clock. */
 #define TRIES 3
 #define SEARCH_NS (20 * JP_NANOS_PER_MILLI)
-#define MONITORS_NOTED 256
+#define LOCKS_NOTED 256
 #define PARKED_FOR_EVER (JVMTI_THREAD_STATE_PARKED | JVMTI_THREAD_STATE_WAITING_INDEFINITELY)
 
 struct link {
@@ -54,7 +54,8 @@ struct search {
     const struct window *window;
     struct record_sink *sink;
     uint32_t start;
-    uintptr_t monitors_followed[MONITORS_NOTED];
+    uintptr_t monitors_followed[LOCKS_NOTED];
+    int64_t owners_followed[LOCKS_NOTED];
     struct cycle cycles[CYCLES_MAX];
     int cycle_count;
     int threads;
@@ -105,9 +106,10 @@ static struct lock lock_in_entry(JNIEnv *jni, const struct waiter *waiter)
 {
     if (!waits_for_ever(waiter))
         return (struct lock){0};
-    return waiter->awaited.kind == WAIT_FOR_MONITOR
-               ? (struct lock){.monitor = waiter->awaited.id}
-               : lock_parked_on(jni, waiter_thread(jni, waiter));
+    if (waiter->awaited.kind == WAIT_FOR_MONITOR)
+        return (struct lock){.monitor = waiter->awaited.id};
+    jthread java = waiter_thread(jni, waiter);
+    return virtual_thread_is_interrupted(jni, java) ? (struct lock){0} : lock_parked_on(jni, java);
 }
 
 static struct lock lock_awaited_by(JNIEnv *jni, struct owner waiting)
@@ -296,9 +298,19 @@ static void confirm(struct search *search, struct link *cycle, int length)
 /* Many threads may wait for one monitor, whose owner takes a search of all threads to find. */
 static bool was_followed(struct search *search, uintptr_t monitor)
 {
-    uintptr_t *noted = &search->monitors_followed[(monitor >> 8) % MONITORS_NOTED];
+    uintptr_t *noted = &search->monitors_followed[(monitor >> 8) % LOCKS_NOTED];
     const bool was = monitor && *noted == monitor;
     *noted = monitor;
+    return was;
+}
+
+/* Many virtual threads may wait for one owner, whose own wait takes a search of all entries. */
+static bool owner_was_followed(struct search *search, struct owner owner)
+{
+    const int64_t java_id = owner_java_id(search->jni, owner);
+    int64_t *noted = &search->owners_followed[(uint64_t)java_id % LOCKS_NOTED];
+    const bool was = *noted == java_id;
+    *noted = java_id;
     return was;
 }
 
@@ -340,32 +352,37 @@ static void search_from(struct search *search, uint32_t start)
         const struct owner first =
             thread ? (struct owner){.thread = thread}
                    : lock_owner(jni, lock_in_entry(jni, &waiter), NULL);
-        if (!first.marker)
+        if (!first.marker && (thread || !owner_was_followed(search, first)))
             follow_chain(search, first);
         (*jni)->PopLocalFrame(jni, NULL);
     }
     jvm_clear_exception(jni);
 }
 
-int deadlocks_report(JNIEnv *jni, const struct window *window, struct record_sink *sink)
+/* A search that runs out of time is taken up at `next` in the next window. */
+static void search_among(struct search *search, uint32_t first, uint32_t count, uint32_t *next)
 {
-    static uint32_t next_start; /* A search that runs out of time is taken up in the next window. */
-    struct search search = {.jni = jni, .window = window, .sink = sink};
-    const uint32_t slots = thread_registry.slots_used;
-    const uint32_t starts = slots + (uint32_t)lock_waits_count();
     const int64_t deadline = jp_clock_nanos(CLOCK_THREAD_CPUTIME_ID) + SEARCH_NS;
-    memory_guard_check(false);
-    /* So that a search that is cut off loses no cycle that it knew. */
-    for (int i = 0; i < known_count; i++)
-        search_from(&search, known[i].start);
-    for (uint32_t i = 1; i <= starts; i++) {
-        next_start = (next_start + 1) % starts;
-        search_from(&search, next_start < slots ? next_start : THREADS_MAX + next_start - slots);
+    for (uint32_t i = 1; i <= count; i++) {
+        *next = (*next + 1) % count;
+        search_from(search, first + *next);
         if (i % 8 == 0 && jp_clock_nanos(CLOCK_THREAD_CPUTIME_ID) > deadline) {
             status_dropped("deadlockSearches", 1);
             break;
         }
     }
+}
+
+int deadlocks_report(JNIEnv *jni, const struct window *window, struct record_sink *sink)
+{
+    static uint32_t next_slot, next_entry;
+    struct search search = {.jni = jni, .window = window, .sink = sink};
+    memory_guard_check(false);
+    /* So that a search that is cut off loses no cycle that it knew. */
+    for (int i = 0; i < known_count; i++)
+        search_from(&search, known[i].start);
+    search_among(&search, 0, thread_registry.slots_used, &next_slot);
+    search_among(&search, THREADS_MAX, (uint32_t)lock_waits_count(), &next_entry);
     memcpy(known, search.cycles, sizeof(known));
     known_count = search.cycle_count;
     return search.threads;

@@ -35,7 +35,7 @@ static const struct lock_class lock_classes[] = {
 /* Of Thread. */
 static jfieldID park_blocker, eetop, id_field, name_field;
 /* These are found from the first object that has them, so that no class is loaded. */
-static _Atomic(jfieldID) owner_field, state_field, carrier_field;
+static _Atomic(jfieldID) owner_field, state_field, carrier_field, interrupted_field;
 
 static jfieldID field_of(JNIEnv *jni, jobject object, _Atomic(jfieldID) *field, const char *name,
                          const char *type)
@@ -87,6 +87,12 @@ struct lock lock_parked_on(JNIEnv *jni, jthread thread)
         !field_of(jni, blocker, &owner_field, "exclusiveOwnerThread", "Ljava/lang/Thread;"))
         return (struct lock){0};
     return (struct lock){.synchronizer = blocker, .signature = class->signature};
+}
+
+bool virtual_thread_is_interrupted(JNIEnv *jni, jthread thread)
+{
+    return thread && field_of(jni, thread, &interrupted_field, "interrupted", "Z") &&
+           (*jni)->GetBooleanField(jni, thread, interrupted_field);
 }
 
 uintptr_t lock_owner_offset(void)

@@ -41,6 +41,9 @@ bool lock_classes_start(JNIEnv *jni);
 /* The lock that `thread` is parked on, if it is one that can have an owner. Accepts NULL. */
 struct lock lock_parked_on(JNIEnv *jni, jthread thread);
 
+/* An interrupted virtual thread is still in its park until it gets a carrier. Accepts NULL. */
+bool virtual_thread_is_interrupted(JNIEnv *jni, jthread thread);
+
 /* Accepts no lock. `likely` is tried first, and may be NULL. It makes up to 8 local references. */
 struct owner lock_owner(JNIEnv *jni, struct lock lock, struct thread *likely);
 

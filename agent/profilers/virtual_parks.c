@@ -21,7 +21,7 @@ static _Atomic uint64_t untimed;
 
 JNIEXPORT jboolean JNICALL Java_java_lang_JvmpulseParks_begin(JNIEnv *jni, jclass class,
                                                               jthread thread, jboolean has_timeout);
-JNIEXPORT void JNICALL Java_java_lang_JvmpulseParks_end(JNIEnv *jni, jclass class);
+JNIEXPORT void JNICALL Java_java_lang_JvmpulseParks_end(JNIEnv *jni, jclass class, jthread thread);
 
 static bool take_room(void)
 {
@@ -51,15 +51,17 @@ jboolean Java_java_lang_JvmpulseParks_begin(JNIEnv *jni, jclass class, jthread t
     return is_timed;
 }
 
-void Java_java_lang_JvmpulseParks_end(JNIEnv *jni, jclass class)
+void Java_java_lang_JvmpulseParks_end(JNIEnv *jni, jclass class, jthread thread)
 {
+    if (!thread)
+        return;
     lock_wait_end(WAIT_IN_VIRTUAL_PARK);
     under_way--;
 }
 
 static const JNINativeMethod natives[] = {
     {"begin", "(Ljava/lang/Object;Z)Z", (void *)Java_java_lang_JvmpulseParks_begin},
-    {"end", "()V", (void *)Java_java_lang_JvmpulseParks_end},
+    {"end", "(Ljava/lang/Object;)V", (void *)Java_java_lang_JvmpulseParks_end},
     {0},
 };
 

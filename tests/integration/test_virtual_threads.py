@@ -72,6 +72,20 @@ def test_parks_beyond_the_limit_are_counted(java, collector):
     assert run.profile("holder").under("VirtualQueue.main") > 0
 
 
+def test_an_interrupted_thread_that_waits_for_a_carrier_is_in_no_deadlock(java, collector):
+    flags = ["-Djdk.virtualThreadScheduler.parallelism=1"]
+    run = Run(java, collector, "InterruptedWaiter", options="interval=100ms", jvm_flags=flags)
+    assert run.finish().measured["waited"] > 2e8
+    assert run.records("Deadlock") == []
+
+
+def test_the_advice_loads_its_classes_before_any_park(java, tmp_path):
+    """Within a park, another agent's transformer could use up the thread's permit."""
+    flags = [f"-Xlog:class+load:file={tmp_path}/classes"]
+    java.run("ManyVirtualThreads", 1, options=f"file={tmp_path}/out", jvm_flags=flags)
+    assert "java.util.concurrent.locks.StampedLock " in (tmp_path / "classes").read_text()
+
+
 def test_a_flood_of_virtual_threads_loses_nothing(java, collector):
     options = "interval=200ms,cpu=1ms,wall=10ms,live=on"
     run = Run(java, collector, "ManyVirtualThreads", 200_000, options=options).finish()
