@@ -90,7 +90,7 @@ def test_lock_graph_agrees_with_the_collector(jdk, collector, tab):
     waited = collector.profile("lock", service=jdk).total > 0
     tab.open("profile", kind="lock", where=f"service={jdk}")
     heading = "waited for locks" if waited else "No samples in this selection"
-    expect(tab.page.get_by_role("heading", name=heading)).to_be_visible()
+    expect(tab.page.get_by_role("heading", name=heading).first).to_be_visible()
 
 
 @pytest.fixture
