@@ -24,7 +24,8 @@ void Java_java_lang_JvmpulseHikari_beginWait(JNIEnv *jni, jclass class, jint poo
         return;
     const int64_t now = jp_monotonic_nanos();
     const int64_t begun = cost_callback_begin((uint64_t)now);
-    const struct awaited awaited = {WAIT_FOR_POOL, (uint32_t)connections, (uint32_t)pool, .source = WAIT_IN_POOL};
+    const struct awaited awaited = {WAIT_FOR_POOL, (uint32_t)connections, (uint32_t)pool,
+                                    .source = WAIT_IN_POOL};
     lock_wait_begin(jni, "L" POOL ";", awaited, now);
     cost_callback_end(begun);
 }

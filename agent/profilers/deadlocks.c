@@ -349,9 +349,8 @@ static void search_from(struct search *search, uint32_t start)
                      its_jni ? monitor_entered_by(java_thread_of(its_jni)) : waiter.awaited.id))
         return;
     if ((*jni)->PushLocalFrame(jni, LOCAL_REFERENCES) == JNI_OK) {
-        const struct owner first =
-            thread ? (struct owner){.thread = thread}
-                   : lock_owner(jni, lock_in_entry(jni, &waiter), NULL);
+        const struct owner first = thread ? (struct owner){.thread = thread}
+                                          : lock_owner(jni, lock_in_entry(jni, &waiter), NULL);
         if (!first.marker && (thread || !owner_was_followed(search, first)))
             follow_chain(search, first);
         (*jni)->PopLocalFrame(jni, NULL);

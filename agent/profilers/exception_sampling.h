@@ -5,7 +5,8 @@
  * The first 128 of a stack are all taken. Of the next 128, one in two is; of the next 256, one in
  * four, and so on. Which one of a group is a matter of chance, and it gets the weight of the group.
  * So weights are true on average, and a stack's total is off by less than its last group, which is
- * a 64th of it at most. Ten million exceptions need about 1,200 samples.
+ * a 64th of it at most. Ten million exceptions need about 1,200 samples. A hash changes when
+ * a collector moves one of the stack's classes, and that stack then gets more samples.
  *
  * That alone would not bound a site that is reached by ever new stacks. So the exceptions that
  * their stack lets through unthinned are counted by their site too, and thinned in the same way

@@ -29,12 +29,14 @@ def made(run, method, exception):
     return sum(n for stack, n in run.profile("exception").stacks.items() if stack[-2:] == ending)
 
 
-def test_a_storm_is_counted_from_few_samples(mix):
+def test_a_storm_is_counted_from_few_samples(mix, jdk):
     assert made(mix, ".often", "Common") == pytest.approx(mix.measured["storm"], rel=0.05)
     profiles = [record for record in mix.records("Profile") if record["kind"] == "exception"]
     assert {record["unit"] for record in profiles} == {"count"}
     samples = sum(int(n) for record in profiles for n in record["samples"].split()[3::4])
-    assert samples < 6000 * len(profiles)
+    # In so small a heap ZGC keeps moving the classes, which starts their counts anew.
+    most = 15_000 if "-XX:+UseZGC" in LAYOUTS.get(jdk.version, []) else 6000
+    assert samples < most * len(profiles)
 
 
 def test_a_rare_class_and_a_rare_place_in_its_midst_are_counted_exactly(mix):

@@ -94,16 +94,13 @@ def test_lock_graph_agrees_with_the_collector(jdk, collector, tab):
 
 
 @pytest.fixture
-def work_and_classes(request, jdk, tmp_path_factory):
-    """A compilation and its classes without the agent: all of java.xml with --all, else SAX."""
-    if request.config.getoption("--all"):
-        bare = request.getfixturevalue("runs")[0]
-        return request.getfixturevalue("compilation"), javac.class_digests(bare.cwd)
-    sax = javac.prepare(jdk.home, tmp_path_factory.mktemp("sax"), "org/xml/sax/")
+def work_and_classes(jdk, tmp_path_factory):
+    """A part of java.xml, since timing every call is slow, and its classes without the agent."""
+    xpath = javac.prepare(jdk.home, tmp_path_factory.mktemp("xpath"), "com/sun/org/apache/xpath/")
     output = tmp_path_factory.mktemp("bare")
-    with Jvm(sax.command(output), output) as jvm:
+    with Jvm(xpath.command(output), output) as jvm:
         jvm.wait(600)
-    return sax, javac.class_digests(output)
+    return xpath, javac.class_digests(output)
 
 
 def test_class_files_are_identical_with_every_method_timed(

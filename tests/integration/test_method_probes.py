@@ -151,9 +151,12 @@ def test_a_change_of_patterns_touches_only_its_classes_and_removal_restores_them
     original = look("original")
     assert list(original) == ["First", "Second", "Other"]
     first, second = f"{TIMED}.Bytecodes.First.run", "*.Second.run"
-    assert change("one", timing(first)) == (["First"], ["First"])
-    assert change("both", timing(first, second)) == (["Second"], ["First", "Second"])
-    assert change("other", timing(second)) == (["First"], ["Second"])
+    unhooked = (
+        ",lock=off"  # A leading star links every class, and VirtualThread would get its hook.
+    )
+    assert change("one", timing(first) + unhooked) == (["First"], ["First"])
+    assert change("both", timing(first, second) + unhooked) == (["Second"], ["First", "Second"])
+    assert change("other", timing(second) + unhooked) == (["First"], ["Second"])
     assert change("none", "--stop") == (["Second"], [])
     run = jvm.wait()
     assert sorted(calls(run, by="className").values()) == [2, 2]

@@ -99,6 +99,7 @@ public final class ExceptionMix {
     }
 
     private static long storm(int count) {
+        System.gc(); // Young classes would move, and each move starts a stack's count anew.
         long start = System.nanoTime();
         for (int i = 0; i < count; i++) {
             sink = often(false);

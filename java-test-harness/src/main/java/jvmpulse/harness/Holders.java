@@ -88,7 +88,8 @@ public final class Holders {
         String name = sort + "-" + deed;
         List<Future<Long>> waiters = new ArrayList<>();
         for (int i = 0; i < WAITERS; i++) {
-            boolean virtual = sort.equals("virtualmonitor") || (sort.equals("virtuallock") && i > 0);
+            boolean virtual = sort.equals("virtualmonitor")
+                || (sort.equals("virtuallock") && i > 0);
             waiters.add(start(virtual, "waiter-" + name, this::queue));
         }
         start(sort.startsWith("virtual"), name, () -> holdOften(nanos)).get();
