@@ -142,6 +142,7 @@ def test_one_stack_runs_from_java_into_the_kernel(system_calls):
 
 
 @pytest.mark.one_jdk
+@pytest.mark.all_only
 def test_kernel_frames_return_after_long_computing(run):
     profile = run("quiet systemCalls", "cpu=10ms,cpu_engine=perf").profile()
     reads = profile.through("Natives.readZeros")
@@ -212,6 +213,7 @@ def test_the_jvms_of_one_user_leave_half_of_its_signals_to_the_application(java)
 @pytest.mark.parametrize(
     ("period", "threads"), [("1ms", 500), pytest.param("10ms", 3000, marks=pytest.mark.all_only)]
 )
+@pytest.mark.all_only
 def test_a_large_pool_of_brief_tasks_has_its_stacks(java, engine, period, threads):
     options = f"file=out.jsonl,flush_timeout=30s,cpu={period},cpu_engine={engine}"
     pool = Run(java.run(f"{harness.PACKAGE}.engines.Pool", threads, 10 * threads, options=options))
@@ -270,6 +272,7 @@ def test_rounding_does_not_add_up_over_restarts_of_the_engine(run):
 
 
 @pytest.mark.one_jdk
+@pytest.mark.all_only
 def test_half_a_core(run):
     """Without the right to make a group, only the process's own use can be checked."""
     with confine.half_a_core() as launcher:

@@ -63,6 +63,7 @@ def test_a_crash_is_reported_as_without_the_agent(java):
 
 
 @pytest.mark.parametrize("beside", ["async-profiler", "-Xcheck:jni"])
+@pytest.mark.all_only
 def test_bad_pointers_do_no_harm_beside_other_tools(java, tmp_path, beside):
     if beside == "async-profiler":  # SIGPROF is the check's own.
         events = "event=wall,interval=5ms,signal=34,file=out.collapsed"

@@ -166,6 +166,7 @@ def test_a_missing_file_is_named_beside_the_unknown_kind(tmp_path):
     assert 'unknown kind "stall"' in done.stderr
 
 
+@pytest.mark.all_only
 def test_the_search_for_a_name_is_bounded_and_starts_with_the_latest_records(tmp_path):
     now = int(time.time() * 1000) - START
     old = [profile("a", seq, "cpu", seq, [("main", 1, {})]) for seq in range(20_000)]

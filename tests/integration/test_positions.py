@@ -37,6 +37,7 @@ def test_a_loop_is_not_charged_to_the_boxing_beside_it(java):
         ("off", "-XX:+DebugNonSafepoints", None),
     ],
 )
+@pytest.mark.all_only
 def test_the_jvms_flag_wins_over_the_option(java, option, flag, why_off):
     flags = ["-Xbatch", UNLOCK, flag] if flag else ["-Xbatch"]
     result = java.run("Inlined", options=f"{OPTIONS},exact_positions={option}", jvm_flags=flags)

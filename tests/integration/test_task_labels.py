@@ -66,6 +66,7 @@ def test_an_operator_has_its_source_thread_and_not_its_helpers(stages):
 
 @pytest.mark.one_jdk
 @pytest.mark.min_jdk(11)
+@pytest.mark.all_only
 def test_a_million_tasks_lose_only_their_task_labels(java, collector):
     run = Run(java, collector, "million", "interval=1h,alloc=16k")
     for stage in (1, 2, 3, 4):

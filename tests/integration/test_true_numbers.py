@@ -8,6 +8,7 @@ from support.runs import GARBAGE_COLLECTORS, Run
 
 
 @pytest.mark.one_jdk
+@pytest.mark.all_only
 def test_a_sleep_weighs_the_same_among_few_threads_and_many(java, collector):
     # Thinned for the crowd's sake, one round could last longer than the tolerance.
     options = "interval=1s,budget=off"
@@ -119,6 +120,7 @@ def test_a_long_wait_right_after_a_brief_one_has_its_own_stack(java, collector, 
 
 
 @pytest.mark.one_jdk
+@pytest.mark.all_only
 def test_thinned_wall_time_counts_up_to_each_threads_end(java, collector):
     run = Run(java, collector, "DeepWakers", options="interval=1s,budget=0.2%").finish()
     assert max(status["thinned"].get("wall", 1) for status in run.records("AgentStatus")) >= 8
