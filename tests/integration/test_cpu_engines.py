@@ -210,9 +210,7 @@ def test_the_jvms_of_one_user_leave_half_of_its_signals_to_the_application(java)
 
 @pytest.mark.one_jdk
 @pytest.mark.parametrize("engine", ENGINES)
-@pytest.mark.parametrize(
-    ("period", "threads"), [("1ms", 500), pytest.param("10ms", 3000, marks=pytest.mark.all_only)]
-)
+@pytest.mark.parametrize(("period", "threads"), [("1ms", 500), ("10ms", 3000)])
 @pytest.mark.all_only
 def test_a_large_pool_of_brief_tasks_has_its_stacks(java, engine, period, threads):
     options = f"file=out.jsonl,flush_timeout=30s,cpu={period},cpu_engine={engine}"
