@@ -65,7 +65,8 @@ def test_each_request_counts_once_also_in_a_method_that_is_timed(java):
     assert wall.through("[endpoint=GET /guarded]").under("Served$Guard.authenticate") > 0
     assert wall.through("[endpoint=GET /handed]").under("Served.pause") == 0
     assert '"methodName":"doFilter"' in out.read_text().replace(" ", "")
-    assert endpoints.last_status(out)["integrations"] == ["jdk-httpserver"]
+    virtual = ["virtual-threads"] if java.jdk.version >= 21 else []
+    assert endpoints.last_status(out)["integrations"] == ["jdk-httpserver", *virtual]
 
 
 @pytest.mark.all_only

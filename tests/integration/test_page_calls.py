@@ -113,7 +113,7 @@ def processes():
                 "settings": current,
                 "off": {"integration.grpc": "<b>new", "kernelFrames": "x"},
             },
-            "batch": {"settings": current, "integrations": []},
+            "batch": {"settings": current, "integrations": ["virtual-threads"]},
         }.items(),
         1,
     ):

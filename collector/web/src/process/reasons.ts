@@ -13,8 +13,10 @@ const OPTIONS = new Map([
   ["holder", "lock"],
   ["exception", "exceptions"],
 ]);
-/** The keys of `off` that tell why requests are not timed. Two integrations time none. */
-const FRAMEWORKS = /^(endpoints|integration(?!\.(hikaricp|opentelemetry)))/;
+/** The integrations that time no requests. */
+const NO_SERVERS = ["hikaricp", "opentelemetry", "virtual-threads"];
+/** The keys of `off` that tell why requests are not timed. */
+const FRAMEWORKS = new RegExp(`^(endpoints|integration(?!\\.(${NO_SERVERS.join("|")})))`);
 /** An agent has these if and only if it has the option `endpoints`. */
 const WITH_ENDPOINTS = ["endpoints", "calls", "holder", "exception"];
 
@@ -32,7 +34,11 @@ function reasonsOf({ agentStatus, info }: WholeProcess, feature: string): string
       feature === "endpoints" ? FRAMEWORKS.test(key) : key.startsWith(feature) || key === option,
     )
     .map(([key, reason]) => `${key} is off: ${textOf(reason)}`);
-  const hasMetNone = feature === "endpoints" && failures.length === 0 && integrations?.length === 0;
+  const hasMetNone =
+    feature === "endpoints" &&
+    failures.length === 0 &&
+    Array.isArray(integrations) &&
+    integrations.every((name) => NO_SERVERS.includes(name));
   return hasMetNone ? ["The agent has found no server that it knows in the JVM."] : failures;
 }
 
