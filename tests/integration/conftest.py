@@ -12,7 +12,14 @@ from support.collector import Collector
 from support.jvm import Java
 
 # Started first, so that no worker is left alone with one of them at the end.
-LONGEST_FILES = ("test_javac", "test_hostile", "test_spark", "test_install", "test_flink")
+LONGEST_FILES = (
+    "test_javac",
+    "test_hostile",
+    "test_spark",
+    "test_install",
+    "test_flink",
+    "test_walker",
+)
 # A plain run tries these on every JDK that it finds, and each other file on one.
 CORE_FILES = ("test_profiles", "test_methods", "test_whole_stacks")
 

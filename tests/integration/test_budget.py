@@ -55,6 +55,7 @@ def test_a_chosen_rate_is_thinned_with_one_warning(java, collector, rate):
 
 
 @pytest.mark.min_jdk(11)
+@pytest.mark.one_jdk
 @pytest.mark.all_only
 def test_defaults_are_thinned_quietly_and_recover(java, collector):
     run = Run(java, collector, "Surge", options="interval=1s")

@@ -18,8 +18,13 @@ def full_size(request):
     return request.config.getoption("--all")
 
 
-@pytest.mark.every_release
-@pytest.mark.parametrize("walker", ["vm", pytest.param("agct", marks=pytest.mark.all_only)])
+@pytest.mark.parametrize(
+    "walker",
+    [
+        pytest.param("vm", marks=pytest.mark.every_release),
+        pytest.param("agct", marks=pytest.mark.all_only),
+    ],
+)
 def test_every_hazard_at_once(java, walker):
     flags = hostile.collector_flags(hostile.usual_collector(java.jdk))
     options = SHORT_WINDOWS if walker == "vm" else f"{SHORT_WINDOWS},walker=agct"
