@@ -45,7 +45,9 @@ def flags_for(java: Java) -> list[str]:
 def scenes(java, collector):
     ownerless = ["read-sleep-20000", "permit-sleep-20000"]
     virtual = VIRTUAL if java.jdk.version >= 21 else []
-    plan = [*ASLEEP, *ownerless, *virtual, "then", *MOVED, "then", *RUNNING]
+    plan = [*ASLEEP, *ownerless, *virtual, "then", *MOVED]
+    for scene in RUNNING:  # Together they would take each other's cores.
+        plan += ["then", scene]
     options = f"interval=1s,methods={TIMED}"
     run = Run(java, collector, "Holders", 700, *plan, options=options, jvm_flags=flags_for(java))
     return run.finish()

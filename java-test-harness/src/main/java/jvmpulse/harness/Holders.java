@@ -21,7 +21,8 @@ import java.util.concurrent.locks.ReentrantReadWriteLock;
 /**
  * Arguments: milliseconds for each scene, and scenes such as "monitor-spin-500": a sort of lock,
  * what its holder does, and for how many microseconds. All scenes run at once, unless "then" stands
- * between them. A scene's holder is a thread named after its first two words.
+ * between them. A scene's holder is a thread named after its first two words. A spinning holder's
+ * scene lasts four times as long, since few samples find it on a busy machine.
  *
  * <p>For each scene it prints the nanoseconds that the waiters waited until the holder let go.
  */
@@ -86,13 +87,14 @@ public final class Holders {
 
     private String play(long nanos) throws Exception {
         String name = sort + "-" + deed;
+        long length = deed.equals("spin") ? 4 * nanos : nanos;
         List<Future<Long>> waiters = new ArrayList<>();
         for (int i = 0; i < WAITERS; i++) {
             boolean virtual = sort.equals("virtualmonitor")
                 || (sort.equals("virtuallock") && i > 0);
             waiters.add(start(virtual, "waiter-" + name, this::queue));
         }
-        start(sort.startsWith("virtual"), name, () -> holdOften(nanos)).get();
+        start(sort.startsWith("virtual"), name, () -> holdOften(length)).get();
         over = true;
         taken.release(WAITERS);
         long waited = 0;
