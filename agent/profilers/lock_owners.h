@@ -44,7 +44,10 @@ struct lock lock_parked_on(JNIEnv *jni, jthread thread);
 /* An interrupted virtual thread is still in its park until it gets a carrier. Accepts NULL. */
 bool virtual_thread_is_interrupted(JNIEnv *jni, jthread thread);
 
-/* Accepts no lock. `likely` is tried first, and may be NULL. It makes up to 8 local references. */
+/*
+ * An empty `lock` gives UNKNOWN_HOLDER. `likely` is tried first, and may be NULL. It makes up to 8
+ * local references.
+ */
 struct owner lock_owner(JNIEnv *jni, struct lock lock, struct thread *likely);
 
 bool owners_are_same(JNIEnv *jni, struct owner a, struct owner b);

@@ -1,6 +1,6 @@
 /*
- * The advice is JvmpulseParks.java. It goes into VirtualThread, which the JVM links only in a
- * program that uses virtual threads. JVMTI's event for an unmount would slow all of them down.
+ * The advice is JvmpulseParks.java. It goes into VirtualThread when that class is linked, which is
+ * usually when a program first uses virtual threads. An event for unmounts would slow them all.
  */
 #include "profilers/virtual_parks.h"
 
