@@ -169,6 +169,19 @@ def test_rollups_that_cannot_be_sealed_yet_do_not_crowd_out_new_records(tmp_path
         assert "00-0" not in uuids(collector)
 
 
+def test_a_minute_that_has_not_ended_gives_up_no_more_than_its_share(tmp_path):
+    """Raw is furthest over its share at first, but the rollups alone exceed the new limit."""
+    old = [wide_window(day, START + day * DAY, "old") for day in range(10)]
+    new = [heavy_window(seq, now_millis() // MINUTE * MINUTE + DAY) for seq in range(100)]
+    with Collector(tmp_path) as collector:
+        collector.post(old)
+        collector.post(new)
+        wait_for_rollups(collector)
+    with Collector(tmp_path, "--max-size", "1m") as collector:
+        wait_until(lambda: disk_bytes(collector) <= MIB, "the store to shrink")
+        assert collector.records()[-1:] == new[-1:]
+
+
 @pytest.mark.all_only
 def test_a_full_store_makes_room_as_fast_as_it_gains_rollups(tmp_path):
     names = random.Random(1)

@@ -27,6 +27,8 @@
 #define PAGES_PER_ROW (STEP_PAGES / CRAMPED_STEP_ROWS)
 /* The lower mark is this fraction of the limit below it. */
 #define HEADROOM_DIVISOR 32
+/* The fraction of the store that goes without a seal before the shares are compared again. */
+#define DROP_DIVISOR 32
 #define DAY_MILLIS (24 * SCHEMA_PERIOD_MILLIS)
 
 /* What the steps of one call share. */
@@ -161,19 +163,25 @@ static bool is_over_limit(struct step *step)
     return connection_used_bytes(step->writer) > database_max_bytes(step->trim->database);
 }
 
-/* Removes records of the oldest minute without a seal. False if it removed none. */
+/*
+ * Removes records of the oldest minute without a seal. False if it removed none. It stops after a
+ * small part of the store, since by then it may be another resolution's turn.
+ */
 static bool drop_records(struct step *step)
 {
     struct victim victim;
     if (!is_over_limit(step) || !seal_oldest_minute(step->writer, &victim))
         return false;
+    const int64_t used = connection_used_bytes(step->writer);
+    const int64_t goal =
+        JP_MAX(database_max_bytes(step->trim->database), used - (used / DROP_DIVISOR));
     /* Rollups that hold them must be built again, or a record sent again would count twice. */
     connection_run(
         step->writer,
         "UPDATE minutes SET changes = changes + 1 WHERE start_millis = ?1 AND EXISTS"
         " (SELECT 1 FROM rollups WHERE level = 0 AND start_millis = ?1 AND NOT is_sealed)",
         "i", victim.start_millis);
-    while (!step->unfinished && is_over_limit(step) &&
+    while (!step->unfinished && connection_used_bytes(step->writer) > goal &&
            remove_record(step, connection_run(step->writer,
                                               "SELECT id * (start_millis / 60000 = ?1 / 60000)"
                                               " FROM records ORDER BY age_millis LIMIT 1",
