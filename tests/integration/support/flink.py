@@ -39,6 +39,9 @@ class FlinkExample:
             "PATH": f"{jdk.home / 'bin'}:{os.environ['PATH']}",
             "JP_BUILD": str(BUILD),
             "TMPDIR": str(self.scratch),
+            # Flink's profiler displaces the fault guard, which makes samples dear. Thinned to fit
+            # the budget, a span of some seconds could hold only two wall samples of a thread.
+            "JVMPULSE_BUDGET": "off",
         }
         with open(self._log, "wb") as log:
             self.process = subprocess.Popen(
