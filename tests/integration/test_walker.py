@@ -24,8 +24,7 @@ def test_it_agrees_with_jvmti_on_every_frame_name_and_line(java):
 
 @pytest.mark.min_jdk(21)
 def test_it_agrees_with_jvmti_on_a_virtual_threads_frozen_frames(java):
-    result = check(java, "jvmti", 3000, ["VirtualThreads"])
-    assert result.measured["virtualStacks"] > 100
+    result = check(java, "virtual", 150, ["VirtualThreads"])
     assert result.measured["different"] == 0, result.stdout
 
 

@@ -94,7 +94,8 @@ static void JNICALL on_vm_init(jvmtiEnv *env, JNIEnv *jni, jthread thread)
 
 JNIEXPORT jint JNICALL Agent_OnLoad(JavaVM *vm, char *options, void *reserved)
 {
-    static const struct check *const checks[] = {&agct_check, &jvmti_check, &corruption_check};
+    static const struct check *const checks[] = {&agct_check, &jvmti_check, &virtual_check,
+                                                 &corruption_check};
     if (!options)
         return JNI_ERR;
     const size_t length = strcspn(options, ",");

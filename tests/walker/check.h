@@ -24,4 +24,5 @@ struct check {
 
 extern const struct check agct_check;
 extern const struct check jvmti_check;
+extern const struct check virtual_check;
 extern const struct check corruption_check;

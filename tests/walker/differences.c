@@ -367,3 +367,11 @@ static void start_jvmti(JNIEnv *jni)
 }
 
 const struct check jvmti_check = {"jvmti", start_jvmti, compare_suspended, NULL, report, progress};
+
+static uint64_t virtual_progress(void)
+{
+    return counts.virtual_stacks;
+}
+
+const struct check virtual_check = {"virtual", start_jvmti, compare_suspended,
+                                    NULL,      report,      virtual_progress};
