@@ -1,5 +1,6 @@
 package jvmpulse.harness.hostile;
 
+import java.lang.management.GarbageCollectorMXBean;
 import java.lang.management.ManagementFactory;
 import java.lang.management.ThreadMXBean;
 import java.util.Random;
@@ -46,6 +47,7 @@ public final class StoppedWorld implements Hazard {
         }
         begin("redefinition");
         Jvmti.redefine(edition, classFile);
+        awaitIdleCollector();
         counter.start();
         begin("loop");
         counting = true;
@@ -62,6 +64,23 @@ public final class StoppedWorld implements Hazard {
         Thread.sleep(300);
         System.out.println(part.concat("=").concat(Long.toString(System.currentTimeMillis())));
         Thread.sleep(10);
+    }
+
+    /** A concurrent cycle's handshake could wait out the loop, and leave no slow safepoint. */
+    private static void awaitIdleCollector() throws InterruptedException {
+        long before;
+        do {
+            before = collections();
+            Thread.sleep(300);
+        } while (collections() != before);
+    }
+
+    private static long collections() {
+        long count = 0;
+        for (GarbageCollectorMXBean bean : ManagementFactory.getGarbageCollectorMXBeans()) {
+            count += bean.getCollectionCount();
+        }
+        return count;
     }
 
     private static Thread prepareCounter() {
