@@ -169,7 +169,7 @@ static int64_t gap_end_ns(const struct interval *in, int64_t index)
 static bool place_unnamed(const struct safepoint_ledger *ledger, const struct interval *in,
                           struct pause *pause)
 {
-    if ((in->last->is_in_collection && !in->earlier_end_ns) ||
+    if (pause->duration_ns == 0 || (in->last->is_in_collection && !in->earlier_end_ns) ||
         (in->next->is_in_collection && !in->own))
         return false;
     pause->start_ns = ledger->zero_ns + accounted_ns(ledger, in->next->totals) - pause->duration_ns;

@@ -128,6 +128,17 @@ static void a_reading_before_the_end_is_counted_waits_for_the_next(void **state)
     assert_int_equal(found[0].to_safepoint_ns, 40 * MS);
 }
 
+static void a_safepoint_that_its_neighbours_times_hide_is_counted(void **state)
+{
+    start_jvm(true);
+    stop_world(MS, 1000, MS / 10, NULL);
+    stop_world(9 * MS, 40 * MS, MS, "ThreadDump");
+    jvm.time_ns = jvm.operations[0].end_ns += 4 * MS; /* The JVM's thread lost its core. */
+    read_jvm(false);
+    assert_int_equal(found_count, 1);
+    assert_int_equal(ledger.unresolved_count, 1);
+}
+
 static void the_history_keeps_a_long_pause_and_the_latest_among_many(void **state)
 {
     pause_history_add(&(struct pause){.start_ns = 0, .duration_ns = 50 * MS});
@@ -146,6 +157,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_pause_is_one_real_safepoint_and_the_rest_are_counted),
         cmocka_unit_test(a_reading_before_the_end_is_counted_waits_for_the_next),
+        cmocka_unit_test(a_safepoint_that_its_neighbours_times_hide_is_counted),
         cmocka_unit_test(the_history_keeps_a_long_pause_and_the_latest_among_many),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
