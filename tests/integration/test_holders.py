@@ -74,7 +74,8 @@ def test_the_totals_equal_the_waits(scenes):
 def test_neither_waiters_nor_the_decoy_are_blamed(scenes):
     holders = scenes.profile("holder")
     assert holders.under("Holders.holdOften") > 10 * holders.under("Holders.queue")
-    assert scenes.profile("holder", thread="decoy").total == 0
+    # As it starts, it may initialise a class that another thread needs. That lock is an int[].
+    assert scenes.profile("holder", thread="decoy").leaves().keys() <= {"int[]"}
 
 
 @pytest.mark.parametrize("scene", ["lock-sleep", "lock-collect", "lock-spin"])

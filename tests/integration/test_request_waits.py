@@ -71,9 +71,9 @@ class TestVirtualThreads:
 
     def test_time_on_a_carrier_counts_once(self, virtual):
         wall = virtual.profile("wall", endpoint="GET /compute")
-        assert wall.under("WaitingRequests.compute") == pytest.approx(
-            virtual.measured["compute"], rel=0.25
-        )
+        # A wait for a core has no stack if the thread unmounts before its next sample.
+        spent = wall.under("WaitingRequests.compute") + wall.roots()["[cpu_wait]"]
+        assert spent == pytest.approx(virtual.measured["compute"], rel=0.25), wall.stacks
 
     def test_a_thread_outside_requests_is_not_seen(self, virtual):
         unmounted = virtual.profile("wall", thread="[unmounted]")

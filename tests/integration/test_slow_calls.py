@@ -23,7 +23,10 @@ def slowest(recording, method):
 
 def record(java, threads):
     """The windows are short, so each slow call spans several."""
-    result = java.run("SlowCalls", threads, options=f"file=out.jsonl,interval=400ms,{TIMED}")
+    # Were it inlined, a sample in a probe's own code, outside the call, could read as `burn`.
+    flags = ["-XX:CompileCommand=quiet", f"-XX:CompileCommand=dontinline,{CLASS}::burn"]
+    options = f"file=out.jsonl,interval=400ms,{TIMED}"
+    result = java.run("SlowCalls", threads, options=options, jvm_flags=flags)
     return result.cwd / "out.jsonl", result.measured
 
 

@@ -31,6 +31,7 @@ public final class StoppedWorld implements Hazard {
         Jvmti.redefine(edition, classFile);
         Thread.getAllStackTraces();
         THREADS.findDeadlockedThreads();
+        collections(); // In JDK 8 and 11, loads of classes push operations out of the JVM's log.
 
         begin("garbage");
         for (int i = 0; i < 30_000; i++) {
