@@ -163,9 +163,10 @@ def test_a_change_of_patterns_touches_only_its_classes_and_removal_restores_them
     assert matches(run) == {second: 1}
 
 
-@pytest.mark.parametrize("mode", ["-Xint", "-Xmixed"])
+@pytest.mark.parametrize("mode", ["-Xint", "-Xbatch"])
 def test_a_warm_probe_allocates_nothing(java, mode):
-    # The interpreter has no escape analysis that could hide an allocation.
+    # The interpreter has no escape analysis that could hide an allocation. A JIT that lags would
+    # compile a method of Unsafe on its own, and for that the caller makes the class's strings.
     options = f"{timing(f'{TIMED}.Garbageless.timed')},{NO_SAMPLERS}"
     run = java.run(f"{TIMED}.Garbageless", 50_000, options=options, jvm_flags=[mode])
     assert run.measured["allocated"] == 0
