@@ -24,7 +24,7 @@ pytestmark = pytest.mark.one_jdk
 
 def start(java, options, **variables):
     env = {"no_proxy": "", "NO_PROXY": "", "http_proxy": "", "https_proxy": "", **variables}
-    options = f"flush_timeout=60s,interval=100ms,file=copy,{options}"
+    options = f"interval=100ms,file=copy,{options}"
     return java.start("Exits", "return", options=options, env=env)
 
 

@@ -15,7 +15,7 @@ LATE = f"{harness.PACKAGE}.FromArchive$Late"
 TIMED = (
     "methods=*.called,methods=java.util.BitSet.previousClearBit,methods=java.lang.String.isEmpty"
 )
-OPTIONS = "file=out,flush_timeout=60s,wall=10ms"
+OPTIONS = "file=out,wall=10ms"
 LOG = "-Xlog:class+load:file=classes"
 
 

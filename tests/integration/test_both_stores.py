@@ -197,7 +197,7 @@ def test_awkward_text_is_found_and_comes_back_unchanged(store):
 @pytest.mark.one_jdk
 def test_real_recordings_give_equal_answers(java, clickhouse, tmp_path):
     timed = f"methods={harness.PACKAGE}.CpuShares.scramble"
-    options = f"file=out.jsonl,cpu=2ms,wall=10ms,alloc=16k,interval=500ms,flush_timeout=30s,{timed}"
+    options = f"file=out.jsonl,cpu=2ms,wall=10ms,alloc=16k,interval=500ms,{timed}"
     results = [java.run("GeneratedFrames", decoys, options=options) for decoys in (0, 3)]
     records = [each for result in results for each in read_records(result.cwd / "out.jsonl")]
     cpu = [each["samples"].split()[2::4] for each in records if each.get("kind") == "cpu"]

@@ -56,7 +56,7 @@ class Run:
 @pytest.fixture(scope="module")
 def run(java):
     def run_loads(loads, options="", **how):
-        options = ",".join(filter(None, ["file=out.jsonl,flush_timeout=30s", options]))
+        options = ",".join(filter(None, ["file=out.jsonl", options]))
         return Run(
             java.run(f"{harness.PACKAGE}.engines.Work", *loads.split(), options=options, **how)
         )
@@ -213,7 +213,7 @@ def test_the_jvms_of_one_user_leave_half_of_its_signals_to_the_application(java)
 @pytest.mark.parametrize(("period", "threads"), [("1ms", 500), ("10ms", 3000)])
 @pytest.mark.all_only
 def test_a_large_pool_of_brief_tasks_has_its_stacks(java, engine, period, threads):
-    options = f"file=out.jsonl,flush_timeout=30s,cpu={period},cpu_engine={engine}"
+    options = f"file=out.jsonl,cpu={period},cpu_engine={engine}"
     pool = Run(java.run(f"{harness.PACKAGE}.engines.Pool", threads, 10 * threads, options=options))
     # On a busy machine many tasks start at one tick and end by the next, where no timer sees them.
     least, most = sorted([pool.measured["task"], pool.measured["ticked"]])

@@ -146,10 +146,10 @@ def test_damage_is_not_taken_for_a_cut(tmp_path):
 @pytest.mark.parametrize("name", ["out", "out.gz"])
 def test_a_jvm_appends_to_what_another_left_unfinished(java, tmp_path, name):
     path = tmp_path / name
-    java.run("Exits", "return", options=f"file={path},service=first,flush_timeout=60s")
+    java.run("Exits", "return", options=f"file={path},service=first")
     path.write_bytes(path.read_bytes()[:-60])
     left = jvmpulse("records", path).stdout
-    later = java.run("Exits", "return", options=f"file={path},service=second,flush_timeout=60s")
+    later = java.run("Exits", "return", options=f"file={path},service=second")
 
     done = jvmpulse("records", path)
     assert left and done.stdout.startswith(left)

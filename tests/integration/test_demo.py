@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 
+from support.jvm import PATIENT_EXIT
 from support.paths import ROOT
 
 DEMO = ROOT / "examples/demo"
@@ -19,7 +20,12 @@ def test_check_finds_each_planted_fault(tmp_path):
     # A new user has no JP_BUILD, so the script installs and builds.
     env = {name: value for name, value in os.environ.items() if name != "JP_BUILD"}
     done = subprocess.run(
-        [DEMO, "--check"], cwd=tmp_path, env=env, capture_output=True, text=True, timeout=600
+        [DEMO, "--check"],
+        cwd=tmp_path,
+        env=env | PATIENT_EXIT,
+        capture_output=True,
+        text=True,
+        timeout=600,
     )
     assert done.returncode == 0, done.stdout + done.stderr
     assert re.findall(r"^Found (\S+):", done.stdout, re.M) == [

@@ -9,7 +9,7 @@ from support.collector import recorded_profile
 from support.jvm import read_records
 from support.walker_check import run_check
 
-OPTIONS = "file=out,cpu=1ms,flush_timeout=60s"
+OPTIONS = "file=out,cpu=1ms"
 HANDLED_BY_THE_JVM = {"nulls": 20, "overflow": "true", "cutFile": "true"}
 
 

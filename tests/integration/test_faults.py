@@ -14,10 +14,7 @@ from support.waiting import wait_until
 pytestmark = pytest.mark.one_jdk
 
 SEED = int(os.environ.get("JP_SEED", "1"))
-OPTIONS = (
-    "interval=500ms,method_window=1s,flush_timeout=60s,file=out,"
-    "methods=jvmpulse.harness.Ledger.post"
-)
+OPTIONS = "interval=500ms,method_window=1s,file=out,methods=jvmpulse.harness.Ledger.post"
 
 
 class Sender:

@@ -19,7 +19,7 @@ from support.receiver import Receiver
 
 def test_sleepers_sleep_on_and_a_connect_times_out(java, collector):
     service = f"sleepers-{java.jdk}"
-    options = f"collector={collector.url},service={service},wall=10ms,cpu=1ms,flush_timeout=60s"
+    options = f"collector={collector.url},service={service},wall=10ms,cpu=1ms"
     result = java.run("Sleepers", options=options, timeout=60)
     assert result.stderr.count("Exception") == 0
     assert (result.measured["wakings"], result.measured["sleepersCpuNanos"]) == (0, 0)
@@ -62,7 +62,7 @@ class TestBesideOtherTools:
 
         def run(flag, ours_first=True):
             service = request.node.name.replace("[", "-").rstrip("]")
-            options = f"collector={collector.url},service={service},flush_timeout=60s,cpu=1ms"
+            options = f"collector={collector.url},service={service},cpu=1ms"
             flags = [agent_flag(f"{options},methods=*.Neighbour.work"), flag]
             result = java.run(
                 "Neighbour", options=None, jvm_flags=flags[:: 1 if ours_first else -1]
@@ -117,7 +117,7 @@ def saboteur_flag(option):
     ],
 )
 def test_a_jvm_that_lacks_something(java, hidden, walker, features):
-    options = f"file=out,cpu=1ms,flush_timeout=60s,walker={walker}"
+    options = f"file=out,cpu=1ms,walker={walker}"
     flags = [saboteur_flag(hidden), agent_flag(options)]
     result = java.run("Neighbour", options=None, jvm_flags=flags)
     assert result.measured["calls"] > 0

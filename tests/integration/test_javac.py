@@ -28,9 +28,7 @@ def runs(jdk, compilation, collector, tmp_path_factory):
     bare, profiled = tmp_path_factory.mktemp("bare"), tmp_path_factory.mktemp("profiled")
     with (
         Jvm(compilation.command(bare), bare) as first,
-        Jvm(
-            compilation.command(profiled, agent_flag(f"{options},flush_timeout=30s")), profiled
-        ) as second,
+        Jvm(compilation.command(profiled, agent_flag(options)), profiled) as second,
     ):
         return first.wait(600), second.wait(600)
 
@@ -108,7 +106,7 @@ def test_class_files_are_identical_with_every_method_timed(
 ):
     work, bare = work_and_classes
     options = f"collector={fresh_collector.url},methods=com.sun.tools.javac.*,memory=256m"
-    flag = agent_flag(f"{options},interval=1h,flush_timeout=60s")
+    flag = agent_flag(f"{options},interval=1h")
     with Jvm(work.command(tmp_path, flag), tmp_path) as jvm:
         jvm.wait(1200)
     assert len(bare) >= len(work.sources) / 2 > 10

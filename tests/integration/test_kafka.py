@@ -72,7 +72,7 @@ def notes(first, end):
 @pytest.mark.one_jdk
 def test_a_jvms_records_arrive_with_jvm_profilers_fields(java, broker, tmp_path):
     with publisher(tmp_path, broker, "jvm_", "--kafka-stacktrace") as collector:
-        options = f"collector={collector.url},interval=200ms,wall=20ms,flush_timeout=60s"
+        options = f"collector={collector.url},interval=200ms,wall=20ms"
         options += ",label.tag=nightly,label.cluster=east"
         options += ",methods=*.Bystander.main,arguments=*.Bystander.main:0"
         with java.start("Bystander", options=options, jvm_flags=["-Xmx128m"]) as jvm:

@@ -31,7 +31,7 @@ def test_secrets_options_and_numbers(java, tmp_path, name, charset, decimal_poin
     subprocess.run(["localedef", "-i", name, "-f", charset, tmp_path / locale], check=True)
     result = java.run(
         "InLocale",
-        options="file=out,flush_timeout=60s,cpu_engine=ITIMER,methods=*.InLocale.nap",
+        options="file=out,cpu_engine=ITIMER,methods=*.InLocale.nap",
         jvm_flags=[*(f"-Da.{key}={SECRET}" for key in SECRET_NAMES), "-Da.TITLE=decoy"],
         env={"LOCPATH": str(tmp_path), "LC_ALL": locale},
     )

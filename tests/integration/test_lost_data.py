@@ -9,7 +9,7 @@ from support import harness
 from support.receiver import Receiver
 from support.waiting import wait_until
 
-COUNTING = "methods=*.Rounds.work,flush_timeout=60s"
+COUNTING = "methods=*.Rounds.work"
 
 
 def start(java, ending, options, **how):

@@ -13,7 +13,7 @@ WORK = "jvmpulse.harness.CpuShares.scramble"
 
 @pytest.fixture(scope="module")
 def recordings(java):
-    options = "file=out.jsonl,cpu=2ms,wall=10ms,flush_timeout=30s"
+    options = "file=out.jsonl,cpu=2ms,wall=10ms"
     results = [java.run("GeneratedFrames", decoys, options=options) for decoys in (0, 3, 12)]
     assert len({result.stdout for result in results}) == 3, "the proxies' numbers must differ"
     return [result.cwd / "out.jsonl" for result in results]

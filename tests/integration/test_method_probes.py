@@ -21,7 +21,7 @@ MAX_LISTED = 1000
 
 
 def timing(*patterns):
-    return ",".join(["file=out.jsonl,flush_timeout=30s", *(f"methods={each}" for each in patterns)])
+    return ",".join(["file=out.jsonl", *(f"methods={each}" for each in patterns)])
 
 
 def calls(run, field="count", by="methodName"):

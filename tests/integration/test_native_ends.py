@@ -10,7 +10,7 @@ import pytest
 from support.jvm import read_records
 from support.waiting import wait_until
 
-OPTIONS = "file=out,interval=1h,flush_timeout=60s,methods=*.NativeEnds.called"
+OPTIONS = "file=out,interval=1h,methods=*.NativeEnds.called"
 # A test runner in the background would pass on ignored signals.
 DEFAULT_SIGNALS = ["env", "--default-signal=HUP,INT,TERM"]
 

@@ -22,7 +22,7 @@ def run(java, collector):
     result = java.run(
         "LateLibrary",
         harness.late_library(),
-        options=f"collector={collector.url},service={service},cpu=2ms,flush_timeout=30s",
+        options=f"collector={collector.url},service={service},cpu=2ms",
         jvm_flags=["-Xmx128m", "-XX:+UseG1GC"],
     )
     return collector.profile("cpu", service=service), result.measured["measured"]

@@ -16,7 +16,6 @@ pytestmark = [pytest.mark.all_only, pytest.mark.one_jdk, pytest.mark.min_jdk(11)
 
 ATTACHED = "jvmpulse.harness.Attached"
 TIMED = "jvmpulse.harness.TimedCalls$Timed"
-PATIENT = "flush_timeout=60s"
 SAMPLE_TYPES = {
     "cpu": "cpu/nanoseconds",
     "wall": "wall/nanoseconds",
@@ -74,7 +73,7 @@ def run(java, tmp_path_factory):
         jvm = java.start(
             "Attached",
             options=f"otlp={receiver.url}/,file=out.jsonl,interval=300ms,alloc=16k,"
-            f"methods={ATTACHED}.first,label.zone=b,{PATIENT}",
+            f"methods={ATTACHED}.first,label.zone=b",
             jvm_flags=["-Xmx64m", "-XX:+UseSerialGC", "-XX:ActiveProcessorCount=3"],
             env={
                 "OTEL_SERVICE_NAME": "café",
@@ -113,7 +112,7 @@ def test_live_objects_arrive(java, receiver):
                 kept[start] += weight
         return kept.values()
 
-    options = f"otlp={receiver.url},file=out.jsonl,live=on,alloc=32k,interval=200ms,{PATIENT}"
+    options = f"otlp={receiver.url},file=out.jsonl,live=on,alloc=32k,interval=200ms"
     jvm = java.start("Survivors", options=options)
     wait_until(lambda: max(kept_by_window(), default=0) > 0.9 * (48 << 20), "the kept arrays")
     result = jvm.wait()
@@ -212,7 +211,7 @@ def test_headers_go_with_both_signals(run):
 
 
 def test_method_durations_are_exact_histograms(java, receiver):
-    options = f"otlp={receiver.url},file=out.jsonl,service=mine,methods={TIMED}.*,{PATIENT}"
+    options = f"otlp={receiver.url},file=out.jsonl,service=mine,methods={TIMED}.*"
     result = java.run("TimedCalls", 1000, options=options, env={"OTEL_SERVICE_NAME": "lost"})
     assert {resource["service.name"] for resource in receiver.resources()} == {"mine"}
     known = {"sleep": 3, "fibonacci": 1973, "hot": 8000, "overloaded": 21, "<clinit>": 2}
@@ -276,7 +275,7 @@ def bytes_as_pprof(profile, dictionary):
     ids=["bytes", "samples", "repeated-stacks"],
 )
 def test_a_large_profile_is_split_within_pyroscopes_limits(java, receiver, workload):
-    options = f"otlp={receiver.url},file=out.jsonl,cpu=off,wall=off,lock=off,alloc=1k,{PATIENT}"
+    options = f"otlp={receiver.url},file=out.jsonl,cpu=off,wall=off,lock=off,alloc=1k"
     options += ",exceptions=off,interval=1h,method_window=1h,memory=256m"
     result = java.run(*workload, options=options, jvm_flags=["-Xint"])
     expected = samples_in(result.cwd / "out.jsonl")
@@ -299,7 +298,7 @@ def test_a_large_profile_is_split_within_pyroscopes_limits(java, receiver, workl
 
 def test_a_receiver_without_profiles_gets_each_metric_once(java, tmp_path):
     with OtlpReceiver(tmp_path, "-profiles=false") as receiver:
-        options = f"otlp={receiver.url},interval=100ms,methods={ATTACHED}.first,{PATIENT}"
+        options = f"otlp={receiver.url},interval=100ms,methods={ATTACHED}.first"
         jvm = java.start("Attached", options=options)
         jvm.order()
         wait_until(lambda: len(receiver.points()["jvmpulse.agent.dropped"]) > 4, "counted losses")
@@ -314,7 +313,7 @@ def test_a_receiver_without_profiles_gets_each_metric_once(java, tmp_path):
 
 def test_the_spool_keeps_signals_and_tenants_apart(java, receiver, tmp_path):
     def run_for(tenant, name):
-        options = f"otlp={gate.url},file=out.jsonl,spool={tmp_path}/spool,service={name},{PATIENT}"
+        options = f"otlp={gate.url},file=out.jsonl,spool={tmp_path}/spool,service={name}"
         env = {"OTEL_EXPORTER_OTLP_HEADERS": f"x-tenant={tenant}"}
         jvm = java.start("Attached", options=f"{options},methods={ATTACHED}.first", env=env)
         jvm.order("work")
@@ -333,7 +332,7 @@ def test_the_spool_keeps_signals_and_tenants_apart(java, receiver, tmp_path):
 
 
 def test_attach_adds_and_removes_the_destination(java, receiver):
-    jvm = java.start("Attached", options=f"methods={ATTACHED}.first,{PATIENT}")
+    jvm = java.start("Attached", options=f"methods={ATTACHED}.first")
     jvm.order()
     jvmpulse("attach", jvm.pid, f"otlp={receiver.url}")
     jvm.order()

@@ -14,7 +14,7 @@ from support.waiting import wait_until
 
 pytestmark = pytest.mark.one_jdk
 
-OFTEN = "file=out.jsonl,interval=100ms,wall=10ms,flush_timeout=60s"
+OFTEN = "file=out.jsonl,interval=100ms,wall=10ms"
 USUAL_HEADERS = {
     "Accept",
     "Content-Encoding",

@@ -74,7 +74,7 @@ def jvms(java, collector):
     """What each of three JVMs measured, by pid. The last is a straggler."""
     options = f"collector={collector.url},service=real,interval=1s,cpu=2ms,wall=20ms"
     started = [
-        java.start("Indirect", number, straggle, options=f"{options},flush_timeout=30s")
+        java.start("Indirect", number, straggle, options=options)
         for number, straggle in enumerate([0, 0, 800])
     ]
     results = [jvm.wait(120, True) for jvm in started]

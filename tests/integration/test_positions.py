@@ -5,7 +5,7 @@ import pytest
 from support.collector import Profile, jvmpulse
 from support.jvm import read_records
 
-OPTIONS = "file=out.jsonl,cpu=2ms,flush_timeout=30s"
+OPTIONS = "file=out.jsonl,cpu=2ms"
 UNLOCK = "-XX:+UnlockDiagnosticVMOptions"
 
 

@@ -26,7 +26,7 @@ def run(java, collector):
 
     def run_workload(workload, *options):
         service = f"{workload}-{java.jdk}"
-        destination = [f"collector={collector.url}", f"service={service}", "flush_timeout=30s"]
+        destination = [f"collector={collector.url}", f"service={service}"]
         result = java.run(
             workload,
             options=",".join([*destination, "interval=1s", *options]),

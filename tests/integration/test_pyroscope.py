@@ -37,7 +37,7 @@ def server():
 
 
 def to(server, options):
-    return f"pyroscope={server.url},file=out,flush_timeout=60s,{options}"
+    return f"pyroscope={server.url},file=out,{options}"
 
 
 def groups_of(size, text):

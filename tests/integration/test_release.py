@@ -217,7 +217,7 @@ def work_under_a_run_and_a_probe(java, agent, collector, command):
         frames = json.loads(ask("profile", "--kind", kind, "--format", "frames", *flags))["frames"]
         return sum(frame["total"] for frame in frames if frame["name"].endswith(method))
 
-    options = f"collector={collector.url},file=out.jsonl,service=jvm,flush_timeout=60s"
+    options = f"collector={collector.url},file=out.jsonl,service=jvm"
     with start(java, agent, options) as jvm:
         wait_until(lambda: collector.records("AgentStatus", service="jvm"), "the first window")
         run = ask("record", "--where", "service=jvm", "--rate", "2ms", "--duration", "5m").strip()

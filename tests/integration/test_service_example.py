@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 
+from support.jvm import PATIENT_EXIT
 from support.paths import BUILD, ROOT
 
 
@@ -11,7 +12,7 @@ def test_the_example_profiles_the_service_and_counts_each_request(tmp_path):
     done = subprocess.run(
         [ROOT / "examples/service/run"],
         cwd=tmp_path,
-        env=os.environ | {"JP_BUILD": str(BUILD), "TMPDIR": str(tmp_path)},
+        env=os.environ | PATIENT_EXIT | {"JP_BUILD": str(BUILD), "TMPDIR": str(tmp_path)},
         capture_output=True,
         text=True,
         timeout=300,

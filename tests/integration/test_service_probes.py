@@ -59,7 +59,7 @@ def test_a_deploy_and_a_restart_of_the_collector_keep_it(java, store, request, t
         options = (
             f"collector={collector.url},service={service},control={control},interval={interval}"
         )
-        options += ",flush_timeout=60s,cpu=off,wall=off,alloc=off,lock=off"
+        options += ",cpu=off,wall=off,alloc=off,lock=off"
         jvm = java.start("Attached", options=options)
         jvm.wait_for_output("ready")
         return jvm, wait_until(lambda: summary(jvm).get("agentStatus") and summary(jvm), "a report")

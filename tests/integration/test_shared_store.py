@@ -73,7 +73,7 @@ def assert_once(collector, process, count):
 
 def start(java, collector, name, options):
     options = f"collector={collector.url},service={name},interval=1s,{options}"
-    jvm = java.start("Attached", options=f"{options},methods={METHOD},flush_timeout=60s")
+    jvm = java.start("Attached", options=f"{options},methods={METHOD}")
     jvm.wait_for_output("ready")
     wait_until(lambda: collector.records("AgentStatus", service=name), "the first window")
     return jvm

@@ -18,9 +18,6 @@ from support.paths import AGENT
 from support.receiver import NEVER, Receiver
 from support.waiting import wait_until
 
-# No deadline may cut a test short on a loaded machine.
-PATIENT = "flush_timeout=60s"
-
 
 @pytest.fixture
 def receiver():
@@ -29,13 +26,13 @@ def receiver():
 
 
 def start(java, options, ending="return", **how):
-    jvm = java.start("Exits", ending, options=f"{PATIENT},{options}", **how)
+    jvm = java.start("Exits", ending, options=options, **how)
     jvm.wait_for_output("ready")
     return jvm
 
 
 def run(java, options, **how):
-    return java.run("Exits", "return", options=f"{PATIENT},{options}", **how)
+    return java.run("Exits", "return", options=options, **how)
 
 
 def await_windows(path, count):

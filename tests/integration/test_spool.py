@@ -34,7 +34,7 @@ class Spool:
         self.folder = path / f"user-{os.geteuid()}"
 
     def start(self, options="", **how):
-        common = f"collector={self.url},spool={self.path},interval=50ms,flush_timeout=60s"
+        common = f"collector={self.url},spool={self.path},interval=50ms"
         jvm = self.java.start("Rounds", "return", options=f"{common},{options}", **how)
         jvm.wait_for_output("calls=1000")
         return jvm

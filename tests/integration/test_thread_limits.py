@@ -49,7 +49,7 @@ def test_with_no_room_the_agent_says_so_in_one_line(java, fewest, spare):
 
 def test_with_little_room_the_status_says_what_is_off(java, fewest):
     def off(spare):
-        result = run(java, fewest + LEFT_TO_APPLICATION + spare, "file=out,flush_timeout=60s")
+        result = run(java, fewest + LEFT_TO_APPLICATION + spare, "file=out")
         [*_, status] = read_records(result.cwd / "out", "AgentStatus")
         assert status["final"]
         return status["off"].keys()

@@ -10,7 +10,7 @@ from support.profile import Profile
 
 
 def test_a_thread_that_another_renames_gets_the_new_label(java):
-    result = java.run("RenamedByAnother", options="file=out,flush_timeout=60s,cpu=2ms,wall=10ms")
+    result = java.run("RenamedByAnother", options="file=out,cpu=2ms,wall=10ms")
 
     def by_thread(kind):
         flags = ["--kind", kind, "--format", "collapsed", "--by", "thread"]
@@ -34,7 +34,7 @@ def test_following_names_counts_as_the_agents_cpu_time(java):
         [*_, status] = read_records(result.cwd / "out", "AgentStatus")
         return result.measured["cpuNanos"], status["agentCpuNanos"]
 
-    options = "file=out,flush_timeout=60s,cpu=off,wall=off,alloc=off"
+    options = "file=out,cpu=off,wall=off,alloc=off"
     _, idle = costs(0)
     slowed, counted = costs(5000)
     # The JVM converts the name once for itself and once for the agent.

@@ -23,7 +23,7 @@ def cpu_profile(result, *flags):
 
 @pytest.fixture(scope="module")
 def hard_to_walk(java):
-    return java.run("HardToWalk", 700, options="file=out.jsonl,cpu=2ms,flush_timeout=30s")
+    return java.run("HardToWalk", 700, options="file=out.jsonl,cpu=2ms")
 
 
 @pytest.mark.parametrize("method", HARD_TO_WALK)
@@ -49,7 +49,7 @@ def test_a_stub_has_its_name(hard_to_walk):
 def inlined(java):
     result = java.run(
         "Inlined",
-        options="file=out.jsonl,cpu=2ms,flush_timeout=30s",
+        options="file=out.jsonl,cpu=2ms",
         jvm_flags=["-XX:+UnlockDiagnosticVMOptions", "-XX:+LogCompilation", "-XX:LogFile=jit.log"],
     )
     log = (result.cwd / "jit.log").read_text()
@@ -75,7 +75,7 @@ def test_a_call_into_the_runtime_has_its_java_frames_and_lines(inlined):
 
 @pytest.mark.one_jdk
 def test_a_deep_stack_keeps_its_innermost_frames(java):
-    result = java.run("CpuShares", options="file=out.jsonl,depth=2,flush_timeout=30s")
+    result = java.run("CpuShares", options="file=out.jsonl,depth=2")
     stacks = cpu_profile(result).stacks
     assert max(map(len, stacks)) == 3
     innermost = ("jvmpulse.harness.CpuShares.burn", "jvmpulse.harness.CpuShares.scramble")
@@ -85,7 +85,7 @@ def test_a_deep_stack_keeps_its_innermost_frames(java):
 @pytest.mark.min_jdk(22)
 @pytest.mark.every_release
 def test_foreign_calls_in_both_directions_have_their_callers(java):
-    options = "file=out.jsonl,cpu=1ms,flush_timeout=30s"
+    options = "file=out.jsonl,cpu=1ms"
     result = java.run("ForeignWork", options=options, jvm_flags=HAZARD_FLAGS["ForeignCalls"])
     for method in ("critical", "plain", "sort"):
         thread = cpu_profile(result, "--where", f"thread={method}")

@@ -14,7 +14,7 @@ from support.waiting import wait_until
 
 # In every query string, and in those parts of a path that no route names.
 SECRET = "hunter2"
-OPTIONS = "file=out,flush_timeout=60s,interval=1s,wall=10ms"
+OPTIONS = "file=out,interval=1s,wall=10ms"
 
 
 class Client:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from support.jdks import Jdk
+from support.jvm import PATIENT_EXIT
 from support.paths import BUILD, CACHE, ROOT
 from support.waiting import wait_until
 
@@ -42,6 +43,7 @@ class FlinkExample:
             # Flink's profiler displaces the fault guard, which makes samples dear. Thinned to fit
             # the budget, a span of some seconds could hold only two wall samples of a thread.
             "JVMPULSE_BUDGET": "off",
+            **PATIENT_EXIT,
         }
         with open(self._log, "wb") as log:
             self.process = subprocess.Popen(

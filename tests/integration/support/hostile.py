@@ -69,7 +69,7 @@ class HostileRun:
             f"{PACKAGE}.Hostile",
             seed,
             *hazards,
-            options=f"collector={self._receiver.url},flush_timeout=60s,{options}",
+            options=f"collector={self._receiver.url},{options}",
             jvm_flags=[*FIXED_HEAP, *hazard_flags, *jvm_flags],
             env=env,
         )

@@ -23,6 +23,9 @@ _MEASUREMENT = re.compile(r"^([\w.\-]+)=(.*)$", re.M)
 _CHOSEN_RATE = re.compile(r"\b(cpu|wall|alloc)=\d")
 _CRASH_LOG_LINES = 80
 
+# On a busy machine the default of 2 s could cost a test its last window. A flag overrides this.
+PATIENT_EXIT = {"JVMPULSE_FLUSH_TIMEOUT": "60s"}
+
 
 def agent_flag(options: str) -> str:
     return f"-agentpath:{AGENT}={options}" if options else f"-agentpath:{AGENT}"
@@ -68,7 +71,7 @@ class Jvm:
             self.process = subprocess.Popen(
                 command,
                 cwd=cwd,
-                env={**inherited, **(env or {})},
+                env={**inherited, **PATIENT_EXIT, **(env or {})},
                 stdin=subprocess.PIPE,
                 stdout=out,
                 stderr=err,

@@ -31,7 +31,7 @@ class Run:
         self.collector = collector
         self.service = f"{workload}-{uuid.uuid4()}"
         self.measured: dict[str, Any] = {}
-        destination = f"collector={collector.url},service={self.service},flush_timeout=30s"
+        destination = f"collector={collector.url},service={self.service}"
         options = f"{destination},{options}"
         self.jvm = java.start(
             workload, *args, options=options, jvm_flags=jvm_flags, launcher=launcher

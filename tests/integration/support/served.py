@@ -15,12 +15,8 @@ class Served:
 
     @property
     def options(self) -> str:
-        """
-        Everything is measured as by default. But on a busy machine the last window must not be
-        lost, and the budget must not thin the few samples of a short run.
-        """
-        source = f"collector={self.collector.url},service={self.service}"
-        return f"{source},flush_timeout=60s,budget=off"
+        """The defaults, but the budget must not thin the few samples of a short run."""
+        return f"collector={self.collector.url},service={self.service},budget=off"
 
     def ask(self, query: str, *flags: str, **where: str) -> str:
         filters = [f"--where={key}={value}" for key, value in where.items()]
