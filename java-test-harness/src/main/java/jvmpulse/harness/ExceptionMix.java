@@ -83,6 +83,7 @@ public final class ExceptionMix {
         System.out.println("nanosEach=" + (storm(count / 2) + other.get()) / count);
         System.out.println("storm=" + count + "\nrare=" + 2 * RARE + "\nfew=" + FEW);
         Runnable[] callers = {new RareCaller(), new StormCaller()};
+        settleClasses();
         for (int i = 0; i < RARE * 400; i++) {
             callers[Math.min(i % 400, 1)].run();
         }
@@ -98,8 +99,13 @@ public final class ExceptionMix {
         System.out.println("trace=" + Arrays.toString(new Wrapping().getCause().getStackTrace()));
     }
 
+    /** Young classes would move, and each move starts a stack's count anew. */
+    private static void settleClasses() {
+        System.gc();
+    }
+
     private static long storm(int count) {
-        System.gc(); // Young classes would move, and each move starts a stack's count anew.
+        settleClasses();
         long start = System.nanoTime();
         for (int i = 0; i < count; i++) {
             sink = often(false);
