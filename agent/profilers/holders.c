@@ -7,9 +7,9 @@
  *
  * - A holder that does not run has its stack read from outside.
  * - The time of a running one is set aside until a sample fills its trap (running_holders.h).
- * - A pool's time goes to the borrowers of its connections in turn (sampling/loans.h).
+ * - A pool's time is divided among the borrowers of its connections (sampling/loans.h).
  *
- * The time after a wait's last look goes to the holder of that look.
+ * The time after a wait's last look goes to the holders of that look.
  */
 #include "profilers/holders.h"
 
@@ -54,12 +54,15 @@
 #define LATE_NS 200000
 #define MOST_PASSED_OVER 2
 
+/* The connections of a larger pool take turns. */
+#define HOLDERS_PER_LOOK 16
+
 /* A handle of JNI is the address of a slot, with tags in these bits. */
 #define HANDLE_TAGS ((uintptr_t)3)
 
 /* What the looks of this window know of one place. */
 struct account {
-    struct sighting latest; /* Of any look that charged it at once. */
+    struct sighting latest[HOLDERS_PER_LOOK]; /* Of any look that charged it at once. */
     struct sighting latest_running;
     int64_t running_ns; /* Set aside for the trap. */
     struct thread *holder;
@@ -67,6 +70,7 @@ struct account {
     jobject synchronizer; /* A global reference, for the trap. */
     pid_t timer_tid;
     int timer_signal;
+    uint32_t latest_count;
     uint32_t turn;
     uint32_t passed_over;
     bool was_waited_at; /* In the last look. */
@@ -246,6 +250,28 @@ static struct sighting read_unmounted(JNIEnv *jni, struct lock awaited, struct o
     return (struct sighting){java_stack_copy(stack), NULL, label_set_clone(&labels), origin};
 }
 
+static void forget_latest(struct account *account)
+{
+    while (account->latest_count > 0)
+        sighting_replace(&account->latest[--account->latest_count], (struct sighting){0});
+}
+
+static void charge_latest(struct wait_place *place, struct account *account)
+{
+    int64_t nanos = atomic_exchange(&place->pending_ns, 0);
+    if (account->was_running) {
+        account->running_ns += nanos;
+    } else if (place->kind == WAIT_FOR_SHARED_LOCK) {
+        record(place, &(struct sighting){.marker = SHARED_LOCK}, nanos);
+    } else {
+        for (uint32_t left = JP_MAX(account->latest_count, 1); left > 0; left--) {
+            const int64_t share = nanos / left;
+            record(place, &account->latest[left - 1], share);
+            nanos -= share;
+        }
+    }
+}
+
 /* Takes over the sighting. Without one, the time stays pending. */
 static void charge(struct wait_place *place, struct account *account, struct sighting holder)
 {
@@ -253,9 +279,10 @@ static void charge(struct wait_place *place, struct account *account, struct sig
         sighting_replace(&holder, (struct sighting){0});
         return;
     }
-    record(place, &holder, atomic_exchange(&place->pending_ns, 0));
-    sighting_replace(&account->latest, holder);
+    forget_latest(account);
+    account->latest[account->latest_count++] = holder;
     account->was_running = false;
+    charge_latest(place, account);
 }
 
 static void charge_thread(JNIEnv *jni, struct wait_place *place, struct account *account,
@@ -307,26 +334,19 @@ static void look_at_lock(JNIEnv *jni, struct wait_place *place, struct account *
 
 static void look_at_pool(struct wait_place *place, struct account *account, struct awaited pool)
 {
-    struct sighting borrower = loan_at((uint32_t)pool.id, pool.connections, account->turn++);
-    if (!sighting_exists(&borrower))
-        borrower.marker = UNKNOWN_HOLDER;
-    charge(place, account, borrower);
-}
-
-static void charge_latest(struct wait_place *place, struct account *account)
-{
-    const int64_t nanos = atomic_exchange(&place->pending_ns, 0);
-    if (account->was_running)
-        account->running_ns += nanos;
-    else if (place->kind == WAIT_FOR_SHARED_LOCK)
-        record(place, &(struct sighting){.marker = SHARED_LOCK}, nanos);
-    else
-        record(place, &account->latest, nanos);
+    forget_latest(account);
+    do {
+        struct sighting borrower = loan_at((uint32_t)pool.id, pool.connections, account->turn++);
+        if (!sighting_exists(&borrower))
+            borrower.marker = UNKNOWN_HOLDER;
+        account->latest[account->latest_count++] = borrower;
+    } while (account->latest_count < JP_MIN(pool.connections, HOLDERS_PER_LOOK));
+    charge_latest(place, account);
 }
 
 static bool has_fresh_holder(const struct account *account)
 {
-    return account->was_waited_at && (account->was_running || sighting_exists(&account->latest));
+    return account->was_waited_at && (account->was_running || account->latest_count > 0);
 }
 
 /*
@@ -388,7 +408,7 @@ static void settle(JNIEnv *jni)
         record(place, &account->latest_running, account->running_ns);
         account->running_ns = 0;
         account->was_running = false;
-        sighting_replace(&account->latest, (struct sighting){0});
+        forget_latest(account);
         sighting_replace(&account->latest_running, (struct sighting){0});
     }
 }

@@ -1,5 +1,7 @@
 """The holder profile and deadlocks, against what the workloads measured or planted."""
 
+import signal
+import time
 from typing import Any
 
 import pytest
@@ -165,7 +167,14 @@ def test_an_attach_finds_the_deadlocks_that_are_there(java, tmp_path):
 def use_pool(java: Java, collector: Collector, hikari: str, threads: str) -> Run:
     jars = [harness.classpath(java.jdk), *artifacts.framework(hikari)]
     flags = ["-XX:TieredStopAtLevel=1", "-cp", ":".join(map(str, jars))]
-    return Run(java, collector, "PoolUsers", 10_000, 1000, threads, jvm_flags=flags).finish()
+    run = Run(java, collector, "PoolUsers", 10_000, 1000, threads, jvm_flags=flags)
+    # As on a starved machine, one look then stands for much of the waiting.
+    run.jvm.wait_for_output("taking turns")
+    time.sleep(0.1)
+    run.jvm.process.send_signal(signal.SIGSTOP)
+    time.sleep(0.6)
+    run.jvm.process.send_signal(signal.SIGCONT)
+    return run.finish()
 
 
 @pytest.mark.all_only
@@ -182,7 +191,7 @@ def test_leaked_connections_rank_first(java, collector):
     assert 0 < holders.under("PoolUsers.takeTurns") < 0.45 * holders.total
     for thread, root in (("ended", "Thread.run"), ("main", "PoolUsers.main")):
         leaked = run.profile("holder", thread=thread).through("PoolUsers.leak")
-        assert leaked.under(root) == pytest.approx(run.measured["waited"] / 3, rel=0.3)
+        assert leaked.under(root) == pytest.approx(run.measured["waited"] / 3, rel=0.15)
     assert "hikaricp" in run.status()["integrations"]
 
 

@@ -39,6 +39,7 @@ public final class PoolUsers {
         for (int i = 0; i < 4; i++) {
             users.add(Holders.start(args[2].equals("virtual"), "user", () -> takeTurns(end)));
         }
+        System.out.println("taking turns");
         long waited = 0;
         for (Future<Long> user : users) {
             waited += user.get();
