@@ -4,6 +4,7 @@ import java.lang.management.GarbageCollectorMXBean;
 import java.lang.management.ManagementFactory;
 import java.lang.management.ThreadMXBean;
 import java.util.Random;
+import java.util.concurrent.locks.LockSupport;
 
 /**
  * Stops the world in many ways. As a hazard, it does so as fast as it can. As a program, it goes
@@ -26,6 +27,10 @@ public final class StoppedWorld implements Hazard {
     /** Needs -Xbatch and -XX:-UseCountedLoopSafepoints for its slow way to a safepoint. */
     public static void main(String[] args) throws Exception {
         Thread counter = prepareCounter();
+        // Without its frames, a dump could end within the 10 microseconds that get no record.
+        Thread deep = new Thread(() -> parkAtDepth(500), "deep");
+        deep.setDaemon(true);
+        deep.start();
         Class<?> edition = EditionA.class;
         byte[] classFile = Generator.bytesOf(Generator.readClassFile("EditionA"));
         Jvmti.redefine(edition, classFile);
@@ -84,13 +89,22 @@ public final class StoppedWorld implements Hazard {
         return count;
     }
 
+    private static void parkAtDepth(int frames) {
+        if (frames > 0) {
+            parkAtDepth(frames - 1);
+        }
+        while (true) {
+            LockSupport.park();
+        }
+    }
+
     private static Thread prepareCounter() {
         for (int i = 0; i < 30_000; i++) {
             sink = count(1000);
         }
         return new Thread(() -> {
             while (!counting) {
-                java.util.concurrent.locks.LockSupport.parkNanos(5_000_000);
+                LockSupport.parkNanos(5_000_000);
             }
             counting = false;
             sink = count(100_000_000);
