@@ -130,9 +130,14 @@ void walker_start(JNIEnv *jni, enum walker_kind wanted, bool samples_running)
         status_warn("walker=vm does not work here (%s); using agct", obstacle);
 }
 
-void walker_tick(void)
+static bool reads_jvm_memory(void)
 {
-    if (!walker.uses_tables && !method_ids_become_keys)
+    return walker.uses_tables || method_ids_become_keys;
+}
+
+void walker_report_guard(void)
+{
+    if (!reads_jvm_memory())
         return;
     if (memory_guard_check(false))
         status_on("faultGuard");
@@ -144,6 +149,13 @@ void walker_tick(void)
             can_read_safely()
                 ? "so reading the JVM's memory takes system calls, and each sample costs more"
                 : "and process_vm_readv is refused, so samples have no Java frames");
+}
+
+void walker_tick(void)
+{
+    if (!reads_jvm_memory())
+        return;
+    memory_guard_check(false);
     method_names_copy_seen();
     stack_chunks_prepare();
 }

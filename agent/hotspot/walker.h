@@ -16,6 +16,9 @@ void walker_load(bool exact_positions);
  */
 void walker_start(JNIEnv *jni, enum walker_kind wanted, bool samples_running);
 
+/* Says in the status whether reads have the fault guard now, and what it means if not. */
+void walker_report_guard(void);
+
 /* About once a second, on the thread that names frames. */
 void walker_tick(void);
 

@@ -221,6 +221,7 @@ static void describe(json_t *status)
     json_object_set_new(status, "walker", json_string(walker.uses_tables ? "vm" : "agct"));
     json_object_set_new(status, "walks", json_integer((json_int_t)walker.walks));
     json_object_set_new(status, "brokenWalks", json_integer((json_int_t)walker.broken_walks));
+    walker_report_guard();
 }
 
 const struct profiler sampler_profiler = {

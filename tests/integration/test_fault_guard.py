@@ -29,7 +29,7 @@ def test_the_jvm_gets_its_own_faults(java):
 
 
 def test_a_later_handler_stays_in_front(java):
-    result = java.run("Faults", "handler", options=f"{OPTIONS},interval=100ms")
+    result = java.run("Faults", "handler", options=OPTIONS)
     assert result.measured == HANDLED_BY_THE_JVM | {"handled": 2000}
     assert "another library" in why_unguarded(result)
 
