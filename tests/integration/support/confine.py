@@ -12,9 +12,9 @@ from support.paths import BUILD
 
 @functools.cache
 def _deny_program() -> Path:
-    program = BUILD / "deny"
-    subprocess.run(["cc", "-O2", "-o", program, Path(__file__).with_name("deny.c")], check=True)
-    return program
+    draft = BUILD / f"deny-{os.getpid()}"  # Another worker may be running the program.
+    subprocess.run(["cc", "-O2", "-o", draft, Path(__file__).with_name("deny.c")], check=True)
+    return draft.replace(BUILD / "deny")
 
 
 def denying(what: str) -> list[str]:
