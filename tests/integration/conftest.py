@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import signal
 
 import pytest
 
@@ -26,6 +27,13 @@ CORE_FILES = ("test_profiles", "test_methods", "test_whole_stacks")
 
 def pytest_addoption(parser):
     parser.addoption("--all", action="store_true", help="require and test every supported JDK")
+
+
+def pytest_configure():
+    """A run in the background ignores some signals. Children inherit that, but not a handler."""
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 def wanted_versions(config):

@@ -11,14 +11,10 @@ from support.jvm import read_records
 from support.waiting import wait_until
 
 OPTIONS = "file=out,interval=1h,methods=*.NativeEnds.called"
-# A test runner in the background would pass on ignored signals.
-DEFAULT_SIGNALS = ["env", "--default-signal=HUP,INT,TERM"]
 
 
-def start(java, ending, *flags, options=OPTIONS, launcher=DEFAULT_SIGNALS, **how):
-    jvm = java.start(
-        "NativeEnds", ending, options=options, jvm_flags=flags, launcher=launcher, **how
-    )
+def start(java, ending, *flags, options=OPTIONS, **how):
+    jvm = java.start("NativeEnds", ending, options=options, jvm_flags=flags, **how)
     jvm.wait_for_output("calls=")
     return jvm
 

@@ -114,7 +114,7 @@ def test_a_script_with_two_jvms(jdk, place, browser):
 def test_a_signal_ends_the_jvm_and_leaves_a_report(jdk, place, send, number):
     command = [JVMPULSE, *RUN, "--report", "r.html", *java_command(jdk, "Exits"), "return"]
     with subprocess.Popen(
-        ["env", "--default-signal", *command],
+        command,
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         start_new_session=True,
