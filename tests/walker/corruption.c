@@ -171,9 +171,10 @@ static void report(JNIEnv *jni)
            corrupted_walks, java_frames, racing_walks, failed_reads);
 }
 
+/* Walks alone could all be spent on a JVM that is still starting, and has no Java frames yet. */
 static uint64_t progress(void)
 {
-    return corrupted_walks;
+    return JP_MIN(corrupted_walks, java_frames);
 }
 
 const struct check corruption_check = {"corruption",   start,  walk_racing,
