@@ -14,7 +14,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#define WALKS_PER_SIGNAL 50
+#define WALKS_PER_SIGNAL 100
 #define DEPTH 64
 #define WORD sizeof(uintptr_t)
 #define STACK_WORDS 512
