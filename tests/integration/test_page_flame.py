@@ -75,7 +75,7 @@ def jvms(java, collector):
     options = f"collector={collector.url},service=real,interval=1s,cpu=2ms,wall=20ms"
     started = [
         java.start("Indirect", number, straggle, options=options)
-        for number, straggle in enumerate([0, 0, 800])
+        for number, straggle in enumerate([0, 0, 1600])
     ]
     results = [jvm.wait(120, True) for jvm in started]
     return {result.pid: result.measured for result in results}

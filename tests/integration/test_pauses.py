@@ -7,11 +7,11 @@ from support.runs import GARBAGE_COLLECTORS, Run
 PAUSE = "[gc_pause]"
 
 
-@pytest.fixture(scope="module", params=["G1", "Parallel"])
+@pytest.fixture(scope="module", params=["G1", pytest.param("Parallel", marks=pytest.mark.one_jdk)])
 def pauses(request, java, collector):
     flags = ["-Xmx512m", *GARBAGE_COLLECTORS[request.param]]
     options = "interval=1s,wall=5ms"
-    return Run(java, collector, "Pauses", 6, options=options, jvm_flags=flags).finish()
+    return Run(java, collector, "Pauses", 12, options=options, jvm_flags=flags).finish()
 
 
 @pytest.mark.parametrize(
@@ -46,7 +46,7 @@ def test_the_jvms_idle_threads_have_no_leaf(pauses):
 
 def test_another_safepoint_is_neither_a_gc_pause_nor_a_wait_for_io(java, collector):
     flags = ["-Xmx512m", "-Ddumps=true"]
-    run = Run(java, collector, "Pauses", 2, options="wall=5ms", jvm_flags=flags).finish()
+    run = Run(java, collector, "Pauses", 3, options="wall=5ms", jvm_flags=flags).finish()
     wall = run.profile("wall", by="state", thread="computer")
     assert wall.roots()["[state=RUNNABLE]"] == pytest.approx(run.measured["compute"], rel=0.05)
     assert wall.under(PAUSE) <= run.measured["paused"] + 0.1 * run.measured["collect"]

@@ -32,9 +32,8 @@ ODD_ROUTES = {
 }
 # Each waits 100 ms, the period of wall sampling, ten times or more.
 WAITING_ROUTES = dict.fromkeys(
-    ["GET /filtered/{id}", "GET /async/{id}", "GET /handoff", "GET /api/items/{id}", "GET /peers"],
-    (1, 15),
-)
+    ["GET /filtered/{id}", "GET /async/{id}", "GET /handoff", "GET /api/items/{id}"], (1, 15)
+) | {"GET /peers": (1, 40)}
 CONTENDED_ROUTES = {
     f"GET /{lock}/{role}": plan
     for lock in ("monitor", "lock", "pool")

@@ -16,7 +16,7 @@ import java.util.function.LongSupplier;
  */
 public final class Indirect {
     private static final ThreadMXBean THREADS = ManagementFactory.getThreadMXBean();
-    private static final long NANOS = 200_000_000L;
+    private static final long NANOS = 400_000_000L;
     private static final Class<?>[] SPARE_INTERFACES = {
         Runnable.class, Cloneable.class, Comparable.class};
     private static volatile long sink = 1;

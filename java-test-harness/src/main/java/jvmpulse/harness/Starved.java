@@ -10,7 +10,7 @@ import java.util.concurrent.Future;
  * the threads' elapsed time, and their time on a CPU.
  */
 public final class Starved {
-    private static final long NANOS = 1_000_000_000L;
+    private static final long NANOS = 2_000_000_000L;
     private static volatile long sink = 1;
 
     private Starved() {}

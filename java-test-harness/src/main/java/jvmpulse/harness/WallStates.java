@@ -10,7 +10,7 @@ import java.util.concurrent.Future;
 
 /** Holds one thread in each state, and prints the nanoseconds that each spent there. */
 public final class WallStates {
-    private static final long MILLIS = 2500;
+    private static final long MILLIS = 4000;
     private static final Object HELD = new Object();
     private static final Object SIGNAL = new Object();
     private static final Map<String, Future<Long>> STAYS = new LinkedHashMap<>();
