@@ -30,7 +30,7 @@ ADDED_REPORT_FIELDS = ["kinds", "endpoints"]
 ADDED_AMOUNTS = re.compile(r',"(holder|exception)":0')
 
 KINDS = ["cpu", "wall", "lock", "alloc", "live"]
-TIMED, PROBED = (f"{harness.PACKAGE}.Attached.{name}" for name in ("second", "first"))
+TIMED, SLOW, PROBED = (f"{harness.PACKAGE}.Attached.{name}" for name in ("second", "spin", "first"))
 CALLS_FOR_EACH_ORDER = 100
 
 KEYS = "service host process appId role executor pod container label.team run"
@@ -167,6 +167,21 @@ def answers(version, source, queries=(*QUERIES, *EMPTY_QUERIES)):
     return found
 
 
+def take_sections_of_calls(report):
+    """The release embeds kinds that it does not know, although its report never shows them."""
+    taken, kept = set(), []
+    numbers = iter(report["nodes"])
+    for depth, (name, frame_type), weight in zip(numbers, numbers, numbers, strict=True):
+        if depth == 0:
+            section = name
+        if section.startswith("[calls."):
+            taken.add(section)
+        else:
+            kept += [depth, (name, frame_type), weight]
+    report["nodes"] = kept
+    return taken
+
+
 def served_answers(version, collector):
     found = answers(version, collector.url)
     for route in ROUTES:
@@ -188,9 +203,12 @@ def assert_same(found, expected):
 
 
 def start(java, version, options):
-    """A JVM with every kind of profile and of record. A small heap forces collections."""
+    """A JVM with every kind of profile and of record.
+
+    A small heap forces collections, and SLOW lasts long enough to have samples of its own.
+    """
     options += ",interval=500ms,budget=off,live=on,alloc=16k,wall=20ms,control=all"
-    options += f",methods={TIMED},arguments=*.Attached.startDaemon:1"
+    options += f",methods={TIMED},methods={SLOW},arguments=*.Attached.startDaemon:1"
     flags = [f"-agentpath:{version.agent}={options}", "-Xmx64m", "-XX:+UseSerialGC"]
     jvm = java.start("Attached", options=None, jvm_flags=flags)
     jvm.wait_for_output("ready")
@@ -240,7 +258,7 @@ def work_under_a_run_and_a_probe(java, agent, collector, command):
     assert weight("alloc", "Attached.allocate", *in_run) == pytest.approx(104e6, rel=0.25)
     assert weight("lock", "Attached.waitForLock", *in_run) > 190e6
     counts = {row["methodName"]: row["count"] for row in listed("methods", "--per", "total")}
-    assert counts == {"first": CALLS_FOR_EACH_ORDER, "second": CALLS_FOR_EACH_ORDER + 1}
+    assert counts == {"first": CALLS_FOR_EACH_ORDER, "second": CALLS_FOR_EACH_ORDER + 1, "spin": 1}
     return recording
 
 
@@ -372,4 +390,8 @@ def test_either_side_can_be_upgraded_first(java, old, upgraded, tmp_path):
         matching.post(read_records(recording))
         for collector in (mixed, matching):
             import_hand_made(client, collector, tmp_path)
-        assert_same(answers(client, mixed.url), answers(client, matching.url))
+        found, expected = answers(client, mixed.url), answers(client, matching.url)
+    if server is old:
+        report, _, _ = found["profile --format html"]
+        assert take_sections_of_calls(report) >= {"[calls.cpu]", "[calls.wall]"}
+    assert_same(found, expected)
