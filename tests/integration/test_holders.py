@@ -167,10 +167,10 @@ def test_an_attach_finds_the_deadlocks_that_are_there(java, tmp_path):
 def use_pool(java: Java, collector: Collector, hikari: str, threads: str) -> Run:
     jars = [harness.classpath(java.jdk), *artifacts.framework(hikari)]
     flags = ["-XX:TieredStopAtLevel=1", "-cp", ":".join(map(str, jars))]
-    run = Run(java, collector, "PoolUsers", 10_000, 1000, threads, jvm_flags=flags)
-    # As on a starved machine, one look then stands for much of the waiting.
-    run.jvm.wait_for_output("taking turns")
-    time.sleep(0.1)
+    run = Run(java, collector, "PoolUsers", 10_000, 500, threads, jvm_flags=flags)
+    # As on a starved machine, one look then stands for much of the waiting. Were a user stopped on
+    # its way into the pool or out of it, the workload would count a wait where there is none.
+    run.jvm.wait_for_output("the others wait")
     run.jvm.process.send_signal(signal.SIGSTOP)
     time.sleep(0.6)
     run.jvm.process.send_signal(signal.SIGCONT)

@@ -1,27 +1,34 @@
 package jvmpulse.harness;
 
+import java.io.IOException;
 import java.lang.reflect.Proxy;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.Callable;
+import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.Future;
 import java.util.concurrent.locks.LockSupport;
 import javax.sql.DataSource;
 
 /**
  * Uses the HikariCP on the class path, with three connections. One thread borrows often and never
- * has to wait. Then two connections are leaked, and four threads take turns with the third.
+ * has to wait. Then two connections are leaked, and four threads take turns with the third. The
+ * first turn lasts until standard input has a line or ends.
  *
- * <p>Arguments: the number of those first borrows, the milliseconds of taking turns, and "virtual"
- * or "platform". It prints the nanoseconds of one of the first borrows, and of all later waits.
+ * <p>Arguments: the number of those first borrows, the milliseconds of the later turns, and
+ * "virtual" or "platform". It prints the nanoseconds of one of the first borrows, and of all later
+ * waits.
  */
 public final class PoolUsers {
     private static final int CONNECTIONS = 3;
     private static final int DEPTH = 80;
+    private static final int USERS = 4;
+    private static final List<Thread> STARTED = new CopyOnWriteArrayList<>();
 
     private static DataSource pool;
+    private static volatile Long turnsBegan;
 
     private PoolUsers() {}
 
@@ -34,12 +41,11 @@ public final class PoolUsers {
         Connection first = Tasks.start("ended", () -> deep(DEPTH, PoolUsers::leak)).get();
         Connection second = deep(DEPTH, PoolUsers::leak);
         Tasks.start("housekeeper", PoolUsers::askForMore).get();
-        long end = System.nanoTime() + Long.parseLong(args[1]) * 1_000_000;
+        long nanos = Long.parseLong(args[1]) * 1_000_000;
         List<Future<Long>> users = new ArrayList<>();
-        for (int i = 0; i < 4; i++) {
-            users.add(Holders.start(args[2].equals("virtual"), "user", () -> takeTurns(end)));
+        for (int i = 0; i < USERS; i++) {
+            users.add(Holders.start(args[2].equals("virtual"), "user", () -> takeTurns(nanos)));
         }
-        System.out.println("taking turns");
         long waited = 0;
         for (Future<Long> user : users) {
             waited += user.get();
@@ -102,14 +108,32 @@ public final class PoolUsers {
         return inner.getClass().getMethod("addBagItem", int.class).invoke(inner, 0);
     }
 
-    private static long takeTurns(long end) throws SQLException {
+    private static long takeTurns(long nanos) throws SQLException, IOException {
+        STARTED.add(Thread.currentThread());
         long waited = 0;
-        for (long start = System.nanoTime(); start < end; start = System.nanoTime()) {
+        do {
+            long start = System.nanoTime();
             Connection connection = pool.getConnection();
             waited += System.nanoTime() - start;
+            if (turnsBegan == null) {
+                holdUntilTold();
+            }
             LockSupport.parkNanos(2_000_000);
             connection.close();
-        }
+        } while (System.nanoTime() - turnsBegan < nanos);
         return waited;
+    }
+
+    private static void holdUntilTold() throws IOException {
+        while (STARTED.stream().filter(PoolUsers::isWaiting).count() < USERS - 1) {
+            LockSupport.parkNanos(1_000_000);
+        }
+        System.out.println("the others wait");
+        System.in.read();
+        turnsBegan = System.nanoTime();
+    }
+
+    private static boolean isWaiting(Thread user) {
+        return user.getState() == Thread.State.TIMED_WAITING;
     }
 }
