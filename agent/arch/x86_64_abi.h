@@ -2,6 +2,7 @@
 #pragma once
 
 #include <asm/perf_regs.h>
+#include <elf.h>
 
 /* The stack pointer and the program counter, which a perf record lists in this order. */
 #define PERF_SP_AND_PC (1U << PERF_REG_X86_SP | 1U << PERF_REG_X86_IP)
@@ -20,3 +21,8 @@ enum {
 #define FRAME_RECORD_SIZE 16
 #define FRAME_RECORD_PC (-8)
 #define FRAME_RECORD_FP (-16)
+
+/* The relocations that give a function's address to a call, to code that takes it, and to data. */
+#define RELOCATION_CALL R_X86_64_JUMP_SLOT
+#define RELOCATION_ADDRESS R_X86_64_GLOB_DAT
+#define RELOCATION_POINTER R_X86_64_64

@@ -121,6 +121,25 @@ const struct jp_kind jp_kinds[JP_KIND_COUNT + 1] = {
             .pyroscope_name = "exception",
             .pyroscope = {{"exception", "count"}, {{"exception", "count"}}},
         },
+    [JP_KIND_NATIVE] =
+        {
+            .name = "native",
+            .unit = "bytes",
+            .is_level = true,
+            .title = "Native memory",
+            .measure = "not yet freed",
+            .meaning = "Where the memory outside the Java heap that is not yet freed was "
+                       "allocated, as of each process's latest report in the range: width is "
+                       "bytes, and the last frame is the function that gave them.",
+            .when_empty = "No sampled native allocation is still in use",
+            .why_empty = "no sampled native allocation is still in use, or the JVM ran with "
+                         "native=off",
+            .typical_weight = 512 << 10,
+            .notable_weight = 32 << 20,
+            .pprof = {{"space", "bytes"}, {{"native_inuse_space", "bytes"}}},
+            .pyroscope_name = "native_memory",
+            .pyroscope = {{"space", "bytes"}, {{"inuse_space", "bytes"}}},
+        },
 };
 
 const struct jp_kind *jp_kind_find(const char *name)

@@ -10,8 +10,17 @@ from support.collector import jvmpulse
 from support.records import START, encode_stacks, record
 from support.wire import lines
 
-DECLARED = ["cpu", "wall", "lock", "alloc", "live", "holder", "exception"]
-TITLES = ["CPU", "Wall clock", "Locks", "Allocation", "Live heap", "Lock holders", "Exceptions"]
+DECLARED = ["cpu", "wall", "lock", "alloc", "live", "holder", "exception", "native"]
+TITLES = [
+    "CPU",
+    "Wall clock",
+    "Locks",
+    "Allocation",
+    "Live heap",
+    "Lock holders",
+    "Exceptions",
+    "Native memory",
+]
 THROWN = "<img src=x onerror=alert(1)>/É?a&b#%"
 # Also the name of a report's other view.
 LEVEL = "methods"
@@ -49,7 +58,7 @@ def test_kinds_lists_the_declared_and_then_those_of_the_selection(source):
     def listed(*flags):
         rows = json.loads(jvmpulse("kinds", source, "--format", "json", *flags).stdout)
         assert [row["name"] for row in rows if row["declared"]] == DECLARED
-        assert [row["name"] for row in rows[: len(DECLARED)] if row["level"]] == ["live"]
+        assert [row["name"] for row in rows[: len(DECLARED)] if row["level"]] == ["live", "native"]
         return [(row["name"], row["unit"], row["level"]) for row in rows[len(DECLARED) :]]
 
     assert listed() == [(THROWN, "count", False), (LEVEL, "bytes", True)]

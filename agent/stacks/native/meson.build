@@ -3,6 +3,7 @@ native_sources = files(
   'eh_frame_sigsafe.c',
   'elf_mapping.c',
   'elf_symbols.c',
+  'import_slots.c',
   'kernel_copy.c',
   'kernel_symbols.c',
   'libraries.c',

@@ -15,6 +15,15 @@ foreach name, flags : fixture_flags
   )
 endforeach
 
+foreach binding : ['lazy', 'now']
+  fixtures += shared_module(
+    'fixture_' + binding,
+    'importer.c',
+    link_args: '-Wl,-z,relro,-z,' + binding,
+    override_options: ['b_sanitize=none'],
+  )
+endforeach
+
 native_under_test = static_library(
   'native_under_test',
   [native_sources, arch_sources, status_sources, cost_sources, 'fixtures.c'],
@@ -23,7 +32,7 @@ native_under_test = static_library(
   dependencies: [unit_deps, jni_dep],
 )
 
-foreach name : ['unwind', 'symbols', 'damage']
+foreach name : ['unwind', 'symbols', 'damage', 'import_slots']
   test(
     'native_' + name,
     executable(
