@@ -29,7 +29,7 @@ static const char schema[] = "BEGIN;"
 static const char *const own_types[] = {
     "ProcessInfo",     "CpuAndMemory",   "IO",          "ThreadInfo", "Profile",
     "MethodLatency",   "MethodDuration", "AgentStatus", "Stacktrace", "MethodArgument",
-    "EndpointLatency", "SlowCalls",      "Pause",       "Deadlock",
+    "EndpointLatency", "SlowCalls",      "Pause",       "Deadlock",   "OutOfMemory",
 };
 
 struct queue {

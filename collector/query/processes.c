@@ -1,6 +1,7 @@
 #include "query/processes.h"
 
 #include "select/process.h"
+#include "select/process_exit.h"
 
 #include <errno.h>
 #include <string.h>
@@ -68,7 +69,11 @@ static int encode_summary(void *context, json_t *summary)
     const struct chunk *chunk = context;
     const char *uuid = jp_field_text(summary, "processUuid");
     json_auto_t *shown = process_summary_shown(summary);
-    if (json_object_set(shown, "status", json_object_get(chunk->statuses, uuid)) != 0)
+    const enum process_status status = (enum process_status)jp_field_integer(chunk->statuses, uuid);
+    json_auto_t *exit = NULL;
+    if (json_object_set_new(shown, "status", json_string(process_status_names[status])) != 0 ||
+        process_exit_of_summary(summary, status, &exit) != 0 ||
+        (exit && json_object_set(shown, STATUS_EXIT, exit) != 0))
         return -ENOMEM;
     JP_AUTO_FREE char *text = json_dumps(shown, JSON_COMPACT);
     if (!text || json_object_set_new(chunk->texts, uuid, json_string_nocheck(text)) != 0)
@@ -87,8 +92,7 @@ static int read_some(const struct processes *processes, const struct listed_proc
     for (size_t i = 0; i < count; i++) {
         const char *uuid = items[i].row->texts[PROCESS_UUID];
         if (json_array_append_new(uuids, json_string(uuid)) != 0 ||
-            json_object_set_new(statuses, uuid,
-                                json_string(process_status_names[items[i].status])) != 0)
+            json_object_set_new(statuses, uuid, json_integer(items[i].status)) != 0)
             return -ENOMEM;
     }
     struct chunk chunk = {statuses, texts, processes->limits};

@@ -10,7 +10,7 @@
 
 /* About what the statistics of one step and value take. */
 #define STEP_BYTES 32768
-/* The least that a pause or a deadlock takes. */
+/* The least that a pause, a deadlock or an error takes. */
 #define EVENT_BYTES 4096
 
 int records_prepare(struct query *query, struct jp_error *error)
@@ -20,7 +20,7 @@ int records_prepare(struct query *query, struct jp_error *error)
         return jp_fail(error, -EINVAL,
                        "--by needs --type CpuAndMemory, IO, ThreadInfo or AgentStatus");
     if (query->limit > 0 && (!type || !is_event_type(type)))
-        return jp_fail(error, -EINVAL, "--limit needs --type Pause or Deadlock");
+        return jp_fail(error, -EINVAL, "--limit needs --type Pause or Deadlock or OutOfMemory");
     return 0;
 }
 
@@ -118,7 +118,7 @@ static int compare_pauses(const void *left, const void *right, void *rows)
     return order != 0 ? order : event_outranks(PAUSE_TYPE, b, a) - event_outranks(PAUSE_TYPE, a, b);
 }
 
-static int compare_deadlocks(const void *left, const void *right, void *rows)
+static int compare_latest_first(const void *left, const void *right, void *rows)
 {
     const json_t *a = json_object_get(rows, *(const char *const *)left);
     const json_t *b = json_object_get(rows, *(const char *const *)right);
@@ -130,14 +130,15 @@ static int choose_events(struct records *records, struct jp_error *error)
 {
     struct query *query = records->query;
     query->reading.in_steps = strcmp(query->stacks.selection.type, PAUSE_TYPE) == 0;
-    records->compare = query->reading.in_steps ? compare_pauses : compare_deadlocks;
+    records->compare = query->reading.in_steps ? compare_pauses : compare_latest_first;
     records->rows = json_object();
     const int result = records->rows ? read_records(records->source, &query->stacks.selection,
                                                     &query->reading, add_event, records, error)
                                      : -ENOMEM;
     if (json_object_size(records->rows) > query->limit)
-        jp_fail(&query->cut, 0, "listed %u of %zu deadlocks", query->limit,
-                json_object_size(records->rows));
+        jp_fail(&query->cut, 0, "listed %u of %zu %s", query->limit,
+                json_object_size(records->rows),
+                strcmp(query->stacks.selection.type, DEADLOCK_TYPE) == 0 ? "deadlocks" : "errors");
     return result;
 }
 

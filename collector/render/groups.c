@@ -41,7 +41,7 @@ static void write_counts(struct json_writer *json, const struct process_counts *
     }
 }
 
-static void write_group(struct json_writer *json, const struct group *group, bool with_members)
+static int write_group(struct json_writer *json, const struct group *group, bool with_members)
 {
     const struct process_row *newest = group->newest.items->row;
     jw_row(json);
@@ -50,13 +50,15 @@ static void write_group(struct json_writer *json, const struct group *group, boo
     jw_string(json, "appId", process_text(newest, PROCESS_APP_ID));
     jw_string(json, "role", process_text(newest, PROCESS_ROLE));
     write_counts(json, &group->counts);
+    int status = 0;
     if (with_members) {
         jw_array(json, "members");
-        for (size_t i = 0; i < group->members.count; i++)
-            write_brief_process(json, &group->members.items[i]);
+        for (size_t i = 0; i < group->members.count && status == 0; i++)
+            status = write_brief_process(json, &group->members.items[i]);
         jw_end_array(json);
     }
     jw_end_object(json);
+    return status;
 }
 
 static int render_json(const void *result, FILE *out, struct jp_error *error)
@@ -71,12 +73,13 @@ static int render_json(const void *result, FILE *out, struct jp_error *error)
     write_counts(&json, &groups->total);
     jw_end_object(&json);
     jw_array(&json, "groups");
-    for (size_t i = 0; i < groups->count && !ferror(out); i++)
-        write_group(&json, &groups->items[i], groups->has_members);
+    int status = 0;
+    for (size_t i = 0; i < groups->count && status == 0 && !ferror(out); i++)
+        status = write_group(&json, &groups->items[i], groups->has_members);
     jw_end_array(&json);
     jw_end_object(&json);
     jw_finish(&json);
-    return 0;
+    return status;
 }
 
 static int parse_key(const struct flag_use *use)

@@ -3,38 +3,34 @@
 #include "query/flags.h"
 #include "query/processes.h"
 #include "render/table.h"
+#include "select/process.h"
+#include "select/process_exit.h"
 #include "support/units.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <math.h>
 
-static void put_memory(struct jp_buffer *note, const char *name, double used, double limit)
+/* Overwrites `note` with why the process ended, and with its gravest problems. */
+static void make_note(struct jp_buffer *note, const struct listed_process *process)
 {
-    if (isnan(used) || used < 0)
-        return;
-    jp_buffer_printf(note, ", %s %s", name, format_bytes(used).text);
-    if (limit > 0)
-        jp_buffer_printf(note, " of %s", format_bytes(limit).text);
-}
-
-static void add_note(struct table *table, const struct listed_process *process)
-{
-    const double *numbers = process->row->numbers;
-    JP_AUTO_BUFFER struct jp_buffer note = {0};
-    if (process->status == PROCESS_VANISHED) {
-        jp_buffer_puts(&note, "ended abruptly");
-        put_memory(&note, "last heap", numbers[PROCESS_HEAP_BYTES],
-                   numbers[PROCESS_HEAP_MAX_BYTES]);
-        put_memory(&note, "last RSS", numbers[PROCESS_RSS_BYTES],
-                   numbers[PROCESS_MEMORY_LIMIT_BYTES]);
+    note->size = 0;
+    json_auto_t *exit = NULL;
+    note->failed |= process_exit_of_row(process->row, process->status, &exit) != 0;
+    if (process_exit_is_notable(exit))
+        jp_buffer_puts(note, jp_field_text(exit, "summary"));
+    const char *gap = note->size > 0 ? " " : "";
+    const int64_t deadlocked = process_problem_count(process->row, DEADLOCKED_THREADS);
+    if (deadlocked > 0) {
+        jp_buffer_printf(note, "%s%" PRId64 " threads in a deadlock (see jvmpulse deadlocks)", gap,
+                         deadlocked);
+        gap = "; ";
     }
-    const int64_t deadlocked = process_deadlocked_threads(process->row);
-    if (deadlocked > 0)
-        jp_buffer_printf(&note, "%s%" PRId64 " threads in a deadlock (see jvmpulse deadlocks)",
-                         note.size > 0 ? "; " : "", deadlocked);
-    table->cells.failed |= note.failed;
-    table_add(table, note.data);
+    const int64_t errors = process_problem_count(process->row, OUT_OF_MEMORY_ERRORS);
+    if (errors > 0)
+        jp_buffer_printf(
+            note, "%s%" PRId64 " OutOfMemoryError%s (see jvmpulse records --type OutOfMemory)", gap,
+            errors, errors == 1 ? "" : "s");
 }
 
 static int render_table(const void *result, FILE *out, struct jp_error *error)
@@ -42,10 +38,10 @@ static int render_table(const void *result, FILE *out, struct jp_error *error)
     const struct processes *processes = result;
     if (processes->count == 0)
         return 0;
-    bool has_notes = false;
-    for (size_t i = 0; i < processes->count; i++)
-        has_notes |= processes->items[i].status == PROCESS_VANISHED ||
-                     process_deadlocked_threads(processes->items[i].row) > 0;
+    JP_AUTO_BUFFER struct jp_buffer note = {0};
+    for (size_t i = 0; i < processes->count && note.size == 0; i++)
+        make_note(&note, &processes->items[i]);
+    const bool has_notes = note.size > 0;
     struct table table = {0};
     table_add_columns(&table, "llrllll", "SERVICE", "HOST", "PID", "STATUS", "FIRST", "LAST",
                       "PROCESS");
@@ -63,9 +59,12 @@ static int render_table(const void *result, FILE *out, struct jp_error *error)
         table_add(&table, format_time(row->first_millis).text);
         table_add(&table, format_time(row->last_millis).text);
         table_add(&table, row->texts[PROCESS_UUID]);
-        if (has_notes)
-            add_note(&table, &processes->items[i]);
+        if (has_notes) {
+            make_note(&note, &processes->items[i]);
+            table_add(&table, note.size > 0 ? note.data : NULL);
+        }
     }
+    table.cells.failed |= note.failed;
     return table_finish(&table, out);
 }
 
@@ -77,7 +76,7 @@ static void write_if_known(struct json_writer *json, const char *key, double num
         jw_real(json, key, number);
 }
 
-void write_brief_process(struct json_writer *json, const struct listed_process *process)
+int write_brief_process(struct json_writer *json, const struct listed_process *process)
 {
     static const char *const number_fields[PROCESS_NUMBERS] = {
         [PROCESS_PID] = "pid",
@@ -93,7 +92,7 @@ void write_brief_process(struct json_writer *json, const struct listed_process *
     const struct process_row *row = process->row;
     jw_row(json);
     for (size_t i = 0; i < PROCESS_TEXTS; i++) {
-        if (row->texts[i])
+        if (row->texts[i] && i != PROCESS_EXIT)
             (i == PROCESS_PROBLEMS ? jw_encoded : jw_string)(json, process_text_field(i),
                                                              row->texts[i]);
     }
@@ -113,7 +112,12 @@ void write_brief_process(struct json_writer *json, const struct listed_process *
     }
     write_if_known(json, "pauseShare", process_pause_share(row));
     write_if_known(json, "agentCpuShare", process_agent_cpu_share(row));
+    json_auto_t *exit = NULL;
+    int result = process_exit_of_row(row, process->status, &exit);
+    if (exit)
+        result = jw_value(json, STATUS_EXIT, exit);
     jw_end_object(json);
+    return result;
 }
 
 static int write_summary(void *context, const char *summary)
@@ -128,10 +132,11 @@ static int render_json(const void *result, FILE *out, struct jp_error *error)
     const struct processes *processes = result;
     struct json_writer json = {.out = out};
     jw_array(&json, NULL);
-    for (size_t i = 0; processes->is_brief && i < processes->count && !ferror(out); i++)
-        write_brief_process(&json, &processes->items[i]);
-    const int status =
+    int status =
         processes->is_brief ? 0 : processes_read_whole(processes, write_summary, &json, error);
+    for (size_t i = 0; processes->is_brief && i < processes->count && status == 0 && !ferror(out);
+         i++)
+        status = write_brief_process(&json, &processes->items[i]);
     if (status != 0)
         return status;
     jw_end_array(&json);

@@ -26,13 +26,10 @@ static int render_lines(const void *result, FILE *out, struct jp_error *error)
     return records_visit(result, print_record, &(struct printer){out, error}, error);
 }
 
-static const char *const known_types[] = {"Profile",       "MethodDuration",
-                                          "MethodLatency", "MethodArgument",
-                                          "CpuAndMemory",  "IO",
-                                          "ThreadInfo",    "ProcessInfo",
-                                          "AgentStatus",   "EndpointLatency",
-                                          "SlowCalls",     "Pause",
-                                          "Deadlock",      NULL};
+static const char *const known_types[] = {
+    "Profile",   "MethodDuration", "MethodLatency", "MethodArgument", "CpuAndMemory",
+    "IO",        "ThreadInfo",     "ProcessInfo",   "AgentStatus",    "EndpointLatency",
+    "SlowCalls", "Pause",          "Deadlock",      "OutOfMemory",    NULL};
 
 /* Any type is accepted, because a newer agent's records are kept. */
 static int parse_type(const struct flag_use *use)
@@ -52,7 +49,7 @@ static const struct query_flag records_flag_by = {
 
 static const struct query_flag records_flag_limit = {
     "limit", "N", parse_count, FIELD(uint32_t, limit),
-    .help = "at most N pauses, the longest of their times; or the N latest deadlocks"};
+    .help = "at most N pauses, the longest of their times; or the N latest of the others"};
 
 /* For a type that this version does not know, the notice lists those that it knows. */
 static int explain_empty(struct query *query, struct source *source, struct jp_error *error)

@@ -1,6 +1,7 @@
 /*
- * Pauses and deadlocks do not add up, so a rollup keeps some of their records as they were: the
- * longest pauses, and the latest record of each cycle of threads.
+ * Pauses, deadlocks and OutOfMemoryErrors do not add up, so a rollup keeps some of their records:
+ * the longest pauses, the latest record of each cycle of threads, and the latest of each distinct
+ * error, with the count of them all.
  */
 #pragma once
 
@@ -8,20 +9,22 @@
 
 #define PAUSE_TYPE "Pause"
 #define DEADLOCK_TYPE "Deadlock"
+#define OUT_OF_MEMORY_TYPE "OutOfMemory"
 
 static inline bool is_event_type(const char *type)
 {
-    return strcmp(type, PAUSE_TYPE) == 0 || strcmp(type, DEADLOCK_TYPE) == 0;
+    return strcmp(type, PAUSE_TYPE) == 0 || strcmp(type, DEADLOCK_TYPE) == 0 ||
+           strcmp(type, OUT_OF_MEMORY_TYPE) == 0;
 }
 
 /* Whether the first is to be kept rather than the second. No two records tie. */
 bool event_outranks(const char *type, const json_t *one, const json_t *other);
-/* Appends a text that the records of one pause, or of one cycle, have in common. */
+/* Appends a text that the records of one pause, cycle or error have in common. */
 void event_put_key(const char *type, const json_t *event, struct jp_buffer *key);
 
 /* `kept` is an object. Both take a reference to the event, and return 0 or -ENOMEM. */
 
-/* Puts the event under this key, unless one that outranks it is there. */
+/* Puts the event under this key, unless one that outranks it is there. Errors' counts add up. */
 int events_keep(json_t *kept, const char *type, const struct jp_buffer *key, json_t *event);
 /* Keeps as many as a rollup has. */
 int events_roll_up(json_t *kept, const char *type, json_t *event);

@@ -38,8 +38,9 @@ int read_records(struct source *source, const struct selection *selection, struc
                           .visit = visit,
                           .context = context};
     const bool are_long =
-        asked.type && (figures_are_metrics(asked.type) || strcmp(asked.type, DEADLOCK_TYPE) == 0 ||
-                       strcmp(asked.type, SLOW_CALLS_TYPE) == 0);
+        asked.type &&
+        (figures_are_metrics(asked.type) || strcmp(asked.type, DEADLOCK_TYPE) == 0 ||
+         strcmp(asked.type, OUT_OF_MEMORY_TYPE) == 0 || strcmp(asked.type, SLOW_CALLS_TYPE) == 0);
     return sweep_run(&sweep, are_long ? SWEEP_MAX_STEPS : FEW_OUTLINES, visit_figures);
 }
 

@@ -14,7 +14,11 @@
 /* The field of ProcessInfo that has the agent's version. */
 #define AGENT_VERSION "agentVersion"
 #define PROCESS_START "processStartMillis"
-#define DEADLOCKED_THREADS "deadlockedThreads" /* A field of AgentStatus. */
+/* Fields of AgentStatus, and one of the causes in its `exit`. */
+#define DEADLOCKED_THREADS "deadlockedThreads"
+#define OUT_OF_MEMORY_ERRORS "outOfMemoryErrors"
+#define STATUS_EXIT "exit"
+#define CAUSE_OUT_OF_MEMORY "out_of_memory"
 /* The fields of a summary that hold its latest ProcessInfo, AgentStatus and CpuAndMemory. */
 #define SUMMARY_INFO "info"
 #define SUMMARY_STATUS "agentStatus"
@@ -55,5 +59,10 @@ int process_summary_note_arrival(json_t *summary, int64_t arrival_millis);
 json_t *process_summary_shown(const json_t *summary);
 /* Removes the known fields that have a wrong type. `key` is one of summary_records. */
 void process_record_clean(const char *key, json_t *record);
+/*
+ * Sets `*out` to a cleaned copy of the known fields of an AgentStatus's `exit`, or to NULL if that
+ * gives no cause. Returns 0 or -ENOMEM.
+ */
+int process_exit_reported(const json_t *status, json_t **out);
 /* Whether it is a number of epoch milliseconds that can be printed as a date. */
 bool process_is_time(const json_t *value);

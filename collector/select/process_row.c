@@ -1,5 +1,6 @@
 #include "select/process_row.h"
 
+#include "jvmpulse/text.h"
 #include "select/process.h"
 
 #include <errno.h>
@@ -10,9 +11,19 @@
 #define MISSED_INTERVALS 3
 #define DEFAULT_INTERVAL_MILLIS 10000
 #define DELIVERY_SLACK_MILLIS 5000
+/*
+ * Under pressure it reports twice a second, so these are enough. They leave time for a brief
+ * outage, and for the long collections of a heap that is nearly full.
+ */
+#define CONTAINER_PRESSURE_SILENCE_MILLIS 10000
+#define HEAP_PRESSURE_SILENCE_MILLIS 20000
 /* See last_sign_of_life(). */
 #define COMMON_SKEW_MILLIS 120000
 #define SHORTEST_PACE_MILLIS 5000
+
+/* What a row keeps of `exit`: the innermost frames, and the start of each text. */
+#define EXIT_FRAMES 16
+#define EXIT_TEXT_BYTES 512
 
 /* A stored value follows a byte that says which it is: a text's number, or one of these. */
 #define TAG_LABELS 63
@@ -36,6 +47,7 @@ static const struct {
     [PROCESS_AGENT] = {AGENT_VERSION, PROCESS_PART_INFO},
     [PROCESS_CONTROL] = {"control", PROCESS_PART_STATUS},
     [PROCESS_PROBLEMS] = {"agentStatus", PROCESS_PART_STATUS},
+    [PROCESS_EXIT] = {STATUS_EXIT, PROCESS_PART_STATUS},
 };
 
 /* Those without a field are worked out. */
@@ -59,6 +71,11 @@ static const struct {
     [PROCESS_RSS_BYTES] = {"vmRSS", PROCESS_PART_USAGE},
     [PROCESS_MEMORY_LIMIT_BYTES] = {NULL, PROCESS_PART_USAGE},
     [PROCESS_PAUSE_MILLIS] = {NULL, PROCESS_PART_USAGE},
+    [PROCESS_IS_DYING] = {NULL, PROCESS_PART_STATUS},
+    [PROCESS_PRESSURE] = {NULL, PROCESS_PART_USAGE},
+    [PROCESS_PRESSURE_BYTES] = {NULL, PROCESS_PART_USAGE},
+    [PROCESS_PRESSURE_LIMIT_BYTES] = {NULL, PROCESS_PART_USAGE},
+    [PROCESS_PRESSURE_GROWTH] = {NULL, PROCESS_PART_USAGE},
 };
 
 const char *process_text_field(enum process_text text)
@@ -96,7 +113,24 @@ static double sum_pauses(const json_t *collectors)
     return sum;
 }
 
-static void read_numbers(const json_t *summary, struct process_row *row)
+static bool has_text(const json_t *object, const char *key, const char *text)
+{
+    const char *own = jp_field_text(object, key);
+    return own && strcmp(own, text) == 0;
+}
+
+static void read_pressure(const json_t *pressure, struct process_row *row)
+{
+    const bool is_heap = has_text(pressure, "memory", "heap");
+    if (!is_heap && !has_text(pressure, "memory", "container"))
+        return;
+    row->numbers[PROCESS_PRESSURE] = is_heap ? PRESSURE_HEAP : PRESSURE_CONTAINER;
+    row->numbers[PROCESS_PRESSURE_BYTES] = number_in(pressure, "usedBytes");
+    row->numbers[PROCESS_PRESSURE_LIMIT_BYTES] = number_in(pressure, "limitBytes");
+    row->numbers[PROCESS_PRESSURE_GROWTH] = number_in(pressure, "growthBytesPerSecond");
+}
+
+void process_row_read_numbers(const json_t *summary, struct process_row *row)
 {
     const json_t *status = json_object_get(summary, SUMMARY_STATUS);
     const json_t *usage = json_object_get(summary, SUMMARY_USAGE);
@@ -115,6 +149,10 @@ static void read_numbers(const json_t *summary, struct process_row *row)
         row->numbers[PROCESS_IS_FINAL] = 1;
     if (json_is_true(json_object_get(status, "stopped")))
         row->numbers[PROCESS_IS_STOPPED] = 1;
+    const json_t *exit = json_object_get(status, STATUS_EXIT);
+    if (jp_field_text(exit, "cause") && !json_is_true(json_object_get(exit, "pending")))
+        row->numbers[PROCESS_IS_DYING] = 1;
+    read_pressure(json_object_get(usage, "pressure"), row);
     row->numbers[PROCESS_MEMORY_LIMIT_BYTES] =
         number_in(json_object_get(usage, "container"), "memoryLimitBytes");
     row->numbers[PROCESS_PAUSE_MILLIS] = sum_pauses(json_object_get(usage, "gc"));
@@ -140,6 +178,7 @@ static size_t count_problems(const json_t *status)
     size_t count = json_array_size(warnings) + json_object_size(json_object_get(status, "off")) +
                    json_object_size(json_object_get(status, "thinned"));
     count += json_object_get(status, DEADLOCKED_THREADS) != NULL;
+    count += json_object_get(status, OUT_OF_MEMORY_ERRORS) != NULL;
     const char *what;
     json_t *value;
     json_object_foreach (json_object_get(status, "dropped"), what, value)
@@ -167,6 +206,11 @@ static size_t put_problems(const json_t *status, struct jp_buffer *out)
     if (jp_field_integer(status, DEADLOCKED_THREADS) > 0)
         out->failed |= json_object_set(problems, DEADLOCKED_THREADS,
                                        json_object_get(status, DEADLOCKED_THREADS)) != 0;
+    /* If it died of one, its exit says so. */
+    if (jp_field_integer(status, OUT_OF_MEMORY_ERRORS) > 0 &&
+        !has_text(json_object_get(status, STATUS_EXIT), "cause", CAUSE_OUT_OF_MEMORY))
+        out->failed |= json_object_set(problems, OUT_OF_MEMORY_ERRORS,
+                                       json_object_get(status, OUT_OF_MEMORY_ERRORS)) != 0;
     process_record_clean(SUMMARY_STATUS, problems);
     const size_t count = count_problems(problems);
     JP_AUTO_FREE char *text = count > 0 ? json_dumps(problems, JSON_COMPACT) : NULL;
@@ -176,9 +220,38 @@ static size_t put_problems(const json_t *status, struct jp_buffer *out)
     return count;
 }
 
+static bool shorten(json_t *value)
+{
+    const char *text = json_string_value(value);
+    return json_string_length(value) <= EXIT_TEXT_BYTES ||
+           json_string_setn(value, text, jp_utf8_prefix(text, EXIT_TEXT_BYTES)) == 0;
+}
+
+/* Appends its JSON, if the status has one. */
+static void put_exit(const json_t *status, struct jp_buffer *out)
+{
+    json_auto_t *exit = NULL;
+    out->failed |= process_exit_reported(status, &exit) != 0;
+    if (!exit)
+        return;
+    json_t *stack = json_object_get(exit, "stack");
+    while (json_array_size(stack) > EXIT_FRAMES)
+        json_array_remove(stack, json_array_size(stack) - 1);
+    for (size_t i = 0; i < json_array_size(stack); i++)
+        out->failed |= !shorten(json_array_get(stack, i));
+    const char *key;
+    json_t *value;
+    json_object_foreach (exit, key, value)
+        out->failed |= !shorten(value);
+    JP_AUTO_FREE char *text = json_dumps(exit, JSON_COMPACT);
+    out->failed |= !text;
+    if (text)
+        jp_buffer_puts(out, text);
+}
+
 int process_row_of(const json_t *summary, struct jp_buffer *scratch, struct process_row *row)
 {
-    read_numbers(summary, row);
+    process_row_read_numbers(summary, row);
     for (size_t i = 0; i <= PROCESS_CONTAINER; i++)
         row->texts[i] = jp_field_text(summary, texts[i].field);
     row->texts[PROCESS_AGENT] = process_agent_version(summary);
@@ -193,8 +266,13 @@ int process_row_of(const json_t *summary, struct jp_buffer *scratch, struct proc
     const size_t label_bytes = scratch->size;
     const json_t *status = json_object_get(summary, SUMMARY_STATUS);
     const size_t problems = status ? put_problems(status, scratch) : 0;
+    jp_buffer_append(scratch, "", 1);
+    const size_t exit_start = scratch->size;
+    put_exit(status, scratch);
     if (scratch->failed)
         return -ENOMEM;
+    if (scratch->size > exit_start)
+        row->texts[PROCESS_EXIT] = scratch->data + exit_start;
     if (json_object_get(summary, "labels"))
         row->labels = (struct jp_labels){label_bytes > 0 ? scratch->data : "", label_bytes};
     if (problems > 0) {
@@ -325,29 +403,34 @@ enum process_status process_row_status(const struct process_row *row, int64_t no
         return PROCESS_STOPPED;
     if (row->numbers[PROCESS_IS_FINAL] > 0)
         return PROCESS_EXITED;
-    return is_long_silence(row, now_millis - last_sign_of_life(row)) ? PROCESS_VANISHED
-                                                                     : PROCESS_LIVE;
+    const int64_t silence = now_millis - last_sign_of_life(row);
+    const double pressure = row->numbers[PROCESS_PRESSURE];
+    const bool is_gone =
+        row->numbers[PROCESS_IS_DYING] > 0 || is_long_silence(row, silence) ||
+        (pressure == PRESSURE_CONTAINER && silence > CONTAINER_PRESSURE_SILENCE_MILLIS) ||
+        (pressure == PRESSURE_HEAP && silence > HEAP_PRESSURE_SILENCE_MILLIS);
+    return is_gone ? PROCESS_VANISHED : PROCESS_LIVE;
 }
 
 enum process_status process_status(const json_t *summary, int64_t now_millis)
 {
     struct process_row row;
-    read_numbers(summary, &row);
+    process_row_read_numbers(summary, &row);
     return process_row_status(&row, now_millis);
 }
 
 bool process_silence_is_long(const json_t *summary, int64_t silence_millis)
 {
     struct process_row row;
-    read_numbers(summary, &row);
+    process_row_read_numbers(summary, &row);
     return is_long_silence(&row, silence_millis);
 }
 
-int64_t process_deadlocked_threads(const struct process_row *row)
+int64_t process_problem_count(const struct process_row *row, const char *field)
 {
     const char *text = process_text(row, PROCESS_PROBLEMS);
-    json_auto_t *problems = strstr(text, DEADLOCKED_THREADS) ? json_loads(text, 0, NULL) : NULL;
-    return jp_field_integer(problems, DEADLOCKED_THREADS);
+    json_auto_t *problems = strstr(text, field) ? json_loads(text, 0, NULL) : NULL;
+    return jp_field_integer(problems, field);
 }
 
 static double share(double part, double whole)

@@ -19,6 +19,7 @@ enum process_text {
     PROCESS_AGENT,
     PROCESS_CONTROL,  /* The option `control`; "" if an AgentStatus has come without it. */
     PROCESS_PROBLEMS, /* As JSON, the fields of AgentStatus that tell of any. */
+    PROCESS_EXIT,     /* As JSON, the start of AgentStatus's `exit`; see process_exit.h. */
     PROCESS_TEXTS
 };
 
@@ -39,7 +40,18 @@ enum process_number {
     PROCESS_RSS_BYTES,
     PROCESS_MEMORY_LIMIT_BYTES,
     PROCESS_PAUSE_MILLIS,
+    PROCESS_IS_DYING, /* Its latest AgentStatus has an `exit` that is not pending. */
+    PROCESS_PRESSURE, /* An enum process_pressure. The next three are the figures of it. */
+    PROCESS_PRESSURE_BYTES,
+    PROCESS_PRESSURE_LIMIT_BYTES,
+    PROCESS_PRESSURE_GROWTH, /* In bytes a second. */
     PROCESS_NUMBERS
+};
+
+/* The memory that was running out, as of the latest CpuAndMemory. */
+enum process_pressure {
+    PRESSURE_CONTAINER = 1,
+    PRESSURE_HEAP,
 };
 
 /* It borrows its texts. */
@@ -66,6 +78,8 @@ static inline const char *process_text(const struct process_row *row, enum proce
 
 /* A row of which nothing is known. */
 void process_row_init(struct process_row *row);
+/* A row with only the numbers and times of a summary. */
+void process_row_read_numbers(const json_t *summary, struct process_row *row);
 /* The row borrows from the summary, and from `scratch`, which it overwrites. 0 or -ENOMEM. */
 int process_row_of(const json_t *summary, struct jp_buffer *scratch, struct process_row *row);
 /* One allocation, of `*size` bytes, with all its texts. NULL when memory runs out. */
@@ -103,8 +117,8 @@ enum process_status process_status(const json_t *summary, int64_t now_millis);
 /* Whether the process would have reported within so long a time, were it live. */
 bool process_silence_is_long(const json_t *summary, int64_t silence_millis);
 
-/* As of its latest AgentStatus. */
-int64_t process_deadlocked_threads(const struct process_row *row);
+/* A count among the problems of its latest AgentStatus, such as DEADLOCKED_THREADS, or 0. */
+int64_t process_problem_count(const struct process_row *row, const char *field);
 
 /* Of the time since it started, and of one core since its first report. NAN if not known. */
 double process_pause_share(const struct process_row *row);

@@ -4,6 +4,7 @@
  */
 #include "select/process.h"
 
+#include <errno.h>
 #include <string.h>
 
 /* The end of the year 9999. */
@@ -12,6 +13,7 @@
 enum type {
     TEXT,
     NUMBER,
+    NAME_OR_NUMBER,
     TIME,
     SWITCH,
     OBJECT,
@@ -44,30 +46,40 @@ static const struct rule *const info_rules =
            " jvmClassPath",
            .type = TEXT});
 
-static const struct rule *const status_rules =
-    RULES({"intervalMillis agentCpuNanos agentMemoryBytes walks brokenWalks " DEADLOCKED_THREADS,
-           .type = NUMBER},
-          {"cpuEngine methodEngine walker", .type = TEXT}, {"final stopped", .type = SWITCH},
-          {"settings control", .type = OBJECT}, {"untimed", .type = ARRAY},
-          {"warnings", ARRAY, .inside = EACH(TEXT)}, {"off", OBJECT, .inside = EACH(TEXT)},
-          {"dropped thinned", OBJECT, .inside = EACH(NUMBER)},
-          {"patterns", ARRAY,
-           .inside = EACH_OBJECT(REQUIRED("pattern", TEXT), REQUIRED("matched", NUMBER))});
+#define EXIT_RULES                                                         \
+    RULES(REQUIRED("cause", TEXT), {"message thread", .type = TEXT},       \
+          {"signal", .type = NAME_OR_NUMBER}, {"pending", .type = SWITCH}, \
+          {"stack", ARRAY, .inside = EACH(TEXT)})
 
-static const struct rule *const usage_rules =
-    RULES({"processCpuCores processCpuTime processCpuLoad systemCpuLoad availableProcessors"
-           " heapMemoryTotalUsed heapMemoryCommitted heapMemoryMax nonHeapMemoryTotalUsed"
-           " nonHeapMemoryCommitted nonHeapMemoryMax vmRSS vmHWM vmSize vmPeak",
-           .type = NUMBER},
-          {"gc", ARRAY,
-           .inside = EACH_OBJECT(REQUIRED("name", TEXT),
-                                 {"collectionCount collectionTime", .type = NUMBER})},
-          {"memoryPools bufferPools", ARRAY,
-           .inside = EACH_OBJECT(REQUIRED("name", TEXT), {"usageUsed memoryUsed", .type = NUMBER})},
-          {"container", OBJECT,
-           .inside = RULES({"cpuLimitCores cpuUsedCores cpuPeriods cpuThrottledPeriods"
-                            " cpuThrottledNanos memoryUsedBytes memoryLimitBytes",
-                            .type = NUMBER})});
+static const struct rule *const status_rules = RULES(
+    {"intervalMillis agentCpuNanos agentMemoryBytes walks brokenWalks " DEADLOCKED_THREADS
+     " " OUT_OF_MEMORY_ERRORS,
+     .type = NUMBER},
+    {STATUS_EXIT, OBJECT, .inside = EXIT_RULES}, {"cpuEngine methodEngine walker", .type = TEXT},
+    {"final stopped", .type = SWITCH}, {"settings control", .type = OBJECT},
+    {"untimed", .type = ARRAY}, {"warnings", ARRAY, .inside = EACH(TEXT)},
+    {"off", OBJECT, .inside = EACH(TEXT)}, {"dropped thinned", OBJECT, .inside = EACH(NUMBER)},
+    {"patterns", ARRAY,
+     .inside = EACH_OBJECT(REQUIRED("pattern", TEXT), REQUIRED("matched", NUMBER))});
+
+static const struct rule *const usage_rules = RULES(
+    {"processCpuCores processCpuTime processCpuLoad systemCpuLoad availableProcessors"
+     " heapMemoryTotalUsed heapMemoryCommitted heapMemoryMax nonHeapMemoryTotalUsed"
+     " nonHeapMemoryCommitted nonHeapMemoryMax vmRSS vmHWM vmSize vmPeak",
+     .type = NUMBER},
+    {"gc", ARRAY,
+     .inside =
+         EACH_OBJECT(REQUIRED("name", TEXT), {"collectionCount collectionTime", .type = NUMBER})},
+    {"memoryPools bufferPools", ARRAY,
+     .inside = EACH_OBJECT(REQUIRED("name", TEXT), {"usageUsed memoryUsed", .type = NUMBER})},
+    {"pressure", OBJECT,
+     .inside = RULES(REQUIRED("memory", TEXT),
+                     {"usedBytes limitBytes growthBytesPerSecond windowMillis", .type = NUMBER})},
+    {"container", OBJECT,
+     .inside = RULES({"cpuLimitCores cpuUsedCores cpuPeriods cpuThrottledPeriods"
+                      " cpuThrottledNanos memoryUsedBytes memoryLimitBytes"
+                      " memoryUnreclaimableBytes memoryLimitHits oomKills",
+                      .type = NUMBER})});
 
 bool process_is_time(const json_t *value)
 {
@@ -82,6 +94,8 @@ static bool has_type(const json_t *value, enum type type)
         return json_is_string(value);
     case NUMBER:
         return json_is_number(value);
+    case NAME_OR_NUMBER:
+        return json_string_length(value) > 0 || json_is_integer(value);
     case TIME:
         return process_is_time(value);
     case SWITCH:
@@ -148,6 +162,26 @@ void process_record_clean(const char *key, json_t *record)
     clean(record, strcmp(key, SUMMARY_INFO) == 0     ? info_rules
                   : strcmp(key, SUMMARY_STATUS) == 0 ? status_rules
                                                      : usage_rules);
+}
+
+int process_exit_reported(const json_t *status, json_t **out)
+{
+    static const char *const fields[] = {"cause",  "message", "thread",
+                                         "signal", "stack",   "pending"};
+    const json_t *given = json_object_get(status, STATUS_EXIT);
+    *out = NULL;
+    if (!jp_field_text(given, "cause"))
+        return 0;
+    json_auto_t *exit = json_object();
+    for (size_t i = 0; i < JP_COUNT(fields); i++) {
+        const json_t *value = json_object_get(given, fields[i]);
+        if (value && !json_is_null(value) &&
+            json_object_set_new(exit, fields[i], json_deep_copy(value)) != 0)
+            return -ENOMEM;
+    }
+    clean(exit, EXIT_RULES);
+    *out = json_incref(exit);
+    return 0;
 }
 
 json_t *process_summary_shown(const json_t *summary)

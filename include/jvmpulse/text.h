@@ -9,6 +9,14 @@
 json_t *jp_json_text(const char *bytes, size_t size);
 json_t *jp_json_cstring(const char *text);
 
+/* The most bytes, up to `limit`, that split no character. The text has at least that many. */
+static inline size_t jp_utf8_prefix(const char *text, size_t limit)
+{
+    while (limit > 0 && (text[limit] & 0xC0) == 0x80)
+        limit--;
+    return limit;
+}
+
 /* Cuts white space from both ends, in place. */
 char *jp_trim(char *text);
 

@@ -28,6 +28,9 @@ NEW = release.Version(AGENT, JVMPULSE)
 ADDED_FILTER_KEYS = ["agent", "call", "peer"]
 ADDED_REPORT_FIELDS = ["kinds", "endpoints"]
 ADDED_AMOUNTS = re.compile(r',"(holder|exception)":0')
+ADDED_PROCESS_FIELDS = ["exit"]
+# The note on a process that vanished for no known cause has become a sentence.
+ADDED_NOTE_WORDS = re.compile(r"No cause was reported: it was cut off or (.*)\.$", re.M)
 
 KINDS = ["cpu", "wall", "lock", "alloc", "live"]
 TIMED, SLOW, PROBED = (f"{harness.PACKAGE}.Attached.{name}" for name in ("second", "spin", "first"))
@@ -142,6 +145,10 @@ def comparable(query, content):
         return data
     if query.startswith("application"):
         return ADDED_AMOUNTS.sub("", text)
+    if query.startswith("processes") and "table" in query:
+        return ADDED_NOTE_WORDS.sub(r"\1", text)
+    if query.startswith("processes"):
+        return [without(row, ADDED_PROCESS_FIELDS) for row in json.loads(text)]
     if query.startswith("labels") and "table" in query:
         return [row for row in text.split("\n") if row.split(" ")[0] not in ADDED_FILTER_KEYS]
     if query.startswith("labels"):

@@ -1,0 +1,183 @@
+#include "select/process_exit.h"
+
+#include "jvmpulse/text.h"
+#include "select/process.h"
+#include "support/units.h"
+
+#include <errno.h>
+#include <math.h>
+#include <string.h>
+
+/* The sentence has no more than this of any text that the agent gave. */
+#define QUOTED_BYTES 200
+
+static bool has_cause(const json_t *exit, const char *cause)
+{
+    const char *own = jp_field_text(exit, "cause");
+    return own && strcmp(own, cause) == 0;
+}
+
+/* Appends the first line of a field's text between the other two, if it has any. */
+static void put_field(struct jp_buffer *out, const char *before, const json_t *exit,
+                      const char *key, const char *after)
+{
+    const char *text = jp_field_text(exit, key);
+    const size_t line = text ? strcspn(text, "\r\n") : 0;
+    if (line == 0)
+        return;
+    const size_t size = jp_utf8_prefix(text, JP_MIN(line, QUOTED_BYTES));
+    jp_buffer_printf(out, "%s%.*s%s%s", before, (int)size, text, text[size] ? "..." : "", after);
+}
+
+static void put_signal(struct jp_buffer *out, const char *before, const json_t *exit)
+{
+    const json_t *signal = json_object_get(exit, "signal");
+    if (json_is_integer(signal))
+        jp_buffer_printf(out, "%ssignal %lld", before, json_integer_value(signal));
+    put_field(out, before, exit, "signal", "");
+}
+
+static void put_message_and_thread(struct jp_buffer *out, const json_t *exit)
+{
+    put_field(out, " (", exit, "message", ")");
+    put_field(out, " in thread \"", exit, "thread", "\"");
+}
+
+/* Each of these appends the sentence, without its full stop, and returns the cause. */
+static const char *explain_report(struct jp_buffer *out, const json_t *exit)
+{
+    if (has_cause(exit, "exited")) {
+        jp_buffer_puts(out, "It shut down in an orderly way");
+        return "exited";
+    }
+    if (has_cause(exit, "sigterm")) {
+        jp_buffer_puts(out, "It was told to stop");
+        put_signal(out, " by ", exit);
+        jp_buffer_puts(out, json_object_get(exit, "signal") ? "" : " by a signal");
+        return "sigterm";
+    }
+    if (has_cause(exit, CAUSE_OUT_OF_MEMORY)) {
+        const bool is_pending = json_is_true(json_object_get(exit, "pending"));
+        jp_buffer_printf(out, "It %s an OutOfMemoryError",
+                         is_pending ? "fell silent after" : "died of");
+        put_message_and_thread(out, exit);
+        jp_buffer_puts(out, is_pending ? ", as its OnOutOfMemoryError command was to run" : "");
+        return CAUSE_OUT_OF_MEMORY;
+    }
+    if (has_cause(exit, "crash")) {
+        jp_buffer_puts(out, "The JVM crashed");
+        put_signal(out, " with ", exit);
+        put_message_and_thread(out, exit);
+        return "crash";
+    }
+    jp_buffer_puts(out, "Its agent gave a cause that this version does not know");
+    put_field(out, ", \"", exit, "cause", "\"");
+    return "unknown";
+}
+
+/* Whether it had under a hundredth of the limit left, or less than it took in a second. */
+static bool was_at_memory_limit(const double *numbers)
+{
+    const double used = numbers[PROCESS_PRESSURE_BYTES];
+    const double limit = numbers[PROCESS_PRESSURE_LIMIT_BYTES];
+    return numbers[PROCESS_PRESSURE] == PRESSURE_CONTAINER && used > 0 && limit > 0 &&
+           (limit - used <= limit / 100 || limit - used <= numbers[PROCESS_PRESSURE_GROWTH]);
+}
+
+static const char *explain_memory_limit(struct jp_buffer *out, const double *numbers, json_t *exit)
+{
+    const double used = numbers[PROCESS_PRESSURE_BYTES];
+    const double limit = numbers[PROCESS_PRESSURE_LIMIT_BYTES];
+    const double growth = numbers[PROCESS_PRESSURE_GROWTH];
+    jp_buffer_printf(out, "It vanished at its container's memory limit, with %s of %s in use",
+                     format_bytes(used).text, format_bytes(limit).text);
+    if (growth >= 1)
+        jp_buffer_printf(out, " and growing by %s a second", format_bytes(growth).text);
+
+    static const struct {
+        const char *field;
+        enum process_number number;
+    } figures[] = {{"epochMillis", PROCESS_USAGE_MILLIS},
+                   {"usedBytes", PROCESS_PRESSURE_BYTES},
+                   {"limitBytes", PROCESS_PRESSURE_LIMIT_BYTES},
+                   {"growthBytesPerSecond", PROCESS_PRESSURE_GROWTH}};
+    json_t *evidence = json_object();
+    for (size_t i = 0; i < JP_COUNT(figures); i++) {
+        const double number = numbers[figures[i].number];
+        if (fabs(number) <= 0x1p62)
+            out->failed |= json_object_set_new(evidence, figures[i].field,
+                                               json_integer((json_int_t)number)) != 0;
+    }
+    out->failed |= json_object_set_new(exit, "evidence", evidence) != 0;
+    return "memory_limit";
+}
+
+static void put_memory(struct jp_buffer *out, const char *name, double used, double limit)
+{
+    if (isnan(used) || used < 0)
+        return;
+    jp_buffer_printf(out, ", %s %s", name, format_bytes(used).text);
+    if (limit > 0)
+        jp_buffer_printf(out, " of %s", format_bytes(limit).text);
+}
+
+static const char *explain_silence(struct jp_buffer *out, const double *numbers)
+{
+    jp_buffer_puts(out, "No cause was reported: it was cut off or ended abruptly");
+    put_memory(out, "last heap", numbers[PROCESS_HEAP_BYTES], numbers[PROCESS_HEAP_MAX_BYTES]);
+    put_memory(out, "last RSS", numbers[PROCESS_RSS_BYTES], numbers[PROCESS_MEMORY_LIMIT_BYTES]);
+    return "unknown";
+}
+
+/* `reported` is what process_exit_reported() gave, or NULL. */
+static int explain(const struct process_row *row, enum process_status status, json_t *reported,
+                   json_t **out)
+{
+    json_auto_t *exit = json_pack("{ss ss}", "cause", "exited", "summary", "");
+    if (!exit || (reported && json_object_update(exit, reported) != 0))
+        return -ENOMEM;
+    JP_AUTO_BUFFER struct jp_buffer summary = {0};
+    const char *cause = reported || status == PROCESS_EXITED ? explain_report(&summary, exit)
+                        : was_at_memory_limit(row->numbers)
+                            ? explain_memory_limit(&summary, row->numbers, exit)
+                            : explain_silence(&summary, row->numbers);
+    jp_buffer_puts(&summary, ".");
+    json_object_del(exit, "pending");
+    if (summary.failed || json_object_set_new(exit, "cause", json_string(cause)) != 0 ||
+        json_object_set_new(exit, "summary", json_string(summary.data)) != 0)
+        return -ENOMEM;
+    *out = json_incref(exit);
+    return 0;
+}
+
+static bool has_ended(enum process_status status)
+{
+    return status == PROCESS_VANISHED || status == PROCESS_EXITED;
+}
+
+int process_exit_of_row(const struct process_row *row, enum process_status status, json_t **out)
+{
+    *out = NULL;
+    if (!has_ended(status))
+        return 0;
+    const char *text = row->texts[PROCESS_EXIT];
+    json_auto_t *reported = text ? json_loads(text, 0, NULL) : NULL;
+    return text && !reported ? -ENOMEM : explain(row, status, reported, out);
+}
+
+int process_exit_of_summary(const json_t *summary, enum process_status status, json_t **out)
+{
+    *out = NULL;
+    if (!has_ended(status))
+        return 0;
+    struct process_row row;
+    process_row_read_numbers(summary, &row);
+    json_auto_t *reported = NULL;
+    const int result = process_exit_reported(json_object_get(summary, SUMMARY_STATUS), &reported);
+    return result != 0 ? result : explain(&row, status, reported, out);
+}
+
+bool process_exit_is_notable(const json_t *exit)
+{
+    return exit && !has_cause(exit, "exited");
+}

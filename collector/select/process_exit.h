@@ -1,0 +1,14 @@
+/* Why a process ended: what its agent reported, or else what its last figures show. */
+#pragma once
+
+#include "select/process_row.h"
+
+/*
+ * Sets `*out` to the `exit` that docs/cli.md describes, or to NULL for a process that is live or
+ * stopped. Both return 0 or -ENOMEM. A row has only the innermost frames of the stack.
+ */
+int process_exit_of_row(const struct process_row *row, enum process_status status, json_t **out);
+int process_exit_of_summary(const json_t *summary, enum process_status status, json_t **out);
+
+/* Whether there is more to say than that it shut down. `exit` may be NULL. */
+bool process_exit_is_notable(const json_t *exit);
