@@ -126,10 +126,15 @@ static struct cpu_reading read_own_cpu(void)
     };
 }
 
-static int available_processors(void)
+/* Asking enters the JVM, so without `jni` its last answer stands. 0 if there has been none. */
+static int available_processors(JNIEnv *jni)
 {
-    jint (*count)(void) = jvm_symbol("JVM_ActiveProcessorCount");
-    return count ? count() : (int)sysconf(_SC_NPROCESSORS_ONLN);
+    static int known;
+    if (jni) {
+        jint (*count)(void) = jvm_symbol("JVM_ActiveProcessorCount");
+        known = count ? count() : (int)sysconf(_SC_NPROCESSORS_ONLN);
+    }
+    return known;
 }
 
 static double host_load(struct host_ticks before, struct host_ticks now)
@@ -140,19 +145,21 @@ static double host_load(struct host_ticks before, struct host_ticks now)
     return JP_MAX(0.0, JP_MIN(load, 1.0));
 }
 
-static void describe_cpu(json_t *record)
+static void describe_cpu(JNIEnv *jni, json_t *record)
 {
     struct cpu_reading now = read_own_cpu();
     now.host = procfs_host_ticks();
-    const int processors = available_processors();
+    const int processors = available_processors(jni);
     const double cores = (double)(now.process_ns - previous.process_ns) /
                          (double)JP_MAX(now.monotonic_ns - previous.monotonic_ns, 1);
     json_object_set_new(record, "processCpuTime", json_integer(now.process_ns));
     procfs_set_known(record, "cpuWaitNanos", cpu_wait_total());
     json_object_set_new(record, "processCpuCores", json_real(cores));
-    json_object_set_new(record, "processCpuLoad", json_real(JP_MIN(cores / processors, 1.0)));
+    json_object_set_new(record, "processCpuLoad",
+                        json_real(processors ? JP_MIN(cores / processors, 1.0) : LOAD_UNKNOWN));
     json_object_set_new(record, "systemCpuLoad", json_real(host_load(previous.host, now.host)));
-    json_object_set_new(record, "availableProcessors", json_integer(processors));
+    if (processors)
+        json_object_set_new(record, "availableProcessors", json_integer(processors));
     json_t *container = cgroup_sample(&cgroup, now.monotonic_ns);
     if (container)
         json_object_set_new(record, "container", container);
@@ -174,18 +181,21 @@ static json_t *new_window_record(const struct window *window)
     return record;
 }
 
+/* Without `jni`, only what Linux tells. */
 static void emit_figures(JNIEnv *jni, const struct window *window, struct record_sink *sink)
 {
     json_t *memory = new_window_record(window);
     json_t *io = new_window_record(window);
-    json_t *threads = new_window_record(window);
-    describe_cpu(memory);
-    jvm_figures_describe(jni, memory, threads);
+    json_t *threads = jni ? new_window_record(window) : NULL;
+    describe_cpu(jni, memory);
+    if (jni)
+        jvm_figures_describe(jni, memory, threads);
     procfs_describe_memory(memory);
     procfs_describe_io(io);
     sink_emit(sink, "CpuAndMemory", memory);
     sink_emit(sink, "IO", io);
-    sink_emit(sink, "ThreadInfo", threads);
+    if (jni)
+        sink_emit(sink, "ThreadInfo", threads);
     previous_end_ms = window->end_ms;
 }
 
@@ -211,6 +221,7 @@ static void take_host_baselines(void)
 static void metrics_announce(JNIEnv *jni, struct record_sink *sink)
 {
     take_host_baselines();
+    available_processors(jni);
     json_t *info = new_record();
     process_info_describe(info);
     sink_emit(sink, "ProcessInfo", info);
@@ -221,7 +232,7 @@ static void metrics_drain(JNIEnv *jni, const struct window *window, struct recor
     if (!previous_end_ms) {
         previous_end_ms = window->start_ms;
         /* A brief first window joins the next: its rates would show only the JVM's start. */
-        if (!window->final && window->end_ms - window->start_ms < START_UP_MS)
+        if (jni && !window->final && window->end_ms - window->start_ms < START_UP_MS)
             return;
     }
     emit_figures(jni, window, sink);
