@@ -6,14 +6,11 @@
 
 #include <string.h>
 
-#define FIRST_RELEASE_WITH_ONE_ZGC 24
-
 void heap_init(void)
 {
     if (jvm_flag_is_on("UseCompressedOops"))
         heap_references = REFERENCES_COMPRESSED;
-    else if (jvm_flag_is_on("UseZGC") &&
-             (vm.release >= FIRST_RELEASE_WITH_ONE_ZGC || jvm_flag_is_on("ZGenerational")))
+    else if (jvm_has_generational_zgc())
         heap_references = REFERENCES_COLOURED;
 }
 

@@ -6,6 +6,7 @@ agent_sources += files(
   'code_cache_sigsafe.c',
   'heap.c',
   'heap_sigsafe.c',
+  'humongous.c',
   'java_frames_sigsafe.c',
   'java_stack.c',
   'java_thread.c',

@@ -137,6 +137,13 @@ jvmtiEnv *jvm_listen_shared(const jvmtiCapabilities *capabilities,
                : plain_env;
 }
 
+bool jvm_has_generational_zgc(void)
+{
+    const int first_release_with_one_zgc = 24;
+    return jvm_flag_is_on("UseZGC") &&
+           (jvm_version() >= first_release_with_one_zgc || jvm_flag_is_on("ZGenerational"));
+}
+
 bool jvm_enable(jvmtiEnv *env, jvmtiEvent event, bool on)
 {
     return env &&

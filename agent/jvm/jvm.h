@@ -40,6 +40,8 @@ const void *jvm_library(void);
 /* Whether a boolean -XX flag exists and is true. Scans the table of flags. */
 bool jvm_flag_is_on(const char *name);
 
+bool jvm_has_generational_zgc(void);
+
 /*
  * Whether `at` lies within a character of the JVM's modified UTF-8. One above U+FFFF goes on with a
  * second surrogate.

@@ -1,6 +1,7 @@
 agent_sources += files(
   'class_names.c',
   'cluster.c',
+  'collections.c',
   'exit_hooks.c',
   'exit_hooks_sigsafe.c',
   'identity.c',

@@ -1,5 +1,6 @@
 /* The allocation and live profiles, from the objects that the JVM samples. */
 #include "hotspot/java_stack.h"
+#include "jvm/collections.h"
 #include "jvm/jvm.h"
 #include "jvm/sampled_allocs.h"
 #include "jvm/threads.h"
@@ -59,7 +60,7 @@ static void JNICALL on_sampled(jvmtiEnv *env, JNIEnv *jni, jthread java, jobject
     sample.origin = origin_unmarked(thread); /* Reading the stack has checked the fault guard. */
     if (records)
         sample_record(JP_KIND_ALLOC, &sample);
-    live_follow(jni, object, &sample);
+    live_follow(jni, object, size, &sample);
     java_stack_free(&sample.stack);
     jvm_free(signature);
     overhead_limit_charge(JP_KIND_ALLOC, cost_callback_end(begun));
@@ -68,6 +69,7 @@ static void JNICALL on_sampled(jvmtiEnv *env, JNIEnv *jni, jthread java, jobject
 static void load(const struct options *options)
 {
     threads_load();
+    collections_load();
     jvm_listen_shared(NULL, &(jvmtiEventCallbacks){.SampledObjectAlloc = on_sampled});
 }
 
@@ -105,7 +107,7 @@ static bool start_sampling(JNIEnv *jni, int64_t period)
 
 static void start_counting(JNIEnv *jni, const struct options *options)
 {
-    if (options->live)
+    if (options->live == LIVE_ON)
         status_off("live", "sampled allocation needs JDK 11 or later");
     if (options->alloc_bytes == 0 || !samples_start(JP_KIND_ALLOC, options, 0))
         alloc_counters_stop();
@@ -130,17 +132,18 @@ static void start(JNIEnv *jni, const struct options *options)
         options->alloc_bytes ? JP_MIN(options->alloc_bytes, INT32_MAX) : LIVE_ONLY_GAP;
     depth = (uint32_t)JP_MIN(options->depth, STACK_MAX_DEPTH);
     records = options->alloc_bytes && samples_start(JP_KIND_ALLOC, options, period);
-    const bool sampling = (records || options->live) && start_sampling(jni, period);
+    const bool wants_live = options->live == LIVE_ON || (options->live == LIVE_AUTO && records);
+    const bool sampling = (records || wants_live) && start_sampling(jni, period);
     if (!sampling) {
         stop(jni);
         switch_off_event(jni);
-    } else if (!options->live || !live_start(options, period)) {
+    } else if (!wants_live || !live_start(options, period)) {
         live_stop();
     }
 
     if (!sampling && records)
         status_off("alloc", "another agent is already sampling allocations");
-    if (!sampling && options->live)
+    if (!sampling && options->live == LIVE_ON)
         status_off("live", "another agent is already sampling allocations");
 }
 

@@ -1,9 +1,12 @@
 /*
- * The JVM's events do not tell a collection from any other pause. But once an object has been
- * collected, every older one that is left has outlived that collection, whichever collector runs.
+ * An object has outlived a collection once a whole one has run since its birth, or once a younger
+ * object has been collected. Only the second holds under generational ZGC.
  */
 #include "profilers/live.h"
 
+#include "arch/arch.h"
+#include "hotspot/humongous.h"
+#include "jvm/collections.h"
 #include "jvm/jvm.h"
 #include "jvmpulse/clock.h"
 #include "support/chance.h"
@@ -12,19 +15,30 @@
 #include <pthread.h>
 #include <string.h>
 
-#define DRAIN_TIMEOUT_SECONDS 1
+/* Under `auto`, a profile of many objects is sent less often, so that it costs no more. */
+enum {
+    OBJECTS_PER_WINDOW = 512,
+    MOST_SKIPPED_WINDOWS = 5,
+};
 
 struct followed {
     struct followed *older;
-    jweak object;
+    jweak object; /* NULL for a humongous one. */
+    struct humongous humongous;
+    uint32_t collections_at_birth;
     bool survived;
     uint32_t bytes;
-    struct sample sample;  /* A witness has no weight. */
+    struct sample sample;
     struct frame frames[]; /* The labels and the class's signature follow. */
 };
 
 static _Atomic bool following;
+static _Atomic bool has_generational_zgc;
+static _Atomic bool waits_for_full_heap;
+static _Atomic bool has_followed;
+static bool is_auto;
 static bool drain_due;
+static int windows_to_skip;
 static struct followed *_Atomic arrivals; /* Newest first, as is `kept`. */
 static _Atomic int64_t held_bytes;
 static _Atomic uint64_t unfollowed;
@@ -55,25 +69,32 @@ static uint64_t thinned(uint64_t weight)
 }
 
 /*
- * JDK 11's IsSameObject marks the object, which would carry it through a concurrent cycle. There a
- * weak reference is the address of a slot, plus one.
+ * A weak reference is the address of a slot, plus one. JDK 11's IsSameObject marks the object,
+ * which would carry it through a concurrent cycle.
  */
-static bool is_collected(JNIEnv *jni, jweak object)
+static bool is_collected(JNIEnv *jni, struct followed *entry)
 {
-    if (jvm_version() < 17 && (uintptr_t)object % 2 == 1)
-        return __atomic_load_n((void **)((char *)object - 1), __ATOMIC_RELAXED) == NULL;
-    return (*jni)->IsSameObject(jni, object, NULL);
+    if (!entry->object)
+        return humongous_is_collected(&entry->humongous);
+    const uintptr_t handle = (uintptr_t)entry->object;
+    if (handle % 2 == 1 && (!jni || jvm_version() < 17)) {
+        const uintptr_t reference = __atomic_load_n((uintptr_t *)(handle - 1), __ATOMIC_RELAXED);
+        return (has_generational_zgc ? zgc_address_of(reference) : reference) == 0;
+    }
+    return jni && (*jni)->IsSameObject(jni, entry->object, NULL);
 }
 
 static void let_go(JNIEnv *jni, struct followed **link)
 {
     struct followed *entry = *link;
     *link = entry->older;
-    (*jni)->DeleteWeakGlobalRef(jni, entry->object);
+    if (entry->object)
+        (*jni)->DeleteWeakGlobalRef(jni, entry->object);
     account(-(int64_t)entry->bytes);
     free(entry);
 }
 
+/* Without `jni`, a collected object only loses its weight. */
 static void sweep(JNIEnv *jni)
 {
     struct followed *newest = atomic_exchange(&arrivals, NULL);
@@ -83,15 +104,21 @@ static void sweep(JNIEnv *jni)
     *link = kept;
     kept = newest;
 
+    const uint32_t collections = collections_count();
+    const int32_t round = has_generational_zgc ? INT32_MAX : (int32_t)collections_per_round();
     bool newer_collected = false;
     for (link = &kept; *link;) {
-        if (is_collected(jni, (*link)->object)) {
-            newer_collected = true;
+        struct followed *entry = *link;
+        const bool collected = is_collected(jni, entry);
+        newer_collected |= collected;
+        entry->survived |=
+            newer_collected || (int32_t)(collections - entry->collections_at_birth) >= round;
+        if (collected)
+            entry->sample.weight = 0;
+        if (collected && jni)
             let_go(jni, link);
-        } else {
-            (*link)->survived |= newer_collected;
-            link = &(*link)->older;
-        }
+        else
+            link = &entry->older;
     }
 }
 
@@ -135,17 +162,18 @@ static struct followed *copy(const struct sample *sample)
     return entry;
 }
 
-static bool add(JNIEnv *jni, jobject object, const struct sample *sample)
+static bool add(JNIEnv *jni, jobject object, int64_t size, const struct sample *sample)
 {
     struct followed *entry = held_bytes < 2 * bound() ? copy(sample) : NULL;
     if (!entry)
         return false;
-    entry->object = (*jni)->NewWeakGlobalRef(jni, object);
-    if (!entry->object) {
+    if (!humongous_watch(object, size, &entry->humongous) &&
+        !(entry->object = (*jni)->NewWeakGlobalRef(jni, object))) {
         jvm_clear_exception(jni);
         free(entry);
         return false;
     }
+    entry->collections_at_birth = collections_count();
     account(entry->bytes);
     entry->older = arrivals;
     while (!atomic_compare_exchange_weak(&arrivals, &entry->older, entry))
@@ -153,13 +181,21 @@ static bool add(JNIEnv *jni, jobject object, const struct sample *sample)
     return true;
 }
 
-void live_follow(JNIEnv *jni, jobject object, const struct sample *sample)
+/* Generational ZGC keeps a followed object until a major collection, so `auto` needs a reason. */
+static bool is_worth_following(void)
 {
-    if (!following)
+    return !waits_for_full_heap || collections_heap_floor() > collections_heap_limit() / 2;
+}
+
+void live_follow(JNIEnv *jni, jobject object, int64_t size, const struct sample *sample)
+{
+    if (!following || !is_worth_following())
         return;
+    if (!has_followed)
+        has_followed = true;
     struct sample chosen = *sample;
     chosen.weight = thinned(sample->weight);
-    if (chosen.weight && !add(jni, object, &chosen))
+    if (chosen.weight && !add(jni, object, size, &chosen))
         unfollowed++;
     if (held_bytes > bound() && pthread_mutex_trylock(&lock) == 0) {
         make_room(jni);
@@ -167,19 +203,18 @@ void live_follow(JNIEnv *jni, jobject object, const struct sample *sample)
     }
 }
 
-/* A scrap of garbage that shows the next collection even if every sampled object outlives it. */
-static void leave_witness(JNIEnv *jni)
-{
-    jobject scrap = (*jni)->NewByteArray(jni, 0);
-    if (!jvm_clear_exception(jni) && scrap)
-        add(jni, scrap, &(struct sample){0});
-    (*jni)->DeleteLocalRef(jni, scrap);
-}
-
 bool live_start(const struct options *options, int64_t period)
 {
+    is_auto = options->live == LIVE_AUTO;
+    if (!collections_follow() || !humongous_start()) {
+        status_off("live", "this JVM's garbage collector is not as the agent expects");
+        return false;
+    }
+    has_generational_zgc = jvm_has_generational_zgc();
+    waits_for_full_heap = is_auto && has_generational_zgc;
     following = samples_start(JP_KIND_LIVE, options, period);
     drain_due |= following;
+    windows_to_skip = 0;
     return following;
 }
 
@@ -188,33 +223,43 @@ void live_stop(void)
     following = false;
 }
 
-/* Tells whether the newest object is still waiting for a witness. */
-static bool record_survivors(JNIEnv *jni)
+/* Returns their number. */
+static int record_survivors(JNIEnv *jni, bool heap_exhausted)
 {
     sweep(jni);
-    for (const struct followed *entry = kept; entry; entry = entry->older)
-        if (entry->survived && entry->sample.weight)
+    int count = 0;
+    for (const struct followed *entry = kept; entry; entry = entry->older) {
+        if ((entry->survived || heap_exhausted) && entry->sample.weight) {
             sample_record(JP_KIND_LIVE, &entry->sample);
+            count++;
+        }
+    }
     if (held_bytes < bound() / 4)
         least_weight = least_weight / 2;
-    while (!following && kept)
+    while (jni && !following && kept)
         let_go(jni, &kept);
-    return kept && kept->sample.weight && !kept->survived;
+    return count;
+}
+
+/* A debugger, or a safepoint that never ends, may hold the thread that is making room. */
+static bool lock_for_drain(JNIEnv *jni)
+{
+    const int64_t patience_ns = jni ? JP_NANOS_PER_SECOND : JP_NANOS_PER_SECOND / 10;
+    const struct timespec deadline = jp_timespec(jp_clock_nanos(CLOCK_REALTIME) + patience_ns);
+    return pthread_mutex_timedlock(&lock, &deadline) == 0;
 }
 
 void live_drain(JNIEnv *jni, const struct window *window, struct record_sink *sink)
 {
-    /* A debugger may have suspended the thread that is making room. */
-    struct timespec deadline = jp_timespec(jp_clock_nanos(CLOCK_REALTIME));
-    deadline.tv_sec += DRAIN_TIMEOUT_SECONDS;
-    if (!drain_due || pthread_mutex_timedlock(&lock, &deadline) != 0)
+    const bool may_be_last = !jni || !following || window->final || window->heap_exhausted;
+    if (!drain_due || (!may_be_last && windows_to_skip-- > 0) || !lock_for_drain(jni))
         return;
-    const bool needs_witness = record_survivors(jni);
+    const int survivors = record_survivors(jni, window->heap_exhausted);
     pthread_mutex_unlock(&lock);
 
-    if (needs_witness)
-        leave_witness(jni);
     drain_due = following;
-    samples_drain(JP_KIND_LIVE, jni, window, sink);
+    windows_to_skip = is_auto ? JP_MIN(survivors / OBJECTS_PER_WINDOW, MOST_SKIPPED_WINDOWS) : 0;
+    if (has_followed || !waits_for_full_heap)
+        samples_drain(JP_KIND_LIVE, jni, window, sink);
     status_dropped("liveObjects", atomic_exchange(&unfollowed, 0));
 }

@@ -1,6 +1,6 @@
 /*
- * The live profile: follows sampled objects through weak references, and reports those that have
- * outlived a collection. alloc.c drives it.
+ * The live profile: follows sampled objects, and reports those that have outlived a collection.
+ * alloc.c drives it.
  */
 #pragma once
 
@@ -14,6 +14,7 @@ bool live_start(const struct options *options, int64_t period);
 void live_stop(void);
 
 /* On the allocating thread, which it never makes wait for another. Copies the sample. */
-void live_follow(JNIEnv *jni, jobject object, const struct sample *sample);
+void live_follow(JNIEnv *jni, jobject object, int64_t size, const struct sample *sample);
 
+/* Without `jni` it does not enter the JVM. */
 void live_drain(JNIEnv *jni, const struct window *window, struct record_sink *sink);

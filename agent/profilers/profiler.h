@@ -49,6 +49,7 @@ struct profiler {
 #define EACH_PROFILER(X) \
     X(metrics) \
     X(pauses) \
+    X(pressure) \
     X(methods) \
     X(calls) \
     X(overhead_limit) \

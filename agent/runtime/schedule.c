@@ -37,7 +37,7 @@ static int64_t window_time(struct schedule *schedule, struct instant now)
 
 /* A window ends on each multiple of each of these. One that does not apply repeats the interval. */
 struct periods {
-    int64_t ms[3];
+    int64_t ms[4];
 };
 
 static struct periods periods_of(const struct schedule *schedule, const struct options *settings)
@@ -49,6 +49,7 @@ static struct periods periods_of(const struct schedule *schedule, const struct o
         interval_ms,
         has_method_window ? settings->method_window_ns / JP_NANOS_PER_MILLI : interval_ms,
         times_methods || (schedule->has_requests && settings->endpoints) ? MINUTE_MS : interval_ms,
+        schedule->longest_ms ? JP_MIN(schedule->longest_ms, interval_ms) : interval_ms,
     }};
 }
 

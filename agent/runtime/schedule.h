@@ -21,7 +21,8 @@ struct schedule {
     int64_t start_ms; /* Of the open window. */
     int64_t lead_ms;
     struct instant last_reading;
-    bool has_requests; /* The caller sets it. A request must count in its own minute. */
+    bool has_requests;  /* The caller sets it. A request must count in its own minute. */
+    int64_t longest_ms; /* The caller sets it too, while memory is short; otherwise 0. */
 };
 
 void schedule_init(struct schedule *schedule, struct instant now);

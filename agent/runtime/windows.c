@@ -3,6 +3,7 @@
 #include "jvm/identity.h"
 #include "jvm/jvm.h"
 #include "jvm/threads.h"
+#include "profilers/pressure/pressure.h"
 #include "profilers/profiler.h"
 #include "runtime/schedule.h"
 #include "sampling/requests.h"
@@ -111,6 +112,7 @@ static struct instant now(void)
 static int64_t window_remaining_ms(void)
 {
     schedule.has_requests = requests_seen;
+    schedule.longest_ms = pressure_window_ms();
     return schedule_remaining(&schedule, settings_current(), now());
 }
 

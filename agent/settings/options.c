@@ -98,6 +98,13 @@ static bool parse_choice(const struct option_row *row, const char *text, void *f
     return choice >= 0;
 }
 
+/* The choices begin with off and on, which may be written in any of a switch's ways. */
+static bool parse_wider_switch(const struct option_row *row, const char *text, void *field)
+{
+    bool on = false;
+    return parse_choice(row, parse_switch(row, text, &on) ? row->choices[on] : text, field);
+}
+
 static json_t *show_choice(const struct option_row *row, const void *field)
 {
     return json_string(row->choices[*(const unsigned *)field]);
@@ -312,6 +319,8 @@ static bool unshare_list(void *field)
 
 static const struct option_type switch_type = {parse_switch, show_switch, .bare_value = "on"};
 static const struct option_type choice_type = {parse_choice, .show = show_choice};
+static const struct option_type wider_switch_type = {parse_wider_switch, show_choice,
+                                                     .bare_value = "on"};
 static const struct option_type duration_type = {parse_duration, .show = show_duration};
 static const struct option_type size_type = {parse_size, .show = show_size};
 static const struct option_type count_type = {parse_count, .show = show_count};
@@ -328,6 +337,7 @@ static const struct option_type arguments_type = {parse_arguments, show_list, re
                                                   .repeatable = true, .unshare = unshare_list};
 
 static const char *const cpu_engines[] = {"auto", "perf", "ctimer", "itimer", NULL};
+static const char *const live_modes[] = {"off", "on", "auto", NULL};
 static const char *const walkers[] = {"auto", "vm", "agct", NULL};
 static const char *const control_levels[] = {"off", "sampling", "all", NULL};
 static const char *const method_engines[] = {"probes", "events", NULL};
@@ -363,7 +373,7 @@ static const struct option_row option_rows[] = {
      .can_be_off = true},
     {OPTION("lock", switch, lock), "on", "on or off"},
     {OPTION("endpoints", switch, endpoints), "on", "on or off"},
-    {OPTION("live", switch, live), "off", "on or off"},
+    {OPTION("live", wider_switch, live), "auto", "auto, on or off", .choices = live_modes},
     {OPTION("exceptions", switch, exceptions), "on", "on or off"},
     {OPTION("pauses", switch, pauses), "on", "on or off"},
     {OPTION("cpu_engine", choice, cpu_engine), "auto", "auto, perf, ctimer or itimer",

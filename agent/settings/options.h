@@ -23,6 +23,11 @@ enum method_engine {
     METHOD_ENGINE_PROBES,
     METHOD_ENGINE_EVENTS
 };
+enum live_mode {
+    LIVE_OFF,
+    LIVE_ON,
+    LIVE_AUTO
+};
 enum control_level {
     CONTROL_OFF,
     CONTROL_SAMPLING,
@@ -63,7 +68,7 @@ struct options {
     bool lock;
     bool exceptions;
     bool pauses;
-    bool live;
+    enum live_mode live;
     bool endpoints;
     enum cpu_engine cpu_engine;
     enum walker_kind walker;

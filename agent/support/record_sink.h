@@ -8,8 +8,8 @@
 
 /*
  * The time since the last drain. Windows follow each other without gap. One ends at each multiple
- * of `interval`, at each multiple of `method_window` while methods are timed, at a change of
- * settings, and at a stop or exit.
+ * of `interval`, at each multiple of `method_window` while methods are timed, sooner under memory
+ * pressure, at a change of settings, and at a stop or exit.
  */
 struct window {
     int64_t start_ms;
@@ -17,6 +17,7 @@ struct window {
     bool ends_method_window; /* Also at exit. */
     int64_t method_window_start_ms;
     bool final;
+    bool heap_exhausted; /* An OutOfMemoryError of the heap ends it. */
 };
 
 /* Samples and histograms stay typed until a destination writes them in its own format. */

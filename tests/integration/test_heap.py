@@ -3,10 +3,13 @@
 import pytest
 
 from support.collector import jvmpulse
+from support.jvm import read_records
 from support.profile import Profile
 from support.runs import GARBAGE_COLLECTORS, Run
 from support.waiting import wait_until
 from support.wire import note, now_millis
+
+MIB = 1 << 20
 
 
 def after_windows(run, count):
@@ -70,6 +73,58 @@ def test_live_works_without_the_allocation_profile(java, collector):
     assert held.total == pytest.approx(2 * kept, rel=0.35)  # From about 190 samples.
     assert held.under("Survivors.keepLarge") > held.total / 4
     assert run.profile("alloc").total == 0
+
+
+def kept_mebibytes(run, site):
+    return after_windows(run, 2).under(f"FillsMemory.{site}") / MIB
+
+
+@pytest.mark.min_jdk(11)
+def test_humongous_arrays_are_followed_and_still_die_young(java, collector):
+    flags = ["-XX:+UseG1GC", "-Xms256m", "-Xmx256m", "-Xmn16m", "-Xlog:gc:file=gc.log"]
+    run = Run(java, collector, "FillsMemory", options="interval=100ms,alloc=64k", jvm_flags=flags)
+    run.jvm.order("huge 30")
+    run.jvm.order("churn 400")
+    assert kept_mebibytes(run, "keepHuge") == pytest.approx(30, abs=1)
+    assert kept_mebibytes(run, "churn") < 3
+    # A weak reference would keep each dead array, until they brought on a marking cycle.
+    assert "Concurrent" not in (run.jvm.cwd / "gc.log").read_text()
+
+    run.jvm.order("overflow 1")  # From JDK 21 that moves them.
+    assert kept_mebibytes(run, "keepHuge") == pytest.approx(30, abs=1)
+    run.jvm.order("drop 1")
+    assert kept_mebibytes(run, "keepHuge") == 0
+
+
+@pytest.mark.min_jdk(24)
+def test_generational_zgc_is_left_alone_until_its_heap_is_half_full(java, collector):
+    flags = ["-XX:+UseZGC", "-Xmx256m"]
+    run = Run(java, collector, "FillsMemory", options="interval=100ms", jvm_flags=flags)
+    run.jvm.order("small 20")
+    assert after_windows(run, 2).total == 0
+    assert "live" not in {record["kind"] for record in run.records("Profile")}
+    run.jvm.order("small 120")
+    for _ in range(20):
+        run.jvm.order("churn 20 1")
+        run.jvm.order("small 2")
+    run.jvm.order("overflow 1")
+    assert 10 < kept_mebibytes(run, "keepSmall") < 100
+
+
+@pytest.mark.min_jdk(11)
+@pytest.mark.one_jdk
+def test_by_default_a_profile_of_many_objects_is_sent_less_often(java):
+    with java.start("FillsMemory", options="file=out.jsonl,interval=50ms,alloc=16k") as jvm:
+        jvm.order("small 30")
+        jvm.order("churn 500")
+        out = jvm.cwd / "out.jsonl"
+        before = out.read_text().count('"AgentStatus"')
+        wait_until(lambda: out.read_text().count('"AgentStatus"') >= before + 13, "more windows")
+        jvm.wait()
+    ends = [record["endMillis"] for record in read_records(out, "AgentStatus")][before + 1 :]
+    sent = {record["endMillis"] for record in read_records(out) if record.get("kind") == "live"}
+    assert ends[-1] in sent
+    assert 2 <= len(sent.intersection(ends)) <= len(ends) / 2 + 1
 
 
 def live_record(process, seq, start, weight):

@@ -46,6 +46,7 @@ units = {
     '../../agent/settings/options.c',
   ),
   'profilers/exception_sampling': files('../../agent/profilers/exception_sampling.c'),
+  'profilers/gauge': files('../../agent/profilers/pressure/gauge.c'),
   'profilers/safepoints': files(
     '../../agent/profilers/pauses/history.c',
     '../../agent/profilers/pauses/safepoints.c',

@@ -242,16 +242,91 @@ static void describe_cpu(struct cgroup *cgroup, int64_t now_ns, json_t *containe
     cgroup->usage_read_ns = now_ns;
 }
 
-static void describe_memory(const struct cgroup_folder *folder, json_t *container)
+static int64_t read_memory_usage(const struct cgroup_memory *group)
 {
+    return read_number(group->path,
+                       group->version == 1 ? "memory.usage_in_bytes" : "memory.current", "");
+}
+
+static int64_t read_swap_allowance(const struct cgroup_memory *group)
+{
+    const char *path = group->path;
+    if (group->version == 2) {
+        const int64_t most = read_number(path, "memory.swap.max", "");
+        return most < 0 ? INT64_MAX : most - read_number(path, "memory.swap.current", "");
+    }
+    if (read_number(path, "memory.swappiness", "") == 0)
+        return 0;
+    const int64_t both = read_number(path, "memory.memsw.limit_in_bytes", "");
+    const int64_t swapped = read_number(path, "memory.stat", "total_swap ");
+    return both < 0 ? INT64_MAX : both - group->limit - JP_MAX(swapped, 0);
+}
+
+static struct cgroup_memory find_memory_group(const struct cgroup *cgroup)
+{
+    const struct cgroup_folder *folder = &cgroup->folders[CGROUP_MEMORY];
     double limit = 0;
-    JP_AUTO_FREE char *path = find_limiting_group(folder, read_memory_limit, &limit);
-    if (!path)
+    char *path = find_limiting_group(folder, read_memory_limit, &limit);
+    return (struct cgroup_memory){folder->version, path, .limit = (int64_t)limit};
+}
+
+void cgroup_find_memory(struct cgroup *cgroup, struct cgroup_memory *out)
+{
+    follow_membership(cgroup);
+    free(out->path);
+    *out = find_memory_group(cgroup);
+    const int64_t free_kib = out->limit ? read_number(cgroup->root, "proc/meminfo", "SwapFree") : 0;
+    const int64_t allowance = free_kib > 0 ? read_swap_allowance(out) : 0;
+    out->swap_room = JP_MAX(JP_MIN(free_kib * 1024, allowance), 0);
+}
+
+/*
+ * Version 1 does not say how much of the kernel's own memory is cache, which can be most of the
+ * limit. So only as much of it counts as page tables and stacks are likely to take.
+ */
+static int64_t read_kernel_cache(const struct cgroup_memory *group, const char *stat)
+{
+    if (group->version == 2)
+        return procfs_number(stat, "slab_reclaimable ");
+    return read_number(group->path, "memory.kmem.usage_in_bytes", "") - group->limit / 50;
+}
+
+int64_t cgroup_unreclaimable(const struct cgroup_memory *group)
+{
+    const int64_t usage = read_memory_usage(group);
+    JP_AUTO_FREE char *stat = procfs_read(group->path, "memory.stat", NULL);
+    const bool is_first = group->version == 1;
+    const int64_t active = procfs_number(stat, is_first ? "total_active_file " : "active_file ");
+    const int64_t inactive =
+        procfs_number(stat, is_first ? "total_inactive_file " : "inactive_file ");
+    if (usage < 0 || active < 0 || inactive < 0)
+        return PROCFS_UNKNOWN;
+    const int64_t kernel = read_kernel_cache(group, stat);
+    return JP_MAX(usage - active - inactive - JP_MAX(kernel, 0), 0);
+}
+
+static void describe_memory_limit(const struct cgroup_memory *group, json_t *container)
+{
+    const bool is_first = group->version == 1;
+    JP_AUTO_FREE char *events =
+        procfs_read(group->path, is_first ? "memory.oom_control" : "memory.events", NULL);
+    procfs_set_known(container, "memoryLimitBytes", group->limit);
+    procfs_set_known(container, "memoryUnreclaimableBytes", cgroup_unreclaimable(group));
+    procfs_set_known(container, "memoryLimitHits",
+                     is_first ? read_number(group->path, "memory.failcnt", "")
+                              : procfs_number(events, "max "));
+    procfs_set_known(container, "oomKills", procfs_number(events, "oom_kill "));
+}
+
+static void describe_memory(const struct cgroup *cgroup, json_t *container)
+{
+    const struct cgroup_memory group = find_memory_group(cgroup);
+    if (!group.path)
         return;
-    if (limit > 0)
-        procfs_set_known(container, "memoryLimitBytes", (int64_t)limit);
-    const char *usage_file = folder->version == 1 ? "memory.usage_in_bytes" : "memory.current";
-    procfs_set_known(container, "memoryUsedBytes", read_number(path, usage_file, ""));
+    if (group.limit > 0)
+        describe_memory_limit(&group, container);
+    procfs_set_known(container, "memoryUsedBytes", read_memory_usage(&group));
+    free(group.path);
 }
 
 json_t *cgroup_sample(struct cgroup *cgroup, int64_t now_ns)
@@ -259,7 +334,7 @@ json_t *cgroup_sample(struct cgroup *cgroup, int64_t now_ns)
     follow_membership(cgroup);
     json_auto_t *container = json_object();
     describe_cpu(cgroup, now_ns, container);
-    describe_memory(&cgroup->folders[CGROUP_MEMORY], container);
+    describe_memory(cgroup, container);
     if (json_object_size(container) == 0)
         return NULL;
     const int cpu_version = cgroup->folders[CGROUP_CPU].version;

@@ -33,4 +33,19 @@ struct cgroup {
  */
 json_t *cgroup_sample(struct cgroup *cgroup, int64_t now_ns);
 
+/* The group whose memory limit is the tightest. Starts as zeros. */
+struct cgroup_memory {
+    int version;
+    char *path;
+    int64_t limit;     /* 0 if there is none. */
+    int64_t swap_room; /* How much more of its memory the kernel could swap out. */
+};
+
+/* Frees the path that `out` had. */
+void cgroup_find_memory(struct cgroup *cgroup, struct cgroup_memory *out);
+
+/* What counts against the limit, less what the kernel can drop to make room; negative if unknown.
+ */
+int64_t cgroup_unreclaimable(const struct cgroup_memory *group);
+
 void cgroup_free(struct cgroup *cgroup);

@@ -10,6 +10,7 @@
 #include "profilers/metrics/cgroup.h"
 #include "profilers/metrics/jvm_figures.h"
 #include "profilers/metrics/procfs.h"
+#include "profilers/pressure/pressure.h"
 #include "profilers/profiler.h"
 #include "support/secrets.h"
 
@@ -191,6 +192,7 @@ static void emit_figures(JNIEnv *jni, const struct window *window, struct record
     if (jni)
         jvm_figures_describe(jni, memory, threads);
     procfs_describe_memory(memory);
+    pressure_describe(memory);
     procfs_describe_io(io);
     sink_emit(sink, "CpuAndMemory", memory);
     sink_emit(sink, "IO", io);
@@ -232,7 +234,8 @@ static void metrics_drain(JNIEnv *jni, const struct window *window, struct recor
     if (!previous_end_ms) {
         previous_end_ms = window->start_ms;
         /* A brief first window joins the next: its rates would show only the JVM's start. */
-        if (jni && !window->final && window->end_ms - window->start_ms < START_UP_MS)
+        const bool may_be_last = !jni || window->final || pressure_window_ms();
+        if (!may_be_last && window->end_ms - window->start_ms < START_UP_MS)
             return;
     }
     emit_figures(jni, window, sink);

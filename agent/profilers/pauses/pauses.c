@@ -4,9 +4,9 @@
  * passes both kinds of reading to the ledger of safepoints.h.
  */
 #include "hotspot/vm_operations.h"
+#include "jvm/collections.h"
 #include "jvm/jvm.h"
 #include "jvm/perf_counters.h"
-#include "jvm/vm_structs.h"
 #include "jvmpulse/clock.h"
 #include "jvmpulse/text.h"
 #include "profilers/pauses/safepoints.h"
@@ -31,14 +31,12 @@
 /* The JVM's figures. Any may be NULL. */
 
 enum {
-    GENERATIONS = 2,
-    SPACES = 3
+    GENERATIONS = 2
 };
 
 static struct {
     const volatile int64_t *begun, *sync, *held, *application;
     const volatile int64_t *collections[GENERATIONS];
-    const volatile int64_t *used[GENERATIONS * SPACES];
     const char *cause;
     const char *last_cause;
 } counters;
@@ -51,36 +49,15 @@ static int64_t sum(const volatile int64_t *const *values, size_t count)
     return total;
 }
 
-/* G1 and Shenandoah refresh their perf counters in only some pauses, but export the figure. */
-static const volatile int64_t *find_exported_used(void)
-{
-    const char *const *heap = vm_static("Universe", "_collectedHeap");
-    const char *owner = heap ? *heap : NULL;
-    int offset = -1;
-    if (jvm_flag_is_on("UseG1GC")) {
-        offset = vm_offset("G1CollectedHeap", "_summary_bytes_used");
-    } else if (owner && jvm_flag_is_on("UseShenandoahGC")) {
-        const int generation = vm_offset("ShenandoahHeap", "_global_generation");
-        owner = generation < 0 ? owner : *(const char *const *)(owner + generation);
-        offset = vm_offset(generation < 0 ? "ShenandoahHeap" : "ShenandoahGeneration", "_used");
-    }
-    return owner && offset >= 0 ? (const int64_t *)(owner + offset) : NULL;
-}
-
 static void find_heap_counters(void)
 {
-    const volatile int64_t *exported = counters.used[0] = find_exported_used();
     char name[64];
     for (int generation = 0; generation < GENERATIONS; generation++) {
         snprintf(name, sizeof(name), "sun.gc.collector.%d.invocations", generation);
         counters.collections[generation] = perf_counter_long(name);
-        for (int space = 0; space < SPACES && !exported; space++) {
-            snprintf(name, sizeof(name), "sun.gc.generation.%d.space.%d.used", generation, space);
-            counters.used[generation * SPACES + space] = perf_counter_long(name);
-        }
     }
     /* Where ZGC has generations, their cycles overlap and overwrite each other's cause. */
-    if (!jvm_flag_is_on("UseZGC") || !counters.used[0]) {
+    if (!jvm_has_generational_zgc()) {
         counters.cause = perf_counter_text("sun.gc.cause");
         counters.last_cause = perf_counter_text("sun.gc.lastCause");
     }
@@ -98,6 +75,7 @@ static bool find_counters(void)
 }
 
 static struct safepoint_ledger ledger;
+static _Atomic bool is_running;
 
 static struct safepoint_totals read_totals(void)
 {
@@ -121,10 +99,10 @@ static struct {
     int64_t operations_from;
 } callbacks;
 
-static void JNICALL on_collection_start(jvmtiEnv *env)
+static void on_collection_start(void)
 {
     /* A collection that finds no room still shows in the totals, as a safepoint like any other. */
-    if (queue_written - queue_read == QUEUE_SIZE)
+    if (!is_running || queue_written - queue_read == QUEUE_SIZE)
         return;
     struct safepoint_reading *reading = callbacks.reading = &queue[queue_written % QUEUE_SIZE];
     reading->time_ns = jp_monotonic_nanos();
@@ -150,11 +128,11 @@ static const char *cause_of_collection(void)
     return has_collected && strcmp(counters.last_cause, "No GC") != 0 ? counters.last_cause : "";
 }
 
-static void JNICALL on_collection_finish(jvmtiEnv *env)
+static void on_collection_finish(void)
 {
     if (!callbacks.reading)
         return;
-    const int64_t used = sum(counters.used, JP_COUNT(counters.used));
+    const int64_t used = collections_heap_used();
     struct collection *collection = &callbacks.reading->collection;
     *collection = (struct collection){jp_monotonic_nanos(), used > 0 ? used : -1, ""};
     const char *cause = cause_of_collection();
@@ -165,8 +143,6 @@ static void JNICALL on_collection_finish(jvmtiEnv *env)
 
 /* The window thread. */
 
-static jvmtiEnv *gc_env;
-static bool is_running;
 static int64_t poll_period_ns = LONGEST_POLL_NS;
 static int64_t last_poll_ns;
 static int64_t search_due_ns; /* INT64_MAX once it is done. */
@@ -263,11 +239,7 @@ static int64_t poll(JNIEnv *jni)
 
 static void load(const struct options *options)
 {
-    gc_env = jvm_listen_shared(&(jvmtiCapabilities){.can_generate_garbage_collection_events = 1},
-                               &(jvmtiEventCallbacks){
-                                   .GarbageCollectionStart = on_collection_start,
-                                   .GarbageCollectionFinish = on_collection_finish,
-                               });
+    collections_load();
 }
 
 static void stop(JNIEnv *jni)
@@ -276,14 +248,11 @@ static void stop(JNIEnv *jni)
     is_running = false;
 }
 
-/* The end of a collection stays switched on, since one may be under way. */
-static void switch_off_event(JNIEnv *jni)
-{
-    jvm_enable(gc_env, JVMTI_EVENT_GARBAGE_COLLECTION_START, false);
-}
-
 static void prepare(void)
 {
+    static struct collection_listener listener = {on_collection_start,
+                                                  .finish = on_collection_finish};
+    collections_listen(&listener);
     search_due_ns = jp_monotonic_nanos() + SEARCH_DELAY_NS;
     ledger.found = take_pause;
     ledger.has_totals = find_counters();
@@ -297,16 +266,13 @@ static void prepare(void)
 
 static void start(JNIEnv *jni, const struct options *options)
 {
-    if (!options->pauses) {
+    if (!options->pauses)
         stop(jni);
-        switch_off_event(jni);
-    }
     if (!options->pauses || is_running)
         return;
     if (!ledger.found)
         prepare();
-    is_running = jvm_enable(gc_env, JVMTI_EVENT_GARBAGE_COLLECTION_FINISH, true) &&
-                 jvm_enable(gc_env, JVMTI_EVENT_GARBAGE_COLLECTION_START, true);
+    is_running = collections_follow();
     if (!is_running) {
         status_off("pauses", "this JVM does not report its garbage collections");
         return;
@@ -374,5 +340,4 @@ const struct profiler pauses_profiler = {
     .poll = poll,
     .describe = describe,
     .stop = stop,
-    .restore = switch_off_event,
 };

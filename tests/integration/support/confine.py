@@ -1,9 +1,10 @@
-"""Launchers that give a JVM less than the test has: privilege, system calls or CPU."""
+"""Launchers that give a JVM less than the test has: privilege, system calls, CPU or memory."""
 
 import contextlib
 import functools
 import os
 import subprocess
+import uuid
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -38,28 +39,31 @@ def few_signals(limit: int) -> list[str]:
     return ["prlimit", f"--sigpending={limit}", *not_root(1_000_000 + os.getpid())]
 
 
-def _own_cpu_groups() -> list[Path]:
-    """The test's cpu and cpuacct groups of version 1, or else its group of version 2."""
+def _own_groups(controllers: set[str]) -> list[Path]:
+    """The test's groups of version 1 for these controllers, or else its group of version 2."""
     root = Path("/sys/fs/cgroup")
     rows = [line.split(":", 2) for line in Path("/proc/self/cgroup").read_text().splitlines()]
-    first = [row for row in rows if {"cpu", "cpuacct"} & set(row[1].split(","))]
+    first = [row for row in rows if controllers & set(row[1].split(","))]
     return [root / names / path[1:] for _, names, path in first or rows[-1:]]
 
 
 @contextlib.contextmanager
-def half_a_core() -> Iterator[list[str] | None]:
-    """Yields a launcher into a new child group, or None where the test may not make one."""
+def _child_groups(
+    controllers: set[str], limits: dict[str, int | str]
+) -> Iterator[list[str] | None]:
+    """Yields a launcher into new child groups, or None where the test may not limit one."""
+    name = f"jvmpulse-test-{uuid.uuid4()}"
     made = []
     try:
         with contextlib.suppress(OSError):
-            for parent in _own_cpu_groups():
-                (parent / f"jvmpulse-test-{os.getpid()}").mkdir()
-                made.append(parent / f"jvmpulse-test-{os.getpid()}")
+            for parent in _own_groups(controllers):
+                (parent / name).mkdir()
+                made.append(parent / name)
         limited = False
         for group in made:
-            for name, value in [("cpu.cfs_quota_us", "50000"), ("cpu.max", "50000 100000")]:
-                if (group / name).exists():
-                    (group / name).write_text(value)
+            for file, value in limits.items():
+                if (group / file).exists():
+                    (group / file).write_text(str(value))
                     limited = True
         enter = 'echo $$ > "$1/cgroup.procs" && shift && exec "$@"'
         launcher = [word for group in made for word in ("sh", "-c", enter, "sh", str(group))]
@@ -67,6 +71,17 @@ def half_a_core() -> Iterator[list[str] | None]:
     finally:
         for group in made:
             group.rmdir()
+
+
+def half_a_core() -> contextlib.AbstractContextManager[list[str] | None]:
+    limits: dict[str, int | str] = {"cpu.cfs_quota_us": 50000, "cpu.max": "50000 100000"}
+    return _child_groups({"cpu", "cpuacct"}, limits)
+
+
+def memory_limit(limit: int) -> contextlib.AbstractContextManager[list[str] | None]:
+    """With no swap, so that the kernel kills at the limit."""
+    limits: dict[str, int | str] = {"memory.limit_in_bytes": limit, "memory.swappiness": 0}
+    return _child_groups({"memory"}, {**limits, "memory.max": limit, "memory.swap.max": 0})
 
 
 def paranoid() -> int:

@@ -130,6 +130,55 @@ static void usage_of_another_group_is_left_out(void **state)
     check_at_second(2, "{cgroupVersion:1,cpuLimitCores:1.0}");
 }
 
+static void check_memory(int64_t unreclaimable, int64_t swap_room)
+{
+    struct cgroup_memory group = {0};
+    cgroup_find_memory(&cgroup, &group);
+    assert_int_equal(cgroup_unreclaimable(&group), unreclaimable);
+    assert_int_equal(group.swap_room, swap_room);
+    free(group.path);
+}
+
+static void caches_can_be_reclaimed_in_version_2(void **state)
+{
+    put("proc/self/cgroup", "0::/\n");
+    put("proc/self/mountinfo", V2_MOUNT);
+    put("cg/memory.max", "10000\n");
+    put("cg/memory.current", "9900\n");
+    put("cg/memory.stat", "file 7000\nshmem 1000\ninactive_file 4000\nactive_file 2000\n"
+                          "slab_reclaimable 300\n");
+    put("cg/memory.events", "low 0\nhigh 0\nmax 35\noom 2\noom_kill 1\noom_group_kill 0\n");
+    check_at_second(1, "{cgroupVersion:2,memoryLimitBytes:10000,memoryLimitHits:35,"
+                       "memoryUnreclaimableBytes:3600,memoryUsedBytes:9900,oomKills:1}");
+    check_memory(3600, 0);
+    put("proc/meminfo", "SwapTotal: 9 kB\nSwapFree: 8 kB\n");
+    put("cg/memory.swap.max", "max\n");
+    check_memory(3600, 8192);
+    put("cg/memory.swap.max", "500\n");
+    put("cg/memory.swap.current", "100\n");
+    check_memory(3600, 400);
+}
+
+static void caches_can_be_reclaimed_in_version_1(void **state)
+{
+    put("proc/self/cgroup", "2:memory:/\n");
+    put("proc/self/mountinfo", "3 0 0:3 / /mem rw - cgroup cgroup rw,memory\n");
+    put("mem/memory.limit_in_bytes", "10000\n");
+    put("mem/memory.usage_in_bytes", "9900\n");
+    put("mem/memory.kmem.usage_in_bytes", "1200\n");
+    put("mem/memory.stat",
+        "active_file 1\ntotal_swap 50\ntotal_inactive_file 4000\ntotal_active_file 2000\n");
+    put("mem/memory.failcnt", "35\n");
+    put("mem/memory.oom_control", "oom_kill_disable 0\nunder_oom 0\noom_kill 3\n");
+    check_at_second(1, "{cgroupVersion:1,memoryLimitBytes:10000,memoryLimitHits:35,"
+                       "memoryUnreclaimableBytes:2900,memoryUsedBytes:9900,oomKills:3}");
+    put("proc/meminfo", "SwapFree: 8 kB\n");
+    put("mem/memory.memsw.limit_in_bytes", "10300\n");
+    check_memory(2900, 250);
+    put("mem/memory.swappiness", "0\n");
+    check_memory(2900, 0);
+}
+
 static void nothing_is_known_outside_the_mount(void **state)
 {
     assert_null(cgroup_sample(&cgroup, 1));
@@ -148,6 +197,8 @@ int main(void)
         IN_NEW_ROOT(half_a_core_in_version_1),
         IN_NEW_ROOT(a_tighter_parent_counts_until_the_process_moves),
         IN_NEW_ROOT(usage_of_another_group_is_left_out),
+        IN_NEW_ROOT(caches_can_be_reclaimed_in_version_2),
+        IN_NEW_ROOT(caches_can_be_reclaimed_in_version_1),
         IN_NEW_ROOT(nothing_is_known_outside_the_mount),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

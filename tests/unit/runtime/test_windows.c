@@ -3,6 +3,7 @@
 #include "jvm/jvm.h"
 #include "jvm/threads.h"
 #include "jvmpulse/clock.h"
+#include "profilers/pressure/pressure.h"
 #include "profilers/profiler.h"
 #include "runtime/windows.h"
 #include "settings/snapshot.h"
@@ -59,6 +60,11 @@ bool jvm_clear_exception(JNIEnv *jni)
 int64_t identity_refresh(JNIEnv *jni)
 {
     return INT64_MAX;
+}
+
+int64_t pressure_window_ms(void)
+{
+    return 0;
 }
 
 int64_t threads_poll_renames(JNIEnv *jni)

@@ -47,7 +47,7 @@ static void defaults_are_as_documented(void **state)
         {"wall", "100ms"},
         {"alloc", "512k"},
         {"lock", "on"},
-        {"live", "off"},
+        {"live", "auto"},
         {"cpu_engine", "auto"},
         {"method_engine", "probes"},
         {"method_window", "60s"},

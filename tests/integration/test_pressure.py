@@ -1,0 +1,101 @@
+"""Windows shorten as memory runs out, so that a killed process has sent its last second."""
+
+import json
+import signal
+
+import pytest
+
+from support import confine
+from support.collector import jvmpulse
+from support.jvm import read_records
+from support.waiting import wait_until
+
+MIB = 1 << 20
+LIMIT = 256 * MIB
+SMALL_HEAP = ["-Xmx24m", "-XX:+UseSerialGC", "-XX:MaxDirectMemorySize=1g"]
+# No window ends by the clock during a test, so every record that is there was sent early.
+OPTIONS = "file=out.jsonl,interval=1h"
+DATES = {"epochMillis", "startMillis", "endMillis", "processStartMillis"}
+
+
+@pytest.fixture
+def confined(java):
+    with confine.memory_limit(LIMIT) as launcher:
+        assert launcher, "this test needs the right to make a memory cgroup"
+        how = {"options": OPTIONS, "jvm_flags": SMALL_HEAP, "launcher": launcher}
+        with java.start("FillsMemory", **how) as jvm:
+            yield jvm
+
+
+def figures(jvm):
+    """The CpuAndMemory records that are whole."""
+    recording = jvm.cwd / "out.jsonl"
+    lines = recording.read_text().split("\n")[:-1] if recording.exists() else []
+    return [record for record in map(json.loads, lines) if record["type"] == "CpuAndMemory"]
+
+
+def exit_of(jvm):
+    """What a user reads of the recording once the process has been silent for a day."""
+    day = 86_400_000
+    lines = (jvm.cwd / "out.jsonl").read_text().split("\n")[:-1]
+    records = [json.loads(line) for line in lines]
+    for record in records:
+        record.update({key: record[key] - day for key in record if key in DATES})
+    old = jvm.cwd / "yesterday.jsonl"
+    old.write_text("".join(json.dumps(record) + "\n" for record in records))
+    [process] = json.loads(jvmpulse("processes", old, "--format", "json").stdout)
+    return process["exit"]
+
+
+@pytest.mark.all_only
+def test_an_oom_kill_has_its_cause_and_its_last_second(confined):
+    confined.order("direct 100")
+    confined.send_line("direct 1000 20")  # At most 50 MiB a second.
+    assert confined.wait(check=False).returncode == -signal.SIGKILL
+
+    last = figures(confined)[-1]
+    assert last["pressure"]["memory"] == "container"
+    assert last["pressure"]["limitBytes"] == last["container"]["memoryLimitBytes"] == LIMIT
+    assert last["pressure"]["usedBytes"] > LIMIT - 50 * MIB
+    assert exit_of(confined)["cause"] == "memory_limit"
+
+
+@pytest.mark.one_jdk
+@pytest.mark.all_only
+def test_neither_a_full_page_cache_nor_a_kill_near_the_limit_is_an_oom_kill(confined):
+    confined.order("cache 300")
+    assert not [record for record in figures(confined) if "pressure" in record]
+
+    def steady_near_the_limit():
+        latest = [record.get("pressure") for record in figures(confined)[-3:]]
+        if latest and latest[-1] and latest[-1]["usedBytes"] > 0.91 * LIMIT:
+            return all(one and one["growthBytesPerSecond"] < MIB for one in latest)
+        confined.order("direct 1 30")
+        return False
+
+    confined.order("direct 150")
+    wait_until(steady_near_the_limit, "short windows near the limit")
+    confined.kill()
+    container = figures(confined)[-1]["container"]
+    assert container["memoryLimitHits"] > 0
+    assert container["memoryUnreclaimableBytes"] < container["memoryUsedBytes"]
+    assert exit_of(confined)["cause"] == "unknown"
+
+
+@pytest.mark.parametrize("gc", ["G1", "Parallel"])
+@pytest.mark.one_jdk
+def test_a_heap_that_stays_nearly_full_shortens_the_windows(java, gc):
+    flags = ["-Xms128m", "-Xmx128m", "-Xmn12m", f"-XX:+Use{gc}GC"]
+    with java.start("FillsMemory", options=OPTIONS, jvm_flags=flags) as jvm:
+        jvm.order("small 40")
+        jvm.order("garbage 300")
+        jvm.order("small 73")
+        jvm.order("garbage 30")
+        wait_until(lambda: len(figures(jvm)) >= 4, "short windows")
+        jvm.order("drop 1")
+        jvm.wait()
+    records = read_records(jvm.cwd / "out.jsonl", "CpuAndMemory")
+    pressure = records[2]["pressure"]
+    assert pressure["memory"] == "heap"
+    assert pressure["limitBytes"] == pytest.approx(128 * MIB, rel=0.05)
+    assert 113 * MIB < pressure["usedBytes"] < pressure["limitBytes"]
