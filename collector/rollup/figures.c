@@ -103,17 +103,38 @@ static const struct {
     enum operation operation;
 } statistics[] = {{"min", LEAST}, {"max", MOST}, {"sum", SUM}, {"count", SUM}};
 
+/* A copy of a raw record, with the numbers of some objects as fields such as "rssParts.heap". */
+static json_t *with_nested_numbers(json_t *record)
+{
+    static const char *const objects[] = {"rssParts", "children"};
+    json_auto_t *numbers = json_copy(record);
+    for (size_t i = 0; i < JP_COUNT(objects); i++) {
+        const char *key;
+        json_t *value;
+        json_object_foreach (json_object_get(record, objects[i]), key, value) {
+            JP_AUTO_BUFFER struct jp_buffer name = {0};
+            jp_buffer_printf(&name, "%s.%s", objects[i], key);
+            if (name.failed || json_object_set_nocheck(numbers, name.data, value) != 0)
+                return NULL;
+        }
+    }
+    return json_incref(numbers);
+}
+
 /* Adds the statistics of a rollup's record, or else the numbers of a raw one. */
 static int add_statistics(json_t *into, json_t *record, const json_t *given)
 {
     json_auto_t *one = json_integer(1);
     int failed = fold(into, "records", given ? json_object_get(given, "records") : one, SUM);
+    json_auto_t *raw = given ? NULL : with_nested_numbers(record);
+    if (!given && !raw)
+        return -1;
     for (size_t i = 0; i < JP_COUNT(statistics); i++) {
         const char *name = statistics[i].name;
         if (!json_object_get(into, name))
             failed |= json_object_set_new(into, name, json_object());
         json_t *sums = json_object_get(into, name);
-        json_t *numbers = given ? json_object_get(given, name) : record;
+        json_t *numbers = given ? json_object_get(given, name) : raw;
         const bool counts = !given && strcmp(name, "count") == 0;
         const char *key;
         json_t *value;

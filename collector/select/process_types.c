@@ -67,6 +67,8 @@ static const struct rule *const usage_rules = RULES(
      " heapMemoryTotalUsed heapMemoryCommitted heapMemoryMax nonHeapMemoryTotalUsed"
      " nonHeapMemoryCommitted nonHeapMemoryMax vmRSS vmHWM vmSize vmPeak",
      .type = NUMBER},
+    {"mallocAgeMillis", .type = NUMBER}, {"rssParts", OBJECT, .inside = EACH(NUMBER)},
+    {"children", OBJECT, .inside = RULES({"count rssBytes ageMillis", .type = NUMBER})},
     {"gc", ARRAY,
      .inside =
          EACH_OBJECT(REQUIRED("name", TEXT), {"collectionCount collectionTime", .type = NUMBER})},

@@ -167,6 +167,10 @@ def test_metrics_equal_the_records(run):
     )
 
     last = read_records(run.path, "CpuAndMemory")[-1]
+    divided = [r for r in read_records(run.path, "CpuAndMemory") if "rssParts" in r][-1]
+    for part, size in divided["rssParts"].items():
+        points = values("jvmpulse.memory.resident", **{"jvmpulse.memory.part": part})
+        assert points[-1] == (divided["endMillis"], size)
     for pool in last["memoryPools"]:
         kind = {"Heap memory": "heap", "Non-heap memory": "non_heap"}[pool["type"]]
         wanted = {"jvm.memory.pool.name": pool["name"], "jvm.memory.type": kind}

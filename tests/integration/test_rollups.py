@@ -192,8 +192,9 @@ def test_the_minima_maxima_and_sums_of_metrics_are_exact(store, recording, rngs)
             ]
             merged += len(own) > 1
             assert step["rollup"]["records"] == len(own)
-            for field in ("vmRSS", "processCpuCores"):
-                values = [each[field] for each in own if field in each]
+            for field in ("vmRSS", "processCpuCores", "rssParts.heap", "children.rssBytes"):
+                outer, _, inner = field.partition(".")
+                values = [e[outer][inner] if inner else e[outer] for e in own if outer in e]
                 stated = [
                     step["rollup"][name].get(field) for name in ("min", "max", "sum", "count")
                 ]

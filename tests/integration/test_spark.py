@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import pytest
 
+from support import rss
 from support.collector import jvmpulse
 from support.paths import BUILD, ROOT
 
@@ -94,6 +95,11 @@ def test_each_executor_sends_its_last_window(job, collector):
     for task in job.tasks:
         assert last[task["executor"]]["endMillis"] > int(task["endMillis"])
     assert not any(status["dropped"].get("records") for status in last.values())
+
+
+def test_resident_memory_is_explained(job, collector):
+    for process in collector.processes(appId=job.app_id):
+        rss.check_explained(collector.records("CpuAndMemory", process=process["processUuid"]))
 
 
 def test_the_driver_is_grouped_with_its_executors(job, collector):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from support import jdks, spring
+from support import jdks, rss, spring
 from support.jvm import Java
 from support.served import Served
 
@@ -92,6 +92,10 @@ def run(request, collector, tmp_path_factory):
 def test_counts_equal_the_clients(run):
     sent = Counter(ENDPOINTS.get(reply.route, reply.route) for reply in run.replies)
     assert {name: row["count"] for name, row in run.endpoints().items()} == sent
+
+
+def test_resident_memory_is_explained(run):
+    rss.check_explained(run.collector.records("CpuAndMemory", service=run.service))
 
 
 def test_the_service_answers_as_it_does_alone(run):

@@ -8,8 +8,10 @@
 #include "jvmpulse/util.h"
 #include "profilers/cpu_wait.h"
 #include "profilers/metrics/cgroup.h"
+#include "profilers/metrics/children.h"
 #include "profilers/metrics/jvm_figures.h"
 #include "profilers/metrics/procfs.h"
+#include "profilers/metrics/rss_parts.h"
 #include "profilers/pressure/pressure.h"
 #include "profilers/profiler.h"
 #include "support/secrets.h"
@@ -182,6 +184,13 @@ static json_t *new_window_record(const struct window *window)
     return record;
 }
 
+static enum urgency urgency_of(JNIEnv *jni, const struct window *window)
+{
+    if (!jni || window->final)
+        return URGENT;
+    return pressure_window_ms() ? HURRIED : ROUTINE;
+}
+
 /* Without `jni`, only what Linux tells. */
 static void emit_figures(JNIEnv *jni, const struct window *window, struct record_sink *sink)
 {
@@ -191,7 +200,9 @@ static void emit_figures(JNIEnv *jni, const struct window *window, struct record
     describe_cpu(jni, memory);
     if (jni)
         jvm_figures_describe(jni, memory, threads);
-    procfs_describe_memory(memory);
+    const enum urgency urgency = urgency_of(jni, window);
+    rss_parts_describe(memory, urgency, !jni);
+    children_describe(memory, urgency);
     pressure_describe(memory);
     procfs_describe_io(io);
     sink_emit(sink, "CpuAndMemory", memory);

@@ -4,6 +4,7 @@
 #include "jvmpulse/buffer.h"
 #include "jvmpulse/clock.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -79,6 +80,18 @@ void procfs_set_known(json_t *object, const char *field, int64_t value)
         json_object_set_new(object, field, json_integer(value));
 }
 
+void procfs_list_ids(const char *folder, void (*visit)(void *context, pid_t id, ino_t inode),
+                     void *context)
+{
+    DIR *entries = opendir(folder);
+    if (!entries)
+        return;
+    for (const struct dirent *entry; (entry = readdir(entries));)
+        if (jp_is_digit(*entry->d_name))
+            visit(context, (pid_t)strtol(entry->d_name, NULL, 10), entry->d_ino);
+    closedir(entries);
+}
+
 /* Reads one row and moves `text` past it. False after the last CPU. */
 static bool next_cpu_row(char **text, struct cpu_row *row)
 {
@@ -119,9 +132,8 @@ int64_t procfs_process_start_millis(void)
     return jp_epoch_millis() - jp_clock_nanos(CLOCK_BOOTTIME) / JP_NANOS_PER_MILLI + after_boot_ms;
 }
 
-void procfs_describe_memory(json_t *record)
+void procfs_describe_memory(json_t *record, const char *status)
 {
-    JP_AUTO_FREE char *status = procfs_read("/proc/self", "status", NULL);
     procfs_set_known(record, "vmRSS", procfs_number(status, "VmRSS") * 1024);
     procfs_set_known(record, "vmHWM", procfs_number(status, "VmHWM") * 1024);
     procfs_set_known(record, "vmSize", procfs_number(status, "VmSize") * 1024);

@@ -34,6 +34,8 @@ enum metric {
     BUFFER_LIMIT,
     BUFFER_COUNT,
     PROCESS_MEMORY,
+    MEMORY_PART,
+    CHILDREN_MEMORY,
     PROCESS_DISK,
     METHOD_DURATION,
     METHOD_EXCEPTIONS,
@@ -66,6 +68,9 @@ static const struct definition {
     [BUFFER_LIMIT] = {"jvm.buffer.memory.limit", LEVEL, "By", "Capacity of a pool's buffers."},
     [BUFFER_COUNT] = {"jvm.buffer.count", LEVEL, "{buffer}", "Buffers in a pool."},
     [PROCESS_MEMORY] = {"process.memory.usage", LEVEL, "By", "Resident memory of the process."},
+    [MEMORY_PART] = {"jvmpulse.memory.resident", LEVEL, "By", "Resident memory by its use."},
+    [CHILDREN_MEMORY] = {"jvmpulse.children.memory.usage", LEVEL, "By",
+                         "Resident memory of the process's descendants."},
     [PROCESS_DISK] = {"process.disk.io", TOTAL, "By", "Bytes to and from storage."},
     [METHOD_DURATION] = {"jvmpulse.method.duration", SPREAD, "ns",
                          "Elapsed time of a timed method's calls."},
@@ -189,6 +194,14 @@ static void put_buffer_pool(struct writer *writer, const json_t *pool)
     put_whole(writer, BUFFER_COUNT, pool, "count");
 }
 
+static void put_memory_parts(struct writer *writer, json_t *parts)
+{
+    for (void *at = json_object_iter(parts); at; at = json_object_iter_next(parts, at)) {
+        set_attribute(writer, 0, "jvmpulse.memory.part", json_object_iter_key(at));
+        put_whole(writer, MEMORY_PART, parts, json_object_iter_key(at));
+    }
+}
+
 static void put_cpu_and_memory(struct writer *writer, const json_t *record)
 {
     put_real(writer, CPU_TIME, record, "processCpuTime", JP_NANOS_PER_SECOND);
@@ -196,6 +209,8 @@ static void put_cpu_and_memory(struct writer *writer, const json_t *record)
     put_real(writer, CPU_UTILIZATION, record, "processCpuLoad", 1);
     put_real(writer, SYSTEM_CPU_UTILIZATION, record, "systemCpuLoad", 1);
     put_whole(writer, PROCESS_MEMORY, record, "vmRSS");
+    put_whole(writer, CHILDREN_MEMORY, json_object_get(record, "children"), "rssBytes");
+    put_memory_parts(writer, json_object_get(record, "rssParts"));
     size_t i;
     const json_t *item;
     json_array_foreach (json_object_get(record, "gc"), i, item)

@@ -90,7 +90,11 @@ def random_window(rng: random.Random, is_crowded: bool) -> Iterator[Record]:
         yield {"type": "Profile", "kind": kind, **stacks}
     yield {"type": "MethodLatency", **random_latency(rng)}
     usage = {"vmRSS": rng.randrange(1 << 40), "processCpuCores": rng.randrange(64) / 8}
-    yield {"type": "CpuAndMemory", **dict(rng.sample(list(usage.items()), rng.randint(1, 2)))}
+    figures: Record = dict(rng.sample(list(usage.items()), rng.randint(1, 2)))
+    if "vmRSS" in figures:
+        figures["rssParts"] = {"heap": figures["vmRSS"] // 3}
+        figures["children"] = {"rssBytes": figures["vmRSS"] // 5}
+    yield {"type": "CpuAndMemory", **figures}
 
 
 def many_tasks(rng: random.Random) -> Record:

@@ -1,0 +1,16 @@
+"""What holds for the `rssParts` of any JVM."""
+
+from typing import Any
+
+ALWAYS = {"heap", "metaspace", "code", "stacks", "mallocInUse", "mallocRetained", "mappedFiles"}
+
+
+def check_explained(records: list[dict[str, Any]]) -> None:
+    """The parts add up in each CpuAndMemory record that has them, and the last explains 90%."""
+    divided = [record for record in records if "rssParts" in record]
+    for record in divided:
+        assert sum(record["rssParts"].values()) == record["vmRSS"]
+        assert min(record["rssParts"].values()) >= 0
+    last = max(divided, key=lambda record: record["seq"])
+    assert {part for part, size in last["rssParts"].items() if size > 0} >= ALWAYS
+    assert last["rssParts"]["other"] < 0.1 * last["vmRSS"], last["rssParts"]
