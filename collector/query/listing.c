@@ -1,6 +1,7 @@
 #include "query/listing.h"
 
 #include "query/flags.h"
+#include "select/process_exit.h"
 #include "support/search.h"
 
 #include <errno.h>
@@ -19,6 +20,14 @@ static int parse_status(const struct flag_use *use)
     const int index = parse_choice("status", use->value, names, use->error);
     if (index >= 0)
         use->query->listing.statuses |= 1U << index;
+    return JP_MIN(index, 0);
+}
+
+static int parse_cause(const struct flag_use *use)
+{
+    const int index = parse_choice("cause", use->value, process_cause_names, use->error);
+    if (index >= 0)
+        use->query->listing.causes |= 1U << index;
     return JP_MIN(index, 0);
 }
 
@@ -44,6 +53,9 @@ const struct query_flag listing_flag_search = {
 const struct query_flag listing_flag_status = {
     "status", "STATUS", parse_status,
     .help = "live, vanished, stopped, exited or warnings; repeatable"};
+const struct query_flag listing_flag_cause = {
+    "cause", "CAUSE", parse_cause,
+    .help = "why it ended, such as out_of_memory or memory_limit; repeatable"};
 const struct query_flag listing_flag_offset = {
     "offset", "N", parse_offset, FIELD(uint32_t, listing.offset), .help = "leave out the first N"};
 const struct query_flag listing_flag_limit = {"limit", "N", parse_count, FIELD(uint32_t, limit),
@@ -112,7 +124,10 @@ static int visit_if_matching(void *context, const struct process_row *row)
     const unsigned wanted = scan->query->listing.statuses;
     const unsigned own =
         1U << process.status | (row->texts[PROCESS_PROBLEMS] ? 1U << WITH_WARNINGS : 0);
-    if ((wanted && !(wanted & own)) || (scan->words.size > 0 && !has_words(scan, &process)))
+    const unsigned causes = scan->query->listing.causes;
+    if ((wanted && !(wanted & own)) ||
+        (causes && !(causes & 1U << process_exit_cause(row, process.status))) ||
+        (scan->words.size > 0 && !has_words(scan, &process)))
         return 0;
     return scan->names.failed ? -ENOMEM : scan->visit(scan->context, &process);
 }

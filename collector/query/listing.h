@@ -3,8 +3,8 @@
 
 #include "query/query.h"
 
-extern const struct query_flag listing_flag_search, listing_flag_status, listing_flag_offset,
-    listing_flag_limit;
+extern const struct query_flag listing_flag_search, listing_flag_status, listing_flag_cause,
+    listing_flag_offset, listing_flag_limit;
 
 /* The names that `--sort` takes for processes, in the order of this enum, and then a NULL. */
 extern const char *const process_order_names[];
@@ -31,7 +31,7 @@ struct listed_process {
 };
 
 typedef int (*listing_visitor)(void *context, const struct listed_process *process);
-/* Visits the processes that pass the query's selection, search and statuses. */
+/* Visits the processes that pass the query's selection, search, statuses and causes. */
 int listing_scan(const struct query *query, struct source *source, listing_visitor visit,
                  void *context, struct jp_error *error);
 

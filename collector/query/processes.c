@@ -50,10 +50,12 @@ void processes_free(void *result)
 int processes_explain_empty(struct query *query, struct source *source, struct jp_error *error)
 {
     const char *status = query->listing.statuses ? " has that status" : "";
+    const char *cause = query->listing.causes ? " has ended for that cause" : "";
     const char *words = query->search ? " has all the words of the search" : "";
-    if (*status || *words)
-        jp_fail(&query->notice, 0, "no process in the selection%s%s%s", status,
-                *status && *words ? " and" : "", words);
+    if (*status || *cause || *words)
+        jp_fail(&query->notice, 0, "no process in the selection%s%s%s%s%s", status,
+                *status && *cause ? " and" : "", cause, (*status || *cause) && *words ? " and" : "",
+                words);
     return 0;
 }
 

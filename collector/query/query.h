@@ -99,6 +99,7 @@ struct listing_request {
     bool descends;
     uint32_t offset;
     unsigned statuses; /* A bit for each name that `--status` takes; 0 for any. */
+    unsigned causes;   /* The same for `--cause`. */
     bool is_brief;
     uint32_t members;
     const char *key; /* For labels: the only one to list, or NULL. */

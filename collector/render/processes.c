@@ -16,8 +16,9 @@ static void make_note(struct jp_buffer *note, const struct listed_process *proce
 {
     note->size = 0;
     json_auto_t *exit = NULL;
-    note->failed |= process_exit_of_row(process->row, process->status, &exit) != 0;
-    if (process_exit_is_notable(exit))
+    if (process_exit_cause(process->row, process->status) != CAUSE_EXITED)
+        note->failed |= process_exit_of_row(process->row, process->status, &exit) != 0;
+    if (exit)
         jp_buffer_puts(note, jp_field_text(exit, "summary"));
     const char *gap = note->size > 0 ? " " : "";
     const int64_t deadlocked = process_problem_count(process->row, DEADLOCKED_THREADS);
@@ -158,9 +159,9 @@ static const struct query_flag processes_flag_brief = {
 const struct query_type processes_query = {
     .name = "processes",
     .summary = "list the JVMs that have reported",
-    .flags =
-        FLAGS(COMMON_FLAGS, &listing_flag_search, &listing_flag_status, &processes_flag_sort,
-              &listing_flag_offset, &listing_flag_limit, &processes_flag_brief, &flag_time_limit),
+    .flags = FLAGS(COMMON_FLAGS, &listing_flag_search, &listing_flag_status, &listing_flag_cause,
+                   &processes_flag_sort, &listing_flag_offset, &listing_flag_limit,
+                   &processes_flag_brief, &flag_time_limit),
     .formats = FORMATS({"table", CONTENT_TEXT, .render = render_table},
                        {"json", CONTENT_JSON, .render = render_json}),
     .examples = EXAMPLES("http://127.0.0.1:4747 --from 15m", "jvmpulse-*.jsonl --format json",

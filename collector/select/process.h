@@ -14,11 +14,10 @@
 /* The field of ProcessInfo that has the agent's version. */
 #define AGENT_VERSION "agentVersion"
 #define PROCESS_START "processStartMillis"
-/* Fields of AgentStatus, and one of the causes in its `exit`. */
+/* Fields of AgentStatus. */
 #define DEADLOCKED_THREADS "deadlockedThreads"
 #define OUT_OF_MEMORY_ERRORS "outOfMemoryErrors"
 #define STATUS_EXIT "exit"
-#define CAUSE_OUT_OF_MEMORY "out_of_memory"
 /* The fields of a summary that hold its latest ProcessInfo, AgentStatus and CpuAndMemory. */
 #define SUMMARY_INFO "info"
 #define SUMMARY_STATUS "agentStatus"

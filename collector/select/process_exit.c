@@ -11,10 +11,31 @@
 /* The sentence has no more than this of any text that the agent gave. */
 #define QUOTED_BYTES 200
 
-static bool has_cause(const json_t *exit, const char *cause)
+static bool has_ended(enum process_status status)
 {
-    const char *own = jp_field_text(exit, "cause");
-    return own && strcmp(own, cause) == 0;
+    return status == PROCESS_VANISHED || status == PROCESS_EXITED;
+}
+
+/* Whether it had under a hundredth of the limit left, or less than it took in a second. */
+static bool was_at_memory_limit(const double *numbers)
+{
+    const double used = numbers[PROCESS_PRESSURE_BYTES];
+    const double limit = numbers[PROCESS_PRESSURE_LIMIT_BYTES];
+    return numbers[PROCESS_PRESSURE] == PRESSURE_CONTAINER && used > 0 && limit > 0 &&
+           (limit - used <= limit / 100 || limit - used <= numbers[PROCESS_PRESSURE_GROWTH]);
+}
+
+enum process_cause process_exit_cause(const struct process_row *row, enum process_status status)
+{
+    const double reported = row->numbers[PROCESS_CAUSE];
+    if (!has_ended(status))
+        return NO_CAUSE;
+    if (!isnan(reported))
+        return reported >= 0 && reported < CAUSE_MEMORY_LIMIT ? (enum process_cause)reported
+                                                              : CAUSE_UNKNOWN;
+    if (status == PROCESS_EXITED)
+        return CAUSE_EXITED;
+    return was_at_memory_limit(row->numbers) ? CAUSE_MEMORY_LIMIT : CAUSE_UNKNOWN;
 }
 
 /* Appends the first line of a field's text between the other two, if it has any. */
@@ -43,73 +64,23 @@ static void put_message_and_thread(struct jp_buffer *out, const json_t *exit)
     put_field(out, " in thread \"", exit, "thread", "\"");
 }
 
-/* Each of these appends the sentence, without its full stop, and returns the cause. */
-static const char *explain_report(struct jp_buffer *out, const json_t *exit)
+static void explain_error(struct jp_buffer *out, const json_t *exit)
 {
-    if (has_cause(exit, "exited")) {
-        jp_buffer_puts(out, "It shut down in an orderly way");
-        return "exited";
-    }
-    if (has_cause(exit, "sigterm")) {
-        jp_buffer_puts(out, "It was told to stop");
-        put_signal(out, " by ", exit);
-        jp_buffer_puts(out, json_object_get(exit, "signal") ? "" : " by a signal");
-        return "sigterm";
-    }
-    if (has_cause(exit, CAUSE_OUT_OF_MEMORY)) {
-        const bool is_pending = json_is_true(json_object_get(exit, "pending"));
-        jp_buffer_printf(out, "It %s an OutOfMemoryError",
-                         is_pending ? "fell silent after" : "died of");
-        put_message_and_thread(out, exit);
-        jp_buffer_puts(out, is_pending ? ", as its OnOutOfMemoryError command was to run" : "");
-        return CAUSE_OUT_OF_MEMORY;
-    }
-    if (has_cause(exit, "crash")) {
-        jp_buffer_puts(out, "The JVM crashed");
-        put_signal(out, " with ", exit);
-        put_message_and_thread(out, exit);
-        return "crash";
-    }
-    jp_buffer_puts(out, "Its agent gave a cause that this version does not know");
-    put_field(out, ", \"", exit, "cause", "\"");
-    return "unknown";
+    const bool is_pending = json_is_true(json_object_get(exit, "pending"));
+    jp_buffer_printf(out, "It %s an OutOfMemoryError",
+                     is_pending ? "fell silent after" : "died of");
+    put_message_and_thread(out, exit);
+    jp_buffer_puts(out, is_pending ? ", as its OnOutOfMemoryError command was to run" : "");
 }
 
-/* Whether it had under a hundredth of the limit left, or less than it took in a second. */
-static bool was_at_memory_limit(const double *numbers)
+static void explain_memory_limit(struct jp_buffer *out, const double *numbers)
 {
-    const double used = numbers[PROCESS_PRESSURE_BYTES];
-    const double limit = numbers[PROCESS_PRESSURE_LIMIT_BYTES];
-    return numbers[PROCESS_PRESSURE] == PRESSURE_CONTAINER && used > 0 && limit > 0 &&
-           (limit - used <= limit / 100 || limit - used <= numbers[PROCESS_PRESSURE_GROWTH]);
-}
-
-static const char *explain_memory_limit(struct jp_buffer *out, const double *numbers, json_t *exit)
-{
-    const double used = numbers[PROCESS_PRESSURE_BYTES];
-    const double limit = numbers[PROCESS_PRESSURE_LIMIT_BYTES];
     const double growth = numbers[PROCESS_PRESSURE_GROWTH];
     jp_buffer_printf(out, "It vanished at its container's memory limit, with %s of %s in use",
-                     format_bytes(used).text, format_bytes(limit).text);
+                     format_bytes(numbers[PROCESS_PRESSURE_BYTES]).text,
+                     format_bytes(numbers[PROCESS_PRESSURE_LIMIT_BYTES]).text);
     if (growth >= 1)
         jp_buffer_printf(out, " and growing by %s a second", format_bytes(growth).text);
-
-    static const struct {
-        const char *field;
-        enum process_number number;
-    } figures[] = {{"epochMillis", PROCESS_USAGE_MILLIS},
-                   {"usedBytes", PROCESS_PRESSURE_BYTES},
-                   {"limitBytes", PROCESS_PRESSURE_LIMIT_BYTES},
-                   {"growthBytesPerSecond", PROCESS_PRESSURE_GROWTH}};
-    json_t *evidence = json_object();
-    for (size_t i = 0; i < JP_COUNT(figures); i++) {
-        const double number = numbers[figures[i].number];
-        if (fabs(number) <= 0x1p62)
-            out->failed |= json_object_set_new(evidence, figures[i].field,
-                                               json_integer((json_int_t)number)) != 0;
-    }
-    out->failed |= json_object_set_new(exit, "evidence", evidence) != 0;
-    return "memory_limit";
 }
 
 static void put_memory(struct jp_buffer *out, const char *name, double used, double limit)
@@ -121,38 +92,84 @@ static void put_memory(struct jp_buffer *out, const char *name, double used, dou
         jp_buffer_printf(out, " of %s", format_bytes(limit).text);
 }
 
-static const char *explain_silence(struct jp_buffer *out, const double *numbers)
+static void explain_unknown(struct jp_buffer *out, const double *numbers, const json_t *reported)
 {
+    if (reported) {
+        jp_buffer_puts(out, "Its agent gave a cause that this version does not know");
+        put_field(out, ", \"", reported, "cause", "\"");
+        return;
+    }
     jp_buffer_puts(out, "No cause was reported: it was cut off or ended abruptly");
     put_memory(out, "last heap", numbers[PROCESS_HEAP_BYTES], numbers[PROCESS_HEAP_MAX_BYTES]);
     put_memory(out, "last RSS", numbers[PROCESS_RSS_BYTES], numbers[PROCESS_MEMORY_LIMIT_BYTES]);
-    return "unknown";
+}
+
+static void put_summary(struct jp_buffer *out, enum process_cause cause, const double *numbers,
+                        const json_t *reported)
+{
+    switch (cause) {
+    case CAUSE_EXITED:
+        jp_buffer_puts(out, "It shut down in an orderly way");
+        break;
+    case CAUSE_SIGTERM:
+        jp_buffer_puts(out, "It was told to stop");
+        put_signal(out, " by ", reported);
+        jp_buffer_puts(out, json_object_get(reported, "signal") ? "" : " by a signal");
+        break;
+    case CAUSE_OUT_OF_MEMORY:
+        explain_error(out, reported);
+        break;
+    case CAUSE_CRASH:
+        jp_buffer_puts(out, "The JVM crashed");
+        put_signal(out, " with ", reported);
+        put_message_and_thread(out, reported);
+        break;
+    case CAUSE_MEMORY_LIMIT:
+        explain_memory_limit(out, numbers);
+        break;
+    default:
+        explain_unknown(out, numbers, reported);
+    }
+    jp_buffer_puts(out, ".");
+}
+
+/* NULL when memory runs out. */
+static json_t *make_evidence(const double *numbers)
+{
+    static const struct {
+        const char *field;
+        enum process_number number;
+    } figures[] = {{"epochMillis", PROCESS_USAGE_MILLIS},
+                   {"usedBytes", PROCESS_PRESSURE_BYTES},
+                   {"limitBytes", PROCESS_PRESSURE_LIMIT_BYTES},
+                   {"growthBytesPerSecond", PROCESS_PRESSURE_GROWTH}};
+    json_auto_t *evidence = json_object();
+    for (size_t i = 0; i < JP_COUNT(figures); i++) {
+        const double number = numbers[figures[i].number];
+        if (fabs(number) <= 0x1p62 &&
+            json_object_set_new(evidence, figures[i].field, json_integer((json_int_t)number)) != 0)
+            return NULL;
+    }
+    return json_incref(evidence);
 }
 
 /* `reported` is what process_exit_reported() gave, or NULL. */
 static int explain(const struct process_row *row, enum process_status status, json_t *reported,
                    json_t **out)
 {
-    json_auto_t *exit = json_pack("{ss ss}", "cause", "exited", "summary", "");
-    if (!exit || (reported && json_object_update(exit, reported) != 0))
-        return -ENOMEM;
+    const enum process_cause cause = process_exit_cause(row, status);
     JP_AUTO_BUFFER struct jp_buffer summary = {0};
-    const char *cause = reported || status == PROCESS_EXITED ? explain_report(&summary, exit)
-                        : was_at_memory_limit(row->numbers)
-                            ? explain_memory_limit(&summary, row->numbers, exit)
-                            : explain_silence(&summary, row->numbers);
-    jp_buffer_puts(&summary, ".");
-    json_object_del(exit, "pending");
-    if (summary.failed || json_object_set_new(exit, "cause", json_string(cause)) != 0 ||
-        json_object_set_new(exit, "summary", json_string(summary.data)) != 0)
+    put_summary(&summary, cause, row->numbers, reported);
+    json_auto_t *exit = summary.failed ? NULL
+                                       : json_pack("{ss ss}", "cause", process_cause_names[cause],
+                                                   "summary", summary.data);
+    if (!exit || (reported && json_object_update_missing(exit, reported) != 0) ||
+        (cause == CAUSE_MEMORY_LIMIT &&
+         json_object_set_new(exit, "evidence", make_evidence(row->numbers)) != 0))
         return -ENOMEM;
+    json_object_del(exit, "pending");
     *out = json_incref(exit);
     return 0;
-}
-
-static bool has_ended(enum process_status status)
-{
-    return status == PROCESS_VANISHED || status == PROCESS_EXITED;
 }
 
 int process_exit_of_row(const struct process_row *row, enum process_status status, json_t **out)
@@ -175,9 +192,4 @@ int process_exit_of_summary(const json_t *summary, enum process_status status, j
     json_auto_t *reported = NULL;
     const int result = process_exit_reported(json_object_get(summary, SUMMARY_STATUS), &reported);
     return result != 0 ? result : explain(&row, status, reported, out);
-}
-
-bool process_exit_is_notable(const json_t *exit)
-{
-    return exit && !has_cause(exit, "exited");
 }

@@ -32,6 +32,9 @@
 const char *const process_status_names[PROCESS_STATUSES] = {"live", "vanished", "stopped",
                                                             "exited"};
 
+const char *const process_cause_names[PROCESS_CAUSES + 1] = {
+    "unknown", "exited", "sigterm", "out_of_memory", "crash", "memory_limit"};
+
 static const struct {
     const char *field;
     int part;
@@ -71,6 +74,7 @@ static const struct {
     [PROCESS_RSS_BYTES] = {"vmRSS", PROCESS_PART_USAGE},
     [PROCESS_MEMORY_LIMIT_BYTES] = {NULL, PROCESS_PART_USAGE},
     [PROCESS_PAUSE_MILLIS] = {NULL, PROCESS_PART_USAGE},
+    [PROCESS_CAUSE] = {NULL, PROCESS_PART_STATUS},
     [PROCESS_IS_DYING] = {NULL, PROCESS_PART_STATUS},
     [PROCESS_PRESSURE] = {NULL, PROCESS_PART_USAGE},
     [PROCESS_PRESSURE_BYTES] = {NULL, PROCESS_PART_USAGE},
@@ -119,6 +123,19 @@ static bool has_text(const json_t *object, const char *key, const char *text)
     return own && strcmp(own, text) == 0;
 }
 
+static void read_exit(const json_t *exit, struct process_row *row)
+{
+    if (!jp_field_text(exit, "cause"))
+        return;
+    row->numbers[PROCESS_CAUSE] = CAUSE_UNKNOWN;
+    for (int cause = 0; cause < CAUSE_MEMORY_LIMIT; cause++) {
+        if (has_text(exit, "cause", process_cause_names[cause]))
+            row->numbers[PROCESS_CAUSE] = cause;
+    }
+    if (!json_is_true(json_object_get(exit, "pending")))
+        row->numbers[PROCESS_IS_DYING] = 1;
+}
+
 static void read_pressure(const json_t *pressure, struct process_row *row)
 {
     const bool is_heap = has_text(pressure, "memory", "heap");
@@ -149,9 +166,7 @@ void process_row_read_numbers(const json_t *summary, struct process_row *row)
         row->numbers[PROCESS_IS_FINAL] = 1;
     if (json_is_true(json_object_get(status, "stopped")))
         row->numbers[PROCESS_IS_STOPPED] = 1;
-    const json_t *exit = json_object_get(status, STATUS_EXIT);
-    if (jp_field_text(exit, "cause") && !json_is_true(json_object_get(exit, "pending")))
-        row->numbers[PROCESS_IS_DYING] = 1;
+    read_exit(json_object_get(status, STATUS_EXIT), row);
     read_pressure(json_object_get(usage, "pressure"), row);
     row->numbers[PROCESS_MEMORY_LIMIT_BYTES] =
         number_in(json_object_get(usage, "container"), "memoryLimitBytes");
@@ -208,7 +223,8 @@ static size_t put_problems(const json_t *status, struct jp_buffer *out)
                                        json_object_get(status, DEADLOCKED_THREADS)) != 0;
     /* If it died of one, its exit says so. */
     if (jp_field_integer(status, OUT_OF_MEMORY_ERRORS) > 0 &&
-        !has_text(json_object_get(status, STATUS_EXIT), "cause", CAUSE_OUT_OF_MEMORY))
+        !has_text(json_object_get(status, STATUS_EXIT), "cause",
+                  process_cause_names[CAUSE_OUT_OF_MEMORY]))
         out->failed |= json_object_set(problems, OUT_OF_MEMORY_ERRORS,
                                        json_object_get(status, OUT_OF_MEMORY_ERRORS)) != 0;
     process_record_clean(SUMMARY_STATUS, problems);

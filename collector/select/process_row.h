@@ -40,13 +40,28 @@ enum process_number {
     PROCESS_RSS_BYTES,
     PROCESS_MEMORY_LIMIT_BYTES,
     PROCESS_PAUSE_MILLIS,
-    PROCESS_IS_DYING, /* Its latest AgentStatus has an `exit` that is not pending. */
+    PROCESS_CAUSE,    /* The enum process_cause in its latest AgentStatus. */
+    PROCESS_IS_DYING, /* That `exit` is not pending. */
     PROCESS_PRESSURE, /* An enum process_pressure. The next three are the figures of it. */
     PROCESS_PRESSURE_BYTES,
     PROCESS_PRESSURE_LIMIT_BYTES,
     PROCESS_PRESSURE_GROWTH, /* In bytes a second. */
     PROCESS_NUMBERS
 };
+
+/* Why a process ended. Stores hold these too. An agent reports only those before the memory limit.
+ */
+enum process_cause {
+    CAUSE_UNKNOWN,
+    CAUSE_EXITED,
+    CAUSE_SIGTERM,
+    CAUSE_OUT_OF_MEMORY,
+    CAUSE_CRASH,
+    CAUSE_MEMORY_LIMIT,
+    PROCESS_CAUSES
+};
+/* Ends with a NULL. */
+extern const char *const process_cause_names[PROCESS_CAUSES + 1];
 
 /* The memory that was running out, as of the latest CpuAndMemory. */
 enum process_pressure {

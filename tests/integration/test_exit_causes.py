@@ -89,6 +89,14 @@ def test_each_ending_has_its_cause(source, flags):
     assert verdicts(source, *flags) == {name: ending[:2] for name, ending in ENDINGS.items()}
 
 
+def test_processes_are_found_by_their_cause(source):
+    found = rows(source, "--brief", "--cause=memory_limit", "--cause=crash")
+    assert found.keys() == {"fast", "slow", "over", "crash", "wrong"}
+    assert rows(source, "--cause=out_of_memory", "--status=exited").keys() == {"uncaught"}
+    notice = jvmpulse("processes", source, "--cause=crash", "--status=live").stderr
+    assert notice.endswith("has that status and has ended for that cause\n")
+
+
 def test_a_report_gives_its_message_thread_and_stack(source):
     whole, brief = rows(source), rows(source, "--brief")
     summary = 'It died of an OutOfMemoryError (Java heap space) in thread "http-1".'

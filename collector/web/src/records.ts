@@ -48,6 +48,7 @@ export interface CpuAndMemory extends Stamped {
     cpuThrottledPeriods?: number;
     cpuThrottledNanos?: number;
     memoryUsedBytes?: number;
+    memoryUnreclaimableBytes?: number;
     memoryLimitBytes?: number;
   };
 }
@@ -66,12 +67,15 @@ export interface ThreadInfo extends Stamped {
 }
 
 export interface AgentStatus extends Stamped {
+  intervalMillis?: number;
   cpuEngine?: string;
   methodEngine?: string;
   off?: Record<string, string>;
   warnings?: string[];
   integrations?: string[];
   deadlockedThreads?: number;
+  outOfMemoryErrors?: number;
+  exit?: { cause: string };
   dropped?: Record<string, number>;
   thinned?: Record<string, number>;
   patterns?: { pattern: string; matched: number }[];
@@ -103,7 +107,16 @@ export interface Deadlock extends Stamped {
   threads?: { thread?: string; lock?: string; heldBy?: string; stack?: string[] }[];
 }
 
+export interface OutOfMemory extends Stamped {
+  message?: string;
+  thread?: string;
+  /** From the innermost frame outwards. */
+  stack?: string[];
+  count?: number;
+}
+
 export interface Records {
+  OutOfMemory: OutOfMemory;
   Pause: Pause;
   Deadlock: Deadlock;
   MethodArgument: MethodArgument;
@@ -113,6 +126,14 @@ export interface Records {
   AgentStatus: AgentStatus;
 }
 
+export type Cause = "exited" | "sigterm" | "out_of_memory" | "crash" | "memory_limit" | "unknown";
+
+/** Why a process ended. */
+export interface Exit extends Pick<OutOfMemory, "message" | "thread" | "stack"> {
+  cause: Cause;
+  summary: string;
+}
+
 interface Identity {
   processUuid: string;
   service: string;
@@ -120,10 +141,12 @@ interface Identity {
   pid?: number;
   appId?: string;
   role?: string;
+  executor?: string;
   labels?: Record<string, string>;
   firstMillis: number;
   lastMillis: number;
   status: "live" | "stopped" | "exited" | "vanished";
+  exit?: Exit;
 }
 
 /** A brief row of the query `processes`. */

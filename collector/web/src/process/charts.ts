@@ -254,6 +254,25 @@ function ioChart(line: Timeline<IO>): Chart {
   );
 }
 
+/** Memory against its limits, for the end of a process's life. */
+export function limitCharts(usage: CpuAndMemory[]): Chart[] {
+  const line = new Timeline(usage, undefined);
+  return [
+    line.chart("Heap at the end", "Objects, garbage included.", UNITS.bytes, [
+      line.level("Used", (r) => r.heapMemoryTotalUsed),
+      line.level("Maximum", (r) => r.heapMemoryMax),
+    ]),
+    line.chart("Memory at the end", "What it had in RAM.", UNITS.bytes, [
+      line.level("RSS", (r) => r.vmRSS),
+      line.level("Container limit", (r) => r.container?.memoryLimitBytes),
+      line.level(
+        "Container, without the page cache",
+        ({ container: c }) => c?.memoryLimitBytes && c.memoryUnreclaimableBytes,
+      ),
+    ]),
+  ].filter(({ series }) => series.length > 0);
+}
+
 /** The charts that have data. */
 export function processCharts(history: History, processStart: number | undefined): Chart[] {
   const usage = new Timeline(history.CpuAndMemory, processStart);

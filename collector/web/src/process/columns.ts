@@ -4,6 +4,7 @@ import type { Process } from "../records";
 import { Route } from "../router";
 import { type Child, h, link } from "../ui/dom";
 import { type Column, meter } from "../ui/table";
+import { CAUSES, isNotable } from "./causes";
 import { problems, processName, statusBadge } from "./summary";
 
 function memoryCell(used: number | undefined, limit = 0): Child {
@@ -12,7 +13,10 @@ function memoryCell(used: number | undefined, limit = 0): Child {
 }
 
 function statusCell(process: Process): Child {
-  return [statusBadge(process), process.status === "vanished" && h("div.note", " ended abruptly")];
+  const { exit } = process;
+  const why =
+    isNotable(exit) && h("div.note.cause", { title: exit.summary }, ` ${CAUSES[exit.cause]}`);
+  return [statusBadge(process), why];
 }
 
 function pauseCell({ pauseMillis: time, pauseShare: share }: Process): Child {

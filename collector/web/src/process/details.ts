@@ -1,5 +1,5 @@
 // What a process is, and how its agent fares.
-import { bytes, count, dateTime, nanos, optional, percent, plural } from "../format";
+import { bytes, count, dateTime, nanos, optional, plural } from "../format";
 import { type AgentStatus, itemsOf, type Stamped, textOf, type WholeProcess } from "../records";
 import { card, type Child, facts, h } from "../ui/dom";
 import { problems } from "./summary";
@@ -30,36 +30,6 @@ export function warningsBanner(status: AgentStatus | undefined): Child {
   return (
     found.length > 0 &&
     h("section.warnings", h("h2", `${plural(found.length, "warning")} from the agent`), list(found))
-  );
-}
-
-function usage(used: number | undefined, limit = 0): string | undefined {
-  if (used === undefined) return undefined;
-  return limit > 0 ? `${bytes(used)} of ${bytes(limit)} (${percent(used / limit)})` : bytes(used);
-}
-
-/** What is known of a process that went silent. Memory is the usual cause. */
-export function abruptEndBanner({ status, lastMillis, cpuAndMemory: last }: WholeProcess): Child {
-  if (status !== "vanished") return false;
-  const container = last?.container;
-  return h(
-    "section.warnings.abrupt",
-    h("h2", "Ended abruptly"),
-    h(
-      "p",
-      `Nothing has come since ${dateTime(lastMillis)}, and there was no final report. `,
-      "The process was killed or crashed, unless it only cannot reach the collector.",
-    ),
-    last &&
-      facts([
-        ["Last heap", usage(last.heapMemoryTotalUsed, last.heapMemoryMax)],
-        ["Last RSS", usage(last.vmRSS)],
-        [
-          "Last container memory",
-          container?.memoryLimitBytes !== undefined &&
-            usage(container.memoryUsedBytes, container.memoryLimitBytes),
-        ],
-      ]),
   );
 }
 

@@ -7,7 +7,7 @@ const STATUS_MEANING = {
   live: "Still reporting",
   stopped: "Its profiling was stopped with jvmpulse attach",
   exited: "Sent its last report as it ended",
-  vanished: "Stopped reporting without a last report: it was killed, or cannot reach the collector",
+  vanished: "Did not shut down: it failed, was killed, or cannot reach the collector",
 };
 
 export function processName({ host, pid, processUuid }: Process): string {
@@ -27,11 +27,14 @@ export function statusBadge({ status }: Process): HTMLElement {
 export function problems(status: AgentStatus | undefined): string[] {
   const { off = {}, dropped = {}, thinned = {}, patterns, deadlockedThreads } = status ?? {};
   const warnings = (status?.warnings ?? []).filter((each: unknown) => typeof each === "string");
+  // If it died of one, its exit says so.
+  const errors = status?.exit?.cause === "out_of_memory" ? 0 : (status?.outOfMemoryErrors ?? 0);
   const unmatched = itemsOf(patterns).filter(
     ({ pattern, matched }) => !matched && !warnings.some((warning) => warning.includes(pattern)),
   );
   return [
     ...(deadlockedThreads ? [`Deadlock of ${plural(deadlockedThreads, "thread")}`] : []),
+    ...(errors > 0 ? [plural(errors, "OutOfMemoryError")] : []),
     ...warnings,
     ...Object.entries(off).map(([feature, reason]) => `${feature} is off: ${reason}`),
     ...Object.entries(dropped).flatMap(([what, amount]) =>

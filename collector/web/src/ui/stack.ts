@@ -1,6 +1,9 @@
 // One stack as a list of frames.
 import { plural } from "../format";
+import { textOf } from "../records";
 import { button, type Child, h } from "./dom";
+
+const FAILING_FRAMES_AT_FIRST = 10;
 
 /** The package stays faint, so that the eye finds the method. */
 export function frameLine(name: string): HTMLElement {
@@ -20,4 +23,10 @@ export function stackList(outermostFirst: string[], atFirst: number): Child {
   const more = button(`Show ${plural(frames.length - atFirst, "more caller")}`, showRest, "plain");
   more.classList.add("more");
   return [list, frames.length > atFirst && more];
+}
+
+/** The stack of an error or a crash, as a record has it. False if it has no frames. */
+export function failingStack(innermostFirst: unknown): Child {
+  const frames = Array.isArray(innermostFirst) ? innermostFirst.map(textOf).reverse() : [];
+  return frames.length > 0 && stackList(frames, FAILING_FRAMES_AT_FIRST);
 }

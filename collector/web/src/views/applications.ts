@@ -1,4 +1,5 @@
 // Spark and Flink applications: the list of them, and the stages or operators of the chosen one.
+import { failures } from "../application/failures";
 import { applicationFilters, applicationList } from "../application/list";
 import { matrix, ranking, rankingKinds } from "../application/tables";
 import type { Breakdown } from "../application/types";
@@ -68,6 +69,8 @@ export const applicationsView: View = {
     ];
   },
 
-  content: (context) =>
-    chosenName(context.route) ? breakdownOf(context) : found(context, applicationList),
+  content: async (context) =>
+    chosenName(context.route)
+      ? [failures(context), await breakdownOf(context)]
+      : found(context, applicationList),
 };

@@ -6,17 +6,14 @@ import { bytes, cores, count, millis, nanos, optional } from "../format";
 import { processCharts } from "../process/charts";
 import { cycleCollectors, pauseMillis } from "../process/collections";
 import { deadlocks } from "../process/deadlocks";
-import {
-  abruptEndBanner,
-  agentCard,
-  identityCard,
-  latestRecordsCard,
-  warningsBanner,
-} from "../process/details";
+import { agentCard, identityCard, latestRecordsCard, warningsBanner } from "../process/details";
+import { exitBanner } from "../process/ending";
+import { outOfMemoryErrors } from "../process/errors";
+import { lastSeconds } from "../process/last-seconds";
 import { viewLinks } from "../process/links";
 import { Pauses } from "../process/pauses";
 import { isLive, processName, statusBadge } from "../process/summary";
-import { ALL, minuteAfter, minuteBefore } from "../range";
+import { ALL, minuteAfter, minuteBefore, timeAt } from "../range";
 import type { Latency, WholeProcess } from "../records";
 import { type Changes, Route, valuesOf } from "../router";
 import { chartCard } from "../ui/chart";
@@ -32,13 +29,15 @@ async function chosenProcess({ api, route }: Context): Promise<WholeProcess | un
   return id ? api.process(id) : undefined;
 }
 
-/** The charts' steps follow the range, so an open end becomes that of the process's life. */
-function withinLife(route: Route, process: WholeProcess): Changes {
+/** The charts' steps follow the range, so an open end becomes that of the process's life, unless that is before the start. */
+function withinLife({ api, route }: Context, process: WholeProcess): Changes {
   const { from, to } = new Scope(route);
+  const end = minuteAfter(process.lastMillis + 1);
+  const staysOpen = isLive(process) || (timeAt(api.now, from) ?? 0) >= end;
   return {
     where: `process=${process.processUuid}`,
     from: from === ALL ? String(minuteBefore(process.firstMillis)) : from,
-    to: to || (isLive(process) ? null : String(minuteAfter(process.lastMillis + 1))),
+    to: to || (staysOpen ? null : String(end)),
   };
 }
 
@@ -99,7 +98,7 @@ export const processView: View = {
         link(new Route("processes"), "See the others"),
       );
     }
-    const selection = withinLife(route, process);
+    const selection = withinLife(context, process);
     const [CpuAndMemory, IO, ThreadInfo, AgentStatus, methods, endpoints] = await Promise.all([
       api.records("CpuAndMemory", selection),
       api.records("IO", selection),
@@ -114,8 +113,10 @@ export const processView: View = {
     );
     const pauses = new Pauses(context, () => selection);
     return [
+      exitBanner(process),
       deadlocks(context, selection),
-      abruptEndBanner(process),
+      outOfMemoryErrors(context, process, selection),
+      lastSeconds(context, process),
       warningsBanner(process.agentStatus),
       latestFigures(process),
       CpuAndMemory.some(({ rollup }) => rollup) && h("p.meaning", STEPS),

@@ -1,7 +1,8 @@
 // The fleet: every process, grouped by service, application or host.
 import type { Api } from "../api";
 import { Scope, timeControl } from "../flame/scope";
-import { cores, count, plural } from "../format";
+import { capital, cores, count, plural } from "../format";
+import { CAUSES } from "../process/causes";
 import { processColumns } from "../process/columns";
 import { viewLinks } from "../process/links";
 import type { Group, Grouping } from "../records";
@@ -25,7 +26,12 @@ function groupKey(route: Route): string {
 const pageSizeOf = (route: Route): number => (groupKey(route) ? 10 : 50);
 
 function matching(route: Route): Changes {
-  return { ...route.selection, status: route.get("status"), search: route.get("find").trim() };
+  return {
+    ...route.selection,
+    status: route.get("status"),
+    cause: route.get("cause"),
+    search: route.get("find").trim(),
+  };
 }
 
 /** Groups with a live process come first. Each brings the first page of its table. */
@@ -107,6 +113,10 @@ function listControls(route: Route): Child {
     ["vanished", "Vanished"],
     ["warnings", "With warnings"],
   ];
+  const causes: [string, string][] = [
+    ["", "Any"],
+    ...Object.entries(CAUSES).map(([cause, words]): [string, string] => [cause, capital(words)]),
+  ];
   const groups: [string, string][] = [
     ["", "Service"],
     ["appId", "Application"],
@@ -115,6 +125,7 @@ function listControls(route: Route): Child {
   ];
   return [
     dropdown("Status", statuses, route.get("status"), (status) => navigate({ status })),
+    dropdown("Cause", causes, route.get("cause"), (cause) => navigate({ cause })),
     dropdown("Group by", groups, route.get("group"), (group) => navigate({ group })),
     timeControl(new Scope(route)),
     filterChips(route, route.where),

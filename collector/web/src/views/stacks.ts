@@ -12,15 +12,14 @@ import {
 } from "../flame/controls";
 import { type Kind, kindOf, LOCK_SIDES } from "../flame/kinds";
 import { chips, filterControl, processControls, Scope, timeControl } from "../flame/scope";
-import { percent, plural } from "../format";
+import { type ProcessStacks, topStacks } from "../flame/top-stacks";
+import { plural } from "../format";
 import { deadlocks } from "../process/deadlocks";
 import { processName } from "../process/summary";
 import { navigate, type Route, valuesOf } from "../router";
 import { button, card, fill, h, link } from "../ui/dom";
 import { Latest } from "../ui/latest";
 import { dropdown } from "../ui/selection";
-import { frameLine } from "../ui/stack";
-import { meter } from "../ui/table";
 import type { Context, View } from "../view";
 
 const DEPTHS = [1, 2, 3, 5, 10, 20, 50];
@@ -30,16 +29,6 @@ const MOST_EMPTY_PAGES = 8;
 const PRUNED =
   "Those end in [pruned], so any other stack may be too low. Each process's total is exact.";
 
-interface ProcessStacks {
-  processUuid: string;
-  service: string;
-  total: number;
-  /** Only where pruned rollups were read. */
-  bound?: number;
-  /** Frames run from the innermost outwards. */
-  stacks: { frames: string[]; value: number }[];
-}
-
 const depthOf = (route: Route): string => route.get("depth") || "10";
 
 function column(node: ProcessStacks, kind: Kind, { route, names }: Context): HTMLElement {
@@ -47,18 +36,13 @@ function column(node: ProcessStacks, kind: Kind, { route, names }: Context): HTM
     ...route.where.filter((filter) => !filter.startsWith("process=")),
     `process=${node.processUuid}`,
   ];
-  const stacks = node.stacks.map(({ frames, value }) => {
-    const share = value / node.total;
-    const amount = [h("strong", percent(share)), " ", h("span.note", kind.format(value))];
-    return h("li", meter(share, amount), h("ol", frames.map(frameLine)));
-  });
   return card(
     link(
       route.to("profile", { ...measureQuery(route), where }),
       names.text(node.processUuid, processName),
     ),
     `${node.service} · ${kind.format(node.total)} ${kind.measure}`,
-    h("ol.top-stacks", stacks),
+    topStacks(node, kind),
   );
 }
 
