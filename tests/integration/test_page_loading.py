@@ -279,11 +279,37 @@ def test_stacks_from_pruned_rollups_say_so_even_if_none_that_is_shown_was_cut(ta
     expect(tab.page.locator(".bound")).to_contain_text("any other stack may be too low")
 
 
+def test_memory_is_stacked_from_the_windows_that_have_its_parts(browser, fresh_collector):
+    """Over a long range a point is a mean, though no step's latest record has the parts."""
+
+    def usage(process, window):
+        parts = {"heap": (100 + window % 3 * 20) * MIB, "mallocInUse": 30 * MIB, "other": 2 * MIB}
+        fields = {"container": {"memoryLimitBytes": 512 * MIB}, "children": {"rssBytes": 64 * MIB}}
+        if window % 3 < 2:
+            fields["rssParts"] = parts
+        offset = window * 10_000 - 2 * HOUR
+        return note(process, "CpuAndMemory", offset, vmRSS=sum(parts.values()), **fields)
+
+    fresh_collector.post([usage("brief", window) for window in range(3)])
+    fresh_collector.post([usage("long", window) for window in range(600)])
+    with open_tab(browser, fresh_collector.url) as tab:
+        for process, heap in [("brief", 120), ("long", 110)]:
+            tab.open("process", where=f"process={process}")
+            expect(tab.card("Memory by use").locator(".legend li")).to_have_text(
+                [
+                    *(f"Java heap {heap} MiB", "malloc, in use 30 MiB", "Other 2 MiB"),
+                    *("Child processes 64 MiB", "Container limit 512 MiB"),
+                ]
+            )
+            expect(tab.card("Memory by use").locator("canvas")).to_be_visible()
+
+
 def test_wrongly_typed_fields_break_no_view(browser, fresh_collector):
     fields = {
         "ProcessInfo": "pid cmdline mainClass jvmName processStartMillis agentVersion",
         "AgentStatus": "warnings off dropped thinned patterns settings cpuEngine agentCpuNanos",
-        "CpuAndMemory": "gc memoryPools bufferPools container vmRSS heapMemoryMax rollup",
+        "CpuAndMemory": "gc memoryPools bufferPools container vmRSS heapMemoryMax rollup"
+        " rssParts children",
         "IO": "stat self",
         "MethodArgument": "className methodName metricName metricValue",
     }

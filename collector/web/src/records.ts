@@ -6,7 +6,9 @@ export interface Stamped {
   startMillis?: number;
   endMillis?: number;
   /** On the latest record of a step, where it stands for all of them: figures by field. */
-  rollup?: Partial<Record<"max" | "sum" | "count", Partial<Record<string, number>>>>;
+  rollup?: Partial<Record<"max" | "sum" | "count", Partial<Record<string, number>>>> & {
+    records?: number;
+  };
 }
 
 export interface ProcessInfo extends Stamped {
@@ -35,6 +37,8 @@ export interface CpuAndMemory extends Stamped {
   nonHeapMemoryTotalUsed?: number;
   nonHeapMemoryCommitted?: number;
   vmRSS?: number;
+  rssParts?: Partial<Record<string, number>>;
+  children?: { rssBytes?: number };
   vmHWM?: number;
   vmSize?: number;
   vmPeak?: number;

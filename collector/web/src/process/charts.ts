@@ -240,6 +240,54 @@ function memoryCharts(line: Timeline<CpuAndMemory>): Chart[] {
   ];
 }
 
+/** From the bottom up, each with its colour. What most often grows without bound comes last. */
+const RSS_PARTS: [part: string, label: string, color: number][] = [
+  ["heap", "Java heap", 1],
+  ["gc", "GC structures", 6],
+  ["metaspace", "Metaspace", 3],
+  ["code", "Compiled code", 5],
+  ["mappedFiles", "Mapped files", 2],
+  ["stacks", "Thread stacks", 8],
+  ["malloc", "malloc, in use or free", 0],
+  ["mallocInUse", "malloc, in use", 0],
+  ["mallocRetained", "malloc, free but retained", 4],
+  ["other", "Other", 7],
+];
+const CHILDREN_COLOR = 9;
+
+/**
+ * The parts of RSS and the child processes, stacked against the container's limit. It has no series
+ * if no record has the parts.
+ */
+export function rssChart(usage: CpuAndMemory[], title = "Memory by use"): Chart {
+  // Every reading has `other`, so that counts the readings of a step.
+  const readings = (r: CpuAndMemory): number | undefined => r.rollup?.count?.["rssParts.other"];
+  const line = new Timeline(
+    usage.filter((r) => readings(r) ?? typeof r.rssParts?.other === "number"),
+    undefined,
+  );
+  const mean = (r: CpuAndMemory, field: string, count: number | undefined): number | undefined =>
+    count ? Number(r.rollup?.sum?.[field]) / count : undefined;
+  const layer = (label: string, color: number, read: Read<CpuAndMemory>): Series => ({
+    ...line.level(label, read),
+    look: "layer",
+    color,
+  });
+  const hasAliases = usage.some((r) => r.rssParts?.heapAliases);
+  const meaning = `What the process and its children have in RAM.${hasAliases ? " RSS is higher: it counts ZGC's heap up to three times." : ""}`;
+  return line.chart(title, meaning, UNITS.bytes, [
+    ...RSS_PARTS.map(([part, label, color]) =>
+      layer(label, color, (r) => mean(r, `rssParts.${part}`, readings(r)) ?? r.rssParts?.[part]),
+    ),
+    layer(
+      "Child processes",
+      CHILDREN_COLOR,
+      (r) => mean(r, "children.rssBytes", r.rollup?.records) ?? r.children?.rssBytes,
+    ),
+    { ...line.level("Container limit", (r) => r.container?.memoryLimitBytes), look: "limit" },
+  ]);
+}
+
 function ioChart(line: Timeline<IO>): Chart {
   return line.chart(
     "I/O",
@@ -258,6 +306,7 @@ function ioChart(line: Timeline<IO>): Chart {
 export function limitCharts(usage: CpuAndMemory[]): Chart[] {
   const line = new Timeline(usage, undefined);
   return [
+    rssChart(usage, "Memory by use at the end"),
     line.chart("Heap at the end", "Objects, garbage included.", UNITS.bytes, [
       line.level("Used", (r) => r.heapMemoryTotalUsed),
       line.level("Maximum", (r) => r.heapMemoryMax),
@@ -282,6 +331,7 @@ export function processCharts(history: History, processStart: number | undefined
   const windows = history.AgentStatus.filter((status) => status.startMillis !== endOf(status));
   const agent = new Timeline(windows, processStart);
   return [
+    rssChart(history.CpuAndMemory),
     ...cpuCharts(usage),
     ...memoryCharts(usage),
     ...containerCharts(usage.withoutStart()),

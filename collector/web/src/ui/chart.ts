@@ -1,4 +1,4 @@
-// A line chart over time, with a legend that reads the latest point or the one under the pointer.
+// A chart over time, with a legend that reads the latest point or the one under the pointer.
 import uPlot from "uplot";
 
 import {
@@ -42,6 +42,10 @@ export interface Series {
   label: string;
   /** One for each time; null where it is unknown. */
   values: (number | null)[];
+  /** A layer is an area on top of the layers before it. By default a series is a line. */
+  look?: "layer" | "limit";
+  /** Its place among the theme's series colours, if that is not its place in the chart. */
+  color?: number;
 }
 
 export interface Chart {
@@ -57,10 +61,57 @@ export interface Chart {
 export type Marker = (plot: uPlot) => void;
 
 const HEIGHT = 160;
+const STACKED_HEIGHT = 260;
 const COLORS = 8;
 const DAY = 1440 * MINUTE;
 
-const seriesColor = (index: number): string => themeColor(`series-${index % COLORS}`);
+/** A limit that is more than this many times the rest would flatten it, and stays out of view. */
+const FAR_LIMIT = 4;
+
+const seriesColor = ({ look, color }: Series, index: number): string =>
+  themeColor(look === "limit" ? "bad" : `series-${color ?? index % COLORS}`);
+
+/** Where each series is drawn. A layer that is unknown has no height. */
+function heights(series: Series[]): Series["values"][] {
+  let below: Series["values"] = [];
+  return series.map(({ look, values }) => {
+    if (look !== "layer") return values;
+    below = values.map((value, i) => (below[i] ?? 0) + (value ?? 0));
+    return below;
+  });
+}
+
+function axisTop(series: Series[], highest: number): number {
+  const rest = heights(series.filter(({ look }) => look !== "limit"))
+    .flat()
+    .reduce<number>((most, value) => Math.max(most, value ?? 0), 0);
+  const top = highest > FAR_LIMIT * rest ? rest : highest;
+  return top > 0 ? top * 1.1 : 1;
+}
+
+function seriesOptions(series: Series, i: number, points: number): uPlot.Series {
+  const stroke = seriesColor(series, i);
+  const dots = { size: points === 1 ? 8 : 4, fill: stroke };
+  if (series.look === "limit")
+    return { stroke, width: 2, dash: [8, 6], points: { ...dots, show: points === 1 } };
+  if (series.look === "layer")
+    return { stroke, fill: `${stroke}cc`, width: 1, points: { ...dots, show: points === 1 } };
+  return {
+    stroke,
+    fill: i === 0 ? `${stroke}1f` : undefined,
+    width: i === 0 ? 2.5 : 1.25, // The first shows from under another that has the same values.
+    points: dots,
+  };
+}
+
+/** Each layer is filled down to the one below. uPlot counts the times as series 0. */
+function bands(series: Series[]): uPlot.Band[] {
+  const layers = series.flatMap(({ look }, i) => (look === "layer" ? [i + 1] : []));
+  return layers.slice(1).map((upper, i) => ({ series: [upper, layers[i] ?? 0] }));
+}
+
+const isStacked = ({ series }: Chart): boolean => series.some(({ look }) => look === "layer");
+const heightOf = (chart: Chart): number => (isStacked(chart) ? STACKED_HEIGHT : HEIGHT);
 
 function timeLabel(time: number, step: number): string {
   if (step >= DAY)
@@ -95,30 +146,26 @@ function axes(unit: Unit): uPlot.Axis[] {
 }
 
 function plotOptions(
-  { unit, times, series }: Chart,
+  chart: Chart,
   width: number,
   onCursor: (index?: number) => void,
   mark: Marker,
 ): uPlot.Options {
+  const { unit, times, series } = chart;
   const [first, last] = [times[0] ?? 0, times.at(-1) ?? 0];
-  const lines = series.map((_, i) => ({
-    stroke: seriesColor(i),
-    fill: i === 0 ? `${seriesColor(i)}1f` : undefined,
-    width: i === 0 ? 2.5 : 1.25, // The first shows from under another that has the same values.
-    points: { size: times.length === 1 ? 8 : 4, fill: seriesColor(i) },
-  }));
   return {
     width,
-    height: HEIGHT,
+    height: heightOf(chart),
     ms: 1,
     legend: { show: false },
     cursor: { y: false, drag: { x: false, y: false }, sync: { key: "time" } },
     scales: {
       x: { range: last - first < 1000 ? [first - 5000, last + 5000] : [first, last] },
-      y: { range: (_plot, _min, max) => [0, max > 0 ? max * 1.1 : 1] },
+      y: { range: (_plot, _min, max) => [0, axisTop(series, max)] },
     },
     axes: axes(unit),
-    series: [{}, ...lines],
+    series: [{}, ...series.map((each, i) => seriesOptions(each, i, times.length))],
+    bands: bands(series),
     hooks: { ready: [mark], setCursor: [(plot) => onCursor(plot.cursor.idx ?? undefined)] },
   };
 }
@@ -141,18 +188,15 @@ export function chartCard(chart: Chart, signal: AbortSignal, mark: Marker): HTML
   const area = h("div.plot", { role: "img", "aria-label": `${chart.title} over time` });
   let plot: uPlot | undefined;
   onWidth(area, signal, (width) => {
-    if (plot) plot.setSize({ width, height: HEIGHT });
-    else
-      plot = new uPlot(
-        plotOptions(chart, width, read, mark),
-        [times, ...series.map(({ values }) => values)],
-        area,
-      );
+    if (plot) plot.setSize({ width, height: heightOf(chart) });
+    else plot = new uPlot(plotOptions(chart, width, read, mark), [times, ...heights(series)], area);
   });
   signal.addEventListener("abort", () => plot?.destroy());
 
-  const legend = series.map(({ label }, i) =>
-    h("li", swatch(seriesColor(i)), `${label} `, readings[i]),
+  const legend = series.map((each, i) =>
+    h("li", swatch(seriesColor(each, i)), `${each.label} `, readings[i]),
   );
-  return card(chart.title, chart.meaning, when, area, h("ul.legend", legend));
+  const element = card(chart.title, chart.meaning, when, area, h("ul.legend", legend));
+  element.classList.toggle("stacked", isStacked(chart));
+  return element;
 }
