@@ -8,8 +8,15 @@
 #include <errno.h>
 #include <string.h>
 
+/* Under memory pressure an agent's windows are this short, and can outnumber its usual ones. */
+#define SHORTENED_MILLIS 1000
+#define USUAL_MILLIS 4000
+/* A large level is sent as seldom as in every sixth window. */
+#define MOST_WINDOWS_APART 6.5
+
 struct window {
     int64_t start_millis;
+    double length_millis;
     uint64_t value;
     uint32_t process;
 };
@@ -21,7 +28,6 @@ struct window_scan {
     struct jp_buffer windows;
     bool is_level;
     int64_t longest_slot_millis;
-    double covered_millis; /* The sum of the windows' lengths. */
 };
 
 static int add_window(void *context, const struct jp_record *record)
@@ -31,6 +37,8 @@ static int add_window(void *context, const struct jp_record *record)
         return 0;
     const char *uuid = record->process_uuid;
     struct window window = {.start_millis = record->start_millis,
+                            .length_millis =
+                                (double)record->epoch_millis - (double)record->start_millis,
                             .process = jp_intern(&scan->processes, uuid, strlen(uuid))};
     const int result = jp_record_decode(record, JP_COLUMNS_TOTALS, scan->error);
     if (result == 0)
@@ -38,20 +46,49 @@ static int add_window(void *context, const struct jp_record *record)
     scan->is_level |= record->block->kind.is_level;
     scan->longest_slot_millis = JP_MAX(scan->longest_slot_millis, reading_span(record));
     jp_buffer_append(&scan->windows, &window, sizeof(window));
-    scan->covered_millis += (double)record->epoch_millis - (double)record->start_millis;
     return scan->windows.failed || scan->processes.failed ? -ENOMEM : result;
 }
 
+static double mean_length(const struct window *windows, size_t count)
+{
+    size_t usual = 0;
+    for (size_t i = 0; i < count; i++)
+        usual += windows[i].length_millis >= USUAL_MILLIS;
+    double sum = 0;
+    size_t counted = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (usual < 2 || windows[i].length_millis >= SHORTENED_MILLIS) {
+            sum += windows[i].length_millis;
+            counted++;
+        }
+    }
+    return sum / (double)counted;
+}
+
+/* The longest time from one of a process's windows to its next, where a few were left out. */
+static double longest_stride(const struct window *windows, size_t count)
+{
+    double longest = 0;
+    for (size_t i = 1; i < count; i++) {
+        const struct window *earlier = &windows[i - 1];
+        const double length = JP_MAX(earlier->length_millis, windows[i].length_millis);
+        const double stride = (double)windows[i].start_millis - (double)earlier->start_millis;
+        if (earlier->process == windows[i].process && stride > 1.5 * length &&
+            stride < MOST_WINDOWS_APART * length)
+            longest = JP_MAX(longest, stride);
+    }
+    return longest;
+}
+
 /* A step shorter than the windows would leave gaps between them. Windows end a little late. */
-static int64_t choose_step(int64_t first, int64_t last, double mean_window_millis,
-                           int64_t slot_millis)
+static int64_t choose_step(int64_t first, int64_t last, double window_millis, int64_t slot_millis)
 {
     static const int64_t round_seconds[] = {1,   2,   5,    10,   20,    30,    60,    120,
                                             300, 600, 1800, 3600, 10800, 21600, 43200, 86400};
     int64_t step = 0;
     for (size_t i = 0; i < JP_COUNT(round_seconds); i++) {
         step = round_seconds[i] * 1000;
-        if ((double)step >= 0.9 * mean_window_millis && step >= slot_millis &&
+        if ((double)step >= 0.9 * window_millis && step >= slot_millis &&
             last / step - first / step < TIMELINE_MAX_POINTS)
             return step;
     }
@@ -79,12 +116,14 @@ static void place_windows(const struct window_scan *scan, struct timeline *timel
         first = JP_MIN(first, windows[i].start_millis);
         last = JP_MAX(last, windows[i].start_millis);
     }
+    qsort(windows, count, sizeof(*windows), compare_windows);
+    const double length = mean_length(windows, count);
+    const double stride = scan->is_level ? longest_stride(windows, count) : 0;
     const int64_t step =
-        choose_step(first, last, scan->covered_millis / (double)count, scan->longest_slot_millis);
+        choose_step(first, last, JP_MAX(length, stride), scan->longest_slot_millis);
     timeline->step_millis = step;
     timeline->first_millis = first / step * step;
     timeline->count = (size_t)(last / step - first / step + 1);
-    qsort(windows, count, sizeof(*windows), compare_windows);
     for (size_t i = 0; i < count; i++) {
         const int64_t slot = windows[i].start_millis / step;
         const bool has_later = i + 1 < count && windows[i + 1].process == windows[i].process &&
