@@ -14,14 +14,14 @@ subdir('web')
 collector_sources += web_sources
 subdir('http')
 
-foreach name : ['calls', 'flags', 'listing', 'names', 'query', 'ranking', 'run', 'sums']
+foreach name : ['calls', 'flags', 'gain', 'gains', 'listing', 'names', 'query', 'ranking', 'run', 'sites', 'sums']
   collector_sources += files('query' / name + '.c')
 endforeach
 foreach name : ['catalog', 'deadlocks', 'exports', 'json_writer', 'table']
   collector_sources += files('render' / name + '.c')
 endforeach
 # Each query has its result in query/, and its declaration and renderers in render/.
-foreach name : ['application', 'groups', 'kinds', 'labels', 'methods', 'processes', 'profile', 'records', 'slow', 'timeline']
+foreach name : ['application', 'groups', 'growth', 'kinds', 'labels', 'methods', 'processes', 'profile', 'records', 'slow', 'timeline']
   collector_sources += files('query' / name + '.c', 'render' / name + '.c')
 endforeach
 

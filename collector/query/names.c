@@ -152,7 +152,7 @@ int names_check(const struct query *query, struct source *source, struct jp_erro
 
 bool names_is_failure(const char *text)
 {
-    static const char *const prefixes[] = {"unknown kind \"", "unknown key \""};
+    static const char *const prefixes[] = {"unknown kind \"", "unknown key \"", NAMES_WRONG_KIND};
     for (size_t i = 0; i < JP_COUNT(prefixes); i++) {
         if (strncmp(text, prefixes[i], strlen(prefixes[i])) == 0)
             return true;

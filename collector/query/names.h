@@ -22,5 +22,8 @@ int names_find_unit(const struct query *query, struct source *source, const char
  */
 int names_check(const struct query *query, struct source *source, struct jp_error *error);
 
-/* Whether this is the text of that failure, from this process or from a collector. */
+/* Starts the text of a failure for a kind that the data has, and that the query cannot use. */
+#define NAMES_WRONG_KIND "wrong kind \""
+
+/* Whether this is the text of either failure, from this process or from a collector. */
 bool names_is_failure(const char *text);

@@ -166,6 +166,7 @@ void query_destroy(struct query *query)
     json_decref(query->met_keys);
     jp_buffer_free(&query->values);
     jp_buffer_free(&query->focus);
+    jp_buffer_free(&query->own);
     free(query);
 }
 

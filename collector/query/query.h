@@ -122,6 +122,7 @@ struct query {
     bool reverse;
     bool has_state;         /* --state was given. */
     struct jp_buffer focus; /* Frame names from the root down, each followed by a NUL. */
+    struct jp_buffer own;   /* Prefixes of the user's own frames, likewise. */
     const char *search;     /* NULL for every frame. */
     enum frame_order order;
     uint32_t limit; /* 0 for none. */

@@ -9,6 +9,7 @@
     X(processes) \
     X(profile) \
     X(diff) \
+    X(growth) \
     X(timeline) \
     X(kinds) \
     X(labels) \

@@ -24,6 +24,17 @@ int rollup_list_add(void *list, const struct rollup *rollup)
     return 0;
 }
 
+int rollup_list_replace(struct rollup_list *list, size_t index, const struct rollup *rollup)
+{
+    const int result = rollup_list_add(list, rollup);
+    if (result != 0)
+        return result;
+    json_decref(rollup_list_at(list, index)->fields);
+    *rollup_list_at(list, index) = *rollup_list_at(list, rollup_list_count(list) - 1);
+    list->items.size -= sizeof(*rollup);
+    return 0;
+}
+
 void rollup_list_free(struct rollup_list *list)
 {
     for (size_t i = 0; i < rollup_list_count(list); i++)

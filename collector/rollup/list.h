@@ -13,6 +13,8 @@ struct rollup_list {
 
 /* A rollup_visitor. Returns 0 or -ENOMEM. */
 int rollup_list_add(void *list, const struct rollup *rollup);
+/* Puts a copy in the place of an entry. Returns 0 or -ENOMEM. */
+int rollup_list_replace(struct rollup_list *list, size_t index, const struct rollup *rollup);
 void rollup_list_free(struct rollup_list *list);
 
 /* Adds what the store lists for these requests, which are a buffer of struct slot_request. */

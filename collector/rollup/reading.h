@@ -18,6 +18,7 @@ struct reading {
     int64_t sealed_until_millis; /* Unless 0, raw records from before then have been removed. */
     bool omits_sealed;           /* The selection was exact, so the result lacks those. */
     int64_t cut_span_millis; /* Unless 0, an end of the range lies in a sealed slot this long. */
+    bool is_coarse; /* Of a level over time: it had too many rollups to list shorter ones. */
     /* Set while visiting: a label that the query reads, and that a rollup's totals have lost. */
     char lost_label[64];
     size_t rounded_rollups; /* Likewise: those that are too coarse for a bound on durations. */

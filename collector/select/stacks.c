@@ -225,7 +225,18 @@ static void *allocate_unset(size_t count, size_t size)
     return array ? memset(array, 0xff, (count + 1) * size) : NULL;
 }
 
-static int add_samples(struct translation *t)
+static void add_sample(struct translation *t, const struct jp_sample *sample, uint32_t base,
+                       struct jp_buffer *added)
+{
+    const struct stack_weight stack = {translate_stack(t, sample->node, base),
+                                       t->merge->query->use_samples ? sample->count
+                                                                    : sample->weight};
+    jp_call_tree_add(t->merge->tree, stack.node, stack.weight);
+    if (added && stack.weight > 0)
+        jp_buffer_append(added, &stack, sizeof(stack));
+}
+
+static int add_samples(struct translation *t, struct jp_buffer *added)
 {
     t->frames = allocate_unset(t->block->frames.count, sizeof(*t->frames));
     t->bases = allocate_unset(t->block->label_sets.count, sizeof(*t->bases));
@@ -238,16 +249,16 @@ static int add_samples(struct translation *t)
         const struct jp_sample *sample = jp_block_sample(t->block, i);
         const uint32_t base = translate_label_set(t, sample->label_set);
         if (base != EXCLUDED)
-            jp_call_tree_add(t->merge->tree, translate_stack(t, sample->node, base),
-                             t->merge->query->use_samples ? sample->count : sample->weight);
+            add_sample(t, sample, base, added);
         const int result = check_tree(t->merge);
         if (result != 0)
             return result;
     }
-    return t->text.failed || t->read_sets.failed ? -ENOMEM : 0;
+    return t->text.failed || t->read_sets.failed || (added && added->failed) ? -ENOMEM : 0;
 }
 
-static int add_profile(const struct stack_merge *merge, const struct jp_record *record)
+int stacks_add_profile(const struct stack_merge *merge, const struct jp_record *record,
+                       struct jp_buffer *added)
 {
     struct translation t = {.merge = merge,
                             .record = record->json,
@@ -255,7 +266,7 @@ static int add_profile(const struct stack_merge *merge, const struct jp_record *
                             .is_rollup = record->is_rollup};
     int result = jp_record_decode(record, JP_COLUMNS_ALL, merge->error);
     if (result == 0)
-        result = add_samples(&t);
+        result = add_samples(&t, added);
     free(t.frames);
     free(t.bases);
     jp_intern_free(&t.read_sets);
@@ -266,27 +277,28 @@ static int add_profile(const struct stack_merge *merge, const struct jp_record *
     return result;
 }
 
-struct level {
-    struct jp_record record;
-    size_t held_bytes; /* What the query's limits have been charged for it. */
-};
+int stacks_hold(const struct stack_merge *merge, struct held_profile *held,
+                const struct jp_record *record)
+{
+    const size_t growth = record->footprint - JP_MIN(record->footprint, held->held_bytes);
+    jp_record_free(&held->record);
+    *held = (struct held_profile){jp_record_share(record), held->held_bytes + growth};
+    return query_limits_hold(limits_of(merge), growth);
+}
 
 static int keep_latest(struct stack_merge *merge, const struct jp_record *record)
 {
     JP_AUTO_BUFFER struct jp_buffer key = {0};
     jp_labels_put(&key, record->block->kind.name, record->process_uuid);
     const uint32_t number = key.failed ? 0 : jp_intern(&merge->level_keys, key.data, key.size);
-    if (number == merge->levels.size / sizeof(struct level))
-        jp_buffer_append(&merge->levels, &(struct level){0}, sizeof(struct level));
+    if (number == merge->levels.size / sizeof(struct held_profile))
+        jp_buffer_append(&merge->levels, &(struct held_profile){0}, sizeof(struct held_profile));
     if (key.failed || merge->level_keys.failed || merge->levels.failed)
         return -ENOMEM;
-    struct level *level = (struct level *)merge->levels.data + number;
+    struct held_profile *level = (struct held_profile *)merge->levels.data + number;
     if (level->record.json && level->record.seq > record->seq)
         return 0;
-    const size_t growth = record->footprint - JP_MIN(record->footprint, level->held_bytes);
-    jp_record_free(&level->record);
-    *level = (struct level){jp_record_share(record), level->held_bytes + growth};
-    return query_limits_hold(limits_of(merge), growth);
+    return stacks_hold(merge, level, record);
 }
 
 /* Each window of a level describes the same things again, so its windows must not add up. */
@@ -295,15 +307,15 @@ int stacks_add_record(void *context, const struct jp_record *record)
     if (query_limits_skips(limits_of(context), record))
         return 0;
     return record->block->kind.is_level ? keep_latest(context, record)
-                                        : add_profile(context, record);
+                                        : stacks_add_profile(context, record, NULL);
 }
 
 int stacks_finish(struct stack_merge *merge, int result)
 {
-    struct level *levels = (struct level *)merge->levels.data;
+    struct held_profile *levels = (struct held_profile *)merge->levels.data;
     for (size_t i = 0; i < merge->levels.size / sizeof(*levels); i++) {
         if (result == 0)
-            result = add_profile(merge, &levels[i].record);
+            result = stacks_add_profile(merge, &levels[i].record, NULL);
         jp_record_free(&levels[i].record);
     }
     jp_buffer_free(&merge->levels);

@@ -13,6 +13,17 @@ struct stack_merge {
     struct jp_buffer levels;
 };
 
+/* A profile that is kept until a later one replaces it. Starts as zeros. */
+struct held_profile {
+    struct jp_record record;
+    size_t held_bytes; /* What the query's limits have been charged for it. */
+};
+
+struct stack_weight {
+    uint32_t node; /* The stack's leaf in the tree. */
+    uint64_t weight;
+};
+
 /* Whether a sample's labels can make the query leave it out. */
 bool stacks_tests_labels(const struct stack_query *query);
 /* Whether the query tests the label with this key, or groups by it. */
@@ -35,6 +46,13 @@ bool stacks_may_end_at(const struct stack_query *query, const struct jp_call_tre
 
 /* A record_visitor over a struct stack_merge, for Profile records that are in the selection. */
 int stacks_add_record(void *context, const struct jp_record *record);
+
+/* Adds any profile at once. Appends a struct stack_weight to `added` for each selected sample. */
+int stacks_add_profile(const struct stack_merge *merge, const struct jp_record *record,
+                       struct jp_buffer *added);
+/* Replaces what is held. Returns 0 or -E2BIG. */
+int stacks_hold(const struct stack_merge *merge, struct held_profile *held,
+                const struct jp_record *record);
 
 /* Ends every merge, and adds the records that were held back. Passes on a `result` other than 0. */
 int stacks_finish(struct stack_merge *merge, int result);

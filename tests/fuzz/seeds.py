@@ -47,6 +47,8 @@ QUERIES = [
     "timeline&kind=wall&where=call=B.c&slower-than=1ms",
     "labels&key=call&slower-than=0",
     "deadlocks&format=text",
+    "growth&kind=live&format=table&own=A&depth=1",
+    "growth&kind=live&limit=1",
     "records&type=Pause&limit=1",
     "records&type=AgentStatus&where=appId=app-1",
 ]

@@ -6,6 +6,7 @@ import "./styles/controls.css";
 import "./styles/flame.css";
 import "./styles/application.css";
 import "./styles/calls.css";
+import "./styles/growth.css";
 
 import { Api, INCOMPLETE, type Session, SIGNED_OUT } from "./api";
 import { declared } from "./declarations";
@@ -21,6 +22,7 @@ import type { View } from "./view";
 import { applicationsView } from "./views/applications";
 import { compareView } from "./views/compare";
 import { endpointsView } from "./views/endpoints";
+import { growthView } from "./views/growth";
 import { methodsView } from "./views/methods";
 import { processView } from "./views/process";
 import { processesView } from "./views/processes";
@@ -39,6 +41,7 @@ const TABS = new Map([
   ["endpoints", endpointsView],
   ["runs", runsView],
   ["applications", applicationsView],
+  ["growth", growthView],
 ]);
 const VIEWS = new Map([...TABS, ["process", processView]]);
 

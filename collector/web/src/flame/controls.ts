@@ -62,11 +62,14 @@ export const kindTabs = (route: Route, kinds: KindRow[]): HTMLElement =>
   segments("Kind", kindLinks(route, kinds));
 
 /** The declared kinds show at once. Those of newer agents follow when the store has named them. */
-export function kindControls(context: Context): HTMLElement {
+export function kindControls(
+  context: Context,
+  isOffered: (kind: KindRow) => boolean = () => true,
+): HTMLElement {
   const { route } = context;
-  const control = kindTabs(route, declared.kinds);
+  const control = kindTabs(route, declared.kinds.filter(isOffered));
   later(control, kindsOf(context), (kinds) => {
-    const newer = kinds.filter((kind) => !kind.declared);
+    const newer = kinds.filter((kind) => !kind.declared && isOffered(kind));
     addSegments(control, kindLinks(route, newer));
   });
   return control;

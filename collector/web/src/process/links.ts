@@ -7,6 +7,7 @@ export function viewLinks(selected: Route, anyLive: boolean): HTMLElement {
   return h(
     "nav.links",
     declared.kinds.map(({ name, title }) => link(selected.to("profile", { kind: name }), title)),
+    link(selected.to("growth"), "Memory growth"),
     link(selected.to("methods"), "Methods"),
     link(selected.to("endpoints"), "Endpoints"),
     anyLive && link(selected.to("runs"), "Profile now"),

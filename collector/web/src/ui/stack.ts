@@ -6,10 +6,12 @@ import { button, type Child, h } from "./dom";
 const FAILING_FRAMES_AT_FIRST = 10;
 
 /** The package stays faint, so that the eye finds the method. */
-export function frameLine(name: string): HTMLElement {
+export function frameName(name: string): HTMLElement {
   const [, prefix = "", rest = name] = /^((?:[a-z]\w*\.)+)([A-Z$].*)$/s.exec(name) ?? [];
-  return h("li", h("code", h("span.faint", prefix), rest));
+  return h("code", h("span.faint", prefix), rest);
 }
+
+export const frameLine = (name: string): HTMLElement => h("li", frameName(name));
 
 /** Lists the innermost frames first, as a thread dump does, and the others on request. */
 export function stackList(outermostFirst: string[], atFirst: number): Child {

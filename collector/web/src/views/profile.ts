@@ -26,7 +26,7 @@ import {
 } from "../flame/scope";
 import { deadlocks } from "../process/deadlocks";
 import { OTHER, selectsProcesses } from "../router";
-import { button, type Child, h } from "../ui/dom";
+import { button, type Child, h, link } from "../ui/dom";
 import type { Context, View } from "../view";
 
 const OWN_LABELS =
@@ -83,6 +83,7 @@ export const profileView: View = {
       "p.meaning.lead",
       kind.meaning,
       isLock && !route.where.every(selectsProcesses) && OWN_LABELS,
+      kind.level && [" ", link(route.to("growth", { kind: kind.name }), "See what has grown")],
     );
     const timeline = h("section.card", meaning, brush(context, scope));
     if (!isLock) return [timeline, await graph(context, kind)];
