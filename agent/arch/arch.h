@@ -25,6 +25,9 @@ struct registers {
 struct registers registers_of(const ucontext_t *context);
 void registers_store(struct registers registers, ucontext_t *context);
 
+/* The address of the interrupted context, given the frame to which its handler returns. */
+uintptr_t context_at_signal_return(struct registers at);
+
 bool returns_from_system_call(const ucontext_t *context);
 
 struct loaded_word {

@@ -36,6 +36,11 @@ void registers_store(struct registers registers, ucontext_t *context)
     context->uc_mcontext.gregs[REG_RBP] = (greg_t)registers.fp;
 }
 
+uintptr_t context_at_signal_return(struct registers at)
+{
+    return at.sp;
+}
+
 /* The instruction leaves its return address in rcx. */
 bool returns_from_system_call(const ucontext_t *context)
 {

@@ -141,8 +141,10 @@ static uint64_t hash_class_name(JNIEnv *jni, jthrowable exception)
 
 struct backtrace backtrace_of(JNIEnv *jni, jthrowable exception)
 {
-    if (!layout.field || !java_stack_is_cheap())
-        return (struct backtrace){hash_class_name(jni, exception), jp_monotonic_nanos(), 0};
+    if (!layout.field || !java_stack_is_cheap()) {
+        const uint64_t name = hash_class_name(jni, exception);
+        return (struct backtrace){name, jp_monotonic_nanos(), 0, name};
+    }
 
     const uintptr_t object = *(const volatile uintptr_t *)exception;
     const uintptr_t chunk = heap_read_reference(object, layout.field);
@@ -153,7 +155,8 @@ struct backtrace backtrace_of(JNIEnv *jni, jthrowable exception)
         memory_unsigned(element(chunk, CHUNK_METHODS) + layout.numbers, sizeof(jshort));
     const uint64_t bci = memory_unsigned(element(chunk, CHUNK_BCIS) + layout.numbers, sizeof(jint));
     const uint64_t holder = element(element(chunk, CHUNK_CLASSES), 0);
-    return (struct backtrace){mix(mix(mix(0, class), holder), method << 32 | bci), object, chunk};
+    return (struct backtrace){mix(mix(mix(0, class), holder), method << 32 | bci), object, chunk,
+                              class};
 }
 
 uint64_t backtrace_hash_stack(const struct backtrace *backtrace)

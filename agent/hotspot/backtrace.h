@@ -12,6 +12,7 @@ struct backtrace {
     uint64_t site;  /* A hash of the exception's class, and of the bytecode that made it. */
     uint64_t noise; /* Differs from one exception to the next. */
     uintptr_t first_chunk;
+    uint64_t class; /* Tells the exception's class from others; 0 if it could not be read. */
 };
 
 /* After walker_start(). */

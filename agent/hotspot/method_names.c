@@ -148,7 +148,7 @@ static bool describe_id(JNIEnv *jni, jmethodID id, struct description *descripti
 {
     jvmtiEnv *env = jvm_env();
     jclass class = NULL;
-    if ((*env)->GetMethodDeclaringClass(env, id, &class) || !class)
+    if (!jni || (*env)->GetMethodDeclaringClass(env, id, &class) || !class)
         return false;
 
     char *signature = NULL;
@@ -269,7 +269,7 @@ const char *method_name(JNIEnv *jni, struct frame frame, uint32_t *line)
         found = look_up(jni, frame);
     }
     if (!found)
-        return "[unloaded]";
+        return jni || frame.type == FRAME_JAVA ? "[unloaded]" : "[unknown_method]";
     *line = line_at(found, frame.bci);
     return name_of(found);
 }

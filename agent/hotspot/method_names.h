@@ -14,6 +14,6 @@ void method_names_copy_seen(void);
 /*
  * For a FRAME_JAVA or FRAME_METHOD_ID frame, after memory_guard_check(). Returns
  * `package.Class.method`, valid until the next call, or a bracketed marker. Sets `line` to the
- * source line, or to 0.
+ * source line, or to 0. Without `jni` it does not enter the JVM.
  */
 const char *method_name(JNIEnv *jni, struct frame frame, uint32_t *line);

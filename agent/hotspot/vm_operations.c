@@ -12,9 +12,12 @@
 #include "hotspot/vm_operations.h"
 
 #include "arch/memory.h"
-#include "hotspot/libjvm_data.h"
+#include "hotspot/java_thread.h"
+#include "hotspot/walker.h"
 #include "jvm/jvm.h"
 #include "jvm/management.h"
+#include "jvm/threads.h"
+#include "jvmpulse/buffer.h"
 #include "jvmpulse/clock.h"
 #include "jvmpulse/util.h"
 
@@ -199,4 +202,59 @@ size_t vm_operations_read(int64_t from_ns, size_t capacity, struct vm_operation 
             take_record(time_ns, name, capacity, &count, out);
     }
     return count;
+}
+
+struct requester {
+    struct stack_bounds stack;
+    uintptr_t java_thread;
+    pid_t tid;
+};
+
+struct requester_search {
+    const struct libjvm_ranges *libjvm;
+    struct jp_buffer threads; /* Sorted by their stacks. */
+    pid_t tid;
+};
+
+static int compare_stacks(const void *a, const void *b)
+{
+    const struct stack_bounds *first = &((const struct requester *)a)->stack;
+    const struct stack_bounds *second = &((const struct requester *)b)->stack;
+    return (first->low >= second->high) - (first->high <= second->low);
+}
+
+/* A VM_Operation lies on its requester's stack, and begins with a vtable and that thread. */
+static bool take_if_operation(void *context, uintptr_t word)
+{
+    struct requester_search *search = context;
+    const struct requester place = {.stack = {.low = word, .high = word + 1}};
+    const struct requester *owner =
+        word ? bsearch(&place, search->threads.data, JP_LENGTH(search->threads, struct requester),
+                       sizeof(place), compare_stacks)
+             : NULL;
+    if (owner && range_holds(search->libjvm->image, memory_word(word)) &&
+        memory_word(word + WORD) == owner->java_thread)
+        search->tid = owner->tid;
+    return search->tid != 0;
+}
+
+/* The JVM keeps the running operation's address in a static variable. */
+pid_t vm_operations_requester(const struct libjvm_ranges *libjvm)
+{
+    struct requester_search search = {.libjvm = libjvm};
+    for (uint32_t i = 0; walker.uses_tables && i < thread_registry.slots_used; i++) {
+        JNIEnv *its_jni = thread_registry.slots[i].jni;
+        if (!its_jni)
+            continue;
+        const uintptr_t thread = java_thread_of(its_jni);
+        const struct requester requester = {java_thread_stack(thread), thread,
+                                            thread_registry.slots[i].tid};
+        if (requester.stack.low < requester.stack.high)
+            jp_buffer_append(&search.threads, &requester, sizeof(requester));
+    }
+    JP_SORT(search.threads, struct requester, compare_stacks);
+    if (search.threads.size > 0)
+        libjvm_scan(libjvm, 0, take_if_operation, &search);
+    jp_buffer_free(&search.threads);
+    return search.tid;
 }

@@ -5,10 +5,13 @@
  */
 #pragma once
 
+#include "hotspot/libjvm_data.h"
+
 #include <jni.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 #define VM_OPERATION_NAME_SIZE 64
 
@@ -26,3 +29,6 @@ bool vm_operations_find(JNIEnv *jni);
  * returns their number. It takes a microsecond or so, and waits for nothing.
  */
 size_t vm_operations_read(int64_t from_ns, size_t capacity, struct vm_operation *out);
+
+/* While an operation runs: the Java thread that has asked for it, or 0. Does not enter the JVM. */
+pid_t vm_operations_requester(const struct libjvm_ranges *libjvm);

@@ -8,7 +8,6 @@
 #include "hotspot/layout.h"
 #include "hotspot/method_names.h"
 #include "hotspot/methods.h"
-#include "hotspot/stack_chunks.h"
 #include "hotspot/stub_names.h"
 #include "jvm/jvm.h"
 #include "jvm/vm_structs.h"
@@ -157,7 +156,6 @@ void walker_tick(void)
         return;
     memory_guard_check(false);
     method_names_copy_seen();
-    stack_chunks_prepare();
 }
 
 void walker_abandon(void)

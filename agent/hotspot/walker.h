@@ -45,6 +45,13 @@ void walker_walk(struct thread *thread, const ucontext_t *context, struct stack 
                  uint32_t capacity);
 
 /*
+ * The same for another thread, which stands still in a handler or in native code. `its_jni` may be
+ * NULL. Call memory_guard_check() first.
+ */
+void walker_walk_stopped(JNIEnv *its_jni, const ucontext_t *context, struct stack *stack,
+                         uint32_t capacity);
+
+/*
  * The same for the Java frames of a thread that is outside Java code, if `uses_tables`. `is_own`
  * tells that it is the calling thread. Call memory_guard_check() first. Returns false if a marker
  * stands for outer frames.

@@ -152,6 +152,22 @@ void walker_walk(struct thread *thread, const ucontext_t *context, struct stack 
            stack);
 }
 
+void walker_walk_stopped(JNIEnv *its_jni, const ucontext_t *context, struct stack *stack,
+                         uint32_t capacity)
+{
+    struct java_walk walk = {.thread = java_thread_or_none(its_jni),
+                             .at = registers_of(context),
+                             .stack = *stack,
+                             .capacity = capacity};
+    if (walk.thread)
+        walk.bounds = java_thread_stack(walk.thread);
+    if (walk.at.sp < walk.bounds.low || walk.at.sp >= walk.bounds.high)
+        walk.bounds = native_stack_bounds(walk.at.sp);
+    walk.bounds.may_vanish = true;
+    finish(&walk, walk.thread ? walk_by_tables(&walk, context) : walk_without_tables(&walk, NULL),
+           stack);
+}
+
 bool walker_walk_anchor(JNIEnv *its_jni, bool is_own, struct stack *stack, uint32_t capacity)
 {
     struct java_walk walk = {

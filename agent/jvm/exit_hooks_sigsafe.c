@@ -13,6 +13,11 @@ void exit_raise(int signo)
     (void)raise(signo);
 }
 
+void exit_hooks_ask_for_service(void)
+{
+    sem_post(&exit_signals.arrived);
+}
+
 void exit_on_signal(int signo)
 {
     const int interrupted_errno = errno;
@@ -24,6 +29,8 @@ void exit_on_signal(int signo)
         int none = 0;
         if (decides)
             atomic_compare_exchange_strong(&exit_signals.fatal, &none, signo);
+        else
+            exit_signals.is_undecided = true;
         sem_post(&exit_signals.arrived);
     } else if (decides) {
         exit_raise(signo);

@@ -156,6 +156,8 @@ static void drain(JNIEnv *jni, const struct window *window, struct record_sink *
 
 const struct profiler alloc_profiler = {
     .name = "alloc",
+    .enters_jvm = true,
+    .is_reentrant = true,
     .load = load,
     .start = start,
     .drain = drain,

@@ -13,7 +13,6 @@
 #include "arch/memory.h"
 #include "hotspot/java_stack.h"
 #include "hotspot/java_thread.h"
-#include "hotspot/method_names.h"
 #include "hotspot/monitors.h"
 #include "hotspot/walker.h"
 #include "jvm/class_names.h"
@@ -216,17 +215,13 @@ static struct stack read_stack(const struct link *link, const struct waiter *wai
     return java_stack_copy(stack);
 }
 
+/* Outermost first. */
 static json_t *describe_stack(JNIEnv *jni, struct stack stack)
 {
+    json_auto_t *inwards = samples_name_stack(jni, stack);
     json_t *names = json_array();
-    for (uint32_t i = stack.depth; i-- > 0;) {
-        const struct frame frame = stack.frames[i];
-        uint32_t line;
-        if (frame.type == FRAME_JAVA || frame.type == FRAME_METHOD_ID)
-            json_array_append_new(names, jp_json_cstring(method_name(jni, frame, &line)));
-        else if (frame.type == FRAME_MARKER)
-            json_array_append_new(names, json_string((const char *)frame.id));
-    }
+    for (size_t i = json_array_size(inwards); i-- > 0;)
+        json_array_append(names, json_array_get(inwards, i));
     java_stack_free(&stack);
     return names;
 }

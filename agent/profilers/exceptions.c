@@ -11,6 +11,7 @@
 #include "jvm/threads.h"
 #include "jvmpulse/clock.h"
 #include "profilers/exception_sampling.h"
+#include "profilers/out_of_memory.h"
 #include "profilers/overhead_limit.h"
 #include "profilers/profiler.h"
 #include "sampling/samples.h"
@@ -28,7 +29,11 @@
 #define STACK_NS 40
 #define FRAME_NS 3
 
+#define OUT_OF_MEMORY_ERROR "Ljava/lang/OutOfMemoryError;"
+
 static _Atomic bool is_on;
+/* Its `class` in a backtrace, once a sample has shown it. A site's first exception is a sample. */
+static _Atomic uint64_t out_of_memory_class;
 
 /* As in a class file. Empty if unknown. */
 struct frame_names {
@@ -98,8 +103,30 @@ static struct stack frames_of_maker(JNIEnv *jni, struct stack stack, const char 
     return (struct stack){stack.frames + first, stack.depth - first};
 }
 
+/* Libraries make such errors ahead of need, and reflection copies those of other threads. */
+static bool is_thrown_by_jdk(const struct frame_names *maker)
+{
+    const char *class = maker->class;
+    return (!strncmp(class, "java/", 5) || !strncmp(class, "jdk/", 4) ||
+            !strncmp(class, "sun/", 4)) &&
+           !strstr(class, "/reflect/") && !strstr(class, "/invoke/");
+}
+
+static void note_out_of_memory(JNIEnv *jni, jthrowable error)
+{
+    if ((*jni)->ExceptionCheck(jni) || !out_of_memory_admit_constructed())
+        return;
+    struct stack stack = java_stack_read(NULL, OUT_OF_MEMORY_FRAMES + CONSTRUCTOR_FRAMES);
+    const struct stack from_maker = frames_of_maker(jni, stack, OUT_OF_MEMORY_ERROR);
+    struct frame_names maker;
+    read_names(jni, from_maker, 0, &maker);
+    if (is_thrown_by_jdk(&maker))
+        out_of_memory_note_constructed(jni, error, from_maker);
+    java_stack_free(&stack);
+}
+
 /* Returns the depth of the stack. */
-static uint32_t record(JNIEnv *jni, jthrowable exception, uint64_t weight)
+static uint32_t record(JNIEnv *jni, jthrowable exception, uint64_t class, uint64_t weight)
 {
     const uint32_t depth = samples_depth();
     struct stack stack = java_stack_read(NULL, depth + CONSTRUCTOR_FRAMES);
@@ -107,6 +134,8 @@ static uint32_t record(JNIEnv *jni, jthrowable exception, uint64_t weight)
     struct label_set labels;
     thread_labels(thread, &labels);
     char *signature = jvm_signature_of(jni, exception);
+    if (class && signature && strcmp(signature, OUT_OF_MEMORY_ERROR) == 0)
+        out_of_memory_class = class;
     struct sample sample = {.leaf_class = signature,
                             .labels = &labels,
                             .origin = origin_unmarked(thread),
@@ -122,23 +151,30 @@ static uint32_t record(JNIEnv *jni, jthrowable exception, uint64_t weight)
     return sample.stack.depth;
 }
 
-static void observe(JNIEnv *jni, jthrowable exception)
+static void sample(JNIEnv *jni, jthrowable exception, const struct backtrace *backtrace)
 {
     const uint64_t thinning = (uint64_t)overhead_limit_factor(JP_KIND_EXCEPTION);
-    const struct backtrace backtrace = backtrace_of(jni, exception);
-    const uint64_t count = exception_sampling_admit(backtrace.site, backtrace.noise, thinning);
+    const uint64_t count = exception_sampling_admit(backtrace->site, backtrace->noise, thinning);
     if (count == 0)
         return;
     const uint64_t weight =
-        exception_sampling_weigh(backtrace.site, backtrace_hash_stack(&backtrace), count, thinning);
+        exception_sampling_weigh(backtrace->site, backtrace_hash_stack(backtrace), count, thinning);
     if (weight == 0 || (*jni)->ExceptionCheck(jni))
         return;
 
     const int64_t begun = cost_callback_begin((uint64_t)jp_monotonic_nanos());
-    const int64_t depth = record(jni, exception, weight);
+    const int64_t depth = record(jni, exception, backtrace->class, weight);
     const int64_t hashing_ns = (int64_t)(weight / count) * (STACK_NS + FRAME_NS * depth);
     overhead_limit_charge(JP_KIND_EXCEPTION, cost_callback_end(begun) + hashing_ns);
     cost_add_cpu((int64_t)weight * SITE_NS + hashing_ns);
+}
+
+static void observe(JNIEnv *jni, jthrowable exception)
+{
+    const struct backtrace backtrace = backtrace_of(jni, exception);
+    sample(jni, exception, &backtrace);
+    if (backtrace.class && backtrace.class == out_of_memory_class)
+        note_out_of_memory(jni, exception);
 }
 
 static jthrowable JNICALL fill_in_stack_trace(JNIEnv *jni, jthrowable exception, jint dummy)
@@ -177,7 +213,7 @@ static void start(JNIEnv *jni, const struct options *options)
 
 static void drain(JNIEnv *jni, const struct window *window, struct record_sink *sink)
 {
-    if (is_on && natives_restore(jni, NATIVE_FILL_IN_STACK_TRACE))
+    if (is_on && jni && natives_restore(jni, NATIVE_FILL_IN_STACK_TRACE))
         status_warn("another profiler had taken over Throwable.fillInStackTrace; the exception "
                     "profile lacks the exceptions of that time");
     exception_sampling_reset();
@@ -186,6 +222,7 @@ static void drain(JNIEnv *jni, const struct window *window, struct record_sink *
 
 const struct profiler exceptions_profiler = {
     .name = "exceptions",
+    .enters_jvm = true,
     .load = load,
     .start = start,
     .drain = drain,

@@ -10,6 +10,7 @@ static void restore(JNIEnv *jni)
 
 /* It has no stop(): taking hooks out would pause a JVM that is about to exit. */
 const struct profiler hooks_profiler = {.name = "hooks",
+                                        .enters_jvm = true,
                                         .load = hooks_load,
                                         .start = hooks_apply,
                                         .tick = hooks_tick,

@@ -37,8 +37,8 @@ static _Atomic bool has_generational_zgc;
 static _Atomic bool waits_for_full_heap;
 static _Atomic bool has_followed;
 static bool is_auto;
-static bool drain_due;
-static int windows_to_skip;
+static _Atomic bool drain_due;
+static _Atomic int windows_to_skip;
 static struct followed *_Atomic arrivals; /* Newest first, as is `kept`. */
 static _Atomic int64_t held_bytes;
 static _Atomic uint64_t unfollowed;
@@ -48,6 +48,8 @@ static _Atomic uint64_t least_weight;
 /* Held across calls into the JVM, so the application's threads only ever try it. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct followed *kept;
+/* For its holder to change links. A report reads them while that thread is stuck in the JVM. */
+static pthread_mutex_t links_lock = PTHREAD_MUTEX_INITIALIZER;
 
 /* Thinning starts here. Twice as much may be held, for what arrives meanwhile. */
 static int64_t bound(void)
@@ -87,38 +89,44 @@ static bool is_collected(JNIEnv *jni, struct followed *entry)
 static void let_go(JNIEnv *jni, struct followed **link)
 {
     struct followed *entry = *link;
+    pthread_mutex_lock(&links_lock);
     *link = entry->older;
+    pthread_mutex_unlock(&links_lock);
     if (entry->object)
         (*jni)->DeleteWeakGlobalRef(jni, entry->object);
     account(-(int64_t)entry->bytes);
     free(entry);
 }
 
-/* Without `jni`, a collected object only loses its weight. */
+static bool has_survived(const struct followed *entry, uint32_t collections, bool newer_collected)
+{
+    const int32_t round = has_generational_zgc ? INT32_MAX : (int32_t)collections_per_round();
+    return entry->survived || newer_collected ||
+           (int32_t)(collections - entry->collections_at_birth) >= round;
+}
+
 static void sweep(JNIEnv *jni)
 {
+    pthread_mutex_lock(&links_lock);
     struct followed *newest = atomic_exchange(&arrivals, NULL);
     struct followed **link = &newest;
     while (*link)
         link = &(*link)->older;
     *link = kept;
     kept = newest;
+    pthread_mutex_unlock(&links_lock);
 
     const uint32_t collections = collections_count();
-    const int32_t round = has_generational_zgc ? INT32_MAX : (int32_t)collections_per_round();
     bool newer_collected = false;
     for (link = &kept; *link;) {
         struct followed *entry = *link;
-        const bool collected = is_collected(jni, entry);
-        newer_collected |= collected;
-        entry->survived |=
-            newer_collected || (int32_t)(collections - entry->collections_at_birth) >= round;
-        if (collected)
-            entry->sample.weight = 0;
-        if (collected && jni)
+        if (is_collected(jni, entry)) {
+            newer_collected = true;
             let_go(jni, link);
-        else
+        } else {
+            entry->survived = has_survived(entry, collections, newer_collected);
             link = &entry->older;
+        }
     }
 }
 
@@ -223,43 +231,64 @@ void live_stop(void)
     following = false;
 }
 
-/* Returns their number. */
-static int record_survivors(JNIEnv *jni, bool heap_exhausted)
+/* Returns their number. Unless they have just been swept, it first looks whether they are there. */
+static int record_survivors(bool are_swept, bool heap_exhausted)
 {
-    sweep(jni);
+    const uint32_t collections = collections_count();
+    bool newer_collected = false;
     int count = 0;
-    for (const struct followed *entry = kept; entry; entry = entry->older) {
-        if ((entry->survived || heap_exhausted) && entry->sample.weight) {
-            sample_record(JP_KIND_LIVE, &entry->sample);
-            count++;
+    pthread_mutex_lock(&links_lock);
+    struct followed *const lists[] = {are_swept ? NULL : arrivals, kept};
+    for (size_t i = 0; i < JP_COUNT(lists); i++) {
+        for (const struct followed *entry = lists[i]; entry; entry = entry->older) {
+            struct followed copy = *entry;
+            const bool collected = !are_swept && is_collected(NULL, &copy);
+            const bool survived =
+                are_swept ? copy.survived : has_survived(&copy, collections, newer_collected);
+            newer_collected |= collected;
+            if (!collected && (survived || heap_exhausted) && copy.sample.weight) {
+                sample_record(JP_KIND_LIVE, &copy.sample);
+                count++;
+            }
         }
     }
-    if (held_bytes < bound() / 4)
-        least_weight = least_weight / 2;
-    while (jni && !following && kept)
-        let_go(jni, &kept);
+    pthread_mutex_unlock(&links_lock);
     return count;
 }
 
-/* A debugger, or a safepoint that never ends, may hold the thread that is making room. */
-static bool lock_for_drain(JNIEnv *jni)
+static void send_survivors(JNIEnv *jni, const struct window *window, struct record_sink *sink)
 {
-    const int64_t patience_ns = jni ? JP_NANOS_PER_SECOND : JP_NANOS_PER_SECOND / 10;
-    const struct timespec deadline = jp_timespec(jp_clock_nanos(CLOCK_REALTIME) + patience_ns);
+    samples_lock();
+    const int survivors = record_survivors(jni != NULL, window->heap_exhausted);
+    drain_due = following;
+    windows_to_skip = is_auto ? JP_MIN(survivors / OBJECTS_PER_WINDOW, MOST_SKIPPED_WINDOWS) : 0;
+    if (has_followed || !waits_for_full_heap)
+        samples_drain(JP_KIND_LIVE, jni, window, sink);
+    samples_unlock();
+}
+
+/* A debugger may have suspended the thread that is making room. */
+static bool lock_for_drain(void)
+{
+    const struct timespec deadline =
+        jp_timespec(jp_clock_nanos(CLOCK_REALTIME) + JP_NANOS_PER_SECOND);
     return pthread_mutex_timedlock(&lock, &deadline) == 0;
 }
 
 void live_drain(JNIEnv *jni, const struct window *window, struct record_sink *sink)
 {
     const bool may_be_last = !jni || !following || window->final || window->heap_exhausted;
-    if (!drain_due || (!may_be_last && windows_to_skip-- > 0) || !lock_for_drain(jni))
+    if (!drain_due || (!may_be_last && windows_to_skip-- > 0) || (jni && !lock_for_drain()))
         return;
-    const int survivors = record_survivors(jni, window->heap_exhausted);
-    pthread_mutex_unlock(&lock);
-
-    drain_due = following;
-    windows_to_skip = is_auto ? JP_MIN(survivors / OBJECTS_PER_WINDOW, MOST_SKIPPED_WINDOWS) : 0;
-    if (has_followed || !waits_for_full_heap)
-        samples_drain(JP_KIND_LIVE, jni, window, sink);
+    if (jni)
+        sweep(jni);
+    send_survivors(jni, window, sink);
+    if (jni) {
+        if (held_bytes < bound() / 4)
+            least_weight = least_weight / 2;
+        while (!following && kept)
+            let_go(jni, &kept);
+        pthread_mutex_unlock(&lock);
+    }
     status_dropped("liveObjects", atomic_exchange(&unfollowed, 0));
 }

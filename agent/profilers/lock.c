@@ -122,7 +122,7 @@ static void start(JNIEnv *jni, const struct options *options)
         status_off("parks", "waits for java.util.concurrent locks cannot be seen in this JVM");
 }
 
-static void drain(JNIEnv *jni, const struct window *window, struct record_sink *sink)
+static void settle(JNIEnv *jni, const struct window *window, struct record_sink *sink)
 {
     virtual_parks_report(jni);
     if (times_parks && natives_restore(jni, NATIVE_PARK))
@@ -130,6 +130,12 @@ static void drain(JNIEnv *jni, const struct window *window, struct record_sink *
                     "for java.util.concurrent locks of that time");
     deadlocked_threads = seeks_deadlocks ? deadlocks_report(jni, window, sink) : 0;
     holders_settle(jni);
+}
+
+static void drain(JNIEnv *jni, const struct window *window, struct record_sink *sink)
+{
+    if (jni)
+        settle(jni, window, sink);
     lock_waits_flush(jni);
     samples_drain(JP_KIND_LOCK, jni, window, sink);
     samples_drain(JP_KIND_HOLDER, jni, window, sink);
@@ -143,6 +149,7 @@ static void describe(json_t *status)
 
 const struct profiler lock_profiler = {
     .name = "lock",
+    .enters_jvm = true,
     .load = load,
     .start = start,
     .drain = drain,

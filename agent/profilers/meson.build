@@ -15,6 +15,7 @@ agent_sources += files(
   'live.c',
   'lock.c',
   'lock_owners.c',
+  'out_of_memory.c',
   'overhead_limit.c',
   'peer_names.c',
   'peers.c',

@@ -10,19 +10,28 @@
 #include <stdint.h>
 
 /*
- * Any function may be NULL. No two run at once. A profiler that cannot work says so with
+ * Any function may be NULL. No two of one profiler run at once, but see `is_reentrant`. A profiler
+ * that cannot work says so with
  * status_off() and then yields nothing. `options` is valid during the call only; what runs on the
  * window thread can read settings_current() instead of keeping a copy.
  */
 struct profiler {
     const char *name;
+    /*
+     * Set it if drain(), tick() or poll() may call into the JVM. The functions of other
+     * profilers run under samples_lock(), which a report needs while the JVM stands still.
+     */
+    bool enters_jvm;
+    /* A report may drain it, and does not leave it out, while one of those is under way. */
+    bool is_reentrant;
     /* In Agent_OnLoad, or at the first attach: takes capabilities and sets callbacks. */
     void (*load)(const struct options *options);
     /* At VMInit before `main`, so it must be quick; and again whenever the settings change. */
     void (*start)(JNIEnv *jni, const struct options *options);
     /* On the window thread, at a start or a change of settings: emits what should not wait. */
     void (*announce)(JNIEnv *jni, struct record_sink *sink);
-    /* On the window thread, within a JNI local frame. */
+    /* On the window thread, within a JNI local frame. For a report, on another and with no `jni`.
+     */
     void (*drain)(JNIEnv *jni, const struct window *window, struct record_sink *sink);
     /* On the window thread, about once a second. */
     void (*tick)(void);
@@ -50,6 +59,7 @@ struct profiler {
     X(metrics) \
     X(pauses) \
     X(pressure) \
+    X(out_of_memory) \
     X(methods) \
     X(calls) \
     X(overhead_limit) \

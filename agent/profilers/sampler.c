@@ -1,5 +1,6 @@
 #include "profilers/sampler.h"
 
+#include "hotspot/stack_chunks.h"
 #include "hotspot/walker.h"
 #include "jvmpulse/clock.h"
 #include "jvmpulse/util.h"
@@ -224,10 +225,20 @@ static void describe(json_t *status)
     walker_report_guard();
 }
 
+static void tick(void)
+{
+    samples_lock();
+    walker_tick();
+    samples_unlock();
+    if (walker.uses_tables)
+        stack_chunks_prepare();
+}
+
 const struct profiler sampler_profiler = {
     .name = "sampler",
+    .enters_jvm = true,
     .load = load,
     .start = start,
-    .tick = walker_tick,
+    .tick = tick,
     .describe = describe,
 };

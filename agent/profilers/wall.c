@@ -686,17 +686,21 @@ static void start(JNIEnv *jni, const struct options *options)
 
 static void drain(JNIEnv *jni, const struct window *window, struct record_sink *sink)
 {
-    pthread_mutex_lock(&lock);
-    flush_all();
-    const bool sampling = period != 0;
-    pthread_mutex_unlock(&lock);
-    if (sampling)
+    /* A round may be stuck in the JVM. What the sleepers have gathered then stays behind. */
+    bool sampling = false;
+    if (jni ? pthread_mutex_lock(&lock) == 0 : wait_briefly_for(&lock)) {
+        flush_all();
+        sampling = period != 0;
+        pthread_mutex_unlock(&lock);
+    }
+    if (sampling && jni)
         virtual_requests_report(jni);
     samples_drain(JP_KIND_WALL, jni, window, sink);
 }
 
 const struct profiler wall_profiler = {
     .name = "wall",
+    .enters_jvm = true,
     .start = start,
     .drain = drain,
     .tick = charge_part_of_round,

@@ -7,7 +7,11 @@
 #include "jvm/jvm.h"
 #include "jvm/threads.h"
 #include "jvmpulse/clock.h"
+#include "profilers/out_of_memory.h"
 #include "profilers/profiler.h"
+#include "runtime/ending.h"
+#include "runtime/fatal_paths.h"
+#include "runtime/last_report.h"
 #include "runtime/remote.h"
 #include "runtime/windows.h"
 #include "settings/snapshot.h"
@@ -36,10 +40,13 @@ static void finish(void)
 {
     static atomic_bool begun;
     static atomic_bool done;
+    if (fatal_paths_yield())
+        return;
     const int64_t timeout_ns = settings_flush_timeout_ns();
     const int64_t deadline = jp_monotonic_nanos() + timeout_ns;
     if (!atomic_exchange(&begun, true)) {
         C_LOCALE_SCOPE;
+        ending_begin(exit_signals.fatal);
         windows_finish(timeout_ns);
         walker_abandon();
         done = true;
@@ -47,18 +54,24 @@ static void finish(void)
     const struct timespec pause = jp_timespec(JP_NANOS_PER_MILLI);
     while (!done && jp_monotonic_nanos() < deadline)
         nanosleep(&pause, NULL);
+    fatal_paths_stand_down();
 }
 
 static bool start(JNIEnv *jni)
 {
-    static const struct exit_listener listener = {.finish = finish, .hurry = windows_end_early};
+    static const struct exit_listener listener = {
+        .finish = finish, .hurry = windows_end_early, .serve = last_report_serve};
     if (jvm_was_attached())
         load_profilers();
     threads_adopt(jni);
     collector_set_reply_handler(remote_receive);
     if (!windows_start(jni))
         return false;
+    last_report_prepare();
     exit_hooks_install(&listener);
+    if (fatal_paths_install())
+        exit_hooks_watch_exit();
+    out_of_memory_on_full_heap(fatal_paths_on_full_heap);
     return true;
 }
 
@@ -77,10 +90,16 @@ static void JNICALL on_vm_death(jvmtiEnv *env, JNIEnv *jni)
     exit_hooks_reraise_signal();
 }
 
+/* A cluster manager may follow with SIGKILL before the shutdown hooks are done. */
+static void on_sigterm(void)
+{
+    ending_note_sigterm();
+    windows_end_early();
+}
+
 static bool watch_life_cycle(bool attached)
 {
-    /* A cluster manager may follow with SIGKILL before the shutdown hooks are done. */
-    threads_on_sigterm(windows_end_early);
+    threads_on_sigterm(on_sigterm);
     const jvmtiEventCallbacks callbacks = {.VMInit = on_vm_init, .VMDeath = on_vm_death};
     jvmtiEnv *env = jvm_listen_shared(NULL, &callbacks);
     return jvm_enable(env, JVMTI_EVENT_VM_DEATH, true) &&

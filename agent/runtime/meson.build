@@ -1,1 +1,10 @@
-agent_sources += files('lifecycle.c', 'remote.c', 'schedule.c', 'windows.c')
+agent_sources += files(
+  'ending.c',
+  'fatal_paths.c',
+  'fatal_paths_sigsafe.c',
+  'last_report.c',
+  'lifecycle.c',
+  'remote.c',
+  'schedule.c',
+  'windows.c',
+)

@@ -3,10 +3,13 @@
 #include "jvm/identity.h"
 #include "jvm/jvm.h"
 #include "jvm/threads.h"
+#include "profilers/out_of_memory.h"
 #include "profilers/pressure/pressure.h"
 #include "profilers/profiler.h"
+#include "runtime/ending.h"
 #include "runtime/schedule.h"
 #include "sampling/requests.h"
+#include "sampling/samples.h"
 #include "settings/snapshot.h"
 #include "ship/shipper.h"
 #include "support/cost.h"
@@ -60,12 +63,26 @@ static enum phase phase;
 static struct request *pending;
 static bool announced;
 static _Atomic bool should_end_early;
+static struct schedule schedule;
 
 /* The window thread's own, once `phase` has left PHASE_STARTING. */
-static struct schedule schedule;
 static int64_t next_tick;
-/* It changes only during a request, so the holder of the config lock may read it too. */
-static bool stopped;
+/* It changes only during a request, so the holder of the config lock may rely on it too. */
+static _Atomic bool stopped;
+
+/*
+ * A report drains on another thread, while this one may be stuck in any call into the JVM, or come
+ * back from it. So the two share these under samples_lock(), which this one gives up for such
+ * calls.
+ */
+static const struct profiler *entered;
+static struct window draining;
+static const struct profiler *const *undrained; /* The first that has yet to drain that window. */
+
+/* For the shipper, and for publishing the settings that it reads. Taken after samples_lock(). */
+static pthread_mutex_t ship_lock = PTHREAD_MUTEX_INITIALIZER;
+static bool has_sent_last_report;
+static _Atomic int64_t live_withheld_until;
 
 static void enter_phase(enum phase next)
 {
@@ -111,14 +128,89 @@ static struct instant now(void)
 
 static int64_t window_remaining_ms(void)
 {
+    pthread_mutex_lock(&lock);
     schedule.has_requests = requests_seen;
     schedule.longest_ms = pressure_window_ms();
-    return schedule_remaining(&schedule, settings_current(), now());
+    const int64_t remaining = schedule_remaining(&schedule, settings_current(), now());
+    pthread_mutex_unlock(&lock);
+    return remaining;
 }
 
 static struct window cut_window(bool final)
 {
-    return schedule_cut(&schedule, settings_current(), now(), final);
+    pthread_mutex_lock(&lock);
+    const struct window window = schedule_cut(&schedule, settings_current(), now(), final);
+    pthread_mutex_unlock(&lock);
+    return window;
+}
+
+static struct schedule read_schedule(void)
+{
+    pthread_mutex_lock(&lock);
+    const struct schedule copy = schedule;
+    pthread_mutex_unlock(&lock);
+    return copy;
+}
+
+/*
+ * Queries take a process's latest `live`. Once a full heap has thrown its error, the culprit's
+ * objects are soon gone, so a process that dies of it sends none after the one that has them.
+ */
+static bool is_withheld(const struct record *record)
+{
+    return record->block && live_withheld_until &&
+           strcmp(record->block->kind.name, jp_kinds[JP_KIND_LIVE].name) == 0 &&
+           (jp_monotonic_nanos() < live_withheld_until || ending_follows_error());
+}
+
+/* Under the shipper's lock. */
+static void pass_on(struct record record)
+{
+    if (has_sent_last_report)
+        json_decref(record.fields);
+    else
+        shipper_sink()->emit(shipper_sink(), record);
+}
+
+static void emit(struct record_sink *sink, struct record record)
+{
+    pthread_mutex_lock(&ship_lock);
+    pass_on(record);
+    pthread_mutex_unlock(&ship_lock);
+}
+
+static void emit_unless_withheld(struct record_sink *sink, struct record record)
+{
+    if (is_withheld(&record))
+        json_decref(record.fields);
+    else
+        emit(sink, record);
+}
+
+static struct record_sink whole_sink = {emit};
+static struct record_sink usual_sink = {emit_unless_withheld};
+
+static void flush(void)
+{
+    pthread_mutex_lock(&ship_lock);
+    shipper_flush();
+    pthread_mutex_unlock(&ship_lock);
+}
+
+static void enter_profiler(const struct profiler *profiler)
+{
+    samples_lock();
+    entered = profiler;
+    if (profiler->enters_jvm)
+        samples_unlock();
+}
+
+static void leave_profiler(const struct profiler *profiler)
+{
+    if (profiler->enters_jvm)
+        samples_lock();
+    entered = NULL;
+    samples_unlock();
 }
 
 /* A profiler's references and exceptions end with the call into it. */
@@ -141,8 +233,10 @@ static void start_profilers(JNIEnv *jni)
     next_tick = deadline_in(TICK_MS);
     FOR_EACH_PROFILER (profiler) {
         const bool pushed = enter_frame(jni);
+        enter_profiler(profiler);
         if (profiler->start)
             profiler->start(jni, settings_current());
+        leave_profiler(profiler);
         leave_frame(jni, pushed);
     }
 }
@@ -151,11 +245,13 @@ static void announce(JNIEnv *jni)
 {
     FOR_EACH_PROFILER (profiler) {
         const bool pushed = enter_frame(jni);
+        enter_profiler(profiler);
         if (profiler->announce)
-            profiler->announce(jni, shipper_sink());
+            profiler->announce(jni, &usual_sink);
+        leave_profiler(profiler);
         leave_frame(jni, pushed);
     }
-    shipper_flush();
+    flush();
     pthread_mutex_lock(&lock);
     announced = true;
     pthread_cond_broadcast(&changed);
@@ -166,54 +262,89 @@ static void stop_profilers(JNIEnv *jni, bool jvm_goes_on)
 {
     FOR_EACH_PROFILER (profiler) {
         const bool pushed = enter_frame(jni);
+        enter_profiler(profiler);
         if (profiler->stop)
             profiler->stop(jni);
         if (profiler->restore && jvm_goes_on)
             profiler->restore(jni);
+        leave_profiler(profiler);
         leave_frame(jni, pushed);
     }
 }
 
-static json_t *describe_agent(const struct window *window)
+/* Takes over `exit`. A brief status asks no profiler, and needs no lock but the shipper's. */
+static void ship_status(const struct window *window, json_t *exit, bool is_brief)
 {
-    const struct options *settings = settings_current();
     json_t *status =
-        json_pack("{sI sI sb sI}", "startMillis", (json_int_t)window->start_ms, "endMillis",
-                  (json_int_t)window->end_ms, "final", window->final, "intervalMillis",
-                  (json_int_t)(settings->interval_ns / JP_NANOS_PER_MILLI));
-    if (!status)
-        return NULL;
-    FOR_EACH_PROFILER (profiler)
-        if (profiler->describe)
-            profiler->describe(status);
+        json_pack("{sI sI sb so*}", "startMillis", (json_int_t)window->start_ms, "endMillis",
+                  (json_int_t)window->end_ms, "final", window->final, "exit", exit);
+    if (status && !is_brief) {
+        samples_lock();
+        FOR_EACH_PROFILER (profiler)
+            if (profiler->describe)
+                profiler->describe(status);
+        samples_unlock();
+    }
     status_describe(status);
     if (stopped)
         json_object_set_new(status, "stopped", json_true());
-    if (schedule.lead_ms > 0)
-        json_object_set_new(status, "clockLeadMillis", json_integer(schedule.lead_ms));
+    const int64_t lead_ms = read_schedule().lead_ms;
+    if (lead_ms > 0)
+        json_object_set_new(status, "clockLeadMillis", json_integer(lead_ms));
     json_object_set_new(status, "agentCpuNanos", json_integer(cost_cpu()));
     json_object_set_new(status, "agentMemoryBytes", json_integer(cost_memory()));
+
+    pthread_mutex_lock(&ship_lock);
+    const struct options *settings = settings_current();
+    json_object_set_new(status, "intervalMillis",
+                        json_integer(settings->interval_ns / JP_NANOS_PER_MILLI));
     json_object_set_new(status, "settings", options_describe(settings));
-    return status;
+    /* A report may have come since the caller asked, and no later status may withdraw it. */
+    if (!window->final && !stopped && !json_object_get(status, "exit"))
+        json_object_set_new(status, "exit", ending_describe(NULL, false));
+    pass_on((struct record){.type = "AgentStatus", .fields = status});
+    shipper_flush();
+    pthread_mutex_unlock(&ship_lock);
 }
 
+static void ship_status_of_instant(bool is_brief)
+{
+    const int64_t start_ms = read_schedule().start_ms;
+    ship_status(&(struct window){.start_ms = start_ms, .end_ms = start_ms}, NULL, is_brief);
+}
+
+/* Leaves out those that a report has drained meanwhile. */
 static void drain_profilers(JNIEnv *jni, const struct window *window, struct record_sink *sink)
 {
+    samples_lock();
+    draining = *window;
+    undrained = profilers;
+    samples_unlock();
     FOR_EACH_PROFILER (profiler) {
+        if (!profiler->drain)
+            continue;
         const bool pushed = enter_frame(jni);
-        if (profiler->drain)
+        samples_lock();
+        const bool is_due = undrained != NULL;
+        undrained = is_due ? next + 1 : NULL;
+        entered = profiler;
+        if (profiler->enters_jvm)
+            samples_unlock();
+        if (is_due)
             profiler->drain(jni, window, sink);
+        leave_profiler(profiler);
         leave_frame(jni, pushed);
     }
+    samples_lock();
+    undrained = NULL;
+    samples_unlock();
 }
 
 static void ship_window(JNIEnv *jni, struct window window)
 {
-    struct record_sink *sink = shipper_sink();
     identity_refresh(jni);
-    drain_profilers(jni, &window, sink);
-    sink_emit(sink, "AgentStatus", describe_agent(&window));
-    shipper_flush();
+    drain_profilers(jni, &window, &usual_sink);
+    ship_status(&window, window.final && !stopped ? ending_describe(jni, true) : NULL, false);
 }
 
 static void stop_profiling(JNIEnv *jni, bool jvm_goes_on)
@@ -261,23 +392,18 @@ static void switch_settings(JNIEnv *jni, const struct options *next)
         ship_window(jni, window);
     stopped = false;
     identity_init(next->service);
+    pthread_mutex_lock(&ship_lock);
     shipper_configure(next);
     settings_publish(next);
+    pthread_mutex_unlock(&ship_lock);
     start_profilers(jni);
     announce(jni);
-}
-
-static void ship_status(void)
-{
-    const struct window instant = {.start_ms = schedule.start_ms, .end_ms = schedule.start_ms};
-    struct record_sink *sink = shipper_sink();
-    sink_emit(sink, "AgentStatus", describe_agent(&instant));
-    shipper_flush();
 }
 
 static void dispatch(JNIEnv *jni, struct request *request)
 {
     status_relay(request->messages);
+    samples_lock();
     switch (request->type) {
     case REQUEST_CHANGE:
         switch_settings(jni, request->next);
@@ -286,9 +412,10 @@ static void dispatch(JNIEnv *jni, struct request *request)
         stop_profiling(jni, true);
         break;
     case REQUEST_STATUS:
-        ship_status();
+        ship_status_of_instant(false);
         break;
     }
+    samples_unlock();
     status_relay(NULL);
 
     pthread_mutex_lock(&lock);
@@ -319,7 +446,7 @@ static int64_t poll_jvm(JNIEnv *jni)
     static struct {
         int64_t (*poll)(JNIEnv *jni);
         int64_t due;
-    } polls[] = {{.poll = identity_refresh}, {.poll = threads_poll_renames}};
+    } polls[] = {{.poll = identity_refresh}, {.poll = threads_poll_renames}, {.poll = ending_poll}};
     int64_t earliest = INT64_MAX;
     for (size_t i = 0; i < JP_COUNT(polls); i++) {
         if (jp_monotonic_nanos() >= polls[i].due) {
@@ -329,7 +456,11 @@ static int64_t poll_jvm(JNIEnv *jni)
         earliest = JP_MIN(earliest, polls[i].due);
     }
     FOR_EACH_PROFILER (profiler) {
-        const int64_t due = profiler->poll ? profiler->poll(jni) : INT64_MAX;
+        if (!profiler->poll)
+            continue;
+        enter_profiler(profiler);
+        const int64_t due = profiler->poll(jni);
+        leave_profiler(profiler);
         earliest = JP_MIN(earliest, due);
     }
     return earliest;
@@ -346,9 +477,13 @@ static int64_t next_deadline(JNIEnv *jni)
 static void tick(void)
 {
     next_tick = deadline_in(TICK_MS);
-    FOR_EACH_PROFILER (profiler)
-        if (profiler->tick)
-            profiler->tick();
+    FOR_EACH_PROFILER (profiler) {
+        if (!profiler->tick)
+            continue;
+        enter_profiler(profiler);
+        profiler->tick();
+        leave_profiler(profiler);
+    }
 }
 
 static void run(void *unused)
@@ -480,4 +615,58 @@ void windows_finish(int64_t timeout_ns)
     if (!await_end_of(PHASE_EXITING, deadline) && timeout_ns > 0)
         log_line("exiting without the last window, which was not ready within flush_timeout");
     shipper_finish(deadline);
+}
+
+bool windows_take_reports(void)
+{
+    pthread_mutex_lock(&lock);
+    const bool takes = (phase == PHASE_RUNNING || phase == PHASE_EXITING) && !stopped;
+    pthread_mutex_unlock(&lock);
+    return takes;
+}
+
+void windows_report_status(void)
+{
+    ship_status_of_instant(true);
+}
+
+/* Each profiler's records leave at once, as the time may run out at any of them. */
+static void drain_for_report(const struct profiler *const *next, const struct window *window,
+                             struct record_sink *sink)
+{
+    for (; *next; next++) {
+        if ((*next)->drain && (*next != entered || (*next)->is_reentrant))
+            (*next)->drain(NULL, window, sink);
+        flush();
+    }
+}
+
+void windows_report_window(bool is_last, bool heap_exhausted)
+{
+    /* The samples of a window that is half drained keep their own dates. */
+    if (undrained)
+        drain_for_report(undrained, &draining, &usual_sink);
+    undrained = NULL;
+
+    struct window window = cut_window(true);
+    window.final = is_last;
+    window.heap_exhausted = heap_exhausted;
+    const bool has_culprit = heap_exhausted && jp_monotonic_nanos() >= live_withheld_until;
+    if (has_culprit)
+        live_withheld_until = jp_monotonic_nanos() + OUT_OF_MEMORY_REACH_NS;
+    drain_for_report(profilers, &window, has_culprit ? &whole_sink : &usual_sink);
+    window.final = false;
+    ship_status(&window, NULL, false);
+}
+
+void windows_deliver_report(bool is_last, int64_t deadline)
+{
+    pthread_mutex_lock(&ship_lock);
+    shipper_flush();
+    has_sent_last_report = is_last;
+    if (is_last)
+        shipper_finish(deadline);
+    else
+        shipper_secure(deadline);
+    pthread_mutex_unlock(&ship_lock);
 }

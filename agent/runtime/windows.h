@@ -38,3 +38,20 @@ void windows_end_early(void);
 
 /* Stops the profilers and delivers the last window. Returns within the timeout, come what may. */
 void windows_finish(int64_t timeout_ns);
+
+/*
+ * These are for the thread that reports a failure. They never enter the JVM, and work wherever the
+ * window thread is stuck in it. `is_last` tells that the process is sure to end.
+ */
+
+bool windows_take_reports(void);
+
+/* Sends a brief AgentStatus that covers no time. */
+void windows_report_status(void);
+
+/* Under samples_lock(). Ends the open window, and sends what can be drained of it. */
+void windows_report_window(bool is_last, bool heap_exhausted);
+
+/* Waits until the records are delivered or in the spool, or a destination without one has failed.
+ */
+void windows_deliver_report(bool is_last, int64_t deadline);

@@ -481,7 +481,7 @@ void lock_waits_flush(JNIEnv *jni)
         pthread_mutex_lock(&wait->lock);
         if (wait->since)
             flush_under_way(wait);
-        else if (wait->java_readers)
+        else if (wait->java_readers || !jni)
             flush(wait);
         else
             unused = vacate(wait);

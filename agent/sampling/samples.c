@@ -5,7 +5,9 @@
 #include "hotspot/method_names.h"
 #include "hotspot/stub_names.h"
 #include "jvm/class_names.h"
+#include "jvmpulse/clock.h"
 #include "jvmpulse/model/calls.h"
+#include "jvmpulse/text.h"
 #include "jvmpulse/util.h"
 #include "sampling/requests.h"
 #include "sampling/thread_labels.h"
@@ -24,6 +26,24 @@ static _Atomic bool has_table[JP_KIND_COUNT];
 static int64_t kept_stack_bytes;
 static int64_t reported_bytes;
 static const struct call_matcher *matcher;
+static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+
+void samples_lock(void)
+{
+    pthread_mutex_lock(&lock);
+}
+
+bool samples_lock_until(int64_t deadline)
+{
+    const struct timespec until =
+        jp_timespec(jp_clock_nanos(CLOCK_REALTIME) + deadline - jp_monotonic_nanos());
+    return pthread_mutex_timedlock(&lock, &until) == 0;
+}
+
+void samples_unlock(void)
+{
+    pthread_mutex_unlock(&lock);
+}
 
 static void divide_memory(int64_t cap)
 {
@@ -91,30 +111,57 @@ struct exporter {
     uint32_t *exported; /* The block's node for each of the table's; 0 if no sample needs it. */
 };
 
-static uint32_t export_frame(const struct exporter *out, struct frame frame, uint32_t *line)
+/* Valid until the next call. */
+static const char *name_frame(JNIEnv *jni, struct frame frame, enum jp_frame_type *type,
+                              uint32_t *line)
 {
-    char name[CLASS_NAME_SIZE];
     switch (frame.type) {
     case FRAME_JAVA:
     case FRAME_METHOD_ID: {
-        const char *method = method_name(out->jni, frame, line);
-        return jp_block_add_frame(out->block, method,
-                                  method[0] == '[' ? JP_FRAME_MARKER : JP_FRAME_JAVA);
+        const char *method = method_name(jni, frame, line);
+        *type = method[0] == '[' ? JP_FRAME_MARKER : JP_FRAME_JAVA;
+        return method;
     }
     case FRAME_NATIVE:
-    case FRAME_KERNEL: {
-        enum jp_frame_type type;
-        const char *function = native_name(frame, &type);
-        return jp_block_add_frame(out->block, function, type);
-    }
+    case FRAME_KERNEL:
+        return native_name(frame, type);
     case FRAME_STUB:
-        return jp_block_add_frame(out->block, stub_name(frame.id), JP_FRAME_JVM);
-    case NODE_CLASS:
+        *type = JP_FRAME_JVM;
+        return stub_name(frame.id);
+    default:
+        *type = JP_FRAME_MARKER;
+        return (const char *)frame.id;
+    }
+}
+
+json_t *samples_name_stack(JNIEnv *jni, struct stack stack)
+{
+    json_t *names = json_array();
+    samples_lock();
+    memory_guard_check(false);
+    for (uint32_t i = 0; i < stack.depth; i++)
+        if (stack.frames[i].type == FRAME_NATIVE)
+            native_names_want(stack.frames[i]);
+    for (uint32_t i = 0; i < stack.depth; i++) {
+        enum jp_frame_type type;
+        uint32_t line;
+        json_array_append_new(names,
+                              jp_json_cstring(name_frame(jni, stack.frames[i], &type, &line)));
+    }
+    samples_unlock();
+    return names;
+}
+
+static uint32_t export_frame(const struct exporter *out, struct frame frame, uint32_t *line)
+{
+    if (frame.type == NODE_CLASS) {
+        char name[CLASS_NAME_SIZE];
         class_name(node_text(&out->half->nodes[frame.id]), name);
         return jp_block_add_frame(out->block, name, JP_FRAME_CLASS);
-    default:
-        return jp_block_add_frame(out->block, (const char *)frame.id, JP_FRAME_MARKER);
     }
+    enum jp_frame_type type;
+    const char *name = name_frame(out->jni, frame, &type, line);
+    return jp_block_add_frame(out->block, name, type);
 }
 
 static void report_losses(struct label_losses *losses)
@@ -270,6 +317,7 @@ void samples_drain(enum jp_kind_id kind, JNIEnv *jni, const struct window *windo
 {
     if (!has_table[kind])
         return;
+    samples_lock();
     report_memory();
     if (window->final)
         kernel_copy_limit(0); /* Making it would only delay the exit. */
@@ -297,4 +345,5 @@ void samples_drain(enum jp_kind_id kind, JNIEnv *jni, const struct window *windo
         status_dropped("unfinishedSamples", (uint64_t)stalled_writers);
     status_dropped("stacks", atomic_exchange(&table->stacks_dropped, 0));
     report_losses(&oversized_labels);
+    samples_unlock();
 }

@@ -29,7 +29,19 @@ int64_t samples_memory_limit(void);
 /* To give an amount back, pass its negative. */
 void samples_borrow_memory(int64_t bytes);
 
-/* On the window thread: names the kind's samples, emits them as a block, and reports the losses. */
+/*
+ * Guards the names of frames and the matching of calls, which the window thread shares with a
+ * report. Its holder may take it again. The functions that need it take it themselves.
+ */
+void samples_lock(void);
+/* False if it was not to be had by then (jp_monotonic_nanos()). */
+bool samples_lock_until(int64_t deadline);
+void samples_unlock(void);
+
+/* The names of the frames, innermost first. Without `jni` it does not enter the JVM. */
+json_t *samples_name_stack(JNIEnv *jni, struct stack stack);
+
+/* Names the kind's samples likewise, emits them as a block, and reports the losses. */
 void samples_drain(enum jp_kind_id kind, JNIEnv *jni, const struct window *window,
                    struct record_sink *sink);
 

@@ -95,6 +95,7 @@ struct outbox {
     bool retired;
     struct attempt failure; /* The last attempt's, or an empty reason. */
     _Atomic int64_t deadline;
+    int64_t hurried_until;
 };
 
 /* Under the lock. When the first of the skipped streams may be sent, or INT64_MAX. */
@@ -138,9 +139,11 @@ static int64_t save_time(const struct spool_writer *writer, const struct batch *
     const struct outbox *outbox = writer->outbox;
     if (!batch)
         return INT64_MAX;
-    int64_t grace_ns = outbox->closing ? EXIT_GRACE_NS : GRACE_NS;
+    const bool is_hurried = batch->queued_ns < outbox->hurried_until;
+    const int64_t deadline = is_hurried ? outbox->hurried_until : outbox->deadline;
+    int64_t grace_ns = outbox->closing || is_hurried ? EXIT_GRACE_NS : GRACE_NS;
     if (outbox->pause_ns > 0 || outbox->streams[batch->stream].pause_ns > 0 ||
-        outbox->sender_done || outbox->deadline - batch->queued_ns < 2 * grace_ns)
+        outbox->sender_done || deadline - batch->queued_ns < 2 * grace_ns)
         grace_ns = 0;
     return JP_MAX(batch->queued_ns + grace_ns, writer->next_save);
 }
@@ -691,6 +694,34 @@ void outbox_await_delivery(struct outbox *outbox, int64_t deadline)
                  address, *failure.reason ? failure.reason : "no reply within flush_timeout");
     if (spooled)
         log_line("records for %s wait in the spool; the agent keeps trying", address);
+}
+
+void outbox_hurry(struct outbox *outbox, int64_t deadline)
+{
+    pthread_mutex_lock(&outbox->lock);
+    outbox->hurried_until = deadline;
+    outbox->failure = (struct attempt){0};
+    end_pauses(outbox);
+    pthread_cond_broadcast(&outbox->changed);
+    pthread_mutex_unlock(&outbox->lock);
+}
+
+/* Under the lock. */
+static bool is_safe(const struct outbox *outbox)
+{
+    const bool is_in_memory = records_only_in_memory(outbox) > 0;
+    if (*outbox->failure.reason)
+        return !is_in_memory || !outbox->spool;
+    return !is_in_memory && !has_spooled_records(outbox);
+}
+
+void outbox_await_safety(struct outbox *outbox)
+{
+    pthread_mutex_lock(&outbox->lock);
+    while (!outbox->finished && !is_safe(outbox) &&
+           wait_until(&outbox->changed, &outbox->lock, outbox->hurried_until))
+        continue;
+    pthread_mutex_unlock(&outbox->lock);
 }
 
 void outbox_retire(struct outbox *outbox, int64_t deadline)

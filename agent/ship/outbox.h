@@ -30,6 +30,15 @@ void outbox_wait(struct outbox *outbox);
  */
 void outbox_await_delivery(struct outbox *outbox, int64_t deadline);
 
+/* Ends any pause between retries, and has the spool take what is not delivered by `deadline`. */
+void outbox_hurry(struct outbox *outbox, int64_t deadline);
+
+/*
+ * After outbox_hurry(): waits until all is sent, an attempt has failed and any spool has the rest,
+ * or the deadline has passed. The outbox goes on.
+ */
+void outbox_await_safety(struct outbox *outbox);
+
 /*
  * Gives the outbox up, without waiting: it sends until `deadline`, spools the rest or counts it as
  * lost, and ends.

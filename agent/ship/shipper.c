@@ -228,6 +228,16 @@ void shipper_await_delivery(int64_t deadline)
             outbox_await_delivery(outboxes[i], deadline);
 }
 
+void shipper_secure(int64_t deadline)
+{
+    for (int i = 0; routes[i]; i++)
+        if (outboxes[i])
+            outbox_hurry(outboxes[i], deadline);
+    for (int i = 0; routes[i]; i++)
+        if (outboxes[i])
+            outbox_await_safety(outboxes[i]);
+}
+
 void shipper_finish(int64_t deadline)
 {
     pthread_mutex_lock(&lock);

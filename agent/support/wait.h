@@ -21,3 +21,11 @@ static inline bool wait_until(pthread_cond_t *condition, pthread_mutex_t *lock, 
     const struct timespec until = jp_timespec(deadline);
     return pthread_cond_timedwait(condition, lock, &until) == 0;
 }
+
+/* For a report, which cannot wait for a holder that is stuck. Tells whether it has the lock. */
+static inline bool wait_briefly_for(pthread_mutex_t *lock)
+{
+    const struct timespec until =
+        jp_timespec(jp_clock_nanos(CLOCK_REALTIME) + 100 * JP_NANOS_PER_MILLI);
+    return pthread_mutex_timedlock(lock, &until) == 0;
+}

@@ -1,4 +1,4 @@
-"""JVMs that end without a last report: what is kept, and how they are shown."""
+"""JVMs that end without a final status: what is kept, and how they are shown."""
 
 import re
 import signal
@@ -66,8 +66,14 @@ def test_the_finished_intervals_are_kept(ended, collector, service):
     assert f'"count":{CALLS},' in table
 
 
-@pytest.mark.parametrize("service", ENDINGS)
-def test_the_command_gives_the_last_memory_figures(ended, collector, service):
+def test_the_command_gives_the_cause_where_there_was_a_report(ended, collector):
+    table = jvmpulse("processes", collector.url, "--where", "service=out-of-memory").stdout
+    assert re.search(r'vanished .* OutOfMemoryError \(Java heap space\) in thread "main"', table)
+    assert last_heap(collector, "out-of-memory") > 50 * MIB
+
+
+def test_the_command_gives_the_last_memory_figures(ended, collector):
+    service = "killed"
     table = jvmpulse("processes", collector.url, "--where", f"service={service}").stdout
     note = r"vanished .* ended abruptly, last heap ([\d.]+) MiB of 64[.0]* MiB, last RSS [\d.]+ MiB"
     match = re.search(note, table)
@@ -77,13 +83,13 @@ def test_the_command_gives_the_last_memory_figures(ended, collector, service):
 
 def test_the_page_gives_the_last_memory_figures(ended, collector):
     with chromium() as browser, open_tab(browser, collector.url) as tab:
-        for service in ENDINGS:
+        for service, title in (("killed", "Ended abruptly"), ("out-of-memory", "Out of memory")):
             [process] = collector.processes(service=service)
             name = f"{process['pid']}@{process['host']}"
             tab.open("processes")
-            expect(tab.cells("processes", name).nth(1)).to_have_text("vanished ended abruptly")
+            expect(tab.cells("processes", name).nth(1)).to_have_text(f"vanished {title.lower()}")
             tab.follow(name)
-            expect(tab.page.get_by_role("heading", name="Ended abruptly")).to_be_visible()
+            expect(tab.page.get_by_role("heading", name=title)).to_be_visible()
             shown, _, limit = tab.fact("Last heap").inner_text().partition(" MiB of ")
             assert float(shown) == pytest.approx(last_heap(collector, service) / MIB, abs=0.5)
             assert limit.startswith("64 MiB")

@@ -93,7 +93,8 @@ def test_humongous_arrays_are_followed_and_still_die_young(java, collector):
     run.jvm.order("overflow 1")  # From JDK 21 that moves them.
     assert kept_mebibytes(run, "keepHuge") == pytest.approx(30, abs=1)
     run.jvm.order("drop 1")
-    assert kept_mebibytes(run, "keepHuge") == 0
+    # For some seconds after an OutOfMemoryError, the latest profile is the one that it ended.
+    wait_until(lambda: kept_mebibytes(run, "keepHuge") == 0, "the arrays to be seen dead")
 
 
 @pytest.mark.min_jdk(24)

@@ -35,10 +35,12 @@ def test_every_field_is_explained(java):
     options += ",arguments=java.io.PrintStream.println:1"
     result = java.run("OwnMetrics", options=options, jvm_flags=["-Xmx256m"])
     deadlocked = java.run("Deadlocks", options="file=out.jsonl")
+    failed = java.start("Failures", 0, options="file=out.jsonl", jvm_flags=["-Xmx64m"])
+    failed.send_line("heap")
     server = java.start("Served", options="file=out.jsonl")
     Client(server).send("GET /order", "GET /broken")
     sent = defaultdict(set)
-    for run in (result, deadlocked, server.wait()):
+    for run in (result, deadlocked, failed.wait(), server.wait()):
         for record in read_records(run.cwd / "out.jsonl"):
             sent[record["type"]].update(field_names(record))
     explained = names_by_heading()

@@ -1,4 +1,5 @@
 /* The ProcessInfo, CpuAndMemory, IO and ThreadInfo records. */
+#include "jvm/collections.h"
 #include "jvm/identity.h"
 #include "jvm/jvm.h"
 #include "jvm/vm_structs.h"
@@ -191,7 +192,17 @@ static enum urgency urgency_of(JNIEnv *jni, const struct window *window)
     return pressure_window_ms() ? HURRIED : ROUTINE;
 }
 
-/* Without `jni`, only what Linux tells. */
+/* The collector's own count, which some bring up to date only when they collect. */
+static void describe_heap_without_jvm(json_t *record)
+{
+    const int64_t used = collections_heap_used();
+    if (used <= 0)
+        return;
+    json_object_set_new(record, "heapMemoryTotalUsed", json_real((double)used));
+    json_object_set_new(record, "heapMemoryMax", json_real((double)collections_heap_limit()));
+}
+
+/* Without `jni`, only the heap and what Linux tells. */
 static void emit_figures(JNIEnv *jni, const struct window *window, struct record_sink *sink)
 {
     json_t *memory = new_window_record(window);
@@ -200,6 +211,8 @@ static void emit_figures(JNIEnv *jni, const struct window *window, struct record
     describe_cpu(jni, memory);
     if (jni)
         jvm_figures_describe(jni, memory, threads);
+    else
+        describe_heap_without_jvm(memory);
     const enum urgency urgency = urgency_of(jni, window);
     rss_parts_describe(memory, urgency, !jni);
     children_describe(memory, urgency);
@@ -254,6 +267,7 @@ static void metrics_drain(JNIEnv *jni, const struct window *window, struct recor
 
 const struct profiler metrics_profiler = {
     .name = "metrics",
+    .enters_jvm = true,
     .start = metrics_start,
     .announce = metrics_announce,
     .drain = metrics_drain,

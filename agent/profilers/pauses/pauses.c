@@ -11,6 +11,7 @@
 #include "jvmpulse/text.h"
 #include "profilers/pauses/safepoints.h"
 #include "profilers/profiler.h"
+#include "sampling/samples.h"
 #include "support/cost.h"
 #include "support/status.h"
 
@@ -169,8 +170,11 @@ static void take_pause(const struct pause *pause)
 static bool read_between_safepoints(struct safepoint_reading *out)
 {
     const struct safepoint_totals before = read_totals();
-    if (memcmp(&before, &ledger.last.totals, sizeof(before)) != 0 || !ledger.has_totals)
+    if (memcmp(&before, &ledger.last.totals, sizeof(before)) != 0 || !ledger.has_totals) {
+        samples_unlock(); /* So that a report gets the collections that led up to it. */
         jvm_await_end_of_pause();
+        samples_lock();
+    }
     const int64_t from_ns =
         ledger.last.is_in_collection ? ledger.earlier.start_ns : ledger.operations_from;
     out->time_ns = jp_monotonic_nanos();
@@ -193,7 +197,10 @@ static void find_operations(JNIEnv *jni)
         (search_due_ns == INT64_MAX || read_totals().begun == ledger.last.totals.begun))
         return;
     search_due_ns = INT64_MAX;
-    if (!vm_operations_find(jni))
+    samples_unlock();
+    const bool found = vm_operations_find(jni);
+    samples_lock();
+    if (!found)
         status_off("pauseCauses",
                    "this JVM's log of its operations cannot be read, so pauses other than "
                    "collections have no cause, and are listed only if they come one at a time");
@@ -204,8 +211,9 @@ static void catch_up(JNIEnv *jni)
 {
     if (!is_running)
         return;
-    find_operations(jni);
-    for (int attempt = 0; attempt < READING_ATTEMPTS; attempt++) {
+    if (jni)
+        find_operations(jni);
+    for (int attempt = 0; jni && attempt < READING_ATTEMPTS; attempt++) {
         struct safepoint_reading reading;
         take_collections();
         if (read_between_safepoints(&reading) && queue_read == queue_written) {
@@ -334,6 +342,7 @@ static void describe(json_t *status)
 
 const struct profiler pauses_profiler = {
     .name = "pauses",
+    .is_reentrant = true,
     .load = load,
     .start = start,
     .drain = drain,
