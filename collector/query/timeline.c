@@ -49,17 +49,20 @@ static int add_window(void *context, const struct jp_record *record)
     return scan->windows.failed || scan->processes.failed ? -ENOMEM : result;
 }
 
+/* Of windows in the order of their processes, without those that pressure has shortened. */
 static double mean_length(const struct window *windows, size_t count)
 {
-    size_t usual = 0;
-    for (size_t i = 0; i < count; i++)
-        usual += windows[i].length_millis >= USUAL_MILLIS;
     double sum = 0;
     size_t counted = 0;
-    for (size_t i = 0; i < count; i++) {
-        if (usual < 2 || windows[i].length_millis >= SHORTENED_MILLIS) {
-            sum += windows[i].length_millis;
-            counted++;
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        size_t usual = 0;
+        for (; end < count && windows[end].process == windows[first].process; end++)
+            usual += windows[end].length_millis >= USUAL_MILLIS;
+        for (size_t i = first; i < end; i++) {
+            if (usual < 2 || windows[i].length_millis >= SHORTENED_MILLIS) {
+                sum += windows[i].length_millis;
+                counted++;
+            }
         }
     }
     return sum / (double)counted;
