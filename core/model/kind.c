@@ -80,8 +80,9 @@ const struct jp_kind jp_kinds[JP_KIND_COUNT + 1] = {
                        "last frame is the object's class.",
             .when_empty = "No sampled object has outlived a collection",
             .why_empty =
-                "no sampled object has outlived a collection, the heap of generational ZGC was "
-                "under half full, or the JVM is JDK 8 or ran with live=off or alloc=off",
+                "no sampled object has outlived a collection, the range fell between two profiles, "
+                "the heap of generational ZGC was under half full, or the JVM is JDK 8 or ran with "
+                "live=off or alloc=off",
             .typical_weight = 512 << 10,
             .notable_weight = 32 << 20,
             .pprof = {{"space", "bytes"}, {{"inuse_space", "bytes"}}},
