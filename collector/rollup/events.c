@@ -34,7 +34,7 @@ bool event_outranks(const char *type, const json_t *one, const json_t *other)
 
 static void put_error_key(const json_t *error, struct jp_buffer *key)
 {
-    static const char *const fields[] = {"processUuid", "message", "thread", "stack"};
+    static const char *const fields[] = {"processUuid", "message", "stack"};
     for (size_t i = 0; i < JP_COUNT(fields); i++) {
         const json_t *value = json_object_get(error, fields[i]);
         JP_AUTO_FREE char *text = value ? json_dumps(value, JSON_ENCODE_ANY | JSON_COMPACT) : NULL;

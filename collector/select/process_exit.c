@@ -64,11 +64,13 @@ static void put_message_and_thread(struct jp_buffer *out, const json_t *exit)
     put_field(out, " in thread \"", exit, "thread", "\"");
 }
 
-static void explain_error(struct jp_buffer *out, const json_t *exit)
+/* The agent cannot see whether an error shortly before a shutdown was its reason. */
+static void explain_error(struct jp_buffer *out, const double *numbers, const json_t *exit)
 {
-    const bool is_pending = json_is_true(json_object_get(exit, "pending"));
-    jp_buffer_printf(out, "It %s an OutOfMemoryError",
-                     is_pending ? "fell silent after" : "died of");
+    const bool is_final = numbers[PROCESS_IS_FINAL] > 0;
+    const bool is_pending = !is_final && json_is_true(json_object_get(exit, "pending"));
+    const char *how = is_final ? "shut down after" : is_pending ? "fell silent after" : "died of";
+    jp_buffer_printf(out, "It %s an OutOfMemoryError", how);
     put_message_and_thread(out, exit);
     jp_buffer_puts(out, is_pending ? ", as its OnOutOfMemoryError command was to run" : "");
 }
@@ -110,14 +112,15 @@ static void put_summary(struct jp_buffer *out, enum process_cause cause, const d
     switch (cause) {
     case CAUSE_EXITED:
         jp_buffer_puts(out, "It shut down in an orderly way");
+        put_signal(out, " after ", reported);
         break;
     case CAUSE_SIGTERM:
         jp_buffer_puts(out, "It was told to stop");
         put_signal(out, " by ", reported);
-        jp_buffer_puts(out, json_object_get(reported, "signal") ? "" : " by a signal");
+        jp_buffer_puts(out, json_object_get(reported, "signal") ? "" : " by SIGTERM");
         break;
     case CAUSE_OUT_OF_MEMORY:
-        explain_error(out, reported);
+        explain_error(out, numbers, reported);
         break;
     case CAUSE_CRASH:
         jp_buffer_puts(out, "The JVM crashed");

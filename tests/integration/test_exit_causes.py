@@ -104,6 +104,7 @@ def test_a_report_gives_its_message_thread_and_stack(source):
     assert brief["heap"]["exit"] == whole["heap"]["exit"] | {"stack": STACK[:16]}
     assert "agentStatus" not in brief["heap"]
     assert "OnOutOfMemoryError" in brief["command"]["exit"]["summary"]
+    assert brief["uncaught"]["exit"]["summary"] == summary.replace("died of", "shut down after")
     assert brief["told"]["exit"]["summary"] == "It was told to stop by signal 15."
     assert CRASH.items() < brief["crash"]["exit"].items()
     assert brief["crash"]["exit"]["summary"].startswith("The JVM crashed with SIGSEGV in thread")

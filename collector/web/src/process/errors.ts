@@ -16,8 +16,8 @@ function entry(error: OutOfMemory, index: number): HTMLElement {
   const summary = h(
     "summary",
     h("strong", textOf(error.message) || "No message"),
-    thread && ` in thread "${thread}"`,
     `, ${plural(timesOf(error), "time")}, last reported ${dateTime(error.epochMillis)}`,
+    thread && ` in thread "${thread}"`,
   );
   const stack = failingStack(error.stack) || h("p.note", "No stack was reported.");
   return h("details", { open: index === 0 && "" }, summary, stack);
@@ -25,8 +25,8 @@ function entry(error: OutOfMemory, index: number): HTMLElement {
 
 /** The page opens with the error that ended the process, so that need not be listed again. */
 function isOnlyTheLast(error: OutOfMemory, { exit }: WholeProcess): boolean {
-  const key = (each: Pick<OutOfMemory, "message" | "thread" | "stack">): string =>
-    JSON.stringify([each.message, each.thread, each.stack ?? []]);
+  const key = (each: Pick<OutOfMemory, "message" | "stack">): string =>
+    JSON.stringify([each.message, each.stack ?? []]);
   return exit?.cause === "out_of_memory" && timesOf(error) === 1 && key(error) === key(exit);
 }
 
