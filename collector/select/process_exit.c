@@ -58,12 +58,6 @@ static void put_signal(struct jp_buffer *out, const char *before, const json_t *
     put_field(out, before, exit, "signal", "");
 }
 
-static void put_message_and_thread(struct jp_buffer *out, const json_t *exit)
-{
-    put_field(out, " (", exit, "message", ")");
-    put_field(out, " in thread \"", exit, "thread", "\"");
-}
-
 /* The agent cannot see whether an error shortly before a shutdown was its reason. */
 static void explain_error(struct jp_buffer *out, const double *numbers, const json_t *exit)
 {
@@ -71,8 +65,20 @@ static void explain_error(struct jp_buffer *out, const double *numbers, const js
     const bool is_pending = !is_final && json_is_true(json_object_get(exit, "pending"));
     const char *how = is_final ? "shut down after" : is_pending ? "fell silent after" : "died of";
     jp_buffer_printf(out, "It %s an OutOfMemoryError", how);
-    put_message_and_thread(out, exit);
+    put_field(out, " (", exit, "message", ")");
+    put_field(out, " in thread \"", exit, "thread", "\"");
     jp_buffer_puts(out, is_pending ? ", as its OnOutOfMemoryError command was to run" : "");
+}
+
+/* The message of a fault only repeats its signal, with addresses. */
+static void explain_crash(struct jp_buffer *out, const json_t *exit)
+{
+    jp_buffer_puts(out, "The JVM crashed");
+    if (json_object_get(exit, "signal"))
+        put_signal(out, " with ", exit);
+    else
+        put_field(out, " (", exit, "message", ")");
+    put_field(out, " in thread \"", exit, "thread", "\"");
 }
 
 static void explain_memory_limit(struct jp_buffer *out, const double *numbers)
@@ -123,9 +129,7 @@ static void put_summary(struct jp_buffer *out, enum process_cause cause, const d
         explain_error(out, numbers, reported);
         break;
     case CAUSE_CRASH:
-        jp_buffer_puts(out, "The JVM crashed");
-        put_signal(out, " with ", reported);
-        put_message_and_thread(out, reported);
+        explain_crash(out, reported);
         break;
     case CAUSE_MEMORY_LIMIT:
         explain_memory_limit(out, numbers);

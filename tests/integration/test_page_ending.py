@@ -95,6 +95,8 @@ def test_the_last_seconds_are_shown_whatever_the_range(tab):
     leaves = last.locator(".top-stacks ol li:first-child")
     expect(leaves).to_have_text([f"shop.Zip.last_{kind}" for kind in ("native", "alloc", "cpu")])
     expect(last).to_contain_text("No samples: Live")
+    growth = last.get_by_role("link", name="What grew")
+    expect(growth).to_have_attribute("href", "#/growth?where=process%3Dkilled&kind=native")
     tab.follow("Last profile: CPU")
     expect(tab.frame("last_cpu")).to_be_visible()
     expect(tab.frame("decoy")).to_have_count(0)

@@ -11,6 +11,7 @@ STACK = ["java.util.Arrays.copyOf", *(f"shop.Report.step{i}" for i in range(40))
 ERROR = {"message": "Java heap space", "thread": "http-1", "stack": STACK}
 OUT_OF_MEMORY = {"cause": "out_of_memory", **ERROR}
 CRASH = {"cause": "crash", "signal": "SIGSEGV", "thread": NASTY, "stack": ["zip.Native.read"]}
+CRASH["message"] = "SIGSEGV (0xb) at pc=0x7f34"
 USAGE = {"heapMemoryTotalUsed": 30 * MIB, "heapMemoryMax": 64 * MIB, "vmRSS": 90 * MIB}
 
 

@@ -39,9 +39,13 @@ function profileCard(process: WholeProcess, kind: Kind, found: ProcessStacks): H
   const length = spanOf(kind, process);
   const graph = new Route("profile").with({ ...lastOf(process, length), kind: kind.name });
   const when = kind.level ? "when last measured" : `in its last ${millis(length)}`;
+  const life = { where: `process=${process.processUuid}`, kind: kind.name };
   return card(
     link(graph, `Last profile: ${kind.title}`),
-    `${kind.format(found.total)} ${kind.measure} ${when}`,
+    [
+      `${kind.format(found.total)} ${kind.measure} ${when}`,
+      kind.level && [" · ", link(new Route("growth").with(life), "What grew")],
+    ],
     topStacks({ ...found, stacks: found.stacks.slice(0, STACKS) }, kind),
   );
 }
@@ -74,7 +78,7 @@ async function profiles({ api }: Context, process: WholeProcess): Promise<Child>
 async function charts({ api, signal }: Context, process: WholeProcess): Promise<Child> {
   const usage = await api.records("CpuAndMemory", lastOf(process, span(MINUTE, 6, process)));
   const drawn = limitCharts(usage).map((chart) => chartCard(chart, signal, () => undefined));
-  return drawn.length > 0 && h("div.grid.filled", drawn);
+  return drawn.length > 0 && h("div.grid", drawn);
 }
 
 /** Nothing for a process that runs, or that simply shut down. */
