@@ -13,6 +13,7 @@
 #include "profilers/out_of_memory.h"
 #include "runtime/ending.h"
 #include "runtime/fatal_paths.h"
+#include "runtime/reserve.h"
 #include "runtime/windows.h"
 #include "sampling/samples.h"
 #include "stacks/native/libraries.h"
@@ -41,6 +42,7 @@ struct verdict {
 
 void last_report_prepare(void)
 {
+    reserve_prepare();
     libjvm_locate(&libjvm);
     abort_message = (uintptr_t)dlsym(RTLD_DEFAULT, "__abort_msg");
 }
@@ -200,6 +202,8 @@ static void report(const struct failure *failure)
 {
     memory_guard_check(false);
     const struct verdict verdict = judge(failure);
+    if (failure->is_certain && !verdict.is_java_error)
+        reserve_open();
     const bool is_pending = !failure->is_certain;
     char thread[THREAD_NAME_SIZE];
     read_thread_name(verdict.tid, thread);

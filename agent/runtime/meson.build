@@ -5,6 +5,7 @@ agent_sources += files(
   'last_report.c',
   'lifecycle.c',
   'remote.c',
+  'reserve.c',
   'schedule.c',
   'windows.c',
 )

@@ -27,6 +27,7 @@ static _Atomic int64_t cpu_nanos; /* On application threads, and of our threads 
 static pthread_mutex_t running_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct agent_thread *running;
 static _Thread_local bool is_counted;
+static _Thread_local bool is_own_thread;
 
 void cost_add_memory(int64_t bytes)
 {
@@ -90,11 +91,16 @@ int64_t cost_cpu(void)
     return total;
 }
 
+bool cost_is_own_thread(void)
+{
+    return is_own_thread;
+}
+
 static void *run_counted(void *argument)
 {
     JP_AUTO_FREE struct agent_thread *self = argument;
     c_locale_enter();
-    is_counted = true;
+    is_counted = is_own_thread = true;
     pthread_setname_np(pthread_self(), self->name);
     pthread_getcpuclockid(pthread_self(), &self->clock);
     pthread_mutex_lock(&running_lock);

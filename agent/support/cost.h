@@ -58,3 +58,6 @@ int64_t cost_cpu(void);
  * which the samplers know it. Returns 0 or negative errno: -EAGAIN near a limit on threads.
  */
 int cost_start_thread(const char *name, void (*run)(void *), void *argument, pthread_t *thread);
+
+/* Whether the calling thread was started so. */
+bool cost_is_own_thread(void);

@@ -1,11 +1,13 @@
 """The last report from the JVM's fatal paths, OutOfMemoryErrors, and the causes of orderly ends."""
 
+import ctypes
 import os
 import re
 import signal
 import socket
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 
@@ -166,6 +168,58 @@ def test_other_crashes(java, how, flags, code, signal_name, frame):
     end = last_status(jvm)["exit"]
     assert (end["cause"], end["signal"]) == ("crash", signal_name)
     assert any(name.endswith(frame) for name in end["stack"])
+
+
+@pytest.mark.one_jdk
+def test_the_cause_arrives_although_malloc_is_locked(java, collector):
+    """With one arena, every thread that calls malloc() waits for the one that has crashed."""
+    options = f"collector={collector.url},service=locked,interval=1h"
+    jvm = start(java, options=options, env={"MALLOC_ARENA_MAX": "1"})
+    wait_until(lambda: collector.processes(service="locked"), "the connection")
+    jvm.order("spare")
+    jvm.send_line("freeTwice")
+    [status, *_] = wait_until(
+        lambda: [each for each in collector.records(service="locked") if "exit" in each],
+        "the cause",
+    )
+    assert (status["exit"]["cause"], status["exit"]["thread"]) == ("crash", "failing")
+    assert f"{status['exit']['message']}\n" in jvm.stderr
+    jvm.kill()
+
+
+@pytest.mark.one_jdk
+def test_the_process_ends_although_malloc_is_locked(java):
+    options = "file=out,flush_timeout=300ms"
+    jvm = fail(java, "freeTwice", options=options, env={"MALLOC_ARENA_MAX": "1"})
+    assert jvm.process.returncode == -signal.SIGABRT
+    assert not any(jvm.cwd.glob("hs_err*"))
+
+
+@pytest.mark.one_jdk
+def test_the_jvm_runs_out_of_native_memory(java):
+    jvm = fail(java, "exhaustMalloc")
+    assert jvm.process.returncode == 1
+    end = last_status(jvm)["exit"]
+    assert end["cause"] == "out_of_memory" and end["message"] in crash_log(jvm)
+    assert end["message"].startswith("Native memory allocation")
+
+
+def crash_thread(jvm, name):
+    def find():
+        tasks = Path(f"/proc/{jvm.pid}/task").iterdir()
+        return [int(task.name) for task in tasks if (task / "comm").read_text().strip() == name]
+
+    [tid] = wait_until(find, name)
+    assert ctypes.CDLL(None).tgkill(jvm.pid, tid, signal.SIGSEGV) == 0
+    assert jvm.process.wait(120) == -signal.SIGABRT
+
+
+@pytest.mark.one_jdk
+def test_the_agents_own_threads_crash(java):
+    jvm = start(java, options="file=out,interval=1h")
+    crash_thread(jvm, "jvmpulse-scan")
+    assert last_status(jvm)["exit"]["thread"] == "jvmpulse-scan"
+    crash_thread(start(java, options="file=out,flush_timeout=300ms"), "jvmpulse-exit")
 
 
 @pytest.mark.one_jdk

@@ -1,8 +1,8 @@
+#include <dlfcn.h>
 #include <jni.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
-#include <string.h>
+#include <sys/resource.h>
 
 #define NATIVE(type, name) JNIEXPORT type JNICALL Java_jvmpulse_harness_Failures_##name
 
@@ -39,4 +39,13 @@ NATIVE(void, freeTwice)(JNIEnv *jni, jclass class)
         blocks[i] = malloc(100000);
     for (int i = 0; i < 2; i++)
         free(blocks[1]);
+}
+
+/* With no new addresses to be had, the JVM runs out of memory for its own structures. */
+NATIVE(void, exhaustMalloc)(JNIEnv *jni, jclass class)
+{
+    void *(*create_monitor)(void) = dlsym(RTLD_DEFAULT, "JVM_RawMonitorCreate");
+    if (create_monitor && setrlimit(RLIMIT_AS, &(struct rlimit){0, 0}) == 0)
+        while (create_monitor())
+            continue;
 }

@@ -28,6 +28,8 @@ public final class Failures {
 
     private static native void freeTwice();
 
+    private static native void exhaustMalloc();
+
     static void makeGarbage() {
         sink = new byte[2000];
     }
@@ -72,11 +74,6 @@ public final class Failures {
             .invoke(field.get(null), 16L, 1L);
     }
 
-    /** The JVM cannot live without the memory that it maps for its heap. */
-    static void growHeap() {
-        sink = new byte[600 << 20];
-    }
-
     private static void fail(String how) throws ReflectiveOperationException {
         switch (how) {
             case "heap":
@@ -118,8 +115,8 @@ public final class Failures {
             case "freeTwice":
                 freeTwice();
                 break;
-            case "growHeap":
-                growHeap();
+            case "exhaustMalloc":
+                exhaustMalloc();
                 break;
             default:
                 throw new IllegalArgumentException(how);
