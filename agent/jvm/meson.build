@@ -2,6 +2,7 @@ agent_sources += files(
   'class_names.c',
   'cluster.c',
   'collections.c',
+  'exhaustion_log.c',
   'exit_hooks.c',
   'exit_hooks_sigsafe.c',
   'identity.c',

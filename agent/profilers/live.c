@@ -27,6 +27,7 @@ struct followed {
     struct humongous humongous;
     uint32_t collections_at_birth;
     bool survived;
+    bool is_marked; /* It was there when the heap was full, and stays until that is reported. */
     uint32_t bytes;
     struct sample sample;
     struct frame frames[]; /* The labels and the class's signature follow. */
@@ -36,6 +37,7 @@ static _Atomic bool following;
 static _Atomic bool has_generational_zgc;
 static _Atomic bool waits_for_full_heap;
 static _Atomic bool has_followed;
+static _Atomic bool has_marks;
 static bool is_auto;
 static _Atomic bool drain_due;
 static _Atomic int windows_to_skip;
@@ -120,11 +122,12 @@ static void sweep(JNIEnv *jni)
     bool newer_collected = false;
     for (link = &kept; *link;) {
         struct followed *entry = *link;
-        if (is_collected(jni, entry)) {
-            newer_collected = true;
+        const bool collected = is_collected(jni, entry);
+        newer_collected |= collected;
+        if (collected && !entry->is_marked) {
             let_go(jni, link);
         } else {
-            entry->survived = has_survived(entry, collections, newer_collected);
+            entry->survived = !collected && has_survived(entry, collections, newer_collected);
             link = &entry->older;
         }
     }
@@ -231,6 +234,40 @@ void live_stop(void)
     following = false;
 }
 
+void live_mark_full_heap(void)
+{
+    pthread_mutex_lock(&links_lock);
+    struct followed *const lists[] = {arrivals, kept};
+    for (size_t i = 0; following && i < JP_COUNT(lists); i++) {
+        for (struct followed *entry = lists[i]; entry; entry = entry->older) {
+            struct followed copy = *entry;
+            entry->is_marked = !is_collected(NULL, &copy);
+        }
+    }
+    has_marks = following;
+    pthread_mutex_unlock(&links_lock);
+}
+
+/* Returns their number. */
+static int record_marked(void)
+{
+    int count = 0;
+    pthread_mutex_lock(&links_lock);
+    struct followed *const lists[] = {arrivals, kept};
+    for (size_t i = 0; i < JP_COUNT(lists); i++) {
+        for (struct followed *entry = lists[i]; entry; entry = entry->older) {
+            if (entry->is_marked && entry->sample.weight) {
+                sample_record(JP_KIND_LIVE, &entry->sample);
+                count++;
+            }
+            entry->is_marked = false;
+        }
+    }
+    has_marks = false;
+    pthread_mutex_unlock(&links_lock);
+    return count;
+}
+
 /* Returns their number. Unless they have just been swept, it first looks whether they are there. */
 static int record_survivors(bool are_swept, bool heap_exhausted)
 {
@@ -259,7 +296,13 @@ static int record_survivors(bool are_swept, bool heap_exhausted)
 static void send_survivors(JNIEnv *jni, const struct window *window, struct record_sink *sink)
 {
     samples_lock();
-    const int survivors = record_survivors(jni != NULL, window->heap_exhausted);
+    const bool is_marks_turn = window->heap_exhausted || window->final || !following;
+    if (has_marks && !is_marks_turn) {
+        samples_unlock();
+        return;
+    }
+    const int survivors =
+        has_marks ? record_marked() : record_survivors(jni != NULL, window->heap_exhausted);
     drain_due = following;
     windows_to_skip = is_auto ? JP_MIN(survivors / OBJECTS_PER_WINDOW, MOST_SKIPPED_WINDOWS) : 0;
     if (has_followed || !waits_for_full_heap)

@@ -8,9 +8,11 @@
 #include "profilers/out_of_memory.h"
 
 #include "hotspot/java_stack.h"
+#include "jvm/exhaustion_log.h"
 #include "jvm/jvm.h"
 #include "jvm/threads.h"
 #include "jvmpulse/text.h"
+#include "profilers/live.h"
 #include "profilers/profiler.h"
 #include "sampling/samples.h"
 #include "support/cost.h"
@@ -153,6 +155,7 @@ void out_of_memory_note_fatal(pid_t tid, const char *thread, const char *message
 static void JNICALL on_exhausted(jvmtiEnv *env, JNIEnv *jni, jint flags, const void *reserved,
                                  const char *description)
 {
+    exhaustion_log_end_line();
     if (!is_on || !(flags & JVMTI_RESOURCE_EXHAUSTED_OOM_ERROR))
         return;
     const int64_t begun = cost_callback_begin((uint64_t)jp_monotonic_nanos());
@@ -181,8 +184,11 @@ static void JNICALL on_exhausted(jvmtiEnv *env, JNIEnv *jni, jint flags, const v
     }
     cost_callback_end(begun);
     void (*listener)(void) = full_heap_listener;
-    if (is_first_of_heap && listener)
+    if (is_first_of_heap && listener) {
+        COST_SCOPE;
+        live_mark_full_heap();
         listener();
+    }
 }
 
 bool out_of_memory_admit_constructed(void)
@@ -286,7 +292,9 @@ static void load(const struct options *options)
                                             .can_generate_resource_exhaustion_threads_events = 1};
     jvmtiEnv *env =
         jvm_listen_shared(&capabilities, &(jvmtiEventCallbacks){.ResourceExhausted = on_exhausted});
-    if (!jvm_enable(env, JVMTI_EVENT_RESOURCE_EXHAUSTED, true))
+    if (!exhaustion_log_mute())
+        status_off("outOfMemory", "this JVM would print a line for each one that it announces");
+    else if (!jvm_enable(env, JVMTI_EVENT_RESOURCE_EXHAUSTED, true))
         status_off("outOfMemory", "this JVM does not announce its OutOfMemoryErrors");
 }
 

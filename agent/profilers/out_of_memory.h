@@ -14,7 +14,10 @@
 /* What happens this soon after an error is taken to follow from it. */
 #define OUT_OF_MEMORY_REACH_NS (5 * JP_NANOS_PER_SECOND)
 
-/* `listener` runs on the failing thread, at the first of each series of errors of the heap. */
+/*
+ * `listener` runs on the failing thread, at the first of each series of errors of the heap. It must
+ * have a window end with `heap_exhausted`, but not wait: other threads fail while the heap is full.
+ */
 void out_of_memory_on_full_heap(void (*listener)(void));
 
 bool out_of_memory_is_of_heap(const char *message);

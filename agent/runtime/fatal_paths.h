@@ -39,9 +39,8 @@ struct notice {
 enum failure_step {
     FAILURE_EXIT,
     FAILURE_ABORT,
-    FAILURE_SIGABRT,      /* With no word from the JVM. */
-    FAILURE_COMMAND,      /* That of -XX:OnOutOfMemoryError or -XX:OnError is about to run. */
-    FAILURE_HEAP_IS_FULL, /* The error is about to be thrown. */
+    FAILURE_SIGABRT, /* With no word from the JVM. */
+    FAILURE_COMMAND, /* That of -XX:OnOutOfMemoryError or -XX:OnError is about to run. */
 };
 
 struct failure {
@@ -66,9 +65,6 @@ void fatal_paths_release(void);
 void fatal_paths_stand_down(void);
 
 /* fatal_paths_sigsafe.c */
-
-/* Holds the calling thread, and so what its frames refer to, until the open window is drained. */
-void fatal_paths_on_full_heap(void);
 
 /*
  * Tells whether a thread is ending the process on a fatal path. If that is another one, first waits

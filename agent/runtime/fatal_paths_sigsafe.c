@@ -103,11 +103,6 @@ static void report(enum failure_step step, bool is_certain, int exit_status)
     errno = former_errno;
 }
 
-void fatal_paths_on_full_heap(void)
-{
-    report(FAILURE_HEAP_IS_FULL, false, 0);
-}
-
 static bool begins_with(const char *text, size_t size, const char *words)
 {
     return size >= strlen(words) && memcmp(text, words, strlen(words)) == 0;

@@ -8,6 +8,7 @@
 #include "hotspot/libjvm_data.h"
 #include "hotspot/vm_operations.h"
 #include "hotspot/walker.h"
+#include "jvm/exit_hooks.h"
 #include "jvm/jvm.h"
 #include "jvmpulse/text.h"
 #include "profilers/out_of_memory.h"
@@ -224,24 +225,39 @@ static void report(const struct failure *failure)
             ending_set(exit, is_pending);
             windows_report_status();
         }
-        windows_report_window(failure->is_certain,
-                              verdict.is_java_error && out_of_memory_is_of_heap(verdict.message));
+        if (verdict.is_java_error && out_of_memory_is_of_heap(verdict.message))
+            windows_note_full_heap();
+        windows_report_window(failure->is_certain);
         samples_unlock();
     }
     java_stack_free(&stack);
     windows_deliver_report(failure->is_certain, failure->deadline);
 }
 
+void last_report_on_full_heap(void)
+{
+    windows_note_full_heap();
+    exit_hooks_ask_for_service();
+}
+
+/* While the heap is full, the window thread waits for a collection at each call into the JVM. */
+static void end_window_of_full_heap(void)
+{
+    if (!samples_lock_until(jp_monotonic_nanos() + JP_NANOS_PER_SECOND))
+        return;
+    if (windows_owe_full_heap() && windows_take_reports())
+        windows_report_window(false);
+    samples_unlock();
+}
+
 void last_report_serve(void)
 {
     const struct failure *failure = fatal_paths_take();
-    if (!failure)
-        return;
-    if (windows_take_reports() && failure->step != FAILURE_HEAP_IS_FULL) {
-        report(failure);
-    } else if (windows_take_reports() && samples_lock_until(failure->deadline)) {
-        windows_report_window(false, true);
-        samples_unlock();
+    if (failure) {
+        if (windows_take_reports())
+            report(failure);
+        fatal_paths_release();
     }
-    fatal_paths_release();
+    if (windows_owe_full_heap())
+        end_window_of_full_heap();
 }

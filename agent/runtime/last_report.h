@@ -4,5 +4,8 @@
 /* Before fatal_paths_install(). */
 void last_report_prepare(void);
 
-/* Reports the failure that waits, if there is one, and lets its thread go on. */
+/* On any thread: has the open window end with `heap_exhausted`. Does not wait. */
+void last_report_on_full_heap(void);
+
+/* Does that, or reports the failure that waits and lets its thread go on. */
 void last_report_serve(void);

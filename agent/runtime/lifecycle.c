@@ -71,7 +71,7 @@ static bool start(JNIEnv *jni)
     exit_hooks_install(&listener);
     if (fatal_paths_install())
         exit_hooks_watch_exit();
-    out_of_memory_on_full_heap(fatal_paths_on_full_heap);
+    out_of_memory_on_full_heap(last_report_on_full_heap);
     return true;
 }
 

@@ -82,6 +82,8 @@ static const struct profiler *const *undrained; /* The first that has yet to dra
 /* For the shipper, and for publishing the settings that it reads. Taken after samples_lock(). */
 static pthread_mutex_t ship_lock = PTHREAD_MUTEX_INITIALIZER;
 static bool has_sent_last_report;
+static _Atomic bool heap_is_full; /* Until a window has been cut for it. */
+static _Atomic bool awaits_culprit;
 static _Atomic int64_t live_withheld_until;
 
 static void enter_phase(enum phase next)
@@ -139,8 +141,11 @@ static int64_t window_remaining_ms(void)
 static struct window cut_window(bool final)
 {
     pthread_mutex_lock(&lock);
-    const struct window window = schedule_cut(&schedule, settings_current(), now(), final);
+    struct window window = schedule_cut(&schedule, settings_current(), now(), final);
     pthread_mutex_unlock(&lock);
+    window.heap_exhausted = atomic_exchange(&heap_is_full, false);
+    if (window.heap_exhausted && jp_monotonic_nanos() >= live_withheld_until)
+        awaits_culprit = true;
     return window;
 }
 
@@ -158,15 +163,19 @@ static struct schedule read_schedule(void)
  */
 static bool is_withheld(const struct record *record)
 {
-    return record->block && live_withheld_until &&
-           strcmp(record->block->kind.name, jp_kinds[JP_KIND_LIVE].name) == 0 &&
-           (jp_monotonic_nanos() < live_withheld_until || ending_follows_error());
+    if (!record->block || strcmp(record->block->kind.name, jp_kinds[JP_KIND_LIVE].name) != 0)
+        return false;
+    const int64_t now_ns = jp_monotonic_nanos();
+    if (!atomic_exchange(&awaits_culprit, false))
+        return live_withheld_until && (now_ns < live_withheld_until || ending_follows_error());
+    live_withheld_until = now_ns + OUT_OF_MEMORY_REACH_NS;
+    return false;
 }
 
 /* Under the shipper's lock. */
 static void pass_on(struct record record)
 {
-    if (has_sent_last_report)
+    if (has_sent_last_report || is_withheld(&record))
         json_decref(record.fields);
     else
         shipper_sink()->emit(shipper_sink(), record);
@@ -179,16 +188,7 @@ static void emit(struct record_sink *sink, struct record record)
     pthread_mutex_unlock(&ship_lock);
 }
 
-static void emit_unless_withheld(struct record_sink *sink, struct record record)
-{
-    if (is_withheld(&record))
-        json_decref(record.fields);
-    else
-        emit(sink, record);
-}
-
-static struct record_sink whole_sink = {emit};
-static struct record_sink usual_sink = {emit_unless_withheld};
+static struct record_sink shipping = {emit};
 
 static void flush(void)
 {
@@ -247,7 +247,7 @@ static void announce(JNIEnv *jni)
         const bool pushed = enter_frame(jni);
         enter_profiler(profiler);
         if (profiler->announce)
-            profiler->announce(jni, &usual_sink);
+            profiler->announce(jni, &shipping);
         leave_profiler(profiler);
         leave_frame(jni, pushed);
     }
@@ -343,7 +343,7 @@ static void drain_profilers(JNIEnv *jni, const struct window *window, struct rec
 static void ship_window(JNIEnv *jni, struct window window)
 {
     identity_refresh(jni);
-    drain_profilers(jni, &window, &usual_sink);
+    drain_profilers(jni, &window, &shipping);
     ship_status(&window, window.final && !stopped ? ending_describe(jni, true) : NULL, false);
 }
 
@@ -631,30 +631,35 @@ void windows_report_status(void)
 }
 
 /* Each profiler's records leave at once, as the time may run out at any of them. */
-static void drain_for_report(const struct profiler *const *next, const struct window *window,
-                             struct record_sink *sink)
+static void drain_for_report(const struct profiler *const *next, const struct window *window)
 {
     for (; *next; next++) {
         if ((*next)->drain && (*next != entered || (*next)->is_reentrant))
-            (*next)->drain(NULL, window, sink);
+            (*next)->drain(NULL, window, &shipping);
         flush();
     }
 }
 
-void windows_report_window(bool is_last, bool heap_exhausted)
+void windows_note_full_heap(void)
+{
+    heap_is_full = true;
+}
+
+bool windows_owe_full_heap(void)
+{
+    return heap_is_full;
+}
+
+void windows_report_window(bool is_last)
 {
     /* The samples of a window that is half drained keep their own dates. */
     if (undrained)
-        drain_for_report(undrained, &draining, &usual_sink);
+        drain_for_report(undrained, &draining);
     undrained = NULL;
 
     struct window window = cut_window(true);
     window.final = is_last;
-    window.heap_exhausted = heap_exhausted;
-    const bool has_culprit = heap_exhausted && jp_monotonic_nanos() >= live_withheld_until;
-    if (has_culprit)
-        live_withheld_until = jp_monotonic_nanos() + OUT_OF_MEMORY_REACH_NS;
-    drain_for_report(profilers, &window, has_culprit ? &whole_sink : &usual_sink);
+    drain_for_report(profilers, &window);
     window.final = false;
     ship_status(&window, NULL, false);
 }

@@ -36,6 +36,10 @@ void windows_await_delivery(int64_t timeout_ns);
 /* Has the window thread end the open window and method window now, and go on. Does not wait. */
 void windows_end_early(void);
 
+/* The next window to end gets `heap_exhausted`; and whether none has ended since. */
+void windows_note_full_heap(void);
+bool windows_owe_full_heap(void);
+
 /* Stops the profilers and delivers the last window. Returns within the timeout, come what may. */
 void windows_finish(int64_t timeout_ns);
 
@@ -50,7 +54,7 @@ bool windows_take_reports(void);
 void windows_report_status(void);
 
 /* Under samples_lock(). Ends the open window, and sends what can be drained of it. */
-void windows_report_window(bool is_last, bool heap_exhausted);
+void windows_report_window(bool is_last);
 
 /* Waits until the records are delivered or in the spool, or a destination without one has failed.
  */

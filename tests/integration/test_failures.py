@@ -263,6 +263,9 @@ def test_errors_that_the_program_survives(java):
         jvm.order(how)
     jvm.process.terminate()
     printed = jvm.wait(check=False).measured
+    # The JVM's own warnings of the thread stay, and its notes on the agent's events do not.
+    assert not re.search("Exhausted|jvmti", jvm.stdout + jvm.stderr)
+    assert ("Failed to start" in jvm.stdout) == (java.jdk.version >= 11)
     errors = {each["message"]: each for each in records(jvm, "OutOfMemory")}
     places = {"buffers": "hoardBuffers", "thread": "startHugeThread", "heap": "hoard"}
     for how, method in places.items():

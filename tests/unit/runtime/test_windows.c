@@ -162,7 +162,8 @@ static int start_and_hang(void **state)
 static void a_report_drains_the_others_for_both_windows(void **state)
 {
     samples_lock();
-    windows_report_window(false, true);
+    windows_note_full_heap();
+    windows_report_window(false);
     samples_unlock();
     assert_int_equal(noted_count, 2);
     assert_int_equal(noted[0].end_ms, noted[1].start_ms);
