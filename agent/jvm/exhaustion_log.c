@@ -24,8 +24,10 @@ static _Thread_local bool is_muted;
 
 static void note_format(const char *format)
 {
-    if (format[0] == MESSAGE[0] && strncmp(format, MESSAGE, strlen(MESSAGE)) == 0)
-        is_muted = has_muted = true;
+    if (format[0] == MESSAGE[0] && strncmp(format, MESSAGE, strlen(MESSAGE)) == 0) {
+        has_muted = true;
+        is_muted = true;
+    }
 }
 
 /* The text comes last. Not every thread that logs it goes on to the callback. */
