@@ -6,6 +6,7 @@
 #include "profilers/cpu_wait.h"
 #include "profilers/overhead_limit.h"
 #include "profilers/perf_events.h"
+#include "profilers/pressure/tripwire.h"
 #include "profilers/running_holders.h"
 #include "support/chance.h"
 #include "support/cost.h"
@@ -231,6 +232,7 @@ void sampler_on_signal(int signo, siginfo_t *info, void *context)
         if (min_gap_elapsed(sampler_state(thread), cpu_now))
             outcome = sample_thread(thread, info, context, cpu_now);
     }
+    tripwire_look();
     const int64_t cpu_after = jp_clock_nanos(CLOCK_THREAD_CPUTIME_ID);
     if (outcome.recorded) {
         sampler_state(thread)->last_sample_end_cpu_ns = cpu_after;

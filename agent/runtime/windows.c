@@ -92,6 +92,7 @@ static void enter_phase(enum phase next)
     phase = next;
     pthread_cond_broadcast(&changed);
     pthread_mutex_unlock(&lock);
+    bell_ring(&poll_bell);
 }
 
 /* Returns false if the phase is still `current` at the deadline. */
@@ -108,10 +109,8 @@ static bool await_end_of(enum phase current, int64_t deadline)
 /* Waits until the time is up, a request comes or the JVM exits; false for the last. */
 static bool await_work(int64_t deadline, struct request **request)
 {
+    bell_await(&poll_bell, deadline);
     pthread_mutex_lock(&lock);
-    while (phase == PHASE_RUNNING && !pending && !should_end_early &&
-           wait_until(&changed, &lock, deadline))
-        continue;
     const bool running = phase == PHASE_RUNNING;
     *request = pending;
     pthread_mutex_unlock(&lock);
@@ -549,7 +548,7 @@ static bool submit_and_wait(struct request request)
     pthread_mutex_lock(&lock);
     if (phase == PHASE_RUNNING) {
         pending = &request;
-        pthread_cond_broadcast(&changed);
+        bell_ring(&poll_bell);
         while (!request.done && phase != PHASE_DONE)
             pthread_cond_wait(&changed, &lock);
         pending = NULL;
@@ -597,7 +596,7 @@ void windows_end_early(void)
     pthread_mutex_lock(&lock);
     if (phase == PHASE_RUNNING) {
         should_end_early = true;
-        pthread_cond_broadcast(&changed);
+        bell_ring(&poll_bell);
     }
     pthread_mutex_unlock(&lock);
 }

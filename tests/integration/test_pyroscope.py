@@ -298,7 +298,7 @@ def test_at_exit_the_other_types_leave_although_one_is_throttled(java, server, s
     server.status_of = throttle_cpu
     result = java.run("EveryKind", options=to(server, f"interval=1h,method_window=1h{spool}"))
     assert {push.type_ids for push in server.pushes} == {
-        TYPE_IDS[kind] for kind in ("wall", "lock", "alloc", "holder", "exception")
+        TYPE_IDS[kind] for kind in ("wall", "lock", "alloc", "live", "holder", "exception")
     }
     assert [status for _, _, status in server.requests].count(429) == 4
     assert len(list(result.cwd.glob("spool/*/*.v1"))) == (1 if spool else 0)
