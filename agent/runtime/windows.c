@@ -312,6 +312,13 @@ static void ship_status_of_instant(bool is_brief)
     ship_status(&(struct window){.start_ms = start_ms, .end_ms = start_ms}, NULL, is_brief);
 }
 
+/* It has the most to name and the least time, so each profiler's records leave at once. */
+static bool is_first_under_pressure(const struct window *window)
+{
+    const int64_t longest_ms = read_schedule().longest_ms;
+    return longest_ms > 0 && window->end_ms - window->start_ms > 2 * longest_ms;
+}
+
 /* Leaves out those that a report has drained meanwhile. */
 static void drain_profilers(JNIEnv *jni, const struct window *window, struct record_sink *sink)
 {
@@ -333,6 +340,8 @@ static void drain_profilers(JNIEnv *jni, const struct window *window, struct rec
             profiler->drain(jni, window, sink);
         leave_profiler(profiler);
         leave_frame(jni, pushed);
+        if (is_first_under_pressure(window))
+            flush();
     }
     samples_lock();
     undrained = NULL;
