@@ -71,6 +71,7 @@ struct profiler {
     X(hooks) \
     X(exceptions) \
     X(alloc) \
+    X(native) \
     X(slow_calls)
 // clang-format on
 
