@@ -41,6 +41,5 @@ agent_sources += custom_target(
 subdir('calls')
 subdir('methods')
 subdir('metrics')
-subdir('native')
 subdir('pauses')
 subdir('pressure')

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from support import rss
 from support.collector import recorded_profile
 from support.jvm import read_records
 from support.waiting import wait_until
@@ -63,6 +64,7 @@ def check_heap_report(java, jvm, thread="failing"):
         allocated = recorded_profile(jvm.cwd / "out", "--kind=alloc")
         assert allocated.under("makeGarbage") > 2 * allocated.under("hoard")
         check_culprit_ranks_first(jvm)
+    rss.check_sums(records(jvm, "CpuAndMemory"))
     assert "jvmpulse:" not in jvm.stderr
     return status
 

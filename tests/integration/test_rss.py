@@ -143,14 +143,15 @@ def test_parts_agree_with_native_memory_tracking(java, gc):
 
 
 @pytest.mark.one_jdk
-def test_a_large_heap_is_what_the_other_parts_leave(java):
-    flags = ["-Xms3g", "-Xmx3g", "-Xmn1g", "-XX:+UseSerialGC", "-Xint"]
+def test_memory_with_holes_beside_a_large_heap(java):
+    """The holes make the agent read page by page, which it spares the heap."""
+    flags = ["-Xms2g", "-Xmx2g", "-Xmn1g", "-XX:+UseSerialGC", "-Xint"]
     with java.start("Residents", options=OFTEN, jvm_flags=flags) as jvm:
         idle = parts_after(jvm, "")
-        planted = parts_after(jvm, "heap=100 blocks=40 mapping=27")
+        planted = parts_after(jvm, "heap=300 blocks=40 holes=27")
         jvm.wait()
     assert idle["heap"] < 50
-    check_change(idle, planted, heap=100, mallocInUse=40, other=27)
+    check_change(idle, planted, heap=300, mallocInUse=40, other=27)
 
 
 @pytest.mark.one_jdk

@@ -14,7 +14,7 @@
 
 enum {
     MAPPINGS_MAX = 1 << 18,
-    ENTRIES_AT_ONCE = 2048
+    BLOCK_PAGES = 512
 };
 
 static bool starts_with(const char *text, const char *start)
@@ -131,26 +131,54 @@ const struct mapping *address_space_find(const struct address_space *space, uint
                    sizeof(struct mapping), compare_with_mapping);
 }
 
+static bool has_bits(uint64_t entry, uint64_t wanted)
+{
+    return (entry & (wanted | PAGE_OF_FILE)) == wanted;
+}
+
+static bool page_counts(const struct address_space *space, uintptr_t address, uint64_t wanted)
+{
+    uint64_t entry = 0;
+    return read_entries(space, address, 1, &entry) == 0 && has_bits(entry, wanted);
+}
+
+static void mark(uint64_t *marks, size_t first, size_t count)
+{
+    for (size_t page = first, end = first + count; marks && page < end;) {
+        const size_t bits = JP_MIN(64 - page % 64, end - page);
+        marks[page / 64] |= UINT64_MAX >> (64 - bits) << page % 64;
+        page += bits;
+    }
+}
+
 static int64_t count_pages(struct address_space *space, struct address_range range, uint64_t wanted,
                            uint64_t *marks)
 {
-    const size_t total = range_size(range) / space->page_size;
-    const uint64_t mask = wanted | PAGE_OF_FILE;
+    const size_t page_size = space->page_size;
+    const size_t total = range_size(range) / page_size;
     size_t found = 0;
     if (marks)
         memset(marks, 0, (total + 63) / 64 * sizeof *marks);
-    for (size_t first = 0; first < total && !space->failed; first += ENTRIES_AT_ONCE) {
-        uint64_t entries[ENTRIES_AT_ONCE];
-        const size_t count = JP_MIN(total - first, ENTRIES_AT_ONCE);
-        space->failed = read_entries(space, range.begin + first * space->page_size, count, entries);
+    for (size_t first = 0, count; first < total && !space->failed; first += count) {
+        const uintptr_t address = range.begin + first * page_size;
+        count = JP_MIN(total - first, BLOCK_PAGES - address / page_size % BLOCK_PAGES);
+        if (space->skims && count == BLOCK_PAGES && page_counts(space, address, wanted) &&
+            page_counts(space, address + (count - 1) * page_size, wanted)) {
+            space->has_skimmed = true;
+            found += count;
+            mark(marks, first, count);
+            continue;
+        }
+        uint64_t entries[BLOCK_PAGES];
+        space->failed = read_entries(space, address, count, entries);
         for (size_t i = 0; i < count && !space->failed; i++) {
-            const uint64_t counts = (entries[i] & mask) == wanted;
-            found += counts;
-            if (marks)
-                marks[(first + i) / 64] |= counts << (first + i) % 64;
+            if (has_bits(entries[i], wanted)) {
+                found++;
+                mark(marks, first + i, 1);
+            }
         }
     }
-    return (int64_t)(found * space->page_size);
+    return (int64_t)(found * page_size);
 }
 
 int64_t address_space_anonymous(struct address_space *space, struct address_range range)

@@ -32,6 +32,12 @@ struct address_space {
     size_t page_size;
     uint64_t own_page; /* The bits that pagemap has for an anonymous page of this process. */
     bool failed;       /* Some pages could not be read. */
+    /*
+     * A resident page is slow to read. While this is set, a block of 2 MiB whose first and last
+     * pages count is taken to be full, so a result may be too high but never too low.
+     */
+    bool skims;
+    bool has_skimmed;
 };
 
 /* Returns 0 or negative errno. Close it either way. */

@@ -9,14 +9,11 @@ static int (*jemalloc_control)(const char *name, void *value, size_t *size, void
                                size_t next_size);
 static int (*tcmalloc_property)(const char *name, size_t *value);
 
-/*
- * A library that only brings its own allocator along does not count. The symbol malloc itself may
- * lead to the hook of the native profile.
- */
+/* A library that only brings its own allocator along does not count. */
 static void *beside_malloc(const char *name)
 {
     void *function = dlsym(RTLD_DEFAULT, name);
-    const void *library = library_of(dlsym(RTLD_DEFAULT, "malloc_usable_size"));
+    const void *library = library_of(dlsym(RTLD_DEFAULT, "malloc"));
     return function && library_of(function) == library ? function : NULL;
 }
 

@@ -15,7 +15,7 @@ struct allowance {
     int64_t most_ns;
     int64_t debt_ns; /* What the savings lack of `most_ns`. */
     int64_t earned_until_ns;
-    int64_t last_cost_ns;
+    int64_t slow_until_ns;
 };
 
 enum urgency {
@@ -24,7 +24,9 @@ enum urgency {
     URGENT,  /* As HURRIED, with all the savings: this may be the process's last window. */
 };
 
-#define SLOW_READING_NS (50 * JP_NANOS_PER_MILLI)
+#define SLOW_READING_NS (100 * JP_NANOS_PER_MILLI)
+/* A slow reading may have been bad luck, so it is remembered only for this many times its cost. */
+#define SLOW_MEMORY 500
 
 /* `now_ns` is monotonic. */
 static inline bool allowance_permits(struct allowance *allowance, enum urgency urgency,
@@ -33,7 +35,7 @@ static inline bool allowance_permits(struct allowance *allowance, enum urgency u
     const double earned = (double)(now_ns - allowance->earned_until_ns) * allowance->share;
     allowance->debt_ns = JP_MAX(allowance->debt_ns - (int64_t)earned, 0);
     allowance->earned_until_ns = now_ns;
-    if (urgency != ROUTINE && allowance->last_cost_ns > SLOW_READING_NS)
+    if (urgency != ROUTINE && now_ns < allowance->slow_until_ns)
         return false;
     return allowance->debt_ns < (urgency == URGENT ? allowance->most_ns : allowance->most_ns / 4);
 }
@@ -41,7 +43,8 @@ static inline bool allowance_permits(struct allowance *allowance, enum urgency u
 static inline void allowance_pay(struct allowance *allowance, int64_t cost_ns)
 {
     allowance->debt_ns += cost_ns;
-    allowance->last_cost_ns = cost_ns;
+    allowance->slow_until_ns =
+        cost_ns > SLOW_READING_NS ? allowance->earned_until_ns + SLOW_MEMORY * cost_ns : 0;
 }
 
 static inline int64_t allowance_clock(void)

@@ -172,7 +172,9 @@ static void renew_sharing(enum urgency urgency)
             break;
         JP_AUTO_FREE char *text = read_file(process->pid, "smaps_rollup");
         const int64_t pss = procfs_number(text, "Pss:");
-        process->shared = pss < 0 ? 0 : (procfs_number(text, "Rss:") - pss) * 1024;
+        if (pss >= 0)
+            process->rss = procfs_number(text, "Rss:") * 1024;
+        process->shared = pss < 0 ? 0 : process->rss - pss * 1024;
         process->shared_read = now_ns;
         allowance_pay(&for_sharing, allowance_clock() - before);
     }

@@ -248,6 +248,7 @@ static void metrics_announce(JNIEnv *jni, struct record_sink *sink)
 {
     take_host_baselines();
     available_processors(jni);
+    rss_parts_prepare();
     json_t *info = new_record();
     process_info_describe(info);
     sink_emit(sink, "ProcessInfo", info);

@@ -1,3 +1,7 @@
+/*
+ * A reading first skims the pages, which can only count too many. The kernel's count of anonymous
+ * pages then shows by how much, and if that is more than a trifle, every page is read.
+ */
 #include "profilers/metrics/rss_parts.h"
 
 #include "arch/memory.h"
@@ -12,10 +16,12 @@
 #include <unistd.h>
 
 #define MIB (INT64_C(1) << 20)
-/* A larger heap is not read. It has the anonymous pages that are nowhere else. */
-#define LARGEST_READ_HEAP (1024 * MIB)
-/* Of address space outside the heap. Reading more would hold up a window for a second. */
-#define MOST_READ (256 * 1024 * MIB)
+/* A larger heap is not read page by page. It has the anonymous pages that are nowhere else. */
+#define LARGEST_READ_HEAP (256 * MIB)
+/* Of resident memory, page by page, in a window that must not be held up. */
+#define MOST_READ_HURRIED (3072 * MIB)
+/* Of accessible address space. Reading more would hold up a window for a second. */
+#define MOST_READ (1024 * 1024 * MIB)
 
 enum {
     HURRIED_CHUNKS_MAX = 50000,
@@ -60,6 +66,10 @@ struct reading {
     struct glibc_malloc glibc;
     int64_t bytes[PARTS];
     bool is_known[PARTS];
+    bool leaves_heap;
+    char *status; /* /proc/self/status, after the pages were read. */
+    int64_t anonymous_before;
+    int64_t anonymous;
     int64_t heap_size;    /* Of its accessible anonymous mappings. */
     int64_t zgc_size;     /* Of all its views. */
     int64_t size_to_read; /* Of the other mappings. */
@@ -153,7 +163,7 @@ static void add_pages(struct reading *reading, struct mapping stretch, int part)
     case MAPPING_BREAK:
         if (part == OTHER && allocator == ALLOCATOR_GLIBC)
             reading->bytes[OTHER] += glibc_malloc_add(&reading->glibc, stretch);
-        else if (part != JVM_HEAP || reading->heap_size <= LARGEST_READ_HEAP)
+        else if (part != JVM_HEAP || !reading->leaves_heap)
             reading->bytes[part] += address_space_anonymous(space, stretch.range);
         break;
     case MAPPING_FIRST_STACK:
@@ -172,16 +182,65 @@ static void add_pages(struct reading *reading, struct mapping stretch, int part)
     }
 }
 
-static int read_pages(struct reading *reading)
+static int claim_addresses(struct reading *reading)
 {
     jvm_regions_visit(claim_region, reading);
     procfs_list_ids("/proc/self/task", claim_stack, reading);
     JP_SORT(reading->claims, struct claim, compare_claims);
     visit_stretches(reading, add_size);
-    if (reading->size_to_read > MOST_READ)
+    if (reading->size_to_read + reading->heap_size > MOST_READ)
         return -E2BIG;
+    return reading->claims.failed ? -ENOMEM : 0;
+}
+
+static int64_t status_bytes(const char *status, const char *key)
+{
+    return procfs_number(status, key) * 1024;
+}
+
+static int64_t sum_parts(const struct reading *reading)
+{
+    int64_t sum = 0;
+    for (int part = 0; part < PARTS; part++)
+        sum += reading->bytes[part];
+    return sum;
+}
+
+/* Returns by how much the pages that it has found exceed the kernel's count. */
+static int64_t pass_over_pages(struct reading *reading)
+{
+    glibc_malloc_end(&reading->glibc);
+    reading->glibc = (struct glibc_malloc){.space = &reading->space};
+    memset(reading->bytes, 0, sizeof reading->bytes);
+    reading->shared_rest = 0;
     visit_stretches(reading, add_pages);
-    return reading->claims.failed || reading->space.failed ? -ENOMEM : 0;
+    free(reading->status);
+    reading->status = procfs_read("/proc/self", "status", NULL);
+    reading->space.failed |= !reading->status;
+    reading->anonymous_before = reading->anonymous;
+    reading->anonymous = status_bytes(reading->status, "RssAnon");
+    return sum_parts(reading) + reading->glibc.arena_bytes + reading->glibc.block_bytes -
+           reading->anonymous;
+}
+
+/* False if there is no time for a true count. */
+static bool read_pages(struct reading *reading, enum urgency urgency)
+{
+    static int64_t
+        known_lag; /* Of the kernel's count, when it was last compared with every page. */
+    reading->space.skims = true;
+    int64_t excess = pass_over_pages(reading);
+    if (!reading->space.has_skimmed || excess <= reading->anonymous / 200 + MIB + known_lag)
+        return true;
+    reading->space.skims = false;
+    reading->leaves_heap = reading->bytes[JVM_HEAP] > LARGEST_READ_HEAP;
+    const int64_t left_out = reading->leaves_heap ? reading->bytes[JVM_HEAP] : 0;
+    if (urgency != ROUTINE && reading->anonymous - left_out > MOST_READ_HURRIED)
+        return false;
+    excess = pass_over_pages(reading);
+    if (!reading->leaves_heap && reading->anonymous == reading->anonymous_before)
+        known_lag = JP_MAX(excess, 0);
+    return true;
 }
 
 /* False if the last totals have to stand. */
@@ -229,35 +288,24 @@ static void divide_malloc(struct reading *reading)
     }
 }
 
-static int64_t sum_parts(const struct reading *reading)
+/* Memory that comes or goes during a reading, and up to 64 pages a thread that RSS lacks so far. */
+static int64_t tolerance(const struct reading *reading)
 {
-    int64_t sum = 0;
-    for (int part = 0; part < PARTS; part++)
-        sum += reading->bytes[part];
-    return sum;
-}
-
-static int64_t status_bytes(const char *status, const char *key)
-{
-    return procfs_number(status, key) * 1024;
-}
-
-/* Memory that came or went during the reading, and the lag of the kernel's counters. */
-static int64_t tolerance(int64_t rss)
-{
-    return rss / 50 + 2 * MIB;
+    return reading->anonymous / 50 + 2 * MIB +
+           procfs_number(reading->status, "Threads") * 64 * (int64_t)reading->space.page_size;
 }
 
 /* Makes the parts sum to VmRSS. False if the memory has changed too much meanwhile. */
-static bool balance(struct reading *reading, int64_t anonymous_before, const char *status)
+static bool balance(struct reading *reading)
 {
     int64_t *bytes = reading->bytes;
+    const char *status = reading->status;
     const int64_t rss = status_bytes(status, "VmRSS");
-    const int64_t anonymous = status_bytes(status, "RssAnon");
-    if (reading->heap_size > LARGEST_READ_HEAP) {
-        if (llabs(anonymous - anonymous_before) > tolerance(rss))
+    const int64_t anonymous = reading->anonymous;
+    if (reading->leaves_heap) {
+        if (llabs(anonymous - reading->anonymous_before) > tolerance(reading))
             return false;
-        const int64_t unseen = JP_MIN(anonymous, anonymous_before) - sum_parts(reading);
+        const int64_t unseen = JP_MIN(anonymous, reading->anonymous_before) - sum_parts(reading);
         bytes[JVM_HEAP] += JP_MAX(JP_MIN(unseen, reading->heap_size), 0);
     }
     const int64_t shared = status_bytes(status, "RssShmem") - reading->shared_rest;
@@ -272,16 +320,12 @@ static bool balance(struct reading *reading, int64_t anonymous_before, const cha
     reading->is_known[MAPPED_FILES] = reading->is_known[OTHER] = true;
     for (int part = 0; part < PARTS; part++)
         bytes[part] = reading->is_known[part] ? bytes[part] : 0;
-    bytes[OTHER] += rss - sum_parts(reading);
-    if (bytes[OTHER] >= 0)
-        return true;
+    const int64_t excess = sum_parts(reading) - rss;
     int largest = 0;
     for (int part = 0; part < PARTS; part++)
         largest = bytes[part] > bytes[largest] ? part : largest;
-    const int64_t excess = -bytes[OTHER];
-    bytes[largest] -= excess;
-    bytes[OTHER] = 0;
-    return excess <= tolerance(rss) && bytes[largest] >= 0;
+    bytes[excess > 0 ? largest : OTHER] -= excess;
+    return excess <= tolerance(reading) && bytes[largest] >= 0;
 }
 
 static void set_parts(json_t *record, const struct reading *reading, int64_t malloc_age_ns)
@@ -307,7 +351,7 @@ static void locate(const struct address_space *space)
 static void explain(int error)
 {
     if (error == -E2BIG)
-        status_off("rssParts", "over 256 GiB are mapped outside the heap, too much to read");
+        status_off("rssParts", "over 1 TiB is mapped, too much to read");
     else if (error == -ENOTSUP)
         status_off("rssParts", "this kernel does not tell which pages are resident");
     else if (error)
@@ -319,31 +363,43 @@ static void explain(int error)
 /* Replaces `status` with one that is read after the pages. */
 static void take_reading(json_t *record, char **status, enum urgency urgency, bool is_fatal)
 {
-    const int64_t anonymous_before = status_bytes(*status, "RssAnon");
-    struct reading reading = {.glibc.space = &reading.space};
+    struct reading reading = {.anonymous = status_bytes(*status, "RssAnon")};
     memory_guard_check(false);
-    int64_t began = allowance_clock();
+    const int64_t began = allowance_clock();
     int error = address_space_open(&reading.space);
-    if (!error && anonymous_before < 0)
+    if (!error && reading.anonymous < 0)
         error = -ENOTSUP;
-    if (!error && !is_located) {
+    if (!error && !is_located)
         locate(&reading.space);
-        began = allowance_clock();
-    }
-    error = error ? error : read_pages(&reading);
-    free(*status);
-    *status = procfs_read("/proc/self", "status", NULL);
+    error = error ? error : claim_addresses(&reading);
+    const bool is_counted = !error && read_pages(&reading, urgency);
+    error = reading.space.failed ? -EIO : error;
     allowance_pay(&for_pages, allowance_clock() - began);
-    if (!error && *status) {
+    if (is_counted && !error) {
         const int64_t malloc_age_ns = renew_totals(&reading, urgency, is_fatal);
         divide_malloc(&reading);
-        if (balance(&reading, anonymous_before, *status))
+        if (balance(&reading))
             set_parts(record, &reading, malloc_age_ns);
+    }
+    if (reading.status) {
+        free(*status);
+        *status = reading.status;
     }
     explain(error);
     glibc_malloc_end(&reading.glibc);
     jp_buffer_free(&reading.claims);
     address_space_close(&reading.space);
+}
+
+void rss_parts_prepare(void)
+{
+    if (is_located)
+        return;
+    struct address_space space;
+    memory_guard_check(false);
+    if (address_space_open(&space) == 0)
+        locate(&space);
+    address_space_close(&space);
 }
 
 void rss_parts_describe(json_t *record, enum urgency urgency, bool is_fatal)

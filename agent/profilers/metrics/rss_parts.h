@@ -5,6 +5,9 @@
 
 #include <jansson.h>
 
+/* Finds where things are, unless it has. It takes the dynamic linker's lock. */
+void rss_parts_prepare(void);
+
 /*
  * Adds the fields of procfs_describe_memory() to a CpuAndMemory record, and `rssParts` as often as
  * its cost allows. With `is_fatal`, it takes no lock but those of plain allocations.

@@ -34,3 +34,6 @@ struct gauge {
 };
 
 void gauge_add(struct gauge *gauge, struct gauge_reading reading);
+
+/* The milliseconds until the next reading: about what a burst would need to reach the limit. */
+int64_t gauge_patience_ms(const struct gauge *gauge);

@@ -122,21 +122,15 @@ def compile_library(name: str, sources: list[Path]) -> Path:
 
 
 @functools.cache
-def cpp_library(name: str, source: str) -> Path:
-    """The shared library that is made of this file of cpp/."""
-    include = jdks.preferred().home / "include"
-    folder = _cached(
-        name,
-        [SOURCES / "cpp" / source],
-        lambda out: [
-            *("c++", "-std=c++17", "-shared", "-fPIC", "-O2", "-fomit-frame-pointer", "-pthread"),
-            *("-Wall", "-Werror", "-isystem", include, "-isystem", include / "linux"),
-            *("-o", out / f"lib{name}.so"),
-        ],
-    )
-    return folder / f"lib{name}.so"
-
-
 def late_library() -> Path:
     """The C++ library that the LateLibrary workload copies, loads and deletes."""
-    return cpp_library("late", "late_library.cpp")
+    include = jdks.preferred().home / "include"
+    folder = _cached(
+        "late",
+        [SOURCES / "cpp/late_library.cpp"],
+        lambda out: [
+            *("c++", "-shared", "-fPIC", "-O2", "-fomit-frame-pointer", "-Wall", "-Werror"),
+            *("-isystem", include, "-isystem", include / "linux", "-o", out / "liblate.so"),
+        ],
+    )
+    return folder / "liblate.so"

@@ -101,8 +101,6 @@ int64_t identity_refresh(JNIEnv *jni)
     return INT64_MAX;
 }
 
-struct bell poll_bell;
-
 int64_t pressure_window_ms(void)
 {
     return 0;

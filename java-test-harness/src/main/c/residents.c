@@ -34,6 +34,18 @@ JNIEXPORT void JNICALL Java_jvmpulse_harness_Residents_map(JNIEnv *jni, jclass c
         (void)*(volatile char *)(pages + written + at);
 }
 
+/* Of every four pages, it writes the first and the last. */
+JNIEXPORT void JNICALL Java_jvmpulse_harness_Residents_mapWithHoles(JNIEnv *jni, jclass class,
+                                                                    jint written)
+{
+    const size_t size = 2 * (size_t)written;
+    char *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    madvise(pages, size, MADV_NOHUGEPAGE);
+    for (char *page = pages; page < pages + size; page += 4096)
+        if (((size_t)page / 4096 + 1) % 4 < 2)
+            *page = 1;
+}
+
 JNIEXPORT void JNICALL Java_jvmpulse_harness_Residents_useStack(JNIEnv *jni, jclass class,
                                                                 jint size)
 {

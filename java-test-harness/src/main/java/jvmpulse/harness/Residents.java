@@ -35,6 +35,8 @@ public final class Residents {
 
     private static native void map(int written, int read);
 
+    private static native void mapWithHoles(int written);
+
     private static native void useStack(int size);
 
     public static void main(String[] args) throws Exception {
@@ -72,6 +74,9 @@ public final class Residents {
                 break;
             case "mapping":
                 map(amount * MIB, amount * MIB);
+                break;
+            case "holes":
+                mapWithHoles(amount * MIB);
                 break;
             case "stacks":
                 startThreads(amount);
