@@ -15,7 +15,7 @@ import { limitCharts } from "./charts";
 
 const KINDS = ["live", "native", "alloc", "cpu"];
 const STACKS = 3;
-const FRAMES = 6;
+const FRAMES = 10;
 
 /** A record counts where its window starts, so a span must be longer than the process's windows. */
 function span(least: number, windows: number, { agentStatus }: WholeProcess): number {
