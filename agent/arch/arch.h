@@ -1,6 +1,7 @@
 /*
- * All that depends on the processor. A port adds NAME_abi.h with the constants, and NAME_sigsafe.c
- * with the functions of this file and of frames.h. Everything here is signal-safe.
+ * All that depends on the processor. A port adds NAME_abi.h with the constants and the access to
+ * thread words, and NAME_sigsafe.c with the functions of this file and of frames.h. Everything here
+ * is signal-safe.
  */
 #pragma once
 
@@ -27,6 +28,15 @@ void registers_store(struct registers registers, ucontext_t *context);
 
 /* The address of the interrupted context, given the frame to which its handler returns. */
 uintptr_t context_at_signal_return(struct registers at);
+
+/* Of the caller of a function, from its __builtin_frame_address(0). */
+static inline struct registers registers_of_caller(const void *frame)
+{
+    const char *sp = (const char *)frame + FRAME_RECORD_SIZE;
+    return (struct registers){.pc = *(const uintptr_t *)(sp + FRAME_RECORD_PC),
+                              .sp = (uintptr_t)sp,
+                              .fp = *(const uintptr_t *)(sp + FRAME_RECORD_FP)};
+}
 
 bool returns_from_system_call(const ucontext_t *context);
 

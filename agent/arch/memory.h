@@ -13,6 +13,8 @@
 #include <stdint.h>
 
 #define MEMORY_PAGE 4096 /* No architecture has smaller ones. */
+/* The guard's signals, as a mask in the kernel's form. */
+#define MEMORY_FAULT_MASK (UINT64_C(1) << (SIGSEGV - 1) | UINT64_C(1) << (SIGBUS - 1))
 
 /*
  * Only the first call counts. If someone later puts a handler in front, the guard stays behind it:

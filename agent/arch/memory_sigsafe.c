@@ -11,7 +11,6 @@
 #include <unistd.h>
 
 #define WORD sizeof(uintptr_t)
-#define FAULT_MASK (UINT64_C(1) << (SIGSEGV - 1) | UINT64_C(1) << (SIGBUS - 1))
 
 /* The kernel's own form. With libjsig, sigaction() would neither show nor set the real handler. */
 struct kernel_action {
@@ -67,7 +66,8 @@ bool memory_guard_check(bool in_handler)
 
     /* A blocked fault kills the process. The return from the handler restores the mask. */
     if (in_front && in_handler)
-        syscall(SYS_rt_sigprocmask, SIG_UNBLOCK, &(uint64_t){FAULT_MASK}, NULL, sizeof(uint64_t));
+        syscall(SYS_rt_sigprocmask, SIG_UNBLOCK, &(uint64_t){MEMORY_FAULT_MASK}, NULL,
+                sizeof(uint64_t));
     return in_front;
 }
 

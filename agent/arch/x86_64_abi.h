@@ -3,6 +3,8 @@
 
 #include <asm/perf_regs.h>
 #include <elf.h>
+#include <stdbool.h>
+#include <stdint.h>
 
 /* The stack pointer and the program counter, which a perf record lists in this order. */
 #define PERF_SP_AND_PC (1U << PERF_REG_X86_SP | 1U << PERF_REG_X86_IP)
@@ -26,3 +28,24 @@ enum {
 #define RELOCATION_CALL R_X86_64_JUMP_SLOT
 #define RELOCATION_ADDRESS R_X86_64_GLOB_DAT
 #define RELOCATION_POINTER R_X86_64_64
+
+/* The word that lies `offset` bytes from the calling thread's thread pointer. */
+static inline uint64_t thread_word(uintptr_t offset)
+{
+    uint64_t value;
+    __asm__ volatile("movq %%fs:(%1), %0" : "=r"(value) : "r"(offset) : "memory");
+    return value;
+}
+
+static inline void thread_word_set(uintptr_t offset, uint64_t value)
+{
+    __asm__ volatile("movq %0, %%fs:(%1)" : : "r"(value), "r"(offset) : "memory");
+}
+
+/* Subtracts from it, and tells whether it had no more than that amount. */
+static inline bool thread_word_spend(uintptr_t offset, uint64_t amount)
+{
+    bool is_spent;
+    __asm__ volatile("subq %1, %%fs:(%2)" : "=@ccbe"(is_spent) : "r"(amount), "r"(offset));
+    return is_spent;
+}

@@ -1,6 +1,7 @@
 /* Walks stacks: through HotSpot's tables where they check out, and else as the JVM offers. */
 #pragma once
 
+#include "arch/arch.h"
 #include "jvm/threads.h"
 #include "settings/options.h"
 #include "stacks/frame.h"
@@ -50,6 +51,14 @@ void walker_walk(struct thread *thread, const ucontext_t *context, struct stack 
  */
 void walker_walk_stopped(JNIEnv *its_jni, const ucontext_t *context, struct stack *stack,
                          uint32_t capacity);
+
+/*
+ * The same for the calling thread outside a handler, from `at`, a frame that stands at a call.
+ * Accepts NULL for `thread`. Returns false, with no frame, on a stack that is small or not the
+ * thread's own.
+ */
+bool walker_walk_call(struct thread *thread, struct registers at, struct stack *stack,
+                      uint32_t capacity);
 
 /*
  * The same for the Java frames of a thread that is outside Java code, if `uses_tables`. `is_own`

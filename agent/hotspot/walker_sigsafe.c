@@ -6,6 +6,9 @@
 #include "hotspot/java_thread.h"
 #include "stacks/native/native.h"
 
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #define NATIVE_FRAMES_MAX 256
 /* Native code, the call stub, and the native code that has called that. */
 #define NATIVE_RUNS_MAX 2
@@ -35,13 +38,17 @@ static struct stack_bounds own_stack(uintptr_t java_thread)
     return here >= all.low && here < all.high ? all : (struct stack_bounds){0};
 }
 
-bool walker_has_room(const struct thread *thread, const ucontext_t *context)
+static bool has_room(JNIEnv *jni, const stack_t *alternate)
 {
-    JNIEnv *jni = thread->jni;
     const struct stack_bounds stack = own_stack(java_thread_or_none(jni));
     if (stack.high && (uintptr_t)__builtin_frame_address(0) - stack.low >= AMPLE_STACK_BYTES)
         return true;
-    return memory_has_stack_room(&context->uc_stack, jni ? JAVA_WALK_BYTES : NATIVE_WALK_BYTES);
+    return memory_has_stack_room(alternate, jni ? JAVA_WALK_BYTES : NATIVE_WALK_BYTES);
+}
+
+bool walker_has_room(const struct thread *thread, const ucontext_t *context)
+{
+    return has_room(thread->jni, &context->uc_stack);
 }
 
 /* All between this frame and the stack's base is mapped. Empty on any other stack. */
@@ -166,6 +173,31 @@ void walker_walk_stopped(JNIEnv *its_jni, const ucontext_t *context, struct stac
     walk.bounds.may_vanish = true;
     finish(&walk, walk.thread ? walk_by_tables(&walk, context) : walk_without_tables(&walk, NULL),
            stack);
+}
+
+/* The JVM's guard zones lie within a stack, but they cannot be read, so has_room() finds them. */
+bool walker_walk_call(struct thread *thread, struct registers at, struct stack *stack,
+                      uint32_t capacity)
+{
+    JNIEnv *jni = thread ? thread->jni : NULL;
+    struct java_walk walk = {
+        .thread = java_thread_or_none(jni), .at = at, .stack = *stack, .capacity = capacity};
+    walk.bounds = own_stack_above(walk.thread);
+    if (!walk.bounds.high && !native_stack_is_own(walk.bounds = native_stack_bounds(at.sp)))
+        return false;
+    if (!has_room(jni, &(stack_t){0}))
+        return false;
+
+    /* As in a handler: AsyncGetCallTrace must not be entered twice, and a blocked fault kills. */
+    uint64_t former_mask = 0;
+    if (syscall(SYS_rt_sigprocmask, SIG_SETMASK, &(uint64_t){~MEMORY_FAULT_MASK}, &former_mask,
+                sizeof(former_mask)) != 0)
+        return false;
+    memory_guard_check(false);
+    finish(&walk, walk.thread ? walk_by_tables(&walk, NULL) : walk_without_tables(&walk, jni),
+           stack);
+    syscall(SYS_rt_sigprocmask, SIG_SETMASK, &former_mask, NULL, sizeof(former_mask));
+    return true;
 }
 
 bool walker_walk_anchor(JNIEnv *its_jni, bool is_own, struct stack *stack, uint32_t capacity)

@@ -41,5 +41,6 @@ agent_sources += custom_target(
 subdir('calls')
 subdir('methods')
 subdir('metrics')
+subdir('native')
 subdir('pauses')
 subdir('pressure')

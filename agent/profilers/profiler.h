@@ -2,6 +2,7 @@
 #pragma once
 
 #include "settings/options.h"
+#include "support/bell.h"
 #include "support/record_sink.h"
 
 #include <jansson.h>
@@ -70,11 +71,15 @@ struct profiler {
     X(hooks) \
     X(exceptions) \
     X(alloc) \
+    X(native) \
     X(slow_calls)
 // clang-format on
 
 #define DECLARE_PROFILER(name) extern const struct profiler name##_profiler;
 EACH_PROFILER(DECLARE_PROFILER)
+
+/* The window thread sleeps on it, and polls when it rings. */
+extern struct bell poll_bell;
 
 /* Ends with NULL. */
 extern const struct profiler *const profilers[];

@@ -112,21 +112,27 @@ static bool reserve_buffers(void)
     return true;
 }
 
-bool sampler_start(JNIEnv *jni, const char *kind)
+bool sampler_prepare(JNIEnv *jni, const char *kind)
 {
     const char *failure = NULL;
     if (!threads_start(jni))
         failure = "this JVM's threads cannot be followed";
     else if (!sampler.buffers && !reserve_buffers())
         failure = "no memory for stack buffers";
-    else if (!sampler.signal && !install_handler())
-        failure = "every signal that it could use is taken";
 
-    if (failure) {
+    if (failure)
         status_off(kind, "%s", failure);
+    return !failure;
+}
+
+bool sampler_start(JNIEnv *jni, const char *kind)
+{
+    if (!sampler_prepare(jni, kind))
         return false;
-    }
-    return true;
+    if (sampler.signal || install_handler())
+        return true;
+    status_off(kind, "every signal that it could use is taken");
+    return false;
 }
 
 /* What is left of half the limit, from the line "SigQ: used/limit". */
@@ -214,7 +220,8 @@ static void load(const struct options *options)
 
 static void start(JNIEnv *jni, const struct options *options)
 {
-    walker_start(jni, options->walker, options->cpu_ns || options->wall_ns);
+    walker_start(jni, options->walker,
+                 options->cpu_ns || options->wall_ns || options->native_bytes);
 }
 
 static void describe(json_t *status)

@@ -77,8 +77,14 @@ static inline struct sampled_thread *sampler_state(const struct thread *thread)
     return &sampled_threads[thread_slot(thread)];
 }
 
-/* Installs the handler, the first time. If it cannot, says that `kind` is off. */
+/* Prepares for walks: follows the threads, and reserves the buffers. If not, `kind` is off. */
+bool sampler_prepare(JNIEnv *jni, const char *kind);
+/* The same, and installs the handler, the first time. */
 bool sampler_start(JNIEnv *jni, const char *kind);
+
+/* Signal-safe. Room for a stack, with one more frame before it. NULL if all are taken. */
+struct frame *sampler_take_buffer(void);
+void sampler_return_buffer(const struct frame *buffer);
 
 /* Installs the handler for a signal, unless someone else has one there. */
 bool sampler_claim_signal(int signo);

@@ -6,6 +6,7 @@
 #include "profilers/cpu_wait.h"
 #include "profilers/overhead_limit.h"
 #include "profilers/perf_events.h"
+#include "profilers/pressure/tripwire.h"
 #include "profilers/running_holders.h"
 #include "support/chance.h"
 #include "support/cost.h"
@@ -94,12 +95,18 @@ static int64_t take_leftover(struct sampled_thread *state, const struct label_se
     return 0;
 }
 
-static int take_buffer(void)
+struct frame *sampler_take_buffer(void)
 {
-    for (int i = 0; i < SAMPLER_BUFFERS; i++)
+    for (size_t i = 0; i < SAMPLER_BUFFERS; i++)
         if (!atomic_exchange_explicit(&sampler.buffer_taken[i], true, memory_order_acquire))
-            return i;
-    return -1;
+            return sampler.buffers + i * SAMPLER_BUFFER_FRAMES + 1;
+    return NULL;
+}
+
+void sampler_return_buffer(const struct frame *buffer)
+{
+    atomic_store_explicit(&sampler.buffer_taken[(buffer - sampler.buffers) / SAMPLER_BUFFER_FRAMES],
+                          false, memory_order_release);
 }
 
 /*
@@ -129,10 +136,10 @@ static void record(struct thread *thread, const ucontext_t *context,
 {
     struct frame no_buffer[2] = {[1] = frame_marker("[unsampled]")};
     struct stack stack = {no_buffer + 1, 1};
-    const int buffer = walker_has_room(thread, context) ? take_buffer() : -1;
-    if (buffer >= 0) {
+    struct frame *buffer = walker_has_room(thread, context) ? sampler_take_buffer() : NULL;
+    if (buffer) {
         const uint32_t depth = samples_depth();
-        stack = (struct stack){sampler.buffers + (size_t)buffer * SAMPLER_BUFFER_FRAMES + 1, 0};
+        stack = (struct stack){buffer, 0};
         for (; stack.depth < JP_MIN(kernel->depth, depth); stack.depth++)
             stack.frames[stack.depth] =
                 (struct frame){.type = FRAME_KERNEL, .id = kernel->addresses[stack.depth]};
@@ -143,18 +150,18 @@ static void record(struct thread *thread, const ucontext_t *context,
     struct label_set labels;
     thread_labels(thread, &labels);
     const int64_t leftover =
-        thread->jni && buffer >= 0 ? take_leftover(sampler_state(thread), &labels) : 0;
+        thread->jni && buffer ? take_leftover(sampler_state(thread), &labels) : 0;
     cpu.stack = wall.stack = stack;
     cpu.labels = wall.labels = &labels;
-    cpu.origin = wall.origin = origin_unmarked(buffer >= 0 ? thread : NULL);
+    cpu.origin = wall.origin = origin_unmarked(buffer ? thread : NULL);
     if (cpu.weight)
         sample_record(JP_KIND_CPU, &cpu);
     if (wall.weight || leftover) {
         label_set_add(&labels, &state_label, "RUNNABLE");
         record_wall(thread, wall, leftover);
     }
-    if (buffer >= 0)
-        atomic_store_explicit(&sampler.buffer_taken[buffer], false, memory_order_release);
+    if (buffer)
+        sampler_return_buffer(buffer);
 }
 
 /* Whether the signal is from the perf event that samples user mode, rather than from a timer. */
@@ -231,6 +238,7 @@ void sampler_on_signal(int signo, siginfo_t *info, void *context)
         if (min_gap_elapsed(sampler_state(thread), cpu_now))
             outcome = sample_thread(thread, info, context, cpu_now);
     }
+    tripwire_look();
     const int64_t cpu_after = jp_clock_nanos(CLOCK_THREAD_CPUTIME_ID);
     if (outcome.recorded) {
         sampler_state(thread)->last_sample_end_cpu_ns = cpu_after;

@@ -92,6 +92,7 @@ static void enter_phase(enum phase next)
     phase = next;
     pthread_cond_broadcast(&changed);
     pthread_mutex_unlock(&lock);
+    bell_ring(&poll_bell);
 }
 
 /* Returns false if the phase is still `current` at the deadline. */
@@ -108,10 +109,8 @@ static bool await_end_of(enum phase current, int64_t deadline)
 /* Waits until the time is up, a request comes or the JVM exits; false for the last. */
 static bool await_work(int64_t deadline, struct request **request)
 {
+    bell_await(&poll_bell, deadline);
     pthread_mutex_lock(&lock);
-    while (phase == PHASE_RUNNING && !pending && !should_end_early &&
-           wait_until(&changed, &lock, deadline))
-        continue;
     const bool running = phase == PHASE_RUNNING;
     *request = pending;
     pthread_mutex_unlock(&lock);
@@ -313,6 +312,13 @@ static void ship_status_of_instant(bool is_brief)
     ship_status(&(struct window){.start_ms = start_ms, .end_ms = start_ms}, NULL, is_brief);
 }
 
+/* It has the most to name and the least time, so each profiler's records leave at once. */
+static bool is_first_under_pressure(const struct window *window)
+{
+    const int64_t longest_ms = read_schedule().longest_ms;
+    return longest_ms > 0 && window->end_ms - window->start_ms > 2 * longest_ms;
+}
+
 /* Leaves out those that a report has drained meanwhile. */
 static void drain_profilers(JNIEnv *jni, const struct window *window, struct record_sink *sink)
 {
@@ -334,6 +340,8 @@ static void drain_profilers(JNIEnv *jni, const struct window *window, struct rec
             profiler->drain(jni, window, sink);
         leave_profiler(profiler);
         leave_frame(jni, pushed);
+        if (is_first_under_pressure(window))
+            flush();
     }
     samples_lock();
     undrained = NULL;
@@ -549,7 +557,7 @@ static bool submit_and_wait(struct request request)
     pthread_mutex_lock(&lock);
     if (phase == PHASE_RUNNING) {
         pending = &request;
-        pthread_cond_broadcast(&changed);
+        bell_ring(&poll_bell);
         while (!request.done && phase != PHASE_DONE)
             pthread_cond_wait(&changed, &lock);
         pending = NULL;
@@ -597,7 +605,7 @@ void windows_end_early(void)
     pthread_mutex_lock(&lock);
     if (phase == PHASE_RUNNING) {
         should_end_early = true;
-        pthread_cond_broadcast(&changed);
+        bell_ring(&poll_bell);
     }
     pthread_mutex_unlock(&lock);
 }

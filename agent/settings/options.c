@@ -164,6 +164,19 @@ static json_t *show_size(const struct option_row *row, const void *field)
     return show_number(row, *(const int64_t *)field, units);
 }
 
+static bool parse_auto_size(const struct option_row *row, const char *text, void *field)
+{
+    if (!jp_equals_ignoring_case(text, "auto") && !jp_equals_ignoring_case(text, "on"))
+        return parse_size(row, text, field);
+    *(int64_t *)field = OPTION_AUTO;
+    return true;
+}
+
+static json_t *show_auto_size(const struct option_row *row, const void *field)
+{
+    return *(const int64_t *)field == OPTION_AUTO ? json_string("auto") : show_size(row, field);
+}
+
 static bool parse_count(const struct option_row *row, const char *text, void *field)
 {
     return !text[strspn(text, "0123456789")] && parse_size(row, text, field);
@@ -323,6 +336,7 @@ static const struct option_type wider_switch_type = {parse_wider_switch, show_ch
                                                      .bare_value = "on"};
 static const struct option_type duration_type = {parse_duration, .show = show_duration};
 static const struct option_type size_type = {parse_size, .show = show_size};
+static const struct option_type auto_size_type = {parse_auto_size, .show = show_auto_size};
 static const struct option_type count_type = {parse_count, .show = show_count};
 static const struct option_type percent_type = {parse_percent, .show = show_percent};
 static const struct option_type text_type = {parse_text, show_text, jp_free_indirect,
@@ -371,6 +385,8 @@ static const struct option_row option_rows[] = {
     {OPTION("peers", switch, peers), "on", "on or off"},
     {OPTION("alloc", size, alloc_bytes), "512k", "off or a size from 1k to 1g", KIB(1), GIB(1),
      .can_be_off = true},
+    {OPTION("native", auto_size, native_bytes), "auto", "auto, off or a size from 1k to 1g", KIB(1),
+     GIB(1), .can_be_off = true},
     {OPTION("lock", switch, lock), "on", "on or off"},
     {OPTION("endpoints", switch, endpoints), "on", "on or off"},
     {OPTION("live", wider_switch, live), "auto", "auto, on or off", .choices = live_modes},

@@ -39,6 +39,9 @@ struct string_list {
     size_t count;
 };
 
+/* In place of a number, for an option that may leave it to the agent. */
+#define OPTION_AUTO (-1)
+
 /* A sampling period of 0 means off. */
 struct options {
     /* Text that was not given is NULL. */
@@ -64,6 +67,7 @@ struct options {
     int64_t cpu_ns;
     int64_t wall_ns;
     int64_t alloc_bytes;
+    int64_t native_bytes; /* Or OPTION_AUTO. */
     bool peers;
     bool lock;
     bool exceptions;

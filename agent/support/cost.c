@@ -13,6 +13,7 @@
 /* Enough to run Java code beneath the JVM's guard zones. Only touched pages are resident. */
 #define STACK_BYTES ((size_t)512 * 1024)
 #define CALLS_PER_MEASURED 32
+#define MOST_KNOWN_THREADS 32
 
 struct agent_thread {
     char name[16];
@@ -26,8 +27,8 @@ static _Atomic int64_t memory_bytes;
 static _Atomic int64_t cpu_nanos; /* On application threads, and of our threads that have ended. */
 static pthread_mutex_t running_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct agent_thread *running;
+static _Atomic pthread_t known_threads[MOST_KNOWN_THREADS]; /* `running`, without its lock. */
 static _Thread_local bool is_counted;
-static _Thread_local bool is_own_thread;
 
 void cost_add_memory(int64_t bytes)
 {
@@ -93,14 +94,25 @@ int64_t cost_cpu(void)
 
 bool cost_is_own_thread(void)
 {
-    return is_own_thread;
+    const pthread_t self = pthread_self();
+    for (size_t i = 0; i < JP_COUNT(known_threads); i++)
+        if (known_threads[i] == self)
+            return true;
+    return false;
+}
+
+static void replace_known_thread(pthread_t former, pthread_t next)
+{
+    for (size_t i = 0; i < JP_COUNT(known_threads); i++)
+        if (atomic_compare_exchange_strong(&known_threads[i], &(pthread_t){former}, next))
+            return;
 }
 
 static void *run_counted(void *argument)
 {
     JP_AUTO_FREE struct agent_thread *self = argument;
     c_locale_enter();
-    is_counted = is_own_thread = true;
+    is_counted = true;
     pthread_setname_np(pthread_self(), self->name);
     pthread_getcpuclockid(pthread_self(), &self->clock);
     pthread_mutex_lock(&running_lock);
@@ -108,7 +120,9 @@ static void *run_counted(void *argument)
     running = self;
     pthread_mutex_unlock(&running_lock);
 
+    replace_known_thread(0, pthread_self());
     self->run(self->argument);
+    replace_known_thread(pthread_self(), 0);
 
     pthread_mutex_lock(&running_lock);
     struct agent_thread **link = &running;

@@ -44,7 +44,8 @@ void cost_scope_end(const int64_t *began);
 
 /*
  * Around a callback that is too frequent for two system calls. One call in many is measured, as
- * chosen by `noise`, and stands for the rest. The end adds its estimate, and returns it.
+ * chosen by `noise`, and stands for the rest. The end adds its estimate, and returns it. Both are
+ * signal-safe.
  */
 int64_t cost_callback_begin(uint64_t noise);
 int64_t cost_callback_end(int64_t begun);
@@ -59,5 +60,5 @@ int64_t cost_cpu(void);
  */
 int cost_start_thread(const char *name, void (*run)(void *), void *argument, pthread_t *thread);
 
-/* Whether the calling thread was started so. */
+/* Signal-safe. Whether cost_start_thread() has started the calling thread. */
 bool cost_is_own_thread(void);

@@ -132,7 +132,7 @@ const struct jp_kind jp_kinds[JP_KIND_COUNT + 1] = {
             .measure = "not yet freed",
             .meaning = "Where the memory outside the Java heap that is not yet freed was "
                        "allocated, as of each process's latest report in the range: width is "
-                       "bytes, and the last frame is the function that gave them.",
+                       "bytes, and the last frame is the code that asked for them.",
             .when_empty = "No sampled native allocation is still in use",
             .why_empty = "no sampled native allocation is still in use, or the JVM ran with "
                          "native=off",

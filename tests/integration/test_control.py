@@ -13,7 +13,14 @@ from support.wire import note, now_millis, send
 
 FIRST = f"{harness.PACKAGE}.Attached.first"
 SECOND = f"{harness.PACKAGE}.Attached.second"
-OWN = {"cpu": "off", "wall": "off", "alloc": "off", "lock": "off", "exceptions": "off"}
+OWN = {
+    "cpu": "off",
+    "wall": "off",
+    "alloc": "off",
+    "lock": "off",
+    "exceptions": "off",
+    "native": "off",
+}
 QUIET = ",".join(f"{name}={value}" for name, value in OWN.items()) + ",interval=500ms"
 JSON = {"Content-Type": "application/json"}
 

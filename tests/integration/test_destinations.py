@@ -22,7 +22,7 @@ PATHS = {
     "pyroscope": "/push.v1.PusherService/Push",
 }
 DESTINATIONS = ["file", *PATHS]
-OPTIONS = "cpu=off,alloc=off,lock=off,wall=10ms,interval=50ms,flush_timeout=120s"
+OPTIONS = "cpu=off,alloc=off,lock=off,native=off,wall=10ms,interval=50ms,flush_timeout=120s"
 WINDOWS = 8
 
 

@@ -24,6 +24,7 @@ SAMPLE_TYPES = {
     "live": "inuse_space/bytes",
     "holder": "holder_delay/nanoseconds",
     "exception": "exceptions/count",
+    "native": "native_inuse_space/bytes",
 }
 POOL = {"jvm.memory.pool.name", "jvm.memory.type"}
 CONVENTIONS = {
@@ -72,7 +73,7 @@ def run(java, tmp_path_factory):
     with OtlpReceiver(tmp_path_factory.mktemp("otlp")) as receiver:
         jvm = java.start(
             "Attached",
-            options=f"otlp={receiver.url}/,file=out.jsonl,interval=300ms,alloc=16k,"
+            options=f"otlp={receiver.url}/,file=out.jsonl,interval=300ms,alloc=16k,native=4k,"
             f"methods={ATTACHED}.first,label.zone=b",
             jvm_flags=["-Xmx64m", "-XX:+UseSerialGC", "-XX:ActiveProcessorCount=3"],
             env={

@@ -25,9 +25,10 @@ TYPE_IDS = {
     "live": ("memory:inuse_space:bytes:space:bytes",),
     "holder": ("holder:delay:nanoseconds:holder:nanoseconds",),
     "exception": ("exception:exception:count:exception:count",),
+    "native": ("native_memory:inuse_space:bytes:space:bytes",),
 }
-ONLY_ALLOC = "cpu=off,wall=off,lock=off,alloc=1k"
-ONLY_WALL = "cpu=off,alloc=off,lock=off,wall=10ms,interval=50ms"
+ONLY_ALLOC = "cpu=off,wall=off,lock=off,native=off,alloc=1k"
+ONLY_WALL = "cpu=off,alloc=off,lock=off,native=off,wall=10ms,interval=50ms"
 
 
 @pytest.fixture
@@ -87,6 +88,7 @@ def every_kind(java):
     with Pyroscope() as server:
         url = server.url.replace("//", "//me:hunter%402@")
         options = f"pyroscope={url}/,pyroscope_tenant=Team-1,service=shop,live=on,interval=500ms"
+        options += ",native=4k"
         env = {"JVMPULSE_TOKEN": "the-collectors-own-token"}
         result = java.run("EveryKind", options=to(server, options), env=env)
     return SimpleNamespace(server=server, result=result)
@@ -296,9 +298,11 @@ def test_at_exit_the_other_types_leave_although_one_is_throttled(java, server, s
         return 429 if push.type_ids == TYPE_IDS["cpu"] else 200
 
     server.status_of = throttle_cpu
-    result = java.run("EveryKind", options=to(server, f"interval=1h,method_window=1h{spool}"))
+    options = f"interval=1h,method_window=1h,native=4k{spool}"
+    result = java.run("EveryKind", options=to(server, options))
     assert {push.type_ids for push in server.pushes} == {
-        TYPE_IDS[kind] for kind in ("wall", "lock", "alloc", "holder", "exception")
+        TYPE_IDS[kind]
+        for kind in ("wall", "lock", "alloc", "live", "holder", "exception", "native")
     }
     assert [status for _, _, status in server.requests].count(429) == 4
     assert len(list(result.cwd.glob("spool/*/*.v1"))) == (1 if spool else 0)

@@ -6,11 +6,15 @@ import pytest
 
 from support.handler_code import reach
 from support.paths import AGENT
-from support.signal_safety import assert_signal_safe, faults
+from support.signal_safety import assert_hooks_safe, assert_signal_safe, faults
 
 
 def test_the_agents_handlers_reach_nothing_unsafe():
     assert_signal_safe(AGENT)
+
+
+def test_the_hooks_of_the_allocator_reach_nothing_unsafe():
+    assert_hooks_safe(AGENT)
 
 
 @pytest.mark.parametrize(

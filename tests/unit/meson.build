@@ -48,6 +48,9 @@ units = {
   ),
   'profilers/exception_sampling': files('../../agent/profilers/exception_sampling.c'),
   'profilers/gauge': files('../../agent/profilers/pressure/gauge.c'),
+  'profilers/native_holdings': native_memory_sources + files(
+    '../../agent/sampling/labels_sigsafe.c',
+  ),
   'profilers/safepoints': files(
     '../../agent/profilers/pauses/history.c',
     '../../agent/profilers/pauses/safepoints.c',
@@ -79,6 +82,7 @@ units = {
 }
 
 need_whole_agent = ['cluster', 'names']
+concurrent = ['cpu_account', 'labels', 'native_holdings', 'requests', 'table', 'threads']
 
 foreach unit, sources : units
   folder = fs.parent(unit)
@@ -92,7 +96,7 @@ foreach unit, sources : units
       link_with: name in need_whole_agent ? [agent_parts] : [],
       dependencies: [unit_deps, jni_dep],
     ),
-    suite: name in ['cpu_account', 'labels', 'requests', 'table', 'threads'] ? ['concurrent'] : [],
+    suite: name in concurrent ? ['concurrent'] : [],
     timeout: folder in ['sampling', 'stacks'] ? 120 : 30,
   )
 endforeach

@@ -9,11 +9,14 @@ static int (*jemalloc_control)(const char *name, void *value, size_t *size, void
                                size_t next_size);
 static int (*tcmalloc_property)(const char *name, size_t *value);
 
-/* A library that only brings its own allocator along does not count. */
+/*
+ * A library that only brings its own allocator along does not count. The symbol malloc itself may
+ * lead to the hook of the native profile.
+ */
 static void *beside_malloc(const char *name)
 {
     void *function = dlsym(RTLD_DEFAULT, name);
-    const void *library = library_of(dlsym(RTLD_DEFAULT, "malloc"));
+    const void *library = library_of(dlsym(RTLD_DEFAULT, "malloc_usable_size"));
     return function && library_of(function) == library ? function : NULL;
 }
 

@@ -12,9 +12,6 @@ enum {
      */
     AFTER_A_NEW_HIGH_MS = 60000,
     STEPS_IN_LIMIT = 200,
-    BURST_BYTES_PER_MS = 2 << 20, /* About what one thread can fault in. */
-    SHORTEST_PATIENCE_MS = 50,
-    PATIENCE_IN_A_RUSH_MS = 25,
 };
 
 /* Since the newest reading that is at least this old, or else since the oldest. */
@@ -73,14 +70,4 @@ void gauge_add(struct gauge *gauge, struct gauge_reading reading)
     gauge->window_ms = is_imminent ? GAUGE_SHORTEST_WINDOW_MS
                        : is_short  ? GAUGE_SHORT_WINDOW_MS
                                    : 0;
-}
-
-int64_t gauge_patience_ms(const struct gauge *gauge)
-{
-    if (gauge->window_ms == GAUGE_SHORTEST_WINDOW_MS)
-        return PATIENCE_IN_A_RUSH_MS;
-    if (gauge->latest.limit <= 0)
-        return SECOND_MS;
-    const int64_t millis = (gauge->latest.limit - gauge->latest.used) / BURST_BYTES_PER_MS;
-    return JP_MAX(JP_MIN(millis, SECOND_MS), SHORTEST_PATIENCE_MS);
 }

@@ -34,6 +34,3 @@ struct gauge {
 };
 
 void gauge_add(struct gauge *gauge, struct gauge_reading reading);
-
-/* The milliseconds until the next reading: about what a burst would need to reach the limit. */
-int64_t gauge_patience_ms(const struct gauge *gauge);

@@ -1,1 +1,1 @@
-agent_sources += files('gauge.c', 'pressure.c')
+agent_sources += files('gauge.c', 'pressure.c', 'tripwire_sigsafe.c')

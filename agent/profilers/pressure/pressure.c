@@ -2,13 +2,23 @@
 
 #include "jvm/collections.h"
 #include "jvmpulse/clock.h"
+#include "jvmpulse/util.h"
 #include "profilers/metrics/cgroup.h"
 #include "profilers/pressure/gauge.h"
+#include "profilers/pressure/tripwire.h"
 #include "profilers/profiler.h"
 
-/* A reading waits this many times what the last one took, as memory.stat can be slow. */
-#define WAIT_PER_COST 100
-#define LONGEST_WAIT_NS JP_NANOS_PER_SECOND
+#include <fcntl.h>
+
+/* Readings come as often as growth at this rate asks for. They alone see other processes grow. */
+#define STEADY_BYTES_PER_MS (256 << 10)
+#define SHORTEST_WAIT_MS 250
+#define LONGEST_WAIT_MS 1000
+/* About what a thread can fault in. The tripwire is set for that. */
+#define BURST_BYTES_PER_MS (2 << 20)
+#define TRIPS_IN_ROOM 4
+#define LEAST_TRIP_BYTES (4 << 20)
+#define SHORTEST_SPACING_MS 10
 #define FIND_GROUP_EVERY_NS (10 * JP_NANOS_PER_SECOND)
 
 static struct cgroup cgroup = {.root = ""};
@@ -17,6 +27,24 @@ static struct gauge container;
 static struct gauge heap;
 static int64_t find_group_at_ns;
 static int64_t read_at_ns;
+static bool has_tripwire;
+
+static void plan_next_reading(int64_t now_ns)
+{
+    const bool has_limit = container.latest.limit > 0;
+    const int64_t room = has_limit ? container.latest.limit - container.latest.used : INT64_MAX;
+    const int64_t wait_ms = JP_MIN(room / STEADY_BYTES_PER_MS, LONGEST_WAIT_MS);
+    read_at_ns = now_ns + JP_MAX(wait_ms, SHORTEST_WAIT_MS) * JP_NANOS_PER_MILLI;
+
+    if (has_limit && tripwire.statm < 0)
+        tripwire.statm = open("/proc/self/statm", O_RDONLY | O_CLOEXEC);
+    const int64_t pages = has_limit ? tripwire_resident_pages() : -1;
+    const int64_t step = JP_MAX(room / TRIPS_IN_ROOM, LEAST_TRIP_BYTES);
+    const int64_t spacing_ms = JP_MIN(step / BURST_BYTES_PER_MS / 2, LONGEST_WAIT_MS);
+    tripwire.spacing_ns = JP_MAX(spacing_ms, SHORTEST_SPACING_MS) * JP_NANOS_PER_MILLI;
+    has_tripwire = pages > 0;
+    tripwire.pages = has_tripwire ? pages + step / sysconf(_SC_PAGESIZE) : 0;
+}
 
 static void take_readings(void)
 {
@@ -31,19 +59,16 @@ static void take_readings(void)
     gauge_add(&container, (struct gauge_reading){now_ms, used, limit});
     gauge_add(&heap,
               (struct gauge_reading){now_ms, collections_heap_floor(), collections_heap_limit()});
+    plan_next_reading(now_ns);
 }
 
+/* A reading that is nearly due is taken along, to save a waking. */
 static int64_t poll(JNIEnv *jni)
 {
-    if (jp_monotonic_nanos() < read_at_ns)
-        return read_at_ns;
-    const int64_t cpu_before = jp_clock_nanos(CLOCK_THREAD_CPUTIME_ID);
-    const bool finds_group = jp_monotonic_nanos() >= find_group_at_ns;
-    take_readings();
-    const int64_t cost = finds_group ? 0 : jp_clock_nanos(CLOCK_THREAD_CPUTIME_ID) - cpu_before;
-    const int64_t wait = JP_MAX(gauge_patience_ms(&container) * JP_NANOS_PER_MILLI,
-                                JP_MIN(cost * WAIT_PER_COST, LONGEST_WAIT_NS));
-    return read_at_ns = jp_monotonic_nanos() + wait;
+    const int64_t soon_ns = jp_monotonic_nanos() + SHORTEST_WAIT_MS / 2 * JP_NANOS_PER_MILLI;
+    if (soon_ns >= read_at_ns || (has_tripwire && !tripwire.pages))
+        take_readings();
+    return read_at_ns;
 }
 
 /* A full heap is never the end without a last report, so it needs no windows of the shortest kind.

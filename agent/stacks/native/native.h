@@ -11,6 +11,10 @@ void native_refresh(void);
 /* Signal-safe. The calling thread's stack from just below `sp` up. */
 struct stack_bounds native_stack_bounds(uintptr_t sp);
 
+/* Signal-safe. False if such bounds are of an alternate or coroutine stack, whose size is unknown.
+ */
+bool native_stack_is_own(struct stack_bounds bounds);
+
 /* Signal-safe. Whether `pc` lies in a library that native_refresh() has seen. */
 bool native_contains(uintptr_t pc);
 

@@ -65,6 +65,12 @@ struct stack_bounds native_stack_bounds(uintptr_t sp)
     };
 }
 
+bool native_stack_is_own(struct stack_bounds bounds)
+{
+    return bounds.high == (uintptr_t)pthread_self() ||
+           bounds.high == ((uintptr_t)__libc_stack_end & -sizeof(uintptr_t));
+}
+
 bool native_contains(uintptr_t pc)
 {
     struct mapping mapping;

@@ -122,15 +122,21 @@ def compile_library(name: str, sources: list[Path]) -> Path:
 
 
 @functools.cache
-def late_library() -> Path:
-    """The C++ library that the LateLibrary workload copies, loads and deletes."""
+def cpp_library(name: str, source: str) -> Path:
+    """The shared library that is made of this file of cpp/."""
     include = jdks.preferred().home / "include"
     folder = _cached(
-        "late",
-        [SOURCES / "cpp/late_library.cpp"],
+        name,
+        [SOURCES / "cpp" / source],
         lambda out: [
-            *("c++", "-shared", "-fPIC", "-O2", "-fomit-frame-pointer", "-Wall", "-Werror"),
-            *("-isystem", include, "-isystem", include / "linux", "-o", out / "liblate.so"),
+            *("c++", "-std=c++17", "-shared", "-fPIC", "-O2", "-fomit-frame-pointer", "-pthread"),
+            *("-Wall", "-Werror", "-isystem", include, "-isystem", include / "linux"),
+            *("-o", out / f"lib{name}.so"),
         ],
     )
-    return folder / "liblate.so"
+    return folder / f"lib{name}.so"
+
+
+def late_library() -> Path:
+    """The C++ library that the LateLibrary workload copies, loads and deletes."""
+    return cpp_library("late", "late_library.cpp")

@@ -12,7 +12,9 @@ from support.receiver import Receiver
 from support.waiting import wait_until
 
 PACKAGE = "jvmpulse.harness.hostile"
-HARD_SAMPLING = f"cpu=1ms,wall=10ms,alloc=64k,live=on,budget=off,methods={PACKAGE}.*.timed*"
+HARD_SAMPLING = (
+    f"cpu=1ms,wall=10ms,alloc=64k,live=on,native=64k,budget=off,methods={PACKAGE}.*.timed*"
+)
 # A heap that is resident from the start leaves any growth to native memory.
 FIXED_HEAP = ("-Xms256m", "-Xmx256m", "-XX:+AlwaysPreTouch")
 EAGER_JIT = ("-XX:Tier4InvocationThreshold=1000", "-XX:Tier4CompileThreshold=2000")
@@ -59,6 +61,7 @@ class HostileRun:
         self.weights: Counter[str] = Counter()
         self.requests: Counter[str] = Counter()  # By endpoint.
         self.frames: set[str] = set()
+        self.native_bytes = 0  # In the latest profile.
         self.windows = 0
         self.most_agent_bytes = 0
         self.latest: dict[str, dict[str, Any]] = {}  # By record type.
@@ -136,5 +139,8 @@ class HostileRun:
                 elif record["type"] == "Profile":
                     self.frames.update(record["frames"])
                     numbers = record["samples"].split()
-                    self.weights[record["kind"]] += sum(map(int, numbers[2::4]))
+                    weight = sum(map(int, numbers[2::4]))
+                    self.weights[record["kind"]] += weight
+                    if record["kind"] == "native":
+                        self.native_bytes = weight
                     self.samples[record["kind"]] += sum(map(int, numbers[3::4]))

@@ -20,7 +20,7 @@ from support.paths import AGENT
 from support.waiting import wait_until
 
 _MEASUREMENT = re.compile(r"^([\w.\-]+)=(.*)$", re.M)
-_CHOSEN_RATE = re.compile(r"\b(cpu|wall|alloc)=\d")
+_CHOSEN_RATE = re.compile(r"\b(cpu|wall|alloc|native)=\d")
 _CRASH_LOG_LINES = 80
 
 # On a busy machine the default of 2 s could cost a test its last window. A flag overrides this.

@@ -23,6 +23,16 @@ POINTER_CALLS: dict[str, list[str]] = {
     "source->fetch(": ["fetch_directly", "fetch_guarded"],
 }
 
+# The hooks of the allocator also call the functions that they stand for, and count in a word of
+# the thread's descriptor.
+ORIGINAL_CALLS = (
+    "hook_redirects[hook].original)(",
+    "DEFINE_MAPPING(",
+    "= map(hint,",
+    "= remap(old,",
+)
+THREAD_WORD = re.compile(r"%fs:(0x0)?\(%r\w+\)")
+
 
 def faults(found: Reach) -> dict[str, str]:
     unsafe = {name: chain for name, chain in found.imports.items() if name not in SAFE_IMPORTS}
@@ -42,3 +52,17 @@ def assert_signal_safe(agent: Path) -> None:
     assert faults(found) == {}, faults(found)
     dynamic = subprocess.check_output(["readelf", "-d", agent], text=True)
     assert "BIND_NOW" in dynamic, "imports must be bound before any handler runs"
+
+
+def assert_hooks_safe(agent: Path) -> None:
+    symbols = subprocess.check_output(["nm", agent], text=True)
+    hooks = set(re.findall(r" t (hook_(?:_Z\w+|\w*(?:alloc|align|free|map)\w*))$", symbols, re.M))
+    assert {"hook_malloc", "hook_free", "hook__Znwm", "hook_mremap"} <= hooks
+    found = reach(agent, hooks.union(*POINTER_CALLS.values()))
+    assert {"site_add", "walker_walk_call", "regions_cut"} <= found.functions
+    unsafe = {
+        fault: chain
+        for fault, chain in faults(found).items()
+        if not THREAD_WORD.search(fault) and not any(call in fault for call in ORIGINAL_CALLS)
+    }
+    assert unsafe == {}, unsafe

@@ -59,7 +59,7 @@ def classpath(stack: Stack) -> str:
     return os.pathsep.join(map(str, [classes(stack), *artifacts.framework(*stack.frameworks)]))
 
 
-def hazard_flags(jdk: Jdk) -> list[str]:
+def hazard_flags(jdk: Jdk, *more_classes: Path) -> list[str]:
     """What a JVM needs to run the hazard SpringService. The JDKs share the stacks out."""
     stack = BOOT2 if jdk.version < 17 else BOOT3_JETTY if jdk.version == 21 else BOOT3
     settings = [setting.removeprefix("--") for setting in SETTINGS]
@@ -67,7 +67,7 @@ def hazard_flags(jdk: Jdk) -> list[str]:
     settings.append(f"spring.threads.virtual.enabled={jdk.version > 21}")
     # A client that tried again by itself would spoil the count of requests.
     settings.append("http.keepAlive=false")
-    path = os.pathsep.join([harness.classpath(jdk), classpath(stack)])
+    path = os.pathsep.join([harness.classpath(jdk), classpath(stack), *map(str, more_classes)])
     return ["-cp", path, *(f"-D{setting}" for setting in settings)]
 
 

@@ -18,11 +18,11 @@ static void begin_at(int64_t used)
     gauge_add(&gauge, now);
 }
 
-/* Reads as often as the gauge asks, until the time is up or the memory has run out. */
+/* Reads four times a second and at each window, until the time is up or the memory has run out. */
 static void grow(int64_t bytes_per_second, int64_t millis)
 {
     for (const int64_t end = now.time_ms + millis; now.time_ms < end;) {
-        const int64_t step = gauge_patience_ms(&gauge);
+        const int64_t step = gauge.window_ms == GAUGE_SHORTEST_WINDOW_MS ? gauge.window_ms : 250;
         now.time_ms += step;
         now.used += bytes_per_second * step / 1000;
         if (now.used >= LIMIT)

@@ -101,6 +101,8 @@ int64_t identity_refresh(JNIEnv *jni)
     return INT64_MAX;
 }
 
+struct bell poll_bell;
+
 int64_t pressure_window_ms(void)
 {
     return 0;

@@ -46,6 +46,7 @@ static void defaults_are_as_documented(void **state)
         {"cpu", "10ms"},
         {"wall", "100ms"},
         {"alloc", "512k"},
+        {"native", "auto"},
         {"lock", "on"},
         {"live", "auto"},
         {"cpu_engine", "auto"},
