@@ -2,6 +2,7 @@
 
 #include "hotspot/stack_chunks.h"
 #include "hotspot/walker.h"
+#include "jvm/jvm.h"
 #include "jvmpulse/clock.h"
 #include "jvmpulse/util.h"
 #include "support/cost.h"
@@ -229,7 +230,8 @@ static void describe(json_t *status)
     json_object_set_new(status, "walker", json_string(walker.uses_tables ? "vm" : "agct"));
     json_object_set_new(status, "walks", json_integer((json_int_t)walker.walks));
     json_object_set_new(status, "brokenWalks", json_integer((json_int_t)walker.broken_walks));
-    walker_report_guard();
+    if (jvm_own_jni()) /* Not for the report of a crash, in which the JVM takes its signals back. */
+        walker_report_guard();
 }
 
 static void tick(void)
