@@ -18,6 +18,7 @@ static struct collection_listener *_Atomic listeners;
 /* These are set before the events begin. Any of the JVM's figures may be NULL. */
 static const volatile int64_t *used[GENERATIONS * SPACES];
 static const volatile uint32_t *total_collections;
+static const volatile int64_t *g1_collections[GENERATIONS];
 static bool is_concurrent;
 static int64_t heap_limit;
 
@@ -51,6 +52,14 @@ int64_t collections_heap_floor(void)
     return heap_floor;
 }
 
+/* G1 counts its cleanup pause as a collection, though it collects no young object. */
+static uint32_t read_count(void)
+{
+    if (g1_collections[0] && g1_collections[1])
+        return (uint32_t)(*g1_collections[0] + *g1_collections[1]);
+    return total_collections ? *total_collections : 0;
+}
+
 static void JNICALL on_start(jvmtiEnv *env)
 {
     collections_heap_floor();
@@ -64,8 +73,7 @@ static void JNICALL on_finish(jvmtiEnv *env)
     for (const struct collection_listener *listener = listeners; listener;
          listener = listener->next)
         listener->finish();
-    if (total_collections)
-        count = *total_collections;
+    count = read_count();
     lower(&next_floor, collections_heap_used());
     if (count - count_at_floor >= collections_per_round()) {
         count_at_floor = count;
@@ -106,10 +114,13 @@ static void find_figures(void)
     const char *heap = universe ? *universe : NULL;
     find_used(heap);
     const int offset = vm_offset("CollectedHeap", "_total_collections");
-    if (heap && offset >= 0) {
+    if (jvm_flag_is_on("UseG1GC")) {
+        g1_collections[0] = perf_counter_long("sun.gc.collector.0.invocations");
+        g1_collections[1] = perf_counter_long("sun.gc.collector.1.invocations");
+    } else if (heap && offset >= 0) {
         total_collections = (const uint32_t *)(heap + offset);
-        count = count_at_floor = *total_collections;
     }
+    count = count_at_floor = read_count();
     is_concurrent = jvm_flag_is_on("UseZGC") || jvm_flag_is_on("UseShenandoahGC");
     jlong (*max_memory)(void) = jvm_symbol("JVM_MaxMemory");
     heap_limit = max_memory ? max_memory() : 0;

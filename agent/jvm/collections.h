@@ -23,7 +23,8 @@ void collections_listen(struct collection_listener *listener);
 
 /* The rest reads only memory, on any thread. */
 
-/* Changes as a collection ends, or as a cycle of ZGC or Shenandoah begins. */
+/* Changes as a collection ends, or as a cycle of ZGC or Shenandoah begins. Under G1 that needs
+ * perf counters. */
 uint32_t collections_count(void);
 
 /* By how much that count must rise until a whole collection has run. */

@@ -38,6 +38,7 @@ static _Atomic bool has_generational_zgc;
 static _Atomic bool waits_for_full_heap;
 static _Atomic bool has_followed;
 static _Atomic bool has_marks;
+static _Atomic bool marks_are_due; /* Their window has ended. */
 static bool is_auto;
 static _Atomic bool drain_due;
 static _Atomic int windows_to_skip;
@@ -263,7 +264,7 @@ static int record_marked(void)
             entry->is_marked = false;
         }
     }
-    has_marks = false;
+    has_marks = marks_are_due = false;
     pthread_mutex_unlock(&links_lock);
     return count;
 }
@@ -296,7 +297,7 @@ static int record_survivors(bool are_swept, bool heap_exhausted)
 static void send_survivors(JNIEnv *jni, const struct window *window, struct record_sink *sink)
 {
     samples_lock();
-    const bool is_marks_turn = window->heap_exhausted || window->final || !following;
+    const bool is_marks_turn = marks_are_due || window->final || !following;
     if (has_marks && !is_marks_turn) {
         samples_unlock();
         return;
@@ -320,7 +321,10 @@ static bool lock_for_drain(void)
 
 void live_drain(JNIEnv *jni, const struct window *window, struct record_sink *sink)
 {
-    const bool may_be_last = !jni || !following || window->final || window->heap_exhausted;
+    if (window->heap_exhausted && has_marks)
+        marks_are_due = true;
+    const bool may_be_last =
+        !jni || !following || window->final || window->heap_exhausted || marks_are_due;
     if (!drain_due || (!may_be_last && windows_to_skip-- > 0) || (jni && !lock_for_drain()))
         return;
     if (jni)

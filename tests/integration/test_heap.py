@@ -97,6 +97,17 @@ def test_humongous_arrays_are_followed_and_still_die_young(java, collector):
     wait_until(lambda: kept_mebibytes(run, "keepHuge") == 0, "the arrays to be seen dead")
 
 
+@pytest.mark.min_jdk(11)
+@pytest.mark.one_jdk
+def test_garbage_has_not_outlived_the_pauses_of_a_marking_cycle(java, collector):
+    flags = ["-XX:+UseG1GC", "-XX:+ExplicitGCInvokesConcurrent", "-Xms512m", "-Xmn256m"]
+    run = Run(java, collector, "FillsMemory", options="interval=100ms,alloc=64k", jvm_flags=flags)
+    run.jvm.order("small 40")
+    run.jvm.order("mark 1")
+    assert kept_mebibytes(run, "keepSmall") == pytest.approx(40, rel=0.25)
+    assert kept_mebibytes(run, "garbage") < 0.5
+
+
 @pytest.mark.min_jdk(24)
 def test_generational_zgc_is_left_alone_until_its_heap_is_half_full(java, collector):
     flags = ["-XX:+UseZGC", "-Xmx256m"]

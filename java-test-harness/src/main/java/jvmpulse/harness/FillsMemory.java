@@ -4,9 +4,11 @@ import java.io.BufferedReader;
 import java.io.FileOutputStream;
 import java.io.IOException;
 import java.io.InputStreamReader;
+import java.lang.ref.WeakReference;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.concurrent.locks.LockSupport;
 
 /** Fills one kind of memory for each line on stdin: a word, mebibytes, and a pause after each. */
 public final class FillsMemory {
@@ -50,6 +52,9 @@ public final class FillsMemory {
             case "garbage":
                 garbage();
                 break;
+            case "mark":
+                makeGarbageWhileMarking();
+                break;
             case "drop":
                 KEPT.clear();
                 System.gc();
@@ -92,6 +97,22 @@ public final class FillsMemory {
     private static void garbage() {
         for (int i = 0; i < 1024; i++) {
             sink = new byte[1024 - HEADER];
+        }
+    }
+
+    /** With -XX:+ExplicitGCInvokesConcurrent. The garbage is younger than the last collection. */
+    private static void makeGarbageWhileMarking() {
+        WeakReference<Object> young = new WeakReference<>(new Object());
+        Thread marker = new Thread(System::gc);
+        marker.start();
+        while (young.get() != null && marker.isAlive()) {
+            LockSupport.parkNanos(100_000);
+        }
+        for (int i = 0; i < 50 && marker.isAlive(); i++) {
+            garbage();
+        }
+        while (marker.isAlive()) {
+            LockSupport.parkNanos(100_000);
         }
     }
 
