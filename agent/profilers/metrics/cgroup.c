@@ -253,13 +253,12 @@ static int64_t read_swap_allowance(const struct cgroup_memory *group)
     const char *path = group->path;
     if (group->version == 2) {
         const int64_t most = read_number(path, "memory.swap.max", "");
-        return most < 0 ? INT64_MAX : most - read_number(path, "memory.swap.current", "");
+        return most < 0 ? INT64_MAX : most - group->swapped;
     }
     if (read_number(path, "memory.swappiness", "") == 0)
         return 0;
     const int64_t both = read_number(path, "memory.memsw.limit_in_bytes", "");
-    const int64_t swapped = read_number(path, "memory.stat", "total_swap ");
-    return both < 0 ? INT64_MAX : both - group->limit - JP_MAX(swapped, 0);
+    return both < 0 ? INT64_MAX : both - group->limit - group->swapped;
 }
 
 static struct cgroup_memory find_memory_group(const struct cgroup *cgroup)
@@ -275,7 +274,12 @@ void cgroup_find_memory(struct cgroup *cgroup, struct cgroup_memory *out)
     follow_membership(cgroup);
     free(out->path);
     *out = find_memory_group(cgroup);
-    const int64_t free_kib = out->limit ? read_number(cgroup->root, "proc/meminfo", "SwapFree") : 0;
+    if (!out->limit)
+        return;
+    const int64_t swapped = out->version == 1 ? read_number(out->path, "memory.stat", "total_swap ")
+                                              : read_number(out->path, "memory.swap.current", "");
+    out->swapped = JP_MAX(swapped, 0);
+    const int64_t free_kib = read_number(cgroup->root, "proc/meminfo", "SwapFree");
     const int64_t allowance = free_kib > 0 ? read_swap_allowance(out) : 0;
     out->swap_room = JP_MAX(JP_MIN(free_kib * 1024, allowance), 0);
 }

@@ -37,7 +37,8 @@ json_t *cgroup_sample(struct cgroup *cgroup, int64_t now_ns);
 struct cgroup_memory {
     int version;
     char *path;
-    int64_t limit;     /* 0 if there is none. */
+    int64_t limit; /* 0 if there is none. */
+    int64_t swapped;
     int64_t swap_room; /* How much more of its memory the kernel could swap out. */
 };
 

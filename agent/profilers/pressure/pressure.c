@@ -49,16 +49,22 @@ static void plan_next_reading(int64_t now_ns)
 static void take_readings(void)
 {
     const int64_t now_ns = jp_monotonic_nanos();
-    if (now_ns >= find_group_at_ns) {
+    const bool may_be_swapping =
+        group.swap_room > 0 && container.latest.used > group.limit / 10 * 9;
+    if (now_ns >= find_group_at_ns || may_be_swapping) {
         find_group_at_ns = now_ns + FIND_GROUP_EVERY_NS;
         cgroup_find_memory(&cgroup, &group);
     }
     const int64_t now_ms = now_ns / JP_NANOS_PER_MILLI;
-    const int64_t used = group.limit > 0 ? cgroup_unreclaimable(&group) : -1;
-    const int64_t limit = used >= 0 ? group.limit + group.swap_room : 0;
+    const int64_t resident = group.limit > 0 ? cgroup_unreclaimable(&group) : -1;
+    const int64_t used = resident + group.swapped;
+    const int64_t limit = resident >= 0 ? group.limit + group.swapped + group.swap_room : 0;
     gauge_add(&container, (struct gauge_reading){now_ms, used, limit});
+    /* Below that, a healthy heap fills quickly too, between two marking cycles. */
+    const int64_t floor = collections_heap_floor();
+    const int64_t heap_limit = collections_heap_limit();
     gauge_add(&heap,
-              (struct gauge_reading){now_ms, collections_heap_floor(), collections_heap_limit()});
+              (struct gauge_reading){now_ms, floor, floor > heap_limit / 10 * 8 ? heap_limit : 0});
     plan_next_reading(now_ns);
 }
 
