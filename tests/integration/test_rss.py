@@ -149,7 +149,11 @@ def test_memory_with_holes_beside_a_large_heap(java):
     with java.start("Residents", options=OFTEN, jvm_flags=flags) as jvm:
         idle = parts_after(jvm, "")
         planted = parts_after(jvm, "heap=300 blocks=40 holes=27")
+        with open(f"/proc/{jvm.pid}/pagemap", "rb") as pagemap:
+            pagemap.seek(int(jvm.stdout.partition("holes=")[2].split()[0]) // 4096 * 8)
+            present = sum(entry >> 7 for entry in pagemap.read(2 * 27 * 256 * 8)[7::8])
         jvm.wait()
+    assert present == 27 * 256, "the agent has read a page that was not resident"
     assert idle["heap"] < 50
     check_change(idle, planted, heap=300, mallocInUse=40, other=27)
 

@@ -120,18 +120,22 @@ static size_t mapped_block_size(uintptr_t page)
 
 /*
  * The kernel merges a block's mapping with its neighbours, so any page may start one. Only resident
- * pages are read.
+ * pages are read, so it skims only within a block that it knows.
  */
 static int64_t add_blocks(struct glibc_malloc *found, struct address_range range)
 {
     const size_t page_size = found->space->page_size;
+    const bool may_skim = found->space->skims;
     uintptr_t block_end = 0;
     int64_t rest = 0;
     for (uintptr_t first = range.begin; first < range.end; first += PAGES_AT_ONCE * page_size) {
         uint64_t pages[PAGES_AT_ONCE / 64];
         const size_t count = JP_MIN((range.end - first) / page_size, PAGES_AT_ONCE);
-        if (!address_space_mark(found->space,
-                                (struct address_range){first, first + count * page_size}, pages))
+        const struct address_range stretch = {first, first + count * page_size};
+        found->space->skims = may_skim && stretch.end <= block_end;
+        const int64_t resident = address_space_mark(found->space, stretch, pages);
+        found->space->skims = may_skim;
+        if (!resident)
             continue;
         for (size_t i = 0; i < count; i++) {
             const uintptr_t page = first + i * page_size;

@@ -1,6 +1,7 @@
 /* The native side of jvmpulse.harness.Residents. */
 #include <jni.h>
 #include <malloc.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -44,6 +45,8 @@ JNIEXPORT void JNICALL Java_jvmpulse_harness_Residents_mapWithHoles(JNIEnv *jni,
     for (char *page = pages; page < pages + size; page += 4096)
         if (((size_t)page / 4096 + 1) % 4 < 2)
             *page = 1;
+    printf("holes=%zu\n", (size_t)pages);
+    fflush(stdout);
 }
 
 JNIEXPORT void JNICALL Java_jvmpulse_harness_Residents_useStack(JNIEnv *jni, jclass class,
