@@ -55,7 +55,7 @@ void walker_walk_stopped(JNIEnv *its_jni, const ucontext_t *context, struct stac
 /*
  * The same for the calling thread outside a handler, from `at`, a frame that stands at a call.
  * Accepts NULL for `thread`. Returns false, with no frame, on a stack that is small or not the
- * thread's own.
+ * thread's own. The caller blocks all signals but the faults.
  */
 bool walker_walk_call(struct thread *thread, struct registers at, struct stack *stack,
                       uint32_t capacity);

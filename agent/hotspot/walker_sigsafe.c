@@ -6,9 +6,6 @@
 #include "hotspot/java_thread.h"
 #include "stacks/native/native.h"
 
-#include <sys/syscall.h>
-#include <unistd.h>
-
 #define NATIVE_FRAMES_MAX 256
 /* Native code, the call stub, and the native code that has called that. */
 #define NATIVE_RUNS_MAX 2
@@ -187,16 +184,9 @@ bool walker_walk_call(struct thread *thread, struct registers at, struct stack *
         return false;
     if (!has_room(jni, &(stack_t){0}))
         return false;
-
-    /* As in a handler: AsyncGetCallTrace must not be entered twice, and a blocked fault kills. */
-    uint64_t former_mask = 0;
-    if (syscall(SYS_rt_sigprocmask, SIG_SETMASK, &(uint64_t){~MEMORY_FAULT_MASK}, &former_mask,
-                sizeof(former_mask)) != 0)
-        return false;
     memory_guard_check(false);
     finish(&walk, walk.thread ? walk_by_tables(&walk, NULL) : walk_without_tables(&walk, jni),
            stack);
-    syscall(SYS_rt_sigprocmask, SIG_SETMASK, &former_mask, NULL, sizeof(former_mask));
     return true;
 }
 

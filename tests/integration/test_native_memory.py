@@ -9,6 +9,7 @@ from support.allocators import ALLOCATORS, preload
 from support.collector import jvmpulse
 from support.jvm import read_records
 from support.profile import Profile
+from support.waiting import wait_until
 
 MB = 1 << 20
 APIS = ["deflater", "direct", "unsafe", "jni"]
@@ -120,6 +121,19 @@ def test_full_tables_are_thinned_without_bias(java):
     assert on_thread(held(run), "many_stacks") == pytest.approx(64 * MB, rel=0.15)
     assert dropped(run) == {}
     assert read_records(run.cwd / "out.jsonl", "AgentStatus")[-1]["agentMemoryBytes"] < 8 * MB
+
+
+@pytest.mark.one_jdk
+def test_a_full_table_of_mappings_thins_no_block(java):
+    options = "file=out.jsonl,native=64k,interval=200ms"
+    with java.start("NativeShapes", library(), 32, options=options) as jvm:
+        jvm.order("malloc many_mappings")
+        out = jvm.cwd / "out.jsonl"
+        wanted = out.read_text().count('"AgentStatus"') + 8  # Thinning comes once a second.
+        wait_until(lambda: out.read_text().count('"AgentStatus"') >= wanted, "more windows")
+        profile = held(jvm.wait())
+    assert on_thread(profile, "malloc") == pytest.approx(32 * MB, rel=0.2)
+    assert on_thread(profile, "many_mappings") == pytest.approx(700 * 32 * MB, rel=0.2)
 
 
 @pytest.mark.one_jdk

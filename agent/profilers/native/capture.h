@@ -11,10 +11,16 @@
 /* Thinning of what arrives begins here, as a share of the room. */
 #define CAPTURE_CROWDED 0.5
 
+enum held_table {
+    HELD_BLOCKS,
+    HELD_REGIONS,
+    HELD_TABLES
+};
+
 extern struct capture {
     _Atomic bool is_on;
-    _Atomic bool thins_by_itself;  /* It does not wait for the overhead limit. */
-    _Atomic uint64_t least_weight; /* To which what is held has been thinned. */
+    _Atomic bool thins_by_itself;               /* It does not wait for the overhead limit. */
+    _Atomic uint64_t least_weight[HELD_TABLES]; /* To which what is held has been thinned. */
     /* An address in each. Their mappings are not the application's. 0 for glibc's allocator. */
     uintptr_t in_jvm;
     uintptr_t in_allocator;
@@ -28,5 +34,5 @@ struct holding capture_region(struct registers at, uint64_t pages);
 /* About once a second. */
 void capture_tick(void);
 
-/* That of the fullest table. */
-double capture_fullness(void);
+/* That of the table, or of the stacks that both share if they are fuller. */
+double capture_fullness(enum held_table table);

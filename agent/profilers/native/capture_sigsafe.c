@@ -11,13 +11,16 @@
 #include "support/chance.h"
 #include "support/cost.h"
 
+#include <sys/syscall.h>
+#include <unistd.h>
+
 /* So many are walked whatever the option `depth`, to tell whether the agent is among the callers.
  */
 #define FEWEST_FRAMES 64
 #define CROWDING_DOUBLINGS 16
 #define FREES_OF_BUSY_CALLER 8
 #define FREES_PER_DOUBLING 256
-#define MOST_DOUBLINGS 20
+#define MOST_DOUBLINGS 8
 
 struct capture capture;
 static _Atomic uint64_t draws[1 << CALLER_BITS];
@@ -35,17 +38,17 @@ void capture_tick(void)
         recent_frees[i] = recent_frees[i] / 2;
 }
 
-double capture_fullness(void)
+double capture_fullness(enum held_table table)
 {
-    const double slots = JP_MAX(blocks_fullness(), regions_fullness());
+    const double slots = table == HELD_BLOCKS ? blocks_fullness() : regions_fullness();
     return JP_MAX(slots, sites_fullness());
 }
 
 /* Doubles again and again as the tables fill, so that a burst fits until the next thinning. */
-static uint64_t least_for_room(uint64_t period)
+static uint64_t least_for_room(enum held_table table, uint64_t period)
 {
-    const double excess = (capture_fullness() - CAPTURE_CROWDED) / (1 - CAPTURE_CROWDED);
-    const uint64_t least = capture.least_weight;
+    const double excess = (capture_fullness(table) - CAPTURE_CROWDED) / (1 - CAPTURE_CROWDED);
+    const uint64_t least = capture.least_weight[table];
     return excess <= 0 ? least
                        : JP_MAX(least, period) << (int)(JP_MIN(excess, 1) * CROWDING_DOUBLINGS);
 }
@@ -63,10 +66,10 @@ static uint64_t least_for_time(uint32_t caller, uint64_t period)
     return frees >= FREES_OF_BUSY_CALLER && factor > 1 ? period * factor : 0;
 }
 
-static uint64_t thinned(uint32_t caller, uint64_t weight)
+static uint64_t thinned(enum held_table table, uint32_t caller, uint64_t weight)
 {
     const uint64_t period = (uint64_t)samples_period(JP_KIND_NATIVE);
-    const uint64_t for_room = least_for_room(period);
+    const uint64_t for_room = least_for_room(table, period);
     const uint64_t for_time = least_for_time(caller, period);
     const uint64_t least = JP_MAX(for_room, for_time);
     return chance_thin(&draws[caller], weight, JP_MIN(least, HOLDING_MAX_WEIGHT));
@@ -107,8 +110,17 @@ static bool find_site(struct registers at, const char *leaf, uint32_t *site)
     struct frame *buffer = sampler_take_buffer();
     const uint32_t depth = samples_depth();
     struct stack walked = {buffer, 0};
-    if (buffer && walker_walk_call(thread, at, &walked, JP_MAX(depth, FEWEST_FRAMES) + 1))
-        stack = walked;
+    struct origin origin = origin_unmarked(NULL);
+    /* As in a handler: AsyncGetCallTrace must not be entered twice, and a blocked fault kills. */
+    uint64_t former_mask = 0;
+    if (buffer && syscall(SYS_rt_sigprocmask, SIG_SETMASK, &(uint64_t){~MEMORY_FAULT_MASK},
+                          &former_mask, sizeof(former_mask)) == 0) {
+        if (walker_walk_call(thread, at, &walked, JP_MAX(depth, FEWEST_FRAMES) + 1)) {
+            stack = walked;
+            origin = origin_unmarked(thread);
+        }
+        syscall(SYS_rt_sigprocmask, SIG_SETMASK, &former_mask, NULL, sizeof(former_mask));
+    }
 
     const bool is_own = passes_through_agent(stack);
     if (!is_own) {
@@ -116,9 +128,7 @@ static bool find_site(struct registers at, const char *leaf, uint32_t *site)
         thread_labels(thread, &labels);
         stack = leaf ? stack_with_leaf(stack, leaf) : stack;
         stack_truncate(&stack, depth);
-        *site = site_add(&(struct sample){.stack = stack,
-                                          .labels = &labels,
-                                          .origin = origin_unmarked(walked.depth ? thread : NULL)});
+        *site = site_add(&(struct sample){.stack = stack, .labels = &labels, .origin = origin});
         holding_losses.stacks += *site == SITE_NO_ROOM;
     }
     if (buffer)
@@ -129,7 +139,8 @@ static bool find_site(struct registers at, const char *leaf, uint32_t *site)
 static struct holding take_sample(struct registers at, size_t size, uint64_t weight, uint64_t pages)
 {
     const uint32_t caller = caller_of(at, size);
-    if (!capture.is_on || !(weight = thinned(caller, weight)) || !is_applications(at.pc, pages > 0))
+    if (!capture.is_on || !(weight = thinned(pages ? HELD_REGIONS : HELD_BLOCKS, caller, weight)) ||
+        !is_applications(at.pc, pages > 0))
         return (struct holding){0};
 
     const int64_t begun = cost_callback_begin((uint64_t)jp_monotonic_nanos());

@@ -24,6 +24,13 @@
 /* With `auto`, a shorter window may go without a profile. */
 #define SHORTEST_WINDOW_MS 250
 
+/* The hooks find their callers only if they end in tail calls. */
+#ifdef __OPTIMIZE__
+#define IS_OPTIMISED true
+#else
+#define IS_OPTIMISED false
+#endif
+
 struct total {
     uint64_t bytes;
     uint64_t count;
@@ -95,6 +102,7 @@ static void start(JNIEnv *jni, const struct options *options)
     const bool is_wanted =
         period && samples_start(JP_KIND_NATIVE, options, period) && sampler_prepare(jni, "native");
     const char *failure = !is_wanted          ? NULL
+                          : !IS_OPTIMISED     ? "the agent was built without optimisation"
                           : !reserve_tables() ? "no memory for its tables"
                           : !countdown_init() ? "the process has too many pthread keys"
                                               : NULL;
@@ -116,22 +124,35 @@ static void visit_all(holding_visitor *visit, void *context)
     regions_visit(visit, context);
 }
 
-static uint64_t thin(uint32_t site, uint64_t bytes, void *unused)
+static uint64_t thin(uint32_t site, uint64_t bytes, void *least)
 {
     static _Atomic uint64_t draws;
-    return site_is_trusted(site) ? chance_thin(&draws, bytes, capture.least_weight) : 0;
+    return site_is_trusted(site) ? chance_thin(&draws, bytes, *(const uint64_t *)least) : 0;
 }
 
 /* Leaves some room below the point at which the hooks thin, so that this stays rare. */
 static void make_room(void)
 {
-    const double fullness = capture_fullness();
-    if (fullness < CAPTURE_CROWDED / 2)
-        capture.least_weight /= 2;
-    while (fullness > CAPTURE_CROWDED && capture_fullness() > CAPTURE_CROWDED * 3 / 4 &&
-           capture.least_weight < HOLDING_MAX_WEIGHT / 2) {
-        capture.least_weight = JP_MAX(capture.least_weight / 4 * 5, MEMORY_PAGE);
-        visit_all(thin, NULL);
+    bool is_crowded[HELD_TABLES];
+    for (int table = 0; table < HELD_TABLES; table++) {
+        const double fullness = capture_fullness(table);
+        is_crowded[table] = fullness > CAPTURE_CROWDED;
+        if (fullness < CAPTURE_CROWDED / 2)
+            capture.least_weight[table] /= 2;
+    }
+    while (is_crowded[HELD_BLOCKS] || is_crowded[HELD_REGIONS]) {
+        const bool blocks_are_finer =
+            capture.least_weight[HELD_BLOCKS] <= capture.least_weight[HELD_REGIONS];
+        const bool thins_blocks =
+            is_crowded[HELD_BLOCKS] && (blocks_are_finer || !is_crowded[HELD_REGIONS]);
+        const enum held_table table = thins_blocks ? HELD_BLOCKS : HELD_REGIONS;
+        uint64_t least = JP_MAX(capture.least_weight[table] / 4 * 5, MEMORY_PAGE);
+        is_crowded[table] =
+            capture_fullness(table) > CAPTURE_CROWDED * 3 / 4 && least < HOLDING_MAX_WEIGHT / 2;
+        if (is_crowded[table]) {
+            capture.least_weight[table] = least;
+            (thins_blocks ? blocks_visit : regions_visit)(thin, &least);
+        }
     }
 }
 

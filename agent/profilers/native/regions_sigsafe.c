@@ -100,8 +100,12 @@ static void try_cut(uint32_t index, uint64_t key, struct pages cut)
     const bool keeps_after = after.first < after.end;
     if (keeps_before && keeps_after) {
         const struct holding copy = slot_copy(slot_of(index), key);
-        if (atomic_compare_exchange_strong(&keys[index], &key, key_of(before)) && copy.weight)
-            add(after, copy);
+        /* There may be no slot for the second part, so that is the smaller. */
+        const bool after_stays = after.end - after.first > before.end - before.first;
+        if (atomic_compare_exchange_strong(&keys[index], &key,
+                                           key_of(after_stays ? after : before)) &&
+            copy.weight)
+            add(after_stays ? before : after, copy);
         else
             site_release(copy.site);
     } else if (keeps_before || keeps_after) {

@@ -81,6 +81,18 @@ static void a_region_keeps_what_is_left_of_it(void **state)
     assert_empty();
 }
 
+static void a_region_with_too_many_holes_keeps_its_largest_part(void **state)
+{
+    const uintptr_t start = 100 * PAGE;
+    region_add(start, 100000 * PAGE, holding_of(3, PAGE));
+    for (uintptr_t hole = 1; hole < 4000; hole += 2)
+        regions_cut(start + hole * PAGE, PAGE);
+    assert_int_equal(held_bytes(), (96000 + REGION_SLOTS - 1) * PAGE);
+    assert_int_equal(atomic_exchange(&holding_losses.samples, 0), 2000 - (REGION_SLOTS - 1));
+    regions_cut(start, 100000 * PAGE);
+    assert_empty();
+}
+
 static void what_finds_no_room_is_counted(void **state)
 {
     const uintptr_t count = (uintptr_t)4 * SLOTS;
@@ -133,6 +145,7 @@ int main(void)
     sites_init(pieces, PIECES);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_region_keeps_what_is_left_of_it),
+        cmocka_unit_test(a_region_with_too_many_holes_keeps_its_largest_part),
         cmocka_unit_test(what_finds_no_room_is_counted),
         cmocka_unit_test(no_reference_is_lost_among_threads),
     };

@@ -297,6 +297,7 @@ static const struct {
     {"mremap", move_mapping},
     {"coroutine", on_coroutine},
     {"many_stacks", many_stacks},
+    {"many_mappings", [](size_t n) { for (int i = 0; i < 700; i++) map(n, PROT_READ); }},
     {"brief_threads", [](size_t n) { on_native_threads(n, n / BLOCK / 4, 256 << 10); }},
     {"small_stack", [](size_t n) { on_native_threads(n, 1, 24 << 10); }},
     {"through_libc", through_libc},
