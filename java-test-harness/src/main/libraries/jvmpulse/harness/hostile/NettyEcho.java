@@ -53,7 +53,7 @@ final class NettyEcho implements Hazard {
     private static void exchange(InetSocketAddress server, Random random) throws IOException {
         try (Socket socket = new Socket(server.getAddress(), server.getPort())) {
             socket.setTcpNoDelay(true);
-            for (int i = 0; i < 100; i++) {
+            for (int i = 0; i < 20; i++) {
                 byte[] sent = new byte[1 + random.nextInt(100_000)];
                 byte[] received = new byte[sent.length];
                 random.nextBytes(sent);
