@@ -169,6 +169,7 @@ def test_a_fault_in_jni_code_leaves_the_exit_code_and_the_crash_log(java):
         ("abort", [], -6, "SIGABRT", "Failures.abort"),
     ],
 )
+@pytest.mark.all_only
 def test_other_crashes(java, how, flags, code, signal_name, frame):
     jvm = fail(java, how, *flags)
     assert jvm.process.returncode == code
@@ -204,6 +205,7 @@ def test_the_process_ends_although_malloc_is_locked(java):
 
 
 @pytest.mark.one_jdk
+@pytest.mark.all_only
 def test_the_jvm_runs_out_of_native_memory(java):
     jvm = fail(java, "exhaustMalloc")
     assert jvm.process.returncode == 1
@@ -223,6 +225,7 @@ def crash_thread(jvm, name):
 
 
 @pytest.mark.one_jdk
+@pytest.mark.all_only
 def test_the_agents_own_threads_crash(java):
     jvm = start(java, options="file=out,interval=1h")
     crash_thread(jvm, "jvmpulse-scan")
