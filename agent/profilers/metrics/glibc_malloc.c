@@ -19,7 +19,8 @@ enum {
     CHUNK_IS_MAPPED = 2,
     SMALLEST_CHUNK = 32,
     ATTEMPTS = 3,
-    PAGES_AT_ONCE = 16384
+    PAGES_AT_ONCE = 16384,
+    PAGES_TO_SEARCH = 512
 };
 
 /* malloc_chunk. Only a free one has the links. */
@@ -111,11 +112,11 @@ static bool read_heap_info(uintptr_t address, struct heap_info *out)
 }
 
 /* The size of the block that has its own mapping from this page on, or 0. */
-static size_t mapped_block_size(uintptr_t page)
+static size_t mapped_block_size(uintptr_t page, size_t page_size)
 {
     const uintptr_t size = memory_word(page + offsetof(struct chunk, size));
-    return size % MEMORY_PAGE == CHUNK_IS_MAPPED && memory_word(page) == 0 ? size - CHUNK_IS_MAPPED
-                                                                           : 0;
+    return size % page_size == CHUNK_IS_MAPPED && memory_word(page) == 0 ? size - CHUNK_IS_MAPPED
+                                                                         : 0;
 }
 
 /*
@@ -128,11 +129,14 @@ static int64_t add_blocks(struct glibc_malloc *found, struct address_range range
     const bool may_skim = found->space->skims;
     uintptr_t block_end = 0;
     int64_t rest = 0;
-    for (uintptr_t first = range.begin; first < range.end; first += PAGES_AT_ONCE * page_size) {
+    for (uintptr_t first = range.begin, end; first < range.end; first = end) {
         uint64_t pages[PAGES_AT_ONCE / 64];
-        const size_t count = JP_MIN((range.end - first) / page_size, PAGES_AT_ONCE);
-        const struct address_range stretch = {first, first + count * page_size};
-        found->space->skims = may_skim && stretch.end <= block_end;
+        const bool is_in_block = first < block_end;
+        const size_t step = (is_in_block ? PAGES_AT_ONCE : PAGES_TO_SEARCH) * page_size;
+        end = JP_MIN(first / step * step + step, is_in_block ? block_end : range.end);
+        const size_t count = (end - first) / page_size;
+        const struct address_range stretch = {first, end};
+        found->space->skims = may_skim && is_in_block;
         const int64_t resident = address_space_mark(found->space, stretch, pages);
         found->space->skims = may_skim;
         if (!resident)
@@ -141,7 +145,7 @@ static int64_t add_blocks(struct glibc_malloc *found, struct address_range range
             const uintptr_t page = first + i * page_size;
             if (!page_is_marked(pages, i))
                 continue;
-            const size_t size = page < block_end ? 0 : mapped_block_size(page);
+            const size_t size = page < block_end ? 0 : mapped_block_size(page, page_size);
             if (size > 0 && size <= range.end - page)
                 block_end = page + size;
             *(page < block_end ? &found->block_bytes : &rest) += (int64_t)page_size;
