@@ -34,6 +34,13 @@ static void on_exit_call(void)
     exit_hooks_reraise_signal();
 }
 
+static void on_exit_with_code(int exit_code, void *unused)
+{
+    on_exit_call();
+    if (getpid() == exit_signals.pid)
+        listener->learn_exit_code(exit_code);
+}
+
 static void await_signals(void *unused)
 {
     while (!exit_signals.fatal) {
@@ -65,7 +72,7 @@ static void catch_unhandled_signals(void)
 
 void exit_hooks_watch_exit(void)
 {
-    (void)atexit(on_exit_call);
+    (void)on_exit(on_exit_with_code, NULL);
 }
 
 void exit_hooks_install(const struct exit_listener *new_listener)

@@ -10,6 +10,8 @@ struct exit_listener {
     /* The process is ending. May be called more than once, also at once, and must return in time.
      */
     void (*finish)(void);
+    /* After that, in exit(). */
+    void (*learn_exit_code)(int exit_code);
     /* The process got a signal, and another's handler decides whether it ends. */
     void (*hurry)(void);
     /* On the exit thread, after exit_hooks_ask_for_service() and perhaps at other times. */

@@ -1,7 +1,7 @@
 /*
- * An OutOfMemoryError is the cause of an orderly end if the process began to end soon after it.
- * Shutdown hooks may take long, and no event tells when they start. So when that time is up, the
- * window thread looks whether they are running.
+ * An OutOfMemoryError is the cause of an orderly end if the process began to end soon after it, and
+ * its exit code is not 0. Shutdown hooks may take long, and no event tells when they start. So when
+ * that time is up, the window thread looks whether they are running.
  */
 #include "runtime/ending.h"
 
@@ -31,6 +31,7 @@ static int64_t sigterm_ns;
 static int64_t judged_error_ns;
 static bool shutdown_followed_error;
 static bool main_ended_after_error;
+static json_t *_Atomic cause_if_failed;
 static int64_t end_ns;
 static int end_signal;
 static char ending_thread[THREAD_NAME_SIZE];
@@ -177,14 +178,24 @@ json_t *ending_describe(JNIEnv *jni, bool is_last)
     }
     if (!exit) {
         const bool is_sigterm = signal && strcmp(signal, "SIGTERM") == 0;
-        exit = json_pack("{ss}", "cause",
-                         follows_error ? ENDING_OUT_OF_MEMORY
-                         : is_sigterm  ? "sigterm"
-                                       : "exited");
-        if (follows_error)
-            out_of_memory_describe_culprit(jni, exit);
+        exit = json_pack("{ss}", "cause", is_sigterm ? "sigterm" : "exited");
+        if (follows_error) {
+            json_t *cause = json_pack("{ss}", "cause", ENDING_OUT_OF_MEMORY);
+            out_of_memory_describe_culprit(jni, cause);
+            cause_if_failed = cause;
+        }
     }
     if (signal)
         json_object_set_new(exit, "signal", json_string(signal));
     return exit;
+}
+
+bool ending_awaits_exit_code(void)
+{
+    return cause_if_failed != NULL;
+}
+
+json_t *ending_settle(int exit_code)
+{
+    return exit_code != 0 ? atomic_exchange(&cause_if_failed, NULL) : NULL;
 }

@@ -27,3 +27,11 @@ bool ending_follows_error(void);
 
 /* What a status should say now, or NULL. With `is_last`, for the last of an orderly end. */
 json_t *ending_describe(JNIEnv *jni, bool is_last);
+
+/*
+ * An orderly end soon after an OutOfMemoryError is described as `exited`, since the program may
+ * have caught the error. Its exit code settles that: the second function gives the true cause, or
+ * NULL.
+ */
+bool ending_awaits_exit_code(void);
+json_t *ending_settle(int exit_code);

@@ -12,8 +12,10 @@
 #include "jvm/jvm.h"
 #include "jvmpulse/text.h"
 #include "profilers/out_of_memory.h"
+#include "runtime/drain.h"
 #include "runtime/ending.h"
 #include "runtime/fatal_paths.h"
+#include "runtime/outflow.h"
 #include "runtime/reserve.h"
 #include "runtime/windows.h"
 #include "sampling/samples.h"
@@ -214,7 +216,7 @@ static void report(const struct failure *failure)
                                         "signal", text_if_any(verdict.signal))
                             : NULL;
     ending_set(exit, is_pending);
-    windows_report_status();
+    drain_status(true);
 
     struct stack stack = read_stack(failure, &verdict);
     if (verdict.is_java_error)
@@ -223,20 +225,20 @@ static void report(const struct failure *failure)
         if (exit && stack.depth > 0) {
             json_object_set_new(exit, "stack", samples_name_stack(NULL, stack));
             ending_set(exit, is_pending);
-            windows_report_status();
+            drain_status(true);
         }
         if (verdict.is_java_error && out_of_memory_is_of_heap(verdict.message))
-            windows_note_full_heap();
-        windows_report_window(failure->is_certain);
+            drain_note_full_heap();
+        drain_window_for_report(failure->is_certain, !verdict.is_java_error);
         samples_unlock();
     }
     java_stack_free(&stack);
-    windows_deliver_report(failure->is_certain, failure->deadline);
+    outflow_deliver_report(failure->is_certain, failure->deadline);
 }
 
 void last_report_on_full_heap(void)
 {
-    windows_note_full_heap();
+    drain_note_full_heap();
     exit_hooks_ask_for_service();
 }
 
@@ -245,8 +247,8 @@ static void end_window_of_full_heap(void)
 {
     if (!samples_lock_until(jp_monotonic_nanos() + JP_NANOS_PER_SECOND))
         return;
-    if (windows_owe_full_heap() && windows_take_reports())
-        windows_report_window(false);
+    if (drain_owes_full_heap() && windows_take_reports())
+        drain_window_for_report(false, false);
     samples_unlock();
 }
 
@@ -258,6 +260,6 @@ void last_report_serve(void)
             report(failure);
         fatal_paths_release();
     }
-    if (windows_owe_full_heap())
+    if (drain_owes_full_heap())
         end_window_of_full_heap();
 }

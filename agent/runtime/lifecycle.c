@@ -12,6 +12,7 @@
 #include "runtime/ending.h"
 #include "runtime/fatal_paths.h"
 #include "runtime/last_report.h"
+#include "runtime/outflow.h"
 #include "runtime/remote.h"
 #include "runtime/windows.h"
 #include "settings/snapshot.h"
@@ -57,10 +58,18 @@ static void finish(void)
     fatal_paths_stand_down();
 }
 
+static void learn_exit_code(int exit_code)
+{
+    C_LOCALE_SCOPE;
+    outflow_settle(exit_code);
+}
+
 static bool start(JNIEnv *jni)
 {
-    static const struct exit_listener listener = {
-        .finish = finish, .hurry = windows_end_early, .serve = last_report_serve};
+    static const struct exit_listener listener = {.finish = finish,
+                                                  .learn_exit_code = learn_exit_code,
+                                                  .hurry = windows_end_early,
+                                                  .serve = last_report_serve};
     if (jvm_was_attached())
         load_profilers();
     threads_adopt(jni);

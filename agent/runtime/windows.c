@@ -3,12 +3,9 @@
 #include "jvm/identity.h"
 #include "jvm/jvm.h"
 #include "jvm/threads.h"
-#include "profilers/out_of_memory.h"
-#include "profilers/pressure/pressure.h"
-#include "profilers/profiler.h"
+#include "runtime/drain.h"
 #include "runtime/ending.h"
-#include "runtime/schedule.h"
-#include "sampling/requests.h"
+#include "runtime/outflow.h"
 #include "sampling/samples.h"
 #include "settings/snapshot.h"
 #include "ship/shipper.h"
@@ -25,7 +22,6 @@
     for (const struct profiler *const *next = profilers, *(name); ((name) = *next); next++)
 
 enum {
-    LOCAL_REFERENCES = 64,
     TICK_MS = 1000,
     FEWEST_THREADS = 2, /* This one, and one that sends. */
 };
@@ -63,28 +59,9 @@ static enum phase phase;
 static struct request *pending;
 static bool announced;
 static _Atomic bool should_end_early;
-static struct schedule schedule;
 
 /* The window thread's own, once `phase` has left PHASE_STARTING. */
 static int64_t next_tick;
-/* It changes only during a request, so the holder of the config lock may rely on it too. */
-static _Atomic bool stopped;
-
-/*
- * A report drains on another thread, while this one may be stuck in any call into the JVM, or come
- * back from it. So the two share these under samples_lock(), which this one gives up for such
- * calls.
- */
-static const struct profiler *entered;
-static struct window draining;
-static const struct profiler *const *undrained; /* The first that has yet to drain that window. */
-
-/* For the shipper, and for publishing the settings that it reads. Taken after samples_lock(). */
-static pthread_mutex_t ship_lock = PTHREAD_MUTEX_INITIALIZER;
-static bool has_sent_last_report;
-static _Atomic bool heap_is_full; /* Until a window has been cut for it. */
-static _Atomic bool awaits_culprit;
-static _Atomic int64_t live_withheld_until;
 
 static void enter_phase(enum phase next)
 {
@@ -122,135 +99,26 @@ static int64_t deadline_in(int64_t millis)
     return jp_monotonic_nanos() + millis * JP_NANOS_PER_MILLI;
 }
 
-static struct instant now(void)
-{
-    return (struct instant){jp_epoch_millis(), jp_monotonic_nanos() / JP_NANOS_PER_MILLI};
-}
-
-static int64_t window_remaining_ms(void)
-{
-    pthread_mutex_lock(&lock);
-    schedule.has_requests = requests_seen;
-    schedule.longest_ms = pressure_window_ms();
-    const int64_t remaining = schedule_remaining(&schedule, settings_current(), now());
-    pthread_mutex_unlock(&lock);
-    return remaining;
-}
-
-static struct window cut_window(bool final)
-{
-    pthread_mutex_lock(&lock);
-    struct window window = schedule_cut(&schedule, settings_current(), now(), final);
-    pthread_mutex_unlock(&lock);
-    window.heap_exhausted = atomic_exchange(&heap_is_full, false);
-    if (window.heap_exhausted && jp_monotonic_nanos() >= live_withheld_until)
-        awaits_culprit = true;
-    return window;
-}
-
-static struct schedule read_schedule(void)
-{
-    pthread_mutex_lock(&lock);
-    const struct schedule copy = schedule;
-    pthread_mutex_unlock(&lock);
-    return copy;
-}
-
-/*
- * Queries take a process's latest `live`. Once a full heap has thrown its error, the culprit's
- * objects are soon gone, so a process that dies of it sends none after the one that has them.
- */
-static bool is_withheld(const struct record *record)
-{
-    if (!record->block || strcmp(record->block->kind.name, jp_kinds[JP_KIND_LIVE].name) != 0)
-        return false;
-    const int64_t now_ns = jp_monotonic_nanos();
-    if (!atomic_exchange(&awaits_culprit, false))
-        return live_withheld_until && (now_ns < live_withheld_until || ending_follows_error());
-    live_withheld_until = now_ns + OUT_OF_MEMORY_REACH_NS;
-    return false;
-}
-
-/* Under the shipper's lock. */
-static void pass_on(struct record record)
-{
-    if (has_sent_last_report || is_withheld(&record))
-        json_decref(record.fields);
-    else
-        shipper_sink()->emit(shipper_sink(), record);
-}
-
-static void emit(struct record_sink *sink, struct record record)
-{
-    pthread_mutex_lock(&ship_lock);
-    pass_on(record);
-    pthread_mutex_unlock(&ship_lock);
-}
-
-static struct record_sink shipping = {emit};
-
-static void flush(void)
-{
-    pthread_mutex_lock(&ship_lock);
-    shipper_flush();
-    pthread_mutex_unlock(&ship_lock);
-}
-
-static void enter_profiler(const struct profiler *profiler)
-{
-    samples_lock();
-    entered = profiler;
-    if (profiler->enters_jvm)
-        samples_unlock();
-}
-
-static void leave_profiler(const struct profiler *profiler)
-{
-    if (profiler->enters_jvm)
-        samples_lock();
-    entered = NULL;
-    samples_unlock();
-}
-
-/* A profiler's references and exceptions end with the call into it. */
-static bool enter_frame(JNIEnv *jni)
-{
-    const bool pushed = (*jni)->PushLocalFrame(jni, LOCAL_REFERENCES) == JNI_OK;
-    jvm_clear_exception(jni);
-    return pushed;
-}
-
-static void leave_frame(JNIEnv *jni, bool pushed)
-{
-    jvm_clear_exception(jni);
-    if (pushed)
-        (*jni)->PopLocalFrame(jni, NULL);
-}
-
 static void start_profilers(JNIEnv *jni)
 {
     next_tick = deadline_in(TICK_MS);
     FOR_EACH_PROFILER (profiler) {
-        const bool pushed = enter_frame(jni);
-        enter_profiler(profiler);
+        const bool pushed = drain_enter_with_frame(jni, profiler);
         if (profiler->start)
             profiler->start(jni, settings_current());
-        leave_profiler(profiler);
-        leave_frame(jni, pushed);
+        drain_leave_with_frame(jni, profiler, pushed);
     }
 }
 
 static void announce(JNIEnv *jni)
 {
     FOR_EACH_PROFILER (profiler) {
-        const bool pushed = enter_frame(jni);
-        enter_profiler(profiler);
+        const bool pushed = drain_enter_with_frame(jni, profiler);
         if (profiler->announce)
-            profiler->announce(jni, &shipping);
-        leave_profiler(profiler);
-        leave_frame(jni, pushed);
+            profiler->announce(jni, outflow_sink());
+        drain_leave_with_frame(jni, profiler, pushed);
     }
-    flush();
+    outflow_flush();
     pthread_mutex_lock(&lock);
     announced = true;
     pthread_cond_broadcast(&changed);
@@ -260,150 +128,30 @@ static void announce(JNIEnv *jni)
 static void stop_profilers(JNIEnv *jni, bool jvm_goes_on)
 {
     FOR_EACH_PROFILER (profiler) {
-        const bool pushed = enter_frame(jni);
-        enter_profiler(profiler);
+        const bool pushed = drain_enter_with_frame(jni, profiler);
         if (profiler->stop)
             profiler->stop(jni);
         if (profiler->restore && jvm_goes_on)
             profiler->restore(jni);
-        leave_profiler(profiler);
-        leave_frame(jni, pushed);
+        drain_leave_with_frame(jni, profiler, pushed);
     }
-}
-
-/* Takes over `exit`. A brief status asks no profiler, and needs no lock but the shipper's. */
-static void ship_status(const struct window *window, json_t *exit, bool is_brief)
-{
-    json_t *status =
-        json_pack("{sI sI sb so*}", "startMillis", (json_int_t)window->start_ms, "endMillis",
-                  (json_int_t)window->end_ms, "final", window->final, "exit", exit);
-    if (status && !is_brief) {
-        samples_lock();
-        FOR_EACH_PROFILER (profiler)
-            if (profiler->describe)
-                profiler->describe(status);
-        samples_unlock();
-    }
-    status_describe(status);
-    if (stopped)
-        json_object_set_new(status, "stopped", json_true());
-    const int64_t lead_ms = read_schedule().lead_ms;
-    if (lead_ms > 0)
-        json_object_set_new(status, "clockLeadMillis", json_integer(lead_ms));
-    json_object_set_new(status, "agentCpuNanos", json_integer(cost_cpu()));
-    json_object_set_new(status, "agentMemoryBytes", json_integer(cost_memory()));
-
-    pthread_mutex_lock(&ship_lock);
-    const struct options *settings = settings_current();
-    json_object_set_new(status, "intervalMillis",
-                        json_integer(settings->interval_ns / JP_NANOS_PER_MILLI));
-    json_object_set_new(status, "settings", options_describe(settings));
-    /* A report may have come since the caller asked, and no later status may withdraw it. */
-    if (!window->final && !stopped && !json_object_get(status, "exit"))
-        json_object_set_new(status, "exit", ending_describe(NULL, false));
-    pass_on((struct record){.type = "AgentStatus", .fields = status});
-    shipper_flush();
-    pthread_mutex_unlock(&ship_lock);
-}
-
-static void ship_status_of_instant(bool is_brief)
-{
-    const int64_t start_ms = read_schedule().start_ms;
-    ship_status(&(struct window){.start_ms = start_ms, .end_ms = start_ms}, NULL, is_brief);
-}
-
-/* It has the most to name and the least time, so each profiler's records leave at once. */
-static bool is_first_under_pressure(const struct window *window)
-{
-    const int64_t longest_ms = read_schedule().longest_ms;
-    return longest_ms > 0 && window->end_ms - window->start_ms > 2 * longest_ms;
-}
-
-/* Leaves out those that a report has drained meanwhile. */
-static void drain_profilers(JNIEnv *jni, const struct window *window, struct record_sink *sink)
-{
-    samples_lock();
-    draining = *window;
-    undrained = profilers;
-    samples_unlock();
-    FOR_EACH_PROFILER (profiler) {
-        if (!profiler->drain)
-            continue;
-        const bool pushed = enter_frame(jni);
-        samples_lock();
-        const bool is_due = undrained != NULL;
-        undrained = is_due ? next + 1 : NULL;
-        entered = profiler;
-        if (profiler->enters_jvm)
-            samples_unlock();
-        if (is_due)
-            profiler->drain(jni, window, sink);
-        leave_profiler(profiler);
-        leave_frame(jni, pushed);
-        if (is_first_under_pressure(window))
-            flush();
-    }
-    samples_lock();
-    undrained = NULL;
-    samples_unlock();
-}
-
-static void ship_window(JNIEnv *jni, struct window window)
-{
-    identity_refresh(jni);
-    drain_profilers(jni, &window, &shipping);
-    ship_status(&window, window.final && !stopped ? ending_describe(jni, true) : NULL, false);
 }
 
 static void stop_profiling(JNIEnv *jni, bool jvm_goes_on)
 {
-    if (stopped)
+    if (drain_is_stopped())
         return;
-    if (jvm_goes_on)
-        stopped = true;
+    drain_set_stopped(jvm_goes_on);
     stop_profilers(jni, jvm_goes_on);
-    ship_window(jni, cut_window(true));
-}
-
-/* Ends the open window for a change. The method window goes on, unless it is due or its length
- * changes. */
-static struct window cut_for_change(const struct options *next)
-{
-    const int64_t method_window_ns = settings_current()->method_window_ns;
-    struct window window = cut_window(true);
-    window.final = false;
-    window.ends_method_window =
-        stopped || next->method_window_ns != method_window_ns ||
-        window.end_ms >= window.method_window_start_ms + method_window_ns / JP_NANOS_PER_MILLI;
-    return window;
-}
-
-static void ship_early(JNIEnv *jni)
-{
-    struct window window = cut_window(true);
-    window.final = false;
-    ship_window(jni, window);
-}
-
-static void discard(struct record_sink *sink, struct record record)
-{
-    json_decref(record.fields);
+    drain_last_window(jni);
 }
 
 static void switch_settings(JNIEnv *jni, const struct options *next)
 {
-    const struct window window = cut_for_change(next);
-    /* Waits and calls that ran on into a stop belong to no window. */
-    if (stopped)
-        drain_profilers(jni, &window, &(struct record_sink){discard});
-    else
-        ship_window(jni, window);
-    stopped = false;
+    drain_window_for_change(jni, next);
+    drain_set_stopped(false);
     identity_init(next->service);
-    pthread_mutex_lock(&ship_lock);
-    shipper_configure(next);
-    settings_publish(next);
-    pthread_mutex_unlock(&ship_lock);
+    outflow_switch(next);
     start_profilers(jni);
     announce(jni);
 }
@@ -420,7 +168,7 @@ static void dispatch(JNIEnv *jni, struct request *request)
         stop_profiling(jni, true);
         break;
     case REQUEST_STATUS:
-        ship_status_of_instant(false);
+        drain_status(false);
         break;
     }
     samples_unlock();
@@ -466,9 +214,9 @@ static int64_t poll_jvm(JNIEnv *jni)
     FOR_EACH_PROFILER (profiler) {
         if (!profiler->poll)
             continue;
-        enter_profiler(profiler);
+        drain_enter(profiler);
         const int64_t due = profiler->poll(jni);
-        leave_profiler(profiler);
+        drain_leave(profiler);
         earliest = JP_MIN(earliest, due);
     }
     return earliest;
@@ -477,7 +225,7 @@ static int64_t poll_jvm(JNIEnv *jni)
 static int64_t next_deadline(JNIEnv *jni)
 {
     const int64_t next_poll = poll_jvm(jni);
-    const int64_t window_end = deadline_in(window_remaining_ms());
+    const int64_t window_end = deadline_in(drain_remaining_ms());
     const int64_t deadline = JP_MIN(next_poll, window_end);
     return JP_MIN(deadline, next_tick);
 }
@@ -488,9 +236,9 @@ static void tick(void)
     FOR_EACH_PROFILER (profiler) {
         if (!profiler->tick)
             continue;
-        enter_profiler(profiler);
+        drain_enter(profiler);
         profiler->tick();
-        leave_profiler(profiler);
+        drain_leave(profiler);
     }
 }
 
@@ -506,11 +254,12 @@ static void run(void *unused)
     identity_refresh(jni);
     announce(jni);
     struct request *request;
-    while (await_work(stopped ? INT64_MAX : next_deadline(jni), &request)) {
-        if (!stopped && window_remaining_ms() == 0)
-            ship_window(jni, cut_window(false));
+    while (await_work(drain_is_stopped() ? INT64_MAX : next_deadline(jni), &request)) {
+        const bool stopped = drain_is_stopped();
+        if (!stopped)
+            drain_window_if_due(jni);
         if (atomic_exchange(&should_end_early, false) && !stopped)
-            ship_early(jni);
+            drain_window_early(jni);
         if (!stopped && jp_monotonic_nanos() >= next_tick)
             tick();
         if (request)
@@ -544,7 +293,7 @@ bool windows_start(JNIEnv *jni)
     }
     pthread_detach(thread);
     jvm_prepare_joining(jni);
-    schedule_init(&schedule, now());
+    drain_open_first_window();
     start_profilers(jni);
     enter_phase(PHASE_RUNNING);
     return true;
@@ -582,7 +331,7 @@ bool windows_stop(void)
 
 bool windows_are_stopped(void)
 {
-    return stopped;
+    return drain_is_stopped();
 }
 
 void windows_send_status(void)
@@ -622,64 +371,13 @@ void windows_finish(int64_t timeout_ns)
     enter_phase(PHASE_EXITING);
     if (!await_end_of(PHASE_EXITING, deadline) && timeout_ns > 0)
         log_line("exiting without the last window, which was not ready within flush_timeout");
-    shipper_finish(deadline);
+    outflow_finish(deadline);
 }
 
 bool windows_take_reports(void)
 {
     pthread_mutex_lock(&lock);
-    const bool takes = (phase == PHASE_RUNNING || phase == PHASE_EXITING) && !stopped;
+    const bool takes = (phase == PHASE_RUNNING || phase == PHASE_EXITING) && !drain_is_stopped();
     pthread_mutex_unlock(&lock);
     return takes;
-}
-
-void windows_report_status(void)
-{
-    ship_status_of_instant(true);
-}
-
-/* Each profiler's records leave at once, as the time may run out at any of them. */
-static void drain_for_report(const struct profiler *const *next, const struct window *window)
-{
-    for (; *next; next++) {
-        if ((*next)->drain && (*next != entered || (*next)->is_reentrant))
-            (*next)->drain(NULL, window, &shipping);
-        flush();
-    }
-}
-
-void windows_note_full_heap(void)
-{
-    heap_is_full = true;
-}
-
-bool windows_owe_full_heap(void)
-{
-    return heap_is_full;
-}
-
-void windows_report_window(bool is_last)
-{
-    /* The samples of a window that is half drained keep their own dates. */
-    if (undrained)
-        drain_for_report(undrained, &draining);
-    undrained = NULL;
-
-    struct window window = cut_window(true);
-    window.final = is_last;
-    drain_for_report(profilers, &window);
-    window.final = false;
-    ship_status(&window, NULL, false);
-}
-
-void windows_deliver_report(bool is_last, int64_t deadline)
-{
-    pthread_mutex_lock(&ship_lock);
-    shipper_flush();
-    has_sent_last_report = is_last;
-    if (is_last)
-        shipper_finish(deadline);
-    else
-        shipper_secure(deadline);
-    pthread_mutex_unlock(&ship_lock);
 }

@@ -36,26 +36,8 @@ void windows_await_delivery(int64_t timeout_ns);
 /* Has the window thread end the open window and method window now, and go on. Does not wait. */
 void windows_end_early(void);
 
-/* The next window to end gets `heap_exhausted`; and whether none has ended since. */
-void windows_note_full_heap(void);
-bool windows_owe_full_heap(void);
-
 /* Stops the profilers and delivers the last window. Returns within the timeout, come what may. */
 void windows_finish(int64_t timeout_ns);
 
-/*
- * These are for the thread that reports a failure. They never enter the JVM, and work wherever the
- * window thread is stuck in it. `is_last` tells that the process is sure to end.
- */
-
+/* Whether a report of a failure would have a window to send. */
 bool windows_take_reports(void);
-
-/* Sends a brief AgentStatus that covers no time. */
-void windows_report_status(void);
-
-/* Under samples_lock(). Ends the open window, and sends what can be drained of it. */
-void windows_report_window(bool is_last);
-
-/* Waits until the records are delivered or in the spool, or a destination without one has failed.
- */
-void windows_deliver_report(bool is_last, int64_t deadline);

@@ -17,7 +17,8 @@ struct window {
     bool ends_method_window; /* Also at exit. */
     int64_t method_window_start_ms;
     bool final;
-    bool heap_exhausted; /* An OutOfMemoryError of the heap ends it. */
+    bool heap_exhausted;   /* An OutOfMemoryError of the heap ends it. */
+    bool malloc_is_unsafe; /* After a crash, where the C library's own allocations may hang. */
 };
 
 /* Samples and histograms stay typed until a destination writes them in its own format. */

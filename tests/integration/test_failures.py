@@ -305,6 +305,15 @@ def test_main_dies_of_it(java):
 
 
 @pytest.mark.one_jdk
+def test_a_program_that_catches_an_error_and_ends_well_has_exited(java):
+    jvm = start(java)
+    jvm.order("heap")
+    assert jvm.wait().returncode == 0
+    assert last_status(jvm)["exit"] == {"cause": "exited"}
+    assert (last_status(jvm)["final"], last_status(jvm)["outOfMemoryErrors"]) == (True, 1)
+
+
+@pytest.mark.one_jdk
 def test_an_error_is_the_cause_only_if_the_exit_began_soon_after_it(java):
     """One JVM lives on after its command. The other exits at once, and its hook takes long."""
     options = "file=out,interval=200ms"

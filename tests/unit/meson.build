@@ -34,6 +34,8 @@ units = {
   'runtime/remote': settings_sources + files('../../agent/runtime/remote.c'),
   'runtime/schedule': files('../../agent/runtime/schedule.c'),
   'runtime/windows': settings_sources + cost_sources + files(
+    '../../agent/runtime/drain.c',
+    '../../agent/runtime/outflow.c',
     '../../agent/runtime/schedule.c',
     '../../agent/runtime/windows.c',
     '../../agent/sampling/requests_sigsafe.c',

@@ -213,9 +213,14 @@ static void emit_figures(JNIEnv *jni, const struct window *window, struct record
         jvm_figures_describe(jni, memory, threads);
     else
         describe_heap_without_jvm(memory);
-    const enum urgency urgency = urgency_of(jni, window);
-    rss_parts_describe(memory, urgency, !jni);
-    children_describe(memory, urgency);
+    if (window->malloc_is_unsafe) {
+        JP_AUTO_FREE char *status = procfs_read("/proc/self", "status", NULL);
+        procfs_describe_memory(memory, status);
+    } else {
+        const enum urgency urgency = urgency_of(jni, window);
+        rss_parts_describe(memory, urgency, !jni);
+        children_describe(memory, urgency);
+    }
     pressure_describe(memory);
     procfs_describe_io(io);
     sink_emit(sink, "CpuAndMemory", memory);

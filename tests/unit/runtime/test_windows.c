@@ -5,6 +5,7 @@
 #include "jvmpulse/clock.h"
 #include "profilers/pressure/pressure.h"
 #include "profilers/profiler.h"
+#include "runtime/drain.h"
 #include "runtime/ending.h"
 #include "runtime/windows.h"
 #include "sampling/samples.h"
@@ -63,6 +64,16 @@ int64_t ending_poll(JNIEnv *jni)
 bool ending_follows_error(void)
 {
     return false;
+}
+
+bool ending_awaits_exit_code(void)
+{
+    return false;
+}
+
+json_t *ending_settle(int exit_code)
+{
+    return NULL;
 }
 
 json_t *ending_describe(JNIEnv *jni, bool is_last)
@@ -164,8 +175,8 @@ static int start_and_hang(void **state)
 static void a_report_drains_the_others_for_both_windows(void **state)
 {
     samples_lock();
-    windows_note_full_heap();
-    windows_report_window(false);
+    drain_note_full_heap();
+    drain_window_for_report(false, false);
     samples_unlock();
     assert_int_equal(noted_count, 2);
     assert_int_equal(noted[0].end_ms, noted[1].start_ms);
