@@ -135,7 +135,7 @@ const struct jp_kind jp_kinds[JP_KIND_COUNT + 1] = {
                        "bytes, and the last frame is the code that asked for them.",
             .when_empty = "No sampled native allocation is still in use",
             .why_empty = "no sampled native allocation is still in use, or the JVM ran with "
-                         "native=off",
+                         "native=off or an agent that is too old",
             .typical_weight = 512 << 10,
             .notable_weight = 32 << 20,
             .pprof = {{"space", "bytes"}, {{"native_inuse_space", "bytes"}}},

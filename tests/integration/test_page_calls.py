@@ -317,6 +317,8 @@ def test_an_empty_view_gives_the_reason_of_each_agent(tab):
     }
     tab.open("profile", kind="exception", where="service=off")
     expect(reasons).to_have_text(["1 process of off: The agent runs with exceptions=off."])
+    tab.open("profile", kind="native", where="service=old")
+    expect(reasons).to_contain_text(["is too old to record this."])
     tab.open("endpoints", where="service=none")
     expect(reasons).to_have_text(["No process of this selection reported in this time range."])
 

@@ -8,6 +8,7 @@ import pytest
 from support import confine
 from support.collector import jvmpulse
 from support.jvm import read_records
+from support.profile import Profile
 from support.waiting import wait_until
 
 MIB = 1 << 20
@@ -58,6 +59,9 @@ def test_an_oom_kill_has_its_cause_and_its_last_second(confined):
     assert last["pressure"]["limitBytes"] == last["container"]["memoryLimitBytes"] == LIMIT
     assert last["pressure"]["usedBytes"] > LIMIT - 50 * MIB
     assert exit_of(confined)["cause"] == "memory_limit"
+    flags = ["--kind", "native", "--format", "collapsed"]
+    held = Profile.parse(jvmpulse("profile", confined.cwd / "yesterday.jsonl", *flags).stdout)
+    assert held.under("FillsMemory.leakDirect") > max(100 * MIB, held.total / 2)
 
 
 @pytest.mark.one_jdk

@@ -23,7 +23,8 @@ const WITH_ENDPOINTS = ["endpoints", "calls", "holder", "exception"];
 function reasonsOf({ agentStatus, info }: WholeProcess, feature: string): string[] {
   const { settings, off = {}, integrations } = agentStatus ?? {};
   const option = OPTIONS.get(feature) ?? feature;
-  if (settings && !("endpoints" in settings) && WITH_ENDPOINTS.includes(feature))
+  const cameWith = WITH_ENDPOINTS.includes(feature) ? "endpoints" : feature === "native" && feature;
+  if (settings && cameWith && !(cameWith in settings))
     return [
       `The agent${info?.agentVersion ? `, version ${info.agentVersion},` : ""} is too old to record this.`,
     ];

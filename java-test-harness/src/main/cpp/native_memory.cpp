@@ -214,13 +214,21 @@ static void in_child(size_t bytes)
     REQUIRE(waitpid(child, &status, 0) == child && status == 0);
 }
 
+static void branch(unsigned path, int depth);
+
+__attribute__((noinline)) static void detour(unsigned path, int depth)
+{
+    branch(path, depth);
+    used(&path);
+}
+
 /* Keeps the bytes in blocks that have so many different stacks that no table holds them all. */
 __attribute__((noinline)) static void branch(unsigned path, int depth)
 {
     if (depth == 0)
         used(malloc(BLOCK));
     else if (path % 2)
-        [](unsigned p, int d) __attribute__((noinline)) { branch(p, d), used(&p); }(path / 2, depth - 1);
+        detour(path / 2, depth - 1);
     else
         branch(path / 2, depth - 1);
     used(&path);

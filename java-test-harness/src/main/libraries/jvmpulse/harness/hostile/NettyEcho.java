@@ -8,7 +8,8 @@ import io.grpc.netty.shaded.io.netty.channel.ChannelHandlerContext;
 import io.grpc.netty.shaded.io.netty.channel.ChannelInboundHandlerAdapter;
 import io.grpc.netty.shaded.io.netty.channel.ChannelOption;
 import io.grpc.netty.shaded.io.netty.channel.EventLoopGroup;
-import io.grpc.netty.shaded.io.netty.channel.epoll.EpollEventLoopGroup;
+import io.grpc.netty.shaded.io.netty.channel.MultiThreadIoEventLoopGroup;
+import io.grpc.netty.shaded.io.netty.channel.epoll.EpollIoHandler;
 import io.grpc.netty.shaded.io.netty.channel.epoll.EpollServerSocketChannel;
 import java.io.DataInputStream;
 import java.io.IOException;
@@ -33,10 +34,14 @@ final class NettyEcho implements Hazard {
         }
     }
 
+    /** Loads Netty's classes, which takes minutes once the other hazards keep stopping the JVM. */
+    NettyEcho() throws Exception {
+        round(new Random(0));
+    }
+
     @Override
-    @SuppressWarnings("deprecation")
     public void round(Random random) throws Exception {
-        EventLoopGroup loops = new EpollEventLoopGroup(2);
+        EventLoopGroup loops = new MultiThreadIoEventLoopGroup(2, EpollIoHandler.newFactory());
         try {
             ServerBootstrap bootstrap = new ServerBootstrap().group(loops).childHandler(new Echo());
             bootstrap.channel(EpollServerSocketChannel.class);
