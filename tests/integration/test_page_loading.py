@@ -260,7 +260,8 @@ def test_charts_in_long_steps_show_rates_means_and_peaks(tab):
 
     figures = {"min": MIB, "max": 9 * MIB, "sum": 12 * MIB, "count": 3}
     rollup = {name: {"heapMemoryTotalUsed": value} for name, value in figures.items()}
-    amend(tab, "type=CpuAndMemory", lambda latest: latest | {"rollup": rollup})
+    # The whole life ends on a minute, which the last seconds do not.
+    amend(tab, "0000&type=CpuAndMemory", lambda latest: latest | {"rollup": rollup})
     tab.open("process", where="process=cart")
     expect(tab.card("Heap").locator(".legend li")).to_have_text(["Used 4 MiB", "Highest 9 MiB"])
 
