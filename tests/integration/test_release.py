@@ -174,14 +174,14 @@ def answers(version, source, queries=(*QUERIES, *EMPTY_QUERIES)):
     return found
 
 
-def take_sections_of_calls(report):
+def take_sections(report, prefix):
     """The release embeds kinds that it does not know, although its report never shows them."""
     taken, kept = set(), []
     numbers = iter(report["nodes"])
     for depth, (name, frame_type), weight in zip(numbers, numbers, numbers, strict=True):
         if depth == 0:
             section = name
-        if section.startswith("[calls."):
+        if section.startswith(prefix):
             taken.add(section)
         else:
             kept += [depth, (name, frame_type), weight]
@@ -400,5 +400,8 @@ def test_either_side_can_be_upgraded_first(java, old, upgraded, tmp_path):
         found, expected = answers(client, mixed.url), answers(client, matching.url)
     if server is old:
         report, _, _ = found["profile --format html"]
-        assert take_sections_of_calls(report) >= {"[calls.cpu]", "[calls.wall]"}
+        assert take_sections(report, "[calls.") >= {"[calls.cpu]", "[calls.wall]"}
+        # It cannot know that `native` is a level, so it sums the windows, if any has a sample.
+        for answer in (found, expected):
+            take_sections(answer["profile --format html"][0], "[native]")
     assert_same(found, expected)
