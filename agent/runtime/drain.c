@@ -262,9 +262,9 @@ bool drain_owes_full_heap(void)
 }
 
 /* Each profiler's records leave at once, as the time may run out at any of them. */
-static void drain_rest_without_jvm(bool malloc_is_unsafe)
+static void drain_rest_without_jvm(enum window_report report)
 {
-    draining.malloc_is_unsafe = malloc_is_unsafe;
+    draining.report = report;
     for (; undrained && *undrained; undrained++) {
         const struct profiler *profiler = *undrained;
         if (profiler->drain && (profiler != entered || profiler->is_reentrant))
@@ -274,13 +274,13 @@ static void drain_rest_without_jvm(bool malloc_is_unsafe)
     undrained = NULL;
 }
 
-void drain_window_for_report(bool is_last, bool malloc_is_unsafe)
+void drain_window_for_report(bool is_last, enum window_report report)
 {
     /* The samples of a window that is half drained keep their own dates. */
-    drain_rest_without_jvm(malloc_is_unsafe);
+    drain_rest_without_jvm(report);
     cut_window(true);
     draining.final = is_last;
-    drain_rest_without_jvm(malloc_is_unsafe);
+    drain_rest_without_jvm(report);
     draining.final = false;
     send_status(&draining, NULL, false);
 }

@@ -42,4 +42,4 @@ void drain_note_full_heap(void);
 bool drain_owes_full_heap(void);
 
 /* Under samples_lock(). Ends the open window, and sends what can be drained of it. */
-void drain_window_for_report(bool is_last, bool malloc_is_unsafe);
+void drain_window_for_report(bool is_last, enum window_report report);

@@ -229,7 +229,7 @@ static void report(const struct failure *failure)
         }
         if (verdict.is_java_error && out_of_memory_is_of_heap(verdict.message))
             drain_note_full_heap();
-        drain_window_for_report(failure->is_certain, !verdict.is_java_error);
+        drain_window_for_report(failure->is_certain, verdict.is_java_error ? REPORT_FATAL_ERROR : REPORT_CRASH);
         samples_unlock();
     }
     java_stack_free(&stack);
@@ -248,7 +248,7 @@ static void end_window_of_full_heap(void)
     if (!samples_lock_until(jp_monotonic_nanos() + JP_NANOS_PER_SECOND))
         return;
     if (drain_owes_full_heap() && windows_take_reports())
-        drain_window_for_report(false, false);
+        drain_window_for_report(false, REPORT_FULL_HEAP);
     samples_unlock();
 }
 

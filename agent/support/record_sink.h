@@ -6,6 +6,14 @@
 
 #include <jansson.h>
 
+/* Why a window is drained without entering the JVM. */
+enum window_report {
+    REPORT_NONE,
+    REPORT_FULL_HEAP, /* Nothing says that the process will end. */
+    REPORT_FATAL_ERROR,
+    REPORT_CRASH, /* The C library's own allocations may hang. */
+};
+
 /*
  * The time since the last drain. Windows follow each other without gap. One ends at each multiple
  * of `interval`, at each multiple of `method_window` while methods are timed, sooner under memory
@@ -18,7 +26,7 @@ struct window {
     int64_t method_window_start_ms;
     bool final;
     bool heap_exhausted;   /* An OutOfMemoryError of the heap ends it. */
-    bool malloc_is_unsafe; /* After a crash, where the C library's own allocations may hang. */
+    enum window_report report;
 };
 
 /* Samples and histograms stay typed until a destination writes them in its own format. */

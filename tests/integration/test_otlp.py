@@ -74,7 +74,7 @@ def run(java, tmp_path_factory):
         jvm = java.start(
             "Attached",
             options=f"otlp={receiver.url}/,file=out.jsonl,interval=300ms,alloc=16k,native=4k,"
-            f"methods={ATTACHED}.first,label.zone=b",
+            f"live=off,methods={ATTACHED}.first,label.zone=b",
             jvm_flags=["-Xmx64m", "-XX:+UseSerialGC", "-XX:ActiveProcessorCount=3"],
             env={
                 "OTEL_SERVICE_NAME": "café",

@@ -213,7 +213,7 @@ static void emit_figures(JNIEnv *jni, const struct window *window, struct record
         jvm_figures_describe(jni, memory, threads);
     else
         describe_heap_without_jvm(memory);
-    if (window->malloc_is_unsafe) {
+    if (window->report == REPORT_CRASH) {
         JP_AUTO_FREE char *status = procfs_read("/proc/self", "status", NULL);
         procfs_describe_memory(memory, status);
     } else {
@@ -268,7 +268,9 @@ static void metrics_drain(JNIEnv *jni, const struct window *window, struct recor
         if (!may_be_last && window->end_ms - window->start_ms < START_UP_MS)
             return;
     }
-    emit_figures(jni, window, sink);
+    /* So does one that would lack the JVM's figures, if a next is to be expected. */
+    if (window->report != REPORT_FULL_HEAP)
+        emit_figures(jni, window, sink);
 }
 
 const struct profiler metrics_profiler = {

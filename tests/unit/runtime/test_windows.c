@@ -176,7 +176,7 @@ static void a_report_drains_the_others_for_both_windows(void **state)
 {
     samples_lock();
     drain_note_full_heap();
-    drain_window_for_report(false, false);
+    drain_window_for_report(false, REPORT_FULL_HEAP);
     samples_unlock();
     assert_int_equal(noted_count, 2);
     assert_int_equal(noted[0].end_ms, noted[1].start_ms);
