@@ -99,7 +99,7 @@ def watch(run: hostile.HostileRun, name: str, minutes: float) -> tuple[list[int]
 
 
 def check_requests(run: hostile.HostileRun, rounds: int) -> None:
-    """Each round of SpringService sends one request to each of its routes."""
+    """Each round of SpringService, its first uncounted one too, sends a request to each route."""
     if run.latest["AgentStatus"]["settings"]["endpoints"] == "off":
         return
     for endpoint in ("GET /order/{id}", "GET /async/{id}", "GET /api/items/{id}"):
@@ -127,7 +127,7 @@ def soak(java: Java, collector: str, allocator: str, flags: argparse.Namespace) 
     with run:
         try:
             grown, grown_native = map(growth, watch(run, name, flags.minutes))
-            check_requests(run, run.finish().measured["SpringService"])
+            check_requests(run, run.finish().measured["SpringService"] + 1)
         except (AssertionError, OSError) as failure:
             say(f"{name}: {failure}")
             return Outcome(False, f"{name}: FAILED: {str(failure).splitlines()[0]}", run.walks)

@@ -25,7 +25,7 @@ final class SpringService implements Hazard {
     private final ExecutorService clients = Executors.newFixedThreadPool(8);
     private final int port;
 
-    SpringService() {
+    SpringService() throws Exception {
         ConfigurableApplicationContext context = SpringApplication.run(Shop.class);
         port = context.getEnvironment().getRequiredProperty("local.server.port", Integer.class);
         Thread main = Thread.currentThread();
@@ -38,6 +38,7 @@ final class SpringService implements Hazard {
             clients.shutdown();
             context.close();
         }).start();
+        round(new Random(0)); // Loading classes takes minutes once the other hazards run.
     }
 
     @Override
