@@ -75,7 +75,7 @@ def test_at_a_fixed_rate_the_bytes_are_true(java):
     sites = by_workload_method(held(run))
     for api in APIS:
         assert sites[f"leak{api.title()}"] == pytest.approx(32 * MB, rel=0.1), api
-        assert sites[f"use{api.title()}"] < MB / 4, api
+        assert sites[f"use{api.title()}"] < 4 * MB, api  # The JVM keeps what it loads for them.
 
 
 @pytest.mark.min_jdk(22)
