@@ -132,7 +132,8 @@ static void start(JNIEnv *jni, const struct options *options)
         options->alloc_bytes ? JP_MIN(options->alloc_bytes, INT32_MAX) : LIVE_ONLY_GAP;
     depth = (uint32_t)JP_MIN(options->depth, STACK_MAX_DEPTH);
     records = options->alloc_bytes && samples_start(JP_KIND_ALLOC, options, period);
-    /* A collector's run that turns `alloc` on for a while would leave a level of only that while. */
+    /* A collector's run that turns `alloc` on for a while would leave a level of only that while.
+     */
     const bool always_records = records && (!options->local || options->local->alloc_bytes);
     const bool wants_live =
         options->live == LIVE_ON || (options->live == LIVE_AUTO && always_records);

@@ -229,7 +229,8 @@ static void report(const struct failure *failure)
         }
         if (verdict.is_java_error && out_of_memory_is_of_heap(verdict.message))
             drain_note_full_heap();
-        drain_window_for_report(failure->is_certain, verdict.is_java_error ? REPORT_FATAL_ERROR : REPORT_CRASH);
+        drain_window_for_report(failure->is_certain,
+                                verdict.is_java_error ? REPORT_FATAL_ERROR : REPORT_CRASH);
         samples_unlock();
     }
     java_stack_free(&stack);

@@ -25,7 +25,7 @@ struct window {
     bool ends_method_window; /* Also at exit. */
     int64_t method_window_start_ms;
     bool final;
-    bool heap_exhausted;   /* An OutOfMemoryError of the heap ends it. */
+    bool heap_exhausted; /* An OutOfMemoryError of the heap ends it. */
     enum window_report report;
 };
 
