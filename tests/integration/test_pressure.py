@@ -2,12 +2,12 @@
 
 import json
 import signal
+from pathlib import Path
 
 import pytest
 
 from support import confine
 from support.collector import jvmpulse
-from support.jvm import read_records
 from support.profile import Profile
 from support.waiting import wait_until
 
@@ -70,20 +70,31 @@ def test_neither_a_full_page_cache_nor_a_kill_near_the_limit_is_an_oom_kill(conf
     confined.order("cache 300")
     assert not [record for record in figures(confined) if "pressure" in record]
 
-    def steady_near_the_limit():
-        latest = [record.get("pressure") for record in figures(confined)[-3:]]
-        if latest and latest[-1] and latest[-1]["usedBytes"] > 0.91 * LIMIT:
-            return all(one and one["growthBytesPerSecond"] < MIB for one in latest)
-        confined.order("direct 1 30")
-        return False
+    def anonymous_bytes():
+        status = Path(f"/proc/{confined.pid}/status").read_text()
+        return int(status.partition("RssAnon:")[2].split()[0]) * 1024
 
-    confined.order("direct 150")
-    wait_until(steady_near_the_limit, "short windows near the limit")
+    def is_steady():
+        latest = [record.get("pressure") for record in figures(confined)[-3:]]
+        return len(latest) == 3 and all(
+            one and one["usedBytes"] > 0.9 * LIMIT and one["growthBytesPerSecond"] < MIB
+            for one in latest
+        )
+
+    confined.order("direct 100")
+    while (missing := int(0.92 * LIMIT - anonymous_bytes()) // MIB) > 0:
+        confined.order(f"direct {(missing + 1) // 2}")
+    wait_until(is_steady, "short windows near the limit")
     confined.kill()
     container = figures(confined)[-1]["container"]
     assert container["memoryLimitHits"] > 0
     assert container["memoryUnreclaimableBytes"] < container["memoryUsedBytes"]
     assert exit_of(confined)["cause"] == "unknown"
+
+
+def near_the_top(jvm):
+    found = [record["pressure"] for record in figures(jvm) if "pressure" in record]
+    return [pressure for pressure in found if pressure["usedBytes"] > 113 * MIB]
 
 
 @pytest.mark.parametrize("gc", ["G1", "Parallel"])
@@ -95,11 +106,7 @@ def test_a_heap_that_stays_nearly_full_shortens_the_windows(java, gc):
         jvm.order("garbage 300")
         jvm.order("small 73")
         jvm.order("garbage 30")
-        wait_until(lambda: len(figures(jvm)) >= 4, "short windows")
-        jvm.order("drop 1")
-        jvm.wait()
-    records = read_records(jvm.cwd / "out.jsonl", "CpuAndMemory")
-    pressure = records[2]["pressure"]
+        pressure = wait_until(lambda: near_the_top(jvm)[2:], "short windows")[0]
     assert pressure["memory"] == "heap"
     assert pressure["limitBytes"] == pytest.approx(128 * MIB, rel=0.05)
-    assert 113 * MIB < pressure["usedBytes"] < pressure["limitBytes"]
+    assert pressure["usedBytes"] < pressure["limitBytes"]

@@ -10,6 +10,8 @@
 /* Version 1 writes "no limit" as the largest multiple of the page size. */
 #define NO_MEMORY_LIMIT (INT64_C(1) << 62)
 
+#define STAT_ATTEMPTS 3
+
 static const char *const CONTROLLER_NAMES[] = {"cpu", "cpuacct", "memory"};
 
 /* Reads one group's limit; 0 if it has none. */
@@ -295,10 +297,26 @@ static int64_t read_kernel_cache(const struct cgroup_memory *group, const char *
     return read_number(group->path, "memory.kmem.usage_in_bytes", "") - group->limit / 50;
 }
 
+/* The two files disagree by whatever cache came or went between them, so then it reads again. */
+static char *read_stat_with_usage(const struct cgroup_memory *group, int64_t *usage)
+{
+    char *stat = NULL;
+    *usage = read_memory_usage(group);
+    for (int attempt = 0; attempt < STAT_ATTEMPTS; attempt++) {
+        const int64_t before = *usage;
+        free(stat);
+        stat = procfs_read(group->path, "memory.stat", NULL);
+        *usage = read_memory_usage(group);
+        if (llabs(*usage - before) <= group->limit / 200)
+            break;
+    }
+    return stat;
+}
+
 int64_t cgroup_unreclaimable(const struct cgroup_memory *group)
 {
-    const int64_t usage = read_memory_usage(group);
-    JP_AUTO_FREE char *stat = procfs_read(group->path, "memory.stat", NULL);
+    int64_t usage = 0;
+    JP_AUTO_FREE char *stat = read_stat_with_usage(group, &usage);
     const bool is_first = group->version == 1;
     const int64_t active = procfs_number(stat, is_first ? "total_active_file " : "active_file ");
     const int64_t inactive =
