@@ -281,7 +281,7 @@ def bytes_as_pprof(profile, dictionary):
 )
 def test_a_large_profile_is_split_within_pyroscopes_limits(java, receiver, workload):
     options = f"otlp={receiver.url},file=out.jsonl,cpu=off,wall=off,lock=off,alloc=1k"
-    options += ",exceptions=off,native=off,interval=1h,method_window=1h,memory=256m"
+    options += ",exceptions=off,live=off,native=off,interval=1h,method_window=1h,memory=256m"
     result = java.run(*workload, options=options, jvm_flags=["-Xint"])
     expected = samples_in(result.cwd / "out.jsonl")
     parts = receiver.profiles()

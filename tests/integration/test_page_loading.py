@@ -11,6 +11,7 @@ from playwright.sync_api import expect
 
 from support.browser import chromium, open_tab
 from support.records import START, encode_stacks, record
+from support.rollups import settle
 from support.wire import now_millis
 
 pytestmark = pytest.mark.all_only
@@ -293,6 +294,7 @@ def test_memory_is_stacked_from_the_windows_that_have_its_parts(browser, fresh_c
 
     fresh_collector.post([usage("brief", window) for window in range(3)])
     fresh_collector.post([usage("long", window) for window in range(600)])
+    settle(fresh_collector)
     with open_tab(browser, fresh_collector.url) as tab:
         for process, heap in [("brief", 120), ("long", 110)]:
             tab.open("process", where=f"process={process}")

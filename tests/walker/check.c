@@ -7,6 +7,7 @@
 
 #include "arch/memory.h"
 #include "hotspot/method_names.h"
+#include "hotspot/stack_chunks.h"
 #include "hotspot/walker.h"
 #include "jvm/jvm.h"
 #include "jvmpulse/clock.h"
@@ -62,8 +63,10 @@ static void *run(void *unused)
             if (check->interrupt)
                 interrupt(thread, round);
         }
-        if (!check->visit || round % 64 == 0)
+        if (!check->visit || round % 64 == 0) {
             walker_tick();
+            stack_chunks_prepare();
+        }
         usleep(PAUSE_MICROS);
     }
     while (atomic_exchange(&busy, true))
