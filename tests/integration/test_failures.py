@@ -136,6 +136,9 @@ def test_the_report_is_made_while_other_threads_ask_for_safepoints(java):
     assert jvm.process.returncode == 3
     assert last_status(jvm)["exit"]["message"] == HEAP
     assert "jvmpulse:" not in jvm.stderr
+    figures = records(jvm, "CpuAndMemory")
+    assert all(each["startMillis"] < each["endMillis"] for each in figures)
+    assert figures[-1]["endMillis"] >= last_status(jvm)["startMillis"]
     if java.jdk.version >= 11:
         check_culprit_ranks_first(jvm)
 

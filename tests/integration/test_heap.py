@@ -22,6 +22,8 @@ def after_windows(run, count):
 def start_survivors(java, collector, gc, options):
     # The young generation has room for everything, so the workload decides when to collect.
     flags = ["-Xms512m", "-Xmx512m", "-Xmn320m", *GARBAGE_COLLECTORS[gc]]
+    # For C2, a thread makes its class's string constants in whatever method it is, and they stay.
+    flags.append("-XX:TieredStopAtLevel=1")
     options = f"live=on,interval=200ms,{options}"
     run = Run(java, collector, "Survivors", options=options, jvm_flags=flags)
     run.jvm.wait_for_output("kept=")

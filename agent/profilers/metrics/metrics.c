@@ -18,6 +18,8 @@
 #include "support/secrets.h"
 
 #include <limits.h>
+#include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -118,9 +120,13 @@ struct cpu_reading {
     struct host_ticks host;
 };
 
+/* For all that needs no JVM, which a report reads while the window thread is stuck in it. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct cgroup cgroup = {.root = ""};
 static struct cpu_reading previous;
-static int64_t previous_end_ms;
+static _Atomic int64_t previous_end_ms;
+static int64_t report_start_ms;          /* Of the latest window, if a report has ended it. */
+static _Atomic int available_processors; /* 0 until the JVM has been asked. */
 
 static struct cpu_reading read_own_cpu(void)
 {
@@ -130,15 +136,11 @@ static struct cpu_reading read_own_cpu(void)
     };
 }
 
-/* Asking enters the JVM, so without `jni` its last answer stands. 0 if there has been none. */
-static int available_processors(JNIEnv *jni)
+/* Enters the JVM. */
+static void ask_for_processors(void)
 {
-    static int known;
-    if (jni) {
-        jint (*count)(void) = jvm_symbol("JVM_ActiveProcessorCount");
-        known = count ? count() : (int)sysconf(_SC_NPROCESSORS_ONLN);
-    }
-    return known;
+    jint (*count)(void) = jvm_symbol("JVM_ActiveProcessorCount");
+    available_processors = count ? count() : (int)sysconf(_SC_NPROCESSORS_ONLN);
 }
 
 static double host_load(struct host_ticks before, struct host_ticks now)
@@ -149,11 +151,11 @@ static double host_load(struct host_ticks before, struct host_ticks now)
     return JP_MAX(0.0, JP_MIN(load, 1.0));
 }
 
-static void describe_cpu(JNIEnv *jni, json_t *record)
+static void describe_cpu(json_t *record)
 {
     struct cpu_reading now = read_own_cpu();
     now.host = procfs_host_ticks();
-    const int processors = available_processors(jni);
+    const int processors = available_processors;
     const double cores = (double)(now.process_ns - previous.process_ns) /
                          (double)JP_MAX(now.monotonic_ns - previous.monotonic_ns, 1);
     json_object_set_new(record, "processCpuTime", json_integer(now.process_ns));
@@ -185,9 +187,9 @@ static json_t *new_window_record(const struct window *window)
     return record;
 }
 
-static enum urgency urgency_of(JNIEnv *jni, const struct window *window)
+static enum urgency urgency_of(bool is_report, const struct window *window)
 {
-    if (!jni || window->final)
+    if (is_report || window->final)
         return URGENT;
     return pressure_window_ms() ? HURRIED : ROUTINE;
 }
@@ -202,32 +204,60 @@ static void describe_heap_without_jvm(json_t *record)
     json_object_set_new(record, "heapMemoryMax", json_real((double)collections_heap_limit()));
 }
 
-/* Without `jni`, only the heap and what Linux tells. */
-static void emit_figures(JNIEnv *jni, const struct window *window, struct record_sink *sink)
+/* Under the lock. */
+static void describe_process(const struct window *window, bool is_report, json_t *memory)
 {
-    json_t *memory = new_window_record(window);
-    json_t *io = new_window_record(window);
-    json_t *threads = jni ? new_window_record(window) : NULL;
-    describe_cpu(jni, memory);
-    if (jni)
-        jvm_figures_describe(jni, memory, threads);
-    else
-        describe_heap_without_jvm(memory);
+    describe_cpu(memory);
     if (window->report == REPORT_CRASH) {
         JP_AUTO_FREE char *status = procfs_read("/proc/self", "status", NULL);
         procfs_describe_memory(memory, status);
     } else {
-        const enum urgency urgency = urgency_of(jni, window);
-        rss_parts_describe(memory, urgency, !jni);
+        const enum urgency urgency = urgency_of(is_report, window);
+        rss_parts_describe(memory, urgency, is_report);
         children_describe(memory, urgency);
     }
     pressure_describe(memory);
+}
+
+/* The thread that holds the lock may have crashed. */
+static bool lock_in_time(void)
+{
+    const struct timespec deadline =
+        jp_timespec(jp_clock_nanos(CLOCK_REALTIME) + JP_NANOS_PER_SECOND / 2);
+    return pthread_mutex_timedlock(&lock, &deadline) == 0;
+}
+
+/* Without `jni`, only the heap and what Linux tells. */
+static void emit_figures(JNIEnv *jni, const struct window *window, struct record_sink *sink)
+{
+    const int64_t start_ms = previous_end_ms;
+    json_auto_t *memory = new_window_record(window);
+    json_auto_t *io = new_window_record(window);
+    json_auto_t *threads = jni ? new_window_record(window) : NULL;
+    if (jni) {
+        ask_for_processors();
+        jvm_figures_describe(jni, memory, threads);
+        pthread_mutex_lock(&lock);
+    } else {
+        describe_heap_without_jvm(memory);
+        if (!lock_in_time())
+            return;
+    }
+    /* A report may have covered this time, while the window thread waited for the JVM. */
+    const bool is_covered = previous_end_ms != start_ms || window->end_ms == report_start_ms;
+    if (!is_covered) {
+        report_start_ms = jni ? 0 : window->start_ms;
+        describe_process(window, !jni, memory);
+        previous_end_ms = window->end_ms;
+    }
+    pthread_mutex_unlock(&lock);
+    if (is_covered)
+        return;
     procfs_describe_io(io);
-    sink_emit(sink, "CpuAndMemory", memory);
-    sink_emit(sink, "IO", io);
+    sink_emit(sink, "CpuAndMemory", json_incref(memory));
+    sink_emit(sink, "IO", json_incref(io));
     if (jni)
-        sink_emit(sink, "ThreadInfo", threads);
-    previous_end_ms = window->end_ms;
+        sink_emit(sink, "ThreadInfo", json_incref(threads));
 }
 
 static void metrics_start(JNIEnv *jni, const struct options *options)
@@ -251,9 +281,11 @@ static void take_host_baselines(void)
 
 static void metrics_announce(JNIEnv *jni, struct record_sink *sink)
 {
+    pthread_mutex_lock(&lock);
     take_host_baselines();
-    available_processors(jni);
     rss_parts_prepare();
+    pthread_mutex_unlock(&lock);
+    ask_for_processors();
     json_t *info = new_record();
     process_info_describe(info);
     sink_emit(sink, "ProcessInfo", info);
@@ -276,6 +308,7 @@ static void metrics_drain(JNIEnv *jni, const struct window *window, struct recor
 const struct profiler metrics_profiler = {
     .name = "metrics",
     .enters_jvm = true,
+    .is_reentrant = true,
     .start = metrics_start,
     .announce = metrics_announce,
     .drain = metrics_drain,
