@@ -324,6 +324,11 @@ static void drain(JNIEnv *jni, const struct window *window, struct record_sink *
     stacks_read = 0;
     for (struct error *error = errors; error < errors + JP_COUNT(errors); error++) {
         pthread_mutex_lock(&lock);
+        /* Reading its message needs the JVM, so it joins the next window. */
+        if (error->unread && window->report == REPORT_FULL_HEAP) {
+            pthread_mutex_unlock(&lock);
+            continue;
+        }
         struct error copy = error->count > 0 ? copy_of(error) : (struct error){0};
         error->count = 0;
         if (error->is_used && error != culprit && !error->unread) {

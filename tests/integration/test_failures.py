@@ -276,6 +276,7 @@ def test_errors_that_the_program_survives(java):
     for how in ("spare", "buffers", "thread", "heap", "storm"):
         jvm.order(how)
     jvm.process.terminate()
+    jvm.process.wait(120)  # With its input closed, it might end by itself first.
     printed = jvm.wait(check=False).measured
     # The JVM's own warnings of the thread stay, and its notes on the agent's events do not.
     assert not re.search("Exhausted|jvmti", jvm.stdout + jvm.stderr)
