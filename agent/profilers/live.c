@@ -11,6 +11,7 @@
 #include "jvmpulse/clock.h"
 #include "support/chance.h"
 #include "support/status.h"
+#include "support/wait.h"
 
 #include <pthread.h>
 #include <string.h>
@@ -314,9 +315,7 @@ static void send_survivors(JNIEnv *jni, const struct window *window, struct reco
 /* A debugger may have suspended the thread that is making room. */
 static bool lock_for_drain(void)
 {
-    const struct timespec deadline =
-        jp_timespec(jp_clock_nanos(CLOCK_REALTIME) + JP_NANOS_PER_SECOND);
-    return pthread_mutex_timedlock(&lock, &deadline) == 0;
+    return lock_until(&lock, jp_monotonic_nanos() + JP_NANOS_PER_SECOND);
 }
 
 void live_drain(JNIEnv *jni, const struct window *window, struct record_sink *sink)

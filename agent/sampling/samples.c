@@ -15,6 +15,7 @@
 #include "stacks/native/native.h"
 #include "support/cost.h"
 #include "support/status.h"
+#include "support/wait.h"
 
 #include <errno.h>
 #include <string.h>
@@ -35,9 +36,7 @@ void samples_lock(void)
 
 bool samples_lock_until(int64_t deadline)
 {
-    const struct timespec until =
-        jp_timespec(jp_clock_nanos(CLOCK_REALTIME) + deadline - jp_monotonic_nanos());
-    return pthread_mutex_timedlock(&lock, &until) == 0;
+    return lock_until(&lock, deadline);
 }
 
 void samples_unlock(void)

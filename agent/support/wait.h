@@ -1,4 +1,4 @@
-/* Waits that a step of the wall clock cannot lengthen. */
+/* Waits with a monotonic deadline. A step of the wall clock cannot lengthen one for a condition. */
 #pragma once
 
 #include "jvmpulse/clock.h"
@@ -27,5 +27,13 @@ static inline bool wait_briefly_for(pthread_mutex_t *lock)
 {
     const struct timespec until =
         jp_timespec(jp_clock_nanos(CLOCK_REALTIME) + 100 * JP_NANOS_PER_MILLI);
+    return pthread_mutex_timedlock(lock, &until) == 0;
+}
+
+/* False if the lock was not to be had by then. The C library times this by the wall clock. */
+static inline bool lock_until(pthread_mutex_t *lock, int64_t deadline)
+{
+    const struct timespec until =
+        jp_timespec(jp_clock_nanos(CLOCK_REALTIME) + deadline - jp_monotonic_nanos());
     return pthread_mutex_timedlock(lock, &until) == 0;
 }

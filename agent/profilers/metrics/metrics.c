@@ -16,6 +16,7 @@
 #include "profilers/pressure/pressure.h"
 #include "profilers/profiler.h"
 #include "support/secrets.h"
+#include "support/wait.h"
 
 #include <limits.h>
 #include <pthread.h>
@@ -187,9 +188,9 @@ static json_t *new_window_record(const struct window *window)
     return record;
 }
 
-static enum urgency urgency_of(bool is_report, const struct window *window)
+static enum urgency urgency_of(const struct window *window)
 {
-    if (is_report || window->final)
+    if (window->report != REPORT_NONE || window->final)
         return URGENT;
     return pressure_window_ms() ? HURRIED : ROUTINE;
 }
@@ -205,26 +206,18 @@ static void describe_heap_without_jvm(json_t *record)
 }
 
 /* Under the lock. */
-static void describe_process(const struct window *window, bool is_report, json_t *memory)
+static void describe_process(const struct window *window, json_t *memory)
 {
     describe_cpu(memory);
     if (window->report == REPORT_CRASH) {
         JP_AUTO_FREE char *status = procfs_read("/proc/self", "status", NULL);
         procfs_describe_memory(memory, status);
     } else {
-        const enum urgency urgency = urgency_of(is_report, window);
-        rss_parts_describe(memory, urgency, is_report);
+        const enum urgency urgency = urgency_of(window);
+        rss_parts_describe(memory, urgency, window->report != REPORT_NONE);
         children_describe(memory, urgency);
     }
     pressure_describe(memory);
-}
-
-/* The thread that holds the lock may have crashed. */
-static bool lock_in_time(void)
-{
-    const struct timespec deadline =
-        jp_timespec(jp_clock_nanos(CLOCK_REALTIME) + JP_NANOS_PER_SECOND / 2);
-    return pthread_mutex_timedlock(&lock, &deadline) == 0;
 }
 
 /* Without `jni`, only the heap and what Linux tells. */
@@ -240,14 +233,15 @@ static void emit_figures(JNIEnv *jni, const struct window *window, struct record
         pthread_mutex_lock(&lock);
     } else {
         describe_heap_without_jvm(memory);
-        if (!lock_in_time())
+        /* The thread that holds the lock may have crashed. */
+        if (!lock_until(&lock, jp_monotonic_nanos() + JP_NANOS_PER_SECOND / 2))
             return;
     }
     /* A report may have covered this time, while the window thread waited for the JVM. */
     const bool is_covered = previous_end_ms != start_ms || window->end_ms == report_start_ms;
     if (!is_covered) {
         report_start_ms = jni ? 0 : window->start_ms;
-        describe_process(window, !jni, memory);
+        describe_process(window, memory);
         previous_end_ms = window->end_ms;
     }
     pthread_mutex_unlock(&lock);
