@@ -13,7 +13,8 @@ from support.waiting import wait_until
 
 MIB = 1 << 20
 OUT = "out.jsonl"
-OFTEN = f"file={OUT},interval=300ms"
+# At its first kernel frame the agent reads the kernel's symbols, and malloc then retains 6 MiB.
+OFTEN = f"file={OUT},interval=300ms,cpu_engine=ctimer"
 # A heap that is resident from the start keeps the collector's work out of the differences.
 STEADY = ["-Xms64m", "-Xmx64m", "-XX:+AlwaysPreTouch", "-XX:+UseSerialGC", "-Xint"]
 
