@@ -87,10 +87,17 @@ def test_memory_and_collections_match_the_beans(short_job):
 
 
 @pytest.mark.parametrize(
-    "gc", ["Serial", "Parallel", pytest.param("Z", marks=pytest.mark.min_jdk(17))]
+    ("gc", "heap"),
+    [
+        ("Serial", "256m"),
+        ("Parallel", "256m"),
+        # With a tenth of its heap in use, ZGC starts a cycle by itself. That one could end between
+        # the workload's reading and the agent's.
+        pytest.param("Z", "2g", marks=pytest.mark.min_jdk(17)),
+    ],
 )
-def test_other_collectors_match_too(java, gc):
-    flags = ["-Xms256m", "-Xmx256m", f"-XX:+Use{gc}GC"]
+def test_other_collectors_match_too(java, gc, heap):
+    flags = ["-Xms256m", f"-Xmx{heap}", f"-XX:+Use{gc}GC"]
     check_memory_matches(java.run("OwnMetrics", options=QUIET, jvm_flags=flags))
 
 
