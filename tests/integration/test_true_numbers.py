@@ -54,7 +54,7 @@ def test_a_brief_method_that_throws_is_counted_exactly(java, collector, engine):
 @pytest.fixture(scope="module", params=GARBAGE_COLLECTORS)
 def every_kind(request, java, collector):
     flags = ["-Xmx256m", *GARBAGE_COLLECTORS[request.param]]
-    options = "interval=1s,wall=10ms,alloc=128k"
+    options = "interval=1s,wall=10ms,alloc=128k,budget=off"
     return Run(java, collector, "EveryKind", options=options, jvm_flags=flags).finish()
 
 

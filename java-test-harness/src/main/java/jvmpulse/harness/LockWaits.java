@@ -14,6 +14,7 @@ public final class LockWaits {
     private static final int ROUNDS = 2;
     private static final Ledger LEDGER = new Ledger();
     private static final ReentrantLock LOCK = new ReentrantLock();
+    private static volatile Object firstAllocation;
 
     private static final class Ledger {}
 
@@ -58,6 +59,9 @@ public final class LockWaits {
     }
 
     private static long takeLock() {
+        // A thread's first allocation can be slow, and that time is no wait for the lock.
+        // Without this one, the first would be the thread's node in the lock's queue.
+        firstAllocation = new Object();
         long start = System.nanoTime();
         LOCK.lock();
         try {
