@@ -13,8 +13,9 @@ subdir('kafka')
 subdir('web')
 collector_sources += web_sources
 subdir('http')
+subdir('query/application')
 
-foreach name : ['calls', 'flags', 'gain', 'gains', 'listing', 'names', 'query', 'ranking', 'run', 'sites', 'sums']
+foreach name : ['back_pressure', 'calls', 'flags', 'gain', 'gains', 'listing', 'names', 'query', 'ranking', 'run', 'sites', 'sums']
   collector_sources += files('query' / name + '.c')
 endforeach
 foreach name : ['catalog', 'deadlocks', 'exports', 'json_writer', 'table']

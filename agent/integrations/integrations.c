@@ -6,6 +6,7 @@
 /* Spark comes last, because it suspects a driver in any program that has it on the class path. */
 static const struct integration *const integrations[] = {
     &flink_integration,
+    &spark_task_integration,
     &spark_integration,
     NULL,
 };
@@ -20,6 +21,8 @@ static const struct hook_set *const hook_sets[] = {
     &opentelemetry_hooks,
     &resteasy_hooks,
     &servlet_hooks,
+    &spark_code_hooks,
+    &spark_driver_hooks,
     &spring_functions_hooks,
     &spring_mvc_hooks,
     &tomcat_hooks,

@@ -22,6 +22,7 @@ struct integration {
 
 extern const struct integration flink_integration;
 extern const struct integration spark_integration;
+extern const struct integration spark_task_integration;
 
 extern const struct hook_set grpc_hooks;
 extern const struct hook_set hikari_hooks;
@@ -31,6 +32,8 @@ extern const struct hook_set jetty_hooks;
 extern const struct hook_set opentelemetry_hooks;
 extern const struct hook_set resteasy_hooks;
 extern const struct hook_set servlet_hooks;
+extern const struct hook_set spark_code_hooks;
+extern const struct hook_set spark_driver_hooks;
 extern const struct hook_set spring_functions_hooks;
 extern const struct hook_set spring_mvc_hooks;
 extern const struct hook_set tomcat_hooks;

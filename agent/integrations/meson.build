@@ -1,5 +1,4 @@
 agent_sources += files(
-  'flink.c',
   'grpc.c',
   'hikari.c',
   'integrations.c',
@@ -8,7 +7,6 @@ agent_sources += files(
   'opentelemetry.c',
   'requests.c',
   'servlets.c',
-  'spark.c',
 )
 
 # Each generated header, and the Java source whose classes it holds.
@@ -24,6 +22,11 @@ embedded_classes = {
   'servlet_classes': 'JvmpulseServlets.java',
   'tomcat_classes': 'JvmpulseTomcat.java',
 }
+
+subdir('flink')
+subdir('spark/driver')
+subdir('spark/executor')
+
 class_headers = []
 class_sources = []
 foreach name, source : embedded_classes

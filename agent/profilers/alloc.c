@@ -9,7 +9,7 @@
 #include "profilers/alloc_gaps.h"
 #include "profilers/live.h"
 #include "profilers/overhead_limit.h"
-#include "profilers/profiler.h"
+#include "sampling/profiler.h"
 #include "sampling/samples.h"
 #include "sampling/thread_labels.h"
 #include "support/chance.h"

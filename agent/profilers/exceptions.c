@@ -13,7 +13,7 @@
 #include "profilers/exception_sampling.h"
 #include "profilers/out_of_memory.h"
 #include "profilers/overhead_limit.h"
-#include "profilers/profiler.h"
+#include "sampling/profiler.h"
 #include "sampling/samples.h"
 #include "sampling/thread_labels.h"
 #include "support/cost.h"

@@ -1,7 +1,7 @@
 /* The holder profile. It is part of the lock profiler, which calls these. */
 #pragma once
 
-#include "profilers/profiler.h"
+#include "sampling/profiler.h"
 
 /* `obstacle` is from lock_owners_start(). */
 void holders_start(JNIEnv *jni, const struct options *options, const char *obstacle);

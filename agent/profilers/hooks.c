@@ -1,7 +1,7 @@
 /* Gives the integrations' hooks a profiler's life cycle. Their records come from others. */
 #include "hooks/hooks.h"
 
-#include "profilers/profiler.h"
+#include "sampling/profiler.h"
 
 static void restore(JNIEnv *jni)
 {

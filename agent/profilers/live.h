@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "profilers/profiler.h"
+#include "sampling/profiler.h"
 #include "sampling/samples.h"
 
 /* Takes on the settings. Objects that are already followed stay so. */

@@ -21,7 +21,6 @@ agent_sources += files(
   'peers.c',
   'perf_events.c',
   'perf_events_sigsafe.c',
-  'profilers.c',
   'running_holders_sigsafe.c',
   'sampler.c',
   'sampler_sigsafe.c',

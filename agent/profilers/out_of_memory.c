@@ -13,7 +13,7 @@
 #include "jvm/threads.h"
 #include "jvmpulse/text.h"
 #include "profilers/live.h"
-#include "profilers/profiler.h"
+#include "sampling/profiler.h"
 #include "sampling/samples.h"
 #include "support/cost.h"
 #include "support/status.h"

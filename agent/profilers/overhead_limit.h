@@ -6,7 +6,7 @@
 #pragma once
 
 #include "jvmpulse/model/kind.h"
-#include "profilers/profiler.h"
+#include "sampling/profiler.h"
 
 #include <stdatomic.h>
 

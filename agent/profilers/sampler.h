@@ -7,7 +7,7 @@
 
 #include "jvm/threads.h"
 #include "profilers/cpu_account.h"
-#include "profilers/profiler.h"
+#include "sampling/profiler.h"
 #include "sampling/samples.h"
 #include "sampling/thread_labels.h"
 #include "stacks/frame.h"

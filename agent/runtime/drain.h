@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "profilers/profiler.h"
+#include "runtime/profilers.h"
 
 /* These are for the window thread, and for its creator before it runs. */
 

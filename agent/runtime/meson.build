@@ -6,6 +6,7 @@ agent_sources += files(
   'last_report.c',
   'lifecycle.c',
   'outflow.c',
+  'profilers.c',
   'remote.c',
   'reserve.c',
   'schedule.c',

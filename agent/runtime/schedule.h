@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "profilers/profiler.h"
+#include "runtime/profilers.h"
 
 /* After a longer step back, true dates matter more than order, and windows follow the clock. */
 #define SCHEDULE_MAX_LEAD_MS (INT64_C(48) * 3600 * 1000)

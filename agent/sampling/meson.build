@@ -5,6 +5,7 @@ agent_sources += files(
   'origin_sigsafe.c',
   'pool_tasks.c',
   'pool_tasks_sigsafe.c',
+  'profiler.c',
   'requests.c',
   'requests_sigsafe.c',
   'request_threads.c',

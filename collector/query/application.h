@@ -31,6 +31,8 @@ struct matrix_cell {
 
 struct matrix_row {
     const char *name;
+    const char *job;  /* Of an operator: its job's name, or "". */
+    json_t *holds_up; /* The names of the operators whose back pressure it causes, or NULL. */
     struct amounts amounts;
     struct matrix_cell *cells; /* In the order of their names. */
     size_t cell_count;

@@ -7,7 +7,7 @@
 #include "profilers/calls/matching.h"
 #include "profilers/calls/slow_calls.h"
 #include "profilers/calls/spans.h"
-#include "profilers/profiler.h"
+#include "sampling/profiler.h"
 #include "support/cost.h"
 #include "support/status.h"
 

@@ -7,7 +7,7 @@
 #include "profilers/calls/spans.h"
 #include "profilers/methods/selection.h"
 #include "profilers/pauses/history.h"
-#include "profilers/profiler.h"
+#include "sampling/profiler.h"
 
 #include <inttypes.h>
 

@@ -8,7 +8,7 @@
 #include "profilers/methods/engine.h"
 #include "profilers/methods/probe_classes.h"
 #include "profilers/methods/selection.h"
-#include "profilers/profiler.h"
+#include "sampling/profiler.h"
 #include "settings/snapshot.h"
 #include "support/cost.h"
 #include "support/status.h"

@@ -14,7 +14,7 @@
 #include "profilers/metrics/procfs.h"
 #include "profilers/metrics/rss_parts.h"
 #include "profilers/pressure/pressure.h"
-#include "profilers/profiler.h"
+#include "sampling/profiler.h"
 #include "support/secrets.h"
 #include "support/wait.h"
 

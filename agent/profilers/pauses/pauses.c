@@ -10,7 +10,7 @@
 #include "jvmpulse/clock.h"
 #include "jvmpulse/text.h"
 #include "profilers/pauses/safepoints.h"
-#include "profilers/profiler.h"
+#include "sampling/profiler.h"
 #include "sampling/samples.h"
 #include "support/cost.h"
 #include "support/status.h"

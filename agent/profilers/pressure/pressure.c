@@ -6,7 +6,7 @@
 #include "profilers/metrics/cgroup.h"
 #include "profilers/pressure/gauge.h"
 #include "profilers/pressure/tripwire.h"
-#include "profilers/profiler.h"
+#include "sampling/profiler.h"
 
 #include <fcntl.h>
 

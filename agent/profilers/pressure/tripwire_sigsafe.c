@@ -1,7 +1,7 @@
 #include "profilers/pressure/tripwire.h"
 
 #include "jvmpulse/ascii.h"
-#include "profilers/profiler.h"
+#include "sampling/profiler.h"
 
 struct tripwire tripwire = {.statm = -1};
 

@@ -50,36 +50,5 @@ struct profiler {
     void (*restore)(JNIEnv *jni);
 };
 
-/*
- * Every profiler, in the order in which they start and drain. NAME stands for NAME_profiler. The
- * overhead limit comes before the kinds that it thins, and the sampler before all that walk stacks.
- * Every kind drains between `calls` and `slow_calls`.
- */
-// clang-format off
-#define EACH_PROFILER(X) \
-    X(metrics) \
-    X(pauses) \
-    X(pressure) \
-    X(out_of_memory) \
-    X(methods) \
-    X(calls) \
-    X(overhead_limit) \
-    X(sampler) \
-    X(cpu) \
-    X(wall) \
-    X(lock) \
-    X(hooks) \
-    X(exceptions) \
-    X(alloc) \
-    X(native) \
-    X(slow_calls)
-// clang-format on
-
-#define DECLARE_PROFILER(name) extern const struct profiler name##_profiler;
-EACH_PROFILER(DECLARE_PROFILER)
-
 /* The window thread sleeps on it, and polls when it rings. */
 extern struct bell poll_bell;
-
-/* Ends with NULL. */
-extern const struct profiler *const profilers[];

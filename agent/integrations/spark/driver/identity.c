@@ -1,7 +1,6 @@
-/* Spark: the stage and task in a thread's name, and the process's place in an application. */
+/* Spark: the process's place in an application. */
 #include "integrations/integrations.h"
 #include "jvm/jvm.h"
-#include "jvmpulse/ascii.h"
 #include "jvmpulse/util.h"
 
 #include <classfile_constants.h>
@@ -166,65 +165,9 @@ static bool spark_env_read(JNIEnv *jni, cluster_text app_id, cluster_text app_na
     return *app_id;
 }
 
-/* The names of threads, and the command line. */
+/* The command line. */
 
 #define SPARK "org.apache.spark."
-/* The `thread` label of all the threads of an executor's pool, busy or idle. */
-#define POOL_NAME "Executor task launch worker"
-#define MAX_DIGITS 10
-
-static struct label_losses task_losses = {.name = "taskLabels"};
-
-/* Spark leaves a finished task's name on its thread. */
-static const struct label_key stage_label = {.name = "stage", .ends_with_pool_task = true};
-static const struct label_key task_label = {
-    .name = "task", .ends_with_pool_task = true, .gives_way = &task_losses};
-
-/* Each of these two returns what follows, or NULL if `at` is NULL or starts otherwise. */
-static const char *after_text(const char *at, const char *text)
-{
-    while (at && *text)
-        at = *at == *text++ ? at + 1 : NULL;
-    return at;
-}
-
-static const char *after_number(const char *at, uint32_t *number)
-{
-    uint64_t value = 0;
-    size_t digits = 0;
-    for (; at && digits <= MAX_DIGITS && jp_is_digit(at[digits]); digits++)
-        value = value * 10 + (uint64_t)(at[digits] - '0');
-    *number = (uint32_t)value;
-    return digits > 0 && value <= INT32_MAX ? at + digits : NULL;
-}
-
-static void add_number(struct label_set *labels, const struct label_key *key, uint32_t number)
-{
-    char value[MAX_DIGITS + 1];
-    snprintf(value, sizeof value, "%u", number);
-    label_set_add(labels, key, value);
-}
-
-/* A busy thread is `<POOL_NAME> for task <index>.<attempt> in stage <stage>.<attempt> (TID <n>)`.
- */
-static bool label_name(const char *name, struct label_set *labels)
-{
-    if (!after_text(name, POOL_NAME) && !after_text(name, "Executor task idle worker"))
-        return false;
-    label_set_add(labels, &thread_label, POOL_NAME);
-
-    uint32_t index;
-    uint32_t attempt;
-    uint32_t stage;
-    const char *at = after_number(after_text(name, POOL_NAME " for task "), &index);
-    at = after_number(after_text(at, "."), &attempt);
-    at = after_number(after_text(at, " in stage "), &stage);
-    if (after_text(at, ".")) {
-        add_number(labels, &stage_label, stage);
-        add_number(labels, &task_label, index);
-    }
-    return true;
-}
 
 static void offer_property(cluster_text value, const struct process_facts *facts, const char *name)
 {
@@ -355,8 +298,8 @@ static bool detect(const struct process_facts *facts, struct cluster *out)
     }
     /* Any program with Spark on its class path may make itself a driver. */
     JP_AUTO_FREE char *class_path = facts->property("java.class.path");
-    out->is_pending |=
-        !after_text(facts->command, SPARK) && class_path && strstr(class_path, "spark-core_");
+    out->is_pending |= strncmp(facts->command, SPARK, strlen(SPARK)) != 0 && class_path &&
+                       strstr(class_path, "spark-core_");
     return false;
 }
 
@@ -371,6 +314,5 @@ static bool detect_late(JNIEnv *jni, struct cluster *out)
 }
 
 const struct integration spark_integration = {
-    .threads = {.label_name = label_name},
     .cluster = {.detect = detect, .detect_late = detect_late},
 };

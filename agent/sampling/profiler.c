@@ -1,0 +1,3 @@
+#include "sampling/profiler.h"
+
+struct bell poll_bell;
