@@ -33,6 +33,8 @@ static const struct filter_key {
     {.name = "state"},
     {.name = "stage"},
     {.name = "task"},
+    {.name = "query"},
+    {.name = "job"},
     {.name = "operator"},
     {.name = "subtask"},
     {.name = "wait"},

@@ -142,6 +142,23 @@ const struct jp_kind jp_kinds[JP_KIND_COUNT + 1] = {
             .pyroscope_name = "native_memory",
             .pyroscope = {{"space", "bytes"}, {{"inuse_space", "bytes"}}},
         },
+    [JP_KIND_PYTHON] =
+        {
+            .name = "python",
+            .unit = "nanoseconds",
+            .title = "Python CPU",
+            .measure = "of Python CPU time",
+            .meaning = "The CPU time of PySpark's worker processes, by the task that each served: "
+                       "width is CPU time, and Python's own functions are not shown.",
+            .when_empty = "No Python worker used CPU for a Spark task",
+            .why_empty = "no Spark task used a Python worker, or the JVM ran with cpu=off or an "
+                         "agent that is too old",
+            .typical_weight = 10e6,
+            .notable_weight = 500e6,
+            .pprof = {{"python_cpu", "nanoseconds"}, {{"python_cpu", "nanoseconds"}}},
+            .pyroscope_name = "python_cpu",
+            .pyroscope = {{"cpu", "nanoseconds"}, {{"cpu", "nanoseconds"}}},
+        },
 };
 
 const struct jp_kind *jp_kind_find(const char *name)

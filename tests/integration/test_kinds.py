@@ -10,7 +10,7 @@ from support.collector import jvmpulse
 from support.records import START, encode_stacks, record
 from support.wire import lines
 
-DECLARED = ["cpu", "wall", "lock", "alloc", "live", "holder", "exception", "native"]
+DECLARED = ["cpu", "wall", "lock", "alloc", "live", "holder", "exception", "native", "python"]
 TITLES = [
     "CPU",
     "Wall clock",
@@ -20,6 +20,7 @@ TITLES = [
     "Lock holders",
     "Exceptions",
     "Native memory",
+    "Python CPU",
 ]
 THROWN = "<img src=x onerror=alert(1)>/É?a&b#%"
 # Also the name of a report's other view.

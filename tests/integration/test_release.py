@@ -25,9 +25,9 @@ pytestmark = [pytest.mark.all_only, pytest.mark.one_jdk]
 NEW = release.Version(AGENT, JVMPULSE)
 
 # All that today's answers may have beyond the release's.
-ADDED_FILTER_KEYS = ["agent", "call", "peer"]
+ADDED_FILTER_KEYS = ["agent", "call", "peer", "query", "job"]
 ADDED_REPORT_FIELDS = ["kinds", "endpoints"]
-ADDED_AMOUNTS = re.compile(r',"(holder|exception)":0')
+ADDED_AMOUNTS = re.compile(r',"(holder|exception|python)":0')
 ADDED_PROCESS_FIELDS = ["exit"]
 # The note on a process that vanished for no known cause has become a sentence.
 ADDED_NOTE_WORDS = re.compile(r"No cause was reported: it was cut off or (.*)\.$", re.M)

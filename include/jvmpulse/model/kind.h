@@ -14,6 +14,7 @@ enum jp_kind_id {
     JP_KIND_HOLDER,
     JP_KIND_EXCEPTION,
     JP_KIND_NATIVE,
+    JP_KIND_PYTHON,
     JP_KIND_COUNT,
 };
 
