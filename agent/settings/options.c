@@ -389,6 +389,7 @@ static const struct option_row option_rows[] = {
      GIB(1), .can_be_off = true},
     {OPTION("lock", switch, lock), "on", "on or off"},
     {OPTION("endpoints", switch, endpoints), "on", "on or off"},
+    {OPTION("spark", switch, spark), "on", "on or off"},
     {OPTION("live", wider_switch, live), "auto", "auto, on or off", .choices = live_modes},
     {OPTION("exceptions", switch, exceptions), "on", "on or off"},
     {OPTION("pauses", switch, pauses), "on", "on or off"},

@@ -74,6 +74,7 @@ struct options {
     bool pauses;
     enum live_mode live;
     bool endpoints;
+    bool spark; /* The hooks in Spark, of the driver and of executors. */
     enum cpu_engine cpu_engine;
     enum walker_kind walker;
     bool exact_positions;

@@ -61,6 +61,7 @@ static void defaults_are_as_documented(void **state)
         {"budget", "2%"},
         {"walker", "auto"},
         {"endpoints", "on"},
+        {"spark", "on"},
         {"export_endpoints", "off"},
         {"exceptions", "on"},
         {"pauses", "on"},
