@@ -30,6 +30,7 @@ static const char *const own_types[] = {
     "ProcessInfo",     "CpuAndMemory",   "IO",          "ThreadInfo", "Profile",
     "MethodLatency",   "MethodDuration", "AgentStatus", "Stacktrace", "MethodArgument",
     "EndpointLatency", "SlowCalls",      "Pause",       "Deadlock",   "OutOfMemory",
+    "SparkExecutor",   "SparkTasks",     "SparkStage",  "FlinkTask",
 };
 
 struct queue {

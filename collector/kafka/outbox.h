@@ -9,7 +9,7 @@
 #include "jvmpulse/formats/record.h"
 #include "tally.h"
 
-#define OUTBOX_MAX_QUEUES 69
+#define OUTBOX_MAX_QUEUES 73
 
 struct outbox;
 

@@ -17,8 +17,9 @@ int records_prepare(struct query *query, struct jp_error *error)
 {
     const char *type = query->stacks.selection.type;
     if (query->stacks.by && (!type || !figures_are_metrics(type)))
-        return jp_fail(error, -EINVAL,
-                       "--by needs --type CpuAndMemory, IO, ThreadInfo or AgentStatus");
+        return jp_fail(
+            error, -EINVAL,
+            "--by needs --type CpuAndMemory, IO, ThreadInfo, AgentStatus or SparkExecutor");
     if (query->limit > 0 && (!type || !is_event_type(type)))
         return jp_fail(error, -EINVAL, "--limit needs --type Pause or Deadlock or OutOfMemory");
     return 0;

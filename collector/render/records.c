@@ -27,9 +27,10 @@ static int render_lines(const void *result, FILE *out, struct jp_error *error)
 }
 
 static const char *const known_types[] = {
-    "Profile",   "MethodDuration", "MethodLatency", "MethodArgument", "CpuAndMemory",
-    "IO",        "ThreadInfo",     "ProcessInfo",   "AgentStatus",    "EndpointLatency",
-    "SlowCalls", "Pause",          "Deadlock",      "OutOfMemory",    NULL};
+    "Profile",    "MethodDuration", "MethodLatency", "MethodArgument",  "CpuAndMemory", "IO",
+    "ThreadInfo", "ProcessInfo",    "AgentStatus",   "EndpointLatency", "SlowCalls",    "Pause",
+    "Deadlock",   "OutOfMemory",    "SparkExecutor", "SparkTasks",      "SparkStage",   "FlinkTask",
+    NULL};
 
 /* Any type is accepted, because a newer agent's records are kept. */
 static int parse_type(const struct flag_use *use)

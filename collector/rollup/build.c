@@ -9,6 +9,7 @@
  */
 #include "rollup/build.h"
 
+#include "rollup/cluster_records.h"
 #include "rollup/figures.h"
 #include "rollup/list.h"
 #include "rollup/profile_merge.h"
@@ -206,7 +207,7 @@ static int put_content(struct build *build, struct rollup *group,
 static int write_figures(struct pass *pass, const struct rollup *group, struct jp_buffer *out)
 {
     if (pass->calls.most == 0)
-        return figures_write(pass->figures, out);
+        return figures_write(pass->figures, group->type, out);
     json_auto_t *record = NULL;
     const int result = slow_list_to_record(&pass->calls, &record);
     json_auto_t *times = json_pack("{sI sI}", "startMillis", (json_int_t)group->first_millis,
@@ -214,7 +215,7 @@ static int write_figures(struct pass *pass, const struct rollup *group, struct j
     if (result != 0 || json_object_update(record, times) != 0 ||
         json_object_set(pass->figures, "", record) != 0)
         return -ENOMEM;
-    return figures_write(pass->figures, out);
+    return figures_write(pass->figures, group->type, out);
 }
 
 /* Stores the group that is being merged, which may have had no input, and starts on the next. */
@@ -377,7 +378,8 @@ static int merge_rollups(struct build *build, const struct rollup_list *list,
     int result = 0;
     for (size_t i = 0; result == 0 && i < rollup_list_count(list); i++) {
         const struct rollup *rollup = rollup_list_at(list, i);
-        if (rollup->narrowest <= from && from <= rollup->widest)
+        const bool has_scope = scope == SCOPE_PROCESS || !is_cluster_type(rollup->type);
+        if (has_scope && rollup->narrowest <= from && from <= rollup->widest)
             result = add_input(&pass, (struct input){.rollup = *rollup});
     }
     return run_pass(&pass, result);

@@ -1,10 +1,13 @@
 #include "rollup/events.h"
 
+#include "select/rollup_store.h"
+
 #include <errno.h>
 #include <inttypes.h>
 
 #define MAX_PAUSES 10
 #define MAX_OTHERS 100
+#define HEAP_AFTER "heapAfterBytes"
 
 static bool is_pause(const char *type)
 {
@@ -93,20 +96,41 @@ int events_keep(json_t *kept, const char *type, const struct jp_buffer *key, jso
     return json_object_set_nocheck(kept, key->data, event) == 0 ? 0 : -ENOMEM;
 }
 
+int64_t pause_peak_heap(const json_t *pause)
+{
+    const json_t *largest = json_object_get(json_object_get(pause, ROLLUP_FIELD), "max");
+    const int64_t own = JP_MAX(jp_field_integer(pause, HEAP_AFTER), 0);
+    return JP_MAX(own, jp_field_integer(largest, HEAP_AFTER));
+}
+
+static int hand_on_heap(const json_t *from, json_t *to)
+{
+    const json_int_t peak = pause_peak_heap(from);
+    if (peak <= pause_peak_heap(to))
+        return 0;
+    json_t *statistics = json_pack("{s{sI}}", "max", HEAP_AFTER, peak);
+    return json_object_set_new(to, ROLLUP_FIELD, statistics) == 0 ? 0 : -ENOMEM;
+}
+
 int events_roll_up(json_t *kept, const char *type, json_t *event)
 {
     JP_AUTO_BUFFER struct jp_buffer own_key = {0};
     event_put_key(type, event, &own_key);
-    const int result = events_keep(kept, type, &own_key, event);
+    int result = events_keep(kept, type, &own_key, event);
     if (json_object_size(kept) <= (is_pause(type) ? MAX_PAUSES : MAX_OTHERS))
         return result;
+    json_t *first = NULL;
     const char *last = NULL;
     const char *key;
     json_t *each;
     json_object_foreach (kept, key, each) {
         if (!last || event_outranks(type, json_object_get(kept, last), each))
             last = key;
+        if (!first || event_outranks(type, each, first))
+            first = each;
     }
+    if (result == 0 && is_pause(type))
+        result = hand_on_heap(json_object_get(kept, last), first);
     json_object_del(kept, last);
     return result;
 }

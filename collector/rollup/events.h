@@ -1,7 +1,8 @@
 /*
  * Pauses, deadlocks and OutOfMemoryErrors do not add up, so a rollup keeps some of their records:
  * the longest pauses, the latest record of each cycle of threads, and the latest of each distinct
- * error, with the count of them all.
+ * error, with the count of them all. A pause that is left out hands on its `heapAfterBytes`, so
+ * that the largest of those is never lost.
  */
 #pragma once
 
@@ -21,6 +22,9 @@ static inline bool is_event_type(const char *type)
 bool event_outranks(const char *type, const json_t *one, const json_t *other);
 /* Appends a text that the records of one pause, cycle or error have in common. */
 void event_put_key(const char *type, const json_t *event, struct jp_buffer *key);
+
+/* The largest `heapAfterBytes` of a pause and of those that a rollup left out for it; or 0. */
+int64_t pause_peak_heap(const json_t *pause);
 
 /* `kept` is an object. Both take a reference to the event, and return 0 or -ENOMEM. */
 

@@ -1,6 +1,7 @@
 #include "rollup/figures.h"
 
 #include "jvmpulse/formats/histogram_json.h"
+#include "rollup/cluster_records.h"
 #include "rollup/events.h"
 #include "rollup/slow_calls.h"
 #include "support/columns.h"
@@ -19,7 +20,8 @@ static const char *const identity_fields[] = {
 };
 static const char *const stamp_fields[] = {"schema", "seq", "epochMillis", "startMillis",
                                            "endMillis"};
-static const char *const metric_types[] = {"CpuAndMemory", "IO", "ThreadInfo", "AgentStatus"};
+static const char *const metric_types[] = {"CpuAndMemory", "IO", "ThreadInfo", "AgentStatus",
+                                           SPARK_EXECUTOR_TYPE};
 
 static bool is_among(const char *name, const char *const *names, size_t count)
 {
@@ -39,7 +41,7 @@ bool figures_roll_up(const char *type)
 {
     return strcmp(type, "MethodLatency") == 0 || strcmp(type, "MethodArgument") == 0 ||
            strcmp(type, "EndpointLatency") == 0 || strcmp(type, SLOW_CALLS_TYPE) == 0 ||
-           is_event_type(type) || figures_are_metrics(type);
+           is_event_type(type) || is_cluster_type(type) || figures_are_metrics(type);
 }
 
 enum operation {
@@ -103,6 +105,27 @@ static const struct {
     enum operation operation;
 } statistics[] = {{"min", LEAST}, {"max", MOST}, {"sum", SUM}, {"count", SUM}};
 
+static uint64_t bytes_in(const json_t *object, const char *key)
+{
+    return (uint64_t)JP_MAX(jp_field_integer(object, key), 0);
+}
+
+static int add_resident_sums(json_t *numbers)
+{
+    const json_t *parts = json_object_get(numbers, "rssParts");
+    const json_t *children = json_object_get(numbers, "children");
+    const uint64_t own = bytes_in(numbers, "vmRSS");
+    const uint64_t all = jp_add_capped(own, bytes_in(children, "rssBytes"));
+    const uint64_t heap = jp_add_capped(bytes_in(parts, "heap"), bytes_in(parts, "heapAliases"));
+    int failed = 0;
+    if (own > 0 && children)
+        failed |= json_object_set_new(numbers, RSS_WITH_CHILDREN, json_integer((json_int_t)all));
+    if (own > heap && json_object_get(parts, "heap"))
+        failed |=
+            json_object_set_new(numbers, RSS_OUTSIDE_HEAP, json_integer((json_int_t)(all - heap)));
+    return failed;
+}
+
 /* A copy of a raw record, with the numbers of some objects as fields such as "rssParts.heap". */
 static json_t *with_nested_numbers(json_t *record)
 {
@@ -118,7 +141,7 @@ static json_t *with_nested_numbers(json_t *record)
                 return NULL;
         }
     }
-    return json_incref(numbers);
+    return add_resident_sums(numbers) == 0 ? json_incref(numbers) : NULL;
 }
 
 /* Adds the statistics of a rollup's record, or else the numbers of a raw one. */
@@ -221,7 +244,7 @@ static int add_method(json_t *merged, const char *type, json_t *record)
 }
 
 /* A rollup of several processes cannot tell whose an event was, so that stays with it. */
-static int add_event(json_t *merged, const char *type, json_t *record)
+static int add_event(json_t *merged, const char *type, json_t *record, json_t *given)
 {
     static const char *const kept_fields[] = {"processUuid", "service", "host"};
     json_auto_t *copy = copy_figures(record);
@@ -229,13 +252,19 @@ static int add_event(json_t *merged, const char *type, json_t *record)
         if (json_object_set(copy, kept_fields[i], json_object_get(record, kept_fields[i])) != 0)
             return -ENOMEM;
     }
+    if (given && json_object_set(copy, ROLLUP_FIELD, given) != 0)
+        return -ENOMEM;
     return events_roll_up(merged, type, copy);
 }
 
-static int add(json_t *merged, const char *type, json_t *record, const json_t *given)
+static int add(json_t *merged, const char *type, json_t *record, json_t *given)
 {
     if (is_event_type(type))
-        return add_event(merged, type, record);
+        return add_event(merged, type, record, given);
+    if (is_cluster_type(type)) {
+        json_auto_t *copy = copy_figures(record);
+        return copy ? cluster_records_add(merged, type, copy) : -ENOMEM;
+    }
     const int result = figures_are_metrics(type) ? add_metrics(merged, record, given)
                                                  : add_method(merged, type, record);
     return result == 0 ? 0 : -ENOMEM;
@@ -264,8 +293,10 @@ int figures_add_content(json_t *merged, const char *type, const struct rollup_co
     return result;
 }
 
-int figures_write(json_t *merged, struct jp_buffer *out)
+int figures_write(json_t *merged, const char *type, struct jp_buffer *out)
 {
+    if (is_cluster_type(type) && cluster_records_trim(merged, type) != 0)
+        return -ENOMEM;
     json_auto_t *records = json_array();
     const char *key;
     json_t *record;

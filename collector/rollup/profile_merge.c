@@ -85,15 +85,33 @@ static bool is_last_key(const char *key)
     return false;
 }
 
+/*
+ * These group the values of `stage` and of `operator`. They stay while there is room, but no other
+ * key goes because of them.
+ */
+#define GROUPING_KEYS "query", "job"
+static const char *const grouping_keys[] = {GROUPING_KEYS};
+
+static bool is_grouping_key(const char *key)
+{
+    for (size_t i = 0; i < JP_COUNT(grouping_keys); i++) {
+        if (strcmp(key, grouping_keys[i]) == 0)
+            return true;
+    }
+    return false;
+}
+
 /* Lists the first keys that label the tree's samples, and drops the rest. */
 static void list_keys(const struct rollup_tree *tree, struct jp_intern *keys,
-                      struct jp_intern *dropped)
+                      struct jp_intern *grouping, struct jp_intern *dropped)
 {
     const struct jp_intern *sets = &tree->label_sets;
     for (uint32_t i = 0; i < sets->count; i++) {
         struct jp_labels set = {jp_intern_entry(sets, i), jp_intern_key_size(sets, i)};
         for (struct jp_label label; jp_labels_next(&set, &label);) {
-            if (!keys_have(keys, label.key))
+            if (is_grouping_key(label.key))
+                add_key(grouping, label.key);
+            else if (!keys_have(keys, label.key))
                 add_key(keys->count < MAX_TRIED_KEYS || is_last_key(label.key) ? keys : dropped,
                         label.key);
         }
@@ -122,8 +140,10 @@ static const char *find_costliest_key(const struct rollup_tree *tree, const stru
     size_t fewest = SIZE_MAX;
     for (uint32_t i = 0; i < keys->count; i++) {
         const char *key = jp_intern_entry(keys, i);
-        const size_t left =
-            has_durations && is_last_key(key) ? SIZE_MAX : rollup_tree_samples_without(tree, key);
+        const char *const without[] = {key, GROUPING_KEYS};
+        const size_t left = has_durations && is_last_key(key)
+                                ? SIZE_MAX
+                                : rollup_tree_samples_without(tree, without, JP_COUNT(without));
         best = left < fewest ? key : best;
         fewest = JP_MIN(fewest, left);
     }
@@ -132,6 +152,17 @@ static const char *find_costliest_key(const struct rollup_tree *tree, const stru
     return best && strcmp(best, JP_LABEL_ENDPOINT) == 0 && keys_have(keys, JP_LABEL_PEER)
                ? JP_LABEL_PEER
                : best;
+}
+
+/* One of the tree's grouping keys, if it might fit without those or has no other; else NULL. */
+static const char *find_grouping_key(const struct rollup_tree *tree, const struct jp_intern *keys,
+                                     const struct jp_intern *grouping, size_t max_entries)
+{
+    if (grouping->count == 0 ||
+        (keys->count > 0 &&
+         rollup_tree_samples_without(tree, grouping_keys, JP_COUNT(grouping_keys)) > max_entries))
+        return NULL;
+    return keys_have(grouping, grouping_keys[0]) ? grouping_keys[0] : grouping_keys[1];
 }
 
 /* Prunes, and then gives up one thing after another until the entries are few enough. */
@@ -144,12 +175,16 @@ static int prune_tree(struct rollup_tree *tree, uint32_t max_nodes, size_t max_e
         if (result != 0 || count_entries(tree) <= max_entries)
             return result;
         JP_AUTO_INTERN struct jp_intern keys = {0};
-        list_keys(tree, &keys, dropped);
+        JP_AUTO_INTERN struct jp_intern grouping = {0};
+        list_keys(tree, &keys, &grouping, dropped);
         const char *key = find_first_key(&keys, dropped);
         const bool has_durations = keys_have(&keys, JP_LABEL_DURATION);
-        if (!key && (has_durations || keys_have(&keys, JP_LABEL_ENDPOINT)) &&
-            count_entries(tree) <= JP_MIN(max_entries * ROOM_FOR_REQUESTS, MAX_MERGED_ENTRIES / 3))
+        const size_t room = has_durations || keys_have(&keys, JP_LABEL_ENDPOINT)
+                                ? JP_MIN(max_entries * ROOM_FOR_REQUESTS, MAX_MERGED_ENTRIES / 3)
+                                : max_entries;
+        if (!key && count_entries(tree) <= room)
             return 0;
+        key = key ? key : find_grouping_key(tree, &keys, &grouping, room);
         if (!key && has_durations && max_nodes > least_nodes) {
             max_nodes /= 2;
             continue;
@@ -157,8 +192,9 @@ static int prune_tree(struct rollup_tree *tree, uint32_t max_nodes, size_t max_e
         key = key ? key : find_costliest_key(tree, &keys);
         if (key)
             add_key(dropped, key);
-        if (keys.failed || dropped->failed || !key)
-            return keys.failed || dropped->failed ? -ENOMEM : 0;
+        const bool failed = keys.failed || grouping.failed || dropped->failed;
+        if (failed || !key)
+            return failed ? -ENOMEM : 0;
     }
 }
 

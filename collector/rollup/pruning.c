@@ -134,13 +134,15 @@ static uint32_t *strip_label_sets(const struct rollup_tree *tree, const struct j
     return places;
 }
 
-size_t rollup_tree_samples_without(const struct rollup_tree *tree, const char *key)
+size_t rollup_tree_samples_without(const struct rollup_tree *tree, const char *const *keys,
+                                   size_t count)
 {
-    JP_AUTO_INTERN struct jp_intern keys = {0};
+    JP_AUTO_INTERN struct jp_intern dropped = {0};
     JP_AUTO_INTERN struct jp_intern sets = {0};
     JP_AUTO_INTERN struct jp_intern samples = SAMPLE_TABLE;
-    jp_intern(&keys, key, strlen(key));
-    JP_AUTO_FREE uint32_t *places = strip_label_sets(tree, &keys, &sets);
+    for (size_t i = 0; i < count; i++)
+        jp_intern(&dropped, keys[i], strlen(keys[i]));
+    JP_AUTO_FREE uint32_t *places = strip_label_sets(tree, &dropped, &sets);
     for (uint32_t i = 0; places && i < tree->samples.count; i++) {
         const struct jp_sample *sample = sample_at(tree, i);
         add_sample(&samples, (struct jp_sample){.node = sample->node,

@@ -25,8 +25,9 @@ int rollup_tree_add(struct rollup_tree *tree, const struct jp_block *stacks,
 int rollup_tree_prune(struct rollup_tree *tree, uint32_t max_nodes,
                       const struct jp_intern *dropped_keys, uint64_t *bound);
 
-/* How many samples would be left without the labels that have this key. */
-size_t rollup_tree_samples_without(const struct rollup_tree *tree, const char *key);
+/* How many samples would be left without the labels that have these keys. */
+size_t rollup_tree_samples_without(const struct rollup_tree *tree, const char *const *keys,
+                                   size_t count);
 
 /* Fills an empty block, which may fail, and an empty buffer. The tree is then only to be freed. */
 void rollup_tree_move(struct rollup_tree *tree, struct jp_block *stacks,

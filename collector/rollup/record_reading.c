@@ -1,5 +1,6 @@
 #include "rollup/record_reading.h"
 
+#include "rollup/cluster_records.h"
 #include "rollup/events.h"
 #include "rollup/figures.h"
 #include "rollup/slow_calls.h"
@@ -14,6 +15,11 @@
 /* Up to so many raw records are read in about a tenth of a second, so no rollup is needed. */
 #define FEW_OUTLINES 3000
 
+static bool omits_some(const struct rollup *rollup, const json_t *records)
+{
+    return is_cluster_type(rollup->type) && json_array_size(records) > MAX_CLUSTER_RECORDS;
+}
+
 static int visit_figures(void *context, size_t index, const struct rollup_content *content)
 {
     struct sweep *sweep = context;
@@ -21,8 +27,25 @@ static int visit_figures(void *context, size_t index, const struct rollup_conten
     int result = query_limits_check_time(sweep->plan.selection->limits);
     if (result == 0)
         result = figures_read(content, &records, sweep->plan.error);
+    const struct rollup *rollup = &sweep->batch[index];
+    if (omits_some(rollup, records))
+        (void)snprintf(sweep->reading->lost_label, sizeof(sweep->reading->lost_label), "%s",
+                       cluster_type_label(rollup->type));
     for (size_t i = 0; result == 0 && i < json_array_size(records); i++)
-        result = sweep_visit_fields(sweep, &sweep->batch[index], json_array_get(records, i), NULL);
+        result = sweep_visit_fields(sweep, rollup, json_array_get(records, i), NULL);
+    return result;
+}
+
+static int judge_omissions(void *context, size_t index, const struct rollup_content *content)
+{
+    struct verdicts *verdicts = context;
+    const struct sweep *sweep = verdicts->sweep;
+    const struct rollup *rollup = &sweep->batch[index];
+    json_auto_t *records = NULL;
+    int result = query_limits_check_time(sweep->plan.selection->limits);
+    if (result == 0 && !rollup->is_sealed && rollup->records > MAX_CLUSTER_RECORDS)
+        result = figures_read(content, &records, sweep->plan.error);
+    verdicts->must[index] = omits_some(rollup, records);
     return result;
 }
 
@@ -37,6 +60,10 @@ int read_records(struct source *source, const struct selection *selection, struc
                           .read_gap = source->records,
                           .visit = visit,
                           .context = context};
+    if (asked.type && is_cluster_type(asked.type)) {
+        sweep.plan.scope = SCOPE_PROCESS;
+        sweep.judge = judge_omissions;
+    }
     const bool are_long =
         asked.type &&
         (figures_are_metrics(asked.type) || strcmp(asked.type, DEADLOCK_TYPE) == 0 ||

@@ -3,6 +3,7 @@
 
 #include "rollup/reading.h"
 
+/* The records of a rollup are described in figures.h and the headers that it names. */
 int read_records(struct source *source, const struct selection *selection, struct reading *reading,
                  record_visitor visit, void *context, struct jp_error *error);
 int read_outlines(struct source *source, const struct stack_query *query, struct reading *reading,

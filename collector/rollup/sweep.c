@@ -236,14 +236,6 @@ int sweep_visit_all(struct sweep *sweep, struct rollup_list *rollups, content_vi
     return result;
 }
 
-/* Which of a plan's rollups give way to their inputs. */
-struct verdicts {
-    struct sweep *sweep;
-    bool *must;
-    bool *thin;
-    size_t thin_count;
-};
-
 static int judge_totals(void *context, size_t index, const struct rollup_content *content)
 {
     struct verdicts *verdicts = context;
@@ -274,9 +266,9 @@ static int judge_totals(void *context, size_t index, const struct rollup_content
 }
 
 /*
- * For a query that reads labels. The totals of a rollup tell whether it has a selected sample at
- * all, and whether its stacks can answer. Those that can are settled, and the slots of the others
- * are looked into, down to raw records.
+ * For a reading with a judge, or one that reads labels. The totals of a rollup tell whether it has
+ * a selected sample at all, and whether its stacks can answer. Those that can are settled, and the
+ * slots of the others are looked into, down to raw records.
  */
 static int settle(struct sweep *sweep, struct rollup_list *settled)
 {
@@ -287,8 +279,8 @@ static int settle(struct sweep *sweep, struct rollup_list *settled)
         if (!flags)
             return -ENOMEM;
         struct verdicts verdicts = {sweep, flags, flags + count, 0};
-        result = read_batch(sweep, rollup_list_at(&plan->rollups, 0), count, false, judge_totals,
-                            &verdicts);
+        result = read_batch(sweep, rollup_list_at(&plan->rollups, 0), count, false,
+                            sweep->judge ? sweep->judge : judge_totals, &verdicts);
         for (size_t i = 0; verdicts.thin_count <= MAX_THIN_ROLLUPS && i < count; i++)
             verdicts.must[i] |= verdicts.thin[i];
         if (result == 0)
@@ -300,8 +292,9 @@ static int settle(struct sweep *sweep, struct rollup_list *settled)
 int sweep_settle_and_visit(struct sweep *sweep, content_visitor visit)
 {
     const struct stack_query *query = sweep->query;
-    if (!query || sweep->skips_judging ||
-        (!stacks_tests_labels(query) && !stacks_group_key(query, 0) && !sweep->reading->by))
+    const bool reads_labels =
+        query && (stacks_tests_labels(query) || stacks_group_key(query, 0) || sweep->reading->by);
+    if (!sweep->judge && (!reads_labels || sweep->skips_judging))
         return sweep_visit_all(sweep, &sweep->plan.rollups, visit);
     AUTO_ROLLUP_LIST struct rollup_list settled = {0};
     const int result = settle(sweep, &settled);

@@ -18,6 +18,7 @@ struct sweep {
     record_visitor visit;
     void *context;
     const struct rollup *batch; /* Those that are being read. */
+    content_visitor judge; /* Optional, where no profiles are read. It fills a struct verdicts. */
 
     const struct stack_query *query; /* Of a reading of profiles: it says which labels are read. */
     bool skips_judging;              /* Rollups are visited whatever labels they have lost. */
@@ -26,6 +27,14 @@ struct sweep {
     /* Of a reading of stacks. */
     struct stack_merge *merge;
     struct cuts *cuts; /* NULL where only totals are summed. */
+};
+
+/* Which of a plan's rollups give way to their inputs. */
+struct verdicts {
+    struct sweep *sweep;
+    bool *must;
+    bool *thin;
+    size_t thin_count;
 };
 
 /* The widest scope whose rollups have every key of processes that is tested or read. */

@@ -91,6 +91,9 @@ struct rollup_content {
     struct jp_span stacks; /* Empty where it was not asked for. */
 };
 
+/* The field in which a record that stands for several says so. */
+#define ROLLUP_FIELD "rollup"
+
 #define ROLLUP_DAMAGED "a stored rollup is damaged"
 
 /* A raw record without its content. */

@@ -123,7 +123,7 @@ static void test_cut_or_changed_figures_are_an_error(void **state)
 {
     json_auto_t *merged = json_pack("{s{si}}", "", "vmRSS", 7);
     JP_AUTO_BUFFER struct jp_buffer bytes = {0};
-    assert_int_equal(figures_write(merged, &bytes), 0);
+    assert_int_equal(figures_write(merged, "CpuAndMemory", &bytes), 0);
     struct jp_error error;
     json_auto_t *records = NULL;
     const struct rollup_content whole = {.totals = span_of(&bytes)};
