@@ -23,6 +23,8 @@ static const struct hook_set *const hook_sets[] = {
     &servlet_hooks,
     &spark_code_hooks,
     &spark_driver_hooks,
+    &spark_python_hooks,
+    &spark_task_hooks,
     &spring_functions_hooks,
     &spring_mvc_hooks,
     &tomcat_hooks,

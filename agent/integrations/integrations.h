@@ -34,12 +34,20 @@ extern const struct hook_set resteasy_hooks;
 extern const struct hook_set servlet_hooks;
 extern const struct hook_set spark_code_hooks;
 extern const struct hook_set spark_driver_hooks;
+extern const struct hook_set spark_python_hooks;
+extern const struct hook_set spark_task_hooks;
 extern const struct hook_set spring_functions_hooks;
 extern const struct hook_set spring_mvc_hooks;
 extern const struct hook_set tomcat_hooks;
 
 /* For calls_set_trace_reader(). Gives none unless OpenTelemetry's Java agent is there. */
 struct trace_id opentelemetry_current_trace(JNIEnv *jni);
+
+/*
+ * `listener` runs when a SparkContext in local mode stops. It should end the window, whose records
+ * would otherwise bear the id of the next application in this JVM.
+ */
+void spark_tasks_on_local_stop(void (*listener)(void));
 
 /* Hooks all into the folders below. Call once, before identity_init() and the profilers' load().
  */

@@ -3,10 +3,12 @@
 /*
  * Every profiler, in the order in which they start and drain. NAME stands for NAME_profiler. The
  * overhead limit comes before the kinds that it thins, and the sampler before all that walk stacks.
- * Every kind drains between `calls` and `slow_calls`.
+ * Every kind drains between `calls` and `slow_calls`. `spark_tasks` is first because it measures
+ * time up to its drain.
  */
 // clang-format off
 #define EACH_PROFILER(X) \
+    X(spark_tasks) \
     X(metrics) \
     X(pauses) \
     X(pressure) \
@@ -22,7 +24,7 @@
     X(exceptions) \
     X(alloc) \
     X(native) \
-    X(spark_tasks) \
+    X(spark_python) \
     X(spark_stages) \
     X(flink) \
     X(slow_calls)

@@ -1,12 +1,15 @@
-/* Spark: the stage and task in a thread's name. */
+#include "integrations/spark/executor/labels.h"
+
 #include "integrations/integrations.h"
 #include "jvmpulse/ascii.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 
 /* The `thread` label of all the threads of an executor's pool, busy or idle. */
 #define POOL_NAME "Executor task launch worker"
 #define MAX_DIGITS 10
+#define NUMBER_SIZE 24
 
 static struct label_losses task_losses = {.name = "taskLabels"};
 
@@ -14,6 +17,9 @@ static struct label_losses task_losses = {.name = "taskLabels"};
 static const struct label_key stage_label = {.name = "stage", .ends_with_pool_task = true};
 static const struct label_key task_label = {
     .name = "task", .ends_with_pool_task = true, .gives_way = &task_losses};
+static const struct label_key query_label = {.name = "query", .ends_with_pool_task = true};
+
+static _Thread_local struct spark_task announced = {.query = SPARK_NO_QUERY};
 
 /* Each of these two returns what follows, or NULL if `at` is NULL or starts otherwise. */
 static const char *after_text(const char *at, const char *text)
@@ -33,10 +39,10 @@ static const char *after_number(const char *at, uint32_t *number)
     return digits > 0 && value <= INT32_MAX ? at + digits : NULL;
 }
 
-static void add_number(struct label_set *labels, const struct label_key *key, uint32_t number)
+static void add_number(struct label_set *labels, const struct label_key *key, int64_t number)
 {
-    char value[MAX_DIGITS + 1];
-    snprintf(value, sizeof value, "%u", number);
+    char value[NUMBER_SIZE];
+    snprintf(value, sizeof value, "%" PRId64, number);
     label_set_add(labels, key, value);
 }
 
@@ -57,8 +63,58 @@ static bool label_name(const char *name, struct label_set *labels)
     if (after_text(at, ".")) {
         add_number(labels, &stage_label, stage);
         add_number(labels, &task_label, index);
+        if (announced.query != SPARK_NO_QUERY && announced.stage == (int32_t)stage)
+            add_number(labels, &query_label, announced.query);
     }
     return true;
 }
 
 const struct integration spark_task_integration = {.threads = {.label_name = label_name}};
+
+void spark_labels_announce(const struct spark_task *task)
+{
+    announced = *task;
+}
+
+/* Gives the thread the name that it has, so that its labels are derived again. */
+void spark_labels_catch_up(int64_t java_id, const struct spark_task *task)
+{
+    spark_labels_announce(task);
+    for (uint32_t i = 0; i < thread_registry.slots_used; i++) {
+        struct thread *thread = &thread_registry.slots[i];
+        if (!thread->jni || thread->java_id != java_id)
+            continue;
+        const uint32_t version = thread->name_version;
+        char name[THREAD_NAME_SIZE];
+        thread_name(thread, name);
+        threads_rename_if_unchanged(thread, version, name);
+    }
+}
+
+static void lend_number(struct thread *thread, const struct label_key *key, int64_t number)
+{
+    char value[NUMBER_SIZE];
+    snprintf(value, sizeof value, "%" PRId64, number);
+    thread_set_label(thread, key, number < 0 ? NULL : value);
+}
+
+void spark_labels_lend(struct thread *thread, const struct spark_task *task)
+{
+    lend_number(thread, &stage_label, task ? task->stage : -1);
+    lend_number(thread, &task_label, task ? task->index : -1);
+    lend_number(thread, &query_label, task ? task->query : -1);
+}
+
+void spark_labels_of_caller(struct label_set *labels)
+{
+    struct label_set own;
+    thread_labels(thread_of_event(), &own);
+    labels->size = 0;
+    label_set_add(labels, &thread_label, POOL_NAME);
+    struct label label;
+    for (size_t offset = 0; label_set_next(&own, &offset, &label);)
+        if (label.key->ends_with_pool_task)
+            label_set_add(labels, label.key, label.value);
+    if (label_set_count(labels) == 1)
+        *labels = own;
+}
