@@ -49,10 +49,10 @@ static int add_undeclared(json_t *rows, const char *name, const json_t *told)
     return add_row(rows, &kind);
 }
 
-int kinds_list(const struct selection *selection, struct source *source, json_t **rows,
-               struct jp_error *error)
+/* Also fills `met` with the kinds that the selection has, declared or not. */
+static int list_kinds(const struct selection *selection, struct source *source, json_t *met,
+                      json_t **rows, struct jp_error *error)
 {
-    json_auto_t *met = json_object();
     *rows = kinds_declared();
     int result = met && *rows ? read_kinds(source, selection, met, error) : -ENOMEM;
     if (result != 0)
@@ -67,12 +67,27 @@ int kinds_list(const struct selection *selection, struct source *source, json_t 
     return result;
 }
 
+int kinds_list(const struct selection *selection, struct source *source, json_t **rows,
+               struct jp_error *error)
+{
+    json_auto_t *met = json_object();
+    return list_kinds(selection, source, met, rows, error);
+}
+
 int kinds_run(struct query *query, struct source *source, void *result, struct jp_error *error)
 {
     struct selection profiles = query->stacks.selection;
     profiles.type = "Profile";
     query->found = true;
-    return kinds_list(&profiles, source, &((struct kinds *)result)->rows, error);
+    struct kinds *kinds = result;
+    json_auto_t *met = json_object();
+    int status = list_kinds(&profiles, source, met, &kinds->rows, error);
+    for (size_t i = 0; status == 0 && i < json_array_size(kinds->rows); i++) {
+        json_t *row = json_array_get(kinds->rows, i);
+        const bool is_recorded = json_object_get(met, jp_field_text(row, "name")) != NULL;
+        status = json_object_set_new(row, "recorded", json_boolean(is_recorded)) == 0 ? 0 : -ENOMEM;
+    }
+    return status;
 }
 
 void kinds_free(void *result)
