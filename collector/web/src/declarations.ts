@@ -10,6 +10,8 @@ export interface KindRow {
   /** Its samples tell whether the thread was on the CPU. */
   states: boolean;
   declared: boolean;
+  /** Only in a reply to the query: the selection has profiles of this kind. */
+  recorded?: boolean;
   title: string;
   /** What the values are, after an amount: "3 s of CPU time". */
   measure: string;

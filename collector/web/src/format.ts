@@ -39,6 +39,7 @@ export const nanos: Format = (value) => (value === 0 ? "0 s" : scaled(value, NAN
 export const millis: Format = (value) => nanos(value * 1e6);
 export const count: Format = (value) => WHOLE.format(value);
 export const percent: Format = (share) => `${decimal(share * 100)}%`;
+export const times: Format = (ratio) => `${ratio.toFixed(ratio < 10 ? 1 : 0)}×`;
 export const cores: Format = (value) => `${value.toFixed(2)} cores`;
 
 export function optional(value: number | undefined, format: Format): string {

@@ -30,6 +30,7 @@ import { profileView } from "./views/profile";
 import { runsView } from "./views/runs";
 import { signIn } from "./views/sign-in";
 import { stacksView } from "./views/stacks";
+import { taskView } from "./views/task";
 import { welcome } from "./views/welcome";
 
 const TABS = new Map([
@@ -43,7 +44,12 @@ const TABS = new Map([
   ["applications", applicationsView],
   ["growth", growthView],
 ]);
-const VIEWS = new Map([...TABS, ["process", processView]]);
+const VIEWS = new Map([...TABS, ["process", processView], ["task", taskView]]);
+/** The tab that each of the other views is found under. */
+const PARENTS = new Map([
+  ["process", "processes"],
+  ["task", "applications"],
+]);
 
 const header = h("header.top");
 const controls = h("div");
@@ -108,7 +114,7 @@ const SHORTCUTS: Shortcut[] = [
 ];
 
 function drawHeader(route: Route): void {
-  const current = route.view === "process" ? "processes" : route.view;
+  const current = PARENTS.get(route.view) ?? route.view;
   const tabs = [...TABS].map(([name, view]) =>
     link(tabRoute(name, view), view.title, name === current),
   );

@@ -1,13 +1,17 @@
 // An application's ranking and its matrix. Every amount is a link to its flame graph.
 import { declared } from "../declarations";
-import { type Kind, toKind } from "../flame/kinds";
-import { capital, percent, plural, UNKNOWN } from "../format";
-import { narrowed, type Route } from "../router";
+import { isCommon, type Kind, PYTHON, toKind } from "../flame/kinds";
+import { capital, percent, plural, times, UNKNOWN } from "../format";
+import type { Route } from "../router";
 import { button, card, type Child, fill, h, link, swatch } from "../ui/dom";
 import { type Column, meter, table } from "../ui/table";
-import type { Breakdown, Cell, Row, Shares, Sums } from "./types";
+import { amountOf, graph, isDescribed, mainKind, stageName, weightOf } from "./parts";
+import { elapsedColumn, skewedTask, taskColumns } from "./stages";
+import type { Breakdown, Cell, Row, Shares } from "./types";
 
 const COLUMNS_AT_ONCE = 32;
+/** The share of all the stages' time from which waits for locks are worth a column. */
+const NOTABLE_LOCK_SHARE = 0.05;
 
 /** Each share, its colour, and the wall samples that it counts. */
 const SHARES: [share: keyof Shares, title: string, color: string, ...filters: string[]][] = [
@@ -19,36 +23,59 @@ const SHARES: [share: keyof Shares, title: string, color: string, ...filters: st
 
 const collator = new Intl.Collator("en", { numeric: true });
 
-/** A level ranks nothing, since it does not add up over a stage's time. */
-export const rankingKinds = (): Kind[] =>
-  declared.kinds.filter(({ level }) => !level).map((row) => toKind(row));
-
-const amountOf = (sums: Sums, kind: string): number => Number(Reflect.get(sums, kind) ?? 0);
-
-function graph(route: Route, kind: string, ...filters: string[]): Route {
-  return narrowed(route, filters).to("profile", { kind });
+/**
+ * A level ranks nothing, since it does not add up over a stage's time. Where stages have names and
+ * tasks to show, the kinds that say little make room for them.
+ */
+function shownKinds({ kind, rows }: Breakdown): Kind[] {
+  const sum = (name: string): number => rows.reduce((all, row) => all + amountOf(row, name), 0);
+  const isTelling = (name: string): boolean =>
+    name === "lock"
+      ? sum(name) > NOTABLE_LOCK_SHARE * Math.max(sum("wall"), sum("cpu"))
+      : name === "cpu" || (name === "alloc" && sum(name) > 0);
+  const needsRoom = rows.some(isDescribed);
+  return declared.kinds
+    .filter((row) => !row.level)
+    .filter((row) => row.name === kind || (needsRoom ? isTelling(row.name) : isCommon(row)))
+    .map((row) => toKind(row));
 }
 
-function nameColumn({ by, kind }: Breakdown, route: Route): Column<Row> {
+function nameColumn({ by, kind }: Breakdown, route: Route, isBrief: boolean): Column<Row> {
   return {
     title: capital(by),
     key: ({ name }) => (by === "stage" ? Number(name) : name),
-    cell: ({ name }) =>
-      link(graph(route, kind, `${by}=${name}`), by === "stage" ? `Stage ${name}` : name),
+    cell(row) {
+      const { name, description, callSite } = row;
+      const target = graph(route, mainKind(row, kind), `${by}=${name}`);
+      if (by !== "stage") return link(target, name);
+      const title = link(target, `Stage ${name}`);
+      if (!isBrief) return stageName(row, title, route);
+      const words = description ?? callSite;
+      return words ? h("div.clipped", title, " ", words) : title;
+    },
   };
 }
 
-function amountColumns({ by, kind, rows }: Breakdown, route: Route): Column<Row>[] {
-  const largest = (rows[0] && amountOf(rows[0], kind)) || 1;
-  return rankingKinds().map(({ name, title, format }) => ({
+function amountColumns(breakdown: Breakdown, route: Route): Column<Row>[] {
+  const { by, kind, rows } = breakdown;
+  const largest = (rows[0] && weightOf(rows[0], kind)) || 1;
+  return shownKinds(breakdown).map(({ name, title, format }) => ({
     title,
     numeric: true,
-    key: (row) => amountOf(row, name),
+    key: (row) => weightOf(row, name),
     cell(row) {
-      const value = amountOf(row, name);
+      const value = weightOf(row, name);
       if (value === 0) return h("span.faint", format(0));
-      const amount = link(graph(route, name, `${by}=${row.name}`), format(value));
-      return name === kind ? meter(value / largest, amount) : amount;
+      const opening = (each: string, label: string): Child =>
+        link(graph(route, each, `${by}=${row.name}`), label);
+      const part = (each: string, label: string): Child =>
+        h("div.note", opening(each, `${label} ${format(amountOf(row, each))}`));
+      const hasPython = value !== amountOf(row, name);
+      const amount = hasPython ? format(value) : opening(name, format(value));
+      return [
+        name === kind ? meter(value / largest, amount) : amount,
+        hasPython && [part(PYTHON, "Python"), part(name, "JVM")],
+      ];
     },
   }));
 }
@@ -76,17 +103,22 @@ function shareColumns(route: Route): Column<Row>[] {
   return [{ title: "Task time", cell: sharesBar }, ...figures];
 }
 
-function skewColumn({ across, kind }: Breakdown): Column<Row> {
+function skewColumn({ across, kind, rows }: Breakdown, route: Route): Column<Row> {
+  const byCell = `the largest ${across} over the mean of the others that had a part in it`;
+  const byTask = "a task that took far longer than the others, or else ";
   return {
     title: "Skew",
-    help: `The largest ${across} over the mean of the others that had a part in it`,
-    key: ({ skew }) => -(skew ?? 0),
-    cell({ skew, cells }) {
+    help: capital(rows.some(({ tasks }) => tasks) ? byTask + byCell : byCell),
+    key: ({ skew, tasks }) => -((tasks?.skewed ? tasks.skew : skew) ?? 0),
+    cell(row) {
+      const { skew, cells } = row;
+      const task = skewedTask(row, route);
+      if (task) return task;
       if (skew === null) return h("span.faint", UNKNOWN);
       const [worst] = cells
         .filter(({ skewed }) => skewed)
-        .sort((a, b) => amountOf(b, kind) - amountOf(a, kind));
-      const ratio = `${skew.toFixed(skew < 10 ? 1 : 0)}×`;
+        .sort((a, b) => weightOf(b, kind) - weightOf(a, kind));
+      const ratio = times(skew);
       return worst ? h("span.badge.warning", `▲ ${ratio} on ${across} ${worst.name}`) : ratio;
     },
   };
@@ -95,10 +127,11 @@ function skewColumn({ across, kind }: Breakdown): Column<Row> {
 export function ranking(breakdown: Breakdown, kind: Kind, route: Route): HTMLElement {
   const { by, rows, count } = breakdown;
   const columns = [
-    nameColumn(breakdown, route),
+    nameColumn(breakdown, route, false),
+    ...elapsedColumn(rows),
     ...amountColumns(breakdown, route),
-    ...(by === "operator" ? shareColumns(route) : []),
-    skewColumn(breakdown),
+    ...(by === "operator" ? shareColumns(route) : taskColumns(rows, route)),
+    skewColumn(breakdown, route),
   ];
   return card(
     `${capital(by)}s`,
@@ -119,14 +152,19 @@ export function matrix(breakdown: Breakdown, kind: Kind, route: Route): HTMLElem
   const { by, across, rows, kind: measure } = breakdown;
   const largest = rows
     .flatMap((row) => row.cells)
-    .reduce((a, b) => Math.max(a, amountOf(b, measure)), 1);
+    .reduce((a, b) => Math.max(a, weightOf(b, measure)), 1);
 
   function heat(row: Row, cell: Cell): Child {
-    const amount = kind.format(amountOf(cell, measure));
-    const target = graph(route, measure, `${by}=${row.name}`, `${across}=${cell.name}`);
+    const amount = kind.format(weightOf(cell, measure));
+    const target = graph(
+      route,
+      mainKind(cell, measure),
+      `${by}=${row.name}`,
+      `${across}=${cell.name}`,
+    );
     const element = link(target, [cell.skewed && "▲ ", amount]);
     element.className = cell.skewed ? "heat skewed" : "heat";
-    element.style.setProperty("--heat", `${(45 * amountOf(cell, measure)) / largest}%`);
+    element.style.setProperty("--heat", `${(45 * weightOf(cell, measure)) / largest}%`);
     element.ariaLabel = `${by} ${row.name}, ${across} ${cell.name}: ${amount}${cell.skewed ? ", skewed" : ""}`;
     element.title = SHARES.flatMap(([share, title]) =>
       cell.shares ? [`${title}: ${percent(cell.shares[share])}`] : [],
@@ -149,14 +187,15 @@ export function matrix(breakdown: Breakdown, kind: Kind, route: Route): HTMLElem
   const more = button("", () => widen());
   function widen(): void {
     shown += COLUMNS_AT_ONCE;
-    const columns = [nameColumn(breakdown, route), ...names.slice(0, shown).map(column)];
+    const columns = [nameColumn(breakdown, route, true), ...names.slice(0, shown).map(column)];
     fill(grid, table(rows, columns, { name: "matrix", order: "", pageSize: 15 }));
     more.textContent = `Show more ${across}s (${names.length - shown} left)`;
     more.hidden = shown >= names.length;
   }
   widen();
+  const hasPython = rows.some((row) => weightOf(row, measure) !== amountOf(row, measure));
   return card(
-    `${kind.title} by ${across}`,
+    `${kind.title} by ${across}${hasPython ? ", with Python's" : ""}`,
     `▲ is skewed: at least twice the mean of the row's other cells, and too far above it to be noise. ${UNKNOWN} had no part in it.`,
     grid,
     h("div.table", more),

@@ -2,7 +2,7 @@
 import { declared } from "../declarations";
 import { resolutionChip, segments } from "../flame/controls";
 import { explorer, sideBySide } from "../flame/explorer";
-import { LOCK_SIDES, toKind } from "../flame/kinds";
+import { isCommon, LOCK_SIDES, toKind } from "../flame/kinds";
 import { remoteSource } from "../flame/remote";
 import { Scope } from "../flame/scope";
 import { capital, nanos } from "../format";
@@ -141,7 +141,7 @@ class Tail {
 
     const route = Route.current();
     const tabs = declared.kinds
-      .filter(({ level }) => !level)
+      .filter((kind) => isCommon(kind) && !kind.level)
       .map(({ name, title }) => {
         const changes = { ...NO_ZOOM, kind: name };
         const tab = link(route.with(changes), title, name === (route.get("kind") || DEFAULT_KIND));
@@ -199,7 +199,7 @@ class Tail {
               name,
             )
           : emptyState(`No such ${noun}`, "Choose another bar.");
-      const source = remoteSource(context.api, "profile", { ...own.selection, ...measure });
+      const source = remoteSource(context.api, { ...own.selection, ...measure });
       const heading = [title, " ", link(own.to("profile", measure), "Open in Flame graphs")];
       return explorer(source, kind, { signal, prefix, whenEmpty, title: heading });
     };

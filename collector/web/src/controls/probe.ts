@@ -1,5 +1,6 @@
 // "Time this method": a dialog that switches a probe on in running JVMs, and off again.
 import { Api } from "../api";
+import { methodOf } from "../flame/names";
 import { Names } from "../process/names";
 import { Route, selectsProcesses, valuesOf } from "../router";
 import { button, type Child, fill, h, link } from "../ui/dom";
@@ -53,7 +54,7 @@ async function probeForm(method: string, where: string[], signal: AbortSignal): 
 
 /** `frameName` may end in a line number, and `where` may hold filters on samples. */
 export function timeThisMethod(frameName: string, where: string[]): void {
-  const method = frameName.replace(/:\d+$/, "");
+  const method = methodOf(frameName);
   const body = h("div.stack", loadingState());
   const signal = openDialog(
     "Time this method",

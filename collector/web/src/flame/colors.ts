@@ -1,7 +1,7 @@
 // A frame's hue tells its type; its shade only tells it from its neighbours.
 import type { FrameType } from "../records";
 import { isDark } from "../theme";
-import type { Node } from "./source";
+import { type Named, operatorsOf, originOf } from "./names";
 
 interface Look {
   label: string;
@@ -11,6 +11,9 @@ interface Look {
 
 const JDK_PACKAGE = /^(java|javax|jdk|sun|com\.sun\.net)\./;
 const JDK: Look = { label: "Java class library", hue: 44, saturation: 80 };
+const GENERATED: Look = { label: "Generated from a query's plan", hue: 100, saturation: 50 };
+const OWN: Look = { label: "Your code", hue: 20, saturation: 100 };
+const NOT_OWN: Look = { label: "Spark and libraries", hue: 30, saturation: 26 };
 const MARKER: Look = { label: "Label or marker", hue: 220, saturation: 12 };
 const TRUNCATED: Look = {
   label: "Truncated: the outer frames are missing",
@@ -25,12 +28,13 @@ const LOOKS: Partial<Record<FrameType, Look>> = {
   class: { label: "Object's class", hue: 212, saturation: 78 },
 };
 
-type Named = Pick<Node, "name" | "type">;
-
 export const MATCH_COLOR = "#c9a2ff";
 
-function lookOf({ name, type = "marker" }: Named): Look {
+function lookOf(frame: Named, marksOwn: boolean): Look {
+  const { name, type = "marker" } = frame;
   if (name === "[truncated]") return TRUNCATED;
+  if (operatorsOf(frame)) return GENERATED;
+  if (marksOwn && type === "java") return originOf(frame) === "own" ? OWN : NOT_OWN;
   return type === "java" && JDK_PACKAGE.test(name) ? JDK : (LOOKS[type] ?? MARKER);
 }
 
@@ -41,15 +45,17 @@ function color({ hue, saturation }: Look, shade: number): string {
 }
 
 /** There are few shades, since a graph paints its thin frames one colour at a time. */
-export function frameColor(frame: Named): string {
+export function frameColor(frame: Named, marksOwn = false): string {
   let hash = 0;
   for (let i = 0; i < frame.name.length; i++) hash = (hash * 31 + frame.name.charCodeAt(i)) % 1009;
-  return color(lookOf(frame), (hash % 9) / 4 - 1);
+  return color(lookOf(frame, marksOwn), (hash % 9) / 4 - 1);
 }
 
 /** The label and colour of each look that these frames have. */
-export function colorKey(frames: Named[]): [label: string, color: string][] {
-  const looks = [...new Set(frames.map(lookOf))].sort((a, b) => a.hue - b.hue);
+export function colorKey(frames: Named[], marksOwn = false): [label: string, color: string][] {
+  const looks = [...new Set(frames.map((frame) => lookOf(frame, marksOwn)))].sort(
+    (a, b) => a.hue - b.hue,
+  );
   return looks.map((look) => [look.label, color(look, 0)]);
 }
 

@@ -7,7 +7,7 @@ import { button, type Child, h, later, link } from "../ui/dom";
 import { dropdown } from "../ui/selection";
 import { emptyState } from "../ui/states";
 import type { Context } from "../view";
-import { type Kind, kindName, kindsOf, STATES } from "./kinds";
+import { isCommon, type Kind, kindName, kindsOf, STATES } from "./kinds";
 import { type Labels, Scope } from "./scope";
 
 const EXPORTS: [format: string, title: string, extension: string][] = [
@@ -58,19 +58,21 @@ function kindLinks(route: Route, kinds: KindRow[]): HTMLElement[] {
   );
 }
 
-export const kindTabs = (route: Route, kinds: KindRow[]): HTMLElement =>
+const kindTabs = (route: Route, kinds: KindRow[]): HTMLElement =>
   segments("Kind", kindLinks(route, kinds));
 
-/** The declared kinds show at once. Those of newer agents follow when the store has named them. */
+/** The common kinds show at once. Any others follow when the store has named them. */
 export function kindControls(
   context: Context,
   isOffered: (kind: KindRow) => boolean = () => true,
 ): HTMLElement {
   const { route } = context;
-  const control = kindTabs(route, declared.kinds.filter(isOffered));
+  const control = kindTabs(route, declared.kinds.filter(isCommon).filter(isOffered));
   later(control, kindsOf(context), (kinds) => {
-    const newer = kinds.filter((kind) => !kind.declared && isOffered(kind));
-    addSegments(control, kindLinks(route, newer));
+    const others = kinds.filter(
+      (kind) => !isCommon(kind) && (kind.recorded || kind.name === kindName(route)),
+    );
+    addSegments(control, kindLinks(route, others.filter(isOffered)));
   });
   return control;
 }

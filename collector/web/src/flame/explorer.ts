@@ -26,6 +26,8 @@ export interface Options {
   prefix?: string;
   /** The first frame of each stack names a group, and stays first when the graph is reversed. */
   isSplit?: boolean;
+  /** The user's own methods stand out from those of Spark and of libraries. */
+  marksOwn?: boolean;
   /** More controls for the graph's header. */
   tools?: Child;
   /** Controls for the frame that was zoomed to. */
@@ -36,7 +38,7 @@ export interface Options {
 
 function legend({ boxes, trimmedShare }: Layout, scene: Scene, searching: boolean): Child {
   const nodes = boxes.filter(({ parent, isRest }) => parent && !isRest).map(({ node }) => node);
-  const key = scene.isComparison ? changeKey() : colorKey(nodes);
+  const key = scene.scaling ? changeKey() : colorKey(nodes, scene.marksOwn);
   if (searching) key.push(["Match (outlined: hidden below)", MATCH_COLOR]);
   const order = scene.isReversed ? "below" : "above";
   return [
@@ -96,7 +98,7 @@ class Explorer {
     this.table = new FrameTable(
       source,
       kind.format,
-      { prefix, rows: options.title ? ROWS_OF_A_SIDE : ROWS },
+      { prefix, rows: options.title ? ROWS_OF_A_SIDE : ROWS, marksOwn: options.marksOwn },
       options.signal,
       (row) => this.pick(row),
     );
@@ -191,7 +193,7 @@ class Explorer {
     const { format, measure } = this.kind;
     const against = baseTotal === undefined ? "" : ` against ${format(baseTotal)}`;
     this.heading.textContent = `${format(total)} ${measure}${against}`;
-    fill(this.bound, boundNote(tree, format));
+    fill(this.bound, boundNote(tree, format, this.source.scaling));
     this.matched.textContent =
       search &&
       `${bound ? "At least " : ""}${percent(matched / total)} matched (${format(matched)})`;
@@ -201,7 +203,8 @@ class Explorer {
       matches: matcher(search),
       format,
       total,
-      isComparison: baseTotal !== undefined,
+      scaling: this.source.scaling,
+      marksOwn: this.options.marksOwn,
       isReversed: reverse,
     });
   }
@@ -218,7 +221,7 @@ class Explorer {
     if (this.selected.hidden) return;
     fill(
       this.selected,
-      h("span.name", swatch(frameColor(focus.node)), h("code", focus.node.name)),
+      h("span.name", swatch(frameColor(focus.node, scene.marksOwn)), h("code", focus.node.name)),
       amounts(focus, scene).map(([name, text]) => h("span", h("span.note", `${name} `), text)),
       focus.row < wanted.length &&
         h("span.missing", `This selection has no ${wanted[focus.row]} below it.`),

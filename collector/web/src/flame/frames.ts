@@ -4,10 +4,10 @@ import { remember, Route } from "../router";
 import { button, card, type Child, fill, h, swatch } from "../ui/dom";
 import { Latest } from "../ui/latest";
 import { meter } from "../ui/table";
-import { points, signed } from "./amounts";
+import { points, relativeChange, signed, trend } from "./amounts";
 import { boundNote } from "./bound";
 import { frameColor } from "./colors";
-import type { FrameList, FrameRow, FramesQuestion, Source } from "./source";
+import type { FrameList, FrameRow, FramesQuestion, Scaling, Source } from "./source";
 
 const MORE_ROWS = 80;
 
@@ -27,15 +27,6 @@ function weight(value: number, total: number, format: Format): Child {
   return meter(value / total, [format(value), " ", h("span.note", percent(value / total))]);
 }
 
-function change(difference: number, total: number, format: Format): Child {
-  const look = difference > 0 ? "grew" : difference < 0 && "shrank";
-  return [
-    h("span", { class: look }, signed(difference, format)),
-    " ",
-    h("span.note", signed(difference / total, points)),
-  ];
-}
-
 function profileColumns(format: Format): Column[] {
   return [
     { title: "Self", help: SELF, sort: "self", cell: (row, all) => weight(row.self, all, format) },
@@ -48,24 +39,40 @@ function profileColumns(format: Format): Column[] {
   ];
 }
 
-function comparisonColumns(format: Format): Column[] {
+const SCALED: Record<Scaling, string> = {
+  total: "scaled to the selection's total",
+  time: "scaled to the selection's length of time",
+  none: "as it was measured",
+};
+
+/** Shares can be compared only if both sides have the same total. */
+function comparisonColumns(format: Format, scaling: Scaling): Column[] {
+  const byShare = scaling === "total";
+  const units = byShare ? ". pt is percentage points of the whole" : "";
+  const amount = (value: number, all: number): Child =>
+    byShare ? weight(value, all, format) : format(value);
+  const change = (value: number, base: number, all: number): Child => [
+    h("span", { class: trend(value - base) }, signed(value - base, format)),
+    " ",
+    h("span.note", byShare ? signed((value - base) / all, points) : relativeChange(value, base)),
+  ];
   return [
     {
       title: "Baseline self",
-      help: `${SELF}, scaled to the selection's total`,
-      cell: (row, all) => weight(row.baseSelf ?? 0, all, format),
+      help: `${SELF}, ${SCALED[scaling]}`,
+      cell: (row, all) => amount(row.baseSelf ?? 0, all),
     },
-    { title: "Self", help: SELF, sort: "self", cell: (row, all) => weight(row.self, all, format) },
+    { title: "Self", help: SELF, sort: "self", cell: (row, all) => amount(row.self, all) },
     {
       title: "Change in self",
-      help: `${SELF}. pt is percentage points of the whole`,
+      help: SELF + units,
       sort: "change",
-      cell: (row, all) => change(row.self - (row.baseSelf ?? 0), all, format),
+      cell: (row, all) => change(row.self, row.baseSelf ?? 0, all),
     },
     {
       title: "Change in total",
-      help: `${TOTAL}. pt is percentage points of the whole`,
-      cell: (row, all) => change(row.total - (row.baseTotal ?? 0), all, format),
+      help: TOTAL + units,
+      cell: (row, all) => change(row.total, row.baseTotal ?? 0, all),
     },
   ];
 }
@@ -81,29 +88,36 @@ export class FrameTable {
   constructor(
     private readonly source: Source,
     private readonly format: Format,
-    private readonly setup: { prefix: string; rows: number },
+    private readonly setup: { prefix: string; rows: number; marksOwn?: boolean },
     signal: AbortSignal,
     onPick: (row: FrameRow) => void,
   ) {
-    const { isComparison } = source;
+    const { scaling } = source;
     this.latest = new Latest(this.body, signal);
     const name: Column = {
       title: "Frame",
       help: "A method, function or class",
       sort: "name",
       cell: (row) =>
-        button([swatch(frameColor(row)), h("code", row.name)], () => onPick(row), "plain"),
+        button(
+          [swatch(frameColor(row, setup.marksOwn)), h("code", row.name)],
+          () => onPick(row),
+          "plain",
+        ),
     };
-    this.columns = [name, ...(isComparison ? comparisonColumns : profileColumns)(format)];
+    this.columns = [
+      name,
+      ...(scaling ? comparisonColumns(format, scaling) : profileColumns(format)),
+    ];
     const wanted = Route.current().get(`${setup.prefix}sort`);
     const sort = this.columns.find((column) => column.sort === wanted)?.sort;
     this.question = {
       search: "",
-      sort: sort ?? (isComparison ? "change" : "self"),
+      sort: sort ?? (scaling ? "change" : "self"),
       limit: setup.rows,
     };
     this.element = card(
-      isComparison ? "Largest changes" : "Frames",
+      scaling ? "Largest changes" : "Frames",
       this.note,
       this.latest.failure,
       this.body,
@@ -140,7 +154,7 @@ export class FrameTable {
 
   private draw(list: FrameList): void {
     const { frames, total, count: found } = list;
-    const bound = boundNote(list, this.format);
+    const bound = boundNote(list, this.format, this.source.scaling);
     this.note.textContent = `${bound ? "" : "Nothing is trimmed here. "}Choose a frame to zoom to it.`;
     const focused = this.body.querySelector(":focus")?.id;
     const cells = (row: FrameRow): Child =>

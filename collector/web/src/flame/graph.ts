@@ -6,6 +6,7 @@ import { placeTooltip, TOOLTIP_GAP } from "../ui/tooltip";
 import { description, type Scale } from "./amounts";
 import { changeColor, frameColor, MATCH_COLOR } from "./colors";
 import { type Box, boxAt, type Layout, layOut, neighbour } from "./layout";
+import { originOf } from "./names";
 import type { Node } from "./source";
 import { type Matcher, namesTo } from "./tree";
 
@@ -33,6 +34,8 @@ export interface Scene extends Scale {
   /** From the root to the node that fills the width. */
   path: Node[];
   matches: Matcher;
+  /** The user's own methods stand out from those of Spark and of libraries. */
+  marksOwn?: boolean;
 }
 
 export interface Listener {
@@ -49,7 +52,7 @@ function svg(tag: string, attributes: Record<string, string | number>): SVGEleme
 function colorOf({ node, parent, isRest }: Box, scene: Scene): string {
   if (isRest) return "var(--line)";
   if (parent && scene.matches(node.name)) return MATCH_COLOR;
-  return scene.isComparison ? changeColor(node.value, node.base ?? 0) : frameColor(node);
+  return scene.scaling ? changeColor(node.value, node.base ?? 0) : frameColor(node, scene.marksOwn);
 }
 
 function outlineOf({ left, width, row }: Box): string {
@@ -65,6 +68,7 @@ function frameOf(box: Box, scene: Scene): SVGElement {
     fade && "fade",
     isRest && "rest",
     hidesMatch && "hides-match",
+    scene.marksOwn && originOf(box.node) === "own" && "own",
   ];
   const frame = svg("g", { class: looks.filter(Boolean).join(" ") });
   const area = { x: left, y: row * ROW_HEIGHT, width, height: ROW_HEIGHT };

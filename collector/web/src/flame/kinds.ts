@@ -22,6 +22,12 @@ export const LOCK_SIDES = new Map([
   ["holder", "Who held the lock"],
 ]);
 
+/** The CPU time of PySpark's workers. */
+export const PYTHON = "python";
+
+/** A kind that any JVM can have. The others are offered only where the selection has them. */
+export const isCommon = (kind: KindRow): boolean => kind.declared && kind.name !== PYTHON;
+
 /** Samples by what the thread was doing. The names are those of the HTTP API. */
 export const STATES = [
   { name: "", title: "Full" },

@@ -1,4 +1,5 @@
 // Chooses the frames that are wide enough to draw, and accounts for the rest.
+import { shorterNames } from "./names";
 import type { Node } from "./source";
 import { extent, matchedValue, type Matcher, type Place } from "./tree";
 
@@ -29,12 +30,12 @@ export interface Layout {
   trimmedShare: number;
 }
 
-/** A Java name too long for its box loses its package first, since its end says the most. */
+/** The longest form of its name that fits, or else the shortest. */
 function label({ name, type }: Node, pixels: number): string {
-  const fits = name.length * CHARACTER_PIXELS < pixels - 8;
-  return fits || (type !== "java" && type !== "class")
-    ? name
-    : name.replace(/^(?:[a-z]\w*\.)+(?=[A-Z$])/, "");
+  const fits = (text: string): boolean => text.length * CHARACTER_PIXELS < pixels - 8;
+  if (fits(name) || (type !== "java" && type !== "class")) return name;
+  const forms = shorterNames(name);
+  return forms.find(fits) ?? forms.at(-1) ?? name;
 }
 
 function restOf({ trimmed = 0, baseTrimmed = 0, base }: Node, thin: Node[]): Node {

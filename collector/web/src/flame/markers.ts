@@ -19,5 +19,6 @@ export const MARKERS = new Map([
   ["[unsampled]", "Time that was measured but for which no stack was taken."],
   ["[unloaded]", "A method whose class was unloaded before its name was read."],
   ["[unknown_method]", "A frame for which the JVM gave no valid method."],
+  ["[python_worker]", "A Python process that ran the task's Python code. It has no stacks here."],
   ["[allocated_by_thread]", "Bytes allocated on JDK 8, which gives no stacks for them."],
 ]);

@@ -88,7 +88,6 @@ export function memorySource(root: Node): Source {
   const sums = sumFrames(root);
   let upsideDown: Node | undefined;
   return {
-    isComparison: false,
     tree: ({ search, reverse }) =>
       Promise.resolve({
         total: root.value,

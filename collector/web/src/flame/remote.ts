@@ -1,7 +1,7 @@
 // Asks the collector about profiles.
 import { type Api, parameters } from "../api";
 import type { Changes } from "../router";
-import type { FrameList, Source, Tree } from "./source";
+import type { FrameList, Scaling, Source, Tree } from "./source";
 
 /** Proxies commonly refuse a request line of more than 8 KB. */
 const MAX_FOCUS_BYTES = 5000;
@@ -14,9 +14,12 @@ function prefixThatFits(focus: string[]): string[] {
   return end < 0 ? focus : focus.slice(0, end);
 }
 
-export function remoteSource(api: Api, path: "profile" | "diff", query: Changes): Source {
+/** With `scaling`, it is a comparison. */
+export function remoteSource(api: Api, selection: Changes, scaling?: Scaling): Source {
+  const path = scaling ? "diff" : "profile";
+  const query = { ...selection, scale: scaling && scaling !== "total" ? scaling : null };
   return {
-    isComparison: path === "diff",
+    scaling,
     tree({ focus, search, reverse, minWidth }, signal) {
       // The rest of a path too long for a URL is found in the untrimmed tree below its beginning.
       const prefix = prefixThatFits(focus);

@@ -1,12 +1,15 @@
 // Where the explorer gets its tree and its table: from the collector, or from a tree in memory.
 import type { FrameType } from "../records";
 
+/** What a comparison scales its baseline to: the selection's total, its length of time, or nothing. */
+export type Scaling = "total" | "time" | "none";
+
 export interface Node {
   name: string;
   type?: FrameType;
   /** Includes the children's, trimmed or not. */
   value: number;
-  /** In a comparison: the baseline's value, scaled to the selection's total. */
+  /** In a comparison: the baseline's value, after scaling. */
   base?: number;
   /** The weight of the children that were too thin to send. */
   trimmed?: number;
@@ -65,7 +68,8 @@ export interface FrameList extends Bounded {
 }
 
 export interface Source {
-  isComparison: boolean;
+  /** Only for a comparison. */
+  scaling?: Scaling;
   tree(question: TreeQuestion, signal: AbortSignal): Promise<Tree>;
   /** Always from untrimmed data. */
   frames(question: FramesQuestion, signal: AbortSignal): Promise<FrameList>;

@@ -1,4 +1,5 @@
 import { declared } from "../declarations";
+import { isCommon } from "../flame/kinds";
 import type { Route } from "../router";
 import { h, link } from "../ui/dom";
 
@@ -6,7 +7,9 @@ import { h, link } from "../ui/dom";
 export function viewLinks(selected: Route, anyLive: boolean): HTMLElement {
   return h(
     "nav.links",
-    declared.kinds.map(({ name, title }) => link(selected.to("profile", { kind: name }), title)),
+    declared.kinds
+      .filter(isCommon)
+      .map(({ name, title }) => link(selected.to("profile", { kind: name }), title)),
     link(selected.to("growth"), "Memory growth"),
     link(selected.to("methods"), "Methods"),
     link(selected.to("endpoints"), "Endpoints"),

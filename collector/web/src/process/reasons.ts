@@ -12,6 +12,7 @@ const MOST_NAMED = 3;
 const OPTIONS = new Map([
   ["holder", "lock"],
   ["exception", "exceptions"],
+  ["python", "cpu"],
 ]);
 /** The integrations that time no requests. */
 const NO_SERVERS = ["hikaricp", "opentelemetry", "virtual-threads"];

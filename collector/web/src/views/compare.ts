@@ -15,6 +15,7 @@ import { explorer } from "../flame/explorer";
 import { kindOf, LOCK_SIDES } from "../flame/kinds";
 import { remoteSource } from "../flame/remote";
 import { chips, filterControl, labelsOf, processChoices, Scope, timeControl } from "../flame/scope";
+import type { Scaling } from "../flame/source";
 import { dateTime } from "../format";
 import { deadlocks } from "../process/deadlocks";
 import { processTitle } from "../process/summary";
@@ -27,6 +28,38 @@ import { emptyState } from "../ui/states";
 import type { Context, View } from "../view";
 
 const MOST_STARTS_OFFERED = 20;
+
+const SCALINGS: Record<Scaling, { title: string; meaning: string }> = {
+  total: {
+    title: "Shares",
+    meaning:
+      "The baseline is scaled to the selection's total, so shares are compared. Red frames take a larger share than in the baseline and blue ones a smaller",
+  },
+  time: {
+    title: "Rates",
+    meaning:
+      "The baseline is scaled to the selection's length of time, so rates are compared. Red frames take more in each second than in the baseline and blue ones less",
+  },
+  none: {
+    title: "Amounts",
+    meaning:
+      "Nothing is scaled, so the amounts themselves are compared. Red frames take more than in the baseline and blue ones less",
+  },
+};
+
+function scalingOf(route: Route): Scaling {
+  const scale = route.get("scale") || "total";
+  if (!Object.hasOwn(SCALINGS, scale)) throw new Error(`There is no scale called ${scale}.`);
+  return scale as Scaling;
+}
+
+function scaleControl(route: Route): Child {
+  const choices = Object.entries(SCALINGS).map(([name, { title }]): [string, string] => [
+    name,
+    title,
+  ]);
+  return dropdown("Scale", choices, route.get("scale") || "total", (scale) => navigate({ scale }));
+}
 
 const scopesOf = (route: Route): [selection: Scope, baseline: Scope] => [
   new Scope(route),
@@ -126,6 +159,7 @@ export const compareView: View = {
         beforeAndAfter(context),
         againstTheRest(context),
         splitControl(route, labelsOf(api, route, selection)),
+        scaleControl(route),
         resolutionChip(route),
         swap,
       ),
@@ -143,11 +177,9 @@ export const compareView: View = {
         "Pick a moment or a process above, or give each side its own filters and time range.",
       );
     const query = { ...selection.query, ...baseline.named(baseline.query), ...shapeQuery(route) };
-    const meaning = h(
-      "p.meaning",
-      "The baseline is scaled to the selection's total, so shares are compared. Red frames take a larger share than in the baseline and blue ones a smaller; width is both sides together.",
-    );
-    const graph = await explorer(remoteSource(api, "diff", query), kind, {
+    const scaling = scalingOf(route);
+    const meaning = h("p.meaning", `${SCALINGS[scaling].meaning}; width is both sides together.`);
+    const graph = await explorer(remoteSource(api, query, scaling), kind, {
       signal,
       isSplit: route.get("by") !== "",
       tools: linesToggle(route),

@@ -35,7 +35,7 @@ const OWN_LABELS =
 function graph(context: Context, kind: Kind, side: Partial<Options> = {}): Promise<Child> {
   const { route, api, signal } = context;
   const query = { ...new Scope(route).query, ...shapeQuery(route), kind: kind.name };
-  return explorer(remoteSource(api, "profile", query), kind, {
+  return explorer(remoteSource(api, query), kind, {
     ...side,
     signal,
     isSplit: route.get("by") !== "",
