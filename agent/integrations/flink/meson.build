@@ -1,1 +1,10 @@
-agent_sources += files('flink.c', 'tasks.c')
+agent_sources += files(
+  'fields.c',
+  'flink.c',
+  'generated_classes.c',
+  'graph.c',
+  'names.c',
+  'processes.c',
+  'tasks.c',
+  'waits.c',
+)
