@@ -19,7 +19,7 @@ uintptr_t heap_klass_of(jclass class, const char *name)
     const uintptr_t mirror = memory_word((uintptr_t) class);
     const uintptr_t offset = memory_unsigned(vm.mirror_klass_offset, sizeof(int));
     const uintptr_t klass = mirror ? memory_word(mirror + offset) : 0;
-    char text[64];
+    char text[256];
     return symbol_read(vm_read(klass, vm.klass_name), sizeof(text), text) && !strcmp(text, name)
                ? klass
                : 0;

@@ -2,6 +2,7 @@ agent_sources += files(
   'agct.c',
   'agct_sigsafe.c',
   'backtrace.c',
+  'class_notes.c',
   'code_cache.c',
   'code_cache_sigsafe.c',
   'heap.c',

@@ -1,5 +1,6 @@
 #include "hotspot/method_names.h"
 
+#include "hotspot/class_notes.h"
 #include "hotspot/layout.h"
 #include "hotspot/methods.h"
 #include "jvm/class_names.h"
@@ -25,6 +26,7 @@ struct line_start {
 struct method {
     struct frame id; /* With a bci of 0. */
     UT_hash_handle hh;
+    const char *note; /* Its class's, or NULL. */
     uint32_t bytes;
     uint32_t checked_in; /* The `epoch` in which its lines were last read. */
     uint32_t line_count;
@@ -35,6 +37,7 @@ struct method {
 struct description {
     char signature[CLASS_NAME_SIZE];
     char name[CLASS_NAME_SIZE];
+    const char *note;
     struct jp_buffer lines;
 };
 
@@ -122,6 +125,7 @@ static bool describe_key(uintptr_t key, struct description *description)
         return false;
     signature[0] = 'L';
     memcpy(signature + strlen(signature), ";", sizeof(";"));
+    description->note = class_note_of_klass(view.klass, view.class_symbol);
     read_lines(&view, &description->lines);
     /* What was copied counts only if the method was still there afterwards. */
     atomic_thread_fence(memory_order_acquire);
@@ -158,6 +162,7 @@ static bool describe_id(JNIEnv *jni, jmethodID id, struct description *descripti
     if (named) {
         (void)snprintf(description->signature, sizeof(description->signature), "%s", signature);
         (void)snprintf(description->name, sizeof(description->name), "%s", name);
+        description->note = class_note_of_class(class, signature);
         ask_for_lines(env, id, description);
     }
     jvm_free(signature);
@@ -172,18 +177,22 @@ static struct method *create(struct frame id, struct description *description)
     class_name(description->signature, class);
     drop_generated_method_parts(description->name);
     const size_t line_bytes = description->lines.failed ? 0 : description->lines.size;
-    const size_t name_size = strlen(class) + 1 + strlen(description->name) + 1;
+    const char *note = description->note;
+    const size_t note_size = note ? strlen(note) + strlen(" []") : 0;
+    const size_t name_size = strlen(class) + 1 + strlen(description->name) + note_size + 1;
     const size_t bytes = sizeof(struct method) + line_bytes + name_size;
     struct method *method = malloc(bytes);
     if (!method)
         return NULL;
     *method = (struct method){.id = id,
+                              .note = note,
                               .bytes = bytes,
                               .checked_in = epoch,
                               .line_count = line_bytes / sizeof(struct line_start)};
     if (line_bytes)
         memcpy(method->lines, description->lines.data, line_bytes);
-    (void)snprintf(name_of(method), name_size, "%s.%s", class, description->name);
+    (void)snprintf(name_of(method), name_size, "%s.%s%s%s%s", class, description->name,
+                   note ? " [" : "", note ? note : "", note ? "]" : "");
     return method;
 }
 
@@ -219,9 +228,9 @@ static struct method *look_up(JNIEnv *jni, struct frame id)
 
 /*
  * A later version of a redefined or reloaded method can get the address of an earlier one, and so
- * its key. The names are then the same, but the lines need not be.
+ * its key. The names are then the same, but the lines and the class's note need not be.
  */
-static bool has_other_lines_now(struct method *method)
+static bool has_changed(struct method *method)
 {
     if (method->id.type != FRAME_JAVA || method->checked_in == epoch)
         return false;
@@ -231,8 +240,10 @@ static bool has_other_lines_now(struct method *method)
         return false;
     JP_AUTO_BUFFER struct jp_buffer lines = {0};
     read_lines(&view, &lines);
-    const bool is_same = lines.size == method->line_count * sizeof(struct line_start) &&
-                         (lines.size == 0 || memcmp(lines.data, method->lines, lines.size) == 0);
+    const bool is_same =
+        (!method->note || method->note == class_note_of_klass(view.klass, view.class_symbol)) &&
+        lines.size == method->line_count * sizeof(struct line_start) &&
+        (lines.size == 0 || memcmp(lines.data, method->lines, lines.size) == 0);
     return !is_same && !lines.failed && method_view_of_key(method->id.id, &view);
 }
 
@@ -264,7 +275,7 @@ const char *method_name(JNIEnv *jni, struct frame frame, uint32_t *line)
     if (!frame.id)
         return "[unknown_method]";
     struct method *found = look_up(jni, frame);
-    if (found && has_other_lines_now(found)) {
+    if (found && has_changed(found)) {
         evict(found);
         found = look_up(jni, frame);
     }

@@ -13,7 +13,8 @@ void method_names_copy_seen(void);
 
 /*
  * For a FRAME_JAVA or FRAME_METHOD_ID frame, after memory_guard_check(). Returns
- * `package.Class.method`, valid until the next call, or a bracketed marker. Sets `line` to the
- * source line, or to 0. Without `jni` it does not enter the JVM.
+ * `package.Class.method` with its class's note if it has one, valid until the next call; or a
+ * bracketed marker. Sets `line` to the source line, or to 0. Without `jni` it does not enter the
+ * JVM.
  */
 const char *method_name(JNIEnv *jni, struct frame frame, uint32_t *line);

@@ -22,6 +22,7 @@ struct method_view {
     uintptr_t const_method;
     uintptr_t bytecodes;
     uintptr_t code_size; /* 0 for a native method. */
+    uintptr_t klass;
     uintptr_t class_symbol;
     uintptr_t name_symbol;
 };

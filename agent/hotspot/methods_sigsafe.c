@@ -36,11 +36,13 @@ bool method_view(uintptr_t method, struct method_view *view)
     const uintptr_t name_index = vm_read(const_method, vm.const_name_index);
     if (name_index == 0 || name_index >= vm_read(pool, vm.pool_length))
         return false;
+    const uintptr_t klass = vm_read(pool, vm.pool_holder);
     *view = (struct method_view){
         .const_method = const_method,
         .bytecodes = const_method + vm.const_method_size,
         .code_size = vm_read(const_method, vm.const_code_size),
-        .class_symbol = vm_read(vm_read(pool, vm.pool_holder), vm.klass_name),
+        .klass = klass,
+        .class_symbol = vm_read(klass, vm.klass_name),
         .name_symbol = memory_word(pool + vm.pool_size + name_index * sizeof(uintptr_t)),
     };
     const uint64_t class_identity = symbol_identity(view->class_symbol);

@@ -124,8 +124,8 @@ void cluster_detect(const struct process_facts *facts, struct cluster *out)
     detect_container(facts, out);
 }
 
-bool cluster_detect_late(JNIEnv *jni, struct cluster *out)
+bool cluster_detect_late(JNIEnv *jni, bool is_pending, struct cluster *out)
 {
-    *out = (struct cluster){0};
+    *out = (struct cluster){.is_pending = is_pending};
     return detector->detect_late(jni, out);
 }

@@ -33,14 +33,18 @@ struct cluster {
 struct cluster_detector {
     /* Fills in what it can. True if the main class is one of its framework's. */
     bool (*detect)(const struct process_facts *facts, struct cluster *out);
-    /* On the window thread, while `is_pending`. True once it has read the running application. */
+    /*
+     * On the window thread, at least once a second, so it must be cheap where there is no
+     * framework. True once it has read the running application. Until then it sets
+     * `out->is_pending`, which starts as that of detect(), if a framework has appeared since.
+     */
     bool (*detect_late)(JNIEnv *jni, struct cluster *out);
 };
 
 void cluster_set_detector(const struct cluster_detector *detector);
 
 void cluster_detect(const struct process_facts *facts, struct cluster *out);
-bool cluster_detect_late(JNIEnv *jni, struct cluster *out);
+bool cluster_detect_late(JNIEnv *jni, bool is_pending, struct cluster *out);
 
 /* The rest is for detectors. */
 

@@ -173,10 +173,8 @@ static void adopt(const struct cluster *late)
     json_object_del(fields, JP_IDENTITY_PENDING);
     if (!*cluster.app_id)
         set_field("appId", late->app_id);
-    if (!cluster.role) {
-        set_field("role", late->role);
-        set_field("executor", late->executor);
-    }
+    set_field("role", late->role);
+    set_field("executor", late->executor);
     if (*late->service)
         snprintf(cluster.service, sizeof cluster.service, "%s", late->service);
     if (!service_is_given)
@@ -189,14 +187,15 @@ int64_t identity_refresh(JNIEnv *jni)
 {
     static bool known;
     static int64_t polls;
-    if (!cluster.is_pending)
+    if (cluster.role && !cluster.is_pending)
         return INT64_MAX;
     struct cluster late;
-    if (cluster_detect_late(jni, &late)) {
+    if (cluster_detect_late(jni, cluster.is_pending, &late)) {
         adopt(&late);
         known = true;
     }
-    if (known)
+    cluster.is_pending = late.is_pending;
+    if (known || !cluster.is_pending)
         return INT64_MAX;
     return ++polls < FAST_POLLS ? FAST_POLL_MILLIS : SLOW_POLL_MILLIS;
 }

@@ -1,11 +1,14 @@
 /*
  * A line each for a thread's name, the command, every property and three variables, and then the
- * text of every file that is asked for: Spark's and Flink's settings, cgroups and mounts.
+ * text of every file that is asked for: Spark's and Flink's settings, cgroups and mounts. That text
+ * is also taken as a job's description, an operator's name and generated source.
  */
 #include "jvm/cluster.h"
 
 #include "common/input.h"
 #include "integrations/integrations.h"
+#include "integrations/spark/driver/generated_code.h"
+#include "integrations/spark/driver/private_text.h"
 #include "jvmpulse/util.h"
 #include "sampling/thread_labels.h"
 #include "support/secrets.h"
@@ -38,6 +41,18 @@ static bool is_terminated(const char *text)
     return memchr(text, '\0', CLUSTER_TEXT_SIZE) != NULL;
 }
 
+static void check_spark_text(void)
+{
+    JP_AUTO_FREE char *text = read_file("", "");
+    if (!text)
+        return;
+    REQUIRE(spark_text_public_size(text) <= strnlen(text, SPARK_TEXT_MAX));
+    REQUIRE(spark_operator_public_size(text) <= strlen(text));
+    char operators[GENERATED_OPERATORS_SIZE];
+    generated_code_operators(text, operators);
+    REQUIRE(strlen(operators) < sizeof operators - 1);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
     file = (struct input){bytes, size};
@@ -63,6 +78,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
             is_terminated(cluster.service) && is_terminated(cluster.pod) &&
             is_terminated(cluster.container_id));
     free(secrets_mask(lines[COMMAND]));
+    check_spark_text();
 
     for (size_t i = 0; i < LINES; i++)
         free(lines[i]);

@@ -221,6 +221,13 @@ def cluster() -> Seeds:
             [f"CONTAINER_ID={container}", "POD_NAME=p", ""], files, strict=True
         ):
             yield f"{thread}\norg.apache.{command}\n/log/{container}/x\n{variable}\n\n\n{text}"
+    for text in (
+        "Delta: (with a as (select 'x') insert /* y */ into t select b c from a)",
+        "Scan parquet db.t",
+        'private void sort_addToSorter_0() { range_a_0 = "\\""; sort_b_0.c(); } // d\n'
+        "protected void processNext() { sort_addToSorter_0(); project_mutableStateArray_0; }",
+    ):
+        yield "\n" * 6 + text
 
 
 def spool() -> Seeds:

@@ -34,7 +34,9 @@ def test_a_driver_groups_with_its_executor_from_its_start(java, collector):
     options = f"collector={collector.url},file=out.jsonl,interval=200ms"
     driver = start(java, DRIVER, "--class", app, "job.jar", options=options)
     pod = {"SPARK_EXECUTOR_POD_NAME": f"{app}-3", "CONTAINER_ID": f"container_{app}"}
-    executor = start(java, EXECUTOR, "--app-id", app, "--executor-id", 3, options=options, env=pod)
+    # As in the pod of a StatefulSet, only SparkEnv has the executor's id.
+    flags = ["--app-id", app, "--executor-id", "EXECID"]
+    executor = start(java, EXECUTOR, *flags, options=options, env={**pod, "EXECUTOR_ID": "3"})
     wait_until(lambda: len(collector.records("AgentStatus", service=app)) > 1, "early windows")
     for jvm in (driver, executor):
         jvm.send_line(f"{app} Nightly {app}")
@@ -44,6 +46,7 @@ def test_a_driver_groups_with_its_executor_from_its_start(java, collector):
     files = [driver.cwd / "out.jsonl", executor.cwd / "out.jsonl"]
     sent = [record for file in files for record in read_records(file)]
     assert "appId" not in sent[0] and sent[0]["identityPending"]
+    assert identities(sent, "executor") == {("driver",), (None,), ("3",)}
     for where in (f"appId={app}", f"service=Nightly {app}"):
         for found in (selected(collector.url, where), selected(files[0], where, files[1])):
             assert identities(found, "processUuid", "seq") == identities(sent, "processUuid", "seq")
@@ -68,6 +71,24 @@ def test_a_context_that_ends_within_a_window_is_caught_and_options_win(java):
     driver.wait()
     last = read_records(file)[-1]
     assert (last["final"], last["appId"], last["service"]) == (True, "local-1", "mine")
+
+
+@pytest.mark.parametrize(("executor", "role"), [("driver", "driver"), ("7", "executor")])
+def test_any_program_is_what_its_spark_env_says(java, executor, role):
+    options = "file=out.jsonl,interval=200ms"
+    jvm = start(
+        java, "jvmpulse.harness.SparkInside", options=options, env={"EXECUTOR_ID": executor}
+    )
+    file = jvm.cwd / "out.jsonl"
+    wait_until(lambda: file.exists() and b"AgentStatus" in file.read_bytes(), "a window")
+    jvm.send_line("app-1 Nightly")
+    jvm.wait()
+    first, *_, last = read_records(file)
+    fields = ("role", "executor", "appId", "service", "identityPending")
+    assert identities([first], *fields) == {
+        (None, None, None, "jvmpulse.harness.SparkInside", None)
+    }
+    assert identities([last], *fields) == {(role, executor, "app-1", "Nightly", None)}
 
 
 @pytest.mark.parametrize("order", [(0, 1, 2, 3), (3, 2, 1, 0), (2, 0, 3, 1)])

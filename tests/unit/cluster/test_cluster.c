@@ -1,4 +1,6 @@
 #include "integrations/integrations.h"
+#include "integrations/spark/driver/generated_code.h"
+#include "integrations/spark/driver/private_text.h"
 #include "jvm/cluster.h"
 #include "jvmpulse/util.h"
 
@@ -72,6 +74,9 @@ static void spark_executors(void **state)
         {"executor|spark-ab|4|spark?",
          SPARK "scheduler.cluster.k8s.KubernetesExecutorBackend --app-id",
          {"SPARK_APPLICATION_ID=spark-ab", "SPARK_EXECUTOR_ID=4"}},
+        {"executor|spark-ab||spark?",
+         SPARK "scheduler.cluster.k8s.KubernetesExecutorBackend --executor-id EXECID",
+         {"SPARK_APPLICATION_ID=spark-ab", "SPARK_EXECUTOR_ID=EXECID"}},
     };
     check_clusters(examples, JP_COUNT(examples));
 }
@@ -99,6 +104,7 @@ static void spark_drivers(void **state)
          SUBMIT "--deploy-mode client --properties-file p --class a.Job local:///job.jar",
          {"SPARK_APPLICATION_ID=spark-ab", "./p=spark.submit.deployMode=cluster"}},
         {"|||?", "a.Embedding", {"java.class.path=lib/spark-core_2.12-3.5.5.jar"}},
+        {"|||?", "com.databricks.backend.daemon.driver.DriverDaemon", {0}},
     };
     check_clusters(examples, JP_COUNT(examples));
 }
@@ -192,11 +198,177 @@ static void pods_and_containers(void **state)
     }
 }
 
+static void check_public_part(size_t (*public_size)(const char *), const char *text,
+                              const char *expected)
+{
+    char part[SPARK_TEXT_MAX + 1];
+    snprintf(part, sizeof part, "%.*s", (int)public_size(text), text);
+    assert_string_equal(part, expected);
+}
+
+static void descriptions_that_people_write_are_sent(void **state)
+{
+    static const char *const texts[] = {
+        "select the best customers",
+        "Select the best customers from Europe",
+        "Select top 10 customers",
+        "Select and rank customers",
+        "Update daily totals 2027-01-02",
+        "Update totals (day=2027-01-02)",
+        "Delete old partitions",
+        "Insert into warehouse",
+        "Merge orders with returns",
+        "Create table for reports",
+        "Create the report for 2027",
+        "Load data for 2027-01-02",
+        "Optimize the customer's table",
+        "From raw to clean, day 2",
+        "With late events",
+        "Table scan of orders",
+        "Map users (EU)",
+        "step 2: select the best customers",
+        "--- step 1 ---",
+        "broadcast exchange (runId 6f1c2a9e-0000-4000-8000-000000000000)",
+        "orders\nid = 1\nrunId = 2\nbatch = 3",
+        "collect at /srv/job.py:12",
+        "sql at Select.scala:3",
+        "",
+    };
+    for (size_t i = 0; i < JP_COUNT(texts); i++)
+        check_public_part(spark_text_public_size, texts[i], texts[i]);
+}
+
+static void statements_are_not_sent(void **state)
+{
+    static const char *const texts[] = {
+        "select name from users",
+        "SELECT 4111",
+        "select 4111 card",
+        "select'x'",
+        "select distinct a b from t",
+        "select a div 7 b",
+        "select case when a then 1 end",
+        "select interval 3 day",
+        "select date '2027-01-02' d",
+        "select a b\nfrom t",
+        "\n\t ((select * from t))",
+        "-- monthly\nselect 1",
+        "/* x */ select 1",
+        "with a as (select 1) select * from a",
+        "from t select a",
+        "from t for version as of 7 select a",
+        "from t |> where a = 1",
+        "from range(4111)",
+        "table t",
+        "table t limit 3",
+        "values (1, 'x')",
+        "values 4111",
+        "map a using 'cat' from t",
+        "insert into t values (1)",
+        "insert /*+ x */ overwrite t select 1",
+        "insert overwrite directory '/x' using csv select 1",
+        "update t set a = 1",
+        "delete from t where a",
+        "merge into t using u on a when matched then delete",
+        "create table t as select a from u",
+        "create or replace temp view v as select 1",
+        "alter table t recover partitions",
+        "analyze table t compute statistics",
+        "cache lazy table t",
+        "cache table t",
+        "msck repair table t",
+        "load data local inpath '/x' into table t",
+        "execute immediate q using 7",
+        "set var v = (select 1)",
+        "declare v int default 7",
+        "begin select 1; end",
+        "call system.rewrite_data_files('t')",
+        "optimize t where day = 3",
+        "vacuum '/x'",
+        "explain select 1",
+        "Delta: delete from t where a = 1: Compute snapshot",
+    };
+    for (size_t i = 0; i < JP_COUNT(texts); i++) {
+        if (spark_text_public_size(texts[i]))
+            fail_msg("%s", texts[i]);
+    }
+    char cut[257];
+    snprintf(cut, sizeof cut, "insert into t partition (a = '%0*d", 226, 7);
+    assert_int_equal(spark_text_public_size(cut), 0);
+}
+
+static void plans_paths_and_tables_are_cut_off(void **state)
+{
+    check_public_part(spark_text_public_size, "Spark Connect - session_id: \"1\"", "Spark Connect");
+    check_public_part(spark_text_public_size,
+                      "Listing leaf files and directories for 2 paths:<br/>s3://a, ...",
+                      "Listing leaf files and directories");
+    static const char *const operators[][2] = {
+        {"Scan parquet db.t", "Scan parquet"},
+        {"Scan JDBCRelation((select 7) t) [numPartitions=1]", "Scan JDBCRelation"},
+        {"Scan csv_exports", "Scan"},
+        {"Scan json.t", "Scan"},
+        {"Scan In-memory table t", "Scan"},
+        {"BatchScan db.t", "BatchScan"},
+        {"Execute InsertIntoHiveTable", "Execute InsertIntoHiveTable"},
+        {"WholeStageCodegen (2)", "WholeStageCodegen"},
+        {"reduceByKey", "reduceByKey"},
+        {"s3://bucket/x", ""},
+        {"/x", ""},
+        {"", ""},
+    };
+    for (size_t i = 0; i < JP_COUNT(operators); i++)
+        check_public_part(spark_operator_public_size, operators[i][0], operators[i][1]);
+}
+
+static void a_long_description_is_cut_between_characters(void **state)
+{
+    char text[SPARK_TEXT_MAX + 8];
+    snprintf(text, sizeof text, "%0*d\xed\xa0\xbd\xed\xba\x80", SPARK_TEXT_MAX - 3, 0);
+    assert_int_equal(spark_text_public_size(text), SPARK_TEXT_MAX - 3);
+}
+
+static void generated_source_gives_its_operators(void **state)
+{
+    static const char *const examples[][2] = {
+        {"private void sort_addToSorter_0() throws E { while (inputadapter_input_0.hasNext()) {"
+         "  boolean filter_value_0; sort_sorter_0.insertRow(); } }"
+         "protected void processNext() { if (sort_needToSort_0) sort_addToSorter_0();"
+         "  int project_value_0; }",
+         "Filter, Sort, Project"},
+        {"protected void processNext() { hashAgg_initAgg_0 = sort_beforeAgg_0;"
+         "  nested.hashAgg_doAggregateWithKeys_0(); }"
+         "private class N { private void hashAgg_doAggregateWithKeys_0() { hashAgg_map_0 = null;"
+         "  range_value_0++; hashAgg_mutableStateArray_0[0].write(); bhj_key_0 = 1;"
+         "  hashAgg_map_0.put(); } }",
+         "Range, BroadcastHashJoin, HashAggregate"},
+        {"protected void processNext() { /* smj_a_0 */ f(\"\\\" shj_a_0 }\", '}'); // bhj_a_0\n"
+         "  udf.filter_by_2(); expand_all(); secret_a_0 = generate_a_0; processNext(); }"
+         "private void unused_a_0() { sample_a_0 = 1; }",
+         "Generate"},
+        {"protected void processNext() { range_value_0 = \"", ""},
+        {"public Object apply(Object row) { project_value_0 = 1; }", ""},
+        {"", ""},
+    };
+    for (size_t i = 0; i < JP_COUNT(examples); i++) {
+        char found[GENERATED_OPERATORS_SIZE];
+        generated_code_operators(examples[i][0], found);
+        assert_string_equal(found, examples[i][1]);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(spark_executors),     cmocka_unit_test(spark_drivers),
-        cmocka_unit_test(what_is_no_driver),   cmocka_unit_test(flink_processes),
+        cmocka_unit_test(spark_executors),
+        cmocka_unit_test(spark_drivers),
+        cmocka_unit_test(what_is_no_driver),
+        cmocka_unit_test(descriptions_that_people_write_are_sent),
+        cmocka_unit_test(statements_are_not_sent),
+        cmocka_unit_test(plans_paths_and_tables_are_cut_off),
+        cmocka_unit_test(a_long_description_is_cut_between_characters),
+        cmocka_unit_test(generated_source_gives_its_operators),
+        cmocka_unit_test(flink_processes),
         cmocka_unit_test(pods_and_containers),
     };
     integrations_register();

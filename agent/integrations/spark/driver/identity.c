@@ -2,6 +2,7 @@
 #include "integrations/integrations.h"
 #include "jvm/jvm.h"
 #include "jvmpulse/util.h"
+#include "support/status.h"
 
 #include <classfile_constants.h>
 #include <stdatomic.h>
@@ -9,8 +10,8 @@
 #include <string.h>
 
 /*
- * Reads the running application's id and name out of Spark's SparkEnv. It initialises no class,
- * runs none of Spark's code and keeps none of its objects alive.
+ * Reads the application's id and name, and the executor's id, out of Spark's SparkEnv. It
+ * initialises no class, runs none of Spark's code and keeps none of its objects alive.
  */
 
 #define LOCAL_REFERENCES 32
@@ -115,6 +116,18 @@ static jobject follow(JNIEnv *jni, jobject object, const char *name)
     return value;
 }
 
+/* Leaves `out` alone unless the value is a string. */
+static void read_string(JNIEnv *jni, jobject value, cluster_text out)
+{
+    if (!value || !has_signature((*jni)->GetObjectClass(jni, value), "Ljava/lang/String;"))
+        return;
+    const char *text = (*jni)->GetStringUTFChars(jni, value, NULL);
+    if (jvm_clear_exception(jni) || !text)
+        return;
+    snprintf(out, CLUSTER_TEXT_SIZE, "%s", text);
+    (*jni)->ReleaseStringUTFChars(jni, value, text);
+}
+
 struct setting {
     const char *name;
     jstring key; /* Kept, so that a look allocates nothing on a heap that may be full. */
@@ -134,22 +147,15 @@ static void read_setting(JNIEnv *jni, jobject map, struct setting *setting, clus
     jmethodID get =
         (*jni)->GetMethodID(jni, class, "get", "(Ljava/lang/Object;)Ljava/lang/Object;");
     jobject value = get ? (*jni)->CallObjectMethod(jni, map, get, setting->key) : NULL;
-    if (jvm_clear_exception(jni) || !value ||
-        !has_signature((*jni)->GetObjectClass(jni, value), "Ljava/lang/String;"))
-        return;
-    const char *text = (*jni)->GetStringUTFChars(jni, value, NULL);
-    if (jvm_clear_exception(jni) || !text)
-        return;
-    snprintf(out, CLUSTER_TEXT_SIZE, "%s", text);
-    (*jni)->ReleaseStringUTFChars(jni, value, text);
+    if (!jvm_clear_exception(jni))
+        read_string(jni, value, out);
 }
 
 /* Tells whether an application runs and has its id. For one thread only. */
-static bool spark_env_read(JNIEnv *jni, cluster_text app_id, cluster_text app_name)
+static bool spark_env_read(JNIEnv *jni, struct cluster *out)
 {
     static struct setting id = {.name = "spark.app.id"};
     static struct setting name = {.name = "spark.app.name"};
-    *app_id = *app_name = '\0';
     if ((*jni)->PushLocalFrame(jni, LOCAL_REFERENCES) != JNI_OK) {
         jvm_clear_exception(jni);
         return false;
@@ -158,16 +164,18 @@ static bool spark_env_read(JNIEnv *jni, cluster_text app_id, cluster_text app_na
     jobject env = class ? follow(jni, read_field(jni, class, NULL, "MODULE$"), "env") : NULL;
     jobject settings = follow(jni, follow(jni, env, "conf"), "settings");
     if (settings) {
-        read_setting(jni, settings, &id, app_id);
-        read_setting(jni, settings, &name, app_name);
+        read_setting(jni, settings, &id, out->app_id);
+        read_setting(jni, settings, &name, out->service);
+        read_string(jni, follow(jni, env, "executorId"), out->executor);
     }
     (*jni)->PopLocalFrame(jni, NULL);
-    return *app_id;
+    return *out->app_id;
 }
 
 /* The command line. */
 
 #define SPARK "org.apache.spark."
+#define DATABRICKS_DRIVER "com.databricks.backend.daemon.driver.DriverDaemon"
 
 static void offer_property(cluster_text value, const struct process_facts *facts, const char *name)
 {
@@ -183,6 +191,9 @@ static void spark_executor(const struct process_facts *facts, struct cluster *ou
     cluster_offer(out->app_id, facts_variable(facts, "SPARK_APPLICATION_ID"));
     cluster_offer_after(out->executor, facts->command, " --executor-id ");
     cluster_offer(out->executor, facts_variable(facts, "SPARK_EXECUTOR_ID"));
+    /* The pods of a StatefulSet all start with this, and then ask the driver for their ids. */
+    if (strcmp(out->executor, "EXECID") == 0)
+        *out->executor = '\0';
     cluster_offer(out->service, "spark");
 }
 
@@ -300,16 +311,25 @@ static bool detect(const struct process_facts *facts, struct cluster *out)
     JP_AUTO_FREE char *class_path = facts->property("java.class.path");
     out->is_pending |= strncmp(facts->command, SPARK, strlen(SPARK)) != 0 && class_path &&
                        strstr(class_path, "spark-core_");
+    out->is_pending |= facts_main_class_is(facts, DATABRICKS_DRIVER);
     return false;
 }
 
-/* The role counts only for a process that its command line gave none. */
+/* The hooks have met SparkEnv, whether or not they know its version. */
+static bool has_spark_appeared(void)
+{
+    json_auto_t *failure = status_why_off("integration.spark_driver");
+    return failure || hooks_are_active(&spark_driver_hooks);
+}
+
+/* SparkEnv has the last word on the role, whatever the command line suggested. */
 static bool detect_late(JNIEnv *jni, struct cluster *out)
 {
-    if (!spark_env_read(jni, out->app_id, out->service))
+    out->is_pending = out->is_pending || has_spark_appeared();
+    if (!out->is_pending || !spark_env_read(jni, out))
         return false;
-    out->role = "driver";
-    cluster_offer(out->executor, "driver");
+    if (*out->executor)
+        out->role = strcmp(out->executor, "driver") == 0 ? "driver" : "executor";
     return true;
 }
 

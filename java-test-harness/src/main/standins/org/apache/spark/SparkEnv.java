@@ -5,6 +5,7 @@ import java.util.concurrent.ConcurrentHashMap;
 
 /** Has the fields through which Spark's settings are reached. */
 public final class SparkEnv {
+    private final String executorId = System.getenv().getOrDefault("EXECUTOR_ID", "driver");
     private final Conf conf = new Conf();
 
     private static final class Conf {
@@ -23,7 +24,7 @@ public final class SparkEnv {
                 env.conf.settings.put("spark.app.name", words[1]);
                 env.conf.settings.put("spark.app.id", words[0]);
             }
-            SparkEnv$.MODULE$.env = env;
+            SparkEnv$.MODULE$.set(env);
             System.out.println(env == null ? "stopped" : "started");
         }
     }
@@ -37,5 +38,9 @@ final class SparkEnv$ {
         System.out.println("initialisedBy=" + Thread.currentThread().getName());
     }
 
-    volatile SparkEnv env;
+    private volatile SparkEnv env;
+
+    void set(SparkEnv env) {
+        this.env = env;
+    }
 }

@@ -1,0 +1,84 @@
+"""The hooks in Spark's driver and code generator, on stand-ins that run on every JDK."""
+
+import time
+
+import pytest
+
+from support import harness
+from support.collector import recorded_profile
+from support.jvm import read_records
+from support.waiting import wait_until
+
+FRAME = "jvmpulse.harness.GeneratedClass$Rows.processNext"
+KINDS = ("cpu", "wall", "alloc")
+
+
+def start(java, main, options):
+    classes = harness.compile_java("standins", harness.SOURCES / "standins", 8)
+    return java.start(main, options=f"file=out.jsonl,{options}", jvm_flags=["-cp", str(classes)])
+
+
+def generated_frames(jvm, kind, thread):
+    file = jvm.cwd / "so-far.jsonl"
+    lines = (jvm.cwd / "out.jsonl").read_bytes()
+    file.write_bytes(lines[: lines.rfind(b"\n") + 1])
+    if f'"{thread}"'.encode() not in lines or f'"kind":"{kind}"'.encode() not in lines:
+        return set()
+    stacks = recorded_profile(file, "--kind", kind, "--by", "thread").stacks
+    return {
+        frame
+        for stack in stacks
+        if thread in stack[0]
+        for frame in stack
+        if frame.startswith(FRAME)
+    }
+
+
+def run_until_sampled(jvm, *threads):
+    jvm.order(" ".join(threads))
+    for kind in KINDS:
+        for thread in threads:
+            wait_until(lambda k=kind, t=thread: generated_frames(jvm, k, t), f"{kind} of {thread}")
+
+
+@pytest.mark.parametrize("walker", ["vm", "agct"])
+def test_classes_of_one_name_keep_their_own_operators(java, walker):
+    jvm = start(java, "GeneratedQueries", f"interval=200ms,walker={walker}")
+    wait_until((jvm.cwd / "out.jsonl").exists, "the recording")
+    run_until_sampled(jvm, "smj", "expand")
+    jvm.order("")
+    time.sleep(1.5)  # The next classes get the same addresses, and names are checked once a second.
+    run_until_sampled(jvm, "bhj", "unheard")
+    jvm.wait()
+    expected = {
+        "smj": " [SortMergeJoin]",
+        "expand": " [Expand]",
+        "bhj": " [BroadcastHashJoin]",
+        "unheard": "",
+    }
+    for kind in KINDS:
+        for thread, suffix in expected.items():
+            assert generated_frames(jvm, kind, thread) == {FRAME + suffix}, kind
+
+
+@pytest.mark.one_jdk
+def test_the_option_leaves_spark_unhooked(java):
+    jvm = start(java, "GeneratedQueries", "interval=200ms,spark=off")
+    wait_until((jvm.cwd / "out.jsonl").exists, "the recording")
+    run_until_sampled(jvm, "smj")
+    jvm.wait()
+    assert generated_frames(jvm, "cpu", "smj") == {FRAME}
+    assert read_records(jvm.cwd / "out.jsonl", "AgentStatus")[-1]["integrations"] == []
+
+
+def test_an_unknown_version_runs_untouched_and_the_status_says_what_is_missing(java):
+    jvm = start(java, "UnknownSpark", "interval=1h")
+    jvm.send_line("app-1 Nightly")
+    result = jvm.wait()
+    assert (result.measured["events"], result.measured["rows"], result.stderr) == (2, 3, "")
+    assert not read_records(jvm.cwd / "out.jsonl", "SparkStage")
+    status = read_records(jvm.cwd / "out.jsonl", "AgentStatus")[-1]
+    assert "has no suitable field stageInfo" in status["off"]["integration.spark_driver"]
+    assert "has no suitable method doExecute" in status["off"]["integration.spark_codegen"]
+    assert "adviceErrors" not in status["dropped"]
+    assert (status["role"], status["appId"]) == ("driver", "app-1")
