@@ -503,6 +503,14 @@ bool hooks_are_active(const struct hook_set *set)
     return false;
 }
 
+bool hooks_have_failed(const struct hook_set *set)
+{
+    FOR_EACH_ENTRY (entry)
+        if (entry->set == set)
+            return entry->has_failed;
+    return false;
+}
+
 int64_t hooks_wanted_since_ns(bool (*is_wanted)(const struct options *options))
 {
     FOR_EACH_ENTRY (entry)

@@ -38,5 +38,7 @@ void hooks_describe(json_t *status);
 
 /* Whether the set has met its framework, and has its hooks in it. */
 bool hooks_are_active(const struct hook_set *set);
+/* Whether the set has been turned off for good, as on a version that it does not know. */
+bool hooks_have_failed(const struct hook_set *set);
 /* When the sets with this `is_wanted` were last turned on. Advice missed what ended before. */
 int64_t hooks_wanted_since_ns(bool (*is_wanted)(const struct options *options));

@@ -1,6 +1,6 @@
 """The executor's records, labels and Python CPU time on a real Spark, against its REST API.
 
-Set JP_SPARK_HOME to try another version of Spark.
+To try another version of Spark, set JP_SPARK_HOME, and JP_SPARK_PYTHON if it needs another Python.
 """
 
 import json
@@ -20,6 +20,7 @@ from support.paths import CACHE
 pytestmark = [pytest.mark.all_only, pytest.mark.one_jdk]
 
 SPARK = Path(os.environ.get("JP_SPARK_HOME", CACHE / "spark"))
+PYTHON = os.environ.get("JP_SPARK_PYTHON", sys.executable)
 SETTINGS = {
     "driver.host": "127.0.0.1",
     "driver.bindAddress": "127.0.0.1",
@@ -98,7 +99,7 @@ def applications(jdk, tmp_path_factory):
     command = [SPARK / "bin/spark-submit", "--driver-memory=640m", f"--driver-java-options={flags}"]
     command += [f"--conf=spark.{key}={value}" for key, value in SETTINGS.items()]
     environment = {"JAVA_HOME": str(jdk.home), "SPARK_HOME": str(SPARK)}
-    environment |= {"SPARK_LOCAL_IP": "127.0.0.1", "PYSPARK_PYTHON": sys.executable}
+    environment |= {"SPARK_LOCAL_IP": "127.0.0.1", "PYSPARK_PYTHON": PYTHON}
     with Jvm([*command, harness.SOURCES / "python/spark_tasks.py"], folder, environment) as spark:
         spark.wait(timeout=900)
     accounts = json.loads((folder / "account.json").read_text())
@@ -222,7 +223,7 @@ def test_each_executor_tells_its_size_and_its_busy_time(applications):
     size = {"taskCpus": 1, "heapBytes": 640 * MIB, "overheadBytes": 384 * MIB, "offHeapBytes": 0}
     size |= {"pythonBytes": 2048 * MIB, "containerBytes": 3072 * MIB}
     size |= {"dynamicAllocation": 0, "local": 1}
-    for name, cores in {"reused": 2, "forked": 1, "launched": 2}.items():
+    for name, cores in {"reused": 2, "forked": 2, "launched": 1}.items():
         application = applications[name]
         busy = [record for record in application.records("SparkExecutor") if record["peakTasks"]]
         assert all((size | {"cores": cores}).items() <= record.items() for record in busy)

@@ -78,6 +78,7 @@ static void start(JNIEnv *jni, const struct options *options)
 
 static void restore(JNIEnv *jni)
 {
+    python_workers_read_all();
     python_workers_set_on(false);
 }
 

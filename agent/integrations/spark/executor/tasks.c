@@ -289,7 +289,8 @@ void NATIVE(abandon)(JNIEnv *jni, jclass class, jlong java_id)
 {
     const int64_t begun = enter();
     struct running *task = running_on(java_id);
-    if (task && occupancy.is_up && task->task.executor == current_executor)
+    if (task && occupancy.is_up && task->task.executor == current_executor &&
+        hooks_are_active(&spark_task_hooks))
         status_dropped("sparkTasks", 1);
     if (task)
         forget(task);
@@ -399,28 +400,26 @@ const struct hook_set spark_task_hooks = {"spark_tasks", is_wanted, &advice, hoo
 /* The records. */
 
 /* Without the hooks, tasks end unseen. So what is known does not outlast a time without them. */
-static void set_on(bool on)
+static void start(JNIEnv *jni, const struct options *options)
 {
     pthread_mutex_lock(&lock);
-    if (on != is_on) {
+    if (!is_on || !is_wanted(options)) {
         while (running_count)
             forget(&running[0]);
         stage_totals_free(&totals);
         occupancy = (struct occupancy){0};
         current_executor = 0;
     }
-    is_on = on;
+    is_on = is_wanted(options);
     pthread_mutex_unlock(&lock);
 }
 
-static void start(JNIEnv *jni, const struct options *options)
-{
-    set_on(is_wanted(options));
-}
-
+/* One more drain follows. */
 static void restore(JNIEnv *jni)
 {
-    set_on(false);
+    pthread_mutex_lock(&lock);
+    is_on = false;
+    pthread_mutex_unlock(&lock);
 }
 
 static void drain(JNIEnv *jni, const struct window *window, struct record_sink *sink)
@@ -436,7 +435,7 @@ static void drain(JNIEnv *jni, const struct window *window, struct record_sink *
     totals = (struct stage_totals){0};
     const struct occupancy executor = occupancy_cut(&occupancy, now_ns);
     /* On a version that we do not know, a figure may be 0 only because its field is missing. */
-    const bool is_trusted = hooks_are_active(&spark_task_hooks);
+    const bool is_trusted = !hooks_have_failed(&spark_task_hooks);
     while (!is_trusted && running_count)
         forget(&running[0]);
     pthread_mutex_unlock(&lock);

@@ -163,7 +163,7 @@ applications = {
         lost_shuffle=lost_shuffle,
         killed=killed,
     ),
-    "forked": run("local[1]", {"spark.python.worker.reuse": "false"}, brief=each(spin, 0.3, 0.4)),
-    "launched": run("local[2]", {"spark.python.use.daemon": "false"}, brief=each(spin, 0.3, 0.6)),
+    "forked": run("local[2]", {"spark.python.worker.reuse": "false"}, brief=each(spin, 0.3, 0.4)),
+    "launched": run("local[1]", {"spark.python.use.daemon": "false"}, brief=each(spin, 0.3, 0.6)),
 }
 Path("account.json").write_text(json.dumps(applications))
