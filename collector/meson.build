@@ -57,6 +57,7 @@ cli_sources = files(
   'cli/run/recording.c',
   'cli/run/results.c',
   'cli/serve.c',
+  'cli/suggestions.c',
 )
 
 jvmpulse = executable('jvmpulse', cli_sources, dependencies: collector_dep, install: true)

@@ -1,5 +1,6 @@
 #include "cli/commands.h"
 #include "cli/remote.h"
+#include "cli/suggestions.h"
 #include "files/file_source.h"
 #include "query/names.h"
 #include "query/run.h"
@@ -21,6 +22,7 @@ struct call {
     const char **sources;
     size_t source_count;
     const char *output;
+    const char *access[5]; /* --token-file and --ca-file with their values, and then a NULL. */
     bool wants_help;
     size_t bad_lines;
 };
@@ -81,6 +83,14 @@ static void print_query_help(const struct query_type *type)
         printf("  jvmpulse %s %s\n", type->name, *example);
 }
 
+static void note_access(struct call *call, int flag, const char *value)
+{
+    const char *name = flag == REMOTE_FLAG_TOKEN_FILE ? "--token-file" : "--ca-file";
+    const size_t at = call->access[0] && strcmp(call->access[0], name) != 0 ? 2 : 0;
+    call->access[at] = name;
+    call->access[at + 1] = value;
+}
+
 /* Takes "--name=value", "--name value" or "--switch". Returns the arguments used, or -EINVAL. */
 static int take_flag(struct call *call, char **arguments, struct jp_error *error)
 {
@@ -96,7 +106,9 @@ static int take_flag(struct call *call, char **arguments, struct jp_error *error
         value = arguments[1];
     if (is_output)
         call->output = strcmp(value, "-") == 0 ? NULL : value;
-    else if (!remote_flag_take(remote_flag, value))
+    else if (remote_flag_take(remote_flag, value))
+        note_access(call, remote_flag, value);
+    else
         call->parameters[call->parameter_count++] = (struct query_parameter){name, value};
     return takes_next ? 2 : 1;
 }
@@ -155,7 +167,7 @@ static int check_sources(const struct call *call, struct jp_error *error)
     return 0;
 }
 
-static int run(struct call *call, struct query *query, FILE *out, struct jp_error *error)
+static int ask(struct call *call, struct query *query, FILE *out, struct jp_error *error)
 {
     if (is_url(call->sources[0])) {
         /* A collector has its own default format. */
@@ -185,6 +197,23 @@ static int run(struct call *call, struct query *query, FILE *out, struct jp_erro
         print_message("%s", query_notice(query));
     file_source_free(&files);
     file_source_free(&baseline);
+    return result;
+}
+
+static int run(struct call *call, struct query *query, FILE *out, struct jp_error *error)
+{
+    if (!call->type->prints_commands || strcmp(query->format->content_type, CONTENT_TEXT) != 0)
+        return ask(call, query, out, error);
+    struct suggestions suggestions = {.out = out,
+                                      .sources = call->sources,
+                                      .source_count = call->source_count,
+                                      .access = call->access};
+    FILE *text = suggestions_open(&suggestions);
+    if (!text)
+        return jp_fail(error, -ENOMEM, "out of memory");
+    const int result = ask(call, query, text, error);
+    if (fclose(text) != 0 && result == 0)
+        return jp_fail(error, -EIO, "cannot write the result: %s", strerror(errno));
     return result;
 }
 
@@ -247,7 +276,7 @@ static int execute(struct call *call, char **arguments)
 
 int query_main(int argc, char **argv)
 {
-    /* argv[0] leaves room for the one parameter that run() adds. */
+    /* argv[0] leaves room for the one parameter that ask() adds. */
     JP_AUTO_FREE struct query_parameter *parameters = calloc(argc, sizeof(*parameters));
     JP_AUTO_FREE const char **sources = calloc(argc, sizeof(*sources));
     if (!parameters || !sources) {

@@ -104,7 +104,7 @@ int calls_prepare(struct query *query, struct jp_error *error)
     if (!query_type_reads_samples(query->type))
         return 0;
     select_calls(query, &query->stacks.selection, query->filters);
-    if (query->type->has_baseline)
+    if (query->type->has_baseline || query->baseline.filter_count > 0)
         select_calls(query, &query->baseline, query->baseline_filters);
     if (query->stacks.selection.profiles == PROFILES_OF_CALLS)
         query->stacks.selection.met_calls = &query->met_calls;

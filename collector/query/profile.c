@@ -63,6 +63,12 @@ static int prepare_report(struct query *query, struct jp_error *error)
 
 int profile_prepare(struct query *query, struct jp_error *error)
 {
+    const struct jp_kind *kind = jp_kind_find(query->kind);
+    if (query->scaling == SCALE_TIME && kind && kind->is_level)
+        return jp_fail(error, -EINVAL,
+                       "the kind %s gives the state at a window's end, so it has no rate for "
+                       "--scale time; use total or none",
+                       kind->name);
     if (query->order == ORDER_DEFAULT)
         query->order = query->type->has_baseline ? ORDER_CHANGE : ORDER_SELF;
     int result = query_prepare_kind(query, error);
@@ -84,9 +90,11 @@ struct weights profile_weights(const struct profile *profile, uint32_t node)
 
 uint64_t profile_scale(const struct profile *profile, uint64_t base_weight)
 {
-    if (profile->whole == 0 || profile->base_whole == 0)
+    if (profile->measure == 0 || profile->base_measure == 0)
         return base_weight;
-    return (uint64_t)((unsigned __int128)base_weight * profile->whole / profile->base_whole);
+    const unsigned __int128 scaled =
+        (unsigned __int128)base_weight * profile->measure / profile->base_measure;
+    return (uint64_t)JP_MIN(scaled, INT64_MAX);
 }
 
 uint32_t profile_pruned_frame(const struct profile *profile)
@@ -446,10 +454,68 @@ static void trim_both(const struct query *query, struct profile *profile)
     }
 }
 
+struct period {
+    int64_t from_millis;
+    int64_t to_millis;
+};
+
+static int note_period(void *periods, const struct process_row *row)
+{
+    const struct period period = {JP_MAX(row->first_millis, 0), row->last_millis};
+    jp_buffer_append(periods, &period, sizeof(period));
+    return ((struct jp_buffer *)periods)->failed ? -ENOMEM : 0;
+}
+
+static int compare_periods(const void *left, const void *right)
+{
+    const struct period *a = left;
+    const struct period *b = right;
+    return JP_COMPARE(a->from_millis, b->from_millis);
+}
+
+/* The part of the side's range in which any of its processes was reporting. */
+static int measure_time(const struct side *side, uint64_t whole, uint64_t *millis,
+                        struct jp_error *error)
+{
+    const struct selection *selection = &side->stacks.selection;
+    JP_AUTO_BUFFER struct jp_buffer periods = {0};
+    const int result =
+        side->source->processes(side->source, selection, note_period, &periods, error);
+    JP_SORT(periods, struct period, compare_periods);
+    int64_t counted = selection->from_millis;
+    for (size_t i = 0; i < JP_LENGTH(periods, struct period); i++) {
+        const struct period *period = JP_ITEMS(periods, struct period) + i;
+        const int64_t from = JP_MAX(period->from_millis, counted);
+        counted = JP_MAX(from, JP_MIN(period->to_millis, selection->to_millis));
+        *millis += (uint64_t)(counted - from);
+    }
+    if (result != 0 || *millis > 0 || whole == 0)
+        return result;
+    return jp_fail(error, -EINVAL, "--scale time needs to know how long each side lasted, and %s",
+                   side->source->unit_unknown
+                       ? "collapsed stacks have no times"
+                       : "no process of one side reported for any length of time; to choose a run, "
+                         "give its times and not the key run");
+}
+
+static int measure(const struct query *query, const struct side sides[2], struct profile *profile,
+                   struct jp_error *error)
+{
+    profile->scaling = query->scaling;
+    if (query->scaling == SCALE_TOTAL) {
+        profile->measure = profile->whole;
+        profile->base_measure = profile->base_whole;
+    }
+    if (query->scaling != SCALE_TIME)
+        return 0;
+    const int result = measure_time(&sides[0], profile->whole, &profile->measure, error);
+    return result == 0 ? measure_time(&sides[1], profile->base_whole, &profile->base_measure, error)
+                       : result;
+}
+
 /* Lays the baseline's tree over the selection's, so that each node has the weights of both. */
 static int compare(struct query *query, struct profile *profile, const struct profile *baseline)
 {
-    profile->base_whole = baseline->whole;
     profile->compared = overlay(&profile->tree, &baseline->tree, &profile->base_cuts);
     if (!profile->compared || jp_call_tree_link(&profile->tree, 0) != 0)
         return -ENOMEM;
@@ -477,6 +543,9 @@ int diff_run(struct query *query, struct source *source, void *result, struct jp
         status = shape(query, profile, error);
     if (status == 0)
         status = shape(query, &baseline, error);
+    profile->base_whole = baseline.whole;
+    if (status == 0)
+        status = measure(query, sides, profile, error);
     if (status == 0)
         status = compare(query, result, &baseline);
     profile_free(&baseline);

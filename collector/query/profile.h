@@ -24,6 +24,9 @@ struct profile {
     /* Of a diff, for each node; else NULL. The tree's own values then only link and trim it. */
     struct weights *compared;
     uint64_t base_whole;
+    enum scaling scaling;
+    uint64_t measure; /* The baseline is scaled by this over the next, unless either is 0. */
+    uint64_t base_measure;
 
     struct cuts cuts; /* Their bound is 0 unless pruned rollups were read. */
     struct cuts base_cuts;
@@ -52,7 +55,7 @@ int diff_run(struct query *query, struct source *source, void *result, struct jp
 void profile_free(void *result);
 
 struct weights profile_weights(const struct profile *profile, uint32_t node);
-/* Scales a baseline's weight to the selection's total. Rounds down, so children fit parents. */
+/* Scales a baseline's weight as --scale asks. Rounds down, so children fit parents. */
 uint64_t profile_scale(const struct profile *profile, uint64_t base_weight);
 /* The number of JP_PRUNED_FRAME, or UINT32_MAX if nothing was pruned. */
 uint32_t profile_pruned_frame(const struct profile *profile);

@@ -38,6 +38,13 @@ struct query_flag {
 /* Writes a query's result, and reads nothing else. Returns as run() does, below. */
 typedef int query_renderer(const void *result, FILE *out, struct jp_error *error);
 
+/*
+ * A collector does not know by what URL it is asked. So a line that suggests a command starts as
+ * COMMAND_START "NAME " COMMAND_SOURCE, and the command line puts its own sources there.
+ */
+#define COMMAND_START "  jvmpulse "
+#define COMMAND_SOURCE "SOURCE"
+
 #define CONTENT_TEXT "text/plain; charset=utf-8"
 #define CONTENT_JSON "application/json"
 
@@ -58,6 +65,7 @@ struct query_type {
     bool reads_collapsed;    /* It also reads collapsed-stack files. */
     bool has_baseline;       /* It takes a second source. */
     bool has_no_time_limit;
+    bool prints_commands; /* Its text suggests commands; see COMMAND_SOURCE. */
 
     /* The macros below make these lists, and end each with a NULL or an entry with no name. */
     const struct query_flag *const *flags;
@@ -91,6 +99,13 @@ enum frame_order {
     ORDER_TOTAL,
     ORDER_NAME,
     ORDER_CHANGE,
+};
+
+/* What a diff scales its baseline by. */
+enum scaling {
+    SCALE_TOTAL,
+    SCALE_TIME,
+    SCALE_NONE,
 };
 
 /* For lists of processes and of their groups (see listing.h), and of labels. */
@@ -129,7 +144,9 @@ struct query {
     struct listing_request listing;
     struct selection baseline;
     struct source *baseline_source; /* Borrowed; NULL to read the query's source twice. */
-    bool per_total;                 /* One row for the whole range, and not for each minute. */
+    bool base_is_previous;          /* The baseline is the application before the selected one. */
+    enum scaling scaling;
+    bool per_total; /* One row for the whole range, and not for each minute. */
     bool with_histograms;
     int64_t slower_than_nanos; /* Both as they were given, or NO_BOUND. */
     int64_t faster_than_nanos;

@@ -143,6 +143,14 @@ static void write_bounds(struct json_writer *json, const struct profile *profile
     }
 }
 
+static void write_scale(struct json_writer *json, const struct profile *profile)
+{
+    if (!profile->compared || profile->scaling != SCALE_TIME)
+        return;
+    jw_unsigned(json, "durationMs", profile->measure);
+    jw_unsigned(json, "baseDurationMs", profile->base_measure);
+}
+
 static int render_tree(const void *result, FILE *out, struct jp_error *error)
 {
     const struct profile *profile = result;
@@ -159,6 +167,7 @@ static int render_tree(const void *result, FILE *out, struct jp_error *error)
         jw_unsigned(&json, "baseTotal", profile->base_whole);
     if (matched)
         jw_unsigned(&json, "matched", matched[JP_CALL_ROOT].within);
+    write_scale(&json, profile);
     write_bounds(&json, profile);
     for (struct jp_call_walk walk = {0};
          jp_call_tree_step(&profile->tree, &walk) && !ferror(out);) {
@@ -195,6 +204,61 @@ static void add_change(struct table *table, const struct profile *profile, uint6
     table_add(table, points.text);
 }
 
+/* With --scale time, for each second. */
+static uint64_t amount_shown(const struct profile *profile, uint64_t weight, uint64_t millis)
+{
+    if (profile->scaling != SCALE_TIME || millis == 0)
+        return weight;
+    return (uint64_t)JP_MIN((unsigned __int128)weight * 1000 / millis, INT64_MAX);
+}
+
+/* A rate of a count is often below 1, so it has decimals. */
+static void add_count_rates(struct table *table, const struct profile *profile, uint64_t value,
+                            uint64_t base)
+{
+    const double before = 1000 * (double)base / (double)JP_MAX(profile->base_measure, 1);
+    const double now = 1000 * (double)value / (double)JP_MAX(profile->measure, 1);
+    const double rates[] = {before, now, now - before};
+    for (size_t i = 0; i < JP_COUNT(rates); i++) {
+        struct short_text text;
+        snprintf(text.text, sizeof(text.text), i == 2 ? "%+.2f" : "%.2f", rates[i]);
+        table_add(table, text.text);
+    }
+}
+
+/* The amount before, the amount now, and their difference. */
+static void add_difference(struct table *table, const struct profile *profile, uint64_t value,
+                           uint64_t base)
+{
+    const char *unit = profile->unit;
+    if (profile->scaling == SCALE_TIME && strcmp(unit, "nanoseconds") != 0 &&
+        strcmp(unit, "bytes") != 0) {
+        add_count_rates(table, profile, value, base);
+        return;
+    }
+    const uint64_t before = amount_shown(profile, base, profile->base_measure);
+    const uint64_t now = amount_shown(profile, value, profile->measure);
+    table_add(table, format_value(unit, before).text);
+    table_add(table, format_value(unit, now).text);
+    table_add(table, format_difference(unit, before, now).text);
+}
+
+static void add_frame_columns(struct table *table, const struct profile *profile)
+{
+    if (!profile->compared)
+        table_add_columns(table, "rrrr", "SELF", "SELF%", "TOTAL", "TOTAL%");
+    else if (profile->scaling == SCALE_TOTAL)
+        table_add_columns(table, "rrrrrr", "BASE-SELF%", "SELF%", "CHANGE", "BASE-TOTAL%", "TOTAL%",
+                          "CHANGE");
+    else if (profile->scaling == SCALE_TIME)
+        table_add_columns(table, "rrrrrr", "BASE-SELF/S", "SELF/S", "CHANGE", "BASE-TOTAL/S",
+                          "TOTAL/S", "CHANGE");
+    else
+        table_add_columns(table, "rrrrrr", "BASE-SELF", "SELF", "CHANGE", "BASE-TOTAL", "TOTAL",
+                          "CHANGE");
+    table_add_columns(table, "l", "FRAME");
+}
+
 static int print_frame_table(struct frame_ranking *ranking, uint32_t top, FILE *out)
 {
     const struct profile *profile = ranking->profile;
@@ -202,16 +266,15 @@ static int print_frame_table(struct frame_ranking *ranking, uint32_t top, FILE *
     if (ranking->count == 0)
         return 0;
     struct table table = {0};
-    if (profile->compared)
-        table_add_columns(&table, "rrrrrrl", "BASE-SELF%", "SELF%", "CHANGE", "BASE-TOTAL%",
-                          "TOTAL%", "CHANGE", "FRAME");
-    else
-        table_add_columns(&table, "rrrrl", "SELF", "SELF%", "TOTAL", "TOTAL%", "FRAME");
+    add_frame_columns(&table, profile);
     for (size_t i = 0; i < ranking->shown; i++) {
         const struct weights *sum = &ranking->sums[ranking->frames[i]].weights;
-        if (profile->compared) {
+        if (profile->compared && profile->scaling == SCALE_TOTAL) {
             add_change(&table, profile, sum->self, sum->base_self);
             add_change(&table, profile, sum->total, sum->base_total);
+        } else if (profile->compared) {
+            add_difference(&table, profile, sum->self, sum->base_self);
+            add_difference(&table, profile, sum->total, sum->base_total);
         } else {
             add_weight(&table, profile, sum->self);
             add_weight(&table, profile, sum->total);
@@ -288,6 +351,7 @@ static int render_frames(const void *result, FILE *out, struct jp_error *error)
     jw_unsigned(&json, "total", profile_weights(profile, JP_CALL_ROOT).total);
     if (profile->compared)
         jw_unsigned(&json, "baseTotal", profile_weights(profile, JP_CALL_ROOT).base_total);
+    write_scale(&json, profile);
     write_bounds(&json, profile);
     jw_unsigned(&json, "count", ranking.count);
     jw_array(&json, "frames");
@@ -413,6 +477,19 @@ static int parse_sort(const struct flag_use *use)
     return JP_MIN(index, 0);
 }
 
+static int parse_scale(const struct flag_use *use)
+{
+    static const char *const names[] = {
+        [SCALE_TOTAL] = "total", [SCALE_TIME] = "time", [SCALE_NONE] = "none", NULL};
+    const int index = parse_choice("scale", use->value, names, use->error);
+    if (index >= 0)
+        use->query->scaling = (enum scaling)index;
+    return JP_MIN(index, 0);
+}
+
+static const struct query_flag diff_flag_scale = {
+    "scale", "SCALE", parse_scale,
+    .help = "total (the default) compares shares, time rates, and none amounts"};
 static const struct query_flag profile_flag_sort = {
     "sort", "ORDER", parse_sort, .help = "of frames: self (the default), total or name"};
 static const struct query_flag diff_flag_sort = {
@@ -464,14 +541,15 @@ const struct query_type diff_query = {
     .reads_collapsed = true,
     .has_baseline = true,
     .flags = FLAGS(&flag_kind, COMMON_FLAGS, &flag_base_where, &flag_base_from, &flag_base_to,
-                   TREE_FLAGS, &diff_flag_sort, &flag_limit, &flag_lines, &flag_value,
-                   &flag_resolution, &flag_time_limit),
+                   &diff_flag_scale, TREE_FLAGS, &diff_flag_sort, &flag_limit, &flag_lines,
+                   &flag_value, &flag_resolution, &flag_time_limit),
     .formats = FORMATS({"top", CONTENT_TEXT, render_top, .view = VIEW_FRAMES},
                        {"tree", CONTENT_JSON, render_tree, .view = VIEW_TREE},
                        {"frames", CONTENT_JSON, render_frames, .view = VIEW_FRAMES}),
-    .examples = EXAMPLES("after.jsonl before.jsonl --limit 20",
-                         "http://127.0.0.1:4747 --from 15m --base-from 2h --base-to 1h",
-                         "http://127.0.0.1:4747 --where executor=7 --base-where 'executor!=7'"),
+    .examples =
+        EXAMPLES("after.jsonl before.jsonl --limit 20",
+                 "http://127.0.0.1:4747 --from 15m --base-from 2h --base-to 1h --scale time",
+                 "http://127.0.0.1:4747 --where executor=7 --base-where 'executor!=7'"),
     .prepare = profile_prepare,
     .run = diff_run,
     .result_size = sizeof(struct profile),

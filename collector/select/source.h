@@ -78,7 +78,8 @@ struct stack_query {
     const char *by; /* A filter key whose value becomes the root frame, or NULL. */
     /*
      * NULL, or filter keys up to a NULL. Stacks are then left out: in their place a sample has one
-     * frame for each key, whose name is the key's value, or empty where it has none.
+     * frame for each key, whose name is the key's value, or empty where it has none. With `depth`,
+     * which only stacks_add_record() takes here, the innermost frames follow those.
      */
     const char *const *sum_by;
     uint32_t depth; /* The innermost frames to keep; 0 for all. */

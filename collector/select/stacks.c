@@ -187,7 +187,7 @@ static uint32_t translate_frame(struct translation *t, const struct jp_node *nod
 static uint32_t translate_stack(struct translation *t, uint32_t leaf, uint32_t base)
 {
     struct jp_call_tree *tree = t->merge->tree;
-    if (t->merge->query->sum_by)
+    if (t->merge->query->sum_by && t->merge->query->depth == 0)
         return base;
     if (leaf == JP_BLOCK_ROOT)
         return add_marker(tree, base, JP_NO_STACK_FRAME);

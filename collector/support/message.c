@@ -1,5 +1,6 @@
 #include "support/message.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <stdarg.h>
 #include <string.h>
@@ -33,6 +34,29 @@ void print_plain(FILE *out, const char *text)
     put_plain(&plain, text, "");
     if (plain.size > 0)
         fputs(plain.data, out);
+}
+
+/* Only $'...' can name a control character without holding it. */
+void print_shell_word(FILE *out, const char *text)
+{
+    bool is_bare = *text != '\0';
+    bool has_control = false;
+    for (const char *at = text; *at; at++) {
+        is_bare &= isalnum((unsigned char)*at) || strchr("%+,-./:=@_", *at);
+        has_control |= control_size(at) > 0;
+    }
+    fputs(is_bare ? "" : has_control ? "$'" : "'", out);
+    for (size_t escaped = 0; *text; text++) {
+        escaped = JP_MAX(escaped, control_size(text));
+        if (escaped > 0 || (has_control && strchr("'\\", *text)))
+            fprintf(out, "\\%03o", (unsigned char)*text);
+        else if (*text == '\'')
+            fputs("'\\''", out);
+        else
+            fputc(*text, out);
+        escaped -= escaped > 0;
+    }
+    fputs(is_bare ? "" : "'", out);
 }
 
 void print_message(const char *format, ...)

@@ -11,6 +11,8 @@ size_t control_size(const char *text);
 /* Control characters, and the ASCII characters in `reserved`, become "_". */
 void put_plain(struct jp_buffer *out, const char *text, const char *reserved);
 void print_plain(FILE *out, const char *text);
+/* One word of a shell command, in quotes if it needs them. */
+void print_shell_word(FILE *out, const char *text);
 
 /* One line on stderr, after the command's name. */
 void print_message(const char *format, ...) JP_PRINTF(1, 2);

@@ -82,3 +82,12 @@ struct short_text format_share(uint64_t part, uint64_t whole)
              100.0 * (double)part / (double)JP_MAX(whole, 1));
     return result;
 }
+
+struct short_text format_difference(const char *unit, uint64_t before, uint64_t now)
+{
+    const char *sign = now > before ? "+" : "-";
+    struct short_text text;
+    snprintf(text.text, sizeof(text.text), "%s%.38s", now == before ? "" : sign,
+             format_value(unit, now > before ? now - before : before - now).text);
+    return text;
+}

@@ -20,5 +20,7 @@ struct short_text format_duration_flag(int64_t nanos);
 struct short_text format_bytes(double bytes);
 /* A value in "nanoseconds" or "bytes" as above, and any other as a plain number. */
 struct short_text format_value(const char *unit, uint64_t value);
+/* The difference of two such values, with its sign. */
+struct short_text format_difference(const char *unit, uint64_t before, uint64_t now);
 /* Such as "12.5%". */
 struct short_text format_share(uint64_t part, uint64_t whole);

@@ -28,6 +28,11 @@ NEW = release.Version(AGENT, JVMPULSE)
 ADDED_FILTER_KEYS = ["agent", "call", "peer", "query", "job"]
 ADDED_REPORT_FIELDS = ["kinds", "endpoints"]
 ADDED_AMOUNTS = re.compile(r',"(holder|exception|python)":0')
+ADDED_ROW_FIELDS = [
+    *("query", "description", "callSite", "operators", "job", "status", "elapsedMs", "tasks"),
+    *("gcMs", "inputBytes", "outputBytes", "shuffleReadBytes", "shuffleWriteBytes", "spillBytes"),
+    *("memorySpillBytes", "holdsUp"),
+]
 ADDED_PROCESS_FIELDS = ["exit"]
 # The note on a process that vanished for no known cause has become a sentence.
 ADDED_NOTE_WORDS = re.compile(r"No cause was reported: it was cut off or (.*)\.$", re.M)
@@ -143,8 +148,10 @@ def comparable(query, content):
         for event in (event for profile in data["profiles"] for event in profile["events"]):
             event["frame"] = frames[event["frame"]]
         return data
-    if query.startswith("application"):
-        return ADDED_AMOUNTS.sub("", text)
+    if query.startswith("application") and "table" not in query:
+        data = json.loads(ADDED_AMOUNTS.sub("", text))
+        data["rows"] = [without(row, ADDED_ROW_FIELDS) for row in data["rows"]]
+        return without(data, ["missing"])
     if query.startswith("processes") and "table" in query:
         return ADDED_NOTE_WORDS.sub(r"\1", text)
     if query.startswith("processes"):
