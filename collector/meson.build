@@ -18,11 +18,14 @@ subdir('query/application')
 foreach name : ['back_pressure', 'calls', 'flags', 'gain', 'gains', 'listing', 'names', 'query', 'ranking', 'run', 'sites', 'sums']
   collector_sources += files('query' / name + '.c')
 endforeach
+foreach name : ['advice', 'members', 'usage']
+  collector_sources += files('query/size' / name + '.c')
+endforeach
 foreach name : ['catalog', 'deadlocks', 'exports', 'json_writer', 'table']
   collector_sources += files('render' / name + '.c')
 endforeach
 # Each query has its result in query/, and its declaration and renderers in render/.
-foreach name : ['application', 'groups', 'growth', 'kinds', 'labels', 'methods', 'processes', 'profile', 'records', 'slow', 'timeline']
+foreach name : ['application', 'groups', 'growth', 'kinds', 'labels', 'methods', 'processes', 'profile', 'records', 'size', 'slow', 'timeline']
   collector_sources += files('query' / name + '.c', 'render' / name + '.c')
 endforeach
 

@@ -14,6 +14,7 @@
     X(kinds) \
     X(labels) \
     X(application) \
+    X(size) \
     X(methods) \
     X(endpoints) \
     X(slow) \

@@ -8,6 +8,7 @@
 
 #include <errno.h>
 #include <float.h>
+#include <math.h>
 #include <string.h>
 
 /* Past this many records in a rollup, further values of an argument count as its "other". */
@@ -126,6 +127,17 @@ static int add_resident_sums(json_t *numbers)
     return failed;
 }
 
+static int add_window_cpu(json_t *numbers)
+{
+    const json_t *cores = json_object_get(numbers, "processCpuCores");
+    const double millis =
+        json_number_value(cores) * ((double)jp_field_integer(numbers, "endMillis") -
+                                    (double)jp_field_integer(numbers, "startMillis"));
+    if (!json_is_number(cores) || json_number_value(cores) < 0 || millis < 0 || millis > 0x1p62)
+        return 0;
+    return json_object_set_new(numbers, WINDOW_CPU_MILLIS, json_integer(llround(millis)));
+}
+
 /* A copy of a raw record, with the numbers of some objects as fields such as "rssParts.heap". */
 static json_t *with_nested_numbers(json_t *record)
 {
@@ -141,7 +153,8 @@ static json_t *with_nested_numbers(json_t *record)
                 return NULL;
         }
     }
-    return add_resident_sums(numbers) == 0 ? json_incref(numbers) : NULL;
+    return (add_resident_sums(numbers) | add_window_cpu(numbers)) == 0 ? json_incref(numbers)
+                                                                       : NULL;
 }
 
 /* Adds the statistics of a rollup's record, or else the numbers of a raw one. */

@@ -13,6 +13,8 @@
  */
 #define RSS_WITH_CHILDREN "withChildren.rssBytes"
 #define RSS_OUTSIDE_HEAP "withChildren.outsideHeapBytes"
+/* And the CPU time of a window, whose sum is true of windows of any length. */
+#define WINDOW_CPU_MILLIS "windowCpuMillis"
 
 /* Whether the records of this type have rollups of this sort. */
 bool figures_roll_up(const char *type);

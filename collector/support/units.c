@@ -42,6 +42,21 @@ struct short_text format_nanos(double nanos)
     return format_scaled(nanos, 1000, (const char *const[]){"ns", "us", "ms", "s"});
 }
 
+struct short_text format_span(double millis)
+{
+    const double seconds = millis / 1000;
+    struct short_text result;
+    if (seconds < 1)
+        snprintf(result.text, sizeof(result.text), "%.0f ms", millis);
+    else if (seconds < 120)
+        snprintf(result.text, sizeof(result.text), "%.1f s", seconds);
+    else if (seconds < 7200)
+        snprintf(result.text, sizeof(result.text), "%.1f min", seconds / 60);
+    else
+        snprintf(result.text, sizeof(result.text), "%.1f h", seconds / 3600);
+    return result;
+}
+
 struct short_text format_exact_millis(uint64_t nanos)
 {
     struct short_text result;

@@ -13,6 +13,8 @@ struct short_text format_time(int64_t epoch_millis);
 struct short_text format_time_millis(int64_t epoch_millis);
 /* With a unit that suits the size, such as "1.25 ms". */
 struct short_text format_nanos(double nanos);
+/* For long times, such as "45.0 s", "12.5 min" and "3.2 h". */
+struct short_text format_span(double millis);
 /* Milliseconds for JSON and CSV: exact to the nanosecond, which a double would not be. */
 struct short_text format_exact_millis(uint64_t nanos);
 /* As a flag takes it, such as "1.3ms". */

@@ -28,6 +28,7 @@ QUERIES = [
     "timeline",
     "labels",
     "application",
+    "size",
     "diff?format=tree",
     "profile?format=top",
     "profile?format=tree&lines=on",

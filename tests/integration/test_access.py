@@ -23,7 +23,7 @@ from support.access import (
 from support.collector import Collector, jvmpulse
 from support.wire import lines, note, post, send
 
-QUERIES = ["processes", "records", "methods", "profile", "diff", "application", "timeline"]
+QUERIES = ["processes", "records", "methods", "profile", "diff", "application", "timeline", "size"]
 GUARDED = [("GET", f"/v1/{name}") for name in [*QUERIES, "labels", "runs", "probes"]]
 GUARDED += [("POST", f"/v1/{name}") for name in ["runs", "runs/a/stop", "probes", "session"]]
 GUARDED += [("GET", "/metrics"), ("GET", "/v1/resolutions")]

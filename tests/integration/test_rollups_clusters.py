@@ -9,8 +9,7 @@ import pytest
 
 from support.collector import Collector
 from support.records import START, encode_stacks, record
-from support.rollups import DAY, reach, settle
-from support.waiting import wait_until
+from support.rollups import DAY, remove_raw_records, settle
 from support.wire import send
 
 PAST = -(START % DAY) - 2 * DAY
@@ -105,20 +104,6 @@ def ask(collector, command, **query):
 
 def listed(collector, record_type, *processes):
     return ask(collector, "records", type=record_type, where=[f"process={p}" for p in processes])
-
-
-def remove_raw_records(collector, until):
-    """Fills a store of limited size with newer records that no rollup holds."""
-    noise = random.Random(1)
-    seqs = iter(range(10**6))
-
-    def is_done():
-        padding = noise.randbytes(200_000).hex()
-        collector.post([record("filler", next(seqs), "Note", padding=padding)])
-        return reach(collector)["raw"] > until
-
-    settle(collector)
-    wait_until(is_done, "the raw records to go", 120)
 
 
 @pytest.fixture(scope="module")

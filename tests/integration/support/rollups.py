@@ -14,7 +14,7 @@ from urllib.parse import urlencode
 from support.collector import Collector, jvmpulse
 from support.records import NASTY, START, Record, encode_stacks
 from support.waiting import wait_until
-from support.wire import lines, send
+from support.wire import lines, note, send
 
 Query = list[tuple[str, Any]]
 Sample = tuple[list[str], int, dict[str, str]]
@@ -217,6 +217,20 @@ def reach(collector: Collector) -> dict[str, int | None]:
     return {
         each["name"]: each["fromMillis"] for each in json.loads(collector.get("/v1/resolutions"))
     }
+
+
+def remove_raw_records(collector: Collector, until: int) -> None:
+    """Fills a store of limited size with newer records that no rollup holds."""
+    noise = random.Random(1)
+    seqs = itertools.count()
+
+    def is_done() -> bool:
+        padding = noise.randbytes(200_000).hex()
+        collector.post([note(next(seqs), "filler", padding=padding)])
+        return (reach(collector)["raw"] or 0) > until
+
+    settle(collector)
+    wait_until(is_done, "the raw records to go", 120)
 
 
 def ask(collector: Collector, command: str, query: Query, resolution: str | None = "auto") -> str:
