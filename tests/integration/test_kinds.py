@@ -11,6 +11,7 @@ from support.records import START, encode_stacks, record
 from support.wire import lines
 
 DECLARED = ["cpu", "wall", "lock", "alloc", "live", "holder", "exception", "native", "python"]
+# The page offers `python` only where the selection has it.
 TITLES = [
     "CPU",
     "Wall clock",
@@ -20,7 +21,6 @@ TITLES = [
     "Lock holders",
     "Exceptions",
     "Native memory",
-    "Python CPU",
 ]
 THROWN = "<img src=x onerror=alert(1)>/É?a&b#%"
 # Also the name of a report's other view.
