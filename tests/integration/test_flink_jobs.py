@@ -1,6 +1,7 @@
 """The label `job` and the record FlinkTask, from stand-ins. test_flink.py has real tasks."""
 
 import re
+from pathlib import Path
 
 import pytest
 
@@ -17,7 +18,7 @@ MAP = "map (1/2)#0"
 class TaskManager:
     """Runs the stand-ins, after a script for sed that makes another version of them."""
 
-    def __init__(self, java, collector, options, version="known", edit=""):
+    def __init__(self, java, collector, options, version="known", edit="", env=None):
         sources = harness.edited_copy(f"flink-{version}-sources", STANDINS, edit)
         flags = ["-cp", str(harness.compile_java(f"flink-{version}", sources, 8)), "-Xcheck:jni"]
         if java.jdk.version >= 21:
@@ -25,7 +26,7 @@ class TaskManager:
         self._collector = collector
         self._count = 0
         options = options and f"collector={collector.url},{options}"
-        self.jvm = java.start(MAIN, options=options, jvm_flags=flags)
+        self.jvm = java.start(MAIN, options=options, jvm_flags=flags, env=env)
 
     def start(self, number, job, task, *helpers, loader=None):
         self.jvm.send_line("\t".join([str(number), job, loader or str(number), task, *helpers]))
@@ -93,10 +94,30 @@ def test_every_sample_has_its_job_without_the_wall_profile(java, fresh_collector
     vertices = cluster.vertices()
     assert len(vertices) == 6
     assert vertices[flink_id(4)] == ["green", flink_id(3), "sum", [flink_id(3)], [flink_id(4)]]
-    # When it starts, and in each new minute. The run may have crossed into one or two.
-    records = fresh_collector.records("FlinkTask")
-    minutes = [(record["vertexId"], record["startMillis"] // 60_000) for record in records]
-    assert len(minutes) == len(set(minutes))
+
+
+@pytest.mark.one_jdk
+def test_a_running_task_is_recorded_once_in_each_minute(java, fresh_collector, tmp_path):
+    library = harness.compile_library(
+        "step_clock", [Path(__file__).parent / "support/step_clock.c"]
+    )
+    env = {"LD_PRELOAD": str(library), "STEP_CLOCK": str(tmp_path / "offset")}
+
+    def step_to(seconds):
+        (tmp_path / "next").symlink_to(str(seconds))
+        (tmp_path / "next").rename(tmp_path / "offset")
+
+    def minutes(record_type):
+        return [record["startMillis"] // 60_000 for record in fresh_collector.records(record_type)]
+
+    step_to(-600)
+    cluster = TaskManager(java, fresh_collector, OPTIONS, env=env)
+    cluster.start(1, "red", MAP)
+    first = wait_until(lambda: minutes("FlinkTask"), "the first record")[0]
+    step_to(-300)
+    wait_until(lambda: sum(m > first + 3 for m in minutes("AgentStatus")) > 3, "later windows")
+    cluster.finish()
+    assert sorted(minutes("FlinkTask")) == sorted({m for m in minutes("AgentStatus") if m >= first})
 
 
 def test_an_attach_finds_the_jobs_that_run(java, fresh_collector):

@@ -6,12 +6,12 @@ import org.apache.flink.streaming.api.functions.sink.v2.DiscardingSink;
 
 /**
  * A job with one bottleneck. "score" is CPU-bound, so "events" before it is back-pressured and
- * "store" after it is idle. Nothing here knows of jvmpulse.
+ * "store" after it is idle.
  */
-public final class ScoringJob {
+final class ScoringJob {
     private ScoringJob() {}
 
-    public static void main(String[] args) throws Exception {
+    static void submit() throws Exception {
         StreamExecutionEnvironment job = StreamExecutionEnvironment.getExecutionEnvironment();
         // Chained operators would share one task, and one thread.
         job.disableOperatorChaining();
@@ -23,7 +23,7 @@ public final class ScoringJob {
             .sinkTo(new DiscardingSink<>())
             .name("store")
             .setParallelism(2);
-        job.execute("scoring");
+        job.executeAsync("scoring");
     }
 
     static final class Score implements MapFunction<Long, Long> {

@@ -16,7 +16,7 @@ from support.paths import BUILD, CACHE, ROOT
 from support.waiting import wait_until
 
 EXAMPLE = ROOT / "examples/flink/run"
-FLINK = CACHE / "flink"
+FLINK = Path(os.environ.get("FLINK_HOME") or CACHE / "flink")
 # Flink's metric for each of a task's three activities.
 _TIMES = {
     "busy": "accumulated-busy-time",
@@ -26,6 +26,9 @@ _TIMES = {
 # A box of async-profiler's flame graph: level, left edge, samples, type and name.
 _BOX = re.compile(r"^f\(\d+,\d+,(\d+),\d+,'([^']*)'", re.M)
 _HTTP = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+# A job's name and the name of one of its tasks.
+Task = tuple[str, str]
 
 
 class FlinkExample:
@@ -60,10 +63,9 @@ class FlinkExample:
     def output(self) -> str:
         return self._log.read_text("utf-8", "replace")
 
-    def await_job(self) -> None:
-        self._url = wait_until(self._announced_url, "the Flink job to run", timeout=400)
-        (job,) = self._json("/jobs")["jobs"]
-        self._job = f"/jobs/{job['id']}"
+    def await_jobs(self) -> None:
+        self._url = wait_until(self._announced_url, "the Flink jobs to run", timeout=400)
+        self._jobs = [f"/jobs/{job['id']}" for job in self._json("/jobs")["jobs"]]
         (taskmanager,) = self._json("/taskmanagers")["taskmanagers"]
         self._profiler = f"/taskmanagers/{taskmanager['id']}/profiler"
 
@@ -81,30 +83,47 @@ class FlinkExample:
     def _json(self, path: str, body: object = None) -> Any:
         return json.loads(self._text(path, body))
 
-    def subtasks(self) -> dict[str, list[int]]:
-        """Each task's name, with the numbers that Flink gives its subtasks."""
+    def _vertices(self) -> dict[Task, Any]:
         return {
-            task["name"]: [
-                each["subtask"]
-                for each in self._json(f"{self._job}/vertices/{task['id']}")["subtasks"]
+            (job["name"], vertex["name"]): vertex | {"jid": job["jid"]}
+            for job in map(self._json, self._jobs)
+            for vertex in job["vertices"]
+        }
+
+    def ids(self) -> dict[Task, tuple[str, str]]:
+        """The id of each task's job, and that of its vertex."""
+        return {task: (vertex["jid"], vertex["id"]) for task, vertex in self._vertices().items()}
+
+    def edges(self) -> set[tuple[str, str, str]]:
+        """The ids of a job, of a vertex that writes and of one that reads from it."""
+        return {
+            (job["jid"], source["id"], node["id"])
+            for job in map(self._json, self._jobs)
+            for node in job["plan"]["nodes"]
+            for source in node.get("inputs", [])
+        }
+
+    def subtasks(self) -> dict[Task, list[int]]:
+        """The numbers that Flink gives each task's subtasks."""
+        return {
+            task: [
+                each["subtask"] for each in self._json(f"/jobs/{job}/vertices/{vertex}")["subtasks"]
             ]
-            for task in self._json(self._job)["vertices"]
+            for task, (job, vertex) in self.ids().items()
         }
 
-    def _cached_times(self) -> dict[str, Counter[str]]:
+    def _cached_times(self) -> dict[Task, Counter[str]]:
         return {
-            task["name"]: Counter(
-                {name: int(task["metrics"][metric]) for name, metric in _TIMES.items()}
-            )
-            for task in self._json(self._job)["vertices"]
+            task: Counter({name: int(vertex["metrics"][key]) for name, key in _TIMES.items()})
+            for task, vertex in self._vertices().items()
         }
 
-    def times(self) -> dict[str, Counter[str]]:
+    def times(self) -> dict[Task, Counter[str]]:
         """Each task's milliseconds so far, by activity."""
         # A request gets the cached values, and only then makes Flink fetch new ones.
         stale = self._cached_times()
 
-        def refreshed() -> dict[str, Counter[str]] | None:
+        def refreshed() -> dict[Task, Counter[str]] | None:
             times = self._cached_times()
             return times if all(times[task] != stale[task] for task in times) else None
 
