@@ -25,6 +25,7 @@ SETTINGS = {
     "spark.driver.host": "127.0.0.1",
     "spark.driver.bindAddress": "127.0.0.1",
     "spark.ui.port": "0",
+    "spark.ui.liveUpdate.period": "0",
     "spark.local.dir": "local",
     "spark.sql.shuffle.partitions": "2",
 }
@@ -122,10 +123,16 @@ def test_a_stage_has_its_own_operators(stages, adaptive):
             "Exchange > HashAggregate",
         ]
     )
-    assert "Range > HashAggregate > Exchange" in operators("subquery")
-    assert any(
-        "Generate > Filter" in chain and "Range" not in chain for chain in operators("subquery")
-    )
+    assert sorted(operators("broadcast")) == [
+        "Range > BroadcastHashJoin > HashAggregate > HashAggregate",
+        "Scan parquet > ColumnarToRow > Filter > Project",
+    ]
+    assert sorted(operators("subquery")) == [
+        *["Exchange > HashAggregate"] * 2,
+        "Range > HashAggregate > Exchange",
+        "Scan parquet > ColumnarToRow > Filter > Project > Generate > Filter > Project"
+        " > HashAggregate > Exchange",
+    ]
 
 
 def generated_stages(plan):

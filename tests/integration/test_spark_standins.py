@@ -1,21 +1,19 @@
 """The hooks in Spark's driver and code generator, on stand-ins that run on every JDK."""
 
-import time
-
 import pytest
 
 from support import harness
 from support.collector import recorded_profile
-from support.jvm import read_records
+from support.jvm import agent_flag, read_records
 from support.waiting import wait_until
 
 FRAME = "jvmpulse.harness.GeneratedClass$Rows.processNext"
-KINDS = ("cpu", "wall", "alloc")
 
 
-def start(java, main, options):
+def start(java, main, options, *earlier_flags):
     classes = harness.compile_java("standins", harness.SOURCES / "standins", 8)
-    return java.start(main, options=f"file=out.jsonl,{options}", jvm_flags=["-cp", str(classes)])
+    flags = [*earlier_flags, agent_flag(f"file=out.jsonl,{options}"), "-cp", str(classes)]
+    return java.start(main, options=None, jvm_flags=flags)
 
 
 def generated_frames(jvm, kind, thread):
@@ -34,21 +32,31 @@ def generated_frames(jvm, kind, thread):
     }
 
 
-def run_until_sampled(jvm, *threads):
+def windows(jvm):
+    return (jvm.cwd / "out.jsonl").read_bytes().count(b'"AgentStatus"')
+
+
+def run_until_sampled(jvm, kinds, *threads):
     jvm.order(" ".join(threads))
-    for kind in KINDS:
+    for kind in kinds:
         for thread in threads:
             wait_until(lambda k=kind, t=thread: generated_frames(jvm, k, t), f"{kind} of {thread}")
 
 
-@pytest.mark.parametrize("walker", ["vm", "agct"])
-def test_classes_of_one_name_keep_their_own_operators(java, walker):
-    jvm = start(java, "GeneratedQueries", f"interval=200ms,walker={walker}")
+@pytest.mark.parametrize(("walker", "has_tables"), [("vm", True), ("agct", True), ("agct", False)])
+def test_classes_of_one_name_keep_their_own_operators(java, walker, has_tables):
+    """Without HotSpot's tables, frames hold jmethodIDs."""
+    saboteur = harness.compile_library("saboteur", [harness.SOURCES / "agents/saboteur.c"])
+    flags = [] if has_tables else [f"-agentpath:{saboteur}=symbol=gHotSpotVMStructs"]
+    kinds = ["cpu", "wall", "alloc"] if java.jdk.version >= 11 else ["cpu", "wall"]
+    jvm = start(java, "GeneratedQueries", f"interval=200ms,walker={walker}", *flags)
     wait_until((jvm.cwd / "out.jsonl").exists, "the recording")
-    run_until_sampled(jvm, "smj", "expand")
+    run_until_sampled(jvm, kinds, "smj", "expand")
     jvm.order("")
-    time.sleep(1.5)  # The next classes get the same addresses, and names are checked once a second.
-    run_until_sampled(jvm, "bhj", "unheard")
+    # The next classes may get the same addresses, and cached names are checked once a second.
+    before = windows(jvm)
+    wait_until(lambda: windows(jvm) >= before + 8, "a second's windows")
+    run_until_sampled(jvm, kinds, "bhj", "unheard")
     jvm.wait()
     expected = {
         "smj": " [SortMergeJoin]",
@@ -56,7 +64,7 @@ def test_classes_of_one_name_keep_their_own_operators(java, walker):
         "bhj": " [BroadcastHashJoin]",
         "unheard": "",
     }
-    for kind in KINDS:
+    for kind in kinds:
         for thread, suffix in expected.items():
             assert generated_frames(jvm, kind, thread) == {FRAME + suffix}, kind
 
@@ -65,7 +73,7 @@ def test_classes_of_one_name_keep_their_own_operators(java, walker):
 def test_the_option_leaves_spark_unhooked(java):
     jvm = start(java, "GeneratedQueries", "interval=200ms,spark=off")
     wait_until((jvm.cwd / "out.jsonl").exists, "the recording")
-    run_until_sampled(jvm, "smj")
+    run_until_sampled(jvm, ["cpu"], "smj")
     jvm.wait()
     assert generated_frames(jvm, "cpu", "smj") == {FRAME}
     assert read_records(jvm.cwd / "out.jsonl", "AgentStatus")[-1]["integrations"] == []

@@ -37,7 +37,8 @@ public final class JvmpulseSparkStages {
     private static final JvmpulseMember COMPLETED = field("completionTime");
     private static final JvmpulseMember FAILURE = field("failureReason");
     private static final JvmpulseMember RDDS = field("rddInfos");
-    private static final JvmpulseMember RDD_ID = field("id");
+    private static final JvmpulseMember ID = field("id");
+    private static final JvmpulseMember SHUFFLE = field("shuffleDepId");
     private static final JvmpulseMember SCOPE = field("scope");
     private static final JvmpulseMember REASON = field("reason");
 
@@ -115,11 +116,13 @@ public final class JvmpulseSparkStages {
         Attempt attempt = new Attempt();
         attempt.job = jobOf(STAGE_ID.getInt(info));
         attempt.lostTasks = 0;
-        attempt.operators = operatorsOf(info);
+        String jobScope = null;
         if (properties != null) {
             attempt.description = properties.getProperty("spark.job.description");
             attempt.query = numberOf(properties.getProperty("spark.sql.execution.id"));
+            jobScope = attempt.query < 0 ? null : properties.getProperty("spark.rdd.scope");
         }
+        attempt.operators = operatorsOf(info, jobScope);
         put(ATTEMPTS, keyOf(info), attempt);
         report(info, attempt, RUNNING);
     }
@@ -131,7 +134,7 @@ public final class JvmpulseSparkStages {
         }
         if (attempt == null) { // It was submitted before the agent came.
             attempt = new Attempt();
-            attempt.operators = operatorsOf(info);
+            attempt.operators = operatorsOf(info, null);
         }
         report(info, attempt, SCALA.valueOf(FAILURE.get(info)) == null ? SUCCEEDED : FAILED);
     }
@@ -149,10 +152,17 @@ public final class JvmpulseSparkStages {
     }
 
     /** An RDD is made after those that it reads. One operator may make several. */
-    private static String[] operatorsOf(Object info) {
-        Map<Integer, Object> scopes = new TreeMap<>();
+    private static String[] operatorsOf(Object info, String jobScope) {
+        TreeMap<Integer, Object> scopes = new TreeMap<>();
         for (Object rdd : SCALA.itemsOf(RDDS.get(info))) {
-            scopes.put(RDD_ID.getInt(rdd), SCALA.valueOf(SCOPE.get(rdd)));
+            scopes.put(ID.getInt(rdd), SCALA.valueOf(SCOPE.get(rdd)));
+        }
+        // The RDD that collects the rows of a subquery or a broadcast has the scope of whichever
+        // operator asked for them. That one runs in another stage.
+        Object last = scopes.isEmpty() ? null : scopes.lastEntry().getValue();
+        if (last != null && jobScope != null && isResultStage(info)
+            && jobScope.startsWith("{\"id\":\"".concat((String) ID.get(last)).concat("\""))) {
+            scopes.pollLastEntry();
         }
         Set<Object> seen = new HashSet<>();
         List<String> names = new ArrayList<>();
@@ -169,6 +179,10 @@ public final class JvmpulseSparkStages {
             }
         }
         return names.toArray(new String[0]);
+    }
+
+    private static boolean isResultStage(Object info) {
+        return SHUFFLE.isIn(info) && SCALA.valueOf(SHUFFLE.get(info)) == null;
     }
 
     private static Long keyOf(Object owner) {
