@@ -3,6 +3,7 @@
 #include "jvmpulse/model/calls.h"
 #include "jvmpulse/model/kind.h"
 #include "query/calls.h"
+#include "query/generated_frames.h"
 #include "query/kinds.h"
 #include "query/names.h"
 #include "select/selection.h"
@@ -528,6 +529,39 @@ static int compare(struct query *query, struct profile *profile, const struct pr
     return 0;
 }
 
+static uint32_t copy_frame(const struct jp_call_tree *from, uint32_t frame, const json_t *renames,
+                           struct jp_call_tree *to)
+{
+    return jp_call_tree_frame(to, generated_frame_rename(renames, jp_call_tree_name(from, frame)),
+                              jp_call_tree_type(from, frame));
+}
+
+/* Gives the baseline's generated frames the selection's names; see generated_frames.h. */
+static int rename_baseline(const struct jp_call_tree *own, struct jp_call_tree *tree,
+                           struct cuts *cuts)
+{
+    json_auto_t *renames = json_object();
+    const int result = generated_frames_match(&own->names, &tree->names, renames);
+    if (result != 0 || json_object_size(renames) == 0)
+        return result;
+    struct jp_call_tree old __attribute__((cleanup(jp_call_tree_free))) = *tree;
+    JP_AUTO_FREE uint32_t *places = calloc(old.nodes.count, sizeof(*places));
+    if (jp_call_tree_init(tree) != 0 || !places)
+        return -ENOMEM;
+    for (uint32_t number = 1; number < old.nodes.count; number++) {
+        const struct jp_call_node *node = jp_call_tree_node(&old, number);
+        places[number] = jp_call_tree_child(tree, places[node->parent],
+                                            copy_frame(&old, node->frame, renames, tree));
+        jp_call_tree_add(tree, places[number], node->self);
+    }
+    for (uint32_t i = 0; i < cuts->frames.count; i++) {
+        struct cut_sum *cut = cut_sum_at(cuts, i);
+        cut->group = places[cut->group];
+        cut->frame = copy_frame(&old, cut->frame, renames, tree);
+    }
+    return jp_call_tree_failed(tree) ? -ENOMEM : 0;
+}
+
 int diff_run(struct query *query, struct source *source, void *result, struct jp_error *error)
 {
     struct profile *profile = result;
@@ -539,6 +573,8 @@ int diff_run(struct query *query, struct source *source, void *result, struct jp
     };
     sides[1].stacks.selection = query->baseline;
     int status = sums_read(query, sides, JP_COUNT(sides), error);
+    if (status == 0)
+        status = rename_baseline(&profile->tree, &baseline.tree, &profile->base_cuts);
     if (status == 0)
         status = shape(query, profile, error);
     if (status == 0)

@@ -36,21 +36,32 @@ struct pair {
     const struct matrix *matrices[2];
 };
 
-static void add_stage_figures(struct table *table, const struct pair *pair, bool has_spill)
+static struct short_text format_longest(const struct stage *stage)
 {
-    for (size_t i = 0; i < 2; i++) {
-        const struct stage *stage = pair->rows[i] ? pair->rows[i]->stage : NULL;
-        char text[sizeof(struct short_text) + 2];
-        snprintf(text, sizeof(text), "%s%s", stage && stage->is_skewed ? "* " : "",
-                 format_millis(stage ? stage->longest.run_millis : NOT_KNOWN).text);
-        table_add(table, text);
+    struct short_text text;
+    snprintf(text.text, sizeof(text.text), "%s%.30s", stage->is_skewed ? "* " : "",
+             format_millis(stage->longest.run_millis).text);
+    return text;
+}
+
+static struct short_text format_spill(const struct stage *stage)
+{
+    return format_bytes((double)stage->sums[SUM_SPILL_BYTES]);
+}
+
+/* As "BEFORE -> NOW", or as one figure if they are equal or there is one row. */
+static void add_both(struct table *table, const struct pair *pair,
+                     struct short_text (*format)(const struct stage *stage))
+{
+    struct short_text sides[2] = {{"-"}, {"-"}};
+    for (size_t i = 0; i < JP_COUNT(sides); i++) {
+        if (pair->rows[i] && pair->rows[i]->stage && pair->rows[i]->stage->has_tasks)
+            sides[i] = format(pair->rows[i]->stage);
     }
-    for (size_t i = 0; has_spill && i < 2; i++) {
-        const struct stage *stage = pair->rows[i] ? pair->rows[i]->stage : NULL;
-        table_add(table, stage && stage->has_tasks
-                             ? format_bytes((double)stage->sums[SUM_SPILL_BYTES]).text
-                             : NULL);
-    }
+    char both[sizeof(sides) + 4];
+    snprintf(both, sizeof(both), "%s -> %s", sides[0].text, sides[1].text);
+    const bool has_two = pair->rows[0] && pair->rows[1] && strcmp(sides[0].text, sides[1].text) != 0;
+    table_add(table, has_two ? both : sides[pair->rows[1] != NULL].text);
 }
 
 static void add_pair(struct table *table, const struct pair *pair, bool has_extra)
@@ -67,7 +78,9 @@ static void add_pair(struct table *table, const struct pair *pair, bool has_extr
     }
     table_add(table, format_difference(unit, weights[0], weights[1]).text);
     if (matrix_has_stages(matrix)) {
-        add_stage_figures(table, pair, has_extra);
+        add_both(table, pair, format_longest);
+        if (has_extra)
+            add_both(table, pair, format_spill);
         add_summary(table, pair->matrices[named], pair->rows[named]);
         return;
     }
@@ -95,9 +108,9 @@ static bool add_columns(struct table *table, const struct matrix *matrix, const 
         table_add_columns(table, "ll", "STAGE", "WAS");
     table_add_columns(table, "rrr", "BEFORE", "NOW", "CHANGE");
     if (of_stages)
-        table_add_columns(table, "rr", "LONGEST", "NOW");
+        table_add_columns(table, "r", "LONGEST");
     if (of_stages && has_extra)
-        table_add_columns(table, "rr", "SPILL", "NOW");
+        table_add_columns(table, "r", "SPILL");
     if (!of_stages && has_extra)
         table_add_columns(table, "l", "JOB");
     table_add_columns(table, "l", of_stages ? "WHAT" : "OPERATOR");

@@ -210,7 +210,9 @@ static void put_skewed_task(struct jp_buffer *text, const struct stages *stages,
         jp_buffer_printf(text, "task %" PRId64, task->index);
     else
         jp_buffer_puts(text, "a task");
-    if (task->executor != 0)
+    if (strcmp(stages_text(stages, task->executor), "driver") == 0)
+        jp_buffer_puts(text, " in the driver");
+    else if (task->executor != 0)
         jp_buffer_printf(text, " on executor %s", stages_text(stages, task->executor));
     jp_buffer_printf(text, " %s %s, %.1f times the median of the others.",
                      task->is_running ? "is still running after" : "took",
@@ -334,6 +336,24 @@ static bool has_stage_records(const struct matrix *matrix)
     return false;
 }
 
+static bool has_task_records(const struct matrix *matrix)
+{
+    for (size_t i = 0; i < matrix->row_count; i++) {
+        if (matrix->rows[i].stage && matrix->rows[i].stage->has_tasks)
+            return true;
+    }
+    return false;
+}
+
+static void print_size_command(const struct matrix *matrix, FILE *out)
+{
+    const struct selection whole = application_whole(&matrix->choice);
+    fputc('\n', out);
+    print_command("size", out);
+    print_selection("", &whole, out);
+    fputs("  # are the executors the right size?\n", out);
+}
+
 int application_render_text(const void *result, FILE *out, struct jp_error *error)
 {
     const struct application_report *report = result;
@@ -357,5 +377,7 @@ int application_render_text(const void *result, FILE *out, struct jp_error *erro
     /* The table of an application whose agents are too old has no column that needs an excuse. */
     if (status == 0 && (has_records || report->has_fault || report->wants_base))
         status = print_missing(report, out);
+    if (status == 0 && has_task_records(matrix))
+        print_size_command(matrix, out);
     return status;
 }

@@ -283,14 +283,3 @@ bool sum_belongs_to(const struct sample_sum *sum, const json_t *application)
            (*app_id ||
             strcmp(sum->labels[LABEL_SERVICE], jp_field_text(application, "service")) == 0);
 }
-
-uint64_t gathering_total(const struct gathering *gathering, const json_t *application, size_t kind)
-{
-    uint64_t total = 0;
-    struct sample_sum sum;
-    for (uint32_t at = 0; gathering_next_sum(gathering, &at, &sum);) {
-        if (sum_kind(&sum) == kind && sum_belongs_to(&sum, application))
-            total = jp_add_capped(total, sum.value);
-    }
-    return total;
-}

@@ -71,8 +71,6 @@ bool gathering_next_sum(const struct gathering *gathering, uint32_t *position,
 size_t sum_kind(const struct sample_sum *sum);
 /* `application` has an appId and a service. */
 bool sum_belongs_to(const struct sample_sum *sum, const json_t *application);
-/* Of all the application's selected samples of one of jp_kinds. */
-uint64_t gathering_total(const struct gathering *gathering, const json_t *application, size_t kind);
 
 /*
  * Processes that have no appId belong together by service. So an application's key is appId=ID or

@@ -1,5 +1,7 @@
 #include "query/application/grown_methods.h"
 
+#include "query/generated_frames.h"
+
 #include <errno.h>
 
 /* A smaller rise, as a share of the stage's weight or in samples, is taken for noise. */
@@ -82,6 +84,23 @@ static int add_side(struct tally *tally, struct source *source, const struct mat
     return tally->names->failed || tally->methods.failed ? -ENOMEM : result;
 }
 
+static int add_baseline(struct tally *tally, struct source *source, const struct matrix *base,
+                        const char *stage, struct jp_error *error)
+{
+    JP_AUTO_INTERN struct jp_intern names = {0};
+    struct tally own = {.names = &names};
+    json_auto_t *renames = json_object();
+    int result = add_side(&own, source, base, stage, error);
+    JP_AUTO_BUFFER struct jp_buffer methods = own.methods;
+    if (result == 0)
+        result = generated_frames_match(tally->names, &names, renames);
+    tally->is_base = true;
+    for (uint32_t i = 0; result == 0 && i < JP_LENGTH(methods, struct grown_method); i++)
+        add(tally, generated_frame_rename(renames, jp_intern_entry(&names, i)),
+            JP_ITEMS(methods, struct grown_method)[i].self);
+    return tally->names->failed || tally->methods.failed ? -ENOMEM : result;
+}
+
 static int64_t rise(const struct grown_method *method)
 {
     return (int64_t)method->self - (int64_t)method->base_self;
@@ -100,9 +119,8 @@ int grown_methods_find(struct source *source, const struct matrix *matrix,
 {
     struct tally tally = {.names = &out->names};
     int result = add_side(&tally, source, matrix, row->name, error);
-    tally.is_base = true;
     if (result == 0)
-        result = add_side(&tally, source, base, row->counterpart->name, error);
+        result = add_baseline(&tally, source, base, row->counterpart->name, error);
     JP_AUTO_BUFFER struct jp_buffer all = tally.methods;
     if (result != 0)
         return result;

@@ -10,6 +10,7 @@
 /* The agents of one application are set up alike, so a few of each role speak for the rest. */
 #define AGENTS_ASKED 8
 #define MAX_FAULTS 8
+/* An agent that lacks this option is older than all the records of Spark and Flink. */
 #define SPARK_OPTION "spark"
 
 /* What the latest AgentStatus records of one role's processes say. */
@@ -189,6 +190,19 @@ static int explain_tasks(const struct matrix *matrix, const struct agents *agent
                                       whose, cause);
 }
 
+static bool has_job(const struct matrix_row *row)
+{
+    return *row->job != '\0';
+}
+
+static int explain_jobs(const struct matrix *matrix, const struct agents *agents, json_t *sentences)
+{
+    if (agents->workers.older == 0 || count_rows(matrix, has_job) > 0)
+        return 0;
+    return missing_add(sentences, "The operators' jobs and the cause of back pressure are not "
+                                  "known: the TaskManagers' agent is too old to report them.");
+}
+
 int missing_find(const struct matrix *matrix, json_t *sentences, bool *has_fault,
                  struct jp_error *error)
 {
@@ -198,6 +212,8 @@ int missing_find(const struct matrix *matrix, json_t *sentences, bool *has_fault
         result = explain_names(matrix, &agents, sentences);
     if (result == 0 && matrix_has_stages(matrix))
         result = explain_tasks(matrix, &agents, sentences);
+    if (result == 0 && !matrix_has_stages(matrix))
+        result = explain_jobs(matrix, &agents, sentences);
     JP_AUTO_FREE const char **keys = sorted_keys(agents.faults, NULL);
     if (!keys)
         return -ENOMEM;
