@@ -22,7 +22,6 @@ struct census {
     int64_t now_millis;
     bool has_requests; /* An executor has sent a SparkExecutor. */
     bool has_executors;
-    bool is_flink;
     bool is_running;
     bool is_cut;
     int64_t first_millis;
@@ -68,8 +67,8 @@ static int note_end(const struct process_row *row, enum process_status status,
 {
     const enum process_cause cause = process_exit_cause(row, status);
     member->is_killed_at_limit = cause == CAUSE_MEMORY_LIMIT;
-    member->is_lost =
-        cause != NO_CAUSE && member->running_millis >= row->last_millis - WINDOW_SLACK_MILLIS;
+    member->is_lost = cause != NO_CAUSE && member->running_millis == member->tasks_millis &&
+                      member->running_millis >= row->last_millis - WINDOW_SLACK_MILLIS;
     if (cause != CAUSE_OUT_OF_MEMORY)
         return 0;
     json_auto_t *exit = NULL;
@@ -96,9 +95,9 @@ static int count_process(void *context, const struct process_row *row)
     const char *role = process_text(row, PROCESS_ROLE);
     struct member *member = members_find(&census->size->members, uuid);
     const bool is_executor = strcmp(role, "executor") == 0;
-    census->is_flink |= strcmp(role, "taskmanager") == 0 || strcmp(role, "jobmanager") == 0;
     census->has_executors |= is_executor;
     if (!is_executor && !(member && member->is_counted)) {
+        /* In local mode, it is the driver's agent that can say why it sent no such record. */
         if (member && json_array_size(census->silent_uuids) == 0 && !census->has_requests)
             return json_array_append_new(census->silent_uuids, json_string(uuid)) ? -ENOMEM : 0;
         return 0;
@@ -148,6 +147,16 @@ static int add_python_time(struct size *size)
         member->python_nanos = fmax(member->python_nanos, 0) + (double)sum.value;
     }
     return 0;
+}
+
+static bool has_operators(const struct size *size)
+{
+    struct sample_sum sum;
+    for (uint32_t at = 0; gathering_next_sum(&size->choice.gathering, &at, &sum);) {
+        if (*sum.labels[LABEL_OPERATOR] && sum_belongs_to(&sum, application_chosen(&size->choice)))
+            return true;
+    }
+    return false;
 }
 
 static int quoted_size(const char *text)
@@ -295,7 +304,7 @@ static int judge(struct query *query, struct size *size, struct jp_error *error)
         result = add_python_time(size);
     if (result == 0)
         result = usage_sum(&size->members, NULL, &size->usage);
-    if (result == 0 && census.is_flink && size->usage.count == 0)
+    if (result == 0 && size->usage.count == 0 && has_operators(size))
         ADD_MISSING(&size->advice, "This is a Flink application, and only Spark's "
                                    "executors can be sized.");
     else if (result == 0)

@@ -137,7 +137,7 @@ static int print_usage(const struct usage *usage, FILE *out)
         {"peak of Python workers", format_bytes,
          usage->peak_children > 0 ? usage->peak_children : NAN,
          asked->python_bytes > 0 ? asked->python_bytes : NAN},
-        {"peak of the container", format_bytes, usage->peak_container, container},
+        {"peak RSS with the workers", format_bytes, usage->peak_container, container},
         {"spill to disk", format_bytes, usage->spill, NAN},
         {"GC share of task time", format_percent, usage->gc_share, NAN},
     };

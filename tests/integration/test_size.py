@@ -187,6 +187,13 @@ def test_the_heap(case):
     assert words in reason(answer, HEAP)
 
 
+def test_a_task_that_ends_in_a_brief_last_window_was_not_lost():
+    end = BEGIN + 10 * MINUTE
+    brief = {"startMillis": end, "endMillis": end + 500, "epochMillis": end + 500}
+    executor = Executor(**ROOMY, SparkTasks=RUNNING, extras={9: [stage(9, [5], **brief)]})
+    assert changes(size(executor)) == {HEAP: "2560m"}
+
+
 def test_one_full_executor_keeps_the_heap_of_all():
     assert HEAP not in changes(size(Executor(**ROOMY), Executor(), Executor(**ROOMY)))
 
@@ -239,6 +246,7 @@ CORES_CASES = {
         "used 3.8 of",
     ),
     "threads of their own": ({"cpu_cores": 9}, None, "spark.task.cpus"),
+    "starved": ({"cpu_cores": 0.5, "CpuAndMemory": {"cpuWaitNanos": 10**12}}, None, "overloaded"),
     "waiting": ({"cpu_cores": 0.5}, None, "mostly wait"),
 }
 
@@ -415,7 +423,8 @@ def test_unmeasured_workers_are_not_taken_for_idle_ones():
 
 
 def test_flink_and_an_empty_selection_give_their_reasons():
-    answer = json.loads(run(applications.flink(), "--format=json").stdout)
+    embedded = [each | {"role": ""} for each in applications.flink()]
+    answer = json.loads(run(embedded, "--format=json").stdout)
     assert answer["suggestions"] == [] and "Flink" in missing(answer)
     plain = [each for each in application(Executor()) if each["type"] == "CpuAndMemory"]
     done = run(plain, "--format=json")

@@ -402,6 +402,11 @@ static double judge_cores(const struct judging *judging, struct jp_buffer *reaso
         jp_buffer_puts(reason,
                        " It takes more than it asked for, and a CPU limit would slow it. If "
                        "the tasks have threads of their own, raise spark.task.cpus.");
+    } else if (usage->cpu_wait > usage->jvm_cpu / 2) {
+        jp_buffer_printf(reason,
+                         " The JVMs ran for %s and waited %s for a core, so the hosts are "
+                         "overloaded or a CPU limit holds them back.",
+                         TIME(usage->jvm_cpu), TIME(usage->cpu_wait));
     } else if (cpu < 0.3 * usage->task * asked->task_cpus) {
         jp_buffer_puts(reason,
                        " The tasks mostly wait, so fewer slots would only lengthen the run. "

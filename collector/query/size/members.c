@@ -144,6 +144,7 @@ static int add_tasks(struct members *members, struct member *member, const struc
         member->has_heap_error |= strstr(failure, "SparkOutOfMemoryError") != NULL;
         member->has_other_error |= strstr(failure, "SparkOutOfMemoryError") == NULL;
     }
+    member->tasks_millis = JP_MAX(member->tasks_millis, jp_field_integer(tasks, "endMillis"));
     if (known_number(json_object_get(tasks, "running"), "count") > 0)
         member->running_millis =
             JP_MAX(member->running_millis, jp_field_integer(tasks, "endMillis"));

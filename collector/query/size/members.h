@@ -21,7 +21,8 @@ struct member {
     json_t *slots;    /* The statistics of those records, as a rollup has them. */
     json_t *memory;   /* The same of its CpuAndMemory. */
     int64_t last_millis;
-    int64_t running_millis; /* The end of the latest window at which a task ran. */
+    int64_t tasks_millis;   /* The end of the latest window that has a SparkTasks. */
+    int64_t running_millis; /* Of the latest that ended with a task running. */
     double heap_after_gc;
     double collections;
     double pause_millis;

@@ -114,6 +114,7 @@ static void add_time(struct usage *usage, struct tally *tally, const struct memb
     add(&usage->task, statistic(member->slots, "sum", "taskMillis"));
     add(&usage->jvm_cpu, statistic(member->memory, "sum", WINDOW_CPU_MILLIS));
     add(&usage->python_cpu, member->python_nanos / 1e6);
+    add(&usage->cpu_wait, statistic(member->memory, "max", "cpuWaitNanos") / 1e6);
     raise_to(&usage->peak_tasks, peak_tasks);
     add(&tally->peak_tasks, peak_tasks);
     usage->worked_count += peak_tasks > 0;
@@ -240,6 +241,7 @@ static const struct usage no_usage = {
     .task = NAN,
     .jvm_cpu = NAN,
     .python_cpu = NAN,
+    .cpu_wait = NAN,
     .ended_task = NAN,
     .peak_tasks = NAN,
     .peak_heap = NAN,

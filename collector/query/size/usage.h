@@ -31,6 +31,7 @@ struct usage {
     double task;
     double jvm_cpu;
     double python_cpu;
+    double cpu_wait;   /* The JVMs' threads had no core. It is counted from the JVMs' start. */
     double ended_task; /* Of the attempts that have ended, as Spark counts it. */
 
     double peak_tasks;       /* On one executor. */
