@@ -73,6 +73,7 @@ export function earlierRuns({ api, route }: Context, { applications, base }: Bre
 interface Pair {
   now?: Part;
   then?: Part;
+  matchedBy?: string[];
 }
 
 type Read = (stage: Part) => number | null | undefined;
@@ -89,7 +90,7 @@ function pairColumn(title: string, read: Read, format: Format): Column<Pair> {
     [now, then].map((stage) => (stage && read(stage)) ?? undefined);
   return {
     title,
-    help: "In the earlier run, and in this one. Sorts by the change",
+    help: "In the earlier run, and in this one if it differs. Sorts by the change",
     numeric: true,
     key(pair) {
       const [now = 0, then = 0] = figures(pair);
@@ -98,10 +99,11 @@ function pairColumn(title: string, read: Read, format: Format): Column<Pair> {
     cell(pair) {
       const [now, then] = figures(pair);
       const text = (value?: number): string => (value === undefined ? UNKNOWN : format(value));
-      const differs = now !== undefined && then !== undefined && now !== then;
+      if (!pair.now) return h("span.faint", text(then));
+      if (!pair.then || now === then) return now ? text(now) : h("span.faint", text(now));
       return [
         h("div", h("span.faint", `${text(then)} → `), text(now)),
-        differs && h("div.note", change(now, then, format)),
+        now !== undefined && then !== undefined && h("div.note", change(now, then, format)),
       ];
     },
   };
@@ -114,12 +116,15 @@ function stageColumn(kind: string, route: Route, earlier: Route): Column<Pair> {
   return {
     title: "Stage",
     key: ({ now }) => Number(now?.name ?? Infinity),
-    cell({ now, then }) {
+    cell({ now, then, matchedBy = [] }) {
       if (!now)
         return (
           then && stageName(then, [title(then, earlier, "Stage"), only("the earlier run")], earlier)
         );
-      const was = then ? h("span.note", " (", title(then, earlier, "was"), ")") : only("this run");
+      const evidence = { title: `Matched by: ${matchedBy.join(", ")}` };
+      const was = then
+        ? h("span.note", evidence, " (", title(then, earlier, "was"), ")")
+        : only("this run");
       return stageName(now, [title(now, route, "Stage"), was], route);
     },
   };
@@ -130,7 +135,8 @@ function methodsColumn(kind: string, route: Route, earlier: Route): Column<Pair>
   return {
     title: "Methods",
     cell({ now, then }) {
-      const isComparable = now && then && amountOf(now, kind) > 0 && amountOf(then, kind) > 0;
+      const isComparable =
+        now && then && kind !== PYTHON && amountOf(now, kind) > 0 && amountOf(then, kind) > 0;
       const changes = {
         kind,
         scale: "none",
@@ -154,7 +160,7 @@ export function runAgainstRun(
   const { rows, baseOnly = [] } = breakdown;
   const earlier = new Route("applications").with({ where: applicationFilters(base) });
   const pairs: Pair[] = [
-    ...rows.map((now) => ({ now, then: now.base ?? undefined })),
+    ...rows.map((now) => ({ now, then: now.base ?? undefined, matchedBy: now.matchedBy })),
     ...baseOnly.map((then) => ({ then })),
   ];
   const weight = (stage: Part): number => weightOf(stage, kind.name);
@@ -171,15 +177,15 @@ export function runAgainstRun(
     ["Shuffle read", (stage) => stage.shuffleReadBytes, bytes],
     ["Spill", (stage) => stage.spillBytes, bytes],
   ];
-  const total = (side: keyof Pair, read: Read): number =>
+  const total = (side: "now" | "then", read: Read): number =>
     pairs.reduce((sum, { [side]: stage }) => sum + ((stage && read(stage)) ?? 0), 0);
   const shown = measures.filter(
     ([title, read]) => title === kind.title || total("now", read) + total("then", read) > 0,
   );
   const columns = [
     stageColumn(kind.name, route, earlier),
-    ...shown.map((measure) => pairColumn(...measure)),
     methodsColumn(kind.name, route, earlier),
+    ...shown.map((measure) => pairColumn(...measure)),
   ];
   const matched = pairs.filter(({ now, then }) => now && then).length;
   const isWhole = rows.length === breakdown.count;
@@ -201,7 +207,9 @@ export function runAgainstRun(
     card(
       "Stages, run against run",
       [
-        `${plural(matched, "stage")} in both runs, ${count(rows.length - matched)} only in this one, ${count(baseOnly.length)} only in the earlier one`,
+        `${plural(matched, "stage")} in both runs`,
+        rows.length > matched && `, ${count(rows.length - matched)} only in this one`,
+        baseOnly.length > 0 && `, ${count(baseOnly.length)} only in the earlier one`,
         !isWhole && `. Of this run's ${count(breakdown.count)}, these are the heaviest`,
       ],
       table(pairs, columns, { name: "pairs", order: `-${kind.title}`, pageSize: 30 }),

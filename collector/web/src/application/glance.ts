@@ -3,7 +3,17 @@ import { type Kind, PYTHON } from "../flame/kinds";
 import { bytes, capital, count, millis, percent, plural, times } from "../format";
 import type { Route } from "../router";
 import { card, type Child, h, link } from "../ui/dom";
-import { amountOf, graph, joined, mainKind, taskRoute, taskTitle, weightOf } from "./parts";
+import {
+  abridged,
+  amountOf,
+  graph,
+  joined,
+  mainKind,
+  stageWords,
+  taskLink,
+  taskTitle,
+  weightOf,
+} from "./parts";
 import type { Breakdown, Row } from "./types";
 
 const MOST_SKEWED = 3;
@@ -19,9 +29,9 @@ function leading(rows: Row[], amount: (row: Row) => number | null | undefined): 
   return rows.filter(amount).sort((a, b) => (amount(b) ?? 0) - (amount(a) ?? 0));
 }
 
-function named({ name, description, callSite }: Row): Child {
-  const words = description ?? callSite;
-  return [`stage ${name}`, words ? [" (", h("span.quoted", { title: words }, words), ")"] : false];
+function named(stage: Row): Child {
+  const words = stageWords(stage);
+  return [`stage ${stage.name}`, words && [" (", abridged(words), ")"]];
 }
 
 function heaviest({ rows, count: all }: Breakdown, kind: Kind, route: Route): Child {
@@ -34,7 +44,7 @@ function heaviest({ rows, count: all }: Breakdown, kind: Kind, route: Route): Ch
   return [
     ["The heaviest is ", named(row), ", with "],
     link(target, `${kind.format(weight)} ${kind.measure}`),
-    all > 1 && all === rows.length && `, or ${percent(weight / total)} of all the stages'`,
+    all > 1 && all === rows.length && `, or ${percent(weight / total)} of the total`,
     ".",
     python > 0 && ` Python workers used ${percent(python / weight)} of that.`,
   ];
@@ -44,7 +54,7 @@ function skewed(row: Row, route: Route): Child {
   const { longest, skew } = row.tasks ?? {};
   if (!longest) return false;
   return [
-    link(taskRoute(route, row, longest), capital(taskTitle(longest))),
+    taskLink(route, row, capital(taskTitle(longest))),
     [longest.isRunning ? " is holding up " : " held up ", named(row)],
     `: it ${longest.isRunning ? "has run" : "ran"} for ${millis(longest.runMs)}`,
     skew ? `, ${times(skew)} the median of the other tasks.` : ".",
@@ -76,7 +86,7 @@ export function stagesAtAGlance(breakdown: Breakdown, kind: Kind, route: Route):
 
 function backPressure({ name, shares, holdsUp }: Row, route: Route): Child {
   const held = holdsUp ?? [];
-  const names = held.slice(0, MOST_HELD_UP).map((each) => h("span.quoted", { title: each }, each));
+  const names = held.slice(0, MOST_HELD_UP).map((each) => abridged(each));
   const rest = held.length - MOST_HELD_UP;
   const isComputing = !shares || shares.onCpu >= shares.other;
   const target = graph(route, isComputing ? "cpu" : "wall", `operator=${name}`);
@@ -84,7 +94,9 @@ function backPressure({ name, shares, holdsUp }: Row, route: Route): Child {
     [h("strong", name), " causes the back pressure: it holds up ", joined(names, ", ")],
     rest > 0 ? ` and ${count(rest)} more. ` : ". ",
     shares
-      ? `It is on the CPU for ${percent(shares.onCpu)} of its time, and waits in its own work for ${percent(shares.other)}. `
+      ? isComputing
+        ? `It is on the CPU for ${percent(shares.onCpu)} of its time. `
+        : `It waits inside its own work for ${percent(shares.other)} of its time. `
       : false,
     link(target, isComputing ? "See what it computes" : "See what it waits for"),
   ];

@@ -10,9 +10,9 @@ import { frameName } from "../ui/stack";
 import { type Column, meter, table } from "../ui/table";
 
 const MOST_METHODS = 4;
-/** The user's own methods are listed beyond those, if they have this share of the task. */
+/** The user's own methods are listed even if they are not among those. */
 const MOST_OWN = 3;
-const LEAST_OWN_SHARE = 0.01;
+const LEAST_SHARE = 0.01;
 
 interface Method {
   /** Where it has the most. */
@@ -72,10 +72,10 @@ export function hottestMethods(
   kind: Kind,
   route: Route,
 ): Child {
-  const ranked = [...methodsOf(task.data).values()].sort((a, b) => b.value - a.value);
-  const own = ranked
-    .filter((method) => isOwn(method) && method.value >= LEAST_OWN_SHARE * task.total)
-    .slice(0, MOST_OWN);
+  const ranked = [...methodsOf(task.data).values()]
+    .sort((a, b) => b.value - a.value)
+    .filter(({ value }, rank) => rank === 0 || value >= LEAST_SHARE * task.total);
+  const own = ranked.filter(isOwn).slice(0, MOST_OWN);
   const rows = ranked.filter((method, rank) => rank < MOST_METHODS || own.includes(method));
   const elsewhere = methodsOf(siblings.data);
   const amount = (value: number, total: number, tasks = 1): Child =>

@@ -4,6 +4,8 @@ import { narrowed, type Route } from "../router";
 import { type Child, h, link } from "../ui/dom";
 import type { Part, Sums, Task } from "./types";
 
+const MOST_CHARACTERS = 80;
+
 export const amountOf = (sums: Sums, kind: string): number => Number(Reflect.get(sums, kind) ?? 0);
 
 /** What ranks it: CPU counts the Python workers' too. */
@@ -22,23 +24,43 @@ export function graph(route: Route, kind: string, ...filters: string[]): Route {
   return narrowed(route, filters).to("profile", { kind });
 }
 
-export function taskRoute(route: Route, stage: Part, { index }: Task): Route {
-  return narrowed(route, [`stage=${stage.name}`, `task=${index}`]).to("task");
+/** Leads to a stage's longest task, unless its index is not known. */
+export function taskLink(route: Route, stage: Part, label: string): HTMLElement {
+  const index = stage.tasks?.longest?.index;
+  if (typeof index !== "number") return h("span", label);
+  return link(narrowed(route, [`stage=${stage.name}`, `task=${index}`]).to("task"), label);
 }
 
 export const taskTitle = ({ index, executor }: Task): string =>
-  `task ${index}${executor ? ` on executor ${executor}` : ""}`;
+  `task ${index ?? "?"}${executor ? ` on executor ${executor}` : ""}`;
 
 /** The items that there are, with a separator between them. */
 export const joined = (items: Child[], separator = " · "): Child[] =>
   items.filter(Boolean).map((item, i) => [i > 0 && separator, item]);
+
+/** PySpark names a call site's file with its whole path. */
+const withoutFolders = (callSite: string): string => callSite.replace(/ at \/.*\//s, " at ");
+
+/** The fewest words that tell a stage from the others, if it has any. */
+export const stageWords = ({ description, callSite }: Part): string =>
+  description ?? withoutFolders(callSite ?? "");
+
+/** Pointing at it shows the whole text. */
+export function abridged(text: string, whole = text): Child {
+  const isCut = text.length > MOST_CHARACTERS;
+  const shown = isCut ? `${text.slice(0, MOST_CHARACTERS)}…` : text;
+  return text && h("span", { title: whole }, shown);
+}
 
 /** Where in the user's program a stage comes from. Its query leads to that query's stages. */
 export function origin({ callSite, query }: Part, route: Route): Child {
   const ofQuery = narrowed(route, [`query=${query}`]).to("applications", {
     kind: route.get("kind"),
   });
-  return joined([callSite ?? false, typeof query === "number" && link(ofQuery, `query ${query}`)]);
+  return joined([
+    callSite ? abridged(withoutFolders(callSite), callSite) : false,
+    typeof query === "number" && link(ofQuery, `query ${query}`),
+  ]);
 }
 
 export const operatorChain = ({ operators }: Part): string => operators?.join(" → ") ?? "";

@@ -64,7 +64,7 @@ function coreGauges({ executors, cores }: Size): Child[] {
   const busyMs = typeof idleMs === "number" ? (upMs ?? 0) - idleMs : null;
   return [
     gauge({
-      title: "CPU time, of the cores' time",
+      title: "Cores: time on the CPU",
       asked: askedCoreMs,
       used: cpuMs,
       format: millis,
@@ -74,25 +74,26 @@ function coreGauges({ executors, cores }: Size): Child[] {
       ],
     }),
     gauge({
-      title: "Task time, of the cores' time",
+      title: "Cores: time running tasks",
       asked: askedCoreMs,
       used: taskMs,
       format: millis,
-      layers: [[taskMs, TASKS, "Running a task"]],
+      layers: [[taskMs, TASKS, "Tasks, summed"]],
       note: some(peakTasks, (most) => `At most ${count(most)} at once in an executor`),
     }),
     gauge({
-      title: "Busy time, of the executors' time",
+      title: "Executors: time with a task",
       asked: upMs,
       used: busyMs,
       format: millis,
-      layers: [[busyMs, TASKS, "With a task"]],
+      layers: [[busyMs, TASKS, "Busy"]],
       note: known(idleMs, (ms) => `Idle for ${millis(ms)}`),
     }),
   ];
 }
 
-function memoryGauges({ memory }: Size): Child[] {
+function memoryGauges({ cores, memory }: Size): Child[] {
+  const children = cores?.pythonCpuMs ? "Python workers" : "Child processes";
   const { peakHeapBytes, peakHeapAfterGcBytes, peakRssBytes, peakPythonBytes } = memory ?? {};
   const inContainer = memory?.peakContainerBytes;
   const asked = joined(
@@ -106,22 +107,18 @@ function memoryGauges({ memory }: Size): Child[] {
   );
   return [
     gauge({
-      title: "Container, at its fullest",
+      title: "Container: peak memory",
       asked: memory?.containerBytes,
       used: inContainer,
       format: bytes,
       layers: [
         [peakRssBytes, JVM, known(peakRssBytes, (size) => `JVM up to ${bytes(size)}`)],
-        [
-          inContainer,
-          PYTHON,
-          some(peakPythonBytes, (size) => `Python workers up to ${bytes(size)}`),
-        ],
+        [inContainer, PYTHON, some(peakPythonBytes, (size) => `${children} up to ${bytes(size)}`)],
       ],
       note: ["Asked for: ", asked],
     }),
     gauge({
-      title: "Heap, at its fullest",
+      title: "Heap: peak use",
       asked: memory?.heapBytes,
       used: peakHeapBytes,
       format: bytes,

@@ -1,9 +1,9 @@
 // The columns of a stage's tasks and data. Each is left out if no stage has anything to put in it.
 import { bytes, count, millis, plural, times, UNKNOWN } from "../format";
 import type { Route } from "../router";
-import { type Child, h, link } from "../ui/dom";
+import { type Child, h } from "../ui/dom";
 import { type Column, numberColumn } from "../ui/table";
-import { joined, taskRoute, taskTitle } from "./parts";
+import { joined, taskLink, taskTitle } from "./parts";
 import type { Part, Row } from "./types";
 
 const shuffled = ({ shuffleReadBytes, shuffleWriteBytes }: Part): number =>
@@ -29,9 +29,7 @@ function tasksCell(stage: Part, route: Route): Child {
       failures && h("span.badge.failed", { title: failure ?? undefined }, failures),
     ]),
     typeof medianMs === "number" && done !== 1 && h("div.note", `median ${millis(medianMs)}`),
-    longest
-      ? h("div.note", link(taskRoute(route, stage, longest), `longest ${millis(longest.runMs)}`))
-      : false,
+    longest ? h("div.note", taskLink(route, stage, `longest ${millis(longest.runMs)}`)) : false,
   ];
 }
 
@@ -76,7 +74,7 @@ export function taskColumns(rows: Row[], route: Route): Column<Row>[] {
 export function skewedTask(stage: Part, route: Route): Child {
   const { skewed, skew, longest } = stage.tasks ?? {};
   if (!skewed || !longest) return false;
-  const badge = link(taskRoute(route, stage, longest), `▲ ${taskTitle(longest)}`);
+  const badge = taskLink(route, stage, `▲ ${taskTitle(longest)}`);
   badge.className = "badge warning skewed-task";
   const ratio = skew ? `${times(skew)} the others' median` : false;
   return [badge, h("div.note", joined([ratio, longest.isRunning ? "still running" : false], ", "))];

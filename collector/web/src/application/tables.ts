@@ -5,7 +5,7 @@ import { capital, percent, plural, times, UNKNOWN } from "../format";
 import type { Route } from "../router";
 import { button, card, type Child, fill, h, link, swatch } from "../ui/dom";
 import { type Column, meter, table } from "../ui/table";
-import { amountOf, graph, isDescribed, mainKind, stageName, weightOf } from "./parts";
+import { amountOf, graph, isDescribed, mainKind, stageName, stageWords, weightOf } from "./parts";
 import { elapsedColumn, skewedTask, taskColumns } from "./stages";
 import type { Breakdown, Cell, Row, Shares } from "./types";
 
@@ -45,12 +45,12 @@ function nameColumn({ by, kind }: Breakdown, route: Route, isBrief: boolean): Co
     title: capital(by),
     key: ({ name }) => (by === "stage" ? Number(name) : name),
     cell(row) {
-      const { name, description, callSite } = row;
+      const { name } = row;
       const target = graph(route, mainKind(row, kind), `${by}=${name}`);
       if (by !== "stage") return link(target, name);
       const title = link(target, `Stage ${name}`);
       if (!isBrief) return stageName(row, title, route);
-      const words = description ?? callSite;
+      const words = stageWords(row);
       return words ? h("div.clipped", title, " ", words) : title;
     },
   };
@@ -119,7 +119,8 @@ function skewColumn({ across, kind, rows }: Breakdown, route: Route): Column<Row
         .filter(({ skewed }) => skewed)
         .sort((a, b) => weightOf(b, kind) - weightOf(a, kind));
       const ratio = times(skew);
-      return worst ? h("span.badge.warning", `▲ ${ratio} on ${across} ${worst.name}`) : ratio;
+      if (worst) return h("span.badge.warning", `▲ ${ratio} on ${across} ${worst.name}`);
+      return [ratio, row.tasks ? h("span.note", ` by ${across}`) : false];
     },
   };
 }

@@ -21,7 +21,8 @@ export interface Cell extends Sums {
   skewed: boolean;
 }
 
-export type Task = { index: number; runMs: number } & Known<{
+export type Task = { runMs: number } & Known<{
+  index: number;
   executor: string;
   isRunning: boolean;
   cpuMs: number;
@@ -75,6 +76,8 @@ export interface Row extends Part {
   cells: Cell[];
   /** Against an earlier run: the same stage in it. */
   base?: Part | null;
+  /** What the two have in common, such as `callSite`. */
+  matchedBy?: string[];
 }
 
 export interface Breakdown {

@@ -4,7 +4,7 @@ import { failures } from "../application/failures";
 import { stagesAtAGlance } from "../application/glance";
 import { jobs } from "../application/jobs";
 import { applicationFilters, applicationList } from "../application/list";
-import { isDescribed, missingNotes } from "../application/parts";
+import { isDescribed, missingNotes, stageWords } from "../application/parts";
 import { size } from "../application/size";
 import { matrix, ranking } from "../application/tables";
 import type { Breakdown } from "../application/types";
@@ -34,9 +34,9 @@ function chosenName({ where }: Route): string | undefined {
 function partControl({ by, rows }: Breakdown, route: Route): Child {
   const [key, all] = by === "stage" ? ["query", "All queries"] : ["job", "All jobs"];
   const titles = new Map<string, string>();
-  for (const { query, job, description, callSite } of rows) {
-    const value = String((by === "stage" ? query : job) ?? "");
-    const words = description ?? callSite;
+  for (const row of rows) {
+    const value = String((by === "stage" ? row.query : row.job) ?? "");
+    const words = stageWords(row);
     if (value && !titles.has(value)) titles.set(value, words ? `${value}: ${words}` : value);
   }
   const [current = ""] = valuesOf(route.where, key);
@@ -52,10 +52,15 @@ function partControl({ by, rows }: Breakdown, route: Route): Child {
 
 function stages(context: Context, breakdown: Breakdown, kind: Kind, own: Route): Child {
   const hasNames = breakdown.rows.some(isDescribed);
+  // If a run to compare with was asked for and not found, the reason is the news.
+  const [above, below] = baselineQuery(context.route)
+    ? [breakdown.missing, []]
+    : [[], breakdown.missing];
   return [
+    missingNotes(above),
     hasNames && stagesAtAGlance(breakdown, kind, own),
     ranking(breakdown, kind, own),
-    missingNotes(breakdown.missing),
+    missingNotes(below),
     hasNames && size(context, own),
     matrix(breakdown, kind, own),
   ];
@@ -76,6 +81,7 @@ async function breakdownOf(context: Context): Promise<Child> {
       "Samples get a stage or an operator while a task runs on an executor or a TaskManager that has the agent. Try a longer time range, or see ",
       link(route.to("profile"), "the whole flame graph"),
       ".",
+      breakdown.missing?.map((sentence) => ` ${sentence}`),
     ]);
   const own = narrowed(route, applicationFilters(application));
   const name = [application.appId, application.service].filter(Boolean).join(" of ");
@@ -83,11 +89,14 @@ async function breakdownOf(context: Context): Promise<Child> {
   const controls = h(
     "div.controls",
     h("p.meaning", `${name}.`, !base && " Each amount opens its flame graph."),
-    !base && partControl(breakdown, route),
-    by === "stage" &&
-      (baselineQuery(route) !== undefined || rows.some(isDescribed)) &&
-      earlierRuns(context, breakdown),
-    link(own.to("processes"), "Its processes"),
+    h(
+      "div.controls",
+      !base && partControl(breakdown, route),
+      by === "stage" &&
+        (baselineQuery(route) !== undefined || rows.some(isDescribed)) &&
+        earlierRuns(context, breakdown),
+      link(own.to("processes"), "Its processes"),
+    ),
   );
   if (by !== "stage") return [controls, jobs(breakdown, kind, own), missingNotes(missing)];
   if (base) return [controls, runAgainstRun(breakdown, base, kind, own), missingNotes(missing)];

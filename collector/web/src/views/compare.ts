@@ -133,10 +133,10 @@ function beforeAndAfter(context: Context): Child {
   return control;
 }
 
-function side(context: Context, scope: Scope, title: string): Child {
+function side(context: Context, scope: Scope, title: string, more?: Child): Child {
   return h(
     "section.card.side",
-    h("div.controls", h("h2", title), filterControl(context, scope), timeControl(scope)),
+    h("div.controls", h("h2", title), more, filterControl(context, scope), timeControl(scope)),
     chips(context, scope),
     brush(context, scope),
   );
@@ -159,11 +159,14 @@ export const compareView: View = {
         beforeAndAfter(context),
         againstTheRest(context),
         splitControl(route, labelsOf(api, route, selection)),
-        scaleControl(route),
         resolutionChip(route),
         swap,
       ),
-      h("div.pair", side(context, baseline, "Baseline"), side(context, selection, "Selection")),
+      h(
+        "div.pair",
+        side(context, baseline, "Baseline", scaleControl(route)),
+        side(context, selection, "Selection"),
+      ),
     );
   },
 

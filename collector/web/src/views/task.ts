@@ -10,15 +10,15 @@ import { remoteSource } from "../flame/remote";
 import type { Tree } from "../flame/source";
 import { bytes, count, type Format, millis, nanos, plural, times } from "../format";
 import { NO_ZOOM, OTHER, type Route, selectsProcesses, valuesOf } from "../router";
-import { button, type Child, h, link, stat } from "../ui/dom";
+import { button, type Child, h, later, link, stat } from "../ui/dom";
 import { emptyState } from "../ui/states";
 import type { Context, View } from "../view";
 
 const NANOS_IN_MILLI = 1e6;
 /** In percent. The hottest methods are summed from a tree with no thinner frames. */
 const THINNEST_FRAME = 0.02;
-/** The share of its run time from which garbage collection is worth naming. */
-const NOTABLE_GC_SHARE = 0.2;
+/** The share of its run time from which a cause of waiting is worth naming. */
+const NOTABLE_SHARE = 0.2;
 
 const chosen = (route: Route, key: string): string => valuesOf(route.where, key)[0] ?? "";
 
@@ -64,32 +64,55 @@ function taskFigures(stage: Part, task: Task, others: number | undefined): Child
   );
 }
 
+/** A task on a crowded host waits through no fault of its own. */
+function waitForCore({ api, route }: Context, elapsed: number): Child {
+  const place = h("span");
+  const query = {
+    ...route.selection,
+    kind: "wall",
+    format: "tree",
+    search: "[cpu_wait]",
+    "min-width": "100",
+  };
+  later(place, api.get<Tree>("profile", query), ({ matched = 0 }) => {
+    if (matched >= NOTABLE_SHARE * elapsed)
+      place.textContent = ` For ${nanos(matched)} it could have run, but had no core.`;
+  });
+  return place;
+}
+
 /** Says so if the JVM's CPU time is not where the task's time went, and offers the kind that has it. */
 function elsewhere(
+  context: Context,
+  kind: Kind,
+  stage: Part,
   samples: Part | undefined,
   task: Task | undefined,
-  kind: Kind,
-  route: Route,
 ): Child {
+  const { route } = context;
   const sampled = (name: string): number => (samples ? amountOf(samples, name) : 0);
   const jvm = Math.max(sampled("cpu"), (task?.cpuMs ?? 0) * NANOS_IN_MILLI);
   const python = sampled(PYTHON);
   const elapsed = task ? task.runMs * NANOS_IN_MILLI : sampled("wall");
   const offer = (name: string, label: string): Child =>
     name !== kind.name && [" ", link(route.with({ ...NO_ZOOM, kind: name }), label)];
-  const isInGc = task?.gcMs && task.gcMs >= NOTABLE_GC_SHARE * task.runMs;
+  // With cpu=off, the lack of samples says nothing.
+  const isCpuKnown = amountOf(stage, "cpu") > 0;
+  const isInGc = task?.gcMs && task.gcMs >= NOTABLE_SHARE * task.runMs;
   const notes: Child[] = [
     python > jvm && [
       h("strong", "This task's CPU time is mostly in Python. "),
       `Its workers used ${nanos(python)}, and the JVM ${nanos(jvm)}. Python's own functions are not sampled.`,
       offer(PYTHON, "Show Python CPU"),
     ],
-    jvm + python < elapsed / 2 && [
-      h("strong", "This task mostly waited. "),
-      `It used ${nanos(jvm + python)} of CPU time in ${nanos(elapsed)}.`,
-      isInGc ? ` Garbage collection took ${millis(task.gcMs ?? 0)}.` : false,
-      offer("wall", "Show where it waited"),
-    ],
+    isCpuKnown &&
+      jvm + python < elapsed / 2 && [
+        h("strong", "This task mostly waited. "),
+        `It used ${nanos(jvm + python)} of CPU time in ${nanos(elapsed)}.`,
+        isInGc ? ` Garbage collection took ${millis(task.gcMs ?? 0)}.` : false,
+        waitForCore(context, elapsed),
+        offer("wall", "Show where it waited"),
+      ],
   ];
   return (
     notes.some(Boolean) &&
@@ -100,7 +123,7 @@ function elsewhere(
   );
 }
 
-/** The siblings' samples are those of the tasks that succeeded or still run, and of any failed attempts. */
+/** A task that was tried again counts once, with the samples of all its attempts. */
 function countSiblings(stage: Part | undefined): number | undefined {
   const { count: done, running } = stage?.tasks ?? {};
   return typeof done === "number" ? Math.max(0, done + (running ?? 0) - 1) : undefined;
@@ -182,6 +205,15 @@ export const taskView: View = {
       others === 0
         ? emptyState("No other task", "No other task of this stage has succeeded or is running.")
         : emptyState("No samples", "No sample of this kind was taken in the stage's other tasks.");
+    const graphs = await sideBySide(
+      side(context, kind, route, `Task ${index}`, "", () => noSamples(context, kind, "this task")),
+      side(context, kind, siblings, siblingsTitle, OTHER, noSiblings),
+    );
+    // The graphs take their height in the next frame. Until then the page may be too short.
+    if (route.get("zoom"))
+      void context.shown.then(() =>
+        requestAnimationFrame(() => setTimeout(() => graphs.scrollIntoView())),
+      );
     return [
       stage &&
         h(
@@ -191,14 +223,9 @@ export const taskView: View = {
           h("p.meaning", operatorChain(stage)),
         ),
       stage && task && taskFigures(stage, task, others),
-      elsewhere(samples, task, kind, route),
+      stage && elsewhere(context, kind, stage, samples, task),
       kind.name !== PYTHON && hottestMethods(ofTask, ofSiblings, others, kind, route),
-      await sideBySide(
-        side(context, kind, route, `Task ${index}`, "", () =>
-          noSamples(context, kind, "this task"),
-        ),
-        side(context, kind, siblings, siblingsTitle, OTHER, noSiblings),
-      ),
+      graphs,
     ];
   },
 };
