@@ -93,23 +93,34 @@ static void put_chief_operators(struct jp_buffer *out, const struct stages *stag
         list_append(out, chief[i ^ is_swapped]);
 }
 
+/* PySpark's call sites have the script's folder, which would leave no room for its name. */
+static void put_name(struct jp_buffer *out, const struct stages *stages, const struct stage *stage)
+{
+    const char *name =
+        stages_text(stages, stage->description ? stage->description : stage->call_site);
+    const char *folder = stage->description ? NULL : strstr(name, " at /");
+    if (folder)
+        jp_buffer_append(out, name, (size_t)(folder - name) + strlen(" at "));
+    jp_buffer_puts(out, folder ? strrchr(folder, '/') + 1 : name);
+}
+
 void add_summary(struct table *table, const struct matrix *matrix, const struct matrix_row *row)
 {
     const struct stages *stages = matrix_stages(matrix);
     const struct stage *stage = row->stage;
+    JP_AUTO_BUFFER struct jp_buffer name = {0};
     JP_AUTO_BUFFER struct jp_buffer operators = {0};
     JP_AUTO_BUFFER struct jp_buffer text = {0};
     if (stage) {
+        put_name(&name, stages, stage);
         put_chief_operators(&operators, stages, stage);
         const size_t room = operators.size > 0 ? JP_MIN(operators.size, OPERATORS_WIDTH) + 2 : 0;
-        const size_t used = put_cut(
-            &text, stages_text(stages, stage->description ? stage->description : stage->call_site),
-            SUMMARY_WIDTH - room);
+        const size_t used = put_cut(&text, name.size > 0 ? name.data : "", SUMMARY_WIDTH - room);
         jp_buffer_puts(&text, used > 0 && room > 0 ? ": " : "");
         if (operators.size > 0)
             put_cut(&text, operators.data, SUMMARY_WIDTH - used - 2);
     }
-    table->cells.failed |= text.failed || operators.failed;
+    table->cells.failed |= text.failed || name.failed || operators.failed;
     table_add(table, text.size > 0 ? text.data : NULL);
 }
 

@@ -33,7 +33,9 @@ def orders():
     longest = {"cpuNanos": 40 * SECOND, "shuffleReadBytes": 900, "spillBytes": 2**30}
     sums = {"spillBytes": 2**30, "memorySpillBytes": 2**32, "shuffleReadBytes": 900, "gcMillis": 7}
     run.tasks(3, [44_011], "2", 5, first=17, longest=longest, **sums)
-    run.stage(4, 9, 10, query=3, callSite="collect at job.py:9", operators=["BatchEvalPython"])
+    run.stage(
+        4, 9, 10, query=3, callSite="collect at /srv/jobs/job.py:9", operators=["BatchEvalPython"]
+    )
     for executor in ("1", "2"):
         run.samples(4, {"Pickle.dump": 0.25}, executor, 9, query=3)
         run.samples(4, {"[python_worker]": 5}, executor, 9, kind="python", query=3)
@@ -51,6 +53,8 @@ SKEWS = {
     "even": ([5000] * 9 + [6000], None, False),
     "tiny": ([10] * 9 + [900], None, False),
     "warming up": ([2400, 2500] + [100] * 30, None, False),
+    "a slow first wave of half the tasks": ([14_000, 13_000, 900, 800], None, False),
+    "one of two": ([60_000, 1000], None, True),
     "one straggler": ([100] * 9 + [2200], None, True),
     "two hot keys": ([1000] * 9 + [21_000, 22_000], None, True),
     "a single task": ([90_000], None, False),
@@ -62,7 +66,11 @@ SKEWS = {
 def skews():
     run = Run("skews", hour=11)
     for stage, (millis, running, _) in enumerate(SKEWS.values()):
-        fields = {"running": {"count": running[0], "index": 99, "runMillis": running[1]}} if running else {}
+        fields = (
+            {"running": {"count": running[0], "index": 99, "runMillis": running[1]}}
+            if running
+            else {}
+        )
         run.tasks(stage, millis, "7", **fields)
     stale = {"running": {"count": 1, "index": 5, "runMillis": 50_000}}
     run.stage(20, 0, 2)
@@ -101,7 +109,8 @@ def odd():
         {"stage": -1, "succeeded": 50},
         {"stage": 1, "succeeded": "9", "runMillis": [1, [2], ["3", 4], [5, -6]], "longest": 7},
         {"stage": 1, "runMillis": {}, "running": {"count": -1}, "failure": 3},
-        *[{"stage": 2, "succeeded": MOST, "runMillis": [[MOST, MOST], [1, MOST]], "gcMillis": MOST}] * 3,
+        *[{"stage": 2, "succeeded": MOST, "runMillis": [[MOST, MOST], [1, MOST]], "gcMillis": MOST}]
+        * 3,
         {"stage": 2, "longest": {"runMillis": MOST}},
     ):
         run.add("1", "SparkTasks", **fields)
@@ -113,7 +122,10 @@ def odd():
 def session():
     """Two Flink jobs have an operator of the same name."""
     run = Run("", "session")
-    stacks = [(["map"], n * SECOND, {"job": job, "operator": "Map", "subtask": "0"}) for n, job in enumerate(["a", "b"], 1)]
+    stacks = [
+        (["map"], n * SECOND, {"job": job, "operator": "Map", "subtask": "0"})
+        for n, job in enumerate(["a", "b"], 1)
+    ]
     run.add("tm", "Profile", kind="cpu", role="taskmanager", **encode_stacks(stacks))
     return run
 
@@ -280,8 +292,12 @@ def test_an_old_agent_in_flink_is_the_reason_for_operators_without_jobs():
 
 def test_the_table_says_what_each_stage_is(source):
     table = text(source, "appId=orders")
-    assert re.search(r"^STAGE +QUERY +CPU +PYTHON +TASKS +MEDIAN +LONGEST +SPILL +WHAT$", table, re.M)
-    join = r"^3 +2 +6.00 s +0 ns +14 +200 ms +\* 44.01 s +1.00 GiB +join orders: Sort, SortMergeJoin$"
+    assert re.search(
+        r"^STAGE +QUERY +CPU +PYTHON +TASKS +MEDIAN +LONGEST +SPILL +WHAT$", table, re.M
+    )
+    join = (
+        r"^3 +2 +6.00 s +0 ns +14 +200 ms +\* 44.01 s +1.00 GiB +join orders: Sort, SortMergeJoin$"
+    )
     assert re.search(join, table, re.M)
     assert re.search(r"^4 +3 .* collect at job.py:9: BatchEvalPython$", table, re.M)
     prose = " ".join(table.split())
@@ -350,7 +366,9 @@ def test_of_many_applications_a_collector_reads_the_latest_that_has_stages(fresh
     done = jvmpulse("application", fresh_collector.url, "--format=json")
     reply = json.loads(done.stdout)
     assert done.stderr == ""
-    assert [each["appId"] for each in reply["applications"]] == [f"app-{n}" for n in range(27, -1, -1)]
+    assert [each["appId"] for each in reply["applications"]] == [
+        f"app-{n}" for n in range(27, -1, -1)
+    ]
     assert [row["name"] for row in reply["rows"]] == ["27"]
     done = jvmpulse("application", fresh_collector.url, "--where=stage=2")
     assert done.stdout.startswith("appId=app-2\n")

@@ -313,7 +313,8 @@ static void judge_skew(struct stage *stage)
     const int64_t excess = longest - stage->others_median_millis;
     const bool stands_alone = longest / 2 >= run_time_at(stage, others - 1) &&
                               (!stage->longest.is_running || stage->running == 1);
-    stage->is_skewed = stage->skew >= SKEW_RATIO && excess >= LEAST_EXCESS_MILLIS &&
+    const bool is_exception = ended <= 2 || longest / 2 >= stage->median_millis;
+    stage->is_skewed = is_exception && stage->skew >= SKEW_RATIO && excess >= LEAST_EXCESS_MILLIS &&
                        (excess >= WARM_UP_MILLIS || stands_alone);
 }
 
