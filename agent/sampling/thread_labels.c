@@ -48,18 +48,32 @@ static void end_write(struct thread *thread, const struct label_set *labels)
     thread->labels_version++;
 }
 
-void thread_set_label(struct thread *thread, const struct label_key *key, const char *value)
+static bool has_key(const struct label *labels, size_t count, const struct label_key *key)
+{
+    for (size_t i = 0; i < count; i++)
+        if (labels[i].key == key)
+            return true;
+    return false;
+}
+
+void thread_set_labels(struct thread *thread, const struct label *labels, size_t count)
 {
     struct label_set former;
     struct label_set next = {0};
     struct label label;
     begin_write(thread, &former);
     for (size_t offset = 0; label_set_next(&former, &offset, &label);)
-        if (label.key != key || offset <= thread->name_label_bytes)
+        if (!has_key(labels, count, label.key) || offset <= thread->name_label_bytes)
             label_set_add(&next, label.key, label.value);
-    if (value)
-        label_set_add(&next, key, value);
+    for (size_t i = 0; i < count; i++)
+        if (labels[i].value)
+            label_set_add(&next, labels[i].key, labels[i].value);
     end_write(thread, &next);
+}
+
+void thread_set_label(struct thread *thread, const struct label_key *key, const char *value)
+{
+    thread_set_labels(thread, &(struct label){key, value}, 1);
 }
 
 static void derive(const char *name, struct name_labels *out)

@@ -48,6 +48,8 @@ void thread_labels(const struct thread *thread, struct label_set *labels);
  * `value` is NULL. It follows the labels of the name and outlasts a rename. Not for handlers.
  */
 void thread_set_label(struct thread *thread, const struct label_key *key, const char *value);
+/* Likewise several in one step, so that no sample has only some of them. */
+void thread_set_labels(struct thread *thread, const struct label *labels, size_t count);
 
 /* The labels of a thread with this name and no context. */
 void labels_of_thread_name(const char *name, struct label_set *labels);

@@ -130,6 +130,16 @@ static int tear_down(void **state)
     return 0;
 }
 
+static void several_labels_change_in_one_write(void **state)
+{
+    thread_set_label(thread, &ticket, "1");
+    const uint32_t version = thread->labels_version;
+    thread_set_labels(thread, (struct label[]){{&tenant, "a"}, {&ticket, NULL}, {&job, "7"}}, 3);
+    assert_int_equal(thread->labels_version, version + 2);
+    sample_in(WORK_METHOD, 1);
+    assert_string_equal(drain(), "thread=pool-thread tenant=a job=7 1\n");
+}
+
 static void a_label_of_the_context_travels_and_outlasts_a_rename(void **state)
 {
     sample_in(WORK_METHOD, 1);
@@ -253,6 +263,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         LABELS_TEST(a_label_of_the_context_travels_and_outlasts_a_rename),
+        LABELS_TEST(several_labels_change_in_one_write),
         LABELS_TEST(parsing_a_name_holds_up_no_other_thread),
         LABELS_TEST(an_idle_thread_loses_only_the_labels_of_its_task),
         LABELS_TEST(a_label_with_many_values_gives_way_for_one_window),

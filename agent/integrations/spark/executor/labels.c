@@ -2,6 +2,7 @@
 
 #include "integrations/integrations.h"
 #include "jvmpulse/ascii.h"
+#include "jvmpulse/util.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -91,18 +92,16 @@ void spark_labels_catch_up(int64_t java_id, const struct spark_task *task)
     }
 }
 
-static void lend_number(struct thread *thread, const struct label_key *key, int64_t number)
-{
-    char value[NUMBER_SIZE];
-    snprintf(value, sizeof value, "%" PRId64, number);
-    thread_set_label(thread, key, number < 0 ? NULL : value);
-}
-
 void spark_labels_lend(struct thread *thread, const struct spark_task *task)
 {
-    lend_number(thread, &stage_label, task ? task->stage : -1);
-    lend_number(thread, &task_label, task ? task->index : -1);
-    lend_number(thread, &query_label, task ? task->query : -1);
+    struct label labels[] = {{&stage_label, NULL}, {&task_label, NULL}, {&query_label, NULL}};
+    char values[JP_COUNT(labels)][NUMBER_SIZE];
+    for (size_t i = 0; task && i < JP_COUNT(labels); i++) {
+        const int64_t numbers[] = {task->stage, task->index, task->query};
+        snprintf(values[i], NUMBER_SIZE, "%" PRId64, numbers[i]);
+        labels[i].value = numbers[i] < 0 ? NULL : values[i];
+    }
+    thread_set_labels(thread, labels, JP_COUNT(labels));
 }
 
 void spark_labels_of_caller(struct label_set *labels)
