@@ -155,7 +155,7 @@ void NATIVE(up)(JNIEnv *jni, jclass class, jint executor, jlongArray size)
     (*jni)->GetLongArrayRegion(jni, size, 0, SIZE_FIGURES, figures);
     const int64_t begun = enter();
     occupancy_advance(&occupancy, jp_monotonic_nanos(), running_count);
-    occupancy.is_up |= executor != current_executor;
+    occupancy.is_up |= is_on && executor != current_executor;
     current_executor = executor;
     for (size_t i = 0; i < SIZE_FIGURES; i++)
         occupancy.size[i] = figures[i];
