@@ -1,6 +1,7 @@
 """The hooks in Spark's executor, on stand-in classes: limits, attaching, and unknown versions."""
 
 import os
+import resource
 from collections import Counter
 
 import pytest
@@ -35,6 +36,12 @@ class Executor:
     def obey(self, *orders):
         for order in orders:
             self.jvm.order(order)
+
+    def obey_without_descriptors(self, order):
+        limits = resource.prlimit(self.jvm.pid, resource.RLIMIT_NOFILE)
+        resource.prlimit(self.jvm.pid, resource.RLIMIT_NOFILE, (3, limits[1]))
+        self.obey(order)
+        resource.prlimit(self.jvm.pid, resource.RLIMIT_NOFILE, limits)
 
     def end(self):
         result = self.jvm.wait()
@@ -104,6 +111,19 @@ def test_a_worker_that_has_exited_is_charged_and_a_stranger_is_not(plain):
     assert plain.status()["dropped"] == {"pythonWorkers": 1}
 
 
+@pytest.mark.one_jdk
+def test_a_lack_of_file_descriptors_charges_no_task_with_a_workers_past(java):
+    executor = Executor(java, ONE_WINDOW, "worker", "reuse 1 200000")
+    executor.obey_without_descriptors("reuse 2 200000")
+    executor.obey("reuse 3 1", "worker")
+    executor.obey_without_descriptors("reuse 4 200000")  # This worker cannot be followed yet.
+    executor.obey("reuse 5 1")
+    python = executor.end().profile("stage", "python").roots()
+    idle = python["[stage=3]"] + python["[stage=4]"] + python["[stage=5]"]
+    assert min(python["[stage=1]"], python["[stage=2]"]) > 4 * idle
+    assert executor.status()["dropped"]["pythonWorkers"] == 1
+
+
 def test_tasks_beyond_a_windows_stages_are_counted_as_dropped(java):
     executor = Executor(java, ONE_WINDOW, "stages 0 1 30000", "stages 1 4200 2").end()
     assert executor.succeeded() == {0: 30_000} | dict.fromkeys(range(1, MAX_STAGES), 2)
@@ -129,6 +149,16 @@ SIZES = [
         "executor.memoryOverhead=1gb executor.pyspark.memory=512 "
         "memory.offHeap.enabled=TRUE memory.offHeap.size=2097152",
         [256, 1024, 2, 512, 1794],
+    ),
+    ("executor.memory=2g executor.pyspark.memory=1g master=yarn", [2048, 384, 0, 0, 2432]),
+    ("executor.pyspark.memory=1g master=yarn yarn.isPython=true", [256, 384, 0, 1024, 1664]),
+    (
+        "executor.memory=1g executor.pyspark.memory=1g master=k8s://x",
+        [1024, 384, 0, 0, 1408],
+    ),
+    (
+        "executor.pyspark.memory=2g master=k8s://x kubernetes.resource.type=python",
+        [256, 384, 0, 2048, 2688],
     ),
     ("executor.memoryOverhead=much", [256, None, 0, 0, None]),
     ("executor.memory=99999p", [None, None, 0, 0, None]),

@@ -43,16 +43,28 @@ final class JvmpulseSparkSize {
         long overhead = overhead(isLocal ? "driver" : "executor", heap);
         long offHeap =
             isOn("spark.memory.offHeap.enabled") ? amount("spark.memory.offHeap.size", 1, 0) : 0;
-        long python = amount("spark.executor.pyspark.memory", MIB, 0);
+        long python = grantsPython() ? amount("spark.executor.pyspark.memory", MIB, 0) : 0;
         long container =
             (heap | overhead | offHeap | python) < 0 ? UNKNOWN : heap + overhead + offHeap + python;
         return new long[] {cores, amount("spark.task.cpus", 1, 1), heap, overhead, offHeap, python,
             container, dynamic, isLocal ? 1 : 0};
     }
 
+    /** YARN and Kubernetes are asked for Python's memory only if the application is in Python. */
+    private boolean grantsPython() {
+        if (runsOn("k8s")) {
+            return "python".equals(text("spark.kubernetes.resource.type"));
+        }
+        return !runsOn("yarn") || isOn("spark.yarn.isPython");
+    }
+
+    private boolean runsOn(String manager) {
+        return String.valueOf(text("spark.master")).startsWith(manager);
+    }
+
     private long overhead(String role, long heap) {
         String factor = text("spark." + role + ".memoryOverheadFactor");
-        if (factor == null && String.valueOf(text("spark.master")).startsWith("k8s")) {
+        if (factor == null && runsOn("k8s")) {
             factor = text("spark.kubernetes.memoryOverheadFactor");
         }
         long least = amount("spark." + role + ".minMemoryOverhead", MIB, 384 * MIB);

@@ -4,6 +4,7 @@
 #include "support/status.h"
 #include "support/wait.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/resource.h>
@@ -31,14 +32,15 @@ struct worker {
     bool is_gone;
     int64_t start_ticks; /* Tells it from a later process with the same id. */
     int64_t clock_ns;    /* Its own CPU time at the last reading. */
-    int64_t charged_ns;  /* That of the children that it has waited for is included. */
+    int64_t children_ns; /* That of the children that it had waited for by then. */
+    int64_t charged_ns;  /* Of both. */
     int64_t read_at_ns;
     struct label_set *task;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static bool is_on;
-static int64_t on_since_ticks;
+static int64_t fresh_since_ticks; /* An older worker may have served tasks that we missed. */
 static struct worker workers[MAX_WORKERS];
 static size_t count;
 static int64_t reaped_ns; /* The CPU time of the JVM's ended children, when last looked at. */
@@ -48,31 +50,37 @@ static int64_t nanos_per_tick(void)
     return JP_NANOS_PER_SECOND / sysconf(_SC_CLK_TCK);
 }
 
-static bool read_stat(pid_t pid, int64_t fields[STAT_FIELDS])
+static int64_t ticks_since_boot(void)
+{
+    return jp_clock_nanos(CLOCK_BOOTTIME) / nanos_per_tick();
+}
+
+/* Returns 0; -ESRCH if there is no such process; or another negative errno, such as -EMFILE. */
+static int read_stat(pid_t pid, int64_t fields[STAT_FIELDS])
 {
     char text[512];
     snprintf(text, sizeof text, "/proc/%d/stat", pid);
     const int fd = open(text, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
-        return false;
+        return errno == EMFILE || errno == ENFILE || errno == ENOMEM ? -errno : -ESRCH;
     const ssize_t size = read(fd, text, sizeof text - 1);
     close(fd);
     text[JP_MAX(size, 0)] = '\0';
     char *at = strrchr(text, ')');
     if (!at || strlen(at) < strlen(") S"))
-        return false;
+        return -ESRCH;
     at += strlen(") S");
     for (int i = STAT_PARENT; i < STAT_FIELDS; i++)
         fields[i] = strtoll(at, &at, 10);
-    return true;
+    return 0;
 }
 
 /* A worker in a container of its own gives an id that means another process here. */
 static bool descends_from_jvm(int64_t parent)
 {
-    int64_t fields[STAT_FIELDS];
+    int64_t fields[STAT_FIELDS] = {0};
     for (int i = 0; i < MAX_GENERATIONS && parent != getpid(); i++)
-        parent = read_stat((pid_t)parent, fields) ? fields[STAT_PARENT] : 0;
+        parent = read_stat((pid_t)parent, fields) == 0 ? fields[STAT_PARENT] : 0;
     return parent == getpid();
 }
 
@@ -91,7 +99,8 @@ static void charge(struct worker *worker, int64_t total_ns)
 
 /*
  * Returns the CPU time of all its threads and ended children, or marks it as gone. The clock is
- * exact and cheap. `stat` comes second, so that it vouches for whose clock that was.
+ * exact and cheap. `stat` comes second, so that it vouches for whose clock that was. While the
+ * JVM has no file descriptor to spare, a clock that has not run backwards must do.
  */
 static int64_t measure(struct worker *worker)
 {
@@ -100,14 +109,20 @@ static int64_t measure(struct worker *worker)
     int64_t clock_ns = clock_getcpuclockid(worker->pid, &clock) == 0 ? jp_clock_nanos(clock) : -1;
     int64_t total_ns = worker->charged_ns;
     if (clock_ns != worker->clock_ns || clock_ns <= 0) {
-        int64_t fields[STAT_FIELDS];
-        if (!read_stat(worker->pid, fields) || fields[STAT_START] != worker->start_ticks) {
+        int64_t fields[STAT_FIELDS] = {0};
+        const int error = read_stat(worker->pid, fields);
+        const bool is_same = error ? error != -ESRCH && clock_ns >= JP_MAX(worker->clock_ns, 0)
+                                   : fields[STAT_START] == worker->start_ticks;
+        if (!is_same) {
             worker->is_gone = true;
             return total_ns;
         }
         const int64_t tick = nanos_per_tick();
+        if (!error)
+            worker->children_ns =
+                (fields[STAT_CHILDREN_USER] + fields[STAT_CHILDREN_SYSTEM]) * tick;
         total_ns = clock_ns < 0 ? (fields[STAT_USER] + fields[STAT_SYSTEM]) * tick : clock_ns;
-        total_ns += (fields[STAT_CHILDREN_USER] + fields[STAT_CHILDREN_SYSTEM]) * tick;
+        total_ns += worker->children_ns;
     }
     worker->clock_ns = clock_ns;
     worker->read_at_ns = now_ns;
@@ -179,8 +194,8 @@ static void read_all(void)
 /* NULL if it cannot be followed. A fork starts at no CPU time, so its start-up is charged too. */
 static struct worker *add(pid_t pid)
 {
-    int64_t fields[STAT_FIELDS];
-    if (pid <= 0 || !read_stat(pid, fields) || !descends_from_jvm(fields[STAT_PARENT]))
+    int64_t fields[STAT_FIELDS] = {0};
+    if (pid <= 0 || read_stat(pid, fields) != 0 || !descends_from_jvm(fields[STAT_PARENT]))
         return NULL;
     if (count == MAX_WORKERS)
         read_all();
@@ -191,7 +206,7 @@ static struct worker *add(pid_t pid)
                               .start_ticks = fields[STAT_START],
                               .is_own_child = fields[STAT_PARENT] == getpid(),
                               .read_at_ns = jp_monotonic_nanos()};
-    if (worker->start_ticks < on_since_ticks)
+    if (worker->start_ticks < fresh_since_ticks)
         worker->charged_ns = measure(worker);
     return worker;
 }
@@ -213,6 +228,7 @@ void python_workers_serve(pid_t pid, const struct label_set *task)
         served->task = label_set_clone(task);
     } else if (is_on) {
         status_dropped("pythonWorkers", 1);
+        fresh_since_ticks = ticks_since_boot() + 1;
     }
     remove_gone();
     pthread_mutex_unlock(&lock);
@@ -243,7 +259,7 @@ void python_workers_set_on(bool on)
     if (on != is_on) {
         while (count)
             free(workers[--count].task);
-        on_since_ticks = jp_clock_nanos(CLOCK_BOOTTIME) / nanos_per_tick();
+        fresh_since_ticks = ticks_since_boot();
     }
     is_on = on;
     pthread_mutex_unlock(&lock);

@@ -1,5 +1,6 @@
 package org.apache.spark.executor;
 
+import java.io.PrintStream;
 import java.lang.management.ManagementFactory;
 import java.util.Arrays;
 import java.util.HashMap;
@@ -21,11 +22,31 @@ public final class CoarseGrainedExecutorBackend implements Executor.Backend {
     private static CoarseGrainedExecutorBackend backend;
     private static Executor executor;
     private static Future<?> held;
+    private static Worker kept;
 
     private final int cores = 2;
     private final Profile resourceProfile = new Profile();
 
     private static final class Profile { int _id; }
+
+    /** A process that counts up to each number that it is given. */
+    private static final class Worker {
+        private static final String SCRIPT = "echo $$; while read n; do "
+            + "i=0; while [ $i -lt $n ]; do i=$((i+1)); done; echo $n; done";
+
+        private final Process process = new ProcessBuilder("sh", "-c", SCRIPT).start();
+        private final PrintStream input = new PrintStream(process.getOutputStream(), true, "UTF-8");
+        private final Scanner output = new Scanner(process.getInputStream(), "UTF-8");
+        private final int pid = output.nextInt();
+
+        Worker() throws Exception {}
+
+        void serve(int count) {
+            PythonWorkerFactory.take(pid);
+            input.println(count);
+            output.nextInt();
+        }
+    }
 
     @Override
     public void statusUpdate(long taskId, Enumeration.Value state) {
@@ -79,6 +100,12 @@ public final class CoarseGrainedExecutorBackend implements Executor.Backend {
                 break;
             case "python": // STAGE, and the pid to give in place of a worker's
                 executor.launch(backend, numbers[0], 0, 1, context -> usePython(numbers)).get();
+                break;
+            case "worker":
+                kept = new Worker();
+                break;
+            case "reuse": // STAGE COUNT
+                executor.launch(backend, numbers[0], 0, 1, context -> kept.serve(numbers[1])).get();
                 break;
             case "last": // STAGE
                 executor.launch(backend, numbers[0], 0, 1, context -> exitsAtResult = true).get();
@@ -142,11 +169,10 @@ public final class CoarseGrainedExecutorBackend implements Executor.Backend {
             PythonWorkerFactory.take(numbers[1]);
             return;
         }
-        String script = "echo $$; read go; i=0; while [ $i -lt 100000 ]; do i=$((i+1)); done";
-        Process worker = new ProcessBuilder("sh", "-c", script).start();
-        PythonWorkerFactory.take(new Scanner(worker.getInputStream(), "UTF-8").nextInt());
-        worker.getOutputStream().close();
-        worker.waitFor();
+        Worker worker = new Worker();
+        worker.serve(100_000);
+        worker.input.close();
+        worker.process.waitFor();
     }
 
     private static void afterRelease() {
