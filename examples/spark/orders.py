@@ -15,7 +15,7 @@ from pyspark.sql.functions import expr
 
 PARTITIONS = 4
 CUSTOMERS = 50_000
-STEPS = 25
+STEPS = 40
 
 
 def timed_scramble(cpu_nanos: Accumulator) -> Callable[[int], int]:
