@@ -3,6 +3,7 @@
 /*
  * Every profiler, in the order in which they start and drain. NAME stands for NAME_profiler. The
  * overhead limit comes before the kinds that it thins, and the sampler before all that walk stacks.
+ * Flink finds its tasks' jobs before the first sample.
  * Every kind drains between `calls` and `slow_calls`. `spark_tasks` is first because it measures
  * time up to its drain.
  */
@@ -16,6 +17,7 @@
     X(methods) \
     X(calls) \
     X(overhead_limit) \
+    X(flink) \
     X(sampler) \
     X(cpu) \
     X(wall) \
@@ -26,7 +28,6 @@
     X(native) \
     X(spark_python) \
     X(spark_stages) \
-    X(flink) \
     X(slow_calls)
 // clang-format on
 

@@ -187,6 +187,7 @@ static bool may_hide_requests(const char *key)
 {
     return strcmp(key, ENDPOINTS_OPTION) == 0 ||
            (strncmp(key, "integration", strlen("integration")) == 0 &&
+            strncmp(key, "integration.spark_", strlen("integration.spark_")) != 0 &&
             strcmp(key, "integration.hikaricp") != 0 &&
             strcmp(key, "integration.opentelemetry") != 0 &&
             strcmp(key, "integration.virtual-threads") != 0);

@@ -230,6 +230,16 @@ static void put_skewed_task(struct jp_buffer *text, const struct stages *stages,
         jp_buffer_printf(text, " Garbage collection took %s.", format_millis(task->gc_millis).text);
 }
 
+static void put_python_share(struct jp_buffer *text, const struct amounts *amounts)
+{
+    const uint64_t python = amounts->kinds[JP_KIND_PYTHON];
+    const uint64_t jvm = amounts->kinds[JP_KIND_CPU];
+    if (python > jvm)
+        jp_buffer_printf(
+            text, " Python workers used %s of the stage's CPU time. Their stacks are not sampled.",
+            format_share(python, jp_add_capped(python, jvm)).text);
+}
+
 /* A task that mostly waited has little to show in a CPU profile. */
 static void print_task_commands(const struct matrix *matrix, const struct matrix_row *row,
                                 FILE *out)
@@ -290,11 +300,13 @@ static void put_remark(struct jp_buffer *text, const struct matrix *matrix,
         put_back_pressure(text, row);
     if (!row->stage)
         return;
-    if (row->stage->is_skewed)
+    if (row->stage->is_skewed) {
         put_skewed_task(text, matrix_stages(matrix), row->stage);
-    else if (row->largest && row->largest->skewed)
+        put_python_share(text, &row->amounts);
+    } else if (row->largest && row->largest->skewed) {
         jp_buffer_printf(text, "In stage %s, executor %s has %.1f times the others' mean of %s.",
                          row->name, row->largest->name, row->skew, weight_name(matrix));
+    }
     put_failures(text, matrix_stages(matrix), row->stage);
 }
 

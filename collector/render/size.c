@@ -45,7 +45,7 @@ static void write_usage(struct json_writer *json, const struct usage *usage)
     write_figure(json, "peakHeapBytes", usage->peak_heap);
     write_figure(json, "peakHeapAfterGcBytes", usage->peak_heap_after_gc);
     write_figure(json, "peakRssBytes", usage->peak_rss);
-    write_figure(json, "peakPythonBytes", usage->peak_children);
+    write_figure(json, "peakChildrenBytes", usage->peak_children);
     write_figure(json, "peakOutsideHeapBytes", usage->peak_outside_heap);
     write_figure(json, "peakContainerBytes", usage->peak_container);
     write_figure(json, "spillBytes", usage->spill);
@@ -134,7 +134,7 @@ static int print_usage(const struct usage *usage, FILE *out)
         {"peak heap after GC", format_bytes, usage->peak_heap_after_gc, asked->heap_bytes},
         {"peak outside the heap", format_bytes, usage->peak_outside_heap,
          container - asked->heap_bytes},
-        {"peak of Python workers", format_bytes,
+        {usage->python_cpu > 0 ? "peak of Python workers" : "peak of child processes", format_bytes,
          usage->peak_children > 0 ? usage->peak_children : NAN,
          asked->python_bytes > 0 ? asked->python_bytes : NAN},
         {"peak RSS with the workers", format_bytes, usage->peak_container, container},

@@ -19,7 +19,7 @@ PAUSE_SECONDS = 0.05
 
 
 def record_spark(folder: Path) -> None:
-    command = [str(ROOT / "examples/spark/run"), f"file={folder}/spark-%p.jsonl"]
+    command = [str(ROOT / "examples/spark/run"), "--job", "skewed", f"file={folder}/spark-%p.jsonl"]
     subprocess.run(command, check=True, stdout=sys.stderr)
 
 

@@ -30,11 +30,16 @@ QUERIES = [
     "profile&kind=live&from=2025-10-09T08:53:20.5+00:00&to=15m&where=label.zone=a",
     f"diff&format=top&base-where=host=box&base-from={START}&base-to=1h&where=executor=2",
     *(f"{name}&format={form}" for name in ["processes", "timeline"] for form in ["table", "json"]),
-    *(f"{name}&format={form}" for name in ["labels", "application"] for form in ["table", "json"]),
+    *(
+        f"{name}&format={form}"
+        for name in ["labels", "application", "size"]
+        for form in ["table", "json"]
+    ),
     "processes&format=json&brief&search=box 1&status=warnings&sort=-cost&offset=1&limit=2",
     "groups&format=json&by=application&members=2&sort=-role",
     "labels&resolution=auto&search=a&limit=1",
     "application&by=operator&kind=wall&limit=2",
+    "application&format=table&base-previous=true",
     "application&format=table&by=operator&where=service=etl",
     "methods&format=table&per=total",
     "methods&format=csv&by=host",

@@ -344,6 +344,12 @@ def test_a_task_that_waited_is_shown_by_its_wall_time():
     table = jvmpulse("application", "-", input=lines(run.records).decode()).stdout
     assert "task 2 in the driver took 30.00 s" in table
     assert table.count("SOURCE --kind wall ") == 2
+    assert "Python" not in table
+
+    run.samples(1, {"Task.run": 1}, "driver", 2)
+    run.samples(1, {"[python_worker]": 3}, "driver", 2, kind="python")
+    table = jvmpulse("application", "-", input=lines(run.records).decode()).stdout
+    assert "Python workers used 75.0% of the stage's CPU time" in " ".join(table.split())
 
 
 def test_a_pipe_has_the_same_answer_and_cannot_be_named_again(recording):

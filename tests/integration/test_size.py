@@ -86,7 +86,7 @@ def test_the_figures_add_up_over_executors_and_peak_on_one():
         "peakHeapBytes": 5 * GIB,
         "peakHeapAfterGcBytes": 3 * GIB,
         "peakRssBytes": 7 * GIB,
-        "peakPythonBytes": 2 * GIB,
+        "peakChildrenBytes": 2 * GIB,
         "peakOutsideHeapBytes": 4 * GIB,
         "peakContainerBytes": 8 * GIB,
         "spillBytes": 20,

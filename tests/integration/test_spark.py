@@ -1,4 +1,4 @@
-"""examples/spark in Java and in PySpark, with adaptive execution on and off, against Spark's REST API."""
+"""examples/spark in Java and PySpark, adaptive or not, against Spark's REST API."""
 
 import functools
 import json
@@ -9,7 +9,9 @@ from datetime import datetime
 import pytest
 
 from support import rss
+from support.browser import chromium, open_tab
 from support.collector import jvmpulse
+from support.skewed_task import open_skewed_task, zoom_to_hottest_method
 from support.spark_example import run_example, run_time, run_times, succeeded
 
 pytestmark = [pytest.mark.all_only, pytest.mark.one_jdk]
@@ -32,6 +34,8 @@ def run(jdk, collector, tmp_path_factory):
     @functools.cache
     def once(name):
         options = f"collector={collector.url},flush_timeout=8s"
+        if name == "python":  # Windows that end while the workers live, and within a task.
+            options += ",interval=2s"
         return run_example(jdk, tmp_path_factory.mktemp(name), *RUNS[name], options)
 
     return once
@@ -90,7 +94,7 @@ def test_task_times_are_those_of_spark(job, collector):
 def test_the_slow_stage_ranks_first_and_names_its_skewed_task(job, collector):
     first = ask(collector, "application", job)["rows"][0]
     assert int(first["name"]) == job.slow_stage["stageId"]
-    assert first["tasks"]["skewed"]
+    assert first["tasks"]["skewed"], run_times(job.slow_stage)
     longest = first["tasks"]["longest"]
     assert longest["index"] == job.slow_task["index"]
     assert longest["executor"] == job.slow_task["executorId"]
@@ -107,6 +111,10 @@ def test_samples_carry_their_query(job, collector):
     assert not any("DigestUtils" in frame for frame in frames_of(scoring))
 
 
+def runs(frame, operator):
+    return "GeneratedIterator" in frame and operator in frame.partition(" [")[2]
+
+
 def frames_of(profile):
     return {frame for stack in profile.stacks for frame in stack}
 
@@ -115,10 +123,10 @@ def test_generated_frames_name_their_operators(job, collector):
     number = job.slow_stage["stageId"]
     assert "SortMergeJoin" in rows_by_stage(collector, job)[number]["operators"]
     joining = frames_of(collector.profile("cpu", appId=job.app_id, stage=number))
-    assert any("GeneratedIterator" in frame and "SortMergeJoin" in frame for frame in joining)
+    assert any(runs(frame, "SortMergeJoin") for frame in joining)
     checksum = frames_of(collector.profile("cpu", appId=job.app_id, query=0))
-    assert any("GeneratedIterator" in frame and "HashAggregate" in frame for frame in checksum)
-    assert not any("SortMergeJoin" in frame for frame in checksum if "GeneratedIterator" in frame)
+    assert any(runs(frame, "Range") for frame in checksum)
+    assert not any(runs(frame, "SortMergeJoin") for frame in checksum)
 
 
 def test_no_literal_of_the_job_leaves_the_jvms(job, collector):
@@ -144,6 +152,14 @@ def test_the_skewed_task_spends_the_cpu_time_that_spark_measured_in_the_udf(job,
     assert task.under(UDF) >= 0.7 * task.total, task.leaves().most_common(5)
 
 
+@in_java
+def test_the_hot_method_of_the_skewed_task_is_two_clicks_from_the_application(job, collector):
+    with chromium() as browser, open_tab(browser, collector.url) as tab:
+        tab.open("applications", where=f"appId={job.app_id}")
+        open_skewed_task(tab, job.slow_stage["stageId"])
+        assert zoom_to_hottest_method(tab) == UDF
+
+
 @in_python
 def test_python_has_the_cpu_time_that_the_workers_measured(job, collector):
     rows = rows_by_stage(collector, job)
@@ -161,8 +177,8 @@ def test_the_plan_below_a_python_udf_belongs_to_its_task(job, collector):
 
 
 def joining(profile):
-    stacks = profile.stacks.items()
-    return sum(value for stack, value in stacks if any("SortMergeJoin]" in f or "SortMergeJoin," in f for f in stack))
+    joins = {frame for frame in frames_of(profile) if runs(frame, "SortMergeJoin")}
+    return sum(value for stack, value in profile.stacks.items() if joins.intersection(stack))
 
 
 @in_python
@@ -178,12 +194,19 @@ def test_the_size_is_what_was_asked_for_against_what_was_used(job, collector):
     assert size["memory"]["heapBytes"] == 1024 << 20
     assert size["memory"]["containerBytes"] == (1024 + 384) << 20
     assert size["memory"]["spillBytes"] == sum(s["diskBytesSpilled"] for s in job.stages.values())
-    assert bool(size["memory"].get("peakPythonBytes")) == ("pythonCpuNanos" in job.printed)
     tasks = [task for stage in job.stages.values() for task in stage["tasks"].values()]
     assert sum(map(run_time, tasks)) <= size["cores"]["taskMs"]
     assert size["cores"]["taskMs"] <= 1.05 * sum(task["duration"] for task in tasks)
     idle = size["executors"]["upMs"] - size["cores"]["taskMs"]
     assert size["executors"]["idleMs"] == pytest.approx(idle, rel=0.05)
+
+
+def test_the_memory_of_python_workers_counts_against_the_container(run, collector):
+    python, java = (ask(collector, "size", run(name))["memory"] for name in ("python", "java"))
+    assert java.get("peakChildrenBytes", 0) < 20 << 20 < python["peakChildrenBytes"]
+    workers = collector.records("CpuAndMemory", appId=run("python").app_id, role="executor")
+    together = [r["vmRSS"] + r.get("children", {}).get("rssBytes", 0) for r in workers]
+    assert python["peakContainerBytes"] >= max(together)
 
 
 def test_a_run_is_set_against_an_earlier_one_whose_stages_have_other_numbers(run, collector):

@@ -94,7 +94,7 @@ function coreGauges({ executors, cores }: Size): Child[] {
 
 function memoryGauges({ cores, memory }: Size): Child[] {
   const children = cores?.pythonCpuMs ? "Python workers" : "Child processes";
-  const { peakHeapBytes, peakHeapAfterGcBytes, peakRssBytes, peakPythonBytes } = memory ?? {};
+  const { peakHeapBytes, peakHeapAfterGcBytes, peakRssBytes, peakChildrenBytes } = memory ?? {};
   const inContainer = memory?.peakContainerBytes;
   const asked = joined(
     [
@@ -113,7 +113,7 @@ function memoryGauges({ cores, memory }: Size): Child[] {
       format: bytes,
       layers: [
         [peakRssBytes, JVM, known(peakRssBytes, (size) => `JVM up to ${bytes(size)}`)],
-        [inContainer, PYTHON, some(peakPythonBytes, (size) => `${children} up to ${bytes(size)}`)],
+        [inContainer, PYTHON, some(peakChildrenBytes, (size) => `${children} up to ${bytes(size)}`)],
       ],
       note: ["Asked for: ", asked],
     }),

@@ -118,7 +118,7 @@ export interface Size {
     | "peakHeapBytes"
     | "peakHeapAfterGcBytes"
     | "peakRssBytes"
-    | "peakPythonBytes"
+    | "peakChildrenBytes"
     | "peakContainerBytes"
     | "spillBytes"
     | "gcShare"
