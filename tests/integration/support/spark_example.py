@@ -5,43 +5,50 @@ import os
 import signal
 import subprocess
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
+from support.jdks import Jdk
 from support.paths import BUILD, ROOT
+
+Json = dict[str, Any]
 
 
 @dataclass
 class Job:
     app_id: str
-    printed: dict
-    stages: dict  # Those that ran, by number, as the REST API gives them.
+    printed: dict[str, str]
+    stages: dict[int, Json]  # Those that ran, by number, as the REST API gives them.
 
     @property
-    def slow_stage(self):
+    def slow_stage(self) -> Json:
         return max(self.stages.values(), key=lambda stage: max(run_times(stage)))
 
     @property
-    def slow_task(self):
+    def slow_task(self) -> Json:
         return max(succeeded(self.slow_stage), key=run_time)
 
 
-def succeeded(stage):
+def succeeded(stage: Json) -> list[Json]:
     return [task for task in stage["tasks"].values() if task["status"] == "SUCCESS"]
 
 
-def run_time(task):
-    return task["taskMetrics"]["executorRunTime"]
+def run_time(task: Json) -> int:
+    return int(task["taskMetrics"]["executorRunTime"])
 
 
-def run_times(stage):
+def run_times(stage: Json) -> list[int]:
     return [run_time(task) for task in succeeded(stage)]
 
 
-def run_example(jdk, folder, name, rows, is_adaptive, options):
+def run_example(
+    jdk: Jdk, folder: Path, name: str, rows: int, is_adaptive: bool, options: str
+) -> Job:
     """JP_SPARK_HOME names another Spark than the one that tools/bootstrap installs."""
     environment = {**os.environ, "JAVA_HOME": str(jdk.home), "JP_BUILD": str(BUILD)}
     environment["SPARK_HOME"] = os.environ.get("JP_SPARK_HOME", "")
     account = folder / "stages.json"
-    command = [ROOT / "examples/spark/run", "--job", name, "--rows", str(rows), options]
+    command = [str(ROOT / "examples/spark/run"), "--job", name, "--rows", str(rows), options]
     command += ["--conf", f"spark.sql.adaptive.enabled={str(is_adaptive).lower()}"]
     command += ["--conf", f"spark.orders.account={account}"]
     with subprocess.Popen(

@@ -113,7 +113,11 @@ function memoryGauges({ cores, memory }: Size): Child[] {
       format: bytes,
       layers: [
         [peakRssBytes, JVM, known(peakRssBytes, (size) => `JVM up to ${bytes(size)}`)],
-        [inContainer, PYTHON, some(peakChildrenBytes, (size) => `${children} up to ${bytes(size)}`)],
+        [
+          inContainer,
+          PYTHON,
+          some(peakChildrenBytes, (size) => `${children} up to ${bytes(size)}`),
+        ],
       ],
       note: ["Asked for: ", asked],
     }),
