@@ -15,9 +15,11 @@ DRIVER = "org.apache.spark.deploy.SparkSubmit"
 EXECUTOR = "org.apache.spark.executor.CoarseGrainedExecutorBackend"
 
 
-def start(java, main, *args, options, env=None):
+def start(java, main, *args, options, env=None, flags=()):
     classes = harness.compile_java("standins", harness.SOURCES / "standins", 8)
-    return java.start(main, *args, options=options, env=env, jvm_flags=["-cp", str(classes)])
+    return java.start(
+        main, *args, options=options, env=env, jvm_flags=["-cp", str(classes), *flags]
+    )
 
 
 def identities(records, *fields):
@@ -76,13 +78,12 @@ def test_a_context_that_ends_within_a_window_is_caught_and_options_win(java):
 @pytest.mark.parametrize(("executor", "role"), [("driver", "driver"), ("7", "executor")])
 def test_any_program_is_what_its_spark_env_says(java, executor, role):
     options = "file=out.jsonl,interval=200ms"
-    jvm = start(
-        java, "jvmpulse.harness.SparkInside", options=options, env={"EXECUTOR_ID": executor}
-    )
+    main, env = "jvmpulse.harness.SparkInside", {"EXECUTOR_ID": executor}
+    jvm = start(java, main, options=options, env=env, flags=["-Xcheck:jni"])
     file = jvm.cwd / "out.jsonl"
     wait_until(lambda: file.exists() and b"AgentStatus" in file.read_bytes(), "a window")
     jvm.send_line("app-1 Nightly")
-    jvm.wait()
+    assert "WARNING" not in jvm.wait().stdout
     first, *_, last = read_records(file)
     fields = ("role", "executor", "appId", "service", "identityPending")
     assert identities([first], *fields) == {

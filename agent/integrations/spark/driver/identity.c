@@ -1,4 +1,5 @@
 /* Spark: the process's place in an application. */
+#include "hooks/transform.h"
 #include "integrations/integrations.h"
 #include "jvm/jvm.h"
 #include "jvmpulse/util.h"
@@ -41,11 +42,10 @@ static void JNICALL on_class_prepare(jvmtiEnv *env, JNIEnv *jni, jthread thread,
 static jvmtiEnv *watch_classes(JNIEnv *jni)
 {
     jvmtiEnv *env = jvm_listen(NULL, &(jvmtiEventCallbacks){.ClassPrepare = on_class_prepare});
-    jint count = 0;
-    jclass *classes = NULL;
-    if (!jvm_enable(env, JVMTI_EVENT_CLASS_PREPARE, true) ||
-        (*env)->GetLoadedClasses(env, &count, &classes))
+    if (!jvm_enable(env, JVMTI_EVENT_CLASS_PREPARE, true))
         return env;
+    jclass *classes = NULL;
+    const jint count = loaded_classes(jni, &classes);
     for (jint i = 0; i < count; i++) {
         on_class_prepare(env, jni, NULL, classes[i]);
         (*jni)->DeleteLocalRef(jni, classes[i]);
