@@ -228,6 +228,12 @@ static void descriptions_that_people_write_are_sent(void **state)
         "Map users (EU)",
         "step 2: select the best customers",
         "--- step 1 ---",
+        "Train, then select model v2",
+        "Read orders and update totals for 2027-01-02 12:00",
+        "Load 'orders' from s3://bucket/day=2/*.csv",
+        "Job group for statement 12",
+        "Gr\u00f6\u00dfe\u00a0der Tabelle",
+        "collect at /srv/select/from.py:12",
         "broadcast exchange (runId 6f1c2a9e-0000-4000-8000-000000000000)",
         "orders\nid = 1\nrunId = 2\nbatch = 3",
         "collect at /srv/job.py:12",
@@ -287,6 +293,19 @@ static void statements_are_not_sent(void **state)
         "vacuum '/x'",
         "explain select 1",
         "Delta: delete from t where a = 1: Compute snapshot",
+        "SELECT\u00a0a FROM t WHERE card = 4111",
+        "\u3000table\u2009t limit 3",
+        "call refund(4111)",
+        "show partitions t partition (card = 4111)",
+        "insert into t partition (card = '4111', ...",
+        "cache select * from t where card = 4111",
+        "Running SELECT a FROM t WHERE card = 4111",
+        "user=ann query=update t set card = 4111",
+        "[ann] values (4111)",
+        "query:select 4111",
+        "%sql\nselect 4111",
+        "df = spark.sql(f\"\"\"select '4111' as card, ...",
+        "a: b: c: d: e: f: select 4111",
     };
     for (size_t i = 0; i < JP_COUNT(texts); i++) {
         if (spark_text_public_size(texts[i]))
@@ -303,6 +322,8 @@ static void plans_paths_and_tables_are_cut_off(void **state)
     check_public_part(spark_text_public_size,
                       "Listing leaf files and directories for 2 paths:<br/>s3://a, ...",
                       "Listing leaf files and directories");
+    check_public_part(spark_text_public_size, "Delta: Job group for statement 12:\nkey = '4111'",
+                      "Delta: Job group for statement 12");
     static const char *const operators[][2] = {
         {"Scan parquet db.t", "Scan parquet"},
         {"Scan JDBCRelation((select 7) t) [numPartitions=1]", "Scan JDBCRelation"},
@@ -313,6 +334,7 @@ static void plans_paths_and_tables_are_cut_off(void **state)
         {"Execute InsertIntoHiveTable", "Execute InsertIntoHiveTable"},
         {"WholeStageCodegen (2)", "WholeStageCodegen"},
         {"reduceByKey", "reduceByKey"},
+        {"reduceByKey\n@ 12:00:00", "reduceByKey"}, /* A DStream's. */
         {"s3://bucket/x", ""},
         {"/x", ""},
         {"", ""},

@@ -12,9 +12,13 @@
 
 enum {
     LONG_TEXT = 250, /* It may have been cut before the words that would show it to be SQL. */
-    MAX_PREFIXES = 4,
     MAX_OPERATOR = 64,
 };
+
+static bool starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
 
 /* A token is a word, a number or one other character. Lists of them are joined by spaces. */
 
@@ -28,13 +32,26 @@ static bool is_in_word(char c)
     return is_letter(c) || jp_is_digit(c) || c == '_';
 }
 
+/* 0 unless the text starts with a space. Since version 4, Spark's parser takes Unicode's too. */
+static size_t size_of_space(const char *text)
+{
+    static const char *const spaces[] = {
+        "\u00a0", "\u1680", "\u2000", "\u2001", "\u2002", "\u2003", "\u2004", "\u2005", "\u2006",
+        "\u2007", "\u2008", "\u2009", "\u200a", "\u2028", "\u202f", "\u205f", "\u3000",
+    };
+    for (size_t i = 0; (*text & 0x80) && i < JP_COUNT(spaces); i++)
+        if (starts_with(text, spaces[i]))
+            return strlen(spaces[i]);
+    return jp_is_space(*text);
+}
+
 /* Empty at the text's end. */
 static struct jp_span take_token(const char **at)
 {
-    while (jp_is_space(**at))
-        ++*at;
+    for (size_t size; (size = size_of_space(*at)) > 0;)
+        *at += size;
     const char *start = *at;
-    while (is_in_word(**at))
+    while (is_in_word(**at) && !size_of_space(*at))
         ++*at;
     *at += *at == start && **at;
     return (struct jp_span){start, (size_t)(*at - start)};
@@ -126,7 +143,7 @@ static const struct form {
     {"from table values", .is_prose = is_no_relation},
     {"with", .later = {"(", QUERIES}},
     {"map reduce", .later = {"using", QUOTES}},
-    {"insert", "into overwrite", .later = {QUERIES}},
+    {"insert", "into overwrite with", .later = {QUERIES " = " QUOTES}},
     {"update", .later = {"set", "="}},
     {"delete", .second = "from"},
     {"merge", "into with", .later = {"using"}},
@@ -141,15 +158,20 @@ static const struct form {
     {"execute", .second = "immediate"},
     {"declare", .later = {"default ="}},
     {"set", .later = {"="}},
-    {"call", .later = {"(", "= " QUOTES}},
+    {"call", .later = {"("}},
     {"begin", .later = {";"}},
     {"explain show describe desc comment refresh optimize vacuum restore generate",
-     .later = {"select where " QUOTES}},
+     .later = {"select where = " QUOTES}},
 };
+
+static bool is_long(const char *text)
+{
+    return strnlen(text, LONG_TEXT) == LONG_TEXT;
+}
 
 static bool has_form(const char *rest, const struct form *form)
 {
-    if (strnlen(rest, LONG_TEXT) == LONG_TEXT && !form->is_prose)
+    if (is_long(rest) && !form->is_prose)
         return true;
     if (form->second) {
         const struct jp_span second = take_token(&rest);
@@ -169,45 +191,63 @@ static bool is_statement(const char *text)
         first = take_token(&text);
     /* One line of dashes and words has no statement after it. */
     if (starts_comment(first.data))
-        return *first.data == '/' || strpbrk(text, "\r\n") || strlen(text) >= LONG_TEXT;
+        return *first.data == '/' || is_long(text) || strpbrk(text, "\r\n");
     for (size_t i = 0; i < JP_COUNT(forms); i++)
         if (is_among(first, forms[i].first) && has_form(text, &forms[i]))
             return true;
     return false;
 }
 
-/* Spark's own words, which it follows with a plan or with paths. */
+/* In the middle of a sentence, the other verbs are too common, and so is a `select` by itself. */
+static bool is_statement_after_word(const char *text)
+{
+    const char *rest = text;
+    const struct jp_span verb = take_token(&rest);
+    return (is_among(verb, "insert update delete merge") ||
+            (is_among(verb, "select") && (is_long(rest) || has_token(rest, "from")))) &&
+           is_statement(text);
+}
+
+/* Fixed words that Spark follows with a plan or with paths, and Synapse with a notebook's cell. */
 static size_t size_of_own_words(const char *text)
 {
     static const struct {
         const char *words;
         const char *next;
-    } openings[] = {{"Spark Connect", " - "}, {"Listing leaf files and directories", " for "}};
+    } openings[] = {{"Spark Connect", " - "},
+                    {"Listing leaf files and directories", " for "},
+                    {"Job group for statement ", ":"}};
     for (size_t i = 0; i < JP_COUNT(openings); i++) {
-        const size_t size = strlen(openings[i].words);
-        if (strncmp(text, openings[i].words, size) == 0 &&
-            strncmp(text + size, openings[i].next, strlen(openings[i].next)) == 0)
+        if (!starts_with(text, openings[i].words))
+            continue;
+        size_t size = strlen(openings[i].words);
+        size += strspn(text + size, "0123456789");
+        if (starts_with(text + size, openings[i].next))
             return size;
     }
     return 0;
 }
 
+/* A quote before a space is taken to be a closing one. */
+static bool ends_prefix(const char *at)
+{
+    return strchr(":;]\n", *at) || (strchr("\"'", *at) && at[1] != ' ');
+}
+
 size_t spark_text_public_size(const char *text)
 {
-    /* Libraries put their own words before the description that they find: "Delta: ...". */
-    const char *part = text;
-    for (int i = 0; i <= MAX_PREFIXES && part < text + SPARK_TEXT_MAX; i++) {
-        const size_t own = size_of_own_words(part);
-        if (own)
-            return JP_MIN((size_t)(part - text) + own, SPARK_TEXT_MAX);
-        if (is_statement(part))
-            return 0;
-        const char *colon = strstr(part, ": ");
-        if (!colon)
-            break;
-        part = colon + 2;
-    }
     size_t size = strnlen(text, SPARK_TEXT_MAX);
+    /* A statement may follow a prefix, as in "Delta: ...", or be quoted in a line of code. */
+    for (size_t i = 0; i < size; i++) {
+        const bool starts_part = i == 0 || ends_prefix(text + i - 1);
+        if (!starts_part && !strchr(" \t=(", text[i - 1]))
+            continue;
+        const size_t own = size_of_own_words(text + i);
+        if (own)
+            return JP_MIN(i + own, SPARK_TEXT_MAX);
+        if (starts_part ? is_statement(text + i) : is_statement_after_word(text + i))
+            return 0;
+    }
     while (size > 0 && jvm_continues_character(text + size))
         size--;
     return size;
@@ -219,7 +259,7 @@ size_t spark_operator_public_size(const char *name)
                                   "OneRowRelation JDBCRelation";
     const char *rest = name;
     const struct jp_span first = take_token(&rest);
-    if (!jp_is_alpha(*name) || first.size > MAX_OPERATOR || (*rest && *rest != ' '))
+    if (!jp_is_alpha(*name) || first.size > MAX_OPERATOR || (*rest && !jp_is_space(*rest)))
         return 0;
     /* A command is named after its class. */
     const struct jp_span second = take_token(&rest);

@@ -8,10 +8,9 @@
 
 /*
  * For a job's description or a call site: how many of its first bytes may be sent. That is all of
- * an ordinary text, up to SPARK_TEXT_MAX, and none of an SQL statement. Of Spark Connect's plans
- * and of the paths of a file listing, only the fixed words before them are left.
- *
- * A caller that cannot pass the whole text must pass at least its first 256 bytes.
+ * an ordinary text, up to SPARK_TEXT_MAX, and none of one that holds an SQL statement. Of Spark
+ * Connect's plans, the paths of a file listing and a Synapse notebook's cell, only the fixed words
+ * before them are left.
  */
 size_t spark_text_public_size(const char *text);
 
