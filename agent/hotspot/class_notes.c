@@ -16,8 +16,7 @@ enum {
     KLASS_READINGS = 4,
 };
 
-/* Frames with a method key know their class by the first two, and those with a jmethodID by `id`.
- */
+/* A frame with a method key finds its class by the first two, and one with a jmethodID by `id`. */
 struct entry {
     _Atomic uintptr_t klass;
     _Atomic uintptr_t name_symbol;

@@ -1,7 +1,6 @@
 package java.lang;
 
 import java.util.ArrayList;
-import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
@@ -44,8 +43,8 @@ public final class JvmpulseSparkStages {
 
     /** Guards both maps, which hold what is under way. */
     private static final Object LOCK = new Object();
-    private static final Map<Integer, Set<Object>> STAGES_BY_JOB = new TreeMap<>();
-    private static final Map<Long, Attempt> ATTEMPTS = new HashMap<>();
+    private static final TreeMap<Integer, Set<Object>> STAGES_BY_JOB = new TreeMap<>();
+    private static final TreeMap<Long, Attempt> ATTEMPTS = new TreeMap<>();
 
     /** What the event at an attempt's end does not tell. A number below 0 is not known. */
     private static final class Attempt {
@@ -202,12 +201,14 @@ public final class JvmpulseSparkStages {
         }
     }
 
-    private static <K, V> void put(Map<K, V> map, K key, V value) {
+    /** The lowest id makes room, so entries whose end was missed cannot fill the map for good. */
+    private static <K, V> void put(TreeMap<K, V> map, K key, V value) {
         synchronized (LOCK) {
-            if (map.size() < MAX_UNDER_WAY) {
-                map.put(key, value);
+            map.put(key, value);
+            if (map.size() <= MAX_UNDER_WAY) {
                 return;
             }
+            map.pollFirstEntry();
         }
         dropped();
     }

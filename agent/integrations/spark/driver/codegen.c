@@ -68,6 +68,16 @@ bool spark_hooks_are_wanted(const struct options *options)
 }
 
 /* Without the hooks, a new class could inherit the note of one that had its place. */
+
+void spark_code_start(JNIEnv *jni, const struct options *options)
+{
+    static int64_t hooked_since_ns;
+    const int64_t since_ns = hooks_wanted_since_ns(spark_hooks_are_wanted);
+    if (since_ns != hooked_since_ns) /* There is no tick while the agent is stopped. */
+        class_notes_clear();
+    hooked_since_ns = since_ns;
+}
+
 void spark_code_tick(void)
 {
     if (!hooks_are_active(&spark_code_hooks))

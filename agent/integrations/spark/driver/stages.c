@@ -1,5 +1,4 @@
-/* Spark: the record SparkStage, from a driver's scheduler. The advice is JvmpulseSparkStages.java.
- */
+/* Spark: the driver's record SparkStage. The advice is JvmpulseSparkStages.java. */
 #include "integrations/integrations.h"
 #include "integrations/spark/driver/codegen.h"
 #include "integrations/spark/driver/private_text.h"
@@ -179,7 +178,7 @@ static void drain(JNIEnv *jni, const struct window *window, struct record_sink *
 }
 
 const struct profiler spark_stages_profiler = {
-    .name = "spark_stages", .drain = drain, .tick = spark_code_tick};
+    .name = "spark_stages", .start = spark_code_start, .drain = drain, .tick = spark_code_tick};
 
 static const JNINativeMethod natives[] = {
     {"send", "(I[JLjava/lang/String;Ljava/lang/String;[Ljava/lang/String;)V",
@@ -188,8 +187,7 @@ static const JNINativeMethod natives[] = {
     {0},
 };
 
-/* Executors have the second class too, and so identity.c learns from this set that Spark is here.
- */
+/* Executors have the second class too, so identity.c learns from this set that Spark is here. */
 static const struct hook hooks[] = {
     {"org/apache/spark/scheduler/LiveListenerBus", "post",
      "(Lorg/apache/spark/scheduler/SparkListenerEvent;)V", .enter = {"posted", "1"}},
