@@ -1,6 +1,7 @@
 """The label `job` and the record FlinkTask, from stand-ins. test_flink.py has real tasks."""
 
 import re
+import time
 from pathlib import Path
 
 import pytest
@@ -12,7 +13,9 @@ from support.waiting import wait_until
 STANDINS = harness.SOURCES / "standins/org/apache/flink"
 MAIN = "org.apache.flink.runtime.taskexecutor.TaskManagerRunner"
 OPTIONS = "interval=200ms,cpu=1ms"
-MAP = "map (1/2)#0"
+# A helper bears its creator's kernel name while it starts. That has 15 bytes, so with longer names
+# a sample of that moment is not taken for a task's.
+MAP = "mapping-step (1/2)#0"
 
 
 class TaskManager:
@@ -72,7 +75,9 @@ def start_namesakes(cluster):
     cluster.start(3, "green", MAP, loader="system")
     cluster.start(3, "green", "sum (1/1)#0", loader="system")
     cluster.start(4, "grey", MAP, f"Legacy Source Thread - {MAP}", loader="system")
-    cluster.start(4, "grey", "min (1/1)#0", "OutputFlusher for min (1/1)#0", loader="system")
+    cluster.start(
+        4, "grey", "minimum-step (1/1)#0", "OutputFlusher for minimum-step (1/1)#0", loader="system"
+    )
     return {
         *(("Flink task", job) for job in ("red", "blue", "green", "grey")),
         ("Source Data Fetcher", "red"),
@@ -114,7 +119,7 @@ def test_a_running_task_is_recorded_once_in_each_minute(java, fresh_collector, t
     cluster = TaskManager(java, fresh_collector, OPTIONS, env=env)
     cluster.start(1, "red", MAP)
     first = wait_until(lambda: minutes("FlinkTask"), "the first record")[0]
-    step_to(-300)
+    step_to(-300 - int(time.time()) % 60)  # The last window must not be the first of a minute.
     wait_until(lambda: sum(m > first + 3 for m in minutes("AgentStatus")) > 3, "later windows")
     cluster.finish()
     assert sorted(minutes("FlinkTask")) == sorted({m for m in minutes("AgentStatus") if m >= first})
@@ -169,12 +174,12 @@ def test_a_jobs_name_fits_and_holds_no_sql(java, fresh_collector):
 
 # What is renamed, what the status then says, and the `job`, `operator` and `wait` that remain.
 UNKNOWN_VERSIONS = {
-    "name": ("s/jobName/title/", {"flink.job": "job's name"}, (None, "map", "other")),
-    "class": (r"s/\bTask\b/Work/", {"flink.job": "known class"}, (None, "map", "other")),
+    "name": ("s/jobName/title/", {"flink.job": "job's name"}, (None, "mapping-step", "other")),
+    "class": (r"s/\bTask\b/Work/", {"flink.job": "known class"}, (None, "mapping-step", "other")),
     "gates": (
         "s/consumedResultId/source/; s/softBack/mildBack/",
         {"flink.graph": "inputs and outputs", "flink.waits": "timers"},
-        ("red", "map", None),
+        ("red", "mapping-step", None),
     ),
 }
 
