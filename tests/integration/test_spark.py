@@ -234,7 +234,8 @@ def test_each_executor_sends_its_last_window(job, collector):
         launched = datetime.strptime(task["launchTime"], "%Y-%m-%dT%H:%M:%S.%fGMT")
         ended = (launched - datetime(1970, 1, 1)).total_seconds() * 1000 + task["duration"]
         assert last[task["executorId"]]["endMillis"] > ended
-    assert not any(status["dropped"].get("records") for status in last.values())
+    for status in last.values():
+        assert not {"records", "adviceErrors", "sparkTasks"} & status["dropped"].keys()
 
 
 @in_java

@@ -31,6 +31,9 @@ SETTINGS = {
     "sql.shuffle.partitions": 2,
     "shuffle.spill.numElementsForceSpillThreshold": 10_000,
     "executor.pyspark.memory": "2g",
+    # Of a task whose fetch fails, the REST API would keep a heartbeat's metrics.
+    "executor.heartbeatInterval": "900s",
+    "network.timeout": "1800s",
 }
 # Each field of SparkTasks, and the REST API's name for it.
 SUMS = {
