@@ -44,10 +44,12 @@ extern const struct hook_set tomcat_hooks;
 struct trace_id opentelemetry_current_trace(JNIEnv *jni);
 
 /*
- * `listener` runs when a SparkContext in local mode stops. It should end the window, whose records
+ * `listener` runs when a SparkContext stops. It should end the window, whose records
  * would otherwise bear the id of the next application in this JVM.
  */
-void spark_tasks_on_local_stop(void (*listener)(void));
+void spark_on_context_stop(void (*listener)(void));
+/* Tells that listener. */
+void spark_context_stops(void);
 
 /* Hooks all into the folders below. Call once, before identity_init() and the profilers' load().
  */

@@ -80,7 +80,7 @@ static bool start(JNIEnv *jni)
     exit_hooks_install(&listener);
     if (fatal_paths_install())
         exit_hooks_watch_exit();
-    spark_tasks_on_local_stop(windows_end_early);
+    spark_on_context_stop(windows_end_early);
     out_of_memory_on_full_heap(last_report_on_full_heap);
     return true;
 }

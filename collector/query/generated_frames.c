@@ -24,7 +24,8 @@ static bool parse(const char *name, struct generated_class *out)
     if (count == 0 || count > MAX_DIGITS || !end)
         return false;
     const long number = strtol(digits, NULL, 10);
-    *out = (struct generated_class){{start, (size_t)(end - start)}, number, {digits, count}, number};
+    *out =
+        (struct generated_class){{start, (size_t)(end - start)}, number, {digits, count}, number};
     return true;
 }
 

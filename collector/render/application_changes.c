@@ -60,7 +60,8 @@ static void add_both(struct table *table, const struct pair *pair,
     }
     char both[sizeof(sides) + 4];
     snprintf(both, sizeof(both), "%s -> %s", sides[0].text, sides[1].text);
-    const bool has_two = pair->rows[0] && pair->rows[1] && strcmp(sides[0].text, sides[1].text) != 0;
+    const bool has_two =
+        pair->rows[0] && pair->rows[1] && strcmp(sides[0].text, sides[1].text) != 0;
     table_add(table, has_two ? both : sides[pair->rows[1] != NULL].text);
 }
 

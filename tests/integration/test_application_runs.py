@@ -16,7 +16,12 @@ SUM = ["HashAggregate"]
 
 
 def stage(description=None, site=None, operators=None, tasks=None):
-    fields = {"description": description, "callSite": site, "operators": operators, "taskCount": tasks}
+    fields = {
+        "description": description,
+        "callSite": site,
+        "operators": operators,
+        "taskCount": tasks,
+    }
     return {key: value for key, value in fields.items() if value is not None}
 
 
@@ -29,8 +34,14 @@ UUIDS = ["0e0a9c1c-55ab-4d0c-abcd-27d1f0b2a111", "f3b2d7aa-0c1d-49ee-8f30-aa0c5e
 # The stages of an earlier run, those of a later one, and for each of these the earlier one's index.
 CASES = {
     "dates and ids in descriptions": (
-        [at(1, SUM, each) for each in ("load 2026-01-30", "mail Fri Jan 30", f"id = {UUIDS[0]} batch = 9")],
-        [at(1, SUM, each) for each in (f"id = {UUIDS[1]} batch = 10", "mail Sun Feb 1", "load 2026-01-31")],
+        [
+            at(1, SUM, each)
+            for each in ("load 2026-01-30", "mail Fri Jan 30", f"id = {UUIDS[0]} batch = 9")
+        ],
+        [
+            at(1, SUM, each)
+            for each in (f"id = {UUIDS[1]} batch = 10", "mail Sun Feb 1", "load 2026-01-31")
+        ],
         [2, 1, 0],
     ),
     "numbered steps are different stages": (
@@ -41,7 +52,11 @@ CASES = {
     "lines that moved onto each other": ([at(10), at(11)], [at(11), at(12)], [0, 1]),
     "calls in another order": ([at(10), at(20)], [at(20), at(10)], [1, 0]),
     "a stage added between two": ([at(10), at(20)], [at(10), at(15), at(20)], [0, None, 1]),
-    "moved and added, so it cannot be told": ([at(10), at(20)], [at(11), at(16), at(21)], [None] * 3),
+    "moved and added, so it cannot be told": (
+        [at(10), at(20)],
+        [at(11), at(16), at(21)],
+        [None] * 3,
+    ),
     "a moved loop that ran once more": ([at(10)] * 2, [at(12)] * 3, [0, 1, None]),
     "inputs submitted in the other order": (
         [at(5, SCAN, tasks=200), at(5, SCAN, tasks=3), at(5, JOIN)],
@@ -55,7 +70,10 @@ CASES = {
     ),
     "another plan, beside a stage that is new": (
         [at(5, SCAN), at(5, JOIN)],
-        [at(5, ["Window", "Project", "Exchange"]), at(5, ["Sort", "ShuffledHashJoin", "HashAggregate"])],
+        [
+            at(5, ["Window", "Project", "Exchange"]),
+            at(5, ["Sort", "ShuffledHashJoin", "HashAggregate"]),
+        ],
         [None, 1],
     ),
     "a script in a new folder": (
@@ -97,9 +115,13 @@ def piped(records, *flags):
 def test_stages_are_matched_by_their_names(case):
     before, after, expected = CASES[case]
     reply = piped(run_of("old", 0, before, 0) + run_of("new", 1, after, 1), "--base-previous")
-    found = {int(row["name"]) - 1: row["base"] and int(row["base"]["name"]) for row in reply["rows"]}
+    found = {
+        int(row["name"]) - 1: row["base"] and int(row["base"]["name"]) for row in reply["rows"]
+    }
     assert found == dict(enumerate(expected))
-    assert {int(row["name"]) for row in reply["baseOnly"]} == set(range(len(before))) - set(expected)
+    assert {int(row["name"]) for row in reply["baseOnly"]} == set(range(len(before))) - set(
+        expected
+    )
 
 
 def test_equal_ids_are_no_evidence_and_the_reply_says_what_is_lacking():
@@ -169,7 +191,9 @@ def compared(ask, *flags):
 
 def test_the_previous_run_is_the_latest_earlier_one_of_the_service(ask, collector):
     reply = compared(ask, "--where=service=etl", "--base-previous")
-    assert reply == json.loads(collector.get("/v1/application?where=service=etl&base-previous=true"))
+    assert reply == json.loads(
+        collector.get("/v1/application?where=service=etl&base-previous=true")
+    )
     assert (reply["applications"][0]["appId"], reply["base"]["appId"]) == ("wed", "tue")
     pairs = [(row["name"], row["base"] and row["base"]["name"]) for row in reply["rows"]]
     assert pairs == [("8", "5"), ("12", None), ("7", "4")]
@@ -193,7 +217,9 @@ def test_without_a_baseline_the_reply_says_why(ask):
         reply = compared(ask, "--where=appId=mon", f"--base-{flag}")
         assert (reply["base"], reply["baseOnly"], reply["rows"][0]["base"]) == (None, [], None)
         assert reason in reply["missing"][-1]
-        assert "nothing to compare with" in ask("application", "--where=appId=mon", f"--base-{flag}")
+        assert "nothing to compare with" in ask(
+            "application", "--where=appId=mon", f"--base-{flag}"
+        )
 
 
 def test_the_text_names_the_stage_and_the_method_that_grew(ask, recording):
@@ -233,8 +259,12 @@ def test_generated_classes_are_compared_by_their_operators_and_not_their_numbers
     sides = ["diff", path, "--where=appId=new", "--base-where=appId=old", "--scale=none"]
     join = generated(6, " [Join]")
     for focus, others in ([], {generated(1, " [Scan]"): -1}), (["Task.run", join], {}):
-        reply = json.loads(jvmpulse(*sides, "--format=frames", *(f"--focus={each}" for each in focus)).stdout)
-        changes = {each["name"]: (each["self"] - each["baseSelf"]) / SECOND for each in reply["frames"]}
+        reply = json.loads(
+            jvmpulse(*sides, "--format=frames", *(f"--focus={each}" for each in focus)).stdout
+        )
+        changes = {
+            each["name"]: (each["self"] - each["baseSelf"]) / SECOND for each in reply["frames"]
+        }
         assert {name: change for name, change in changes.items() if change} == {join: 2} | others
     table = jvmpulse("application", path, "--base-previous").stdout
     assert re.search(rf"FRAME\n *2.00 s +4.00 s +\+2.00 s +{re.escape(join)}\n\n", table)
@@ -269,7 +299,10 @@ def test_the_scale_of_a_diff(rates, scale, base, first_row):
 
     tree, frames = json.loads(diff("tree")), json.loads(diff("frames"))
     leaves = tree["data"]["children"][0]["children"]
-    assert [(leaf["value"] / SECOND, leaf["base"] / SECOND) for leaf in leaves] == [(5, base), (15, base)]
+    assert [(leaf["value"] / SECOND, leaf["base"] / SECOND) for leaf in leaves] == [
+        (5, base),
+        (15, base),
+    ]
     assert frames["frames"][0]["baseSelf"] == base * SECOND
     assert tree["baseTotal"] == frames["baseTotal"] == 40 * SECOND
     assert frames.get("baseDurationMs") == (40_000 if scale == "time" else None)

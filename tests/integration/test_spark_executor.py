@@ -25,9 +25,7 @@ class Executor:
         if edit:
             name = f"executor-{edit[0]}"
             sources = harness.edited_copy(f"{name}-sources", sources, edit[1])
-        flags = ["-cp", harness.compile_java(name, sources, 8), "-Xmx256m"]
-        # Older JDKs warn of the references that the search for SparkEnv makes for all classes.
-        flags += ["-Xcheck:jni"] if java.jdk.version >= 17 else []
+        flags = ["-cp", harness.compile_java(name, sources, 8), "-Xmx256m", "-Xcheck:jni"]
         flags += ["-XX:+EnableDynamicAgentLoading"] if java.jdk.version >= 21 else []
         self.jvm = java.start(MAIN, options=options, jvm_flags=flags)
         self.file = self.jvm.cwd / "out.jsonl"

@@ -79,6 +79,21 @@ def test_the_option_leaves_spark_unhooked(java):
     assert read_records(jvm.cwd / "out.jsonl", "AgentStatus")[-1]["integrations"] == []
 
 
+@pytest.mark.one_jdk
+def test_the_window_ends_with_the_context_so_that_the_next_one_gets_none_of_its_records(java):
+    jvm = start(java, "SparkInside", "interval=1h")
+    file = jvm.cwd / "out.jsonl"
+    wait_until(lambda: file.exists() and b'"ProcessInfo"' in file.read_bytes(), "the recording")
+    jvm.send_line("app-1 Nightly")
+    jvm.send_line("stop")
+    wait_until(lambda: windows(jvm), "a window")
+    jvm.send_line("app-2 Weekly")
+    jvm.wait()
+    first, *_, last = read_records(file, "AgentStatus")
+    assert first.get("appId") != "app-2"
+    assert first["endMillis"] <= last["startMillis"]
+
+
 def test_an_unknown_version_runs_untouched_and_the_status_says_what_is_missing(java):
     jvm = start(java, "UnknownSpark", "interval=1h")
     jvm.send_line("app-1 Nightly")

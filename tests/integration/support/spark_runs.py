@@ -73,11 +73,14 @@ class Run:
         own = {"stage": stage, "attempt": 0, "submittedMillis": self.millis(window)} | fields
         reports = [(window, {"status": "running"})]
         if ends is not None:
-            end = {"status": fields.get("status", "succeeded"), "completedMillis": self.millis(ends)}
+            end = {
+                "status": fields.get("status", "succeeded"),
+                "completedMillis": self.millis(ends),
+            }
             reports.append((ends, end))
         for at, report in reports:
             sent = self.add("driver", "SparkStage", at, **own | report)
             sent["epochMillis"] = sent.pop("startMillis")
 
     def status(self, executor: str, **fields: Any) -> None:
-        self.add(executor, "AgentStatus", **{"settings": {"spark": True}} | fields)
+        self.add(executor, "AgentStatus", 0, **{"settings": {"spark": True}} | fields)

@@ -68,6 +68,7 @@ public final class JvmpulseSparkStages {
                 STAGES_BY_JOB.clear();
                 ATTEMPTS.clear();
             }
+            contextStopped();
         }
     }
 
@@ -231,4 +232,6 @@ public final class JvmpulseSparkStages {
         int status, long[] numbers, String description, String callSite, String[] operators);
 
     private static native void dropped();
+
+    private static native void contextStopped();
 }

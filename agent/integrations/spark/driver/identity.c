@@ -333,6 +333,19 @@ static bool detect_late(JNIEnv *jni, struct cluster *out)
     return true;
 }
 
+static void (*_Atomic on_context_stop)(void);
+
+void spark_on_context_stop(void (*listener)(void))
+{
+    on_context_stop = listener;
+}
+
+void spark_context_stops(void)
+{
+    if (on_context_stop)
+        on_context_stop();
+}
+
 const struct integration spark_integration = {
     .cluster = {.detect = detect, .detect_late = detect_late},
 };

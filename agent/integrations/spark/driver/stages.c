@@ -93,6 +93,7 @@ JNIEXPORT void JNICALL Java_java_lang_JvmpulseSparkStages_send(JNIEnv *jni, jcla
                                                                jstring call_site,
                                                                jobjectArray operators);
 JNIEXPORT void JNICALL Java_java_lang_JvmpulseSparkStages_dropped(JNIEnv *jni, jclass class);
+JNIEXPORT void JNICALL Java_java_lang_JvmpulseSparkStages_contextStopped(JNIEnv *jni, jclass class);
 
 void Java_java_lang_JvmpulseSparkStages_send(JNIEnv *jni, jclass class, jint status,
                                              jlongArray numbers, jstring description,
@@ -110,6 +111,11 @@ void Java_java_lang_JvmpulseSparkStages_send(JNIEnv *jni, jclass class, jint sta
     end_text(&texts);
     put_operators(jni, operators, &texts);
     status_dropped(DROPPED, !enqueue(head, &texts));
+}
+
+void Java_java_lang_JvmpulseSparkStages_contextStopped(JNIEnv *jni, jclass class)
+{
+    spark_context_stops();
 }
 
 void Java_java_lang_JvmpulseSparkStages_dropped(JNIEnv *jni, jclass class)
@@ -184,6 +190,7 @@ static const JNINativeMethod natives[] = {
     {"send", "(I[JLjava/lang/String;Ljava/lang/String;[Ljava/lang/String;)V",
      (void *)Java_java_lang_JvmpulseSparkStages_send},
     {"dropped", "()V", (void *)Java_java_lang_JvmpulseSparkStages_dropped},
+    {"contextStopped", "()V", (void *)Java_java_lang_JvmpulseSparkStages_contextStopped},
     {0},
 };
 

@@ -64,13 +64,6 @@ static struct stage_totals totals;
 static struct occupancy occupancy;
 static int32_t current_executor; /* Its identity hash, which is never 0. */
 
-static void (*_Atomic on_local_stop)(void);
-
-void spark_tasks_on_local_stop(void (*listener)(void))
-{
-    on_local_stop = listener;
-}
-
 static int64_t enter(void)
 {
     const int64_t begun = cost_callback_begin((uint64_t)jp_monotonic_nanos());
@@ -170,8 +163,8 @@ void NATIVE(down)(JNIEnv *jni, jclass class, jint executor)
     occupancy_advance(&occupancy, jp_monotonic_nanos(), running_count);
     occupancy.is_up &= !stops;
     leave(begun);
-    if (stops && is_local && on_local_stop)
-        on_local_stop();
+    if (stops && is_local)
+        spark_context_stops();
 }
 
 /* Its tasks. */
