@@ -141,10 +141,10 @@ def test_an_attach_finds_the_jobs_that_run(java, fresh_collector):
 @pytest.mark.one_jdk
 def test_a_jobs_name_fits_and_holds_no_sql(java, fresh_collector):
     names = {
-        "SELECT `a`\\nFROM `t`\\nWHERE `card` = 'secret'": "SELECT [00000001]",
+        "SELECT `a`\\nFROM `t`\\nWHERE `card` = 'hunter2'": "SELECT [00000001]",
         " ( select*from t where pin = 7654321)": "SELECT [00000002]",
-        "-- report\\nINSERT INTO t VALUES ('secret')": "SQL [00000003]",
-        "With t As (Values 'secret') Select * From t": "WITH [00000004]",
+        "-- report\\nINSERT INTO t VALUES ('hunter2')": "SQL [00000003]",
+        "With t As (Values 'hunter2') Select * From t": "WITH [00000004]",
         "": "job [00000005]",
         **{
             name: name for name in ("Select offers", "Selection 2", "insert-into_c.db.t1", "é😀<b>")
@@ -169,7 +169,7 @@ def test_a_jobs_name_fits_and_holds_no_sql(java, fresh_collector):
     assert "labels" not in status["dropped"]
     in_records = {(job, operator) for job, _, operator, *_ in cluster.vertices().values()}
     assert in_records == cluster.labels("job", "operator")
-    assert not re.search("secret|pin = ", str(fresh_collector.records()))
+    assert not re.search("hunter2|pin = ", str(fresh_collector.records()))
 
 
 # What is renamed, what the status then says, and the `job`, `operator` and `wait` that remain.

@@ -22,7 +22,9 @@ class Job:
 
     @property
     def slow_stage(self) -> Json:
-        return max(self.stages.values(), key=lambda stage: max(run_times(stage)))
+        """The join, which alone spills. On a busy machine, the first stage can take as long."""
+        (stage,) = (stage for stage in self.stages.values() if stage["diskBytesSpilled"])
+        return stage
 
     @property
     def slow_task(self) -> Json:
