@@ -15,7 +15,7 @@ collector_sources += web_sources
 subdir('http')
 subdir('query/application')
 
-foreach name : ['back_pressure', 'calls', 'flags', 'gain', 'gains', 'generated_frames', 'listing', 'names', 'query', 'ranking', 'run', 'sites', 'sums']
+foreach name : ['back_pressure', 'calls', 'diff', 'flags', 'gain', 'gains', 'generated_frames', 'listing', 'names', 'profile_tree', 'query', 'ranking', 'run', 'sites', 'sums']
   collector_sources += files('query' / name + '.c')
 endforeach
 foreach name : ['advice', 'members', 'usage']

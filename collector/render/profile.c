@@ -1,5 +1,6 @@
 /* A profile or a diff as stacks, as a tree, and as lists of its heaviest frames and stacks. */
 #include "query/calls.h"
+#include "query/diff.h"
 #include "query/flags.h"
 #include "query/ranking.h"
 #include "render/exports.h"
