@@ -185,12 +185,24 @@ static int note_process(void *context, const struct process_row *row)
 /* Takes a key of `off`: `integrations` for all, or `integration.NAME` for one framework. */
 static bool may_hide_requests(const char *key)
 {
-    return strcmp(key, ENDPOINTS_OPTION) == 0 ||
-           (strncmp(key, "integration", strlen("integration")) == 0 &&
-            strncmp(key, "integration.spark_", strlen("integration.spark_")) != 0 &&
-            strcmp(key, "integration.hikaricp") != 0 &&
-            strcmp(key, "integration.opentelemetry") != 0 &&
-            strcmp(key, "integration.virtual-threads") != 0);
+    static const char *const keys[] = {
+        ENDPOINTS_OPTION,
+        "integrations",
+        "integration.grpc",
+        "integration.jdk-httpserver",
+        "integration.jersey",
+        "integration.jetty",
+        "integration.resteasy",
+        "integration.servlet",
+        "integration.spring-functions",
+        "integration.spring-mvc",
+        "integration.tomcat",
+    };
+    for (size_t i = 0; i < JP_COUNT(keys); i++) {
+        if (strcmp(key, keys[i]) == 0)
+            return true;
+    }
+    return false;
 }
 
 static int note_agent(void *context, json_t *summary)

@@ -368,6 +368,7 @@ SLOWER = ["profile", "--kind=wall", "--slower-than=1s"]
         ([status(endpoints="on")], ["endpoints"], "no request was seen: the agent times"),
         ([status(endpoints="on") | {"off": {"integration.grpc": "odd"}}], SLOWER, "off: odd"),
         ([status(endpoints="on")], SLOWER, "no wall sample was taken inside a request"),
+        ([status(endpoints="on") | {"off": {"integration.new": "odd"}}], SLOWER, "no wall sample"),
         ([*profiles([TIMED])], SLOWER, "name one with --where call="),
         ([*profiles([REQUEST])], SLOWER, "no wall samples match --slower-than 1s"),
         ([*profiles([REQUEST])], ["profile", "--kind=wall", "--by=call"], "methods= option"),
