@@ -93,3 +93,8 @@ void integrations_register(void)
         hooks_register(hook_sets[i]);
     calls_set_trace_reader(opentelemetry_current_trace);
 }
+
+bool spark_hooks_are_wanted(const struct options *options)
+{
+    return options->spark;
+}

@@ -51,6 +51,9 @@ void spark_on_context_stop(void (*listener)(void));
 /* Tells that listener. */
 void spark_context_stops(void);
 
+/* The `is_wanted` of the hook sets that need only the option `spark`. */
+bool spark_hooks_are_wanted(const struct options *options);
+
 /* Hooks all into the folders below. Call once, before identity_init() and the profilers' load().
  */
 void integrations_register(void);

@@ -62,11 +62,6 @@ static const struct hook hooks[] = {
      .exit = {"executed", "tr"}},
 };
 
-bool spark_hooks_are_wanted(const struct options *options)
-{
-    return options->spark;
-}
-
 /* Without the hooks, a new class could inherit the note of one that had its place. */
 
 void spark_code_start(JNIEnv *jni, const struct options *options)

@@ -7,9 +7,6 @@
 /* The driver's advice asks it for a stage's operators. */
 extern struct java_class spark_code_advice;
 
-/* For the hook sets of this folder. */
-bool spark_hooks_are_wanted(const struct options *options);
-
 /* As the functions of struct profiler. They forget the notes that may no longer be true. */
 void spark_code_start(JNIEnv *jni, const struct options *options);
 void spark_code_tick(void);

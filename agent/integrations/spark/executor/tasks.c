@@ -379,15 +379,10 @@ static const struct hook hooks[] = {
     {SPARK "TaskContext$", "unset", "()V", .enter = {"contextUnset", ""}},
 };
 
-static bool is_wanted(const struct options *options)
-{
-    return options->spark;
-}
-
 static struct java_class size_class = {.files = spark_size_classes};
 static struct java_class advice = {spark_task_classes, natives, .needs = &size_class};
 
-const struct hook_set spark_task_hooks = {"spark_tasks", is_wanted, &advice, hooks,
+const struct hook_set spark_task_hooks = {"spark_tasks", spark_hooks_are_wanted, &advice, hooks,
                                           JP_COUNT(hooks)};
 
 /* The records. */
@@ -396,14 +391,14 @@ const struct hook_set spark_task_hooks = {"spark_tasks", is_wanted, &advice, hoo
 static void start(JNIEnv *jni, const struct options *options)
 {
     pthread_mutex_lock(&lock);
-    if (!is_on || !is_wanted(options)) {
+    if (!is_on || !spark_hooks_are_wanted(options)) {
         while (running_count)
             forget(&running[0]);
         stage_totals_free(&totals);
         occupancy = (struct occupancy){0};
         current_executor = 0;
     }
-    is_on = is_wanted(options);
+    is_on = spark_hooks_are_wanted(options);
     pthread_mutex_unlock(&lock);
 }
 
