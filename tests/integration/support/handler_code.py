@@ -48,7 +48,7 @@ def _source_line(library: Path, address: int) -> str:
     place = _output("addr2line", "-e", library, hex(address)).split(" (")[0].strip()
     path, _, number = place.rpartition(":")
     if not number.isdigit() or not Path(path).exists():
-        return f"unknown source at {address:#x}"
+        return f"no source for {address:#x}, which the debug information puts at {place}"
     return Path(path).read_text().split("\n")[int(number) - 1].strip()
 
 
