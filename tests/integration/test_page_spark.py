@@ -10,7 +10,16 @@ from playwright.sync_api import expect
 
 from support.applications import spark
 from support.browser import chromium, open_tab
-from support.page_clusters import GENERATED, MARKUP, session_cluster, today, yesterday
+from support.page_clusters import (
+    GENERATED,
+    MARKUP,
+    long_runs,
+    session_cluster,
+    stillborn,
+    today,
+    yesterday,
+)
+from support.records import START
 from support.skewed_task import open_skewed_task, zoom_to_hottest_method
 from support.waiting import wait_until
 
@@ -19,7 +28,8 @@ TODAY = "appId=night-2"
 
 @pytest.fixture(scope="module")
 def tab(collector):
-    collector.post([*yesterday(), *today(), *session_cluster(), *spark()])
+    collector.post([*yesterday(), *stillborn(), *today(), *session_cluster(), *spark()])
+    collector.post(list(long_runs()))
     with chromium() as browser, open_tab(browser, collector.url) as opened:
         yield opened
 
@@ -123,7 +133,7 @@ def test_the_skewed_tasks_hot_method_is_two_clicks_away(tab):
         (4, "in Python. Its workers used 11 s", "Show Python CPU", "11 s of Python CPU time"),
         (
             5,
-            "waited. It used 1 s .* in 8 s. For 3 s .* no core",
+            "waited. It used 1 s .* in 8 s. Its threads waited 3 s for a core",
             "Show where it waited",
             "8 s of thread time",
         ),
@@ -135,6 +145,24 @@ def test_a_task_whose_time_is_not_the_jvms_says_so(tab, stage, verdict, offer, t
     expect(tab.page.locator("main .warnings p")).to_have_text([re.compile(verdict)])
     tab.follow(offer)
     expect(tab.page.locator(".explorer h2").first).to_have_text(total)
+
+
+def test_wall_time_is_not_taken_for_a_tasks_run_time(tab):
+    """Only the longest task's run time is known. Wall time adds up all of a task's threads."""
+    tab.open("task", where=[TODAY, "stage=4", "task=1"])
+    expect(tab.page.locator("main .warnings p")).to_contain_text(["mostly in Python"])
+    expect(tab.page.locator("main")).not_to_contain_text("mostly waited")
+
+
+@pytest.mark.parametrize("narrowing", [{"from": str(START)}, {"where": [TODAY, "executor=2"]}])
+def test_a_task_that_may_be_cut_short_gets_no_verdict(tab, narrowing):
+    tab.open("applications", **{"where": TODAY, **narrowing})
+    open_skewed_task(tab, 5)
+    notices = tab.page.locator("main .warnings p")
+    expect(notices).to_contain_text(["may leave out a part of this task or of its siblings"])
+    expect(tab.page.locator("main")).not_to_contain_text("mostly waited")
+    tab.follow("Show them whole")
+    expect(notices).to_contain_text(["mostly waited"])
 
 
 def test_size_sets_what_was_asked_for_against_what_was_used(tab, collector):
@@ -195,6 +223,30 @@ def test_a_run_is_compared_with_the_previous_by_stage_and_by_method(tab):
     reads(tab.cells("frames", "Sorter.sort").nth(3), "−4.6 s −38.3 pt")
 
 
+def test_a_part_of_a_run_is_not_set_against_a_whole_one_unsaid(tab):
+    whole = "All the stages together went from 20.5 s to 27.5 s"
+    part = [TODAY, "executor=1"]
+    tab.open("applications", where=part, **{"from": str(START)})
+    tab.follow("Compare with the previous run")
+    expect(tab.page.locator("main")).to_contain_text(whole)
+    tab.open("applications", where=part, **{"base-where": "appId=night-1"})
+    expect(tab.page.locator("main .warnings p")).to_contain_text(["the earlier run is whole"])
+    expect(tab.page.locator("main")).not_to_contain_text("All the stages together")
+    tab.follow("Compare the whole runs")
+    expect(tab.page.locator("main")).to_contain_text(whole)
+
+
+def test_figures_of_a_cut_list_of_stages_say_so(tab):
+    tab.open("applications", where="appId=long-2")
+    expect(tab.card("At a glance")).to_contain_text("Among the heaviest 500 of 510 stages")
+    tab.follow("Compare with the previous run")
+    pairs = tab.card("Stages, run against run")
+    expect(pairs).to_contain_text("Of this run's 510, only those that grew most are listed")
+    tab.open("applications", where="appId=long-3", **{"base-previous": "true"})
+    expect(pairs).to_contain_text("1 stage in both runs, at least 500 only in the earlier one")
+    expect(tab.page.locator("main")).not_to_contain_text("All the stages together")
+
+
 def test_the_first_run_has_none_to_compare_with(tab):
     tab.open("applications", where="appId=night-1")
     expect(kinds(tab)).to_be_visible()
@@ -221,6 +273,13 @@ def test_a_session_clusters_jobs_stay_apart(tab):
     tab.page.go_back()
     tab.page.get_by_label("Job", exact=True).select_option(MARKUP)
     expect(sections.locator("h2.part")).to_have_text([f"Job {MARKUP}"])
+
+
+def test_choosing_a_job_keeps_the_applications_processes(tab):
+    tab.open("applications", where=["appId=", "service=session", "job=calm"])
+    expect(tab.card("Processes that died")).to_contain_text("taskmanager box:7")
+    tab.follow("Its processes")
+    expect(tab.page.get_by_role("link", name="session@box")).to_be_visible()
 
 
 def test_an_old_agents_application_says_what_is_missing(tab, collector):

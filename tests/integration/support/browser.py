@@ -49,9 +49,9 @@ class Tab:
         self.page = page
         self._url = url
 
-    def open(self, view: str, **parameters: str) -> None:
+    def open(self, view: str, **parameters: str | list[str]) -> None:
         self.page.goto("about:blank")
-        self.page.goto(f"{self._url}/#/{view}?{urllib.parse.urlencode(parameters)}")
+        self.page.goto(f"{self._url}/#/{view}?{urllib.parse.urlencode(parameters, doseq=True)}")
         expect(self.page.locator("main")).to_have_attribute("aria-busy", "false")
 
     def follow(self, link: str) -> None:

@@ -41,8 +41,8 @@ class _Process:
 class _Run:
     """A driver and two executors of two cores."""
 
-    def __init__(self, app: str, offset: int) -> None:
-        identity = {"appId": app, "service": "nightly"}
+    def __init__(self, app: str, offset: int, service: str = "nightly") -> None:
+        identity = {"appId": app, "service": service}
         self._start = START + offset
         self._driver = _Process(f"{app}-driver", offset, role="driver", **identity)
         self.executors = [
@@ -182,6 +182,9 @@ def today() -> Iterator[Record]:
             *((["[python_worker]"], 1, _labels(4, task, 2)) for task in (1, 2, 3)),
         ],
     )
+    # The thread that feeds a Python worker has the labels of its task.
+    threads = [_labels(4, 1, 2, state="IO_WAIT", thread=name) for name in ("task", "writer")]
+    yield first.profile("wall", [(_READ, 1.1, labels) for labels in threads])
     yield second.profile(
         "cpu",
         [
@@ -198,6 +201,27 @@ def today() -> Iterator[Record]:
         ],
     )
     yield from run.end()
+
+
+def stillborn() -> Iterator[Record]:
+    """A run between yesterday's and today's that ended before its first stage."""
+    yield from _Run("night-1b", 60_000).end()
+
+
+def long_runs() -> Iterator[Record]:
+    """Two runs of 510 stages, and then one of only the first. Each stage spills.
+
+    The first stage takes 4 s, 2 s and then 1 s. The others always take 1 s.
+    """
+    for number, (stages, first) in enumerate([(510, 4), (510, 2), (1, 1)], 1):
+        run = _Run(f"long-{number}", 20_000 * number, service="long")
+        for stage in range(stages):
+            yield run.stage(stage, stage, 1, description=f"Step {stage}", callSite="at Long.java")
+            yield run.tasks(1, stage, {0: 1000}, spillBytes=MIB)
+        seconds = [first, *[1] * (stages - 1)]
+        yield run.executors[0].profile(
+            "cpu", [(_SORT, each, _labels(stage, 0, stage)) for stage, each in enumerate(seconds)]
+        )
 
 
 def session_cluster() -> Iterator[Record]:

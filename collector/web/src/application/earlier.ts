@@ -9,7 +9,16 @@ import { dropdown } from "../ui/selection";
 import { type Column, table } from "../ui/table";
 import type { Context } from "../view";
 import { applicationFilters } from "./list";
-import { amountOf, graph, mainKind, stageName, weightOf } from "./parts";
+import {
+  amountOf,
+  graph,
+  isNarrowed,
+  mainKind,
+  MAX_ROWS,
+  stageName,
+  weightOf,
+  widened,
+} from "./parts";
 import { skewedTask } from "./stages";
 import type { Application, Breakdown, Part } from "./types";
 
@@ -24,13 +33,9 @@ export function baselineQuery(route: Route): Changes | undefined {
   return route.get("base-previous") === "true" ? { "base-previous": "true" } : undefined;
 }
 
-/** A query's id means nothing in another run, so a comparison covers all the queries. */
-function against(route: Route, appId: string): Changes {
-  return {
-    where: route.where.filter((filter) => !/^query!?=/.test(filter)),
-    "base-where": appId && `appId=${appId}`,
-    "base-previous": null,
-  };
+/** A time range, a query's id or an executor's means nothing in another run, so both are whole. */
+function against(route: Route, baseline: Changes): Changes {
+  return { ...widened(route).selection, "base-where": null, "base-previous": null, ...baseline };
 }
 
 /** Takes no room if the service has no earlier run. */
@@ -41,20 +46,20 @@ export function earlierRuns({ api, route }: Context, { applications, base }: Bre
     const earlier = groups.filter(
       (group) => group.appId !== appId && group.lastMillis <= lastMillis,
     );
-    const [previous] = earlier;
     const current = base?.appId ?? valuesOf(route.params.getAll("base-where"), "appId")[0] ?? "";
-    if (!previous && !current) return;
+    if (earlier.length === 0 && !current) return;
     const choices = earlier.map((group): [string, string] => [
       group.appId,
       `${dateTime(group.firstMillis)}, ${group.appId}`,
     ]);
-    const shortcut =
-      previous && link(route.with(against(route, previous.appId)), "Compare with the previous run");
+    // The collector finds the previous run, since the latest of these may have run no stage.
+    const previous = route.with(against(route, { "base-previous": "true" }));
+    const shortcut = link(previous, "Compare with the previous run");
     fill(
       place,
       !current && h("div.field", h("div.links", shortcut)),
       dropdown("Compare with", [["", "No other run"], ...choices], current, (chosen) =>
-        navigate(against(route, chosen)),
+        navigate(against(route, { "base-where": chosen && `appId=${chosen}` })),
       ),
     );
   };
@@ -188,7 +193,9 @@ export function runAgainstRun(
     ...shown.map((measure) => pairColumn(...measure)),
   ];
   const matched = pairs.filter(({ now, then }) => now && then).length;
-  const isWhole = rows.length === breakdown.count;
+  const isCut = rows.length < breakdown.count;
+  const isBaseCut = baseOnly.length === MAX_ROWS;
+  const isPartial = isNarrowed(route);
   const [now, then] = [total("now", weight), total("then", weight)];
   return [
     h(
@@ -198,19 +205,31 @@ export function runAgainstRun(
         link(earlier, base.appId || base.service),
         `, which last reported on ${dateTime(base.lastMillis)}. `,
       ],
-      isWhole && [
-        `All the stages together went from ${kind.format(then)} to ${kind.format(now)} ${kind.measure}: `,
-        change(now, then, kind.format),
-        ".",
-      ],
+      !isCut &&
+        !isBaseCut &&
+        !isPartial && [
+          `All the stages together went from ${kind.format(then)} to ${kind.format(now)} ${kind.measure}: `,
+          change(now, then, kind.format),
+          ".",
+        ],
     ),
+    isPartial &&
+      h(
+        "section.warnings",
+        h(
+          "p",
+          "The time range and the filters apply only to this run, and the earlier run is whole. ",
+          link(widened(route), "Compare the whole runs"),
+        ),
+      ),
     card(
       "Stages, run against run",
       [
         `${plural(matched, "stage")} in both runs`,
         rows.length > matched && `, ${count(rows.length - matched)} only in this one`,
-        baseOnly.length > 0 && `, ${count(baseOnly.length)} only in the earlier one`,
-        !isWhole && `. Of this run's ${count(breakdown.count)}, these are the heaviest`,
+        baseOnly.length > 0 &&
+          `, ${isBaseCut ? "at least " : ""}${count(baseOnly.length)} only in the earlier one`,
+        isCut && `. Of this run's ${count(breakdown.count)}, only those that grew most are listed`,
       ],
       table(pairs, columns, { name: "pairs", order: `-${kind.title}`, pageSize: 30 }),
     ),

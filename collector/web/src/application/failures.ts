@@ -1,4 +1,5 @@
 // The processes of an application that died, each with the reason.
+import { Scope } from "../flame/scope";
 import { dateTime } from "../format";
 import { FAILURES } from "../process/causes";
 import { processName } from "../process/summary";
@@ -33,7 +34,8 @@ const COLUMNS: Column<Process>[] = [
 /** Takes no room if none did. The first to die comes first, since the others often follow from it. */
 export function failures({ api, route }: Context): Child {
   const place = h("div.optional");
-  const query = { ...route.selection, cause: FAILURES, sort: "last", limit: String(MOST + 1) };
+  const { processQuery } = new Scope(route);
+  const query = { ...processQuery, cause: FAILURES, sort: "last", limit: String(MOST + 1) };
   later(place, api.processes(query), (found) => {
     if (found.length === 0) return;
     const options = { name: "failures", order: "Last report", pageSize: 5 };

@@ -19,9 +19,9 @@ import type { Breakdown, Row } from "./types";
 const MOST_SKEWED = 3;
 const MOST_HELD_UP = 4;
 
-function sentences(items: Child[]): Child {
+function sentences(items: Child[], note: Child = false): Child {
   const lines = items.filter(Boolean).map((item) => h("li", item));
-  return lines.length > 0 && card("At a glance", false, h("ul.glance", lines));
+  return lines.length > 0 && card("At a glance", note, h("ul.glance", lines));
 }
 
 /** The rows that have some, the one with the most first. */
@@ -67,7 +67,7 @@ export function stagesAtAGlance(breakdown: Breakdown, kind: Kind, route: Route):
   const [failing, ...alsoFailing] = leading(rows, ({ tasks }) => tasks?.failed);
   const uneven = leading(rows, ({ tasks }) => (tasks?.skewed ? tasks.longest?.runMs : 0));
   const unnamed = uneven.length - MOST_SKEWED;
-  return sentences([
+  const items: Child[] = [
     heaviest(breakdown, kind, route),
     ...uneven.slice(0, MOST_SKEWED).map((row) => skewed(row, route)),
     unnamed > 0 && `${plural(unnamed, "more stage has", "more stages have")} a skewed task.`,
@@ -81,7 +81,9 @@ export function stagesAtAGlance(breakdown: Breakdown, kind: Kind, route: Route):
       ".",
       alsoFailing.length > 0 && ` ${plural(alsoFailing.length, "other stage")} had failures too.`,
     ],
-  ]);
+  ];
+  const among = `Among the heaviest ${count(rows.length)} of ${plural(breakdown.count, "stage")}`;
+  return sentences(items, rows.length < breakdown.count && among);
 }
 
 function backPressure({ name, shares, holdsUp }: Row, route: Route): Child {

@@ -1,9 +1,12 @@
 // What all the tables of an application share: a stage's or an operator's amounts, names and links.
 import { PYTHON } from "../flame/kinds";
+import { ALL } from "../range";
 import { narrowed, type Route } from "../router";
 import { type Child, h, link } from "../ui/dom";
 import type { Part, Sums, Task } from "./types";
 
+/** The most stages or operators that are asked for. */
+export const MAX_ROWS = 500;
 const MOST_CHARACTERS = 80;
 
 export const amountOf = (sums: Sums, kind: string): number => Number(Reflect.get(sums, kind) ?? 0);
@@ -23,6 +26,19 @@ export const isDescribed = ({ tasks, callSite, description, query }: Part): bool
 export function graph(route: Route, kind: string, ...filters: string[]): Route {
   return narrowed(route, filters).to("profile", { kind });
 }
+
+/** Without a time range, and with only the filters that choose the application or have these keys. */
+export function widened(route: Route, ...keys: string[]): Route {
+  const isKept = (filter: string): boolean =>
+    ["appId", "service", ...keys].some((key) => filter.startsWith(`${key}=`));
+  return route.with({ where: route.where.filter(isKept), from: null, to: null });
+}
+
+/** Whether `widened` would select more. */
+export const isNarrowed = (route: Route, ...keys: string[]): boolean =>
+  !["", ALL].includes(route.get("from")) ||
+  route.get("to") !== "" ||
+  widened(route, ...keys).where.length < route.where.length;
 
 /** Leads to a stage's longest task, unless its index is not known. */
 export function taskLink(route: Route, stage: Part, label: string): HTMLElement {

@@ -1,6 +1,7 @@
 // What a Spark application's executors asked for, against what they used, and what to ask for instead.
+import { Scope } from "../flame/scope";
 import { bytes, count, type Format, millis, percent, plural } from "../format";
-import { type Route, selectsProcesses } from "../router";
+import type { Route } from "../router";
 import { card, type Child, fill, h, swatch } from "../ui/dom";
 import { Latest } from "../ui/latest";
 import { causeOf } from "../ui/live";
@@ -182,11 +183,10 @@ function sizeCard(size: Size): Child {
 export function size({ api, signal, shown }: Context, application: Route): Child {
   const place = h("div.optional", { "aria-busy": "true" });
   const latest = new Latest(place, signal);
-  const query = { ...application.selection, where: application.where.filter(selectsProcesses) };
   const ask = (asking: AbortSignal): Promise<Size> =>
     api
       .until(asking)
-      .get<Size>("size", query)
+      .get<Size>("size", new Scope(application).processQuery)
       .catch((error: unknown) => {
         throw new Error(`The executors' size could not be loaded. ${causeOf(error)}`);
       });

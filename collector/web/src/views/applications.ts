@@ -4,7 +4,7 @@ import { failures } from "../application/failures";
 import { stagesAtAGlance } from "../application/glance";
 import { jobs } from "../application/jobs";
 import { applicationFilters, applicationList } from "../application/list";
-import { isDescribed, missingNotes, stageWords } from "../application/parts";
+import { isDescribed, MAX_ROWS, missingNotes, stageWords } from "../application/parts";
 import { size } from "../application/size";
 import { matrix, ranking } from "../application/tables";
 import type { Breakdown } from "../application/types";
@@ -18,8 +18,6 @@ import { type Child, h, link } from "../ui/dom";
 import { dropdown } from "../ui/selection";
 import { emptyState } from "../ui/states";
 import type { Context, View } from "../view";
-
-const MAX_ROWS = 500;
 
 /** The name of the one application that the filters choose. Without an appId, it is a service. */
 function chosenName({ where }: Route): string | undefined {
@@ -95,7 +93,7 @@ async function breakdownOf(context: Context): Promise<Child> {
       by === "stage" &&
         (baselineQuery(route) !== undefined || rows.some(isDescribed)) &&
         earlierRuns(context, breakdown),
-      link(own.to("processes"), "Its processes"),
+      link(own.to("processes", { where: new Scope(own).processQuery.where }), "Its processes"),
     ),
   );
   if (by !== "stage") return [controls, jobs(breakdown, kind, own), missingNotes(missing)];

@@ -1,6 +1,6 @@
 // One Spark task beside its siblings, the other tasks of its stage.
 import { hottestMethods } from "../application/hottest";
-import { amountOf, joined, operatorChain, origin } from "../application/parts";
+import { amountOf, isNarrowed, joined, operatorChain, origin, widened } from "../application/parts";
 import type { Breakdown, Part, Task } from "../application/types";
 import { timeThisMethod } from "../controls/probe";
 import { kindControls, noSamples, resolutionChip } from "../flame/controls";
@@ -19,6 +19,8 @@ const NANOS_IN_MILLI = 1e6;
 const THINNEST_FRAME = 0.02;
 /** The share of its run time from which a cause of waiting is worth naming. */
 const NOTABLE_SHARE = 0.2;
+/** Filters with these keys leave all of a task and of its siblings. */
+const TASK_KEYS = ["query", "stage", "task"];
 
 const chosen = (route: Route, key: string): string => valuesOf(route.where, key)[0] ?? "";
 
@@ -76,7 +78,7 @@ function waitForCore({ api, route }: Context, elapsed: number): Child {
   };
   later(place, api.get<Tree>("profile", query), ({ matched = 0 }) => {
     if (matched >= NOTABLE_SHARE * elapsed)
-      place.textContent = ` For ${nanos(matched)} it could have run, but had no core.`;
+      place.textContent = ` Its threads waited ${nanos(matched)} for a core.`;
   });
   return place;
 }
@@ -93,7 +95,8 @@ function elsewhere(
   const sampled = (name: string): number => (samples ? amountOf(samples, name) : 0);
   const jvm = Math.max(sampled("cpu"), (task?.cpuMs ?? 0) * NANOS_IN_MILLI);
   const python = sampled(PYTHON);
-  const elapsed = task ? task.runMs * NANOS_IN_MILLI : sampled("wall");
+  // Wall samples cannot stand in for an unknown run time, since they add up all the task's threads.
+  const elapsed = (task?.runMs ?? 0) * NANOS_IN_MILLI;
   const offer = (name: string, label: string): Child =>
     name !== kind.name && [" ", link(route.with({ ...NO_ZOOM, kind: name }), label)];
   // With cpu=off, the lack of samples says nothing.
@@ -120,6 +123,18 @@ function elsewhere(
       "section.warnings",
       notes.map((note) => note && h("p", note)),
     )
+  );
+}
+
+/** A part of a task's samples cannot be judged against its whole run time. */
+function partialNotice(route: Route): Child {
+  return h(
+    "section.warnings",
+    h(
+      "p",
+      "The time range or a filter may leave out a part of this task or of its siblings. ",
+      link(widened(route, ...TASK_KEYS), "Show them whole"),
+    ),
   );
 }
 
@@ -223,7 +238,9 @@ export const taskView: View = {
           h("p.meaning", operatorChain(stage)),
         ),
       stage && task && taskFigures(stage, task, others),
-      stage && elsewhere(context, kind, stage, samples, task),
+      isNarrowed(route, ...TASK_KEYS)
+        ? partialNotice(route)
+        : stage && elsewhere(context, kind, stage, samples, task),
       kind.name !== PYTHON && hottestMethods(ofTask, ofSiblings, others, kind, route),
       graphs,
     ];
