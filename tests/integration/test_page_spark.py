@@ -247,6 +247,13 @@ def test_figures_of_a_cut_list_of_stages_say_so(tab):
     expect(tab.page.locator("main")).not_to_contain_text("All the stages together")
 
 
+def test_stages_that_an_old_agent_did_not_name_may_be_in_both_runs(tab):
+    tab.open("applications", where=TODAY, **{"base-where": "appId=app-1"})
+    pairs = tab.card("Stages, run against run")
+    expect(pairs).to_contain_text("3 unmatched in this one, 1 unmatched in the earlier one")
+    expect(pairs).not_to_contain_text("only in")
+
+
 def test_the_first_run_has_none_to_compare_with(tab):
     tab.open("applications", where="appId=night-1")
     expect(kinds(tab)).to_be_visible()

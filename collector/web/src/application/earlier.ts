@@ -114,10 +114,14 @@ function pairColumn(title: string, read: Read, format: Format): Column<Pair> {
   };
 }
 
-function stageColumn(kind: string, route: Route, earlier: Route): Column<Pair> {
+/** A stage without a call site cannot be matched, so an unmatched one may be in both runs. */
+const wordForUnmatched = (pairs: Pair[]): string =>
+  pairs.every(({ now, then }) => (now && then) ?? (now ?? then)?.callSite) ? "only" : "unmatched";
+
+function stageColumn(kind: string, route: Route, earlier: Route, alone: string): Column<Pair> {
   const title = (stage: Part, run: Route, label: string): Child =>
     link(graph(run, mainKind(stage, kind), `stage=${stage.name}`), `${label} ${stage.name}`);
-  const only = (run: string): Child => [" ", h("span.badge", `only in ${run}`)];
+  const only = (run: string): Child => [" ", h("span.badge", `${alone} in ${run}`)];
   return {
     title: "Stage",
     key: ({ now }) => Number(now?.name ?? Infinity),
@@ -187,8 +191,9 @@ export function runAgainstRun(
   const shown = measures.filter(
     ([title, read]) => title === kind.title || total("now", read) + total("then", read) > 0,
   );
+  const alone = wordForUnmatched(pairs);
   const columns = [
-    stageColumn(kind.name, route, earlier),
+    stageColumn(kind.name, route, earlier, alone),
     methodsColumn(kind.name, route, earlier),
     ...shown.map((measure) => pairColumn(...measure)),
   ];
@@ -226,9 +231,9 @@ export function runAgainstRun(
       "Stages, run against run",
       [
         `${plural(matched, "stage")} in both runs`,
-        rows.length > matched && `, ${count(rows.length - matched)} only in this one`,
+        rows.length > matched && `, ${count(rows.length - matched)} ${alone} in this one`,
         baseOnly.length > 0 &&
-          `, ${isBaseCut ? "at least " : ""}${count(baseOnly.length)} only in the earlier one`,
+          `, ${isBaseCut ? "at least " : ""}${count(baseOnly.length)} ${alone} in the earlier one`,
         isCut && `. Of this run's ${count(breakdown.count)}, only those that grew most are listed`,
       ],
       table(pairs, columns, { name: "pairs", order: `-${kind.title}`, pageSize: 30 }),
