@@ -49,7 +49,7 @@ static bool has_role(const struct member *member, const char *role)
 
 static int read_members(struct query *query, struct size *size, struct jp_error *error)
 {
-    size->members.limits = size->choice.selection.limits;
+    members_init(&size->members, size->choice.selection.limits);
     query->reading.by = "process";
     int result = 0;
     for (const char *const *type = member_record_types; result == 0 && *type; type++) {

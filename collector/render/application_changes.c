@@ -46,7 +46,7 @@ static struct short_text format_longest(const struct stage *stage)
 
 static struct short_text format_spill(const struct stage *stage)
 {
-    return format_bytes((double)stage->sums[SUM_SPILL_BYTES]);
+    return format_bytes((double)stage->tasks.sums[SUM_SPILL_BYTES]);
 }
 
 /* As "BEFORE -> NOW", or as one figure if they are equal or there is one row. */
@@ -93,7 +93,7 @@ static void add_pair(struct table *table, const struct pair *pair, bool has_extr
 static bool has_spill(const struct matrix *matrix)
 {
     for (size_t i = 0; i < matrix->row_count; i++) {
-        if (matrix->rows[i].stage && matrix->rows[i].stage->sums[SUM_SPILL_BYTES] > 0)
+        if (matrix->rows[i].stage && matrix->rows[i].stage->tasks.sums[SUM_SPILL_BYTES] > 0)
             return true;
     }
     return false;

@@ -50,17 +50,18 @@ static void write_amounts(struct json_writer *json, const struct matrix *matrix,
 }
 
 static void write_longest(struct json_writer *json, const struct stages *stages,
-                          const struct stage_task *task)
+                          const struct stage *stage)
 {
+    const struct spark_task *task = &stage->longest;
     if (task->run_millis == NOT_KNOWN) {
         jw_literal(json, "longest", "null");
         return;
     }
     jw_object(json, "longest");
     write_number(json, "index", task->index);
-    write_text(json, "executor", stages_text(stages, task->executor));
+    write_text(json, "executor", stages_text(stages, stage->longest_executor));
     jw_signed(json, "runMs", task->run_millis);
-    jw_bool(json, "isRunning", task->is_running);
+    jw_bool(json, "isRunning", stage->is_longest_running);
     write_number(json, "cpuMs",
                  task->cpu_nanos == NOT_KNOWN ? NOT_KNOWN : task->cpu_nanos / 1000000);
     write_number(json, "gcMs", task->gc_millis);
@@ -79,16 +80,16 @@ static void write_tasks(struct json_writer *json, const struct stages *stages,
         return;
     }
     jw_object(json, "tasks");
-    jw_unsigned(json, "count", stage->sums[SUM_SUCCEEDED]);
+    jw_unsigned(json, "count", stage->tasks.sums[SUM_SUCCEEDED]);
     jw_unsigned(json, "failed", stage_failed_tasks(stage));
-    jw_unsigned(json, "killed", stage->sums[SUM_KILLED]);
+    jw_unsigned(json, "killed", stage->tasks.sums[SUM_KILLED]);
     jw_unsigned(json, "running", stage->running);
     write_number(json, "medianMs", stage->median_millis);
     write_number(json, "maxMs", stage->longest.run_millis);
     write_ratio(json, "skew", stage->skew);
     jw_bool(json, "skewed", stage->is_skewed);
-    write_text(json, "failure", stages_text(stages, stage->failure));
-    write_longest(json, stages, &stage->longest);
+    write_text(json, "failure", stage_failure(stage));
+    write_longest(json, stages, stage);
     jw_end_object(json);
 }
 
@@ -109,7 +110,7 @@ static void write_stage(struct json_writer *json, const struct stages *stages,
                         const struct matrix_row *row)
 {
     static const struct stage unknown = {.job = NOT_KNOWN, .submitted_millis = NOT_KNOWN};
-    static const char *const sum_names[STAGE_SUMS] = {
+    static const char *const sum_names[TASK_SUMS] = {
         [SUM_GC_MILLIS] = "gcMs",
         [SUM_INPUT_BYTES] = "inputBytes",
         [SUM_OUTPUT_BYTES] = "outputBytes",
@@ -127,10 +128,10 @@ static void write_stage(struct json_writer *json, const struct stages *stages,
     write_text(json, "status", stages_text(stages, stage->status));
     write_number(json, "elapsedMs", stage_elapsed_millis(stage));
     write_tasks(json, stages, stage);
-    for (size_t i = 0; i < STAGE_SUMS; i++) {
+    for (size_t i = 0; i < TASK_SUMS; i++) {
         if (sum_names[i])
             write_number(json, sum_names[i],
-                         stage->has_tasks ? (int64_t)stage->sums[i] : NOT_KNOWN);
+                         stage->has_tasks ? (int64_t)stage->tasks.sums[i] : NOT_KNOWN);
     }
 }
 

@@ -106,16 +106,16 @@ static void add_tasks(struct table *table, const struct stage *stage)
     }
     char text[2 * sizeof(struct short_text)];
     if (stage->running > 0)
-        snprintf(text, sizeof(text), "%" PRIu64 "+%" PRIu64, stage->sums[SUM_SUCCEEDED],
+        snprintf(text, sizeof(text), "%" PRIu64 "+%" PRIu64, stage->tasks.sums[SUM_SUCCEEDED],
                  stage->running);
     else
-        snprintf(text, sizeof(text), "%" PRIu64, stage->sums[SUM_SUCCEEDED]);
+        snprintf(text, sizeof(text), "%" PRIu64, stage->tasks.sums[SUM_SUCCEEDED]);
     table_add(table, text);
     table_add(table, format_millis(stage->median_millis).text);
     snprintf(text, sizeof(text), "%s%s", stage->is_skewed ? "* " : "",
              format_millis(stage->longest.run_millis).text);
     table_add(table, text);
-    table_add(table, format_bytes((double)stage->sums[SUM_SPILL_BYTES]).text);
+    table_add(table, format_bytes((double)stage->tasks.sums[SUM_SPILL_BYTES]).text);
 }
 
 static int print_stages(const struct matrix *matrix, FILE *out)
@@ -204,23 +204,23 @@ static int print_matrix(const struct matrix *matrix, size_t least_columns, FILE 
 static void put_skewed_task(struct jp_buffer *text, const struct stages *stages,
                             const struct stage *stage)
 {
-    const struct stage_task *task = &stage->longest;
+    const struct spark_task *task = &stage->longest;
     jp_buffer_printf(text, "Stage %" PRId64 " is skewed: ", stage->id);
     if (task->index != NOT_KNOWN)
         jp_buffer_printf(text, "task %" PRId64, task->index);
     else
         jp_buffer_puts(text, "a task");
-    if (strcmp(stages_text(stages, task->executor), "driver") == 0)
+    if (strcmp(stages_text(stages, stage->longest_executor), "driver") == 0)
         jp_buffer_puts(text, " in the driver");
-    else if (task->executor != 0)
-        jp_buffer_printf(text, " on executor %s", stages_text(stages, task->executor));
+    else if (stage->longest_executor != 0)
+        jp_buffer_printf(text, " on executor %s", stages_text(stages, stage->longest_executor));
     jp_buffer_printf(text, " %s %s, %.1f times the median of the others.",
-                     task->is_running ? "is still running after" : "took",
+                     stage->is_longest_running ? "is still running after" : "took",
                      format_millis(task->run_millis).text, stage->skew);
     const uint64_t read = jp_add_capped((uint64_t)JP_MAX(task->shuffle_read_bytes, 0),
                                         (uint64_t)JP_MAX(task->input_bytes, 0));
-    const uint64_t all =
-        jp_add_capped(stage->sums[SUM_SHUFFLE_READ_BYTES], stage->sums[SUM_INPUT_BYTES]);
+    const uint64_t all = jp_add_capped(stage->tasks.sums[SUM_SHUFFLE_READ_BYTES],
+                                       stage->tasks.sums[SUM_INPUT_BYTES]);
     if (read > 0 && read <= all)
         jp_buffer_printf(text, " It read %s, %s of the stage's input.",
                          format_bytes((double)read).text, format_share(read, all).text);
@@ -244,7 +244,7 @@ static void put_python_share(struct jp_buffer *text, const struct amounts *amoun
 static void print_task_commands(const struct matrix *matrix, const struct matrix_row *row,
                                 FILE *out)
 {
-    const struct stage_task *task = &row->stage->longest;
+    const struct spark_task *task = &row->stage->longest;
     const bool has_waited =
         task->cpu_nanos != NOT_KNOWN && task->cpu_nanos / 1000000 < task->run_millis / 4;
     const struct selection whole = application_whole(&matrix->choice);
@@ -276,8 +276,8 @@ static void put_failures(struct jp_buffer *text, const struct stages *stages,
                      stage_failed_tasks(stage));
     if (stage->lost_tasks > 0)
         jp_buffer_printf(text, " (%" PRIu64 " lost with an executor)", stage->lost_tasks);
-    if (stage->failure != 0)
-        jp_buffer_printf(text, ", the latest with %s", stages_text(stages, stage->failure));
+    if (*stage_failure(stage))
+        jp_buffer_printf(text, ", the latest with %s", stage_failure(stage));
     jp_buffer_puts(text, ".");
 }
 

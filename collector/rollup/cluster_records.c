@@ -45,46 +45,59 @@ static bool put_key(struct jp_buffer *key, const char *type, const json_t *recor
     return true;
 }
 
-/* NULL when memory runs out. */
-static json_t *find_sum(json_t *kept, const char *key)
+static int add_tasks(json_t *kept, const char *key, const json_t *record)
 {
-    if (!json_object_get(kept, key))
-        json_object_set_new_nocheck(kept, key, json_object());
-    return json_object_get(kept, key);
+    AUTO_SPARK_TASKS struct spark_tasks sum;
+    spark_tasks_init(&sum);
+    const bool failed = spark_tasks_add(&sum, json_object_get(kept, key)) != 0 ||
+                        spark_tasks_add(&sum, record) != 0 ||
+                        json_object_set_new_nocheck(kept, key, spark_tasks_to_json(&sum)) != 0;
+    return failed ? -ENOMEM : 0;
 }
 
-/* The other types have none of the figures of SparkTasks, so their sum has only the times. */
-static int omit(json_t *kept, const json_t *record, int64_t count)
+/*
+ * Adds the sum of `count` records to the rest. The other types have none of the figures of
+ * SparkTasks, so their sum has only the times.
+ */
+static int omit(json_t *kept, struct spark_tasks *sum, uint64_t count)
 {
     static const char *const of_one_stage[] = {"stage",   "query",   "description",  "longest",
                                                "running", "failure", "failureMillis"};
-    json_t *rest = find_sum(kept, REST);
-    if (!rest || spark_tasks_add(rest, record) != 0)
-        return -ENOMEM;
+    const json_t *held = json_object_get(kept, REST);
+    count = jp_add_capped(count, (uint64_t)jp_field_integer(held, OMITTED_FIELD));
+    json_auto_t *rest = spark_tasks_add(sum, held) == 0 ? spark_tasks_to_json(sum) : NULL;
     for (size_t i = 0; i < JP_COUNT(of_one_stage); i++)
         json_object_del(rest, of_one_stage[i]);
-    const uint64_t sum =
-        jp_add_capped((uint64_t)jp_field_integer(rest, OMITTED_FIELD), (uint64_t)count);
-    return json_object_set_new(rest, OMITTED_FIELD, json_integer((json_int_t)sum)) ? -ENOMEM : 0;
+    const bool failed =
+        json_object_set_new(rest, OMITTED_FIELD, json_integer((json_int_t)count)) != 0 ||
+        json_object_set(kept, REST, rest) != 0;
+    return failed ? -ENOMEM : 0;
+}
+
+/* Takes the record that stands for the rest of a shorter slot, and ignores any other. */
+static int add_rest(json_t *kept, const json_t *record)
+{
+    const int64_t omitted = jp_field_integer(record, OMITTED_FIELD);
+    if (omitted <= 0)
+        return 0;
+    AUTO_SPARK_TASKS struct spark_tasks sum;
+    spark_tasks_init(&sum);
+    return spark_tasks_add(&sum, record) == 0 ? omit(kept, &sum, (uint64_t)omitted) : -ENOMEM;
 }
 
 int cluster_records_add(json_t *kept, const char *type, json_t *record)
 {
     JP_AUTO_BUFFER struct jp_buffer key = {0};
-    if (!put_key(&key, type, record)) {
-        const int64_t omitted = jp_field_integer(record, OMITTED_FIELD);
-        return omitted > 0 ? omit(kept, record, omitted) : 0;
-    }
+    if (!put_key(&key, type, record))
+        return add_rest(kept, record);
     if (key.failed)
         return -ENOMEM;
     const json_t *held = json_object_get(kept, key.data);
     int result = 0;
-    if (is_tasks(type)) {
-        json_t *sum = find_sum(kept, key.data);
-        result = sum ? spark_tasks_add(sum, record) : -ENOMEM;
-    } else if (!held || jp_field_integer(record, "seq") > jp_field_integer(held, "seq")) {
+    if (is_tasks(type))
+        result = add_tasks(kept, key.data, record);
+    else if (!held || jp_field_integer(record, "seq") > jp_field_integer(held, "seq"))
         result = json_object_set_nocheck(kept, key.data, record) == 0 ? 0 : -ENOMEM;
-    }
     /* Trimming early would split a stage whose records are still to come, so it is a last resort.
      */
     const bool is_huge = json_object_size(kept) > (size_t)16 * MAX_CLUSTER_RECORDS;
@@ -129,10 +142,12 @@ int cluster_records_trim(json_t *kept, const char *type)
             candidates[count++] = (struct candidate){key, weigh(type, record)};
     }
     qsort(candidates, count, sizeof(*candidates), compare_candidates);
+    AUTO_SPARK_TASKS struct spark_tasks sum;
+    spark_tasks_init(&sum);
     int result = 0;
     for (size_t i = MAX_CLUSTER_RECORDS; result == 0 && i < count; i++) {
-        result = omit(kept, json_object_get(kept, candidates[i].key), 1);
+        result = spark_tasks_add(&sum, json_object_get(kept, candidates[i].key));
         json_object_del(kept, candidates[i].key);
     }
-    return result;
+    return result == 0 ? omit(kept, &sum, count - MAX_CLUSTER_RECORDS) : result;
 }

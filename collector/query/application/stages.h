@@ -3,40 +3,10 @@
 
 #include "jvmpulse/intern.h"
 #include "rollup/cluster_records.h"
+#include "rollup/spark_tasks.h"
 #include "select/source.h"
 
-/* In place of a number that no record has given. */
-#define NOT_KNOWN (-1)
-
-/* Of a stage's task attempts that have ended. */
-enum stage_sum {
-    SUM_SUCCEEDED,
-    SUM_FAILED,
-    SUM_KILLED,
-    SUM_GC_MILLIS,
-    SUM_INPUT_BYTES,
-    SUM_OUTPUT_BYTES,
-    SUM_SHUFFLE_READ_BYTES,
-    SUM_SHUFFLE_WRITE_BYTES,
-    SUM_SPILL_BYTES,
-    SUM_MEMORY_SPILL_BYTES,
-    STAGE_SUMS
-};
-
-/* Each uint32_t in the next two structs is a text: see stages_text(). */
-struct stage_task {
-    int64_t index;
-    uint32_t executor;
-    bool is_running; /* Then only the index and the run time are known. */
-    int64_t run_millis;
-    int64_t cpu_nanos;
-    int64_t gc_millis;
-    int64_t input_bytes;
-    int64_t shuffle_read_bytes;
-    int64_t shuffle_read_records;
-    int64_t spill_bytes;
-};
-
+/* Each uint32_t is a text: see stages_text(). */
 struct stage {
     uint32_t application; /* Its key; see gathering.h. */
     uint32_t name;        /* Its id, as the label `stage` has it. */
@@ -60,14 +30,12 @@ struct stage {
 
     /* From the executors. */
     int64_t last_millis;
-    uint64_t sums[STAGE_SUMS];
-    struct jp_buffer run_times;
-    size_t merged_run_times;
-    uint32_t failure;
-    int64_t failure_millis;
-    struct stage_task longest; /* Its run time is NOT_KNOWN if there is none. */
+    struct spark_tasks tasks;
+    uint32_t longest_executor;
 
     /* Set by stages_finish(), which also lets a running task be the longest. */
+    struct spark_task longest;
+    bool is_longest_running;
     uint64_t running;
     int64_t median_millis; /* Of the tasks that succeeded. */
     int64_t others_median_millis;
@@ -115,5 +83,7 @@ bool stage_is_listed(const struct stages *stages, const struct stage *stage,
                      const struct selection *selection);
 /* From its submission to its end, or to the executors' latest report of it; or NOT_KNOWN. */
 int64_t stage_elapsed_millis(const struct stage *stage);
+/* The class of the exception that ended the latest failed attempt, or "". */
+const char *stage_failure(const struct stage *stage);
 /* With the attempts that were lost with their executor. */
 uint64_t stage_failed_tasks(const struct stage *stage);

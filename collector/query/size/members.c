@@ -3,21 +3,15 @@
 #include "rollup/cluster_records.h"
 #include "rollup/events.h"
 #include "rollup/figures.h"
-#include "rollup/spark_tasks.h"
 #include "select/selection.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <math.h>
 
-/* About what each takes. */
+/* About what one takes. */
 #define MEMBER_BYTES 32768
-#define STAGE_BYTES 2048
-#define TIME_BYTES 192
 /* No true figure is larger, and sums and products of these stay finite. */
 #define LARGEST_NUMBER 0x1p63
-/* In the sum of a stage: the index of a member that ran it. */
-#define MEMBER_FIELD "member"
 
 double known_number(const json_t *object, const char *key)
 {
@@ -36,9 +30,11 @@ struct member *members_find(const struct members *members, const char *uuid)
     return member_at(members, json_object_get(members->places, uuid));
 }
 
-const struct member *members_of_stage(const struct members *members, const json_t *sum)
+void members_init(struct members *members, struct query_limits *limits)
 {
-    return member_at(members, json_object_get(sum, MEMBER_FIELD));
+    *members = (struct members){.limits = limits,
+                                .stages = {.key_size = offsetof(struct stage_tasks, member),
+                                           .entry_size = sizeof(struct stage_tasks)}};
 }
 
 static int add_member(struct members *members, const struct jp_record *record)
@@ -74,7 +70,9 @@ void members_free(struct members *members)
     }
     jp_buffer_free(&members->items);
     json_decref(members->places);
-    json_decref(members->stages);
+    for (uint32_t i = 0; i < members->stages.count; i++)
+        spark_tasks_free(&((struct stage_tasks *)jp_intern_entry(&members->stages, i))->sum);
+    jp_intern_free(&members->stages);
 }
 
 static int add_executor(struct members *members, struct member *member,
@@ -135,10 +133,30 @@ static int add_error(struct members *members, struct member *member, const struc
     return 0;
 }
 
+static int add_to_stage(struct members *members, int64_t key, size_t member, const json_t *tasks)
+{
+    struct jp_intern *stages = &members->stages;
+    size_t before = jp_intern_bytes(stages);
+    const uint32_t known = stages->count;
+    const uint32_t number = jp_intern(stages, &key, sizeof(key));
+    if (stages->failed)
+        return -ENOMEM;
+    struct stage_tasks *stage = jp_intern_entry(stages, number);
+    if (number == known) {
+        stage->member = member;
+        spark_tasks_init(&stage->sum);
+    }
+    before += spark_tasks_bytes(&stage->sum);
+    if (spark_tasks_add(&stage->sum, tasks) != 0)
+        return -ENOMEM;
+    const size_t now = jp_intern_bytes(stages) + spark_tasks_bytes(&stage->sum);
+    return query_limits_hold(members->limits, now - JP_MIN(now, before));
+}
+
 static int add_tasks(struct members *members, struct member *member, const struct jp_record *record)
 {
     const json_t *tasks = record->json;
-    const json_int_t index = member - JP_ITEMS(members->items, struct member);
+    const int64_t index = member - JP_ITEMS(members->items, struct member);
     const char *failure = jp_field_text(tasks, "failure");
     if (failure && strstr(failure, "OutOfMemoryError")) {
         member->has_heap_error |= strstr(failure, "SparkOutOfMemoryError") != NULL;
@@ -149,24 +167,10 @@ static int add_tasks(struct members *members, struct member *member, const struc
         member->running_millis =
             JP_MAX(member->running_millis, jp_field_integer(tasks, "endMillis"));
 
-    JP_AUTO_BUFFER struct jp_buffer key = {0};
-    if (json_is_integer(json_object_get(tasks, "stage")) && jp_field_integer(tasks, "stage") >= 0)
-        jp_buffer_printf(&key, "stage %" PRId64, jp_field_integer(tasks, "stage"));
-    else if (record->is_rollup)
-        jp_buffer_printf(&key, "omitted %lld", index);
-    else
+    const int64_t stage = spark_number(tasks, "stage");
+    if (stage == NOT_KNOWN && !record->is_rollup)
         return 0;
-    members->stages = members->stages ? members->stages : json_object();
-    const bool is_new = !key.failed && !json_object_get(members->stages, key.data);
-    if (key.failed || (is_new && json_object_set_new(members->stages, key.data,
-                                                     json_pack("{sI}", MEMBER_FIELD, index)) != 0))
-        return -ENOMEM;
-    json_t *sum = json_object_get(members->stages, key.data);
-    const size_t before = json_array_size(json_object_get(sum, "runMillis"));
-    if (spark_tasks_add(sum, tasks) != 0)
-        return -ENOMEM;
-    const size_t more = json_array_size(json_object_get(sum, "runMillis")) - before;
-    return query_limits_hold(members->limits, more * TIME_BYTES + (is_new ? STAGE_BYTES : 0));
+    return add_to_stage(members, stage != NOT_KNOWN ? stage : -1 - index, (size_t)index, tasks);
 }
 
 static const struct {

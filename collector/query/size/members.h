@@ -1,7 +1,9 @@
 /* Gathers, for each process, what its records tell of its size. An unknown figure is NAN. */
 #pragma once
 
+#include "jvmpulse/intern.h"
 #include "query/query.h"
+#include "rollup/spark_tasks.h"
 
 /* What one executor asked for. */
 struct request {
@@ -37,14 +39,22 @@ struct member {
     bool is_lost;
 };
 
-/* Starts as zeros but for `limits`. It is of one application. */
-struct members {
-    struct query_limits *limits;
-    struct jp_buffer items; /* Of struct member. */
-    json_t *places;         /* Their indexes. */
-    json_t *stages;         /* The sum of each stage's SparkTasks. */
+/* The tasks of one stage; or those of a member whose stages a rollup has left out. */
+struct stage_tasks {
+    int64_t key;   /* The stage's id, or else -1 less the member's index. */
+    size_t member; /* The index of one that ran it. They all have the same resource profile. */
+    struct spark_tasks sum;
 };
 
+/* Of one application. */
+struct members {
+    struct query_limits *limits;
+    struct jp_buffer items;  /* Of struct member. */
+    json_t *places;          /* Their indexes. */
+    struct jp_intern stages; /* Of struct stage_tasks. */
+};
+
+void members_init(struct members *members, struct query_limits *limits);
 /* Ends with a NULL. */
 extern const char *const member_record_types[];
 /* A record_visitor, with a struct members. It takes those types in any order, raw or rolled up. */
@@ -57,9 +67,6 @@ struct member *members_find(const struct members *members, const char *uuid);
 void member_note_error(struct member *member, const char *message);
 struct request member_request(const struct member *member);
 bool requests_are_equal(const struct request *one, const struct request *other);
-
-/* The member that ran the stage of such a sum. They all have the same resource profile. */
-const struct member *members_of_stage(const struct members *members, const json_t *sum);
 
 /* A field that is a number, and not negative. */
 double known_number(const json_t *object, const char *key);

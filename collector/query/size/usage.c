@@ -1,7 +1,6 @@
 #include "query/size/usage.h"
 
 #include "rollup/figures.h"
-#include "rollup/spark_tasks.h"
 
 #include <errno.h>
 #include <math.h>
@@ -147,6 +146,16 @@ static void add_memory(struct usage *usage, struct tally *tally, const struct me
     usage->lost += member->is_lost;
 }
 
+static double figure(int64_t number)
+{
+    return number == NOT_KNOWN ? NAN : (double)number;
+}
+
+static double sum_of(const struct spark_tasks *stage, enum task_sum sum)
+{
+    return stage->has_sum[sum] ? (double)stage->sums[sum] : NAN;
+}
+
 static void note_outlier(struct outlier *held, struct outlier found)
 {
     const double total = held->total + found.share;
@@ -159,65 +168,59 @@ static void note_outlier(struct outlier *held, struct outlier found)
  * While a straggler runs on after its siblings have ended, all the other executors wait. The
  * siblings need at least their median, and at least their total spread over all the slots.
  */
-static void find_straggler(struct usage *usage, const json_t *stage, double slots)
+static void find_straggler(struct usage *usage, const struct spark_tasks *stage, double slots)
 {
-    const json_t *longest = json_object_get(stage, "longest");
-    const json_t *running = json_object_get(stage, "running");
-    const bool is_running =
-        jp_field_integer(running, "runMillis") > jp_field_integer(longest, "runMillis");
-    const json_t *task = is_running ? running : longest;
-    const int64_t siblings = jp_field_integer(stage, "succeeded") - !is_running;
-    const double own = known_number(task, "runMillis");
-    const double median = (double)spark_tasks_millis_at(stage, siblings / 2);
-    const double rest = known_number(stage, "totalRunMillis") - (is_running ? 0 : own);
+    const bool is_running = stage->running.run_millis > stage->longest.run_millis;
+    const struct spark_task *task = is_running ? &stage->running : &stage->longest;
+    const int64_t siblings = (int64_t)stage->sums[SUM_SUCCEEDED] - !is_running;
+    const double own = figure(task->run_millis);
+    const double median = figure(spark_tasks_millis_at(stage, (uint64_t)(siblings / 2)));
+    const double rest = sum_of(stage, SUM_RUN_MILLIS) - (is_running ? 0 : own);
     const double alone = own - fmax(median, rest / slots);
-    if (siblings > 0 && median >= 0 && own >= OUTLIER_RATIO * median && alone > 0 &&
-        usage->peak_count > 1)
+    if (siblings > 0 && own >= OUTLIER_RATIO * median && alone > 0 && usage->peak_count > 1)
         note_outlier(&usage->straggler, (struct outlier){.share = alone * (usage->peak_count - 1),
-                                                         .stage = jp_field_integer(stage, "stage"),
-                                                         .index = jp_field_integer(task, "index"),
+                                                         .stage = stage->stage,
+                                                         .index = JP_MAX(task->index, 0),
                                                          .own = own,
                                                          .others = median});
 }
 
-static void judge_spill(struct usage *usage, struct tally *tally, const json_t *stage)
+static void judge_spill(struct usage *usage, struct tally *tally, const struct spark_tasks *stage)
 {
-    const json_t *longest = json_object_get(stage, "longest");
-    const double tasks = known_number(stage, "succeeded");
-    const double spill = known_number(stage, "spillBytes");
-    const double own = known_number(longest, "spillBytes");
+    const double tasks = sum_of(stage, SUM_SUCCEEDED);
+    const double spill = sum_of(stage, SUM_SPILL_BYTES);
+    const double own = figure(stage->longest.spill_bytes);
     const double others = fmax(spill - own, 0);
     if (tasks > 1 && own > others && own >= OUTLIER_RATIO * others / (tasks - 1)) {
         note_outlier(&usage->spiller, (struct outlier){.share = own,
-                                                       .stage = jp_field_integer(stage, "stage"),
-                                                       .index = jp_field_integer(longest, "index"),
+                                                       .stage = stage->stage,
+                                                       .index = JP_MAX(stage->longest.index, 0),
                                                        .own = own,
                                                        .others = others});
     } else if (tasks > 0 && spill > 0 && spill >= tally->most_spill) {
-        const double unspilled = fmax(known_number(stage, "peakExecutionBytes"), 0) +
-                                 known_number(stage, "memorySpillBytes") / tasks;
+        const double unspilled = fmax(figure(stage->peak_execution_bytes), 0) +
+                                 sum_of(stage, SUM_MEMORY_SPILL_BYTES) / tasks;
         usage->unspilled_task =
             spill > tally->most_spill ? unspilled : fmax(usage->unspilled_task, unspilled);
         tally->most_spill = spill;
     }
 }
 
-static void add_stage(struct usage *usage, struct tally *tally, const json_t *stage)
+static void add_stage(struct usage *usage, struct tally *tally, const struct spark_tasks *stage)
 {
-    add(&usage->ended_task, known_number(stage, "totalRunMillis"));
-    add(&tally->task_gc_millis, known_number(stage, "gcMillis"));
-    add(&usage->read, known_number(stage, "inputBytes"));
-    add(&usage->read, known_number(stage, "shuffleReadBytes"));
-    add(&usage->spill, known_number(stage, "spillBytes"));
-    raise_to(&usage->peak_execution, known_number(stage, "peakExecutionBytes"));
+    add(&usage->ended_task, sum_of(stage, SUM_RUN_MILLIS));
+    add(&tally->task_gc_millis, sum_of(stage, SUM_GC_MILLIS));
+    add(&usage->read, sum_of(stage, SUM_INPUT_BYTES));
+    add(&usage->read, sum_of(stage, SUM_SHUFFLE_READ_BYTES));
+    add(&usage->spill, sum_of(stage, SUM_SPILL_BYTES));
+    raise_to(&usage->peak_execution, figure(stage->peak_execution_bytes));
     /* Each executor may have tasks under way, and the sum has those of only one. */
-    double attempts = json_object_get(stage, "running") ? tally->peak_tasks : 0;
-    add(&attempts, known_number(stage, "succeeded"));
-    add(&attempts, known_number(stage, "failed"));
-    add(&attempts, known_number(stage, "killed"));
-    add_span(&tally->tasks, known_number(stage, "startMillis"), known_number(stage, "endMillis"),
-             attempts);
-    if (!json_object_get(stage, "stage"))
+    double attempts = stage->running.run_millis != NOT_KNOWN ? tally->peak_tasks : 0;
+    add(&attempts, sum_of(stage, SUM_SUCCEEDED));
+    add(&attempts, sum_of(stage, SUM_FAILED));
+    add(&attempts, sum_of(stage, SUM_KILLED));
+    add_span(&tally->tasks, figure(stage->start_millis), figure(stage->end_millis), attempts);
+    if (stage->stage == NOT_KNOWN)
         return;
     const double slots = fmax(floor(usage->asked.cores / usage->asked.task_cpus), 1);
     find_straggler(usage, stage, fmax(slots, usage->peak_tasks) * usage->peak_count);
@@ -270,11 +273,10 @@ int usage_sum(const struct members *members, const struct request *only, struct 
         add_memory(out, &tally, member);
     }
     out->peak_count = most_at_once(&tally.executors);
-    const char *key;
-    json_t *stage;
-    json_object_foreach (members->stages, key, stage) {
-        if (is_among(members_of_stage(members, stage), only))
-            add_stage(out, &tally, stage);
+    for (uint32_t i = 0; i < members->stages.count; i++) {
+        const struct stage_tasks *stage = jp_intern_entry(&members->stages, i);
+        if (is_among(JP_ITEMS(members->items, struct member) + stage->member, only))
+            add_stage(out, &tally, &stage->sum);
     }
     out->most_tasks_total = fmin(most_at_once(&tally.tasks), tally.peak_tasks);
     out->gc_share = find_gc_share(out, &tally);
