@@ -1,6 +1,7 @@
 #include "query/size.h"
 
 #include "jvmpulse/text.h"
+#include "query/size/reading.h"
 #include "select/process.h"
 #include "select/process_exit.h"
 #include "select/selection.h"
@@ -45,20 +46,6 @@ static struct member *member_at(const struct size *size, size_t index)
 static bool has_role(const struct member *member, const char *role)
 {
     return strcmp(jp_field_text(member->identity, "role"), role) == 0;
-}
-
-static int read_members(struct query *query, struct size *size, struct jp_error *error)
-{
-    members_init(&size->members, size->choice.selection.limits);
-    query->reading.by = "process";
-    int result = 0;
-    for (const char *const *type = member_record_types; result == 0 && *type; type++) {
-        struct filter filters[APPLICATION_MAX_FILTERS];
-        const struct selection selection = select_records(&size->choice.selection, *type, filters);
-        result = read_records(size->choice.source, &selection, &query->reading, members_add,
-                              &size->members, error);
-    }
-    return result;
 }
 
 /* What the end of a member says of its memory, if the selection reaches that far. */
@@ -320,14 +307,14 @@ int size_run(struct query *query, struct source *source, void *result, struct jp
     size->advice = (struct advice){.suggestions = json_array(), .missing = json_array()};
     if (!size->advice.suggestions || !size->advice.missing)
         return -ENOMEM;
-    int status = application_choose(query, source, member_record_types, &size->choice, NULL, error);
+    int status = size_read(query, source, &size->choice, &size->members, error);
     if (status != 0)
         return status;
     query->found = application_chosen(&size->choice) != NULL;
     if (!query->found) {
         ADD_MISSING(&size->advice, "The selection has no stage of a Spark application.");
         status = usage_sum(&size->members, NULL, &size->usage);
-    } else if ((status = read_members(query, size, error)) == 0) {
+    } else {
         status = judge(query, size, error);
     }
     return status == 0 && size->advice.failed ? -ENOMEM : status;

@@ -462,6 +462,20 @@ def test_odd_values_give_an_answer():
         assert json.loads(run(records, "--format=json").stdout)["application"]["appId"] == "app"
 
 
+def test_a_recording_may_have_more_metrics_than_a_query_may_hold():
+    """Each of these records counts for 30 MiB or more, and a query may hold 1 GiB."""
+    bulky = Executor(**ROOMY, windows=36, CpuAndMemory={"memoryPools": [[]] * 120_000})
+    assert size(bulky) == size(Executor(**ROOMY, windows=36))
+
+
+def test_of_a_recording_only_the_chosen_application_counts():
+    records = application(Executor(**ROOMY, first_window=1))
+    decoy = application(Executor(app="decoy", heap=64 * GIB, extras=error("Java heap space")))
+    alone = run(records, "--format=json").stdout
+    assert run(decoy[:30] + records + decoy[30:], "--format=json").stdout == alone
+    assert changes(json.loads(alone)) == {HEAP: "2560m"}
+
+
 def long_run():
     """Enough records for rollups to answer. Each peak is in one window, and one short pause."""
     brief = {"type": "Pause", "durationNanos": 10**4, "cause": "GC", "heapAfterBytes": 2 * GIB}

@@ -364,7 +364,7 @@ static struct selection select_samples(const struct selection *selection)
     return samples;
 }
 
-int application_choose(struct query *query, struct source *source, const char *const *held_types,
+int application_choose(struct query *query, struct source *source, struct scan_listener listener,
                        struct application_choice *out, struct application_choice *base,
                        struct jp_error *error)
 {
@@ -376,15 +376,13 @@ int application_choose(struct query *query, struct source *source, const char *c
         const struct gathering_request requests[] = {{&selection, &out->gathering},
                                                      {&baseline, base ? &base->gathering : NULL}};
         const char *kind = query->kind ? query->kind : jp_kinds[JP_KIND_CPU].name;
-        held_records_init(&out->held, source, held_types);
-        out->source = &out->held.source;
-        result = gather_once(source, requests, base ? 2 : 1, base ? kind : NULL, &out->held, error);
+        result = gather_once(source, requests, base ? 2 : 1, base ? kind : NULL, listener, error);
     }
     if (result == 0)
         result = choose(query, source, &selection, NULL, out, error);
     if (result != 0 || !base || !application_chosen(out))
         return result;
-    base->source = out->source;
+    base->source = source;
     return choose(query, source, &baseline, application_chosen(out), base, error);
 }
 
@@ -392,5 +390,4 @@ void application_choice_free(struct application_choice *choice)
 {
     json_decref(choice->applications);
     gathering_free(&choice->gathering);
-    held_records_free(&choice->held);
 }

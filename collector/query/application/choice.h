@@ -3,7 +3,6 @@
 #pragma once
 
 #include "query/application/gathering.h"
-#include "query/application/held_records.h"
 
 /* Starts as zeros, and must not move. */
 struct application_choice {
@@ -12,21 +11,19 @@ struct application_choice {
     /* The query's selection, narrowed to that application, which `filters` do. */
     struct selection selection;
     struct filter filters[APPLICATION_MAX_FILTERS];
-    /* For further reading. If the query's source reads once, this has only the `held_types`. */
-    struct source *source;
+    struct source *source;      /* If it reads once, only its processes can still be read. */
     struct gathering gathering; /* It may have other applications too. */
-    struct held_records held;
 };
 
 /*
  * An application counts if the selection has a sample of one of its stages or operators, or a
- * record of one of its stages. `held_types` ends with a NULL, and lists the types of record, other
- * than Profile, that the caller will read from `out->source`.
+ * record of one of its stages. If the source reads once, `listener` is the caller's only chance to
+ * see other records; otherwise it is not called.
  *
  * `base` may be NULL. Otherwise it gets the application that the query's baseline selects.
  * Returns 0, also if there is no application, or a negative errno. Either way, free both.
  */
-int application_choose(struct query *query, struct source *source, const char *const *held_types,
+int application_choose(struct query *query, struct source *source, struct scan_listener listener,
                        struct application_choice *out, struct application_choice *base,
                        struct jp_error *error);
 void application_choice_free(struct application_choice *choice);

@@ -10,8 +10,8 @@
 #define LATE_NAME_MILLIS 60000
 
 /* One for each label after the kind. */
-static const char *const sum_keys[] = {"appId",    "service", "executor", "stage", "query", "job",
-                                       "operator", "subtask", "thread",   "wait",  NULL};
+static const char *const sum_keys[] = {"appId", "service", "job",     "operator", "thread", "wait",
+                                       "query", "stage",   "subtask", "executor", NULL};
 static const char *const leaf_keys[] = {"appId", "service", "stage", NULL};
 
 const char *application_key(struct jp_buffer *key, const char *app_id, const char *service)
@@ -148,7 +148,7 @@ struct scan_side {
 struct scan {
     struct scan_side sides[2];
     size_t count;
-    struct held_records *held;
+    struct scan_listener listener;
 };
 
 static int add_profile(void *context, const struct jp_record *record)
@@ -177,7 +177,7 @@ static int scan_for_side(struct scan_side *side, const struct jp_record *record)
 static int scan_record(void *context, const struct jp_record *record)
 {
     struct scan *scan = context;
-    int result = held_records_add(scan->held, record, scan->sides[0].records.limits);
+    int result = scan->listener.visit(scan->listener.context, record);
     for (size_t i = 0; i < scan->count && result == 0; i++)
         result = scan_for_side(&scan->sides[i], record);
     return result;
@@ -205,7 +205,7 @@ static int start_side(struct scan_side *side, const struct gathering_request *re
 
 /* The driver names the stages, so the scan takes all of an application, whatever is selected. */
 int gather_once(struct source *source, const struct gathering_request *requests, size_t count,
-                const char *leaf_kind, struct held_records *held, struct jp_error *error)
+                const char *leaf_kind, struct scan_listener listener, struct jp_error *error)
 {
     const struct selection *first = requests[0].selection;
     struct filter filters[APPLICATION_MAX_FILTERS];
@@ -218,7 +218,7 @@ int gather_once(struct source *source, const struct gathering_request *requests,
         if (strcmp(first->filters[i].key, "appId") == 0)
             filters[wide.filter_count++] = first->filters[i];
     }
-    struct scan scan = {.count = count, .held = held};
+    struct scan scan = {.count = count, .listener = listener};
     int result = 0;
     for (size_t i = 0; i < count && result == 0; i++) {
         wide.with_agent |= selection_uses_agent(requests[i].selection);

@@ -10,21 +10,22 @@
 /* Room for a query's filters, and for those that narrow it to some applications. */
 #define APPLICATION_MAX_FILTERS (QUERY_MAX_FILTERS + QUERY_IMPLIED_FILTERS + 32)
 
-struct held_records;
-
-/* The keys that samples are summed by. */
+/*
+ * The keys that samples are summed by. Each is a level of a tree, so those with the most values
+ * come last: a stage then takes one node on each executor.
+ */
 enum sum_label {
     LABEL_KIND, /* As stacks_group_node() names it, such as "[wall/on_cpu]". */
     LABEL_APP_ID,
     LABEL_SERVICE,
-    LABEL_EXECUTOR,
-    LABEL_STAGE,
-    LABEL_QUERY,
     LABEL_JOB,
     LABEL_OPERATOR,
-    LABEL_SUBTASK,
     LABEL_THREAD,
     LABEL_WAIT,
+    LABEL_QUERY,
+    LABEL_STAGE,
+    LABEL_SUBTASK,
+    LABEL_EXECUTOR,
     SUM_LABELS
 };
 
@@ -58,10 +59,19 @@ struct gathering_request {
     struct gathering *out;
 };
 
+/*
+ * Sees the records of that scan, whether they are selected or not: see visit_if_selected(). It is
+ * not yet known which application will be chosen.
+ */
+struct scan_listener {
+    record_visitor visit;
+    void *context;
+};
+
 /* Does both for one or two selections, in the one scan that files allow. `leaf_kind` may be NULL.
  */
 int gather_once(struct source *source, const struct gathering_request *requests, size_t count,
-                const char *leaf_kind, struct held_records *held, struct jp_error *error);
+                const char *leaf_kind, struct scan_listener listener, struct jp_error *error);
 void gathering_free(struct gathering *gathering);
 
 /* The sums in turn. Start with `*position` at 0. False after the last. */

@@ -4,19 +4,18 @@
 #include "jvmpulse/buffer.h"
 #include "select/source.h"
 
-/* It has processes(), summaries() and records(), which serve once `origin` has been scanned. */
+/* Of a source's operations it has only records(). */
 struct held_records {
     struct source source;
-    struct source *origin;
-    const char *const *types;
+    const char *type;
+    struct query_limits *limits;
     struct jp_buffer records; /* Of struct jp_record. */
 };
 
-/* Borrows `types`, which ends with a NULL. */
-void held_records_init(struct held_records *held, struct source *origin, const char *const *types);
-/* Ignores a record of any other type. Returns 0, -ENOMEM or -E2BIG. */
-int held_records_add(struct held_records *held, const struct jp_record *record,
-                     struct query_limits *limits);
+/* Borrows `type`. */
+void held_records_init(struct held_records *held, const char *type, struct query_limits *limits);
+/* A record_visitor, which ignores any other type. Returns 0, -ENOMEM or -E2BIG. */
+int held_records_add(void *context, const struct jp_record *record);
 void held_records_free(struct held_records *held);
 
 /*

@@ -4,3 +4,4 @@ endforeach
 foreach name : ['changes', 'json', 'text', 'words']
   collector_sources += files('../../render/application_' + name + '.c')
 endforeach
+collector_sources += files('../size/reading.c')

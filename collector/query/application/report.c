@@ -23,21 +23,24 @@ static int compare_rises(const void *left, const void *right, void *matrix)
     return order != 0 ? order : strverscmp(a->job, b->job);
 }
 
-static int fill(struct query *query, struct matrix *matrix, const char *by, struct jp_error *error)
+static int fill(struct query *query, struct application_report *report, struct matrix *matrix,
+                const char *by, struct jp_error *error)
 {
     const int result = matrix_fill(matrix, query, by);
     if (result != 0 || matrix_has_stages(matrix) || matrix->row_count == 0)
         return result;
     struct query narrowed = *query;
     narrowed.stacks.selection = matrix->choice.selection;
-    return back_pressure_find(&narrowed, matrix->choice.source, matrix, error);
+    struct source *source = matrix->choice.source;
+    return back_pressure_find(&narrowed, source->reads_once ? &report->flink_tasks.source : source,
+                              matrix, error);
 }
 
 static int compare(struct query *query, struct source *source, struct application_report *report,
                    struct jp_error *error)
 {
     struct matrix *matrix = &report->matrix;
-    int result = fill(query, &report->base, matrix->by, error);
+    int result = fill(query, report, &report->base, matrix->by, error);
     if (result == 0)
         result = match_rows(matrix, &report->base);
     if (result != 0)
@@ -86,13 +89,14 @@ int application_run(struct query *query, struct source *source, void *result,
 {
     struct application_report *report = result;
     struct matrix *matrix = &report->matrix;
-    static const char *const held_types[] = {FLINK_TASK_TYPE, NULL};
+    held_records_init(&report->flink_tasks, FLINK_TASK_TYPE, query->stacks.selection.limits);
+    const struct scan_listener listener = {held_records_add, &report->flink_tasks};
     report->wants_base = has_baseline(query);
     report->missing = json_array();
-    int status = application_choose(query, source, held_types, &matrix->choice,
+    int status = application_choose(query, source, listener, &matrix->choice,
                                     report->wants_base ? &report->base.choice : NULL, error);
     if (status == 0)
-        status = report->missing ? fill(query, matrix, query->stacks.by, error) : -ENOMEM;
+        status = report->missing ? fill(query, report, matrix, query->stacks.by, error) : -ENOMEM;
     query->found = matrix->row_count > 0;
     if (status != 0 || !query->found)
         return status;
@@ -108,5 +112,6 @@ void application_free(void *result)
     matrix_free(&report->matrix);
     matrix_free(&report->base);
     grown_methods_free(&report->methods);
+    held_records_free(&report->flink_tasks);
     json_decref(report->missing);
 }

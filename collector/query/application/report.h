@@ -3,6 +3,7 @@
 
 #include "query/application.h"
 #include "query/application/grown_methods.h"
+#include "query/application/held_records.h"
 
 /* The views of its formats. */
 enum report_view {
@@ -11,9 +12,10 @@ enum report_view {
 };
 
 struct application_report {
-    struct matrix matrix; /* Against a baseline, the row that rose most comes first. */
-    json_t *missing;      /* Sentences on what is not known, and why. */
-    bool has_fault;       /* One of them is of something that an agent has turned off. */
+    struct matrix matrix;            /* Against a baseline, the row that rose most comes first. */
+    json_t *missing;                 /* Sentences on what is not known, and why. */
+    bool has_fault;                  /* One of them is of something that an agent has turned off. */
+    struct held_records flink_tasks; /* Those of a source that reads once. */
 
     bool wants_base;
     struct matrix base;             /* It has no rows if there is no such application. */
