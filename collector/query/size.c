@@ -75,14 +75,43 @@ static void note_python(struct census *census, const struct process_row *row, st
         census->python_is_off = json_incref(reason);
 }
 
-static int count_process(void *context, const struct process_row *row)
+static int say_yes(void *context, const struct process_row *row)
 {
-    struct census *census = context;
+    return 1;
+}
+
+static int note_silent(struct census *census, const struct process_row *row)
+{
+    /* One that never got as far as taking tasks is no part of the run. */
+    const bool has_lasted = row->last_millis - row->first_millis >= LEAST_RUN_MILLIS;
+    if ((!has_lasted && census->has_requests) || census->silent++ > 0)
+        return 0;
+    json_array_clear(census->silent_uuids);
+    json_t *uuid = json_string(process_text(row, PROCESS_UUID));
+    return json_array_append_new(census->silent_uuids, uuid) == 0 ? 0 : -ENOMEM;
+}
+
+/* For an executor of which no record was read, since it is not selected or sent none. */
+static int note_absent(struct census *census, const struct process_row *row, bool is_cut)
+{
+    const int is_selected = selection_visit_process(census->selection, row, say_yes, NULL);
+    if (is_selected > 0 && !is_cut)
+        return note_silent(census, row);
+    census->unselected += row->last_millis > row->first_millis;
+    return JP_MIN(is_selected, 0);
+}
+
+/* Without `is_indexed`, the process has gone on to another application: its end is not this one's.
+ */
+static int count_process(struct census *census, const struct process_row *row, bool is_indexed)
+{
     const char *uuid = process_text(row, PROCESS_UUID);
     const char *role = process_text(row, PROCESS_ROLE);
     struct member *member = members_find(&census->size->members, uuid);
     const bool is_executor = strcmp(role, "executor") == 0;
     census->has_executors |= is_executor;
+    if (member)
+        member->is_indexed = is_indexed;
     if (!is_executor && !(member && member->is_counted)) {
         /* In local mode, it is the driver's agent that can say why it sent no such record. */
         if (member && json_array_size(census->silent_uuids) == 0 && !census->has_requests)
@@ -96,21 +125,52 @@ static int count_process(void *context, const struct process_row *row)
         row->last_millis >= census->selection->to_millis &&
         (!member || member->last_millis < row->last_millis - WINDOW_SLACK_MILLIS);
     census->is_cut |= lacks_start || lacks_end;
-    /* One that never got as far as taking tasks is no part of the run. */
-    const bool has_lasted = row->last_millis - row->first_millis >= LEAST_RUN_MILLIS;
-    if (!member) {
-        census->unselected += row->last_millis > row->first_millis;
+    if (!member)
+        return note_absent(census, row, lacks_start || lacks_end);
+    if (!member->request && note_silent(census, row) != 0)
+        return -ENOMEM;
+    member->has_past = lacks_start || (double)member->first_millis - (double)row->first_millis >
+                                          WINDOW_SLACK_MILLIS;
+    note_python(census, row, member);
+    if (!is_indexed)
         return 0;
-    }
-    if (!member->request && (has_lasted || !census->has_requests) && census->silent++ == 0) {
-        json_array_clear(census->silent_uuids);
-        if (json_array_append_new(census->silent_uuids, json_string(uuid)) != 0)
-            return -ENOMEM;
-    }
     const enum process_status status = process_row_status(row, census->now_millis);
     census->is_running |= status == PROCESS_LIVE;
-    note_python(census, row, member);
     return lacks_end ? 0 : note_end(row, status, member);
+}
+
+static int count_indexed(void *census, const struct process_row *row)
+{
+    return count_process(census, row, true);
+}
+
+static int count_unindexed(void *context, const struct process_row *row)
+{
+    struct census *census = context;
+    const struct member *member =
+        members_find(&census->size->members, process_text(row, PROCESS_UUID));
+    return member && !member->is_indexed ? count_process(census, row, false) : 0;
+}
+
+/* The index has a driver only under the last application that it ran. */
+static int count_processes(struct census *census, struct jp_error *error)
+{
+    const struct size *size = census->size;
+    struct source *source = size->choice.source;
+    const struct selection whole = application_whole(&size->choice);
+    const int result = source->processes(source, &whole, count_indexed, census, error);
+    if (result != 0)
+        return result;
+    json_auto_t *uuids = json_object();
+    const char *uuid;
+    json_t *place;
+    json_object_foreach (size->members.places, uuid, place) {
+        if (!members_find(&size->members, uuid)->is_indexed &&
+            json_object_set(uuids, uuid, json_true()) != 0)
+            return -ENOMEM;
+    }
+    return source_find_processes(source, "process", uuids, whole.limits, count_unindexed, census,
+                                 error);
 }
 
 /* Samples name their process by its executor's id. */
@@ -284,9 +344,7 @@ static int judge(struct query *query, struct size *size, struct jp_error *error)
         member->is_counted =
             census.has_requests ? member->request != NULL : has_role(member, "executor");
     }
-    struct source *source = size->choice.source;
-    const struct selection whole = application_whole(&size->choice);
-    int result = source->processes(source, &whole, count_process, &census, error);
+    int result = count_processes(&census, error);
     if (result == 0)
         result = add_python_time(size);
     if (result == 0)

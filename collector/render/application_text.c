@@ -215,7 +215,7 @@ static void put_skewed_task(struct jp_buffer *text, const struct stages *stages,
     else if (stage->longest_executor != 0)
         jp_buffer_printf(text, " on executor %s", stages_text(stages, stage->longest_executor));
     jp_buffer_printf(text, " %s %s, %.1f times the median of the others.",
-                     stage->is_longest_running ? "is still running after" : "took",
+                     stage->is_longest_running ? "was still running after" : "took",
                      format_millis(task->run_millis).text, stage->skew);
     const uint64_t read = jp_add_capped((uint64_t)JP_MAX(task->shuffle_read_bytes, 0),
                                         (uint64_t)JP_MAX(task->input_bytes, 0));

@@ -80,6 +80,29 @@ def skews():
     return run
 
 
+def retried():
+    """The first two attempts lose tasks with their executors."""
+    run = Run("retried", "retried")
+    run.stage(1, 0, 2, status="failed", lostTasks=4)
+    run.stage(1, 3, 5, attempt=1, status="failed", lostTasks=2)
+    run.stage(1, 6, 8, attempt=2, lostTasks=0)
+    run.tasks(1, [100], "1", 0, failed=1)
+    run.tasks(1, [100], "2", 7)
+    return run
+
+
+def notebook():
+    """One driver runs three applications in turn, some hours after another has run one."""
+    runs = [Run(name, "notebook", hour) for hour, name in enumerate(["other", "c", "b", "a"])]
+    for run in runs:
+        run.stage(0, callSite="count at cell:1")
+        for stage in (0, 1):
+            run.tasks(stage, [5], "driver", 2)
+        for each in run.records if run.hour > 0 else []:
+            each["processUuid"] = "notebook"
+    return runs
+
+
 def long_run():
     run = Run("long", hour=1)
     run.stage(0, 0, LONG_WINDOWS, description="all night")
@@ -133,7 +156,7 @@ def session():
 def everything():
     off = {"off": {"integration.spark_driver": "DAGScheduler has no such method"}}
     runs = [
-        *(orders(), skews(), long_run(), odd(), session()),
+        *(orders(), skews(), long_run(), odd(), session(), retried(), *notebook()),
         lacking("no-driver", has_tasks=True),
         lacking("old", {"settings": {}}, {"settings": {}}),
         lacking("unknown-spark", off, has_tasks=True),
@@ -221,6 +244,9 @@ def test_a_range_inside_a_stage_shows_it_as_it_was_then(source):
     assert having(early, status="running", elapsedMs=10_000)
     assert having(early["tasks"], count=13, running=1, skewed=True)
     assert having(early["tasks"]["longest"], index=17, executor="2", isRunning=True, runMs=9000)
+    assert "task 17 on executor 2 was still running after 9.00 s" in text(
+        source, "appId=orders", flags=["--to", run.millis(1)]
+    )
     span = ["--from", run.millis(5), "--to", run.millis(6)]
     (middle,) = rows(source, "appId=orders", flags=span).values()
     assert having(middle, cpu=4 * SECOND, operators=JOIN)
@@ -235,6 +261,24 @@ def test_which_stages_count_as_skewed(source):
     assert having(running["longest"], index=99, executor="7", isRunning=True)
     for stage in (20, 21):
         assert having(found[stage], running=0, maxMs=100, skewed=False)
+
+
+def test_lost_tasks_count_for_each_attempt_that_the_selection_has(source):
+    def failed(*where, flags=()):
+        return rows(source, "appId=retried", *where, flags=flags)["1"]["tasks"]["failed"]
+
+    assert failed() == 7
+    assert failed(flags=["--from", retried().millis(3)]) == 2
+    assert failed("executor=1", flags=["--to", retried().millis(3)]) == 1
+
+
+def test_the_earlier_applications_of_one_driver_keep_their_time_and_their_driver(source):
+    flags = ["--base-previous", "--base-where=service=notebook"]
+    reply = answer(source, "service=notebook", flags=flags)
+    assert [each["appId"] for each in reply["applications"]] == ["a", "b", "c", "other"]
+    assert having(reply["base"], appId="b", lastMillis=notebook()[2].millis(3))
+    (sentence,) = answer(source, "appId=b")["missing"]
+    assert sentence.endswith("1 of the 2 stages: the driver's agent has not reported them.")
 
 
 def test_a_long_stage_is_summed_exactly(source):

@@ -333,6 +333,53 @@ def test_a_range_has_its_own_figures():
     assert size(Executor(**ROOMY), flags=around) == size(Executor(**ROOMY))
 
 
+def test_a_range_has_nothing_of_the_counters_from_before_it():
+    def memory(mark_rises_at, *flags):
+        rise = {"type": "CpuAndMemory", "vmHWM": 8 * GIB}
+        counters = {"vmHWM": 7 * GIB, "gc": ZGC}
+        executor = Executor(CpuAndMemory=counters, extras={mark_rises_at: [rise]})
+        return size(executor, flags=flags)["memory"]
+
+    late = f"--from={BEGIN + 5 * MINUTE}"
+    assert memory(None)["peakRssBytes"] == 7 * GIB
+    assert memory(None, late)["peakRssBytes"] == 4 * GIB + 600 * MIB
+    assert memory(9, late)["peakRssBytes"] == 8 * GIB
+    assert "gcShare" in memory(None) and "gcShare" not in memory(None, late)
+
+
+def test_each_application_of_a_local_driver_is_judged_by_itself():
+    driver = {"role": "driver", "executor": "driver", "processUuid": "notebook"}
+    traits = {"SparkExecutor": {"local": 1}, "CpuAndMemory": {"vmHWM": 7 * GIB}, "identity": driver}
+    first = Executor("first", **ROOMY, **traits)
+    second = Executor("second", first_window=10, **traits, AgentStatus=DIED)
+    records = [each | {"seq": seq} for seq, each in enumerate(application(first, second))]
+
+    def ask(app, *flags):
+        return json.loads(run(records, f"--where=appId={app}", "--format=json", *flags).stdout)
+
+    assert ask("first") == size(first)
+    assert changes(ask("first")) == {"spark.driver.memory": "2560m"}
+    part = ask("first", f"--from={BEGIN + MINUTE}")
+    assert part["suggestions"] == [] and "only a part of the run" in missing(part)
+    assert changes(ask("second")) == {"spark.driver.memory": "12g"}
+    assert ask("second")["memory"]["peakRssBytes"] == 4 * GIB + 600 * MIB
+
+
+def test_an_executor_without_metrics_is_not_said_to_be_filtered_out():
+    records = application(Executor(AgentStatus={"settings": {"cpu": "10ms"}}))
+    profiles = [each for each in records if each["type"] in ("Profile", "AgentStatus")]
+    said = missing(json.loads(run(profiles, "--format=json").stdout))
+    assert "The agent is older" in said and "leaves out" not in said
+
+
+def test_the_idle_time_behind_several_stragglers_is_not_put_down_to_one():
+    extras = {5: [stage(98, [1000] * 11 + [100_000]), stage(99, [1000] * 11 + [150_000])]}
+    answer = size(Executor(extras=extras), *[Executor(idle_share=0.5)] * 2)
+    assert "8.3 min of that they waited for stragglers. For example, task 7 of stage 99" in reason(
+        answer, COUNT
+    )
+
+
 def test_a_run_with_hardly_a_task_says_only_that_it_idles():
     answer = size(Executor(**ROOMY, peak_tasks=1, idle_share=0.99))
     assert [each["setting"] for each in answer["suggestions"]] == [DYNAMIC]

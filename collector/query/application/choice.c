@@ -40,6 +40,12 @@ static bool wants(const struct search *search, const char *rows)
     return !by || strcmp(by, rows) == 0;
 }
 
+static void note_report(json_t *application, int64_t millis)
+{
+    if (application && millis > jp_field_integer(application, "lastMillis"))
+        json_integer_set(json_object_get(application, "lastMillis"), millis);
+}
+
 static int note_gathered(const struct search *search, const struct gathering *gathering)
 {
     int result = 0;
@@ -59,6 +65,12 @@ static int note_gathered(const struct search *search, const struct gathering *ga
             result = note_application(search->found, jp_field_text(identity, "appId"),
                                       jp_field_text(identity, "service"));
     }
+    /* The index of processes has a driver only under the last application that it ran. */
+    for (uint32_t i = 0; i < stages->table.count; i++) {
+        const struct stage *stage = stages_at(stages, i);
+        note_report(json_object_get(search->found, stages_text(stages, stage->application)),
+                    stage->reported_millis);
+    }
     return result;
 }
 
@@ -68,9 +80,7 @@ static int note_last_report(void *found, const struct process_row *row)
     json_t *application =
         json_object_get(found, application_key(&key, process_text(row, PROCESS_APP_ID),
                                                process_text(row, PROCESS_SERVICE)));
-    const int64_t last = row->last_millis;
-    if (application && last > jp_field_integer(application, "lastMillis"))
-        json_integer_set(json_object_get(application, "lastMillis"), last);
+    note_report(application, row->last_millis);
     return key.failed ? -ENOMEM : 0;
 }
 

@@ -140,11 +140,14 @@ static size_t count_rows(const struct matrix *matrix, bool (*counts)(const struc
     return count;
 }
 
-/* Ends a sentence on what only the driver knows. */
-static struct jp_error explain_driver(const struct agents *agents)
+/*
+ * Ends a sentence on what only the driver knows. One that has named some stages exists, although
+ * the index may have it under a later application.
+ */
+static struct jp_error explain_driver(const struct matrix *matrix, const struct agents *agents)
 {
     struct jp_error cause;
-    if (json_array_size(agents->drivers.uuids) > 0)
+    if (json_array_size(agents->drivers.uuids) > 0 || count_rows(matrix, has_name) > 0)
         jp_fail(&cause, 0, "the driver's agent %s", find_cause(&agents->drivers));
     else
         jp_fail(&cause, 0,
@@ -161,10 +164,10 @@ static int explain_names(const struct matrix *matrix, const struct agents *agent
         return 0;
     if (unnamed == matrix->row_count)
         return missing_add(sentences, "The stages' call sites and operators are not known: %s.",
-                           explain_driver(agents).text);
+                           explain_driver(matrix, agents).text);
     return missing_add(sentences,
                        "Call sites and operators are not known for %zu of the %zu stages: %s.",
-                       unnamed, matrix->row_count, explain_driver(agents).text);
+                       unnamed, matrix->row_count, explain_driver(matrix, agents).text);
 }
 
 static int explain_tasks(const struct matrix *matrix, const struct agents *agents,
@@ -251,5 +254,5 @@ int missing_find_in_baseline(const struct matrix *matrix, const struct matrix *b
                        : missing_add(sentences,
                                      "The lack of a call site and operators leaves %zu of the "
                                      "baseline's stages unmatched: %s.",
-                                     in_base, explain_driver(&agents).text);
+                                     in_base, explain_driver(base, &agents).text);
 }

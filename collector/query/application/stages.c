@@ -23,12 +23,18 @@ struct executor_report {
     struct spark_task running;
 };
 
+struct attempt {
+    int64_t stage; /* Its number in the table. */
+    int64_t attempt;
+};
+
 void stages_init(struct stages *stages, const struct selection *selection)
 {
     *stages = (struct stages){
         .table = {.key_size = offsetof(struct stage, id), .entry_size = sizeof(struct stage)},
         .reports = {.key_size = offsetof(struct executor_report, end_millis),
                     .entry_size = sizeof(struct executor_report)},
+        .losses = {.key_size = sizeof(struct attempt), .entry_size = sizeof(struct attempt)},
         .to_millis = selection->to_millis,
         .limits = selection->limits,
     };
@@ -42,6 +48,7 @@ void stages_free(struct stages *stages)
     jp_intern_free(&stages->texts);
     jp_intern_free(&stages->table);
     jp_intern_free(&stages->reports);
+    jp_intern_free(&stages->losses);
 }
 
 static uint32_t keep_text(struct stages *stages, const char *text)
@@ -92,7 +99,17 @@ static void add_names(struct stages *stages, struct stage *stage, const json_t *
     stage->status = keep_text(stages, jp_field_text(fields, "status"));
     stage->submitted_millis = spark_number(fields, "submittedMillis");
     stage->completed_millis = spark_number(fields, "completedMillis");
-    stage->lost_tasks = (uint64_t)JP_MAX(spark_number(fields, "lostTasks"), 0);
+}
+
+/* The driver counts them for each attempt, and it is often a lost executor that forces the next. */
+static void add_lost_tasks(struct stages *stages, uint32_t number, const json_t *fields)
+{
+    const int64_t lost = spark_number(fields, "lostTasks");
+    const struct attempt key = {number, spark_number(fields, "attempt")};
+    const uint32_t known = stages->losses.count;
+    struct stage *stage = stages_at(stages, number);
+    if (lost > 0 && jp_intern(&stages->losses, &key, sizeof(key)) == known)
+        stage->lost_tasks = jp_add_capped(stage->lost_tasks, (uint64_t)lost);
 }
 
 static void add_report(struct stages *stages, uint32_t stage, const struct jp_record *record,
@@ -135,7 +152,7 @@ static int add_tasks(struct stages *stages, uint32_t number, const struct jp_rec
 static size_t table_bytes(const struct stages *stages)
 {
     return jp_intern_bytes(&stages->texts) + jp_intern_bytes(&stages->table) +
-           jp_intern_bytes(&stages->reports);
+           jp_intern_bytes(&stages->reports) + jp_intern_bytes(&stages->losses);
 }
 
 int stages_add(struct stages *stages, const char *application, const struct jp_record *record,
@@ -165,12 +182,15 @@ int stages_add(struct stages *stages, const char *application, const struct jp_r
         *stage = fresh;
     bytes += spark_tasks_bytes(&stage->tasks);
     stage->is_selected |= is_selected;
-    int result = 0;
-    if (strcmp(record->type, SPARK_TASKS_TYPE) == 0)
-        result = add_tasks(stages, number, record);
-    else if (takes_precedence(stages, stage, record))
+    if (is_selected)
+        stage->reported_millis = JP_MAX(stage->reported_millis, record->epoch_millis);
+    const bool is_of_tasks = strcmp(record->type, SPARK_TASKS_TYPE) == 0;
+    const int result = is_of_tasks ? add_tasks(stages, number, record) : 0;
+    if (!is_of_tasks && takes_precedence(stages, stage, record))
         add_names(stages, stage, record->json);
-    if (result != 0 || stages->texts.failed || stages->reports.failed)
+    if (!is_of_tasks && is_selected)
+        add_lost_tasks(stages, number, record->json);
+    if (result != 0 || stages->texts.failed || stages->reports.failed || stages->losses.failed)
         return -ENOMEM;
     const size_t now = table_bytes(stages) + spark_tasks_bytes(&stage->tasks);
     return query_limits_hold(stages->limits, now - JP_MIN(now, bytes));

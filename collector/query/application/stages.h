@@ -13,9 +13,10 @@ struct stage {
     int64_t id;
     int64_t query;
     uint32_t description;
-    bool is_selected; /* One of its records is of the selected processes and time. */
-    bool is_named;    /* A SparkStage has come. */
-    bool has_tasks;   /* A SparkTasks has. */
+    int64_t reported_millis; /* When the latest of its selected records was made. */
+    bool is_selected;        /* One of its records is of the selected processes and time. */
+    bool is_named;           /* A SparkStage has come. */
+    bool has_tasks;          /* A SparkTasks has. */
 
     /* From the driver. */
     int64_t precedence[4];
@@ -26,7 +27,7 @@ struct stage {
     uint32_t status;
     int64_t submitted_millis;
     int64_t completed_millis;
-    uint64_t lost_tasks;
+    uint64_t lost_tasks; /* In all its attempts that ended in the selection. */
 
     /* From the executors. */
     int64_t last_millis;
@@ -47,6 +48,7 @@ struct stages {
     struct jp_intern texts;
     struct jp_intern table;   /* Of struct stage. */
     struct jp_intern reports; /* Each executor's latest of each stage. */
+    struct jp_intern losses;  /* The attempts whose lost tasks have been counted. */
     int64_t to_millis;
     struct query_limits *limits;
 };

@@ -237,6 +237,19 @@ static bool put_deaths(const struct usage *usage, struct jp_buffer *reason)
     return true;
 }
 
+/* NULL if all is known that a smaller heap depends on. */
+static const char *find_heap_gap(const struct usage *usage)
+{
+    if (isnan(usage->peak_live))
+        return "The heap is not judged: an executor sent no Pause record with the heap after a "
+               "collection.";
+    if (isnan(usage->spill))
+        return "The heap is not judged: no task that ended reported its spill and GC time.";
+    return isnan(usage->gc_share) ? "The heap is not judged: the share of garbage collection in "
+                                    "the tasks' time is not known."
+                                  : NULL;
+}
+
 static double judge_spare_heap(const struct judging *judging, struct jp_buffer *reason)
 {
     const struct usage *usage = judging->usage;
@@ -245,12 +258,9 @@ static double judge_spare_heap(const struct judging *judging, struct jp_buffer *
         jp_buffer_puts(reason, ". Settle that before taking memory away.");
         return 0;
     }
-    if (isnan(usage->peak_live) || isnan(usage->spill) || isnan(usage->gc_share)) {
-        lack(judging,
-             isnan(usage->peak_live)
-                 ? "The heap is not judged: an executor sent no Pause record with the heap after a "
-                   "collection."
-                 : "The heap is not judged: no task that ended reported its spill and GC time.");
+    const char *gap = find_heap_gap(usage);
+    if (gap) {
+        lack(judging, gap);
         return 0;
     }
     const double held = held_bytes(usage);
@@ -454,11 +464,12 @@ static void advise_on_count(const struct judging *judging)
         jp_buffer_puts(&reason, " Fewer would save little.");
     } else if (is_held_up_by_stragglers(usage)) {
         jp_buffer_printf(&reason,
-                         " For about %s of that they waited for a straggler: task %" PRId64
+                         " For about %s of that they waited for %s task %" PRId64
                          " of stage %" PRId64 " ran for %s, against a median of %s. Fewer "
                          "executors do not cure that. Split that task's work.",
-                         TIME(fmin(task->total, usage->idle)), task->index, task->stage,
-                         TIME(task->own), TIME(task->others));
+                         TIME(fmin(task->total, usage->idle)),
+                         task->total > task->share ? "stragglers. For example," : "a straggler:",
+                         task->index, task->stage, TIME(task->own), TIME(task->others));
     } else if (judging->fewer_count > 0) {
         jp_buffer_printf(&reason,
                          " No more than %.0f task%s ran at once, which %.0f executor%s with %.0f "

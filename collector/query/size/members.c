@@ -49,6 +49,7 @@ static int add_member(struct members *members, const struct jp_record *record)
                               "executor", filter_value("executor", record->json, NULL)),
         .slots = json_object(),
         .memory = json_object(),
+        .first_millis = record->start_millis,
         .heap_after_gc = NAN,
         .python_nanos = NAN,
         .collections = NAN,
@@ -197,6 +198,7 @@ int members_add(void *context, const struct jp_record *record)
     struct member *member = members_find(members, record->process_uuid);
     if (result != 0 || !member)
         return result != 0 ? result : -ENOMEM;
+    member->first_millis = JP_MIN(member->first_millis, record->start_millis);
     member->last_millis = JP_MAX(member->last_millis, record->epoch_millis);
     return readers[reader].add(members, member, record);
 }

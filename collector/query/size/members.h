@@ -22,6 +22,7 @@ struct member {
     json_t *request;  /* Its latest SparkExecutor, or NULL. */
     json_t *slots;    /* The statistics of those records, as a rollup has them. */
     json_t *memory;   /* The same of its CpuAndMemory. */
+    int64_t first_millis;
     int64_t last_millis;
     int64_t tasks_millis;   /* The end of the latest window that has a SparkTasks. */
     int64_t running_millis; /* Of the latest that ended with a task running. */
@@ -35,6 +36,8 @@ struct member {
     /* For the caller to set. */
     double python_nanos;
     bool is_counted;
+    bool is_indexed; /* The index of processes has it under this application. */
+    bool has_past;   /* Its JVM ran before its first selected record, which its counters include. */
     bool is_killed_at_limit;
     bool is_lost;
 };

@@ -96,6 +96,7 @@ struct tally {
     double pause_millis;
     double most_spill;
     bool has_concurrent_gc;
+    bool has_past;
     bool lacks_live;
     bool lacks_outside_heap;
 };
@@ -118,14 +119,22 @@ static void add_time(struct usage *usage, struct tally *tally, const struct memb
     add(&tally->peak_tasks, peak_tasks);
     usage->worked_count += peak_tasks > 0;
     add(&tally->pause_millis, member->pause_millis);
+    tally->has_past |= member->has_past;
     tally->has_concurrent_gc |= member->has_concurrent_gc;
+}
+
+/* The kernel's mark dates from the JVM's start. It is of the selection only if it rose in it. */
+static double high_water_mark(const struct member *member)
+{
+    const double last = statistic(member->memory, "max", "vmHWM");
+    return !member->has_past || last > statistic(member->memory, "min", "vmHWM") ? last : NAN;
 }
 
 static void add_memory(struct usage *usage, struct tally *tally, const struct member *member)
 {
     const json_t *peaks = json_object_get(member->memory, "max");
     const double heap = fmax(known_number(peaks, "heapMemoryTotalUsed"), member->heap_after_gc);
-    const double rss = fmax(known_number(peaks, "vmRSS"), known_number(peaks, "vmHWM"));
+    const double rss = fmax(known_number(peaks, "vmRSS"), high_water_mark(member));
     const double outside = known_number(peaks, RSS_OUTSIDE_HEAP);
     const double live = member->collections == 0 ? heap : member->heap_after_gc;
     raise_to(&usage->peak_heap, heap);
@@ -230,7 +239,8 @@ static void add_stage(struct usage *usage, struct tally *tally, const struct spa
 /* Spark counts a concurrent collector's whole cycles as a task's GC time, though the task runs. */
 static double find_gc_share(const struct usage *usage, const struct tally *tally)
 {
-    const double part = tally->has_concurrent_gc ? tally->pause_millis : tally->task_gc_millis;
+    const double pauses = tally->has_past ? NAN : tally->pause_millis;
+    const double part = tally->has_concurrent_gc ? pauses : tally->task_gc_millis;
     const double whole = tally->has_concurrent_gc ? usage->up - usage->idle : usage->ended_task;
     return whole > 0 && part >= 0 ? fmin(part / whole, 1) : NAN;
 }
