@@ -18,7 +18,7 @@ subdir('query/application')
 foreach name : ['back_pressure', 'calls', 'diff', 'flags', 'gain', 'gains', 'generated_frames', 'listing', 'names', 'profile_tree', 'query', 'ranking', 'run', 'sites', 'sums']
   collector_sources += files('query' / name + '.c')
 endforeach
-foreach name : ['advice', 'members', 'usage']
+foreach name : ['advice', 'members', 'reading', 'usage']
   collector_sources += files('query/size' / name + '.c')
 endforeach
 foreach name : ['catalog', 'deadlocks', 'exports', 'json_writer', 'table']

@@ -4,4 +4,3 @@ endforeach
 foreach name : ['changes', 'json', 'text', 'words']
   collector_sources += files('../../render/application_' + name + '.c')
 endforeach
-collector_sources += files('../size/reading.c')
