@@ -13,6 +13,7 @@ from support.browser import chromium, open_tab
 from support.page_clusters import (
     GENERATED,
     MARKUP,
+    killed_run,
     long_runs,
     session_cluster,
     stillborn,
@@ -29,7 +30,7 @@ TODAY = "appId=night-2"
 @pytest.fixture(scope="module")
 def tab(collector):
     collector.post([*yesterday(), *stillborn(), *today(), *session_cluster(), *spark()])
-    collector.post(list(long_runs()))
+    collector.post([*long_runs(), *killed_run()])
     with chromium() as browser, open_tab(browser, collector.url) as opened:
         yield opened
 
@@ -87,6 +88,18 @@ def test_stages_have_their_names_tasks_and_python_time(tab):
     )
     tab.follow("Python 14 s")
     expect(tab.page.locator(".explorer h2")).to_have_text("14 s of Python CPU time")
+
+
+def test_a_killed_runs_task_is_not_said_to_be_running_now(tab):
+    tab.open("applications", where="appId=killed-1")
+    expect(tab.card("At a glance")).to_contain_text(
+        "Task 4 on executor 1 was holding up stage 0 at its last report: it had run for 30 s"
+    )
+    row = tab.page.get_by_role("table", name="ranking")
+    expect(row).to_contain_text("4 tasks · 1 unfinished")
+    expect(row).to_contain_text("running at its last report")
+    open_skewed_task(tab, 0)
+    expect(tab.page.locator(".stat").first).to_contain_text("Run time at its last report")
 
 
 def test_a_query_narrows_the_stages(tab):

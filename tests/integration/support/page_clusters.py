@@ -208,6 +208,14 @@ def stillborn() -> Iterator[Record]:
     yield from _Run("night-1b", 60_000).end()
 
 
+def killed_run() -> Iterator[Record]:
+    """Every process falls silent while task 4 of stage 0 is under way."""
+    run = _Run("killed-1", 5000, service="killed")
+    running = {"count": 1, "index": 4, "runMillis": 30_000}
+    yield run.tasks(1, 0, dict.fromkeys(range(4), 1000), running=running)
+    yield run.executors[0].profile("cpu", [(_SORT, 9, _labels(0, 4, 0))])
+
+
 def long_runs() -> Iterator[Record]:
     """Two runs of 510 stages, and then one of only the first. Each stage spills.
 

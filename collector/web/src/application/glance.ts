@@ -55,8 +55,9 @@ function skewed(row: Row, route: Route): Child {
   if (!longest) return false;
   return [
     taskLink(route, row, capital(taskTitle(longest))),
-    [longest.isRunning ? " is holding up " : " held up ", named(row)],
-    `: it ${longest.isRunning ? "has run" : "ran"} for ${millis(longest.runMs)}`,
+    [longest.isRunning ? " was holding up " : " held up ", named(row)],
+    longest.isRunning ? " at its last report: it had run" : ": it ran",
+    ` for ${millis(longest.runMs)}`,
     skew ? `, ${times(skew)} the median of the other tasks.` : ".",
   ];
 }

@@ -24,7 +24,7 @@ function tasksCell(stage: Part, route: Route): Child {
   return [
     joined([
       done || !running ? plural(done ?? 0, "task") : false,
-      counted(running, "running"),
+      counted(running, "unfinished"),
       counted(killed, "killed"),
       failures && h("span.badge.failed", { title: failure ?? undefined }, failures),
     ]),
@@ -77,5 +77,8 @@ export function skewedTask(stage: Part, route: Route): Child {
   const badge = taskLink(route, stage, `▲ ${taskTitle(longest)}`);
   badge.className = "badge warning skewed-task";
   const ratio = skew ? `${times(skew)} the others' median` : false;
-  return [badge, h("div.note", joined([ratio, longest.isRunning ? "still running" : false], ", "))];
+  return [
+    badge,
+    h("div.note", joined([ratio, longest.isRunning ? "running at its last report" : false], ", ")),
+  ];
 }

@@ -56,7 +56,11 @@ function taskFigures(stage: Part, task: Task, others: number | undefined): Child
     : others && medianMs && `the median is ${millis(medianMs)}`;
   return h(
     "div.stats",
-    stat(task.isRunning ? "Running for" : "Run time", millis(task.runMs), againstOthers || false),
+    stat(
+      task.isRunning ? "Run time at its last report" : "Run time",
+      millis(task.runMs),
+      againstOthers || false,
+    ),
     figure("Shuffle records read", task.shuffleReadRecords, count),
     figure("Shuffle read", task.shuffleReadBytes, bytes, stage.shuffleReadBytes),
     figure("Input", task.inputBytes, bytes, stage.inputBytes),
