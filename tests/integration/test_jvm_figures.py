@@ -95,8 +95,8 @@ def highest_seen(jvm, since, until):
     highest = Counter()
     for reading in readings:
         for path, value in figures(reading, ["memoryPools"]).items():
-            if path.endswith("/usageUsed"):
-                peak = path.replace("/usageUsed", "/peakUsageUsed")
+            if path.endswith(("/usageUsed", "/usageCommitted")):
+                peak = path.replace("/usage", "/peakUsage")
                 highest[peak] = max(highest[peak], value)
     return highest
 
