@@ -25,7 +25,7 @@ def run(java, collector):
     service = f"grpc-{java.jdk}"
     options = f"{Served(collector, service).options},methods={RARE_PATH}"
     flags = [*spring.QUICK, *spring.opentelemetry_flags()]
-    calls, measured = serve_and_call(java, options, 2400, flags)
+    calls, measured = serve_and_call(java, options, 4800, flags)
     return Run(collector, service, calls, measured["rarePath"])
 
 

@@ -85,7 +85,7 @@ def run(request, collector, tmp_path_factory):
     shop.load(ODD_ROUTES)
     victims = {f"GET /{lock}/pass": (2, 10) for lock in ("monitor", "lock", "pool")}
     shop.load(WAITING_ROUTES | CONTENDED_ROUTES | victims)
-    shop.load({ORDER: (12, 200)})
+    shop.load({ORDER: (16, 400)})
     return Run(collector, request.param, setup, shop.replies, shop.jvm.wait().measured)
 
 

@@ -38,6 +38,8 @@ class Served:
         """
         The rare path is 90% of the slow requests, and must be over 80% of their profile. Both fall
         if a busy machine stalls other requests, which shows in the durations that clients saw.
+
+        It needs 80 slow requests or more. With 40, the sampling error is a third of the margin.
         """
         everything = self.profile("wall", endpoint=endpoint)
         assert everything.under("usualPath") > 3 * everything.under("rarePath")
