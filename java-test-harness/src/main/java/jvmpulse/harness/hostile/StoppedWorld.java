@@ -46,7 +46,11 @@ public final class StoppedWorld implements Hazard {
             }
         }
         begin("full");
-        System.gc();
+        // Right behind another cycle, all of ZGC's pauses can be too short to get a record.
+        for (int i = 0; i < 3; i++) {
+            System.gc();
+            Thread.sleep(30);
+        }
         begin("dumps");
         for (int i = 0; i < 3; i++) {
             Thread.getAllStackTraces();
