@@ -217,10 +217,8 @@ static void put_skewed_task(struct jp_buffer *text, const struct stages *stages,
     jp_buffer_printf(text, " %s %s, %.1f times the median of the others.",
                      stage->is_longest_running ? "was still running after" : "took",
                      format_millis(task->run_millis).text, stage->skew);
-    const uint64_t read = jp_add_capped((uint64_t)JP_MAX(task->shuffle_read_bytes, 0),
-                                        (uint64_t)JP_MAX(task->input_bytes, 0));
-    const uint64_t all = jp_add_capped(stage->tasks.sums[SUM_SHUFFLE_READ_BYTES],
-                                       stage->tasks.sums[SUM_INPUT_BYTES]);
+    const uint64_t read = stage_longest_read_bytes(stage);
+    const uint64_t all = stage_read_bytes(stage);
     if (read > 0 && read <= all)
         jp_buffer_printf(text, " It read %s, %s of the stage's input.",
                          format_bytes((double)read).text, format_share(read, all).text);

@@ -61,6 +61,15 @@ SKEWS = {
     "still running": ([1000] * 9, (1, 22_000), True),
     "hardly begun": ([10], (8, 30_000), False),
 }
+# A PySpark join on a busy machine: the first task on each of two cores ran cold code.
+COLD_START = [6599, 6717, 639, 691, 608, 9527, 620, 701]
+# For each stage of such tasks: the field, what the longest read, what all read, and the verdict.
+READS = {
+    "a hot key": ("shuffleReadBytes", 8_000_000, 9_200_000, True),
+    "one large file": ("inputBytes", 2**30, 2**30 + 7 * 2**20, True),
+    "even input": ("shuffleReadBytes", 8_000_000, 64_000_000, False),
+    "the only row": ("shuffleReadBytes", 60, 60, False),
+}
 
 
 def skews():
@@ -77,6 +86,8 @@ def skews():
     run.tasks(20, [100] * 5, "lost", **stale)
     run.tasks(21, [100] * 5, "lost", **stale)
     run.tasks(21, [100], "7", 30)
+    for stage, (field, longest, whole, _) in enumerate(READS.values(), 30):
+        run.tasks(stage, COLD_START, "7", longest={field: longest}, **{field: whole})
     return run
 
 
@@ -261,6 +272,12 @@ def test_which_stages_count_as_skewed(source):
     assert having(running["longest"], index=99, executor="7", isRunning=True)
     for stage in (20, 21):
         assert having(found[stage], running=0, maxMs=100, skewed=False)
+
+
+def test_a_task_that_read_most_of_the_input_is_skewed_beside_a_cold_first_wave(source):
+    found = rows(source, "appId=skews")
+    verdicts = {name: found[str(stage)]["tasks"]["skewed"] for stage, name in enumerate(READS, 30)}
+    assert verdicts == {name: case[-1] for name, case in READS.items()}
 
 
 def test_lost_tasks_count_for_each_attempt_that_the_selection_has(source):

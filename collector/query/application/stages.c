@@ -11,6 +11,8 @@
 #define LEAST_EXCESS_MILLIS 1000
 /* The first task on each core loads classes and runs cold code, which may take this long. */
 #define WARM_UP_MILLIS 10000
+/* Less input than this cannot be why a task is slow. */
+#define LEAST_HEAVY_BYTES (1 << 20)
 /* An executor that has been silent for this long while others report has lost its tasks. */
 #define SILENCE_MILLIS 120000
 
@@ -204,6 +206,12 @@ static int64_t run_time_at(const struct stage *stage, uint64_t position)
     return most == NOT_KNOWN ? millis : JP_MIN(millis, most);
 }
 
+static bool has_read_most(const struct stage *stage)
+{
+    const uint64_t read = stage_longest_read_bytes(stage);
+    return read >= LEAST_HEAVY_BYTES && read > stage_read_bytes(stage) / 2;
+}
+
 /* The median is Spark's: of an even number of tasks, the longer of the two in the middle. */
 static void judge_skew(struct stage *stage)
 {
@@ -223,7 +231,7 @@ static void judge_skew(struct stage *stage)
                               (!stage->is_longest_running || stage->running == 1);
     const bool is_exception = ended <= 2 || longest / 2 >= stage->median_millis;
     stage->is_skewed = is_exception && stage->skew >= SKEW_RATIO && excess >= LEAST_EXCESS_MILLIS &&
-                       (excess >= WARM_UP_MILLIS || stands_alone);
+                       (excess >= WARM_UP_MILLIS || stands_alone || has_read_most(stage));
 }
 
 static bool is_current(const struct stages *stages, const struct executor_report *report)
@@ -309,6 +317,18 @@ int64_t stage_elapsed_millis(const struct stage *stage)
 const char *stage_failure(const struct stage *stage)
 {
     return stage->tasks.failure ? json_string_value(stage->tasks.failure) : "";
+}
+
+uint64_t stage_read_bytes(const struct stage *stage)
+{
+    return jp_add_capped(stage->tasks.sums[SUM_SHUFFLE_READ_BYTES],
+                         stage->tasks.sums[SUM_INPUT_BYTES]);
+}
+
+uint64_t stage_longest_read_bytes(const struct stage *stage)
+{
+    return jp_add_capped((uint64_t)JP_MAX(stage->longest.shuffle_read_bytes, 0),
+                         (uint64_t)JP_MAX(stage->longest.input_bytes, 0));
 }
 
 uint64_t stage_failed_tasks(const struct stage *stage)

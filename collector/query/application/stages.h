@@ -87,5 +87,8 @@ bool stage_is_listed(const struct stages *stages, const struct stage *stage,
 int64_t stage_elapsed_millis(const struct stage *stage);
 /* The class of the exception that ended the latest failed attempt, or "". */
 const char *stage_failure(const struct stage *stage);
+/* From shuffles and input together: of all its ended tasks, and of the longest. 0 if not known. */
+uint64_t stage_read_bytes(const struct stage *stage);
+uint64_t stage_longest_read_bytes(const struct stage *stage);
 /* With the attempts that were lost with their executor. */
 uint64_t stage_failed_tasks(const struct stage *stage);
