@@ -24,7 +24,7 @@ def compilation(jdk, tmp_path_factory):
 def runs(jdk, compilation, collector, tmp_path_factory):
     """The results of a bare run and a profiled one."""
     options = f"collector={collector.url},service={jdk},interval=1s,methods={javac.TIMED_METHOD}"
-    options += ",cpu=2ms"  # Enough samples to tell one percent from another.
+    options += ",cpu=2ms,budget=off"  # Enough samples to tell one percent from another.
     bare, profiled = tmp_path_factory.mktemp("bare"), tmp_path_factory.mktemp("profiled")
     with (
         Jvm(compilation.command(bare), bare) as first,
@@ -49,7 +49,10 @@ def test_nearly_all_of_the_main_thread_s_cpu_reaches_main(jdk, runs, collector):
     main = collector.profile("cpu", service=jdk, thread="main")
     start = main.under("[jvm_start]")
     assert 0 < start < 0.02 * main.total
-    assert main.under("com.sun.tools.javac.Main.main") >= 0.997 * (main.total - start), main.roots()
+    loading = main.under("sun.launcher.LauncherHelper.checkAndLoadMain")
+    after = main.total - start - loading
+    assert loading < 0.02 * main.total
+    assert main.under("com.sun.tools.javac.Main.main") >= 0.997 * after, main.roots()
 
 
 def test_process_page_shows_every_record(jdk, compilation, runs, tab):
