@@ -18,12 +18,13 @@ pytestmark = [pytest.mark.all_only, pytest.mark.one_jdk]
 
 UDF = "job.Scramble.call"
 SECRET = "4111111111111111"
-# The job, its rows, and whether execution is adaptive.
+# The job, its rows, and whether execution is adaptive. The skewed task needs over 10 s of CPU time
+# to be the longest: on a busy machine, a stage's first tasks take up to 8 s to load their code.
 RUNS = {
-    "java": ("orders", 1_000_000, False),
-    "java-adaptive": ("orders", 1_500_000, True),
-    "python": ("orders.py", 1_200_000, False),
-    "python-adaptive": ("orders.py", 1_200_000, True),
+    "java": ("orders", 2_000_000, False),
+    "java-adaptive": ("orders", 3_000_000, True),
+    "python": ("orders.py", 2_400_000, False),
+    "python-adaptive": ("orders.py", 2_400_000, True),
 }
 in_java = pytest.mark.parametrize("job", ["java", "java-adaptive"], indirect=True)
 in_python = pytest.mark.parametrize("job", ["python", "python-adaptive"], indirect=True)

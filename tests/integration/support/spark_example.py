@@ -28,7 +28,8 @@ class Job:
 
     @property
     def slow_task(self) -> Json:
-        return max(succeeded(self.slow_stage), key=run_time)
+        """The one that has the customer with nine orders in ten."""
+        return max(succeeded(self.slow_stage), key=rows_read)
 
 
 def succeeded(stage: Json) -> list[Json]:
@@ -37,6 +38,10 @@ def succeeded(stage: Json) -> list[Json]:
 
 def run_time(task: Json) -> int:
     return int(task["taskMetrics"]["executorRunTime"])
+
+
+def rows_read(task: Json) -> int:
+    return int(task["taskMetrics"]["shuffleReadMetrics"]["recordsRead"])
 
 
 def run_times(stage: Json) -> list[int]:
