@@ -19,6 +19,10 @@ def granted(engine):
     return "ctimer" if engine == "perf" and not confine.may_sample_kernel() else engine
 
 
+def shares_for(engine):
+    return "longShares" if engine == "itimer" else "shares"
+
+
 @dataclass
 class Run:
     result: Result
@@ -66,7 +70,7 @@ def run(java):
 
 @pytest.mark.parametrize("engine", ENGINES)
 def test_each_engine_gives_the_known_shares(run, engine):
-    shares = run("shares", f"cpu_engine={engine}")
+    shares = run(shares_for(engine), f"cpu_engine={engine}")
     assert shares.status["cpuEngine"] == granted(engine)
     assert ("kernelFrames" in shares.status["off"]) == (granted(engine) != "perf")
     shares.assert_three_to_one()
@@ -94,7 +98,7 @@ def test_without_root_the_shares_hold_with_no_option(run):
 )
 def test_a_denied_engine_gives_way_to_the_next(run, denied, asked, used, reason):
     launcher = [*confine.denying(denied), *confine.not_root()]
-    shares = run("shares", f"cpu_engine={asked}", launcher=launcher)
+    shares = run(shares_for(used), f"cpu_engine={asked}", launcher=launcher)
     assert shares.status["cpuEngine"] == used
     assert reason in shares.status["off"]["kernelFrames"]
     assert (f"cpu_engine={asked} does not work" in shares.result.stderr) == (asked != "auto")

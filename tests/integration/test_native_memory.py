@@ -1,5 +1,6 @@
 """The native profile, against leaks of known size beside innocent users of the same functions."""
 
+import statistics
 from collections import Counter
 
 import pytest
@@ -117,10 +118,13 @@ def test_threads_that_are_brief_or_have_little_stack(java):
 
 @pytest.mark.one_jdk
 def test_full_tables_are_thinned_without_bias(java):
-    run = run_shapes(java, 64, ["many_stacks"], f"native=4k,memory=8m,{QUIET}")
-    assert on_thread(held(run), "many_stacks") == pytest.approx(64 * MB, rel=0.15)
-    assert dropped(run) == {}
-    assert read_records(run.cwd / "out.jsonl", "AgentStatus")[-1]["agentMemoryBytes"] < 8 * MB
+    """So few samples are left that one run is off by about 6%. The mean of eight shows a bias."""
+    runs = [run_shapes(java, 64, ["many_stacks"], f"native=4k,memory=8m,{QUIET}") for _ in range(8)]
+    mean = statistics.mean(on_thread(held(run), "many_stacks") for run in runs)
+    assert mean == pytest.approx(64 * MB, rel=0.15)
+    for run in runs:
+        assert dropped(run) == {}
+        assert read_records(run.cwd / "out.jsonl", "AgentStatus")[-1]["agentMemoryBytes"] < 8 * MB
 
 
 @pytest.mark.one_jdk

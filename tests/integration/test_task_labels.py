@@ -25,7 +25,7 @@ class Run:
 
 @pytest.fixture(scope="module")
 def stages(java, collector):
-    return Run(java, collector, "stages", "interval=1s,wall=20ms,alloc=64k,live=on")
+    return Run(java, collector, "stages", "interval=1s,wall=20ms,alloc=32k,live=on")
 
 
 def test_each_kind_charges_the_stage_that_ran(stages):

@@ -17,7 +17,7 @@ public final class RareWaits {
     private static final int SLEEPERS = 400;
     private static final int WORKERS = 8;
     private static final long WORK_NANOS = 60_000_000;
-    private static final int TURNS = 8;
+    private static final int TURNS = 14;
     private static final AtomicLong IDLE = new AtomicLong();
     private static final AtomicLong BRIEF = new AtomicLong();
     private static final AtomicLong WORK = new AtomicLong();

@@ -150,7 +150,7 @@ public final class VirtualWork {
     private static long sleepPinned() {
         long start = System.nanoTime();
         try {
-            Thread.sleep(1500);
+            Thread.sleep(3000);
         } catch (InterruptedException unexpected) {
             throw new IllegalStateException(unexpected);
         }

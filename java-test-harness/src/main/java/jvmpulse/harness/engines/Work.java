@@ -21,6 +21,7 @@ public final class Work {
     private static final long MILLI = 1_000_000;
     private static volatile long sink = 1;
     private static volatile Object kept;
+    private static long lightNanos = 300 * MILLI;
 
     private Work() {}
 
@@ -36,17 +37,24 @@ public final class Work {
         other.join();
     }
 
+    /** Under itimer, a thread's last sample can come 70 ms before its end. */
+    static void longShares() throws InterruptedException {
+        lightNanos *= 3;
+        shares();
+    }
+
     private static void heavy() {
-        print("heavy", burn(900 * MILLI));
+        print("heavy", burn(3 * lightNanos));
     }
 
     private static void light() {
-        print("light", burn(300 * MILLI));
+        print("light", burn(lightNanos));
     }
 
+    /** The JVM's many threads can round to 50 ms in all, which must be a small part of this. */
     static void garbage() {
         Map<Integer, String> live = new TreeMap<>();
-        for (int i = 0; i < 600_000; i++) {
+        for (int i = 0; i % 100_000 != 0 || cpu() < 1100 * MILLI; i++) {
             String text = String.format("%x-%s", i, i % 7);
             live.put(i % 150_000, Pattern.compile("[a-c]+").matcher(text).replaceAll("_"));
             if (i % 100_000 == 0) {
