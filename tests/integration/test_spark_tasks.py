@@ -177,9 +177,8 @@ def test_records_and_samples_have_their_stages_query(reused):
 
 
 def test_the_plan_below_a_udf_belongs_to_its_task(reused):
-    hashing = reused.profile("cpu", "stage").through("MessageDigest.digest")
-    assert hashing.roots().most_common(1)[0][0] == f"[stage={reused.stage('below_udf')}]"
-    assert hashing.roots()["[stage=]"] <= 0.1 * hashing.total
+    hashing = reused.profile("cpu", "stage").through("DigestUtils.sha512")
+    assert hashing.roots().keys() == {f"[stage={reused.stage('below_udf')}]"}
 
 
 @pytest.mark.parametrize(

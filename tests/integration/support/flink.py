@@ -46,6 +46,8 @@ class FlinkExample:
             # Flink's profiler displaces the fault guard, which makes samples dear. Thinned to fit
             # the budget, a span of some seconds could hold only two wall samples of a thread.
             "JVMPULSE_BUDGET": "off",
+            # At the default, the 100 samples of a task that is half busy would be off by 5 points.
+            "JVMPULSE_WALL": "20ms",
             **PATIENT_EXIT,
         }
         with open(self._log, "wb") as log:

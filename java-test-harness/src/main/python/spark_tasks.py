@@ -164,6 +164,7 @@ applications = {
         killed=killed,
     ),
     "forked": run("local[2]", {"spark.python.worker.reuse": "false"}, brief=each(spin, 0.3, 0.4)),
-    "launched": run("local[1]", {"spark.python.use.daemon": "false"}, brief=each(spin, 0.3, 0.6)),
+    # Such a worker spends some 50 ms on its exit, after it has last read its clock.
+    "launched": run("local[1]", {"spark.python.use.daemon": "false"}, brief=each(spin, 1, 1.5)),
 }
 Path("account.json").write_text(json.dumps(applications))
