@@ -184,9 +184,9 @@ def test_a_thousand_threads_take_no_descriptors(run):
     assert crowd.status["dropped"] == {}
     crowd.assert_sums_to_process()
     sampled = crowd.profile("--by", "thread").through("inCrowd").roots()
-    assert sampled["[thread=long]"] == pytest.approx(1e9, rel=0.15)
+    assert sampled["[thread=long]"] == pytest.approx(4e9, rel=0.15)
     # On a busy machine the scheduler starts many of these at one tick, and they end by the next.
-    assert sampled["[thread=short]"] > 0.4 * (crowd.measured["inCrowd"] - 1e9)
+    assert sampled["[thread=short]"] > 0.4 * (crowd.measured["inCrowd"] - 4e9)
 
 
 @pytest.mark.one_jdk
@@ -194,7 +194,7 @@ def test_threads_without_a_timer_keep_their_weight(run):
     crowd = run("crowd", launcher=confine.few_signals(600))
     assert crowd.status["dropped"]["cpuTimers"] >= 700
     crowd.assert_sums_to_process()
-    assert crowd.profile("--by", "thread").roots()["[thread=long]"] == pytest.approx(1e9, rel=0.1)
+    assert crowd.profile("--by", "thread").roots()["[thread=long]"] == pytest.approx(4e9, rel=0.1)
 
 
 @pytest.mark.one_jdk

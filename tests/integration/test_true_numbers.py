@@ -88,7 +88,7 @@ def test_equal_bytes_in_small_and_large_arrays_weigh_the_same(every_kind):
 def requests(request, java, collector):
     options = "interval=1s,wall=5ms,alloc=128k"
     run = Run(
-        java, collector, "Requests", 8, request.param, options=options, jvm_flags=["-Xmx256m"]
+        java, collector, "Requests", 14, request.param, options=options, jvm_flags=["-Xmx256m"]
     )
     return run.finish()
 

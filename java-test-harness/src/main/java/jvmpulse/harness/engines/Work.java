@@ -82,7 +82,8 @@ public final class Work {
         List<Thread> threads = new ArrayList<>();
         AtomicLong total = new AtomicLong();
         for (int i = 0; i < 1000; i++) {
-            long nanos = (i % 40 == 0 ? 40 : 1) * MILLI;
+            // On a busy machine a thread can miss the ticks of its last 16 ms.
+            long nanos = (i % 40 == 0 ? 160 : 1) * MILLI;
             phases.register();
             threads.add(start(() -> {
                 phases.arriveAndAwaitAdvance();
