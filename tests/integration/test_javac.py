@@ -49,10 +49,7 @@ def test_nearly_all_of_the_main_thread_s_cpu_reaches_main(jdk, runs, collector):
     main = collector.profile("cpu", service=jdk, thread="main")
     start = main.under("[jvm_start]")
     assert 0 < start < 0.02 * main.total
-    loading = main.under("sun.launcher.LauncherHelper.checkAndLoadMain")
-    after = main.total - start - loading
-    assert loading < 0.02 * main.total
-    assert main.under("com.sun.tools.javac.Main.main") >= 0.997 * after, main.roots()
+    assert main.under("com.sun.tools.javac.Main.main") >= 0.997 * (main.total - start), main.roots()
 
 
 def test_process_page_shows_every_record(jdk, compilation, runs, tab):
